@@ -1,0 +1,241 @@
+// Package safefs owns path resolution in trees that someone else can change.
+//
+// A lookup starts at a directory descriptor, follows no symlink, crosses no
+// mount and cannot climb out, so swapping a directory for a symlink makes a
+// call fail instead of redirecting it. Methods that take a name act on that one
+// entry of the directory and never follow it.
+package safefs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const confined = unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV
+
+// Dir is an open directory.
+type Dir struct{ Node }
+
+// Open opens a directory by an absolute path that has no symlinks in it.
+func Open(absolute string) (*Dir, error) {
+	fd, err := open(unix.AT_FDCWD, absolute, unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: absolute, Err: err}
+	}
+	return &Dir{Node{fd: fd, path: absolute}}, nil
+}
+
+// open leaves access times alone where the kernel lets it, since they are part
+// of what a rollback restores.
+func open(dirfd int, unsafePath string, flags int, resolve uint64) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC | unix.O_NOATIME), Resolve: resolve}
+	for {
+		fd, err := unix.Openat2(dirfd, unsafePath, &how)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EPERM) && how.Flags&unix.O_NOATIME != 0:
+			how.Flags &^= unix.O_NOATIME
+		default:
+			return fd, err
+		}
+	}
+}
+
+// IsMissing reports whether a lookup failed because no directory or entry of
+// the expected kind is there.
+func IsMissing(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+func (d *Dir) wrap(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: path.Join(d.path, name), Err: err}
+}
+
+// OpenDir opens a directory at any depth below d, PATH_MAX notwithstanding.
+func (d *Dir) OpenDir(unsafePath string) (*Dir, error) {
+	if len(unsafePath) >= unix.PathMax {
+		if cut := strings.LastIndexByte(unsafePath[:unix.PathMax], '/'); cut > 0 {
+			ancestor, err := d.OpenDir(unsafePath[:cut])
+			if err != nil {
+				return nil, err
+			}
+			defer ancestor.Close()
+			return ancestor.OpenDir(unsafePath[cut+1:])
+		}
+	}
+	fd, err := open(d.fd, unsafePath, unix.O_DIRECTORY, confined)
+	if err != nil {
+		return nil, d.wrap("open", unsafePath, err)
+	}
+	return &Dir{Node{fd: fd, path: path.Join(d.path, unsafePath)}}, nil
+}
+
+// OpenNode opens the entry name, whose type was just seen to be fileType (an
+// S_IF constant). Special files are never really opened, as that has effects.
+func (d *Dir) OpenNode(name string, fileType uint32) (*Node, error) {
+	node := &Node{path: path.Join(d.path, name)}
+	var err error
+	if fileType == unix.S_IFREG || fileType == unix.S_IFDIR {
+		node.fd, err = open(d.fd, name, unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, confined)
+	} else {
+		node.pathOnly = true
+		node.fd, err = unix.Openat2(d.fd, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: confined})
+	}
+	if err != nil {
+		return nil, d.wrap("open", name, err)
+	}
+	return node, nil
+}
+
+// Stat describes the entry name.
+func (d *Dir) Stat(name string) (unix.Stat_t, error) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stat, d.wrap("stat", name, err)
+}
+
+// Names lists the directory in byte order.
+func (d *Dir) Names() ([]string, error) {
+	if _, err := unix.Seek(d.fd, 0, 0); err != nil {
+		return nil, d.wrap("list", "", err)
+	}
+	var names []string
+	buffer := make([]byte, 8192)
+	for {
+		n, err := unix.Getdents(d.fd, buffer)
+		if err != nil {
+			return nil, d.wrap("list", "", err)
+		}
+		if n == 0 {
+			slices.Sort(names)
+			return names, nil
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+// Xattrs reads the extended attributes of the entry name without opening it.
+func (d *Dir) Xattrs(name string) ([]Xattr, error) {
+	entry := d.ProcPath() + "/" + name
+	xattrs, err := readXattrs(
+		func(buffer []byte) (int, error) { return unix.Llistxattr(entry, buffer) },
+		func(key string, buffer []byte) (int, error) { return unix.Lgetxattr(entry, key, buffer) },
+	)
+	return xattrs, d.wrap("read xattrs of", name, err)
+}
+
+// Readlink returns the target of the symlink name.
+func (d *Dir) Readlink(name string) (string, error) {
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(d.fd, name, buffer)
+	if err != nil {
+		return "", d.wrap("readlink", name, err)
+	}
+	return string(buffer[:n]), nil
+}
+
+// Create makes an empty regular file, open for writing.
+func (d *Dir) Create(name string) (*Node, error) {
+	fd, err := unix.Openat(d.fd, name, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, d.wrap("create", name, err)
+	}
+	return &Node{fd: fd, path: path.Join(d.path, name)}, nil
+}
+
+// Mkdir makes the private directory name and opens it.
+func (d *Dir) Mkdir(name string) (*Dir, error) {
+	if err := unix.Mkdirat(d.fd, name, 0o700); err != nil {
+		return nil, d.wrap("mkdir", name, err)
+	}
+	return d.OpenDir(name)
+}
+
+// MkdirAll opens a directory below d, making what is missing on the way.
+func (d *Dir) MkdirAll(unsafePath string) (*Dir, error) {
+	dir, err := d.OpenDir(unsafePath)
+	if !errors.Is(err, unix.ENOENT) || unsafePath == "." {
+		return dir, err
+	}
+	parent, err := d.MkdirAll(path.Dir(unsafePath))
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	dir, err = parent.Mkdir(path.Base(unsafePath))
+	if errors.Is(err, os.ErrExist) {
+		return parent.OpenDir(path.Base(unsafePath))
+	}
+	return dir, err
+}
+
+// Symlink makes a symlink.
+func (d *Dir) Symlink(target, name string) error {
+	return d.wrap("symlink", name, unix.Symlinkat(target, d.fd, name))
+}
+
+// Mknod makes a FIFO, socket or device node.
+func (d *Dir) Mknod(name string, mode uint32, device uint64) error {
+	return d.wrap("mknod", name, unix.Mknodat(d.fd, name, mode, int(device)))
+}
+
+// Link gives the entry name another name in to.
+func (d *Dir) Link(name string, to *Dir, newName string) error {
+	return d.wrap("link", name, unix.Linkat(d.fd, name, to.fd, newName, 0))
+}
+
+// Move renames an entry, and fails if the new name is taken.
+func (d *Dir) Move(name string, to *Dir, newName string) error {
+	return d.wrap("move", name, unix.Renameat2(d.fd, name, to.fd, newName, unix.RENAME_NOREPLACE))
+}
+
+// Exchange swaps two entries atomically.
+func (d *Dir) Exchange(name string, other *Dir, otherName string) error {
+	return d.wrap("exchange", name, unix.Renameat2(d.fd, name, other.fd, otherName, unix.RENAME_EXCHANGE))
+}
+
+// RemoveAll removes the entry name and all below it. A missing one is no error.
+func (d *Dir) RemoveAll(name string) error {
+	err := unix.Unlinkat(d.fd, name, 0)
+	if errors.Is(err, unix.EISDIR) {
+		err = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
+	}
+	if errors.Is(err, unix.ENOTEMPTY) {
+		if err := d.empty(name); err != nil {
+			return err
+		}
+		err = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
+	}
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return d.wrap("remove", name, err)
+}
+
+func (d *Dir) empty(name string) error {
+	dir, err := d.OpenDir(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	children, err := dir.Names()
+	for _, child := range children {
+		err = errors.Join(err, dir.RemoveAll(child))
+	}
+	return err
+}
+
+// Within reports whether the clean path inner is outer or lies below it.
+func Within(inner, outer string) bool {
+	rest, found := strings.CutPrefix(inner, outer)
+	return found && (rest == "" || rest[0] == '/' || outer == "/")
+}

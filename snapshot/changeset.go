@@ -1,0 +1,145 @@
+package snapshot
+
+import (
+	"io"
+
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// ChangeSet takes a workspace from one state to another.
+type ChangeSet struct {
+	changes []tree.Change
+	blobs   *blob.Store
+}
+
+// Empty reports whether applying the set would do nothing at all.
+func (c ChangeSet) Empty() bool { return len(c.changes) == 0 }
+
+// Inverse returns the set that takes c back.
+func (c ChangeSet) Inverse() ChangeSet {
+	inverse := make([]tree.Change, len(c.changes))
+	for i, change := range c.changes {
+		change.Before, change.After = change.After, change.Before
+		inverse[i] = change
+	}
+	return ChangeSet{inverse, c.blobs}
+}
+
+// EffectKind says what happened to a path.
+type EffectKind string
+
+// The kinds of effect.
+const (
+	Added    EffectKind = "added"
+	Modified EffectKind = "modified" // its content or its type
+	Deleted  EffectKind = "deleted"
+	Renamed  EffectKind = "renamed"
+	Metadata EffectKind = "metadata" // its mode, owner, attributes, times or links
+)
+
+// Effect is one change as a person would name it. Paths are relative to the workspace.
+type Effect struct {
+	Kind          EffectKind
+	Path          string
+	From          string // for Renamed
+	Before, After Version
+}
+
+// Version is what a path held on one side of an effect.
+type Version struct {
+	entry *tree.Entry
+	blobs *blob.Store
+}
+
+// Mode returns the type and permissions as in st_mode, and 0 if nothing was there.
+func (v Version) Mode() uint32 {
+	if v.entry == nil {
+		return 0
+	}
+	return v.entry.Mode
+}
+
+// Size returns a regular file's length.
+func (v Version) Size() int64 { return v.entry.Content.Size }
+
+// Target returns where a symlink points.
+func (v Version) Target() string { return v.entry.Target }
+
+// Copy writes a regular file's content to w. The store has it unless the effect
+// is Metadata or belongs to a dry run.
+func (v Version) Copy(w io.Writer) error {
+	reader := v.entry.Content.Reader(v.blobs)
+	defer reader.Close()
+	_, err := io.Copy(w, reader)
+	return err
+}
+
+// Effects lists the changes in path order. A directory that comes or goes is
+// listed only if it is empty, since its content stands for it.
+func (c ChangeSet) Effects() []Effect {
+	sources, moved := c.renames()
+	var effects []Effect
+	for i, change := range c.changes {
+		effect := Effect{Path: change.Path, Before: Version{change.Before, c.blobs}, After: Version{change.After, c.blobs}}
+		holdsMore := i+1 < len(c.changes) && tree.Below(c.changes[i+1].Path, change.Path)
+		switch source, renamed := sources[i]; {
+		case change.Incidental, moved[i], holdsMore && (change.Before == nil || change.After == nil):
+			continue
+		case renamed:
+			effect.Kind, effect.From, effect.Before.entry = Renamed, c.changes[source].Path, c.changes[source].Before
+		case change.Before == nil:
+			effect.Kind = Added
+		case change.After == nil:
+			effect.Kind = Deleted
+		case change.Before.SameData(change.After):
+			effect.Kind = Metadata
+		default:
+			effect.Kind = Modified
+		}
+		effects = append(effects, effect)
+	}
+	return effects
+}
+
+// renames pairs a deleted entry with an added one that has its data and its
+// modification time, which a rename keeps and a new file lacks.
+func (c ChangeSet) renames() (sources map[int]int, moved map[int]bool) {
+	type fingerprint struct {
+		mtime tree.Time
+		first blob.ID
+	}
+	fingerprintOf := func(entry *tree.Entry) fingerprint {
+		if len(entry.Content.Chunks) == 0 {
+			return fingerprint{mtime: entry.Mtime}
+		}
+		return fingerprint{entry.Mtime, entry.Content.Chunks[0].ID}
+	}
+	added := map[fingerprint][]int{}
+	for i, change := range c.changes {
+		if change.Before == nil && !change.After.IsDir() {
+			key := fingerprintOf(change.After)
+			added[key] = append(added[key], i)
+		}
+	}
+	sources, moved = map[int]int{}, map[int]bool{}
+	for i, change := range c.changes {
+		if change.After != nil || change.Before.IsDir() {
+			continue
+		}
+		key := fingerprintOf(change.Before)
+		if matches := added[key]; len(matches) > 0 && change.Before.SameData(c.changes[matches[0]].After) {
+			sources[matches[0]], moved[i], added[key] = i, true, matches[1:]
+		}
+	}
+	return sources, moved
+}
+
+// Summary counts the effects.
+func (c ChangeSet) Summary() Summary {
+	counts := map[EffectKind]int{}
+	for _, effect := range c.Effects() {
+		counts[effect.Kind]++
+	}
+	return Summary{counts[Added], counts[Modified], counts[Deleted], counts[Renamed], counts[Metadata]}
+}

@@ -1,0 +1,202 @@
+// Package apply makes a change set real, wholly or not at all. Commit, rollback,
+// approval and recovery all go through Run, in one order on disk:
+//
+//	build and sync the new entries -> intent -> swap them in -> sync directories
+//
+// All that can run out of space happens before the intent. After it, each path
+// changes in one rename, so a crash leaves each path old or new, and a failure
+// is undone by the same renames backwards.
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// ErrTorn means that a failure could not be undone. The intent still stands.
+var ErrTorn = errors.New("the workspace is only partly changed")
+
+// ConflictError means that a path changed after it was read. Nothing was applied.
+type ConflictError struct{ tree.Conflict }
+
+func (e *ConflictError) Error() string { return strconv.Quote(e.Path) + " " + e.Reason }
+
+// Job is one change set to apply.
+type Job struct {
+	Root *safefs.Dir
+	// Changes has Before entries fresh from Root, and all content saved in Blobs.
+	Changes []tree.Change
+	Blobs   *blob.Store
+	Owners  tree.Owners
+	// Scratch is an empty directory on Root's volume. What is replaced ends up there.
+	Scratch *safefs.Dir
+	// Donor, if set, holds every new entry at its path, and gives them up.
+	Donor *safefs.Dir
+	// Kept holds inodes that lost some of their names, to link back to.
+	Kept *safefs.Dir
+	// Intent makes the decision durable. The workspace is untouched until it returns.
+	Intent func() error
+	// Checkpoint is called before each step, and can fail it.
+	Checkpoint func(step string) error
+}
+
+// swap replaces a path, with all below it, in one rename.
+type swap struct {
+	changes []tree.Change // its own first
+	// The slot is where the new entry waits, and where the old one goes.
+	slotRoot *safefs.Dir
+	slotPath string
+}
+
+// inSlot returns where a change's entry lies while it is in the slot.
+func (s swap) inSlot(change tree.Change) string {
+	return s.slotPath + change.Path[len(s.changes[0].Path):]
+}
+
+type run struct {
+	Job
+	swaps   []swap
+	inPlace []tree.Change
+	links   links
+}
+
+// Run applies the job. It returns the paths that had to be restored as separate
+// copies, because the files that they were hard links to have changed or gone.
+func Run(job Job) (unlinked []string, err error) {
+	r := &run{Job: job}
+	if err := r.plan(); err != nil {
+		return nil, err
+	}
+	if r.Donor == nil {
+		if err := r.build(); err != nil {
+			return nil, err
+		}
+	}
+	for _, step := range []func() error{r.syncNew, r.verifyUntouched, r.Intent} {
+		if err := r.Checkpoint("prepare"); err != nil {
+			return nil, err
+		}
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	swapped, err := r.forward()
+	if err != nil {
+		if undoErr := r.backward(swapped); undoErr != nil {
+			return nil, fmt.Errorf("%w: %w, and then %w", ErrTorn, err, undoErr)
+		}
+		return nil, err
+	}
+	r.settleLinks()
+	return r.links.unlinked, nil
+}
+
+func (r *run) plan() error {
+	for i := 0; i < len(r.Changes); {
+		first := r.Changes[i]
+		if first.InPlace() {
+			r.inPlace = append(r.inPlace, first)
+			i++
+			continue
+		}
+		end := i + 1
+		for end < len(r.Changes) && tree.Below(r.Changes[end].Path, first.Path) {
+			end++
+		}
+		s := swap{changes: r.Changes[i:end], slotRoot: r.Scratch, slotPath: strconv.Itoa(i)}
+		if r.Donor != nil && first.After != nil {
+			s.slotRoot, s.slotPath = r.Donor, first.Path
+		}
+		for _, change := range s.changes {
+			for _, entry := range []*tree.Entry{change.Before, change.After} {
+				if entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) {
+					return &ConflictError{tree.Conflict{Path: change.Path, Reason: ReasonForeign}}
+				}
+			}
+		}
+		r.swaps = append(r.swaps, s)
+		i = end
+	}
+	slices.SortStableFunc(r.swaps, func(a, b swap) int { return a.rank() - b.rank() })
+	return nil
+}
+
+// ReasonForeign is the conflict of a path that this user could not restore.
+const ReasonForeign = "belongs to another user or group, so it could not be put back"
+
+// rank orders swaps so that a git repository is sound at every moment: objects
+// arrive before the refs that name them, and leave after.
+func (s swap) rank() int {
+	isObject := strings.Contains("/"+s.changes[0].Path, "/objects/")
+	switch arrives := s.changes[0].After != nil; {
+	case arrives && isObject:
+		return 0
+	case arrives:
+		return 1
+	case !isObject:
+		return 2
+	default:
+		return 3
+	}
+}
+
+// forward returns how many swaps it made.
+func (r *run) forward() (int, error) {
+	mover := r.newMover()
+	defer mover.close()
+	for i, s := range r.swaps {
+		if err := r.Checkpoint("swap"); err != nil {
+			return i, err
+		}
+		if err := mover.swap(s, s.changes[0].Before != nil, s.changes[0].After != nil); err != nil {
+			if errors.Is(err, unix.EEXIST) || safefs.IsMissing(err) {
+				err = changedMeanwhile(s.changes[0].Path)
+			}
+			return i, err
+		}
+	}
+	if err := r.verifyDisplaced(); err != nil {
+		return len(r.swaps), err
+	}
+	for _, change := range r.inPlace {
+		if err := r.Checkpoint("attributes"); err != nil {
+			return len(r.swaps), err
+		}
+		if err := mover.adjust(change, change.Before, change.After); err != nil {
+			return len(r.swaps), err
+		}
+	}
+	if err := r.Checkpoint("sync"); err != nil {
+		return len(r.swaps), err
+	}
+	return len(r.swaps), r.syncWorkspace()
+}
+
+func (r *run) backward(swapped int) error {
+	mover := r.newMover()
+	defer mover.close()
+	for _, s := range slices.Backward(r.swaps[:swapped]) {
+		if err := r.Checkpoint("undo"); err != nil {
+			return err
+		}
+		if err := mover.swap(s, s.changes[0].After != nil, s.changes[0].Before != nil); err != nil {
+			return err
+		}
+	}
+	for _, change := range r.inPlace {
+		var replaced *ConflictError
+		if err := mover.adjust(change, change.After, change.Before); err != nil && !errors.As(err, &replaced) {
+			return err
+		}
+	}
+	return r.syncWorkspace()
+}

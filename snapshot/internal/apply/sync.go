@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Up to this many inodes are synced one by one. Beyond it, one sync of the
+// volume is cheaper, though it also waits for other programs' writes.
+const syncEachLimit = 256
+
+// syncNew makes the new entries durable before any name in the workspace leads to them.
+func (r *run) syncNew() error {
+	arriving := 0
+	for _, s := range r.swaps {
+		for _, change := range s.changes {
+			if change.After != nil {
+				arriving++
+			}
+		}
+	}
+	if arriving > syncEachLimit {
+		return r.Root.SyncVolume()
+	}
+	slots := slotCursors{}
+	defer slots.close()
+	for _, s := range r.swaps {
+		for _, change := range s.changes {
+			if err := syncEntry(slots.of(s), s.inSlot(change), change.After); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// syncWorkspace covers the renames too, since every swap's parent is changed in place.
+func (r *run) syncWorkspace() error {
+	if len(r.inPlace) > syncEachLimit {
+		return r.Root.SyncVolume()
+	}
+	workspace := r.Root.Cursor()
+	defer workspace.Close()
+	for _, change := range r.inPlace {
+		if err := syncEntry(workspace, change.Path, change.After); err != nil && !safefs.IsMissing(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncEntry skips symlinks and special files, which are synced with their directory.
+func syncEntry(cursor *safefs.Cursor, path string, entry *tree.Entry) error {
+	if !entry.IsFile() && !entry.IsDir() {
+		return nil
+	}
+	node, err := cursor.Open(path, entry.Type())
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if err := node.Sync(); !errors.Is(err, unix.EINVAL) { // some filesystems cannot sync a directory
+		return err
+	}
+	return nil
+}

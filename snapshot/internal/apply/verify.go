@@ -1,0 +1,59 @@
+package apply
+
+import (
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+func changedMeanwhile(path string) error {
+	return &ConflictError{tree.Conflict{Path: path, Reason: "was changed while the result was being applied"}}
+}
+
+// check fails unless what is at unsafePath is still the change's Before.
+func check(cursor *safefs.Cursor, unsafePath string, change tree.Change, same func(*tree.Entry, *unix.Stat_t) bool) error {
+	var stat unix.Stat_t
+	dir, name, err := cursor.Parent(unsafePath)
+	if err == nil {
+		stat, err = dir.Stat(name)
+	}
+	if err != nil && !safefs.IsMissing(err) {
+		return err
+	}
+	if err != nil || change.Before.Torn || !same(change.Before, &stat) {
+		return changedMeanwhile(change.Path)
+	}
+	return nil
+}
+
+// verifyUntouched catches what changed while content was being saved and built.
+func (r *run) verifyUntouched() error {
+	workspace := r.Root.Cursor()
+	defer workspace.Close()
+	for _, change := range r.Changes {
+		if change.Before != nil && !change.KeepsDir() {
+			if err := check(workspace, change.Path, change, (*tree.Entry).Untouched); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// verifyDisplaced closes the gap between that check and the renames: out of the
+// workspace, the old entries can be checked with no one racing.
+func (r *run) verifyDisplaced() error {
+	slots := slotCursors{}
+	defer slots.close()
+	for _, s := range r.swaps {
+		for _, change := range s.changes {
+			if change.Before != nil {
+				if err := check(slots.of(s), s.inSlot(change), change, (*tree.Entry).Unchanged); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

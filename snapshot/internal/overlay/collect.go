@@ -1,0 +1,167 @@
+package overlay
+
+import (
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Result is what a command did.
+type Result struct {
+	Changes []tree.Change
+	// Conflicts names the changed paths that someone else changed meanwhile.
+	Conflicts []tree.Conflict
+	// HiddenIsGone means that the command removed, moved or replaced the hidden path.
+	HiddenIsGone bool
+
+	layer     *Layer
+	irregular bool
+	origins   map[string]string // see candidate.origin
+	marked    map[string]bool
+}
+
+// Collect reads the upper as a change set. Its cost follows the size of the
+// change: it lists a real directory only if the command removed or moved it.
+// File contents are left for Capture.
+func (l *Layer) Collect() (*Result, error) {
+	w := walk{Layer: l}
+	if err := w.root(); err != nil {
+		return nil, err
+	}
+	r := &Result{
+		HiddenIsGone: w.hiddenIsGone, layer: l, irregular: w.irregular,
+		origins: map[string]string{}, marked: map[string]bool{},
+	}
+	var lookalikes []tree.Change
+	for _, c := range w.candidates {
+		if c.origin != "" {
+			r.origins[c.Path] = c.origin
+		}
+		if c.marks.any {
+			r.marked[c.Path] = true
+		}
+		if c.Before.IsFile() && c.After.IsFile() && c.Before.Content.Size == c.After.Content.Size {
+			lookalikes = append(lookalikes, c.Change)
+		}
+	}
+	if err := r.capture(nil, lookalikes, func(tree.Change) bool { return true }); err != nil {
+		return nil, err
+	}
+	lower := l.Lower.Cursor()
+	defer lower.Close()
+	end := tree.Now()
+	for _, c := range w.candidates {
+		during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
+		if !settle(&c.Change, during) {
+			continue
+		}
+		r.Changes = append(r.Changes, c.Change)
+		if reason := clash(c, during, lower); reason != "" {
+			r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
+		}
+	}
+	r.Changes = tree.Prune(r.Changes)
+	return r, nil
+}
+
+// settle sorts out the times of a change, and reports whether it is one at all.
+// during tells whether a time fell while the command ran.
+func settle(change *tree.Change, during func(tree.Time) bool) bool {
+	before, after := change.Before, change.After
+	if !before.Equivalent(after) {
+		return true
+	}
+	// Reading moves an access time to the present; anything else was set.
+	atimeWasSet := after.Atime != before.Atime && !during(after.Atime) && !during(before.Atime)
+	if !change.KeepsDir() {
+		return after.Mtime != before.Mtime || atimeWasSet || after.Shared != nil
+	}
+	if during(before.Seen.Ctime) && before.Mtime.After(after.Mtime) {
+		after.Mtime = before.Mtime // someone else worked there later
+	}
+	// Work inside a directory moves its mtime alone; touch moves both times.
+	mtimeWasSet := after.Mtime != before.Mtime && (!during(after.Mtime) || after.Atime == after.Mtime)
+	change.Incidental = !mtimeWasSet && !atimeWasSet
+	return true
+}
+
+// clash says how someone else interfered with a changed path, or "".
+func clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) string {
+	switch {
+	case c.Before == nil:
+		if c.merged && c.marks.copiedUp && c.After.IsDir() && c.marks.redirect == "" {
+			return "was deleted"
+		}
+	case c.Before.Torn:
+		return "is being written"
+	case c.landed || during(c.Before.Seen.Ctime):
+		if !c.Before.Equivalent(c.After) {
+			return "was changed"
+		}
+	case c.marks.copiedUp && c.Before.IsFile() && !c.InPlace():
+		// The edit would replace the inode, and that writer's work would go to the old one.
+		if file, err := lower.Open(c.Path, unix.S_IFREG); err == nil {
+			defer file.Close()
+			if file.HasWriter() {
+				return "is open for writing in another program"
+			}
+		}
+	}
+	return ""
+}
+
+// Capture fills in the content of the files that come and go, and saves it
+// unless blobs is nil.
+func (r *Result) Capture(blobs *blob.Store) error {
+	return r.capture(blobs, r.Changes, func(change tree.Change) bool { return !change.InPlace() })
+}
+
+func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(tree.Change) bool) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	lower, upper := r.layer.Lower.Cursor(), r.layer.Upper.Cursor()
+	defer lower.Close()
+	defer upper.Close()
+	capture := tree.NewCapture(blobs)
+	for _, change := range changes {
+		if !wanted(change) {
+			continue
+		}
+		capture.Add(lower, change.Path, change.Before)
+		if origin, moved := r.origins[change.Path]; moved {
+			capture.Add(lower, origin, change.After)
+		} else {
+			capture.Add(upper, change.Path, change.After)
+		}
+	}
+	return capture.Wait()
+}
+
+// Donor strips the overlay's marks, and returns a tree that holds each new
+// entry at its path, ready to be moved into the workspace. It returns nil if the
+// upper cannot serve so.
+func (r *Result) Donor() *safefs.Dir {
+	if r.irregular {
+		return nil
+	}
+	upper := r.layer.Upper.Cursor()
+	defer upper.Close()
+	for _, change := range r.Changes {
+		if !r.marked[change.Path] || change.InPlace() {
+			continue
+		}
+		node, err := upper.Open(change.Path, change.After.Type())
+		if err != nil {
+			return nil
+		}
+		err = node.SetXattrs(change.After.Xattrs)
+		node.Close()
+		if err != nil {
+			return nil
+		}
+	}
+	return r.layer.Upper
+}

@@ -1,0 +1,149 @@
+// Package overlay prepares the upper layer of an overlay mount, and afterwards
+// reads it as a change set. The upper is what an untrusted command left behind.
+package overlay
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Layer is an upper directory over a workspace.
+type Layer struct {
+	Upper, Lower *safefs.Dir
+	Owners       tree.Owners
+	// Hidden is a path below the workspace that the command must not see, or "".
+	Hidden string
+	// Start is when the command got its view; later changes below are someone else's.
+	Start tree.Time
+	// Landed holds the paths that other operations have replaced since Start, and
+	// whether each was new. Ctimes cannot tell: a tree moved into place keeps its own.
+	Landed map[string]bool
+
+	seed *tree.Entry // the upper's root as it was handed over
+}
+
+// UserXattr reports whether the overlay keeps its marks in the user namespace
+// of extended attributes, as it must for all but the machine's root.
+func (l *Layer) UserXattr() bool { return !l.Owners.Initial() }
+
+// Seed makes the empty upper show the workspace as it is: an overlay's root has
+// the attributes of the upper's, not of the lower's.
+func (l *Layer) Seed() error {
+	l.Start = tree.Now()
+	// Changing an inode just after a stat makes the kernel (6.13 and later) take
+	// a fine-grained time and stamp nothing earlier from then on. The stat in
+	// Restore does that, so a change after Start has a ctime after Start.
+	root, err := l.seedRoot()
+	if err != nil {
+		return err
+	}
+	l.seed = root
+	if l.Hidden != "" {
+		if err := l.hide(); err != nil {
+			return err
+		}
+	}
+	return l.Owners.Restore(&l.Upper.Node, root)
+}
+
+func (l *Layer) seedRoot() (*tree.Entry, error) {
+	root, err := l.Owners.Describe(l.Lower, tree.Root)
+	if err != nil || root == nil {
+		return nil, errors.Join(err, unix.ENOENT)
+	}
+	if !root.Foreign {
+		return root, nil
+	}
+	// The upper cannot have that owner, so it gets this user, with no more access.
+	own, err := l.Owners.Describe(l.Upper, tree.Root)
+	if err != nil || own == nil {
+		return nil, errors.Join(err, unix.ENOENT)
+	}
+	root.UID, root.GID, root.Xattrs = own.UID, own.GID, nil
+	if unix.Access(l.Lower.ProcPath(), unix.W_OK) != nil {
+		root.Mode &^= 0o222
+	}
+	return root, nil
+}
+
+// hide puts a whiteout over the hidden path, below copies of its ancestors.
+func (l *Layer) hide() error {
+	parent, err := l.Upper.MkdirAll(path.Dir(l.Hidden))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	if err := parent.Mknod(path.Base(l.Hidden), unix.S_IFCHR, 0); err != nil {
+		return err
+	}
+	lower, upper := l.Lower.Cursor(), l.Upper.Cursor()
+	defer lower.Close()
+	defer upper.Close()
+	for ancestor := path.Dir(l.Hidden); ancestor != tree.Root; ancestor = path.Dir(ancestor) {
+		original, err := l.Owners.DescribePath(lower, ancestor)
+		if err != nil || original == nil {
+			return errors.Join(err, unix.ENOENT)
+		}
+		node, err := upper.Open(ancestor, unix.S_IFDIR)
+		if err != nil {
+			return err
+		}
+		err = l.Owners.Restore(node, original)
+		node.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// marks is what the overlay noted on an upper entry.
+type marks struct {
+	any      bool
+	copiedUp bool   // it began as a copy of the lower entry
+	opaque   bool   // the lower directory does not show through
+	redirect string // the directory was renamed from there
+}
+
+// takeMarks moves the overlay's own attributes out of entry.
+func (l *Layer) takeMarks(entry *tree.Entry) marks {
+	prefix := "trusted.overlay."
+	if l.UserXattr() {
+		prefix = "user.overlay."
+	}
+	var found marks
+	var kept []safefs.Xattr
+	for _, xattr := range entry.Xattrs {
+		name, private := strings.CutPrefix(xattr.Name, prefix)
+		if !private {
+			kept = append(kept, xattr)
+			continue
+		}
+		found.any = true
+		switch name {
+		case "origin":
+			found.copiedUp = true
+		case "opaque":
+			found.opaque = xattr.Value == "y"
+		case "redirect":
+			found.redirect = xattr.Value
+		default:
+			// The overlay escapes an attribute that the command set under its prefix.
+			if own, escaped := strings.CutPrefix(name, "overlay."); escaped {
+				kept = append(kept, safefs.Xattr{Name: prefix + own, Value: xattr.Value})
+			}
+		}
+	}
+	slices.SortFunc(kept, func(a, b safefs.Xattr) int { return strings.Compare(a.Name, b.Name) })
+	entry.Xattrs = kept
+	return found
+}
+
+func isWhiteout(entry *tree.Entry) bool { return entry.Type() == unix.S_IFCHR && entry.Device == 0 }

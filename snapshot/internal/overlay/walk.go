@@ -1,0 +1,195 @@
+package overlay
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+// candidate is a path that the upper mentions, and that may have changed.
+type candidate struct {
+	tree.Change
+	marks marks
+	// merged and landed are those of its directory's view; landed also holds if
+	// another operation replaced this very path.
+	merged, landed bool
+	// origin is where After lies in the lower, if it came along with a renamed
+	// directory; "" if it lies in the upper.
+	origin string
+}
+
+// view is one directory as the command last saw it and as it really is. Any of
+// the three may be nil.
+type view struct {
+	path      string
+	upper     *safefs.Dir
+	under     *safefs.Dir // the lower directory that shows through the upper
+	underPath string
+	real      *safefs.Dir
+	landed    bool // another operation replaced it, or a directory above it
+}
+
+// merged reports whether all that the upper does not mention is unchanged.
+// Only then can the walk leave the real directory unlisted.
+func (v view) merged() bool { return v.under != nil && v.underPath == v.path }
+
+func (v view) close() {
+	for _, dir := range []*safefs.Dir{v.upper, v.under, v.real} {
+		if dir != nil {
+			dir.Close()
+		}
+	}
+}
+
+type walk struct {
+	*Layer
+	candidates []candidate
+	// irregular means that the upper's new directories are not exactly what the
+	// command saw, so they cannot be moved into the workspace as they are.
+	irregular    bool
+	hiddenIsGone bool
+}
+
+func (w *walk) root() error {
+	real, err := w.Owners.Describe(w.Lower, tree.Root)
+	if err != nil {
+		return err
+	}
+	upper, err := w.Owners.Describe(w.Upper, tree.Root)
+	if err != nil || upper == nil || real == nil {
+		return errors.Join(err, unix.ENOENT)
+	}
+	seed := w.seed
+	if seed == nil {
+		if seed, err = w.seedRoot(); err != nil {
+			return err
+		}
+	}
+	w.takeMarks(upper)
+	after := *real
+	if !upper.SameAttributes(seed) {
+		after = *real.WithAttributesOf(upper)
+	}
+	if upper.Mtime != seed.Mtime {
+		after.Atime, after.Mtime = upper.Atime, upper.Mtime
+	}
+	w.candidates = append(w.candidates, candidate{Change: tree.Change{Path: tree.Root, Before: real, After: &after}})
+	return w.dir(view{path: tree.Root, upper: w.Upper, under: w.Lower, underPath: tree.Root, real: w.Lower})
+}
+
+func (w *walk) dir(v view) error {
+	listed := []*safefs.Dir{v.upper, v.under, v.real}
+	if v.merged() {
+		listed = listed[:1]
+	}
+	var names []string
+	for _, dir := range listed {
+		if dir != nil {
+			more, err := dir.Names()
+			if err != nil && !safefs.IsMissing(err) {
+				return err
+			}
+			names = append(names, more...)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if err := w.entry(v, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) entry(v view, name string) (err error) {
+	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, merged: v.merged()}
+	_, replaced := w.Landed[found.Path]
+	found.landed = v.landed || replaced
+	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
+		return err
+	}
+	if found.Path == w.Hidden {
+		w.hiddenIsGone = w.hiddenIsGone || !v.merged() || !isWhiteout(found.After)
+		return nil
+	}
+	switch {
+	case isWhiteout(found.After):
+		found.After = nil
+		w.irregular = w.irregular || v.real == nil
+	case found.After != nil:
+		found.marks = w.takeMarks(found.After)
+	case v.under != nil:
+		if found.origin = path.Join(v.underPath, name); found.origin == w.Hidden {
+			return nil
+		}
+		if found.After, err = w.Owners.Describe(v.under, name); err != nil {
+			return err
+		}
+		w.irregular = true
+	}
+	if found.Before, err = w.Owners.Describe(v.real, name); err != nil {
+		return err
+	}
+	if found.Before == nil && found.After == nil {
+		return nil
+	}
+	w.candidates = append(w.candidates, found)
+	if !found.Before.IsDir() && !found.After.IsDir() {
+		return nil
+	}
+	child, err := w.descend(v, name, found)
+	defer child.close()
+	if err != nil {
+		return err
+	}
+	return w.dir(child)
+}
+
+func (w *walk) descend(v view, name string, found candidate) (child view, err error) {
+	child.path, child.landed = found.Path, found.landed
+	if found.Before.IsDir() {
+		if child.real, err = openIfDir(v.real, name); err != nil {
+			return child, err
+		}
+	}
+	if !found.After.IsDir() {
+		return child, nil
+	}
+	if found.origin == "" {
+		if child.upper, err = v.upper.OpenDir(name); err != nil {
+			return child, err
+		}
+	}
+	from, fromPath := v.under, v.underPath
+	// With directory renames on, the overlay marks every new directory opaque.
+	// One that another operation made too hid nothing, and the two merge.
+	madeByBoth := !w.UserXattr() && w.Landed[found.Path]
+	switch redirect := found.marks.redirect; {
+	case found.marks.opaque && !madeByBoth:
+		return child, nil
+	case strings.HasPrefix(redirect, "/"):
+		from, fromPath, name = w.Lower, tree.Root, redirect[1:]
+	case redirect != "":
+		name = redirect
+	}
+	child.underPath = path.Join(fromPath, name)
+	child.under, err = openIfDir(from, name)
+	return child, err
+}
+
+func openIfDir(parent *safefs.Dir, unsafePath string) (*safefs.Dir, error) {
+	if parent == nil {
+		return nil, nil
+	}
+	dir, err := parent.OpenDir(unsafePath)
+	if safefs.IsMissing(err) {
+		return nil, nil
+	}
+	return dir, err
+}

@@ -1,0 +1,134 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+)
+
+// Capture fills in the content of file entries. One goroutine reads, in the
+// order given, while the others hash and compress.
+type Capture struct {
+	blobs   *blob.Store
+	workers *errgroup.Group
+	failed  context.Context
+}
+
+// NewCapture starts a capture that saves into blobs, or only hashes if it is nil.
+func NewCapture(blobs *blob.Store) *Capture {
+	workers, failed := errgroup.WithContext(context.Background())
+	workers.SetLimit(runtime.GOMAXPROCS(0) + 1)
+	return &Capture{blobs, workers, failed}
+}
+
+// Wait finishes the capture. Only then are the entries complete.
+func (c *Capture) Wait() error { return c.workers.Wait() }
+
+// Add captures the entry at path, unless it is no file or needs no more work.
+// One that no longer matches its description is marked Torn.
+func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
+	if !entry.IsFile() || c.failed.Err() != nil || entry.Hashed && (c.blobs == nil || entry.Content.SavedIn(c.blobs)) {
+		return
+	}
+	entry.Hashed = true
+	err := c.read(cursor, path, entry)
+	switch {
+	case err == nil:
+	case errors.Is(err, unix.EACCES):
+		entry.Foreign = true
+	case safefs.IsMissing(err), errors.Is(err, io.EOF), errors.Is(err, unix.ENXIO):
+		entry.Torn = true
+	default:
+		c.workers.Go(func() error { return err })
+	}
+}
+
+func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
+	content := &entry.Content
+	if content.Size == 0 {
+		return nil
+	}
+	file, err := cursor.Open(path, unix.S_IFREG)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := checkUntouched(file, entry); err != nil {
+		return err
+	}
+	if content.Holes, err = findHoles(file, content.Size); err != nil {
+		return err
+	}
+	starts := chunkStarts(content.data())
+	// Workers write through pointers into Chunks, so it must never be reallocated.
+	content.Chunks = make([]Chunk, 0, len(starts))
+	for _, start := range starts {
+		buffer := buffers.Get().(*[blob.MaxSize]byte)
+		piece := buffer[:min(blob.MaxSize, content.Size-start)]
+		if _, err := file.ReadAt(piece, start); err != nil || c.failed.Err() != nil {
+			return err
+		}
+		if !slices.ContainsFunc(piece, func(b byte) bool { return b != 0 }) {
+			buffers.Put(buffer)
+			continue
+		}
+		content.Chunks = append(content.Chunks, Chunk{Offset: start})
+		chunk := &content.Chunks[len(content.Chunks)-1]
+		c.workers.Go(func() (err error) {
+			defer buffers.Put(buffer)
+			if c.blobs == nil {
+				chunk.ID = blob.Sum(piece)
+				return nil
+			}
+			chunk.ID, err = c.blobs.Put(piece)
+			return err
+		})
+	}
+	return checkUntouched(file, entry)
+}
+
+// checkUntouched returns io.EOF, as a short read would, if file has changed.
+func checkUntouched(file *safefs.Node, entry *Entry) error {
+	stat, err := file.Info()
+	if err == nil && !entry.Untouched(&stat) {
+		return io.EOF
+	}
+	return err
+}
+
+func findHoles(file *safefs.Node, size int64) ([]Span, error) {
+	var holes []Span
+	for offset := int64(0); offset < size; {
+		start, end, err := file.NextData(offset)
+		if errors.Is(err, io.EOF) {
+			start, end = size, size
+		} else if err != nil {
+			return nil, err
+		}
+		if start > offset {
+			holes = append(holes, Span{Start: offset, End: min(start, size)})
+		}
+		offset = end
+	}
+	return holes, nil
+}
+
+// chunkStarts returns the offsets of the chunks that the spans touch.
+func chunkStarts(spans []Span) []int64 {
+	var starts []int64
+	var next int64
+	for _, span := range spans {
+		for next = max(next, span.Start-span.Start%blob.MaxSize); next < span.End; next += blob.MaxSize {
+			starts = append(starts, next)
+		}
+	}
+	return starts
+}

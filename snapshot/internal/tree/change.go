@@ -1,0 +1,58 @@
+package tree
+
+// Root is the path of the workspace itself in a change set.
+const Root = "."
+
+// Change takes one path from Before to After; nil stands for nothing there.
+//
+// A change set lists a directory before what is in it, and keeps a subtree
+// together. It names every path below a directory that comes or goes, and the
+// parent of every path that it names, whose time a change would otherwise move.
+type Change struct {
+	Path   string `cbor:"1,keyasint"`
+	Before *Entry `cbor:"2,keyasint,omitempty"`
+	After  *Entry `cbor:"3,keyasint,omitempty"`
+	// Incidental marks a directory that stays, whose times at most moved, and
+	// only because of work inside it.
+	Incidental bool `cbor:"4,keyasint,omitempty"`
+}
+
+// KeepsDir reports whether the path is a directory before and after.
+func (c Change) KeepsDir() bool { return c.Before.IsDir() && c.After.IsDir() }
+
+// InPlace reports whether the change only sets attributes and times on the
+// inode that is there. A file with other names never qualifies: they may lie
+// outside the workspace.
+func (c Change) InPlace() bool {
+	return c.KeepsDir() ||
+		c.Before.IsFile() && c.Before.SameData(c.After) && c.Before.Shared == nil && c.After.Shared == nil
+}
+
+// Conflict is a path that someone else changed, and how.
+type Conflict struct {
+	Path   string
+	Reason string
+}
+
+// Prune drops the directories that a change set leaves as they are and that
+// hold no change. It reuses the slice.
+func Prune(changes []Change) []Change {
+	kept := len(changes)
+	for i := len(changes) - 1; i >= 0; i-- {
+		change := changes[i]
+		holdsChange := kept < len(changes) && Below(changes[kept].Path, change.Path)
+		if holdsChange || !change.KeepsDir() || !change.Incidental || change.Before.Mtime != change.After.Mtime {
+			kept--
+			changes[kept] = change
+		}
+	}
+	return changes[kept:]
+}
+
+// Below reports whether the change path inner lies strictly below outer.
+func Below(inner, outer string) bool {
+	if outer == Root {
+		return inner != Root
+	}
+	return len(inner) > len(outer) && inner[len(outer)] == '/' && inner[:len(outer)] == outer
+}

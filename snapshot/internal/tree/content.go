@@ -1,0 +1,132 @@
+package tree
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"sync"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+)
+
+// Content is the bytes of a file. They are cut at multiples of blob.MaxSize,
+// and pieces that are all zero are left out, so equal bytes give equal chunks
+// wherever the holes lie.
+type Content struct {
+	Size   int64   `cbor:"1,keyasint,omitempty"`
+	Chunks []Chunk `cbor:"2,keyasint,omitempty"`
+	Holes  []Span  `cbor:"3,keyasint,omitempty"`
+}
+
+// Chunk is a blob and the offset at which it belongs.
+type Chunk struct {
+	_      struct{} `cbor:",toarray"`
+	Offset int64
+	ID     blob.ID
+}
+
+// Span is the bytes from Start up to End.
+type Span struct {
+	_     struct{} `cbor:",toarray"`
+	Start int64
+	End   int64
+}
+
+var buffers = sync.Pool{New: func() any { return new([blob.MaxSize]byte) }}
+
+// SavedIn reports whether blobs holds all of the content.
+func (c Content) SavedIn(blobs *blob.Store) bool {
+	return !slices.ContainsFunc(c.Chunks, func(chunk Chunk) bool { return !blobs.Has(chunk.ID) })
+}
+
+// data returns the spans between the holes.
+func (c Content) data() []Span {
+	var spans []Span
+	var start int64
+	for _, hole := range append(slices.Clip(c.Holes), Span{Start: c.Size, End: c.Size}) {
+		if hole.Start > start {
+			spans = append(spans, Span{Start: start, End: hole.Start})
+		}
+		start = hole.End
+	}
+	return spans
+}
+
+// WriteFile fills the empty file with the content, and leaves the holes unwritten.
+func (c Content) WriteFile(file *safefs.Node, blobs *blob.Store) error {
+	reader := c.Reader(blobs)
+	defer reader.Close()
+	for _, span := range c.data() {
+		for offset := span.Start; offset < span.End; {
+			piece, err := reader.at(offset)
+			if err != nil {
+				return err
+			}
+			written, err := file.WriteAt(piece[:min(int64(len(piece)), span.End-offset)], offset)
+			if err != nil {
+				return err
+			}
+			offset += int64(written)
+		}
+	}
+	if len(c.Holes) == 0 {
+		return nil
+	}
+	return file.Truncate(c.Size)
+}
+
+// Reader streams saved content, holding one chunk at a time.
+type Reader struct {
+	content Content
+	blobs   *blob.Store
+	buffer  *[blob.MaxSize]byte
+	piece   []byte
+	start   int64 // of piece
+	offset  int64 // of the next Read
+}
+
+// Reader opens the content. Close it after use.
+func (c Content) Reader(blobs *blob.Store) *Reader {
+	return &Reader{content: c, blobs: blobs, buffer: buffers.Get().(*[blob.MaxSize]byte)}
+}
+
+// Close releases the reader's buffer.
+func (r *Reader) Close() { buffers.Put(r.buffer) }
+
+// at returns at least one byte from offset on, which must be inside the content.
+func (r *Reader) at(offset int64) ([]byte, error) {
+	if offset < r.start || offset >= r.start+int64(len(r.piece)) {
+		if err := r.load(offset); err != nil {
+			return nil, err
+		}
+	}
+	return r.piece[offset-r.start:], nil
+}
+
+func (r *Reader) load(offset int64) (err error) {
+	r.start = offset - offset%blob.MaxSize
+	size := min(blob.MaxSize, r.content.Size-r.start)
+	i, saved := slices.BinarySearchFunc(r.content.Chunks, r.start, func(chunk Chunk, start int64) int {
+		return cmp.Compare(chunk.Offset, start)
+	})
+	if !saved {
+		r.piece = r.buffer[:size]
+		clear(r.piece)
+		return nil
+	}
+	if r.piece, err = r.blobs.Get(r.content.Chunks[i].ID, r.buffer[:]); err == nil && int64(len(r.piece)) != size {
+		r.piece, err = nil, blob.ErrUnavailable
+	}
+	return err
+}
+
+func (r *Reader) Read(buffer []byte) (int, error) {
+	if r.offset >= r.content.Size {
+		return 0, io.EOF
+	}
+	piece, err := r.at(r.offset)
+	n := copy(buffer, piece)
+	r.offset += int64(n)
+	return n, err
+}

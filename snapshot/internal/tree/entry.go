@@ -1,0 +1,119 @@
+// Package tree describes filesystem entries exactly, and moves them between a
+// directory tree and the blob store. Its struct tags are part of the store format.
+package tree
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
+// Entry is all there is to restore about one path.
+type Entry struct {
+	Mode    uint32         `cbor:"1,keyasint"` // type and permissions, as in st_mode
+	UID     uint32         `cbor:"2,keyasint,omitempty"`
+	GID     uint32         `cbor:"3,keyasint,omitempty"`
+	Atime   Time           `cbor:"4,keyasint"`
+	Mtime   Time           `cbor:"5,keyasint"`
+	Content Content        `cbor:"6,keyasint,omitempty"`
+	Target  string         `cbor:"7,keyasint,omitempty"`
+	Device  uint64         `cbor:"8,keyasint,omitempty"`
+	Xattrs  []safefs.Xattr `cbor:"9,keyasint,omitempty"`
+	Shared  *Inode         `cbor:"10,keyasint,omitempty"` // set when the inode has several names
+	Foreign bool           `cbor:"11,keyasint,omitempty"` // this user could not make it again
+
+	Seen   Stamp `cbor:"-"`
+	Hashed bool  `cbor:"-"` // Content is filled in
+	Torn   bool  `cbor:"-"` // it changed while it was being read
+}
+
+// Time is a file time. It has a wider range than nanoseconds in 64 bits.
+type Time struct {
+	_    struct{} `cbor:",toarray"`
+	Sec  int64
+	Nsec int64
+}
+
+// Now returns the current time.
+func Now() Time {
+	now := time.Now()
+	return Time{Sec: now.Unix(), Nsec: int64(now.Nanosecond())}
+}
+
+func timeOf(t unix.Timespec) Time { return Time{Sec: t.Sec, Nsec: t.Nsec} }
+
+func (t Time) timespec() unix.Timespec { return unix.Timespec{Sec: t.Sec, Nsec: t.Nsec} }
+
+// After reports whether t is later than other.
+func (t Time) After(other Time) bool {
+	return t.Sec > other.Sec || t.Sec == other.Sec && t.Nsec > other.Nsec
+}
+
+// Inode identifies a file that has several names.
+type Inode struct {
+	_      struct{} `cbor:",toarray"`
+	Device uint64
+	Number uint64
+	Links  uint64
+}
+
+// Stamp tells cheaply whether an entry is still as it was seen.
+type Stamp struct {
+	Inode uint64
+	Ctime Time
+}
+
+// Type returns the entry's S_IF constant, and 0 for no entry.
+func (e *Entry) Type() uint32 {
+	if e == nil {
+		return 0
+	}
+	return e.Mode & unix.S_IFMT
+}
+
+// IsDir reports whether there is an entry and it is a directory.
+func (e *Entry) IsDir() bool { return e.Type() == unix.S_IFDIR }
+
+// IsFile reports whether there is an entry and it is a regular file.
+func (e *Entry) IsFile() bool { return e.Type() == unix.S_IFREG }
+
+// SameData compares types and what the entries hold. Nil equals only nil.
+func (e *Entry) SameData(other *Entry) bool {
+	if e == nil || other == nil {
+		return e == other
+	}
+	return e.Type() == other.Type() && e.Target == other.Target && e.Device == other.Device &&
+		e.Content.Size == other.Content.Size && slices.Equal(e.Content.Chunks, other.Content.Chunks)
+}
+
+// SameAttributes compares mode, owner and extended attributes.
+func (e *Entry) SameAttributes(other *Entry) bool {
+	return e.Mode == other.Mode && e.UID == other.UID && e.GID == other.GID && slices.Equal(e.Xattrs, other.Xattrs)
+}
+
+// Equivalent compares everything but times and links.
+func (e *Entry) Equivalent(other *Entry) bool {
+	return e.SameData(other) && (e == nil || e.SameAttributes(other))
+}
+
+// WithAttributesOf returns a copy of e with the mode, owner and extended attributes of other.
+func (e *Entry) WithAttributesOf(other *Entry) *Entry {
+	merged := *e
+	merged.Mode, merged.UID, merged.GID, merged.Xattrs = other.Mode, other.UID, other.GID, other.Xattrs
+	return &merged
+}
+
+// Unchanged reports whether stat is of the inode that e was read from, unwritten since.
+func (e *Entry) Unchanged(stat *unix.Stat_t) bool {
+	return stat.Ino == e.Seen.Inode && stat.Mode == e.Mode && timeOf(stat.Mtim) == e.Mtime &&
+		(!e.IsFile() || stat.Size == e.Content.Size)
+}
+
+// Untouched is Unchanged, and also catches a writer that put the time back. It
+// holds only until the entry is renamed or linked, since those move its ctime.
+func (e *Entry) Untouched(stat *unix.Stat_t) bool {
+	return e.Unchanged(stat) && (e.Shared != nil || stat.Nlink > 1 && !e.IsDir() || timeOf(stat.Ctim) == e.Seen.Ctime)
+}

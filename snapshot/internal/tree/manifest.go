@@ -1,0 +1,57 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"clawrun/snapshot/internal/blob"
+)
+
+// Encoding and Decoding are the store's CBOR dialect, in which strings are
+// bytes because names need not be UTF-8. The options are constant and valid.
+var (
+	Encoding, _ = cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString}.UserBufferEncMode()
+	Decoding, _ = cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed, MaxArrayElements: math.MaxInt32}.DecMode()
+)
+
+// SaveManifest stores a change set as a CBOR sequence, chunked like a file.
+func SaveManifest(blobs *blob.Store, changes []Change) (Content, error) {
+	var manifest Content
+	var pending bytes.Buffer
+	for i := range changes {
+		if err := Encoding.MarshalToBuffer(&changes[i], &pending); err != nil {
+			return Content{}, err
+		}
+		for pending.Len() >= blob.MaxSize || i == len(changes)-1 && pending.Len() > 0 {
+			piece := pending.Next(blob.MaxSize)
+			id, err := blobs.Put(piece)
+			if err != nil {
+				return Content{}, err
+			}
+			manifest.Chunks = append(manifest.Chunks, Chunk{Offset: manifest.Size, ID: id})
+			manifest.Size += int64(len(piece))
+		}
+	}
+	return manifest, nil
+}
+
+// LoadManifest reads a change set back.
+func LoadManifest(blobs *blob.Store, manifest Content) ([]Change, error) {
+	reader := manifest.Reader(blobs)
+	defer reader.Close()
+	decoder := Decoding.NewDecoder(reader)
+	var changes []Change
+	for {
+		var change Change
+		if err := decoder.Decode(&change); errors.Is(err, io.EOF) {
+			return changes, nil
+		} else if err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+}

@@ -1,0 +1,59 @@
+package snapshot
+
+import (
+	"time"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// record is an operation as the journal holds it. Each record stands alone, and
+// the last one with an ID replaces those before.
+type record struct {
+	ID        string        `cbor:"1,keyasint"`
+	Kind      Kind          `cbor:"2,keyasint"`
+	State     State         `cbor:"3,keyasint"`
+	Mode      Mode          `cbor:"4,keyasint,omitempty"`
+	Workspace string        `cbor:"5,keyasint,omitempty"`
+	Dir       string        `cbor:"6,keyasint,omitempty"`
+	Argv      []string      `cbor:"7,keyasint,omitempty"`
+	Intent    string        `cbor:"8,keyasint,omitempty"`
+	ExitCode  *int          `cbor:"9,keyasint,omitempty"`
+	Started   int64         `cbor:"10,keyasint"` // Unix nanoseconds
+	Duration  time.Duration `cbor:"11,keyasint,omitempty"`
+	Reverts   []string      `cbor:"12,keyasint,omitempty"`
+	Reason    string        `cbor:"13,keyasint,omitempty"`
+	Summary   [5]int        `cbor:"14,keyasint"`
+	Manifest  tree.Content  `cbor:"15,keyasint,omitempty"`
+	// Applying is the intent: the manifest is durable, and must reach the workspace.
+	Applying bool `cbor:"16,keyasint,omitempty"`
+}
+
+func newRecord(op Operation) record {
+	return record{
+		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
+		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
+	}
+}
+
+func (r *record) operation() Operation {
+	return Operation{
+		ID: r.ID, Kind: r.Kind, State: r.State, Mode: r.Mode, Workspace: r.Workspace, Dir: r.Dir,
+		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
+		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason,
+		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]},
+	}
+}
+
+func (r *record) summarize(changes []tree.Change) {
+	s := ChangeSet{changes: changes}.Summary()
+	r.Summary = [5]int{s.Added, s.Modified, s.Deleted, s.Renamed, s.Metadata}
+}
+
+func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) }
+
+// in returns the record with a new state.
+func (r *record) in(state State, reason string) record {
+	next := *r
+	next.State, next.Reason, next.Applying = state, reason, false
+	return next
+}

@@ -1,0 +1,113 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+const reasonInterrupted = "clawrund was stopped while the command ran, so what it wrote may be incomplete"
+
+// recover runs before anything else uses the store. The journal is the truth:
+// an intent is finished, a command that never got that far is held, and a
+// directory that belongs to neither is removed.
+func (s *Store) recover() error {
+	names, err := s.layers.Names()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if r, _ := s.record(name); r.State != StateRunning || r.Applying {
+			_ = s.clearLayer(name) // tried again at the next start
+		}
+	}
+	for _, id := range slices.Clone(s.history.order) {
+		switch r, _ := s.record(id); {
+		case r.Applying:
+			// One workspace's trouble must not stop the others. Lock reports it
+			// to whoever next uses that workspace.
+			if w, err := s.Lock(r.Workspace); err == nil {
+				w.Unlock()
+			}
+		case r.State == StateRunning:
+			s.holdInterrupted(r, slices.Contains(names, id))
+		}
+	}
+	return nil
+}
+
+// holdInterrupted keeps what a command wrote before the daemon died. If it
+// cannot, the layer stays for the next start to try again.
+func (s *Store) holdInterrupted(r record, hasLayer bool) {
+	if !hasLayer {
+		_ = s.write(r.in(StateDiscarded, reasonInterrupted))
+		return
+	}
+	w, err := s.Lock(r.Workspace)
+	if err != nil {
+		return
+	}
+	st := &Stage{store: s, record: r, workspace: w}
+	if err = st.openLayer(w); err == nil {
+		started := time.Unix(0, r.Started)
+		st.layer.Start = tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}
+		err = st.collect()
+	}
+	if _, conflicts := errors.AsType[*ConflictError](err); err == nil || conflicts {
+		if len(st.changes()) == 0 {
+			_, _ = st.Discard(reasonInterrupted)
+			return
+		}
+		if _, err = st.Hold(reasonInterrupted); err == nil {
+			return
+		}
+	}
+	st.closeLayer()
+}
+
+// resumeIntents finishes the changes that were decided but not recorded as done.
+func (w *Workspace) resumeIntents() error {
+	w.store.mu.Lock()
+	intents := slices.Clone(w.store.history.intents)
+	w.store.mu.Unlock()
+	for _, id := range intents {
+		r, _ := w.store.record(id)
+		if !r.Applying || r.Workspace != w.path {
+			continue
+		}
+		if err := w.resume(r); err != nil {
+			return fmt.Errorf("operation %s was interrupted and cannot be finished: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// resume leaves alone a path that someone has changed since the interruption,
+// as if their change had come just after the operation's, and records that.
+func (w *Workspace) resume(r record) error {
+	set, err := w.store.Changes(r.ID)
+	if err != nil {
+		return err
+	}
+	rebased, err := w.store.owners.Rebase(w.root, set.changes, true)
+	if err != nil {
+		return err
+	}
+	done := r.in(StateCommitted, "")
+	if skipped := conflictError(rebased.Conflicts); skipped != nil {
+		done.Reason = fmt.Sprintf("finished after an interruption, during which %v; that was left as it is", skipped)
+	}
+	if _, err = w.store.save(r, nil, w.preImages(rebased.Changes)); err != nil {
+		return err
+	}
+	if _, err := w.apply(done, nil, rebased.Changes, nil); err != nil {
+		return err
+	}
+	if standing, _ := w.store.record(r.ID); standing.Applying {
+		return w.store.write(done)
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+// spillLink, in a scratch directory, names the workspace that holds its spill.
+const spillLink = "spill"
+
+// scratch is a directory beside the layers, for the length of one apply.
+type scratch struct {
+	name string
+	dir  *safefs.Dir
+}
+
+func (s *Store) newScratch(id string) (scratch, error) {
+	name := fmt.Sprintf("%s-%08x", id, rand.Uint32())
+	dir, err := s.layers.Mkdir(name)
+	return scratch{name, dir}, err
+}
+
+func spillName(scratchName string) string { return ".clawrun-" + scratchName }
+
+// spill makes a directory in the workspace, after leaving a note of it for recovery.
+func (s scratch) spill(w *Workspace) (*safefs.Dir, error) {
+	if err := s.dir.Symlink(w.path, spillLink); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(s.dir.Sync(), w.store.layers.Sync()); err != nil {
+		return nil, err
+	}
+	return w.root.Mkdir(spillName(s.name))
+}
+
+// clearLayer removes a layer or scratch directory, and its spill.
+func (s *Store) clearLayer(name string) error {
+	if workspace, err := s.layers.Readlink(name + "/" + spillLink); err == nil {
+		root, err := safefs.Open(workspace)
+		if err == nil {
+			err = root.RemoveAll(spillName(name))
+			root.Close()
+		}
+		if err != nil && !safefs.IsMissing(err) {
+			return err
+		}
+	}
+	return s.layers.RemoveAll(name)
+}
+
+// removeLayer clears a directory after the command has returned, unless someone
+// could tell: by the space that it takes, or by a file's link count. What cannot
+// be removed now is removed at the next start.
+func (s *Store) removeLayer(name string, changes []tree.Change) {
+	const fewChanges, smallFile = 64, 1 << 20
+	noticeable := func(c tree.Change) bool {
+		return c.Before != nil && (c.Before.Shared != nil || c.Before.Content.Size > smallFile)
+	}
+	if len(changes) > fewChanges || slices.ContainsFunc(changes, noticeable) {
+		_ = s.layers.RemoveAll(name)
+		return
+	}
+	s.cleaning.Go(func() { _ = s.layers.RemoveAll(name) })
+}

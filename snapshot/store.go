@@ -1,0 +1,128 @@
+// Package snapshot keeps the history of workspaces: what each operation changed,
+// and the content needed to take it back. It is the only code that writes to a
+// workspace. docs/format.md specifies what it stores.
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/journal"
+	"clawrun/snapshot/internal/tree"
+)
+
+const formatVersion = 1
+
+// ErrDamaged means that content or a change list is missing from the store, or fails its check.
+var ErrDamaged = blob.ErrUnavailable
+
+// Store is the history kept in one directory. It is safe for concurrent use, but
+// only one process at a time may have the directory open.
+type Store struct {
+	dir, private string
+	owners       tree.Owners
+	blobs        *blob.Store
+	journal      *journal.Journal
+	layers       *safefs.Dir
+	kept         *safefs.Dir
+	cleaning     sync.WaitGroup
+	// checkpoint is called between the steps of every change, so tests can fail each.
+	checkpoint func(step string) error
+
+	mu       sync.Mutex
+	history  history
+	locked   []string // workspaces
+	unlocked *sync.Cond
+	running  map[*Stage]struct{}
+}
+
+// Open opens or creates the store in dir, and finishes what a crash interrupted.
+// No stage ever shows or changes the directory private, even in a workspace that
+// holds it. Both paths are absolute and free of symlinks.
+func Open(dir, private string) (_ *Store, err error) {
+	if err := checkFormat(dir); err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*Stage]struct{}{}}
+	s.unlocked = sync.NewCond(&s.mu)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if s.owners, err = tree.CurrentOwners(); err != nil {
+		return nil, err
+	}
+	if s.layers, err = openSubdir(s.LayersDir()); err != nil {
+		return nil, err
+	}
+	if s.kept, err = openSubdir(filepath.Join(dir, "links")); err != nil {
+		return nil, err
+	}
+	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
+		return nil, err
+	}
+	if s.journal, err = journal.Open(filepath.Join(dir, "journal"), s.history.replay); err != nil {
+		return nil, err
+	}
+	return s, s.recover()
+}
+
+func openSubdir(path string) (*safefs.Dir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	return safefs.Open(path)
+}
+
+func checkFormat(dir string) error {
+	path := filepath.Join(dir, "format")
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		return errors.Join(safefs.WriteDurably(path, fmt.Appendln(nil, formatVersion)), safefs.SyncDir(filepath.Dir(dir)))
+	} else if err != nil {
+		return err
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || version < 1 {
+		return fmt.Errorf("%s does not hold a format number; restore it from a backup, or move the directory away to start a new history", path)
+	}
+	if version > formatVersion {
+		return fmt.Errorf("the history in %s has format %d, and this clawrun reads up to %d; upgrade clawrun", dir, version, formatVersion)
+	}
+	return nil
+}
+
+// LayersDir returns the directory in which stages keep their overlay layers.
+func (s *Store) LayersDir() string { return filepath.Join(s.dir, "layers") }
+
+// Gaps counts the places where damage has taken records out of the journal.
+func (s *Store) Gaps() int { return s.journal.Breaks() }
+
+// Close waits for clean-up, syncs, and releases the store.
+func (s *Store) Close() (err error) {
+	s.cleaning.Wait()
+	if s.journal != nil {
+		err = s.journal.Close()
+	}
+	if s.blobs != nil {
+		s.blobs.Close()
+	}
+	for _, dir := range []*safefs.Dir{s.layers, s.kept} {
+		if dir != nil {
+			dir.Close()
+		}
+	}
+	return err
+}
