@@ -1,0 +1,59 @@
+// Package command describes a process to start in the sandbox, and how it ended.
+// It has no dependencies, so a client can use it without linking the runtime.
+package command
+
+import "syscall"
+
+// Spec is what a process would inherit from its caller in a plain shell.
+type Spec struct {
+	Argv    []string // Argv[0] is looked up in Env's PATH
+	Env     []string
+	Dir     string
+	Umask   uint32
+	Limits  []syscall.Rlimit // indexed by resource
+	Ignored []syscall.Signal
+	Files   []File
+	// Terminal is the state of the private terminal, if any file is one.
+	Terminal *Terminal
+}
+
+// Source says where a descriptor comes from.
+type Source uint8
+
+// The sources of a descriptor.
+const (
+	Passed      Source = iota // the next of the descriptors sent along with the Spec
+	Null                      // the sandbox's /dev/null
+	OwnTerminal               // the private terminal
+)
+
+// File is one open descriptor of the process.
+type File struct {
+	FD     int
+	Source Source
+}
+
+// Terminal is a terminal's modes and size.
+type Terminal struct {
+	Modes         Modes
+	Rows, Columns uint16
+}
+
+// Modes is the part of termios that a pseudo-terminal honours.
+type Modes struct {
+	Input, Output, Control, Local uint32
+	Characters                    [19]uint8
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	// Code is its exit status as a shell gives it: 128+N after signal N, 126 if
+	// it could not be executed, and 127 if it was not found.
+	Code int
+	// Problem says why it could not be started, for 126 and 127.
+	Problem string
+	// Ended names the processes that it left running, and that were then ended.
+	Ended []string
+	// Quiescent means that its overlay is gone, so nothing can write to the layer.
+	Quiescent bool
+}

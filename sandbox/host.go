@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/protocol"
+)
+
+// hostMounts notices when the host's mounts change, since a task's are a copy.
+type hostMounts struct {
+	fd    int
+	table string
+}
+
+func watchHostMounts() (*hostMounts, error) {
+	fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &hostMounts{fd: fd, table: visibleMounts()}, nil
+}
+
+func (h *hostMounts) close() { _ = unix.Close(h.fd) }
+
+// current returns a value that differs whenever the mounts that a task shows do.
+func (h *hostMounts) current() string {
+	if changed, _ := unix.Poll([]unix.PollFd{{Fd: int32(h.fd), Events: unix.POLLPRI}}, 0); changed != 0 {
+		h.table = visibleMounts()
+	}
+	return h.table
+}
+
+func visibleMounts() string {
+	mounts, _ := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
+		return protocol.ScratchDirOf(mount.Mountpoint) != "", false
+	})
+	var table strings.Builder
+	for _, mount := range mounts {
+		fmt.Fprintln(&table, mount.ID, mount.Major, mount.Minor, mount.Mountpoint)
+	}
+	return table.String()
+}
+
+// checkNoMountBelow refuses a workspace in which the process pid sees a mount.
+// An overlay would show an empty directory there.
+func checkNoMountBelow(workspace string, pid int) error {
+	table, err := os.Open("/proc/" + strconv.Itoa(pid) + "/mountinfo")
+	if err != nil {
+		// hidepid hides the caller, which most likely has this process's mounts.
+		if table, err = os.Open("/proc/self/mountinfo"); err != nil {
+			return err
+		}
+	}
+	below, err := mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
+		found := mount.Mountpoint != workspace && safefs.Within(mount.Mountpoint, workspace)
+		return !found, found
+	})
+	if err = errors.Join(err, table.Close()); err == nil && len(below) > 0 {
+		err = fmt.Errorf("%s is a mount inside the workspace %s, and an overlay cannot cover it; unmount it, or name a directory without mounts with --workspace",
+			below[0].Mountpoint, workspace)
+	}
+	return err
+}
+
+// findRunc prefers the bundled runc. It never takes one that a command could have written.
+func (r *Runtime) findRunc(spec Spec) (string, error) {
+	bundled := filepath.Join(filepath.Dir(r.self), "clawrun-runc")
+	candidates := []string{bundled}
+	for _, dir := range filepath.SplitList(spec.SearchPath) {
+		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, "runc"))
+		if err == nil && filepath.IsAbs(resolved) && (spec.Workspace == "" || !safefs.Within(resolved, spec.Workspace)) {
+			candidates = append(candidates, resolved)
+		}
+	}
+	runnable := func(path string) bool {
+		_, err := exec.LookPath(path)
+		return err == nil
+	}
+	if i := slices.IndexFunc(candidates, runnable); i >= 0 {
+		return candidates[i], nil
+	}
+	return "", fmt.Errorf("runc is missing: there is no %s and no runc on PATH; run `make install` in clawrun's source, or install your distribution's runc package", bundled)
+}
+
+// UserNamespaceError explains a failure to create or use a user namespace, from
+// the settings that forbid them on common systems.
+func UserNamespaceError(cause error) error {
+	setting := func(name string) string {
+		value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+		return strings.TrimSpace(string(value))
+	}
+	remedy := "allow them in the container's or service's seccomp profile (for Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)"
+	switch {
+	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
+		remedy = "give clawrund an AppArmor profile with the `userns` rule, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+	case setting("kernel.unprivileged_userns_clone") == "0":
+		remedy = "run `sudo sysctl kernel.unprivileged_userns_clone=1`"
+	case setting("user.max_user_namespaces") == "0" || strings.Contains(cause.Error(), unix.ENOSPC.Error()):
+		remedy = "run `sudo sysctl user.max_user_namespaces=15000`"
+	}
+	return fmt.Errorf("user namespaces are forbidden here (%w), and no command runs without one; %s", cause, remedy)
+}

@@ -1,0 +1,47 @@
+package spawn
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// failure is what a child that gives up writes to its parent.
+type failure struct{ step, errno uint32 }
+
+// forkAndRun returns only in the parent. The child has one thread and a copy of
+// a runtime that believes it has many, so it must not allocate, grow its stack
+// or be signalled: it makes raw system calls from prepared steps, and no more.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno syscall.Errno) {
+	pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
+	if errno != 0 || pid != 0 {
+		return pid, errno
+	}
+	result := failure{step: uint32(len(steps)), errno: uint32(unix.ENOENT)}
+	for i := range steps {
+		s := &steps[i]
+		if s.onlyAfter != 0 && s.onlyAfter != errno {
+			continue
+		}
+		_, _, errno = syscall.RawSyscall6(s.trap, s.args[0], s.args[1], s.args[2], s.args[3], s.args[4], s.args[5])
+		if errno == 0 {
+			continue
+		}
+		if s.trap != unix.SYS_EXECVE {
+			result = failure{uint32(i), uint32(errno)}
+			break
+		}
+		if errno != unix.ENOENT && errno != unix.ENOTDIR {
+			result.errno = uint32(errno)
+		}
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, report, uintptr(unsafe.Pointer(&result)), unsafe.Sizeof(result), 0, 0, 0)
+	for {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 125, 0, 0, 0, 0, 0)
+	}
+}

@@ -1,0 +1,126 @@
+// Package spawn forks a child that runs a prepared list of system calls.
+//
+// os/exec cannot join a user namespace, attach a mount or set resource limits
+// between fork and exec, and a helper process would cost more than all the rest
+// of a command's start.
+package spawn
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+type step struct {
+	what      string // completes "cannot ..."
+	trap      uintptr
+	args      [6]uintptr
+	onlyAfter syscall.Errno // run only if the step before failed so
+}
+
+// Program is the life of a child up to its exec. Its methods add steps.
+type Program struct {
+	steps  []step
+	pinned runtime.Pinner
+	err    error
+	// The child writes a failure to report. It closes on exec.
+	report  int
+	outcome *os.File
+}
+
+// New starts a program in which no descriptor above highestFD is given a meaning.
+// It must be forked.
+func New(highestFD int) (*Program, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return nil, err
+	}
+	outcome := os.NewFile(uintptr(ends[0]), "spawn")
+	report, err := unix.FcntlInt(uintptr(ends[1]), unix.F_DUPFD_CLOEXEC, highestFD+1)
+	_ = unix.Close(ends[1])
+	if err != nil {
+		return nil, errors.Join(err, outcome.Close())
+	}
+	return &Program{report: report, outcome: outcome}, nil
+}
+
+func (p *Program) add(what string, trap uintptr, args ...uintptr) {
+	s := step{what: what, trap: trap}
+	copy(s.args[:], args)
+	p.steps = append(p.steps, s)
+}
+
+// address keeps value in place until the fork.
+func address[T any](p *Program, value *T) uintptr {
+	p.pinned.Pin(value)
+	return uintptr(unsafe.Pointer(value))
+}
+
+func (p *Program) text(s string) uintptr {
+	bytes, err := unix.BytePtrFromString(s)
+	if err != nil {
+		p.err = fmt.Errorf("%q holds a NUL byte", s)
+		return 0
+	}
+	return address(p, bytes)
+}
+
+func (p *Program) texts(list []string) []uintptr {
+	pointers := make([]uintptr, len(list)+1)
+	for i, s := range list {
+		pointers[i] = p.text(s)
+	}
+	return pointers
+}
+
+// Fork starts the child with the given CLONE_ flags. Call Outcome next.
+func (p *Program) Fork(flags uintptr) (int, error) {
+	defer p.pinned.Unpin()
+	defer func() { _ = unix.Close(p.report) }()
+	if p.err != nil {
+		return 0, errors.Join(p.err, p.outcome.Close())
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var all, before unix.Sigset_t
+	for i := range all.Val {
+		all.Val[i] = ^all.Val[i]
+	}
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
+		return 0, errors.Join(err, p.outcome.Close())
+	}
+	pid, errno := forkAndRun(flags, p.steps, uintptr(p.report))
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // it worked a moment ago
+	if errno != 0 {
+		_ = p.outcome.Close()
+		return 0, errno
+	}
+	return int(pid), nil
+}
+
+// ExecError means that every step succeeded but the exec.
+type ExecError struct{ syscall.Errno }
+
+// Outcome waits until the child has called exec or Pause, or has failed.
+func (p *Program) Outcome() error {
+	var result [unsafe.Sizeof(failure{})]byte
+	_, err := io.ReadFull(p.outcome, result[:])
+	_ = p.outcome.Close()
+	if errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	failed, errno := binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:]))
+	if int(failed) >= len(p.steps) {
+		return ExecError{errno}
+	}
+	return fmt.Errorf("cannot %s: %w", p.steps[failed].what, errno)
+}

@@ -1,0 +1,117 @@
+package spawn
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	currentDir = ^uintptr(-unix.AT_FDCWD - 1)
+	sigsetSize = 8
+)
+
+// Attach puts the detached mount at path.
+func (p *Program) Attach(mount int, path string) {
+	p.add("mount "+path, unix.SYS_MOVE_MOUNT, uintptr(mount), p.text(""), currentDir, p.text(path), unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// JoinUserNamespace enters the namespace, and so loses all power over its parent's mounts.
+func (p *Program) JoinUserNamespace(namespace int) {
+	p.add("join the user namespace", unix.SYS_SETNS, uintptr(namespace), unix.CLONE_NEWUSER)
+}
+
+// DropPrivileges gives up every capability for good, even for uid 0.
+func (p *Program) DropPrivileges(lastCapability int) {
+	const noRoot, noRootLocked, keepCapsLocked, noAmbientRaise, noAmbientRaiseLocked = 1 << 0, 1 << 1, 1 << 5, 1 << 6, 1 << 7
+	const what = "drop privileges"
+	p.add(what, unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
+	p.add(what, unix.SYS_PRCTL, unix.PR_SET_SECUREBITS, noRoot|noRootLocked|keepCapsLocked|noAmbientRaise|noAmbientRaiseLocked)
+	for capability := range lastCapability + 1 {
+		p.add(what, unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, uintptr(capability))
+	}
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	p.add(what, unix.SYS_CAPSET, address(p, header), address(p, new([2]unix.CapUserData)))
+}
+
+// NewSession leaves the parent's session, and takes terminal as its own unless that is negative.
+func (p *Program) NewSession(terminal int) {
+	p.add("start a session", unix.SYS_SETSID)
+	if terminal >= 0 {
+		p.add("take the terminal", unix.SYS_IOCTL, uintptr(terminal), unix.TIOCSCTTY)
+	}
+}
+
+// KeepOnly leaves the child just these descriptors, each under the number that
+// is its key. The rest are closed now, not on exec, since a path through
+// /proc/self/fd could otherwise reach them.
+func (p *Program) KeepOnly(files map[int]int) {
+	const what = "pass a descriptor"
+	spare := map[int]uintptr{}
+	for target, source := range files {
+		spare[target] = uintptr(p.report + 1 + len(spare))
+		p.add(what, unix.SYS_DUP3, uintptr(source), spare[target])
+	}
+	p.add(what, unix.SYS_CLOSE_RANGE, 0, uintptr(p.report-1))
+	for target, source := range spare {
+		p.add(what, unix.SYS_DUP3, source, uintptr(target))
+	}
+	p.add(what, unix.SYS_CLOSE_RANGE, uintptr(p.report+1), math.MaxUint32)
+}
+
+// Chdir sets the working directory.
+func (p *Program) Chdir(dir string) { p.add("enter "+dir, unix.SYS_CHDIR, p.text(dir)) }
+
+// Umask sets the file creation mask.
+func (p *Program) Umask(mask uint32) { p.add("set the umask", unix.SYS_UMASK, uintptr(mask)) }
+
+// Limit sets a resource limit.
+func (p *Program) Limit(resource int, limit syscall.Rlimit) {
+	p.add("set resource limit "+strconv.Itoa(resource), unix.SYS_PRLIMIT64, 0, uintptr(resource), address(p, &limit))
+}
+
+// ResetSignals removes the runtime's handlers, and only then unblocks signals.
+func (p *Program) ResetSignals(ignored []syscall.Signal) {
+	const what, lastSignal, ignore = "reset signals", 64, 1
+	type action struct{ handler, flags, restorer, mask uint64 }
+	byDefault, ignoring := address(p, &action{}), address(p, &action{handler: ignore})
+	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
+		switch {
+		case signal == unix.SIGKILL, signal == unix.SIGSTOP:
+		case slices.Contains(ignored, signal):
+			p.add(what, unix.SYS_RT_SIGACTION, uintptr(signal), ignoring, 0, sigsetSize)
+		default:
+			p.add(what, unix.SYS_RT_SIGACTION, uintptr(signal), byDefault, 0, sigsetSize)
+		}
+	}
+	p.add(what, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, address(p, new(uint64)), 0, sigsetSize)
+}
+
+// Exec runs the first of the paths that can be run. As with execvp, a file in no
+// known format is taken as a script for /bin/sh.
+func (p *Program) Exec(paths, argv, env []string) {
+	arguments, environment, shell := p.texts(argv), address(p, &p.texts(env)[0]), p.text("/bin/sh")
+	for _, path := range paths {
+		file := p.text(path)
+		p.add("execute", unix.SYS_EXECVE, file, address(p, &arguments[0]), environment)
+		asScript := append([]uintptr{shell, file}, arguments[1:]...)
+		p.add("execute", unix.SYS_EXECVE, shell, address(p, &asScript[0]), environment)
+		p.steps[len(p.steps)-1].onlyAfter = unix.ENOEXEC
+	}
+}
+
+// WriteFile writes text to an existing file, through descriptor 0.
+func (p *Program) WriteFile(path, text string) {
+	p.add("write "+path, unix.SYS_CLOSE_RANGE, 0, 0)
+	p.add("write "+path, unix.SYS_OPENAT, currentDir, p.text(path), unix.O_WRONLY)
+	p.add("write "+path, unix.SYS_WRITE, 0, p.text(text), uintptr(len(text)))
+}
+
+// Pause reports success, and sleeps until the child is killed.
+func (p *Program) Pause() {
+	p.add("pause", unix.SYS_CLOSE, uintptr(p.report))
+	p.add("pause", unix.SYS_PPOLL)
+}

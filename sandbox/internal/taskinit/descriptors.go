@@ -1,0 +1,69 @@
+package taskinit
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/sandbox/command"
+)
+
+// descriptors is what a command gets to hold.
+type descriptors struct {
+	byNumber map[int]int // the command's number for each of init's
+	owned    []int       // closed once it has started
+	terminal int         // the terminal's side for the command, or -1
+	master   []int       // the other side, if there is one
+}
+
+func (d *descriptors) arrange(spec command.Spec) error {
+	passed := d.owned
+	if spec.Terminal != nil {
+		if err := d.openTerminal(*spec.Terminal); err != nil {
+			return fmt.Errorf("cannot open a terminal: %w", err)
+		}
+	}
+	d.byNumber = map[int]int{}
+	for _, file := range spec.Files {
+		switch {
+		case file.Source == command.Passed && len(passed) > 0:
+			d.byNumber[file.FD], passed = passed[0], passed[1:]
+		case file.Source == command.OwnTerminal && d.terminal >= 0:
+			d.byNumber[file.FD] = d.terminal
+		case file.Source == command.Null:
+			null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
+			if err != nil {
+				return fmt.Errorf("cannot open /dev/null: %w", err)
+			}
+			d.byNumber[file.FD], d.owned = null, append(d.owned, null)
+		default:
+			return fmt.Errorf("descriptor %d did not arrive", file.FD)
+		}
+	}
+	return nil
+}
+
+func (d *descriptors) openTerminal(state command.Terminal) error {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	master, err := unix.Open("/dev/pts/ptmx", flags, 0)
+	if err != nil {
+		return err
+	}
+	d.master = []int{master}
+	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
+		return err
+	}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return errno
+	}
+	d.terminal, d.owned = int(peer), append(d.owned, int(peer))
+	modes := state.Modes
+	return errors.Join(
+		unix.IoctlSetTermios(d.terminal, unix.TCSETS, &unix.Termios{
+			Iflag: modes.Input, Oflag: modes.Output, Cflag: modes.Control, Lflag: modes.Local, Cc: modes.Characters,
+		}),
+		unix.IoctlSetWinsize(d.terminal, unix.TIOCSWINSZ, &unix.Winsize{Row: state.Rows, Col: state.Columns}),
+	)
+}

@@ -1,0 +1,80 @@
+// Package taskinit is PID 1 of a task. It finishes the task's view of the host,
+// then forks each command into a mount namespace of its own.
+package taskinit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/protocol"
+)
+
+type task struct {
+	protocol.Setup
+	layers, lower  *safefs.Dir
+	userNamespace  int
+	lastCapability int
+	children       *reaper
+	mounts         *mountWatch
+	// forking keeps one command's mount out of another's child, which would pin it.
+	forking sync.Mutex
+}
+
+// Main serves the daemon until it hangs up.
+func Main() error {
+	// Commands share init's uid. Undumpable, it cannot be traced or read through
+	// /proc, nor can a child that has yet to exec; and no signal ends it.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	signal.Notify(make(chan os.Signal, 1))
+	_ = os.WriteFile("/proc/self/comm", []byte("clawrun-init"), 0) // only for ps
+
+	socket, err := ipc.Dial(protocol.Control + "/" + protocol.SocketName)
+	if err != nil {
+		return err
+	}
+	daemon := ipc.NewConn[protocol.Ready, protocol.Setup](socket)
+	t := &task{children: startReaper()}
+	if t.Setup, _, err = daemon.Receive(); err != nil {
+		return err
+	}
+	if err := t.prepare(); err != nil {
+		return daemon.Send(protocol.Ready{Error: err.Error(), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
+	}
+	if err := daemon.Send(protocol.Ready{}); err != nil {
+		return err
+	}
+	for {
+		_, sockets, err := daemon.Receive()
+		if err != nil {
+			return nil //nolint:nilerr // hanging up is how the daemon ends a task
+		}
+		for _, socket := range sockets {
+			go t.serve(ipc.NewConn[protocol.Report, protocol.Order](socket))
+		}
+	}
+}
+
+func (t *task) prepare() (err error) {
+	if t.Version != protocol.Version {
+		return fmt.Errorf("the running clawrund speaks version %d to its tasks and the installed one version %d", t.Version, protocol.Version)
+	}
+	for unix.Prctl(unix.PR_CAPBSET_READ, uintptr(t.lastCapability+1), 0, 0, 0) == nil {
+		t.lastCapability++
+	}
+	if t.userNamespace, err = t.newUserNamespace(); err != nil {
+		return err
+	}
+	if t.mounts, err = startMountWatch(); err != nil {
+		return err
+	}
+	return t.finishView()
+}

@@ -1,0 +1,143 @@
+// Package sandbox runs commands confined: out of reach of the host's processes,
+// with the host read-only and the workspace on an overlay. It keeps one warm
+// containerd task for each workspace, whose init forks each command.
+//
+// The calling process must be root in its user namespace, and must call
+// RunHelper first in main, since the shim and the init are the same program.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/taskinit"
+)
+
+// RunHelper does not return if this process was started as a task's shim or init.
+func RunHelper() {
+	switch {
+	case engine.IsShim():
+		engine.RunShim()
+	case os.Args[0] == protocol.Init && os.Getpid() == 1:
+		if err := taskinit.Main(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+	default:
+		return
+	}
+	os.Exit(0)
+}
+
+// Config is what every task of a runtime has in common. Paths are absolute and
+// free of symlinks.
+type Config struct {
+	Dir         string        // the runtime's own directory
+	Hidden      []string      // directories that commands must not see into
+	UID, GID    int           // the user's, outside this process's user namespace
+	IdleTimeout time.Duration // a task unused for this long is stopped
+}
+
+// Runtime owns containerd and the tasks. It is safe for concurrent use.
+type Runtime struct {
+	config  Config
+	self    string
+	engine  func() (*engine.Engine, error)
+	host    *hostMounts
+	scratch string
+	ending  sync.WaitGroup
+
+	mu    sync.Mutex
+	tasks map[view]*Task
+}
+
+// Open prepares a runtime. When it returns, no task of an earlier one is running.
+func Open(config Config) (*Runtime, error) {
+	r := &Runtime{config: config, tasks: map[view]*Task{}}
+	var err error
+	if r.self, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	shimLock := filepath.Join(config.Dir, "shims.lock")
+	if err := awaitShims(shimLock); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(r.engineDir()), os.RemoveAll(r.tasksDir())); err != nil {
+		return nil, err
+	}
+	if r.scratch, err = scratchOfThisBoot(filepath.Join(config.Dir, "scratch")); err != nil {
+		return nil, err
+	}
+	if r.host, err = watchHostMounts(); err != nil {
+		return nil, err
+	}
+	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), shimLock) })
+	go func() { _, _ = r.engine() }() // its first user gets the error
+	return r, nil
+}
+
+func (r *Runtime) engineDir() string { return filepath.Join(r.config.Dir, "containerd") }
+
+func (r *Runtime) tasksDir() string { return filepath.Join(r.config.Dir, "tasks") }
+
+// Status describes a runtime.
+type Status struct {
+	Address, Namespace string // containerd's
+	Tasks              []TaskStatus
+}
+
+// TaskStatus describes a running task.
+type TaskStatus struct {
+	ID        string
+	Workspace string
+	PID       int // of its init
+	Commands  int // running now
+}
+
+// Status reports on containerd and the tasks.
+func (r *Runtime) Status() (Status, error) {
+	containerd, err := r.engine()
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Address: containerd.Address, Namespace: engine.Namespace}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, task := range r.tasks {
+		if pid := task.pid.Load(); pid != 0 {
+			status.Tasks = append(status.Tasks, TaskStatus{task.id, task.view.workspace, int(pid), task.users})
+		}
+	}
+	slices.SortFunc(status.Tasks, func(a, b TaskStatus) int { return strings.Compare(a.ID, b.ID) })
+	return status, nil
+}
+
+// Close stops every task, and containerd. Release all tasks first.
+func (r *Runtime) Close() {
+	r.mu.Lock()
+	for _, task := range r.tasks {
+		r.retire(task)
+	}
+	r.mu.Unlock()
+	r.ending.Wait()
+	if containerd, err := r.engine(); err == nil {
+		containerd.Close()
+	}
+	r.host.close()
+	if err := os.RemoveAll(r.engineDir()); err != nil {
+		log.Print(err)
+	}
+}
+
+// ClearScratch removes what commands left in /tmp and /var/tmp, which otherwise
+// lasts until the machine restarts. Call it after Close.
+func (r *Runtime) ClearScratch() error { return removeTree(r.scratch) }
