@@ -57,7 +57,7 @@ func (s *Store) holdInterrupted(r record, hasLayer bool) {
 		err = st.collect()
 	}
 	if _, conflicts := errors.AsType[*ConflictError](err); err == nil || conflicts {
-		if len(st.changes()) == 0 {
+		if st.Empty() {
 			_, _ = st.Discard(reasonInterrupted)
 			return
 		}

@@ -134,6 +134,9 @@ func (st *Stage) stillInPlace() bool {
 	return nowErr == nil && thenErr == nil && now.Dev == then.Dev && now.Ino == then.Ino
 }
 
+// Empty reports whether Collect found nothing to apply.
+func (st *Stage) Empty() bool { return len(st.changes()) == 0 }
+
 func (st *Stage) changes() []tree.Change {
 	if st.result == nil {
 		return nil
@@ -142,7 +145,7 @@ func (st *Stage) changes() []tree.Change {
 }
 
 func (st *Stage) save(fill func(*blob.Store) error) error {
-	if st.saved || len(st.changes()) == 0 {
+	if st.saved || st.Empty() {
 		return nil
 	}
 	r, err := st.store.save(st.record, st.changes(), fill)
@@ -159,7 +162,7 @@ func (st *Stage) save(fill func(*blob.Store) error) error {
 // After an error other than ErrPartlyApplied, the workspace is as it was and the
 // stage is still open.
 func (st *Stage) Commit(quiescent bool) (Operation, error) {
-	if len(st.changes()) == 0 {
+	if st.Empty() {
 		return st.end(StateCommitted, "", st.store.write)
 	}
 	if err := st.save(st.result.Capture); err != nil {
@@ -178,7 +181,7 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 
 // Hold saves the collected changes, and applies none. After an error the stage is still open.
 func (st *Stage) Hold(reason string) (Operation, error) {
-	if len(st.changes()) > 0 {
+	if !st.Empty() {
 		if err := st.save(st.result.Capture); err != nil {
 			return Operation{}, fmt.Errorf("save the changes: %w", err)
 		}

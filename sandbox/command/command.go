@@ -4,9 +4,13 @@ package command
 
 import "syscall"
 
+// InitPath is the command line of the first process in every task.
+const InitPath = "/run/clawrun/init"
+
 // Spec is what a process would inherit from its caller in a plain shell.
 type Spec struct {
-	Argv    []string // Argv[0] is looked up in Env's PATH
+	Program string // looked up in Env's PATH; Argv[0] if empty
+	Argv    []string
 	Env     []string
 	Dir     string
 	Umask   uint32

@@ -55,7 +55,7 @@ type Engine struct {
 // Start runs containerd with its state in dir, which must not be in use. Each
 // shim holds a shared lock on shimLock for as long as its task can be running.
 func Start(dir, shimLock string) (*Engine, error) {
-	if err := errors.Join(log.SetLevel("warn"), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(log.SetLevel("error"), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
 	handle, err := safefs.Open(dir)

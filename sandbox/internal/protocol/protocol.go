@@ -19,7 +19,7 @@ const Version = 1
 // Paths inside a task. Init covers Private before any command runs.
 const (
 	Root      = "/run/clawrun"
-	Init      = Root + "/init"
+	Init      = command.InitPath
 	Token     = Root + "/op"
 	Private   = Root + "/private"
 	Control   = Private + "/control"

@@ -1,6 +1,7 @@
 package taskinit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -143,7 +144,7 @@ func (t *task) withScratchDirs(spec command.Spec) []string {
 }
 
 func searchPath(spec command.Spec) []string {
-	name := spec.Argv[0]
+	name := cmp.Or(spec.Program, spec.Argv[0])
 	if name == "" || strings.Contains(name, "/") {
 		return []string{name}
 	}

@@ -1,0 +1,53 @@
+PREFIX ?= /usr/local
+BIN ?= bin
+TOOLS := $(CURDIR)/.tools
+PROGRAMS := clawrun rollback clawrund clawrun-runc
+
+RUNC_VERSION := v1.5.3
+LINT_VERSION := v2.15.0
+RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
+LINT := $(TOOLS)/lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build install uninstall demo test test-tools bench lint clean
+
+# Static, since clawrund is also PID 1 of a task. Go renames each binary into
+# place, so a running daemon does not stop a rebuild.
+build: $(RUNC)
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ ./cmd/...
+	install -m 755 $(RUNC) $(BIN)/clawrun-runc
+
+# Built with its own module's dependencies, and without libseccomp.
+$(RUNC):
+	CGO_ENABLED=1 GOBIN=$(@D) go install -trimpath -ldflags='-s -w' -tags 'netgo osusergo' github.com/opencontainers/runc@$(RUNC_VERSION)
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(addprefix $(BIN)/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin/'
+
+uninstall:
+	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(PREFIX)/bin/$(program)')
+
+demo: build
+	@sh testdata/demo.sh $(BIN)
+
+# The end-to-end tests call this, with BIN set to a directory of their own.
+test-tools: build
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
+
+test:
+	sh testdata/packages.sh
+	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 14m ./...
+
+bench:
+	sh testdata/packages.sh
+	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/e2e
+
+lint: $(LINT)
+	$(LINT) run ./...
+	go vet ./...
+
+clean:
+	rm -rf bin .tools

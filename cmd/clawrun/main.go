@@ -1,0 +1,10 @@
+// Clawrun runs a command confined, and keeps what is needed to undo it.
+package main
+
+import (
+	"os"
+
+	"clawrun/internal/cli"
+)
+
+func main() { os.Exit(cli.Clawrun(os.Args[1:])) }

@@ -1,0 +1,52 @@
+// Clawrund is clawrun's daemon, and also the shim and the init of its tasks.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/daemon"
+	"clawrun/sandbox"
+)
+
+func main() {
+	sandbox.RunHelper()
+
+	root := &cobra.Command{
+		Use:   "clawrund",
+		Short: "Start clawrun's daemon in the background",
+		Long: `Start clawrun's daemon in the background, unless it is running.
+
+There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
+		Args:              cobra.NoArgs,
+		RunE:              func(*cobra.Command, []string) error { return daemon.Launch() },
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(serveCommand())
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "clawrund:", err)
+		os.Exit(125)
+	}
+}
+
+func serveCommand() *cobra.Command {
+	var options daemon.Options
+	serve := &cobra.Command{
+		Use:    "serve",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return daemon.Serve(options) },
+	}
+	flags := serve.Flags()
+	flags.StringVar((*string)(&options.Home), "home", "", "the state directory")
+	flags.StringVar(&options.AlsoHidden, "also-hidden", "", "another state directory to hide")
+	flags.IntVar(&options.UID, "uid", 0, "the user's ID outside this user namespace")
+	flags.IntVar(&options.GID, "gid", 0, "the user's group ID outside this user namespace")
+	flags.DurationVar(&options.IdleTimeout, "idle-timeout", 0, "how long to stay without clients")
+	cobra.CheckErr(serve.MarkFlagRequired("home"))
+	return serve
+}

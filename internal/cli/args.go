@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"clawrun/internal/wire"
+)
+
+type runOptions struct {
+	workspace, opIDFile, intent string
+	dryRun                      bool
+	timeout                     time.Duration
+}
+
+func rootCommand(options *runOptions) *cobra.Command {
+	root := &cobra.Command{
+		Use: "clawrun",
+		Long: `Run a command with your processes out of its reach and the host read-only, and
+keep what is needed to undo its changes to the workspace.
+
+  clawrun [flags] -- CMD [ARG...]             a program
+  clawrun [flags] -c STRING [NAME [ARG...]]   a line for bash; bash's own flags pass through
+  clawrun [flags] FILE [ARG...]               a script
+  clawrun [flags]                             bash, on the terminal or on stdin
+
+The exit status is the command's, or 75 (held), 124 (timed out), 125 (clawrun
+failed or was misused), 126 (cannot execute), 127 (not found).`,
+		Example: `  clawrun -- git clean -fdx
+  clawrun log
+  rollback 7f3a9c21d04e`,
+	}
+	flags := root.Flags()
+	flags.StringVar(&options.workspace, "workspace", "", "the `DIR` that the command may change (default: the nearest one upwards that holds .git, else this one)")
+	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
+	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
+	flags.DurationVar(&options.timeout, "timeout", 0, "kill the command and all that it started after this long")
+	return root
+}
+
+var bashLongOptions = []string{
+	"--debug", "--debugger", "--dump-po-strings", "--dump-strings", "--init-file", "--login", "--noediting",
+	"--noprofile", "--norc", "--posix", "--pretty-print", "--rcfile", "--restricted", "--verbose",
+}
+
+func misusedRun(format string, args ...any) error {
+	return wire.Fail(wire.Misused, format+"; see `clawrun --help`", args...)
+}
+
+// parseRun takes clawrun's own flags from the front of args, and returns the
+// command: what follows "--", or else bash with all the rest.
+func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool, err error) {
+	own := 0
+	for own < len(args) && strings.HasPrefix(args[own], "--") {
+		name, _, hasValue := strings.Cut(args[own][2:], "=")
+		flag := flags.Lookup(name)
+		if flag == nil {
+			break
+		}
+		if own++; !hasValue && flag.NoOptDefVal == "" {
+			if own == len(args) || args[own] == "--" {
+				return nil, false, misusedRun("--%s needs a value", name)
+			}
+			own++
+		}
+	}
+	if err := flags.Parse(args[:own]); err != nil {
+		return nil, false, misusedRun("%v", err)
+	}
+	for _, name := range []string{"workspace", "op-id-file", "timeout"} {
+		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || name == "timeout" && value[0] == '-') {
+			return nil, false, misusedRun("--%s cannot be %q", name, value)
+		}
+	}
+	rest := args[own:]
+	switch {
+	case len(rest) == 0:
+	case rest[0] == "--" && len(rest) == 1:
+		return nil, false, misusedRun("no command follows --")
+	case rest[0] == "--":
+		return rest[1:], false, nil
+	case strings.HasPrefix(rest[0], "--") && !slices.Contains(bashLongOptions, rest[0]):
+		return nil, false, misusedRun("unknown flag %s", rest[0])
+	case !strings.ContainsAny(rest[0], "./") && strings.IndexAny(rest[0], "-+") != 0:
+		if info, err := os.Stat(rest[0]); err != nil || info.IsDir() {
+			return nil, false, misusedRun("%q is neither a verb nor a script here; to run a program, write `clawrun -- %s`", rest[0], commandLine(rest))
+		}
+	}
+	return append([]string{"bash"}, rest...), true, nil
+}

@@ -1,0 +1,156 @@
+// Package cli is the flags and the printing of clawrun and rollback. It must stay
+// light: every command that an agent runs pays for what it links.
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/wire"
+)
+
+// Exit statuses other than a command's own.
+const (
+	exitConflict = 1
+	exitUsage    = 2
+	exitHeld     = 75
+	exitTimedOut = 124
+	exitFailed   = 125
+)
+
+// app is one run of a program.
+type app struct {
+	out  *bufio.Writer
+	json bool
+	// misuse is the exit status for bad usage. It is 125 wherever a command's own
+	// status could be taken for it.
+	misuse int
+}
+
+func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFailed} }
+
+// Clawrun runs the program clawrun, and returns its exit status.
+func Clawrun(args []string) int {
+	a := newApp()
+	options := &runOptions{}
+	root := rootCommand(options)
+	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(),
+		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand())
+	if len(args) > 0 && args[0] == "rollback" {
+		a.misuse = exitUsage
+	}
+	isVerb := func(verb *cobra.Command) bool { return verb.Name() == args[0] }
+	if len(args) > 0 && (slices.ContainsFunc(root.Commands(), isVerb) || args[0] == "help" || args[0] == "--help" || slices.Equal(args, []string{"-h"})) {
+		return a.execute(root, args)
+	}
+	code, err := options.run(root.Flags(), args)
+	if err != nil {
+		return a.report(err)
+	}
+	return code
+}
+
+// Rollback runs the program rollback, and returns its exit status.
+func Rollback(args []string) int {
+	a := newApp()
+	a.misuse = exitUsage
+	return a.execute(a.rollbackCommand(), args)
+}
+
+func (a *app) execute(root *cobra.Command, args []string) int {
+	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra would read os.Args
+	root.SetFlagErrorFunc(func(verb *cobra.Command, err error) error { return misused(verb, "%v", err) })
+	err := root.Execute()
+	if err == nil {
+		err = a.out.Flush()
+	}
+	if err != nil {
+		return a.report(err)
+	}
+	return 0
+}
+
+func misused(verb *cobra.Command, format string, args ...any) error {
+	return wire.Fail(wire.Misused, "%s; see `%s --help`", fmt.Sprintf(format, args...), verb.CommandPath())
+}
+
+// report is the one place where an error becomes words and an exit status.
+func (a *app) report(err error) int {
+	failure, is := errors.AsType[*wire.Failure](err)
+	if !is {
+		failure = wire.Fail(wire.Failed, "%v", err)
+	}
+	if a.json {
+		_ = a.printJSON(struct {
+			Error *wire.Failure `json:"error"`
+		}{failure})
+	}
+	_ = a.out.Flush()
+	say(failure.Message)
+	switch failure.Kind {
+	case wire.Misused:
+		return a.misuse
+	case wire.UnknownID:
+		return exitUsage
+	case wire.Conflicts:
+		sayConflicts(failure.Conflicts)
+		return exitConflict
+	case wire.Held:
+		return exitHeld
+	default:
+		return exitFailed
+	}
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// verb completes a subcommand that prints data and takes no argument, or one ID.
+func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	if command.Args == nil {
+		command.Args = func(_ *cobra.Command, args []string) error {
+			switch {
+			case takesID && len(args) != 1:
+				return misused(command, "%s takes one operation ID, which `clawrun log` lists", command.Name())
+			case !takesID && len(args) > 0:
+				return misused(command, "%s takes no argument", command.Name())
+			}
+			return nil
+		}
+	}
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if insideSandbox() {
+			return fmt.Errorf("%s cannot reach the history from inside a command that clawrun runs; run it in a shell outside", command.Name())
+		}
+		daemon, err := client.New()
+		if err != nil {
+			return err
+		}
+		var ref wire.Ref
+		if takesID {
+			ref.Prefix = args[0]
+		}
+		return run(daemon, ref)
+	}
+	return command
+}
+
+// ask makes a request, and passes on what the daemon has to say besides.
+func (a *app) ask(daemon client.Client, request wire.Request) (wire.Reply, error) {
+	reply, err := daemon.Ask(request, a.out)
+	say(reply.Notes...)
+	return reply, err
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/wire"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	status := &cobra.Command{Use: "status", Short: "Describe the daemon and its tasks"}
+	return a.verb(status, false, func(daemon client.Client, _ wire.Ref) error {
+		status, err := daemon.Status()
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(status)
+		}
+		fmt.Fprintf(a.out, "home        %s\n", harmless(status.Home))
+		if !status.Running {
+			fmt.Fprintln(a.out, "daemon      not running; the next command starts it")
+			return nil
+		}
+		fmt.Fprintf(a.out, "daemon      pid %d\n", status.Daemon.PID)
+		fmt.Fprintf(a.out, "containerd  --address %s --namespace %s\n", word(status.Containerd.Address), status.Containerd.Namespace)
+		for _, task := range status.Tasks {
+			fmt.Fprintf(a.out, "task        %s, pid %d, %s running, in %s\n",
+				task.ID, task.PID, count(task.Commands, "command"), harmless(cmp.Or(task.Workspace, "no workspace")))
+		}
+		return nil
+	})
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	stop := &cobra.Command{Use: "stop", Short: "End the running commands and the daemon; history stays"}
+	return a.verb(stop, false, func(daemon client.Client, _ wire.Ref) error {
+		err := daemon.Stop()
+		switch {
+		case err != nil && !errors.Is(err, client.ErrNotRunning):
+			return err
+		case a.json:
+			return a.printJSON(struct {
+				Stopped bool `json:"stopped"`
+			}{err == nil})
+		}
+		return nil
+	})
+}

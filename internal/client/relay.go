@@ -1,0 +1,130 @@
+package client
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+// never is a descriptor that poll ignores.
+const never = -1
+
+// relay copies between one of the caller's files and a pipe that the command has.
+type relay struct {
+	fd            int
+	input         bool
+	device, inode uint64
+	ours, theirs  int
+	err           error
+}
+
+func newRelay(fd int, input bool, stat *unix.Stat_t) (*relay, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, err
+	}
+	r := &relay{fd: fd, input: input, device: stat.Dev, inode: stat.Ino, ours: ends[0], theirs: ends[1]}
+	if input {
+		r.ours, r.theirs = r.theirs, r.ours
+	}
+	return r, unix.SetNonblock(r.ours, true)
+}
+
+func (r *relay) run(ended int) {
+	if !r.input {
+		_ = unix.Close(r.theirs)
+		r.err = drain(r.fd, r.ours, ended)
+		_ = unix.Close(r.ours) // after a failure, the command's next write fails too
+		return
+	}
+	unsent, err := feed(r.ours, r.fd, ended)
+	_ = unix.Close(r.ours)
+	// nohup leaves stdin open for writing only, which is no loss to anyone.
+	if !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
+		r.err = err
+	}
+	// What the command did not read goes back, for the caller's next command.
+	_, _ = waitFor(readable(ended))
+	if unread, err := unix.IoctlGetInt(r.theirs, unix.TIOCINQ); err == nil {
+		_, _ = unix.Seek(r.fd, -int64(unread+unsent), io.SeekCurrent)
+	}
+}
+
+func readable(fd int) unix.PollFd { return unix.PollFd{Fd: int32(fd), Events: unix.POLLIN} }
+
+// waitFor returns the index of the first of fds that is ready.
+func waitFor(fds ...unix.PollFd) (int, error) {
+	for {
+		if _, err := unix.Poll(fds, -1); err != nil && !errors.Is(err, unix.EINTR) {
+			return 0, err
+		}
+		for i, fd := range fds {
+			if fd.Revents != 0 {
+				return i, nil
+			}
+		}
+	}
+}
+
+// drain copies the command's output from the non-blocking source until its end,
+// or until the command has ended and nothing more is waiting.
+func drain(destination, source, ended int) error {
+	buffer := make([]byte, 64<<10)
+	for {
+		first, err := waitFor(readable(source), readable(ended))
+		if err != nil {
+			return err
+		}
+		n, err := unix.Read(source, buffer)
+		switch {
+		case errors.Is(err, unix.EAGAIN) && first == 0:
+		case n <= 0:
+			return nil // a terminal ends in EIO
+		default:
+			if _, err := writeAll(destination, buffer[:n], never); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// feed copies input until the command ends or the source does, with io.EOF. It
+// returns how many bytes it took and could not deliver.
+func feed(destination, source, ended int) (int, error) {
+	buffer := make([]byte, 64<<10)
+	for {
+		if first, err := waitFor(readable(ended), readable(source)); err != nil || first == 0 {
+			return 0, err
+		}
+		n, err := unix.Read(source, buffer)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+		case err != nil:
+			return 0, err
+		case n == 0:
+			return 0, io.EOF
+		default:
+			if sent, err := writeAll(destination, buffer[:n], ended); sent < n {
+				return n - sent, err
+			}
+		}
+	}
+}
+
+// writeAll stops short without an error once ended is readable.
+func writeAll(destination int, data []byte, ended int) (int, error) {
+	sent := 0
+	for sent < len(data) {
+		n, err := unix.Write(destination, data[sent:])
+		if errors.Is(err, unix.EAGAIN) {
+			if first, err := waitFor(readable(ended), unix.PollFd{Fd: int32(destination), Events: unix.POLLOUT}); err != nil || first == 0 {
+				return sent, err
+			}
+		} else if err != nil {
+			return sent, err
+		}
+		sent += max(n, 0)
+	}
+	return sent, nil
+}

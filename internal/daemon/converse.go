@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/operation"
+	"clawrun/internal/wire"
+)
+
+type client = ipc.Conn[wire.Reply, wire.Request]
+
+var errClientGone = errors.New("its caller ended")
+
+// converse serves one connection.
+func (d *daemon) converse(ctx context.Context, socket int) {
+	conn := ipc.NewConn[wire.Reply, wire.Request](socket)
+	defer conn.Close()
+	peer, err := conn.Peer()
+	if err != nil || conn.Send(wire.Reply{Hello: wire.Version}) != nil {
+		return
+	}
+	// A client that neither asks nor reads must not keep a stopping daemon alive.
+	const patience = 2 * time.Second
+	defer context.AfterFunc(ctx, func() { conn.SetDeadline(time.Now().Add(patience)) })()
+	request, passed, err := conn.Receive()
+	if err != nil {
+		return
+	}
+	var reply wire.Reply
+	switch {
+	case request.Version != wire.Version:
+		ipc.CloseAll(passed)
+		return // the client has seen from Hello that it must not go on
+	case int(peer.Uid) != os.Geteuid():
+		ipc.CloseAll(passed)
+		err = d.Home.Unwritable(errors.New("it holds another user's history"))
+	case request.Run != nil:
+		reply, err = d.run(ctx, conn, request.Run, operation.Caller{PID: int(peer.Pid), Passed: passed})
+	default:
+		ipc.CloseAll(passed)
+		reply, err = d.answer(conn, request)
+	}
+	if err != nil {
+		failure, is := errors.AsType[*wire.Failure](err)
+		if !is {
+			failure = wire.Fail(wire.Failed, "%v", err)
+		}
+		reply = wire.Reply{Failure: failure, Notes: reply.Notes}
+	}
+	reply.Done = true
+	if ctx.Err() != nil {
+		conn.SetDeadline(time.Now().Add(patience))
+	}
+	_ = conn.Send(reply) // the client may be gone, and the history has the outcome
+}
+
+func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, caller operation.Caller) (wire.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	signals := make(chan syscall.Signal)
+	go func() {
+		defer close(signals)
+		for {
+			message, stray, err := conn.Receive()
+			ipc.CloseAll(stray)
+			if err != nil {
+				cancel(errClientGone)
+				return
+			}
+			select {
+			case signals <- message.Signal:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	caller.Signals = signals
+	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
+	return d.service.Run(ctx, request, caller)
+}
+
+func (d *daemon) answer(conn *client, request wire.Request) (wire.Reply, error) {
+	switch {
+	case request.Log != nil:
+		return d.service.Log(request.Log)
+	case request.Show != nil:
+		return d.service.Show(*request.Show)
+	case request.Diff != nil:
+		output := bufio.NewWriterSize(outputWriter{conn}, 64<<10)
+		reply, err := d.service.Diff(request.Diff, output)
+		if err == nil {
+			err = output.Flush()
+		}
+		return reply, err
+	case request.Rollback != nil:
+		return d.service.Rollback(request.Rollback)
+	case request.Approve != nil:
+		return d.service.Approve(*request.Approve)
+	case request.Reject != nil:
+		return d.service.Reject(*request.Reject)
+	case request.Status:
+		return d.status()
+	default:
+		return wire.Reply{}, errors.New("clawrund does not know this request; run `clawrun stop`, and try again")
+	}
+}
+
+type outputWriter struct{ conn *client }
+
+func (w outputWriter) Write(data []byte) (int, error) {
+	if err := w.conn.Send(wire.Reply{Output: data}); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+func (d *daemon) status() (wire.Reply, error) {
+	runtime, err := d.service.Sandbox.Status()
+	status := &wire.Status{Running: true, Home: string(d.Home), Tasks: []wire.Task{}}
+	status.Daemon.PID = os.Getpid()
+	status.Containerd.Address, status.Containerd.Namespace = runtime.Address, runtime.Namespace
+	for _, task := range runtime.Tasks {
+		status.Tasks = append(status.Tasks, wire.Task(task))
+	}
+	return wire.Reply{Status: status}, err
+}

@@ -1,0 +1,144 @@
+// Package daemon is clawrund: it starts itself in the background, serves clients,
+// and leaves when idle.
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/home"
+	"clawrun/internal/ipc"
+	"clawrun/internal/safefs"
+	"clawrun/sandbox"
+)
+
+const (
+	defaultIdleTimeout = 10 * time.Minute
+	// A daemon may be finishing a large commit, or recovering one.
+	startPatience = 10 * time.Minute
+	readyFD       = 3
+	readyWord     = "ready"
+	largestLog    = 1 << 20
+)
+
+// Options is what a daemon inherits from the process that launched it.
+type Options struct {
+	Home        home.Dir
+	AlsoHidden  string // another state directory, whose daemon must be out of reach too
+	UID, GID    int
+	IdleTimeout time.Duration
+}
+
+// Launch starts the daemon unless it is running, and returns once it listens.
+func Launch() error {
+	options, err := optionsFromEnvironment()
+	if err != nil {
+		return err
+	}
+	turn, err := safefs.Lock(filepath.Join(options.Home.Run(), "launch.lock"), startPatience)
+	if err != nil {
+		return options.Home.Unwritable(err)
+	}
+	defer func() { _ = turn.Close() }()
+	if running, err := ipc.Dial(options.Home.Socket()); err == nil {
+		return unix.Close(running)
+	}
+	ready, err := spawn(options)
+	if err != nil {
+		return err
+	}
+	answer, err := io.ReadAll(ready)
+	switch {
+	case err != nil:
+		return err
+	case string(answer) == readyWord:
+		return nil
+	case len(answer) == 0:
+		return fmt.Errorf("clawrund ended as it started; %s says why", options.Home.Log())
+	default:
+		return errors.New(string(answer))
+	}
+}
+
+func optionsFromEnvironment() (Options, error) {
+	options := Options{UID: os.Geteuid(), GID: os.Getegid(), IdleTimeout: defaultIdleTimeout}
+	var err error
+	if text := os.Getenv("CLAWRUN_IDLE_TIMEOUT"); text != "" {
+		if options.IdleTimeout, err = time.ParseDuration(text); err != nil || options.IdleTimeout <= 0 {
+			return options, fmt.Errorf("CLAWRUN_IDLE_TIMEOUT is %q, which is no length of time; write it like 30s or 10m", text)
+		}
+	}
+	if options.Home, err = home.Find(); err != nil {
+		return options, err
+	}
+	if options.Home, err = options.Home.Prepare(); err != nil {
+		return options, err
+	}
+	if standard, err := home.Default(); err == nil {
+		if resolved, err := filepath.EvalSymlinks(standard.Run()); err == nil && resolved != options.Home.Run() {
+			options.AlsoHidden = filepath.Dir(resolved)
+		}
+	}
+	return options, nil
+}
+
+// spawn returns the pipe on which the daemon says that it is ready, or why not.
+func spawn(options Options) (io.Reader, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	logFlags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
+	if info, err := os.Stat(options.Home.Log()); err == nil && info.Size() > largestLog {
+		logFlags |= os.O_TRUNC
+	}
+	log, err := os.OpenFile(options.Home.Log(), logFlags, 0o600)
+	if err != nil {
+		return nil, options.Home.Unwritable(err)
+	}
+	ready, announce, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = announce.Close() }()
+	// A caller's pipe that the daemon kept open would never reach its end.
+	if err := unix.CloseRange(readyFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("this kernel is too old (close_range: %w); clawrun needs Linux 5.19 or later", err)
+	}
+	serve := exec.Command(self, "serve", "--home", string(options.Home), "--also-hidden", options.AlsoHidden,
+		"--uid", strconv.Itoa(options.UID), "--gid", strconv.Itoa(options.GID), "--idle-timeout", options.IdleTimeout.String())
+	serve.Dir, serve.Env = "/", []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+	serve.Stdout, serve.Stderr, serve.ExtraFiles = log, log, []*os.File{announce}
+	serve.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if options.UID == 0 && canMount() == nil {
+		return ready, serve.Start()
+	}
+	// As root of a one-ID namespace, the daemon can run runc, and can read and
+	// restore the user's own files whatever their modes. It stays in the host's
+	// mount namespace, so it always sees workspaces as the user does.
+	serve.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
+	serve.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: options.UID, Size: 1}}
+	serve.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: options.GID, Size: 1}}
+	if err := serve.Start(); err != nil {
+		return nil, sandbox.UserNamespaceError(errors.Unwrap(err))
+	}
+	return ready, nil
+}
+
+// canMount tries the right to mount on a context that is never used.
+func canMount() error {
+	context, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	return unix.Close(context)
+}

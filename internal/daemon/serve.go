@@ -1,0 +1,168 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/operation"
+	"clawrun/internal/safefs"
+	"clawrun/sandbox"
+	"clawrun/snapshot"
+)
+
+var errStopped = errors.New("clawrund was stopped")
+
+type daemon struct {
+	Options
+	service  operation.Service
+	listener *ipc.Listener
+	activity activity
+}
+
+// Serve is the daemon that Launch starts. SIGTERM is `clawrun stop`.
+func Serve(options Options) error {
+	announce := os.NewFile(readyFD, "ready")
+	unix.CloseOnExec(readyFD)
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, unix.SIGTERM, unix.SIGINT)
+	d := &daemon{Options: options}
+	lock, err := d.open()
+	d.activity.last = time.Now()
+	answer := readyWord
+	if err != nil {
+		answer = err.Error()
+	}
+	// The launcher may have been killed, and the daemon is of use all the same.
+	_, _ = announce.WriteString(answer)
+	_ = announce.Close()
+	if err != nil {
+		return err
+	}
+	// The lock goes only with the process, so the next daemon finds it all ended.
+	defer runtime.KeepAlive(lock)
+
+	ctx, cancel := context.WithCancelCause(context.Background())
+	accepting := make(chan struct{})
+	go func() {
+		defer close(accepting)
+		d.accept(ctx)
+	}()
+	stopped := d.awaitEnd(stop)
+	d.listener.Close()
+	<-accepting
+	if stopped {
+		cancel(errStopped)
+	}
+	d.activity.wait()
+	cancel(nil)
+	d.service.Sandbox.Close()
+	if stopped {
+		err = d.service.Sandbox.ClearScratch()
+	}
+	return errors.Join(err, d.service.Store.Close())
+}
+
+func (d *daemon) open() (lock *os.File, err error) {
+	unix.Umask(0o022)
+	liftLimits()
+	// AppArmor can grant a user namespace and withhold its capabilities.
+	if err := hasCapabilities(); err != nil {
+		return nil, sandbox.UserNamespaceError(err)
+	}
+	if lock, err = safefs.Lock(filepath.Join(d.Home.Store(), "lock"), startPatience); errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fmt.Errorf("another clawrund has the history in %s open and does not answer; end that process", d.Home)
+	} else if err != nil {
+		return nil, d.Home.Unwritable(err)
+	}
+	hidden := []string{string(d.Home)}
+	if d.AlsoHidden != "" {
+		hidden = append(hidden, d.AlsoHidden)
+	}
+	// The sandbox comes first: recovery must not read a layer that is still being written.
+	d.service.Sandbox, err = sandbox.Open(sandbox.Config{Dir: d.Home.Run(), Hidden: hidden, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout})
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	if d.service.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
+		d.listener, err = ipc.Listen(d.Home.Socket())
+	}
+	if err != nil {
+		d.service.Sandbox.Close()
+	}
+	return lock, d.explain(err)
+}
+
+func (d *daemon) explain(err error) error {
+	for _, unwritable := range []error{unix.EACCES, unix.EROFS, unix.ENOSPC, unix.EDQUOT} {
+		if errors.Is(err, unwritable) {
+			return d.Home.Unwritable(err)
+		}
+	}
+	return err
+}
+
+// liftLimits sheds the soft limits of whichever caller happened to come first.
+func liftLimits() {
+	for _, resource := range []int{unix.RLIMIT_CPU, unix.RLIMIT_FSIZE, unix.RLIMIT_DATA, unix.RLIMIT_AS, unix.RLIMIT_NPROC, unix.RLIMIT_NOFILE} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) == nil {
+			limit.Cur = limit.Max
+			_ = unix.Setrlimit(resource, &limit)
+		}
+	}
+}
+
+// hasCapabilities needs one, and changes nothing.
+func hasCapabilities() error {
+	bits, err := unix.PrctlRetInt(unix.PR_GET_SECUREBITS, 0, 0, 0, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Prctl(unix.PR_SET_SECUREBITS, uintptr(bits), 0, 0, 0)
+}
+
+// awaitEnd reports whether the daemon was told to stop, rather than found idle.
+func (d *daemon) awaitEnd(stop <-chan os.Signal) bool {
+	socket, _ := os.Stat(d.Home.Socket())
+	for tick := time.Tick(min(d.IdleTimeout/2, time.Second) + time.Millisecond); ; {
+		select {
+		case <-stop:
+			return true
+		case <-tick:
+		}
+		if now, err := os.Stat(d.Home.Socket()); err != nil || !os.SameFile(socket, now) {
+			log.Print("the socket was removed, so no client can come")
+			return false
+		}
+		if d.activity.idleFor(d.IdleTimeout) {
+			return false
+		}
+	}
+}
+
+func (d *daemon) accept(ctx context.Context) {
+	for {
+		socket, err := d.listener.Accept()
+		if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ECONNABORTED) {
+			time.Sleep(10 * time.Millisecond)
+			continue
+		} else if err != nil {
+			return
+		}
+		d.activity.begin()
+		go func() {
+			defer d.activity.end()
+			d.converse(ctx, socket)
+		}()
+	}
+}

@@ -1,0 +1,73 @@
+// Package home says where clawrun keeps its state.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dir is a state directory, which has one daemon.
+type Dir string
+
+// Find returns CLAWRUN_HOME, or else the default.
+func Find() (Dir, error) {
+	if named := os.Getenv("CLAWRUN_HOME"); named != "" {
+		absolute, err := filepath.Abs(named)
+		return Dir(absolute), err
+	}
+	return Default()
+}
+
+// Default returns the XDG state directory. The socket lives there too, not in
+// XDG_RUNTIME_DIR: agents often start without that variable, and must still find
+// the one daemon that owns the history.
+func Default() (Dir, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return Dir(filepath.Join(state, "clawrun")), nil
+	}
+	if user := os.Getenv("HOME"); filepath.IsAbs(user) {
+		return Dir(filepath.Join(user, ".local", "state", "clawrun")), nil
+	}
+	return "", errors.New("there is nowhere to keep history, since HOME is not set; set HOME or CLAWRUN_HOME")
+}
+
+// Store returns the directory of the history.
+func (d Dir) Store() string { return filepath.Join(string(d), "store") }
+
+// Run returns the directory of all that only a running daemon needs.
+func (d Dir) Run() string { return filepath.Join(string(d), "run") }
+
+// Socket returns the daemon's address.
+func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }
+
+// Log returns the file that gets the daemon's warnings.
+func (d Dir) Log() string { return filepath.Join(d.Run(), "daemon.log") }
+
+// Prepare creates the directory, checks that it is this user's to write, and
+// returns its path without symlinks.
+func (d Dir) Prepare() (Dir, error) {
+	for _, dir := range []string{string(d), d.Run(), d.Store()} {
+		err := os.MkdirAll(dir, 0o700)
+		if err == nil {
+			err = unix.Access(dir, unix.W_OK|unix.X_OK)
+		}
+		if err != nil {
+			return "", d.Unwritable(err)
+		}
+		if info, err := os.Stat(dir); err == nil && dir != string(d) && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+			return "", d.Unwritable(errors.New("it holds another user's history"))
+		}
+	}
+	resolved, err := filepath.EvalSymlinks(string(d))
+	return Dir(resolved), err
+}
+
+// Unwritable explains a failure to write to the directory.
+func (d Dir) Unwritable(cause error) error {
+	return fmt.Errorf("cannot write to the state directory %s (%w); make it writable, or set CLAWRUN_HOME to a directory of your own", d, cause)
+}

@@ -1,0 +1,126 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// commit applies a stage. What cannot be applied is held, so that no write is lost.
+func commit(stage *snapshot.Stage, id string, quiescent bool) (snapshot.Operation, error) {
+	op, err := stage.Commit(quiescent)
+	switch {
+	case err == nil:
+		return op, nil
+	case errors.Is(err, snapshot.ErrPartlyApplied):
+		return op, partlyApplied(err)
+	default:
+		return op, hold(stage, id, err, "")
+	}
+}
+
+func hold(stage *snapshot.Stage, id string, cause error, preamble string) error {
+	reason := preamble + cause.Error()
+	if _, err := stage.Hold(reason); err != nil {
+		return giveUp(stage, err)
+	}
+	failure := wire.Fail(wire.Held, "held %[1]s, and applied none of it: %[2]s; see `clawrun diff %[1]s`, "+
+		"then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id, reason)
+	if clash, is := errors.AsType[*snapshot.ConflictError](cause); is {
+		failure.Conflicts = conflictViews(clash.Conflicts)
+	}
+	return failure
+}
+
+// salvage keeps what a command wrote before its task died under it.
+func salvage(stage *snapshot.Stage, id string, cause error) error {
+	err := stage.Collect(nil)
+	if _, clash := errors.AsType[*snapshot.ConflictError](err); err != nil && !clash {
+		return giveUp(stage, errors.Join(cause, err))
+	}
+	if stage.Empty() {
+		_, _ = stage.Discard(cause.Error())
+		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
+	}
+	return errors.New(hold(stage, id, cause, "").Error())
+}
+
+func giveUp(stage *snapshot.Stage, cause error) error {
+	_, _ = stage.Discard(cause.Error())
+	return fmt.Errorf("the command ran, but its changes could not be recorded (%w), so the workspace is as it was; %s", cause, remedyFor(cause))
+}
+
+func partlyApplied(cause error) error {
+	return fmt.Errorf("%w; remove the cause, and the next command or rollback in this workspace will finish the change first", cause)
+}
+
+func remedyFor(cause error) string {
+	switch {
+	case errors.Is(cause, syscall.ENOSPC), errors.Is(cause, syscall.EDQUOT):
+		return "free some disk space, and try again"
+	case errors.Is(cause, snapshot.ErrDamaged):
+		return "put the store's blobs directory back as it was, from a backup if need be"
+	case errors.Is(cause, syscall.EROFS), errors.Is(cause, syscall.EACCES), errors.Is(cause, syscall.EPERM):
+		return "make that path writable, and try again"
+	default:
+		return "remove the cause, and try again"
+	}
+}
+
+// Approve applies a held operation, provided that its paths are as it found them.
+func (s *Service) Approve(ref wire.Ref) (wire.Reply, error) {
+	op, err := s.findHeld(ref)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	workspace, err := s.Store.Lock(op.Workspace)
+	if err != nil {
+		return wire.Reply{}, cannotChange("approve", op, err)
+	}
+	defer workspace.Unlock()
+	applied, err := workspace.Approve(op.ID)
+	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
+		failure := wire.Fail(wire.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
+		failure.Conflicts = conflictViews(clash.Conflicts)
+		return wire.Reply{}, failure
+	} else if err != nil {
+		return wire.Reply{}, cannotChange("approve", op, err)
+	}
+	return wire.Reply{Operations: []wire.Operation{viewOf(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
+}
+
+// Reject discards a held operation.
+func (s *Service) Reject(ref wire.Ref) (wire.Reply, error) {
+	op, err := s.findHeld(ref)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	rejected, err := s.Store.Reject(op.ID)
+	if err != nil {
+		return wire.Reply{}, cannotChange("reject", op, err)
+	}
+	return wire.Reply{Operations: []wire.Operation{viewOf(rejected)}}, nil
+}
+
+func (s *Service) findHeld(ref wire.Ref) (snapshot.Operation, error) {
+	op, err := s.find(ref)
+	if err == nil && op.State != snapshot.StateHeld {
+		err = wire.Fail(wire.Misused, "%s is %s, not held; `clawrun log` shows which operations wait for a decision", op.ID, op.State)
+	}
+	return op, err
+}
+
+// cannotChange explains why verb did nothing to op's workspace.
+func cannotChange(verb string, op snapshot.Operation, cause error) error {
+	switch {
+	case errors.Is(cause, snapshot.ErrPartlyApplied):
+		return partlyApplied(cause)
+	case errors.Is(cause, snapshot.ErrNoWorkspace):
+		return wire.Fail(wire.Conflicts, "cannot %s %s: its workspace %s was moved or deleted; put a directory back at that path, and try again", verb, op.ID, op.Workspace)
+	default:
+		return fmt.Errorf("cannot %s %s (%w), and nothing was touched; %s", verb, op.ID, cause, remedyFor(cause))
+	}
+}

@@ -1,0 +1,154 @@
+// Package patch writes an operation's effects in the format that `git apply` reads.
+package patch
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/sys/unix"
+
+	"clawrun/snapshot"
+)
+
+// Write prints the patch. What git's format cannot carry is named first, in
+// comment lines that git skips.
+func Write(w io.Writer, effects []snapshot.Effect) error {
+	var carried []filePair
+	inGitDirs := 0
+	for _, effect := range effects {
+		pairs := pairsOf(effect)
+		if inGitDir(effect.Path) && (effect.From == "" || inGitDir(effect.From)) {
+			inGitDirs++
+		} else if len(pairs) == 0 {
+			if _, err := fmt.Fprintf(w, "# %s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path)); err != nil {
+				return err
+			}
+		}
+		carried = append(carried, pairs...)
+	}
+	if inGitDirs > 0 {
+		if _, err := fmt.Fprintf(w, "# changes inside .git, which a patch cannot carry: %d\n", inGitDirs); err != nil {
+			return err
+		}
+	}
+	for _, pair := range carried {
+		if err := pair.write(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func inGitDir(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
+}
+
+// filePair is one "diff --git" section.
+type filePair struct {
+	before, after side
+	sameData      bool
+}
+
+// pairsOf splits a change of type into a deletion and an addition, as git does.
+func pairsOf(effect snapshot.Effect) []filePair {
+	before, after := newSide(effect.Path, effect.Before), newSide(effect.Path, effect.After)
+	if effect.Kind == snapshot.Renamed {
+		before = newSide(effect.From, effect.Before)
+	}
+	sameData := effect.Kind == snapshot.Renamed || effect.Kind == snapshot.Metadata
+	if before.mode != 0 && before.mode&unix.S_IFMT == after.mode&unix.S_IFMT {
+		if effect.Kind == snapshot.Metadata && before.mode == after.mode {
+			return nil
+		}
+		return []filePair{{before, after, sameData}}
+	}
+	var pairs []filePair
+	if before.mode != 0 {
+		pairs = append(pairs, filePair{before: before, after: side{path: before.path}})
+	}
+	if after.mode != 0 {
+		pairs = append(pairs, filePair{before: side{path: after.path}, after: after})
+	}
+	return pairs
+}
+
+func (p filePair) header() string {
+	header := fmt.Sprintf("diff --git %s %s\n", quote("a/"+p.before.path), quote("b/"+p.after.path))
+	switch {
+	case p.before.mode == 0:
+		header += fmt.Sprintf("new file mode %o\n", p.after.mode)
+	case p.after.mode == 0:
+		header += fmt.Sprintf("deleted file mode %o\n", p.before.mode)
+	case p.before.mode != p.after.mode:
+		header += fmt.Sprintf("old mode %o\nnew mode %o\n", p.before.mode, p.after.mode)
+	}
+	if p.before.path != p.after.path {
+		header += fmt.Sprintf("similarity index 100%%\nrename from %s\nrename to %s\n", quote(p.before.path), quote(p.after.path))
+	}
+	return header
+}
+
+func (p filePair) write(w io.Writer) error {
+	if p.sameData {
+		_, err := io.WriteString(w, p.header())
+		return err
+	}
+	hunks, isText, err := p.hunks()
+	if err != nil {
+		return err
+	}
+	if !isText {
+		return p.writeBinary(w)
+	}
+	_, err = io.WriteString(w, p.header()+hunks.String())
+	return err
+}
+
+func (p filePair) hunks() (hunks udiff.UnifiedDiff, isText bool, err error) {
+	before, oldIsText, err := p.before.text()
+	if err != nil || !oldIsText {
+		return hunks, false, err
+	}
+	after, newIsText, err := p.after.text()
+	if err != nil || !newIsText {
+		return hunks, false, err
+	}
+	hunks, err = udiff.ToUnifiedDiff(p.before.label("a/"), p.after.label("b/"), before, udiff.Lines(before, after), udiff.DefaultContextLines)
+	return hunks, true, err
+}
+
+// Size is how much an effect changed.
+type Size struct {
+	Insertions, Deletions int // lines
+	Binary                bool
+}
+
+// Measure counts the lines of an effect's patch.
+func Measure(effect snapshot.Effect) (Size, error) {
+	var size Size
+	for _, pair := range pairsOf(effect) {
+		if pair.sameData {
+			continue
+		}
+		diff, isText, err := pair.hunks()
+		if err != nil {
+			return size, err
+		}
+		size.Binary = size.Binary || !isText
+		for _, hunk := range diff.Hunks {
+			for _, line := range hunk.Lines {
+				switch line.Kind {
+				case udiff.Insert:
+					size.Insertions++
+				case udiff.Delete:
+					size.Deletions++
+				case udiff.Equal:
+				}
+			}
+		}
+	}
+	return size, nil
+}

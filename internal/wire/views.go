@@ -1,0 +1,119 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// The types here are also what --json prints, so their keys are a lasting promise.
+
+// Operation is one entry of the history.
+type Operation struct {
+	ID           string    `json:"id"`
+	Kind         string    `json:"kind"`
+	State        string    `json:"state"`
+	Mode         string    `json:"mode,omitempty"`
+	Workspace    string    `json:"workspace"`
+	Dir          string    `json:"dir,omitempty"`
+	Argv         []string  `json:"argv"`
+	Intent       string    `json:"intent,omitempty"`
+	ExitCode     *int      `json:"exit_code"`
+	Started      time.Time `json:"started"`
+	DurationMS   int64     `json:"duration_ms"`
+	Reason       string    `json:"reason,omitempty"`
+	Reverts      []string  `json:"reverts,omitempty"`
+	RolledBackBy string    `json:"rolled_back_by,omitempty"`
+	Summary      Summary   `json:"summary"`
+	Changes      []Change  `json:"changes,omitzero" cbor:"changes"`
+}
+
+// Summary counts an operation's changes by kind.
+type Summary struct {
+	Added    int `json:"added"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	Renamed  int `json:"renamed"`
+	Metadata int `json:"metadata"`
+}
+
+func (s Summary) String() string {
+	var parts []string
+	for i, count := range []int{s.Added, s.Modified, s.Deleted, s.Renamed, s.Metadata} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, " ", []string{"added", "modified", "deleted", "renamed", "metadata"}[i]))
+		}
+	}
+	if len(parts) == 0 {
+		return "no changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Change is what happened to one path. JSON cannot hold a name that is not
+// UTF-8, so such a name also comes in base64.
+type Change struct {
+	Path      string `json:"path"`
+	PathBytes []byte `json:"path_base64,omitempty"`
+	Change    string `json:"change"`
+	From      string `json:"from,omitempty"`
+	FromBytes []byte `json:"from_base64,omitempty"`
+	Type      string `json:"type"`
+}
+
+// FileStat is the size of a change.
+type FileStat struct {
+	Change
+	Insertions int  `json:"insertions"`
+	Deletions  int  `json:"deletions"`
+	Binary     bool `json:"binary"`
+}
+
+// Conflict is a path that is in the way.
+type Conflict struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+	By     string `json:"operation,omitempty"`
+}
+
+// RollbackResult says what a rollback came to.
+type RollbackResult string
+
+// The results of a rollback.
+const (
+	RollbackDone        RollbackResult = "rolled_back"
+	RollbackAlreadyDone RollbackResult = "already_rolled_back"
+	RollbackNothingToDo RollbackResult = "nothing_to_do"
+	RollbackDryRun      RollbackResult = "dry_run"
+)
+
+// RolledBack is the answer to a rollback.
+type RolledBack struct {
+	Result  RollbackResult `json:"result"`
+	ID      string         `json:"id,omitempty"` // of the rollback's own operation
+	Reverts []string       `json:"reverts"`
+	Summary Summary        `json:"summary"`
+	Changes []Change       `json:"changes"`
+}
+
+// Status describes the daemon.
+type Status struct {
+	Running bool   `json:"running"`
+	Home    string `json:"home"`
+	Daemon  struct {
+		PID int `json:"pid"`
+	} `json:"daemon"`
+	Containerd struct {
+		Address   string `json:"address"`
+		Namespace string `json:"namespace"`
+	} `json:"containerd"`
+	Tasks []Task `json:"tasks"`
+}
+
+// Task is a warm containerd task.
+type Task struct {
+	ID        string `json:"id"`
+	Workspace string `json:"workspace"`
+	PID       int    `json:"pid"`
+	Commands  int    `json:"commands"`
+}

@@ -1,0 +1,108 @@
+// Package workspace decides which directory a command may change.
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clawrun/internal/safefs"
+)
+
+// Surroundings is what the choice depends on.
+type Surroundings struct {
+	Dir   string // the current directory, free of symlinks
+	Home  string
+	Path  string // PATH
+	State string // clawrun's own directory
+}
+
+var (
+	kernelDirs = []string{"/proc", "/sys", "/dev"}
+	sharedDirs = []string{"/", "/tmp", "/var/tmp", "/run"}
+)
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+func (s Surroundings) forbidden(dir string) string {
+	if safefs.Within(dir, resolved(s.State)) {
+		return "lies in clawrun's own state directory"
+	}
+	if slices.ContainsFunc(kernelDirs, func(kernel string) bool { return safefs.Within(dir, kernel) }) &&
+		!strings.HasPrefix(dir, "/dev/shm/") {
+		return "belongs to the kernel"
+	}
+	return ""
+}
+
+// Named checks a directory that the user chose, and returns it free of symlinks.
+func (s Surroundings) Named(name string) (string, error) {
+	dir := name
+	if !filepath.IsAbs(dir) {
+		dir = s.Dir + "/" + dir
+	}
+	dir, err := filepath.EvalSymlinks(dir)
+	problem := "is not a directory"
+	if info, statErr := os.Stat(dir); err == nil && statErr == nil && info.IsDir() {
+		problem = s.forbidden(dir)
+	} else if os.IsNotExist(err) {
+		problem = "does not exist"
+	} else if os.IsPermission(err) {
+		problem = "cannot be entered"
+	}
+	if problem != "" {
+		return "", fmt.Errorf("the workspace %q %s; name your project's directory with --workspace or CLAWRUN_WORKSPACE", name, problem)
+	}
+	return dir, nil
+}
+
+// Find returns the nearest directory upwards that holds .git, or else the
+// current one. If that is no place for an agent to write unasked, it returns ""
+// and what the directory is.
+//
+// Git itself is never asked: a repository's configuration can run programs.
+func (s Surroundings) Find() (workspace, unsuitable string) {
+	for dir := s.Dir; dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			if s.unsuitable(dir) == "" {
+				return dir, ""
+			}
+			break
+		}
+	}
+	if unsuitable = s.unsuitable(s.Dir); unsuitable != "" {
+		return "", unsuitable
+	}
+	return s.Dir, ""
+}
+
+func (s Surroundings) unsuitable(dir string) string {
+	if slices.Contains(sharedDirs, dir) {
+		return "is shared by the whole machine"
+	}
+	if filepath.IsAbs(s.Home) {
+		switch home := resolved(s.Home); {
+		case dir == home:
+			return "is your home directory"
+		case safefs.Within(home, dir):
+			return "holds your home directory"
+		case strings.HasPrefix(dir, home+"/."):
+			return "holds settings of your home directory"
+		}
+	}
+	if info, err := os.Stat(dir); err == nil {
+		for _, onPath := range filepath.SplitList(s.Path) {
+			if other, err := os.Stat(onPath); err == nil && filepath.IsAbs(onPath) && os.SameFile(info, other) {
+				return "is on your PATH"
+			}
+		}
+	}
+	return s.forbidden(dir)
+}
