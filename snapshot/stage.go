@@ -58,7 +58,7 @@ func (s *Store) Begin(op Operation) (*Stage, error) {
 // Layer returns the overlay's upper and work directories, relative to the
 // store's LayersDir, and whether to mount it with the userxattr option.
 func (st *Stage) Layer() (upper, work string, userXattr bool) {
-	return path.Join(st.record.ID, "upper"), path.Join(st.record.ID, "work"), !st.store.owners.Initial()
+	return path.Join(st.record.ID, "upper"), path.Join(st.record.ID, "work"), !st.store.owners.Privileged()
 }
 
 func (st *Stage) makeLayer(w *Workspace) error {

@@ -37,7 +37,7 @@ func Serve(options Options) error {
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT)
 	d := &daemon{Options: options}
 	lock, err := d.open()
-	d.activity.last = time.Now()
+	d.activity.last = time.Now().Add(time.Second) // time for the first client to come
 	answer := readyWord
 	if err != nil {
 		answer = err.Error()

@@ -16,10 +16,10 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// A pack, NNNNNNNN.pack, is a run of records: a blob's ID, its compressed length
+// A pack, NUMBER.pack, is a run of records: a blob's ID, its compressed length
 // (32 bits, little-endian) and one zstd frame.
 //
-// NNNNNNNN.idx repeats each record's header, followed by a CRC-32 of that
+// NUMBER.idx repeats each record's header, followed by a CRC-32 of that
 // header and the record's offset. An entry is written only once its record is
 // durable, so what the index lists can be trusted unread, and what lies beyond
 // is checked before it is believed. The index can always be rebuilt.
@@ -31,28 +31,40 @@ const (
 )
 
 type pack struct {
-	number    int
-	file      *os.File
-	identity  fs.FileInfo
-	size      int64 // of the intact records
-	sealed    bool  // bytes that are no record follow them
-	indexSize int64
-	unsynced  []byte // index entries of the records not yet durable
+	number         int64
+	file           *os.File
+	identity       fs.FileInfo
+	size           int64 // of the intact records
+	sealed         bool  // bytes that are no record follow them
+	indexSize      int64
+	settled        int64  // operations may rest on the records up to here
+	settledEntries int    // how much of unsynced is about those
+	unsynced       []byte // index entries of the records not yet durable
 }
 
-func packPath(dir string, number int) string {
-	return filepath.Join(dir, fmt.Sprintf("%08d.pack", number))
+func packPath(dir string, number int64) string {
+	return filepath.Join(dir, fmt.Sprintf("%010d.pack", number))
 }
 
 func (p *pack) indexPath() string { return strings.TrimSuffix(p.file.Name(), ".pack") + ".idx" }
 
-func packNumber(name string) (int, bool) {
-	digits, isPack := strings.CutSuffix(name, ".pack")
-	number, err := strconv.Atoi(digits)
-	return number, isPack && err == nil && len(digits) == 8
+// packNumbers lists the packs in dir, oldest first.
+func packNumbers(dir string) ([]int64, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var numbers []int64
+	for _, file := range files {
+		number, err := strconv.ParseInt(strings.TrimSuffix(file.Name(), ".pack"), 10, 64)
+		if err == nil && filepath.Base(packPath(dir, number)) == file.Name() {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, nil
 }
 
-func newPack(dir string, number, flags int) (*pack, error) {
+func newPack(dir string, number int64, flags int) (*pack, error) {
 	file, err := os.OpenFile(packPath(dir, number), os.O_RDWR|flags, 0o600)
 	if err != nil {
 		return nil, err
@@ -64,7 +76,7 @@ func newPack(dir string, number, flags int) (*pack, error) {
 	return &pack{number: number, file: file, identity: identity}, nil
 }
 
-func createPack(dir string, number int) (*pack, error) {
+func createPack(dir string, number int64) (*pack, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -81,7 +93,7 @@ func createPack(dir string, number int) (*pack, error) {
 }
 
 // openPack adds a pack's blobs to index.
-func openPack(dir string, number int, index map[ID]location, verify func(ID, []byte) bool) (*pack, error) {
+func openPack(dir string, number int64, index map[ID]location, verify func(ID, []byte) bool) (*pack, error) {
 	p, err := newPack(dir, number, 0)
 	if err != nil {
 		return nil, err
@@ -107,6 +119,7 @@ func openPack(dir string, number int, index map[ID]location, verify func(ID, []b
 		index[ID(header)] = p.add(header)
 	}
 	p.sealed = p.size != p.identity.Size()
+	p.settled, p.settledEntries = p.size, len(p.unsynced)
 	return p, nil
 }
 
@@ -136,9 +149,9 @@ func (p *pack) add(header []byte) location {
 
 func (p *pack) hasRoom() bool { return !p.sealed && p.size < packTargetSize }
 
-func (p *pack) isCurrent() bool {
+func (p *pack) isCurrent(number int64) bool {
 	onDisk, err := os.Stat(p.file.Name())
-	return err == nil && os.SameFile(onDisk, p.identity) && onDisk.Size() >= p.size
+	return p.number == number && err == nil && os.SameFile(onDisk, p.identity) && onDisk.Size() >= p.size
 }
 
 // append fills in the header of record and writes it.
@@ -164,6 +177,13 @@ func (p *pack) sync() error {
 		_ = index.Close()
 	}
 	p.indexSize += int64(len(p.unsynced))
-	p.unsynced = nil
+	p.unsynced, p.settled, p.settledEntries = nil, p.size, 0
 	return nil
+}
+
+func (p *pack) dropUnsynced() {
+	if !p.sealed {
+		p.size, p.unsynced = p.settled, p.unsynced[:p.settledEntries]
+		p.sealed = p.file.Truncate(p.size) != nil
+	}
 }

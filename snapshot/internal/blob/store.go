@@ -5,9 +5,10 @@ package blob
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/zeebo/blake3"
@@ -66,16 +67,15 @@ type Epoch int
 func (s *Store) Refresh() (Epoch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	current := s.index != nil
-	for _, pack := range s.packs {
-		current = current && pack.isCurrent()
+	numbers, err := packNumbers(s.dir)
+	if err != nil {
+		return 0, err
 	}
-	if current {
+	if s.index != nil && slices.EqualFunc(s.packs, numbers, (*pack).isCurrent) {
 		return Epoch(s.lost), nil
 	}
 	s.forget()
-	err := s.load()
-	if err != nil {
+	if err = s.load(numbers); err != nil {
 		s.forget()
 	}
 	return Epoch(s.lost), err
@@ -89,17 +89,9 @@ func (s *Store) forget() {
 	s.lost++
 }
 
-func (s *Store) load() error {
-	files, err := os.ReadDir(s.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+func (s *Store) load(numbers []int64) error {
 	s.index = map[ID]location{}
-	for _, file := range files {
-		number, isPack := packNumber(file.Name())
-		if !isPack {
-			continue
-		}
+	for _, number := range numbers {
 		pack, err := openPack(s.dir, number, s.index, s.verify)
 		if err != nil {
 			return err
@@ -144,23 +136,36 @@ func (s *Store) Put(data []byte) (ID, error) {
 		return id, err
 	}
 	saved, err := pack.append(id, *record)
-	if err == nil {
-		s.index[id] = saved
+	if err != nil {
+		s.dropUnsynced()
+		return id, err
 	}
-	return id, err
+	s.index[id] = saved
+	return id, nil
+}
+
+// dropUnsynced gives back the space of the batches under way, which all fail. A
+// change that did not fit must not leave the disk full.
+func (s *Store) dropUnsynced() {
+	for _, pack := range s.packs {
+		pack.dropUnsynced()
+	}
+	maps.DeleteFunc(s.index, func(_ ID, saved location) bool { return int64(saved.offset) > saved.pack.size })
+	s.lost++
 }
 
 func (s *Store) growingPack() (*pack, error) {
 	if s.index == nil {
 		return nil, ErrUnavailable
 	}
-	number := 1
+	// Numbered by the clock, packs restored from a backup do not collide with newer ones.
+	number := time.Now().Unix()
 	if len(s.packs) > 0 {
 		last := s.packs[len(s.packs)-1]
 		if last.hasRoom() {
 			return last, nil
 		}
-		number = last.number + 1
+		number = max(number, last.number+1)
 	}
 	pack, err := createPack(s.dir, number)
 	if err == nil {

@@ -1,6 +1,8 @@
 package overlay
 
 import (
+	"fmt"
+
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
@@ -115,7 +117,15 @@ func clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) strin
 // Capture fills in the content of the files that come and go, and saves it
 // unless blobs is nil.
 func (r *Result) Capture(blobs *blob.Store) error {
-	return r.capture(blobs, r.Changes, func(change tree.Change) bool { return !change.InPlace() })
+	if err := r.capture(blobs, r.Changes, func(change tree.Change) bool { return !change.InPlace() }); err != nil {
+		return err
+	}
+	for _, change := range r.Changes {
+		if change.After != nil && change.After.Torn {
+			return fmt.Errorf("some process is still writing to %q", change.Path)
+		}
+	}
+	return nil
 }
 
 func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(tree.Change) bool) error {

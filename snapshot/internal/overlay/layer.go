@@ -31,7 +31,7 @@ type Layer struct {
 
 // UserXattr reports whether the overlay keeps its marks in the user namespace
 // of extended attributes, as it must for all but the machine's root.
-func (l *Layer) UserXattr() bool { return !l.Owners.Initial() }
+func (l *Layer) UserXattr() bool { return !l.Owners.Privileged() }
 
 // Seed makes the empty upper show the workspace as it is: an overlay's root has
 // the attributes of the upper's, not of the lower's.

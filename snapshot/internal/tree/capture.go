@@ -38,8 +38,9 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 	if !entry.IsFile() || c.failed.Err() != nil || entry.Hashed && (c.blobs == nil || entry.Content.SavedIn(c.blobs)) {
 		return
 	}
-	entry.Hashed = true
 	err := c.read(cursor, path, entry)
+	// After any failure the read may have stopped short, and a retry must repeat it.
+	entry.Hashed = err == nil && c.failed.Err() == nil
 	switch {
 	case err == nil:
 	case errors.Is(err, unix.EACCES):

@@ -35,7 +35,7 @@ func (o Owners) Describe(dir *safefs.Dir, name string) (*Entry, error) {
 			return nil, unlessMissing(err)
 		}
 	case unix.S_IFCHR, unix.S_IFBLK:
-		entry.Device, entry.Foreign = stat.Rdev, !o.Initial()
+		entry.Device, entry.Foreign = stat.Rdev, !o.Privileged()
 	}
 	entry.Xattrs, err = dir.Xattrs(name)
 	if errors.Is(err, unix.EACCES) {

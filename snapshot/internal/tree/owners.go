@@ -3,6 +3,7 @@ package tree
 import (
 	"encoding/binary"
 	"math"
+	"os"
 
 	"github.com/moby/sys/user"
 
@@ -14,7 +15,10 @@ const unmapped = math.MaxUint32
 
 // Owners translates between the IDs that this process sees and the IDs outside
 // its user namespace, which are the ones that the store records.
-type Owners struct{ uids, gids []user.IDMap }
+type Owners struct {
+	uids, gids []user.IDMap
+	root       bool
+}
 
 // CurrentOwners reads this process's ID maps.
 func CurrentOwners() (Owners, error) {
@@ -23,11 +27,13 @@ func CurrentOwners() (Owners, error) {
 		return Owners{}, err
 	}
 	gids, err := user.CurrentProcessGIDMap()
-	return Owners{uids, gids}, err
+	return Owners{uids, gids, os.Geteuid() == 0}, err
 }
 
-// Initial reports whether this is the machine's own user namespace.
-func (o Owners) Initial() bool { return len(o.uids) == 1 && o.uids[0].Count == math.MaxUint32 }
+// Privileged reports whether this process is the machine's own root.
+func (o Owners) Privileged() bool {
+	return o.root && len(o.uids) == 1 && o.uids[0].Count == math.MaxUint32
+}
 
 func outward(ranges []user.IDMap, id uint32) uint32 {
 	for _, r := range ranges {

@@ -154,6 +154,9 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 		if after.Shared != nil || now.Shared != nil && now.Equivalent(before) && before.Shared != nil {
 			return pending, ""
 		}
+		if now.Equivalent(before) && now.Mtime == before.Mtime && now.Atime != after.Atime {
+			return pending, "" // the access time is all that the set changes
+		}
 		return done, ""
 	case r.resuming && change.InPlace() && now.SameData(after):
 		return pending, ""

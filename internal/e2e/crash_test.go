@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"math/rand/v2"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"clawrun/internal/treetest"
+	"clawrun/internal/wire"
+)
+
+// The daemon or the client is killed at a random moment of a command that
+// commits to a repository and to one nested in it.
+func TestKilledAtAnyMoment(t *testing.T) {
+	const work = `for repo in . nested; do (cd $repo; rm -rf gen; mkdir gen; for i in $(seq 20); do echo $1 $i >gen/$i; done; git add gen; git commit -qm $1); done`
+	m := newMachine(t)
+	m.run(t, "sh", "-ec", "git init -q .; git init -q nested; git config maintenance.auto false; git -C nested config maintenance.auto false; "+work, "sh", "first")
+	m.confined(t, "true")
+	started := time.Now()
+	m.confined(t, "sh", "-ec", work, "sh", "timed")
+	length := time.Since(started)
+
+	random := rand.New(rand.NewPCG(1, 2))
+	outcomes := map[string]int{}
+	for round := range 30 {
+		before := m.tree(t)
+		m.confined(t, "true")
+		daemon := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID
+		client := m.command("clawrun", "--op-id-file", m.dir+"/victim", "--", "sh", "-ec", work, "sh", wire.NewID())
+		if err := client.Start(); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(length/4 + time.Duration(random.Int64N(int64(length))))
+		victim := daemon
+		if round%3 == 0 {
+			victim = client.Process.Pid
+		}
+		if err := syscall.Kill(victim, syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		_ = client.Wait()
+
+		op := m.settled(t)
+		outcomes[op.State]++
+		if code := client.ProcessState.ExitCode(); code == 0 && op.State != "committed" || victim == daemon && code != 0 && code != 125 {
+			t.Fatalf("round %d: the client exited %d, and its operation is %q", round, code, op.State)
+		}
+		if op.State == "committed" {
+			// A git that is killed leaves its lock, as in a plain shell, but damages nothing.
+			for _, repo := range []string{".", "nested"} {
+				m.run(t, "clawrun", "--", "git", "-C", repo, "fsck", "--no-dangling")
+			}
+			m.rollBack(t, op.ID)
+		}
+		if difference := treetest.Difference(before, m.tree(t)); difference != "" {
+			t.Fatalf("round %d: the operation was %q, and the workspace is not as before:\n%s", round, op.State, difference)
+		}
+	}
+	t.Log(outcomes)
+	m.run(t, "clawrun", "stop")
+	if left := m.run(t, "ls", "-A", m.state()+"/store/layers"); left != "" {
+		t.Errorf("layers were left behind: %s", left)
+	}
+	if left, _ := m.command("pgrep", "-af", m.state()).Output(); len(left) > 0 {
+		t.Errorf("processes were left behind: %s", left)
+	}
+}
+
+// settled waits for the victim's operation to end. It is zero if it never began.
+func (m machine) settled(t *testing.T) wire.Operation {
+	t.Helper()
+	id, _ := os.ReadFile(m.dir + "/victim")
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		ops := decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))
+		status := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json"))
+		switch {
+		case len(status.Tasks) > 0 && status.Tasks[0].Commands > 0, ops[0].State == "running":
+		case ops[0].ID == strings.TrimSpace(string(id)):
+			return ops[0]
+		default:
+			return wire.Operation{}
+		}
+	}
+	t.Fatal("the operation never ended")
+	return wire.Operation{}
+}

@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"clawrun/internal/treetest"
+)
+
+// check runs a property from a fixed seed, unless -rapid.seed gives another.
+func check(t *testing.T, property func(*rapid.T, machine)) {
+	t.Helper()
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		if err := flag.Set("rapid.seed", "1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m := newMachine(t)
+	rapid.Check(t, func(t *rapid.T) {
+		m.run(t, "sh", "-c", "chmod -R u+rwX . && find . -mindepth 1 -delete")
+		m.run(t, "fscalls", drawCalls(t, "start", 15, 40)...)
+		property(t, m)
+	})
+}
+
+// The workspace becomes what each command saw, and rolling them back in reverse
+// passes through every earlier tree.
+func TestCommitAndRollbackAreExact(t *testing.T) {
+	check(t, func(t *rapid.T, m machine) {
+		var ids, trees []string
+		for range rapid.IntRange(1, 3).Draw(t, "commands") {
+			trees = append(trees, m.tree(t))
+			id, seen := m.confined(t, append([]string{"fscalls"}, drawCalls(t, "calls", 1, 20)...)...)
+			if difference := treetest.Difference(seen, describe(t, m.workspace, treetest.Visible)); difference != "" {
+				t.Fatalf("the workspace is not what the command saw:\n%s", difference)
+			}
+			ids = append(ids, id)
+		}
+		last := describe(t, m.workspace, treetest.Visible)
+		var rollbacks []string
+		for i, id := range slices.Backward(ids) {
+			rollbacks = append(rollbacks, m.rollBack(t, id))
+			// A file that a standing command unlinked has one more link, in the store.
+			if difference := treetest.Difference(withoutLinkCounts(trees[i]), withoutLinkCounts(m.tree(t))); difference != "" {
+				t.Fatalf("the workspace is wrong after rolling back command %d:\n%s", i, difference)
+			}
+		}
+		m.wantTree(t, trees[0], "after rolling everything back")
+		for _, id := range slices.Backward(rollbacks) {
+			if id != "" {
+				m.rollBack(t, id)
+			}
+		}
+		if difference := treetest.Difference(last, describe(t, m.workspace, treetest.Visible)); difference != "" {
+			t.Fatalf("the workspace is wrong after redoing everything:\n%s", difference)
+		}
+	})
+}
+
+func withoutLinkCounts(tree string) string {
+	return regexp.MustCompile(` links=\d+`).ReplaceAllString(tree, "")
+}
+
+// git applies the patch to a copy of the old tree, and gets the files of the new one.
+func TestGitAppliesEveryDiff(t *testing.T) {
+	const files = `find . \( -type f -printf '%p %M\n' -exec cksum {} + \) -o \( -type l -printf '%p %l\n' \) | sed -E 's/ -..(.).{6}$/ \1/; s/ s$/ x/' | sort`
+	check(t, func(t *rapid.T, m machine) {
+		m.run(t, "sh", "-c", "chmod -R u+rwX . && find . -type p -delete && find . -mindepth 1 -type d -empty -delete && rm -rf ../copy && cp -R . ../copy")
+		text := rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\r\n", "\xff\n", "\n", "-- d", " "}), 0, 30)
+		before, after := strings.Join(text.Draw(t, "before"), ""), strings.Join(text.Draw(t, "after"), "")
+		m.run(t, "sh", "-c", `printf %s "$1" | tee "some text" >"../copy/some text"`, "sh", before)
+		id, _ := m.confined(t, append([]string{"sh", "-c", `printf %s "$1" >"some text"; shift; fscalls "$@"`, "sh", after}, drawCalls(t, "calls", 1, 15)...)...)
+		copied := machine{m.dir, m.dir + "/copy"}
+		copied.run(t, "sh", "-ec", "clawrun diff $1 >../patch; git apply --allow-empty --whitespace=nowarn ../patch", "sh", id)
+		if want, got := m.run(t, "sh", "-c", files), copied.run(t, "sh", "-c", files); want != got {
+			t.Fatalf("the patched copy differs:\n%s", treetest.Difference(want, got))
+		}
+	})
+}
+
+// kinds makes each kind of thing at the path $1, with $2 to tell one from another.
+var kinds = map[string]string{
+	"nothing":        `:`,
+	"file":           `echo $2 >"$1"`,
+	"empty-file":     `: >"$1"`,
+	"locked-file":    `echo $2 >"$1"; setfattr -n user.$2 -v 1 "$1"; chmod 000 "$1"`,
+	"setuid-file":    `echo $2 >"$1"; chmod 4755 "$1"`,
+	"sparse-file":    `truncate -s 5M "$1"; echo $2 >>"$1"; truncate -s 9M "$1"`,
+	"hard-link":      `echo $2 >"$1.$2"; ln "$1.$2" "$1"`,
+	"symlink":        `ln -s "../$2" "$1"`,
+	"fifo":           `mkfifo "$1"`,
+	"socket":         `python3 -SIc 'import os, sys; os.mknod(sys.argv[1], 0o140600)' "$1"`,
+	"empty-dir":      `mkdir "$1"`,
+	"dir":            `mkdir -p "$1/sub"; echo $2 >"$1/sub/$2"; echo $2 >"$1/both"; setfacl -d -m o::- "$1"`,
+	"read-only-dir":  `mkdir -p "$1/sub"; echo $2 >"$1/sub/$2"; chmod 555 "$1/sub" "$1"`,
+	"unreadable-dir": `mkdir -p "$1/sub"; chmod 000 "$1"`,
+}
+
+func TestEveryKindOverEveryKind(t *testing.T) {
+	var prepare, change strings.Builder
+	for old, makeOld := range kinds {
+		for replacement, makeNew := range kinds {
+			name := fmt.Sprintf("'%s\n\xfe%s'", old, replacement)
+			fmt.Fprintf(&prepare, "set -- %s old; %s\n", name, makeOld)
+			fmt.Fprintf(&change, "set -- %s new; if [ -d \"$1\" ]; then chmod -R u+rwX \"$1\"; fi; rm -rf \"$1\"; %s\n", name, makeNew)
+		}
+	}
+	m, bare := newMachine(t), newMachine(t)
+	m.run(t, "sh", "-ec", prepare.String())
+	bare.run(t, "sh", "-ec", prepare.String()+change.String())
+	before := m.tree(t)
+
+	id, _ := m.confined(t, "sh", "-ec", change.String())
+	after := describe(t, m.workspace, treetest.Visible)
+	withoutTimes := func(tree string) string { return regexp.MustCompile(` mtime=\{.*?\}`).ReplaceAllString(tree, "") }
+	if difference := treetest.Difference(withoutTimes(describe(t, bare.workspace, treetest.Visible)), withoutTimes(after)); difference != "" {
+		t.Fatalf("the workspace differs from a plain shell's:\n%s", difference)
+	}
+	redo := m.rollBack(t, id)
+	m.wantTree(t, before, "after the rollback")
+	m.rollBack(t, redo)
+	if difference := treetest.Difference(after, describe(t, m.workspace, treetest.Visible)); difference != "" {
+		t.Fatalf("the workspace is wrong after the redo:\n%s", difference)
+	}
+}
+
+func diskUsage(t reporter, m machine, dir string) int64 {
+	t.Helper()
+	var bytes int64
+	if _, err := fmt.Sscan(m.run(t, "du", "-sB1", dir), &bytes); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return bytes
+}
+
+// withGoTree fills the workspace with a copy of the Go toolchain.
+func withGoTree(t testing.TB) machine {
+	t.Helper()
+	m := newMachine(t)
+	m.run(t, "sh", "-ec", `cp -R --preserve=mode,timestamps "$1/." .; chmod -R u+w .`, "sh", goRoot())
+	return m
+}
+
+func TestGoTreeComesBackFromUnderHalfItsSize(t *testing.T) {
+	m := withGoTree(t)
+	before := m.tree(t)
+	var size int64
+	for _, match := range regexp.MustCompile(` size=(\d+)`).FindAllStringSubmatch(before, -1) {
+		bytes, _ := strconv.ParseInt(match[1], 10, 64)
+		size += bytes
+	}
+	if files := strings.Count(before, " size="); files < 10_000 {
+		t.Fatalf("the Go tree has only %d files", files)
+	}
+
+	id, _ := m.confined(t, "find", ".", "-mindepth", "1", "-maxdepth", "1", "-exec", "rm", "-rf", "{}", "+")
+	if left := m.run(t, "ls", "-A"); left != "" {
+		t.Fatalf("rm left %s", left)
+	}
+	if stored := diskUsage(t, m, m.state()); stored >= size/2 {
+		t.Errorf("the state directory takes %d bytes for %d bytes of files", stored, size)
+	}
+	m.run(t, "clawrun", "stop") // so that the rollback has nothing but the disk
+	m.rollBack(t, id)
+	m.wantTree(t, before, "after the rollback")
+}

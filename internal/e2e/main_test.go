@@ -1,0 +1,160 @@
+// Package e2e tests the built programs against the real kernel, containerd and
+// runc. Started as root, it runs every test again as an ordinary user.
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+const (
+	// suiteVariable hands the built suite to the run as an ordinary user.
+	suiteVariable = "CLAWRUN_TEST_SUITE"
+	// ordinaryID has no entry in /etc/passwd or /etc/subuid.
+	ordinaryID = 54321
+	systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+)
+
+// suite holds bin, script and the tests' scratch directories. It is not in /tmp,
+// which commands cannot see, nor in a checkout that another user may not enter.
+var suite string
+
+func binDir() string { return filepath.Join(suite, "bin") }
+
+// helpers are programs for the tests to run, inside the sandbox and out.
+var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls}
+
+func TestMain(m *testing.M) {
+	if helper := helpers[filepath.Base(os.Args[0])]; helper != nil {
+		exitOn(helper(os.Args[1:]))
+		return
+	}
+	if suite = os.Getenv(suiteVariable); suite != "" {
+		os.Exit(m.Run())
+	}
+	parent := "/var/cache"
+	var err error
+	if os.Geteuid() != 0 {
+		parent, err = os.UserCacheDir()
+		exitOn(err)
+		exitOn(os.MkdirAll(parent, 0o700))
+	}
+	suite, err = os.MkdirTemp(parent, "clawrun-test-")
+	exitOn(err)
+	code := 1
+	if err = buildSuite(); err == nil {
+		code = m.Run()
+	}
+	exitOn(removeTree(suite))
+	exitOn(err)
+	os.Exit(code)
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildSuite() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	build := exec.Command("sh", "-ec", `
+		make -C ../.. test-tools BIN="$1/bin"
+		cp -R ../../testdata/script ../../testdata/demo.sh "$1"
+		cp "$2" "$1/bin/e2e.test"
+		ln "$1/bin/e2e.test" "$1/bin/treetest"
+		ln "$1/bin/e2e.test" "$1/bin/fscalls"
+		chmod -R a+rX "$1"
+		mkdir -m 1777 "$1/scratch"`, "sh", suite, self)
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the programs: %w\n%s", err, output)
+	}
+	return nil
+}
+
+// removeTree also removes what a test left read-only.
+func removeTree(dir string) error {
+	return exec.Command("sh", "-c", `chmod -R u+rwX "$1"; rm -rf "$1"`, "sh", dir).Run()
+}
+
+// scratchDir is like t.TempDir, but in the suite.
+func scratchDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(filepath.Join(suite, "scratch"), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := removeTree(dir); err != nil {
+			t.Errorf("remove %s: %v", dir, err)
+		}
+	})
+	return dir
+}
+
+// asOrdinaryUser runs this program again, without root.
+func asOrdinaryUser(args ...string) *exec.Cmd {
+	again := exec.Command(filepath.Join(binDir(), "e2e.test"), args...)
+	again.Dir = filepath.Join(suite, "scratch")
+	again.Env = []string{suiteVariable + "=" + suite, "PATH=" + systemPath, "GOROOT=" + goRoot()}
+	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinaryID, Gid: ordinaryID}, Pdeathsig: syscall.SIGKILL}
+	return again
+}
+
+func goRoot() string {
+	if root := os.Getenv("GOROOT"); root != "" {
+		return root
+	}
+	root, _ := exec.Command("go", "env", "GOROOT").Output()
+	return strings.TrimSpace(string(root))
+}
+
+func TestAsOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		if os.Getenv("CI") != "" {
+			t.Fatal("CI must run the tests as root, so that they run both as root and as an ordinary user")
+		}
+		t.Skip("all the other tests are running as one")
+	}
+	// In -run, what follows this test's name selects the tests to repeat.
+	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name(), "-test.v=" + strconv.FormatBool(testing.Verbose())}
+	flag.Visit(func(f *flag.Flag) {
+		if strings.HasPrefix(f.Name, "rapid.") {
+			args = append(args, "-"+f.Name+"="+f.Value.String())
+		}
+	})
+	output, err := asOrdinaryUser(args...).CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join(suite, "script"),
+		WorkdirRoot:         scratchDir(t),
+		Setup:               setUpScript,
+		Cmds:                scriptCommands,
+		RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return os.Geteuid() == 0, nil
+		},
+	})
+}

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Installs the programs that the tests and benchmarks run, if any is missing.
+set -eu
+PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
+missing=
+for need in bash:bash bwrap:bubblewrap git:git pgrep:procps python3:python3 \
+	setfacl:acl setfattr:attr unshare:util-linux mount:mount; do
+	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
+done
+[ -n "$missing" ] || exit 0
+if ! command -v apt-get >/dev/null; then
+	echo "The tests need these packages, by their Debian names:$missing" >&2
+	exit 1
+fi
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+$sudo apt-get update -qq
+# shellcheck disable=SC2086 # a list of words
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
