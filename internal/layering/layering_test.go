@@ -1,0 +1,64 @@
+// Package layering holds imports to the directions in docs/architecture.md.
+package layering
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// dependencies returns every package of the module with all that it links.
+func dependencies(t *testing.T) map[string][]string {
+	t.Helper()
+	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "clawrun/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(output)) {
+		fields := strings.Fields(line)
+		packages[fields[0]] = fields[1:]
+	}
+	return packages
+}
+
+func layerOf(pkg string) string {
+	if pkg == "clawrun/internal/safefs" || pkg == "clawrun/internal/ipc" {
+		return "leaf"
+	}
+	return strings.Split(pkg, "/")[1]
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	mayUse := map[string][]string{
+		"cmd":      {"internal", "sandbox", "snapshot", "rollback", "leaf"},
+		"internal": {"internal", "sandbox", "snapshot", "rollback", "leaf"},
+		"rollback": {"snapshot", "leaf"},
+		"snapshot": {"snapshot", "leaf"},
+		"sandbox":  {"sandbox", "leaf"},
+	}
+	for pkg, linked := range dependencies(t) {
+		for _, dependency := range linked {
+			if strings.HasPrefix(dependency, "clawrun/") && !slices.Contains(mayUse[layerOf(pkg)], layerOf(dependency)) {
+				t.Errorf("%s depends on %s", pkg, dependency)
+			}
+		}
+	}
+}
+
+func TestClientsStayLight(t *testing.T) {
+	packages := dependencies(t)
+	for _, client := range []string{"clawrun/cmd/clawrun", "clawrun/cmd/rollback"} {
+		if !slices.Contains(packages[client], "clawrun/internal/cli") {
+			t.Fatalf("%s was not listed", client)
+		}
+		for _, dependency := range packages[client] {
+			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "clawrun/snapshot"} {
+				if strings.Contains(dependency, heavy) {
+					t.Errorf("%s links %s", client, dependency)
+				}
+			}
+		}
+	}
+}
