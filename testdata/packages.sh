@@ -3,8 +3,8 @@
 set -eu
 PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 missing=
-for need in bash:bash bwrap:bubblewrap git:git pgrep:procps python3:python3 \
-	setfacl:acl setfattr:attr unshare:util-linux mount:mount; do
+for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
+	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount; do
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -120,7 +120,7 @@ func openPack(dir string, number int64, index map[ID]location, verify func(ID, [
 	}
 	p.sealed = p.size != p.identity.Size()
 	p.settled, p.settledEntries = p.size, len(p.unsynced)
-	return p, nil
+	return p, nil //nolint:nilerr // what cannot be read only seals the pack
 }
 
 func compressedLength(header []byte) uint32 { return binary.LittleEndian.Uint32(header[len(ID{}):]) }

@@ -57,12 +57,12 @@ type walk struct {
 }
 
 func (w *walk) root() error {
-	real, err := w.Owners.Describe(w.Lower, tree.Root)
+	before, err := w.Owners.Describe(w.Lower, tree.Root)
 	if err != nil {
 		return err
 	}
 	upper, err := w.Owners.Describe(w.Upper, tree.Root)
-	if err != nil || upper == nil || real == nil {
+	if err != nil || upper == nil || before == nil {
 		return errors.Join(err, unix.ENOENT)
 	}
 	seed := w.seed
@@ -72,14 +72,14 @@ func (w *walk) root() error {
 		}
 	}
 	w.takeMarks(upper)
-	after := *real
+	after := *before
 	if !upper.SameAttributes(seed) {
-		after = *real.WithAttributesOf(upper)
+		after = *before.WithAttributesOf(upper)
 	}
 	if upper.Mtime != seed.Mtime {
 		after.Atime, after.Mtime = upper.Atime, upper.Mtime
 	}
-	w.candidates = append(w.candidates, candidate{Change: tree.Change{Path: tree.Root, Before: real, After: &after}})
+	w.candidates = append(w.candidates, candidate{Change: tree.Change{Path: tree.Root, Before: before, After: &after}})
 	return w.dir(view{path: tree.Root, upper: w.Upper, under: w.Lower, underPath: tree.Root, real: w.Lower})
 }
 

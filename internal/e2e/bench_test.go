@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// BenchmarkAsOrdinaryUser repeats the others without root.
+func BenchmarkAsOrdinaryUser(b *testing.B) {
+	if os.Geteuid() != 0 {
+		b.Skip("all the other benchmarks are running as one")
+	}
+	again := asOrdinaryUser("-test.run=^$", "-test.bench=.", "-test.benchtime=1x", "-test.skip="+b.Name())
+	again.Stdout, again.Stderr = os.Stdout, os.Stderr
+	if err := again.Run(); err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// timed returns the milliseconds from a program's start to its exit.
+func (m machine) timed(b *testing.B, program string, args ...string) float64 {
+	b.Helper()
+	command := m.command(program, args...)
+	started := time.Now()
+	if err := command.Run(); err != nil {
+		b.Fatalf("%s %q: %v", program, args, err)
+	}
+	return float64(time.Since(started)) / float64(time.Millisecond)
+}
+
+// sideBySide takes turns between measurements, so that noise falls on all alike.
+// It reports each one's median and quartile range, and the first's ratio to the second.
+func sideBySide(b *testing.B, rounds int, names []string, round func() []float64) {
+	b.Helper()
+	syscall.Sync()
+	samples := make([][]float64, len(names))
+	for i := -max(1, rounds/20); i < rounds; i++ { // the first rounds only warm up
+		for which, sample := range round() {
+			if i >= 0 {
+				samples[which] = append(samples[which], sample)
+			}
+		}
+	}
+	for which, name := range names {
+		slices.Sort(samples[which])
+		b.ReportMetric(samples[which][rounds/2], name+"-ms")
+		b.ReportMetric(samples[which][rounds*3/4]-samples[which][rounds/4], name+"-iqr")
+	}
+	if len(names) > 1 {
+		b.ReportMetric(samples[0][rounds/2]/samples[1][rounds/2], "ratio")
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+func BenchmarkWarmTrue(b *testing.B) {
+	m := newMachine(b)
+	sideBySide(b, 500, []string{"clawrun", "bwrap"}, func() []float64 {
+		return []float64{
+			m.timed(b, "clawrun", "--", "true"),
+			m.timed(b, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true"),
+		}
+	})
+}
+
+func BenchmarkFirstCommand(b *testing.B) {
+	m := newMachine(b)
+	sideBySide(b, 20, []string{"clawrun"}, func() []float64 {
+		m.run(b, "clawrun", "stop")
+		return []float64{m.timed(b, "clawrun", "--", "true")}
+	})
+}
+
+func withFiles(b *testing.B, count int) machine {
+	b.Helper()
+	m := newMachine(b)
+	for i := range count {
+		name := filepath.Join(m.workspace, fmt.Sprintf("dir%d/file%d", i/100, i%100))
+		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+			b.Fatal(err)
+		}
+		if err := os.WriteFile(name, []byte(name), 0o644); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return m
+}
+
+func BenchmarkOneFileEdit(b *testing.B) {
+	large, small := withFiles(b, 150_000), withFiles(b, 1000)
+	edit := []string{"--", "sh", "-c", "echo more >>dir5/file5"}
+	sideBySide(b, 300, []string{"150000-files", "1000-files"}, func() []float64 {
+		return []float64{large.timed(b, "clawrun", edit...), small.timed(b, "clawrun", edit...)}
+	})
+}
+
+func BenchmarkGoTree(b *testing.B) {
+	const removeAll = "rm -rf ./* ./.[!.]*"
+	var size, stored int64
+	sideBySide(b, 5, []string{"rm", "bare-rm", "rollback"}, func() []float64 {
+		m := withGoTree(b) // with an empty store, so that everything is compressed each time
+		size = diskUsage(b, m, ".")
+		m.confined(b, "true")
+		syscall.Sync()
+		removal := m.timed(b, "clawrun", "--op-id-file", "../id", "--", "sh", "-c", removeAll)
+		stored = diskUsage(b, m, m.state())
+		rollback := m.timed(b, "rollback", m.run(b, "cat", "../id")[:12])
+		return []float64{removal, m.timed(b, "sh", "-c", removeAll), rollback}
+	})
+	b.ReportMetric(float64(size>>20), "tree-MiB")
+	b.ReportMetric(float64(stored>>20), "store-MiB")
+}
