@@ -19,7 +19,8 @@ type Stage struct {
 	record record
 	layer  *overlay.Layer // nil without a workspace
 	root   string         // the workspace's path
-	landed map[string]bool
+	// As in overlay.Layer, and guarded by the workspace's lock.
+	landed, adjusted map[string]bool
 
 	workspace *Workspace // from Collect on
 	result    *overlay.Result
@@ -32,7 +33,7 @@ func (s *Store) Begin(op Operation) (*Stage, error) {
 	if err := s.checkNewID(op.ID); err != nil {
 		return nil, err
 	}
-	st := &Stage{store: s, record: newRecord(op), root: op.Workspace, landed: map[string]bool{}}
+	st := &Stage{store: s, record: newRecord(op), root: op.Workspace, landed: map[string]bool{}, adjusted: map[string]bool{}}
 	if op.Workspace != "" {
 		// Under the lock, so that no command starts on half a commit.
 		w, err := s.Lock(op.Workspace)
@@ -87,7 +88,7 @@ func (st *Stage) openLayer(w *Workspace) error {
 		upper.Close()
 		return err
 	}
-	st.layer = &overlay.Layer{Upper: upper, Lower: lower, Owners: st.store.owners, Landed: st.landed}
+	st.layer = &overlay.Layer{Upper: upper, Lower: lower, Owners: st.store.owners, Landed: st.landed, Adjusted: st.adjusted}
 	if safefs.Within(st.store.private, w.path) {
 		st.layer.Hidden, err = filepath.Rel(w.path, st.store.private)
 	}

@@ -27,6 +27,9 @@ type Conflict struct {
 	Reason string // continues a sentence that starts with the path
 }
 
+// Lasting reports whether approving can never get past the conflict.
+func (c Conflict) Lasting() bool { return c.Reason == apply.ReasonForeign }
+
 // ConflictError means that paths were in the way, and nothing was changed.
 type ConflictError struct{ Conflicts []Conflict }
 
@@ -175,7 +178,9 @@ func (w *Workspace) announce(changes []tree.Change) {
 		}
 		for _, change := range changes {
 			path, err := filepath.Rel(stage.root, filepath.Join(w.path, change.Path))
-			if _, known := stage.landed[path]; err == nil && !known && !change.KeepsDir() {
+			if _, known := stage.landed[path]; err == nil && change.KeepsDir() {
+				stage.adjusted[path] = true
+			} else if err == nil && !known {
 				stage.landed[path] = change.Before == nil
 			}
 		}

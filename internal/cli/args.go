@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,8 @@ type runOptions struct {
 
 func rootCommand(options *runOptions) *cobra.Command {
 	root := &cobra.Command{
-		Use: "clawrun",
+		Use:     "clawrun",
+		Version: version(),
 		Long: `Run a command with your processes out of its reach and the host read-only, and
 keep what is needed to undo its changes to the workspace.
 
@@ -42,6 +44,14 @@ failed or was misused), 126 (cannot execute), 127 (not found).`,
 	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
 	flags.DurationVar(&options.timeout, "timeout", 0, "kill the command and all that it started after this long")
 	return root
+}
+
+// version is the tag or commit that go build found.
+func version() string {
+	if build, known := debug.ReadBuildInfo(); known {
+		return build.Main.Version
+	}
+	return "unknown"
 }
 
 var bashLongOptions = []string{

@@ -47,7 +47,7 @@ func Clawrun(args []string) int {
 		a.misuse = exitUsage
 	}
 	isVerb := func(verb *cobra.Command) bool { return verb.Name() == args[0] }
-	if len(args) > 0 && (slices.ContainsFunc(root.Commands(), isVerb) || args[0] == "help" || args[0] == "--help" || slices.Equal(args, []string{"-h"})) {
+	if len(args) > 0 && (slices.ContainsFunc(root.Commands(), isVerb) || args[0] == "help" || args[0] == "--help" || args[0] == "--version" || slices.Equal(args, []string{"-h"})) {
 		return a.execute(root, args)
 	}
 	code, err := options.run(root.Flags(), args)

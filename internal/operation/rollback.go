@@ -63,7 +63,7 @@ func cannotRollBack(target snapshot.Operation, cause error) error {
 	switch {
 	case len(conflicts) > 0:
 		failure := wire.Fail(wire.Conflicts, "cannot roll back %[1]s, and nothing was touched: the paths below have changed since; "+
-			"roll back what changed them first, or take what you need from `clawrun diff %[1]s`", target.ID)
+			"undo those changes first, or take what you need from `clawrun diff %[1]s`", target.ID)
 		failure.Conflicts = conflicts
 		return failure
 	case !errors.Is(cause, rollback.ErrNotApplied):

@@ -30,6 +30,10 @@ func hold(stage *snapshot.Stage, id string, cause error, preamble string) error 
 	failure := wire.Fail(wire.Held, "held %[1]s, and applied none of it: %[2]s; see `clawrun diff %[1]s`, "+
 		"then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id, reason)
 	if clash, is := errors.AsType[*snapshot.ConflictError](cause); is {
+		if clash.Conflicts[0].Lasting() {
+			failure = wire.Fail(wire.Held, "held %[1]s, and applied none of it: %[2]s; `clawrun reject %[1]s`, "+
+				"then leave that path out of the command, or have the user change it outside clawrun", id, reason)
+		}
 		failure.Conflicts = conflictViews(clash.Conflicts)
 	}
 	return failure

@@ -131,7 +131,7 @@ func (r *run) plan() error {
 }
 
 // ReasonForeign is the conflict of a path that this user could not restore.
-const ReasonForeign = "belongs to another user or group, so it could not be put back"
+const ReasonForeign = "has another owner or group, or an ACL that names one, so it could not be put back"
 
 // rank orders swaps so that a git repository is sound at every moment: objects
 // arrive before the refs that name them, and leave after.

@@ -3,8 +3,6 @@ package overlay
 import (
 	"fmt"
 
-	"golang.org/x/sys/unix"
-
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
@@ -53,19 +51,42 @@ func (l *Layer) Collect() (*Result, error) {
 	}
 	lower := l.Lower.Cursor()
 	defer lower.Close()
-	end := tree.Now()
+	end, revived := tree.Now(), revivesFiles(w.candidates)
 	for _, c := range w.candidates {
 		during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
 		if !settle(&c.Change, during) {
 			continue
 		}
 		r.Changes = append(r.Changes, c.Change)
-		if reason := clash(c, during, lower); reason != "" {
+		reason := clash(c, during, lower)
+		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
+			reason = "was deleted"
+		}
+		if reason != "" {
 			r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
 		}
 	}
 	r.Changes = tree.Prune(r.Changes)
 	return r, nil
+}
+
+// isStrayCopy reports whether c is a copy of a real file, where there is none:
+// either the command renamed it to there, or someone else took the original away.
+func (c candidate) isStrayCopy() bool {
+	return c.Before == nil && c.marks.copiedUp && !c.After.IsDir() && c.After.Shared == nil
+}
+
+// revivesFiles reports whether there are more stray copies than renames can explain.
+func revivesFiles(candidates []candidate) bool {
+	unexplained := 0
+	for _, c := range candidates {
+		if c.isStrayCopy() {
+			unexplained++
+		} else if c.Before != nil && !c.Before.IsDir() && (!c.marks.copiedUp || c.After.IsDir()) {
+			unexplained--
+		}
+	}
+	return unexplained > 0
 }
 
 // settle sorts out the times of a change, and reports whether it is one at all.
@@ -103,12 +124,8 @@ func clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) strin
 			return "was changed"
 		}
 	case c.marks.copiedUp && c.Before.IsFile() && !c.InPlace():
-		// The edit would replace the inode, and that writer's work would go to the old one.
-		if file, err := lower.Open(c.Path, unix.S_IFREG); err == nil {
-			defer file.Close()
-			if file.HasWriter() {
-				return "is open for writing in another program"
-			}
+		if tree.HasWriter(lower, c.Path) {
+			return tree.ReasonOpen
 		}
 	}
 	return ""

@@ -25,6 +25,8 @@ type Layer struct {
 	// Landed holds the paths that other operations have replaced since Start, and
 	// whether each was new. Ctimes cannot tell: a tree moved into place keeps its own.
 	Landed map[string]bool
+	// Adjusted holds the directories whose times other operations have set since Start.
+	Adjusted map[string]bool
 
 	seed *tree.Entry // the upper's root as it was handed over
 }

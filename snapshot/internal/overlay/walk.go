@@ -19,6 +19,8 @@ type candidate struct {
 	// merged and landed are those of its directory's view; landed also holds if
 	// another operation replaced this very path.
 	merged, landed bool
+	// dirChanged means that someone else added to or removed from its directory.
+	dirChanged bool
 	// origin is where After lies in the lower, if it came along with a renamed
 	// directory; "" if it lies in the upper.
 	origin string
@@ -32,7 +34,8 @@ type view struct {
 	under     *safefs.Dir // the lower directory that shows through the upper
 	underPath string
 	real      *safefs.Dir
-	landed    bool // another operation replaced it, or a directory above it
+	landed    bool // someone else replaced it, or a directory above it
+	changed   bool // someone else changed it meanwhile
 }
 
 // merged reports whether all that the upper does not mention is unchanged.
@@ -80,7 +83,7 @@ func (w *walk) root() error {
 		after.Atime, after.Mtime = upper.Atime, upper.Mtime
 	}
 	w.candidates = append(w.candidates, candidate{Change: tree.Change{Path: tree.Root, Before: before, After: &after}})
-	return w.dir(view{path: tree.Root, upper: w.Upper, under: w.Lower, underPath: tree.Root, real: w.Lower})
+	return w.dir(view{path: tree.Root, upper: w.Upper, under: w.Lower, underPath: tree.Root, real: w.Lower, changed: before.Seen.Ctime.After(w.Start)})
 }
 
 func (w *walk) dir(v view) error {
@@ -108,7 +111,7 @@ func (w *walk) dir(v view) error {
 }
 
 func (w *walk) entry(v view, name string) (err error) {
-	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, merged: v.merged()}
+	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, merged: v.merged(), dirChanged: v.changed}
 	_, replaced := w.Landed[found.Path]
 	found.landed = v.landed || replaced
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
@@ -154,6 +157,10 @@ func (w *walk) entry(v view, name string) (err error) {
 func (w *walk) descend(v view, name string, found candidate) (child view, err error) {
 	child.path, child.landed = found.Path, found.landed
 	if found.Before.IsDir() {
+		child.changed = found.Before.Seen.Ctime.After(w.Start)
+		// Work inside a directory moves both times. A rename moves this one alone,
+		// and what came along with the directory shows no sign of it.
+		child.landed = child.landed || child.changed && !found.Before.Mtime.After(w.Start) && !w.Adjusted[found.Path]
 		if child.real, err = openIfDir(v.real, name); err != nil {
 			return child, err
 		}
@@ -168,8 +175,8 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 	}
 	from, fromPath := v.under, v.underPath
 	// With directory renames on, the overlay marks every new directory opaque.
-	// One that another operation made too hid nothing, and the two merge.
-	madeByBoth := !w.UserXattr() && w.Landed[found.Path]
+	// One that someone else made too hid nothing, and the two merge.
+	madeByBoth := !w.UserXattr() && (w.Landed[found.Path] || child.changed && tree.BornAfter(child.real, w.Start))
 	switch redirect := found.marks.redirect; {
 	case found.marks.opaque && !madeByBoth:
 		return child, nil

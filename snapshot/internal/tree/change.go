@@ -1,5 +1,13 @@
 package tree
 
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
 // Root is the path of the workspace itself in a change set.
 const Root = "."
 
@@ -24,14 +32,32 @@ func (c Change) KeepsDir() bool { return c.Before.IsDir() && c.After.IsDir() }
 // inode that is there. A file with other names never qualifies: they may lie
 // outside the workspace.
 func (c Change) InPlace() bool {
-	return c.KeepsDir() ||
-		c.Before.IsFile() && c.Before.SameData(c.After) && c.Before.Shared == nil && c.After.Shared == nil
+	if c.KeepsDir() {
+		return true
+	}
+	// Holes count only beside a new time: a copy alone can have them elsewhere.
+	return c.Before.IsFile() && c.Before.SameData(c.After) && c.Before.Shared == nil && c.After.Shared == nil &&
+		(c.Before.Mtime == c.After.Mtime || slices.Equal(c.Before.Content.Holes, c.After.Content.Holes))
 }
 
 // Conflict is a path that someone else changed, and how.
 type Conflict struct {
 	Path   string
 	Reason string
+}
+
+// ReasonOpen is the conflict of a file that cannot be replaced, because its
+// writer's further work would go to the old inode.
+const ReasonOpen = "is open for writing in another program"
+
+// HasWriter reports whether the regular file at path is open for writing.
+func HasWriter(cursor *safefs.Cursor, path string) bool {
+	file, err := cursor.Open(path, unix.S_IFREG)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.HasWriter()
 }
 
 // Prune drops the directories that a change set leaves as they are and that

@@ -26,7 +26,7 @@ type Rebased struct {
 func (o Owners) Rebase(root *safefs.Dir, changes []Change, resuming bool) (Rebased, error) {
 	cursor := root.Cursor()
 	defer cursor.Close()
-	r := rebase{root: root, changes: changes, resuming: resuming, found: make([]*Entry, len(changes))}
+	r := rebase{root: root, cursor: cursor, changes: changes, resuming: resuming, found: make([]*Entry, len(changes))}
 	hashing := NewCapture(nil)
 	var err error
 	for i, change := range changes {
@@ -53,6 +53,7 @@ func sameSize(a, b *Entry) bool { return a.IsFile() && b.IsFile() && a.Content.S
 
 type rebase struct {
 	root      *safefs.Dir
+	cursor    *safefs.Cursor
 	changes   []Change
 	found     []*Entry // what is at each change's path now
 	resuming  bool
@@ -68,6 +69,9 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	step, reason := r.step(change, now)
 	if reason == "" && step.After != nil && !parentStays {
 		reason = "its directory is gone"
+	}
+	if reason == "" && !r.resuming && now.IsFile() && step.Before != step.After && !step.InPlace() && HasWriter(r.cursor, change.Path) {
+		reason = ReasonOpen
 	}
 	if reason != "" {
 		r.conflicts = append(r.conflicts, Conflict{change.Path, reason})
