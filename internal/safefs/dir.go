@@ -239,3 +239,15 @@ func Within(inner, outer string) bool {
 	rest, found := strings.CutPrefix(inner, outer)
 	return found && (rest == "" || rest[0] == '/' || outer == "/")
 }
+
+// RemoveTree removes a tree whose content commands wrote. A missing one is no error.
+func RemoveTree(absolute string) error {
+	parent, err := Open(path.Dir(absolute))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return parent.RemoveAll(path.Base(absolute))
+}

@@ -1,0 +1,77 @@
+package safefs
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Resolution is where an absolute path leads at this moment.
+type Resolution struct {
+	Path    string   // free of symlinks, as far as it exists
+	Missing string   // the first part of Path that is not there, or ""
+	Links   []string // the symlinks on the way, each by its own resolved path
+}
+
+// Through reports whether the way led over a symlink in one of the directories.
+func (r Resolution) Through(dirs []string) bool {
+	return slices.ContainsFunc(r.Links, func(link string) bool { return WithinAny(link, dirs) })
+}
+
+// WithinAny reports whether the clean path is one of dirs or lies below one.
+func WithinAny(inner string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(outer string) bool { return Within(inner, outer) })
+}
+
+// FileType returns the S_IF constant of what is at a path, or 0 if nothing can be seen there.
+func FileType(absolute string) uint32 {
+	var stat unix.Stat_t
+	if unix.Lstat(absolute, &stat) != nil {
+		return 0
+	}
+	return stat.Mode & unix.S_IFMT
+}
+
+// Resolve follows a path that need not exist, and asks fileType about each step.
+func Resolve(absolute string, fileType func(string) uint32) Resolution {
+	const mostLinks = 40
+	r := Resolution{Path: "/"}
+	for rest := absolute; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		if name == "" || name == "." {
+			continue
+		}
+		next := path.Join(r.Path, name)
+		kind := fileType(next)
+		if kind == unix.S_IFLNK && len(r.Links) < mostLinks {
+			if target, err := os.Readlink(next); err == nil {
+				r.Links, rest = append(r.Links, next), target+"/"+rest
+				if path.IsAbs(target) {
+					r.Path = "/"
+				}
+				continue
+			}
+		}
+		if r.Path = next; kind == 0 || kind == unix.S_IFLNK {
+			r.Missing, r.Path = next, path.Join(next, path.Clean("/"+rest))
+			break
+		}
+	}
+	return r
+}
+
+// Matches reports whether a path is what a pattern names. In the pattern, *
+// stands for any part of one name, and no other character is special.
+func Matches(pattern, name string) bool {
+	if !strings.Contains(pattern, "*") {
+		return pattern == name
+	}
+	matched, _ := path.Match(patternEscapes.Replace(pattern), name)
+	return matched
+}
+
+var patternEscapes = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`)

@@ -1,0 +1,171 @@
+package profiles
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const largestFile = 1 << 20
+
+// file is one TOML file, with nothing inherited.
+type file struct {
+	Profile
+	source string
+	text   []byte
+	lines  map[string]int // of each key that it sets, in full
+}
+
+func readFile(path string, flags int) (*file, error) {
+	opened, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = opened.Close() }()
+	if info, err := opened.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file; a profile is a TOML file", path)
+	}
+	text, err := io.ReadAll(io.LimitReader(opened, largestFile+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > largestFile {
+		return nil, fmt.Errorf("%s is over 1 MiB, the most that a profile can be; check that it is the right file", path)
+	}
+	return parse(path, text)
+}
+
+func parse(source string, text []byte) (*file, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", source, err)
+	}
+	f := &file{source: source, text: text, lines: map[string]int{}}
+	if err := f.findKeys(); err != nil {
+		return nil, err
+	}
+	if err := toml.Unmarshal(text, &f.Profile); err != nil {
+		return nil, f.explain(err)
+	}
+	return f, f.normalize()
+}
+
+// problem reports a fault at a key or, if it can be found from there on, at one of its values.
+func (f *file) problem(key, value, format string, args ...any) error {
+	line := f.lines[key]
+	if value != "" {
+		rest := strings.Split(string(f.text), "\n")[max(0, line-1):]
+		line += max(0, slices.IndexFunc(rest, func(text string) bool { return strings.Contains(text, value) }))
+	}
+	return fmt.Errorf("%s:%d: %s", f.source, line, fmt.Sprintf(format, args...))
+}
+
+func (f *file) explain(cause error) error {
+	message := strings.TrimPrefix(cause.Error(), "toml: ")
+	failure, located := errors.AsType[*toml.DecodeError](cause)
+	if !located {
+		return fmt.Errorf("%s: %s; correct that", f.source, message)
+	}
+	line, _ := failure.Position()
+	if key := strings.Join(failure.Key(), "."); strings.Contains(message, "cannot decode") || strings.Contains(message, "cannot store") {
+		for name, at := range f.lines {
+			if knownKeys()[key] == "" && at == line {
+				key = name
+			}
+		}
+		if knownKeys()[key] != "" {
+			return fmt.Errorf("%s:%d: %s must be %s", f.source, line, key, knownKeys()[key])
+		}
+	}
+	if !strings.Contains(message, "; ") {
+		message += "; correct the TOML there"
+	}
+	return fmt.Errorf("%s:%d: %s", f.source, line, message)
+}
+
+// findKeys notes where each key is, and refuses unknown ones. The decoder's own
+// check would let a key in the wrong case pass.
+func (f *file) findKeys() error {
+	var parser unstable.Parser
+	parser.Reset(f.text)
+	var visit func(node *unstable.Node, prefix string) (string, error)
+	visit = func(node *unstable.Node, key string) (string, error) {
+		for parts := node.Key(); parts.Next(); {
+			key = strings.TrimPrefix(key+"."+string(parts.Node().Data), ".")
+			f.lines[key] = 1 + bytes.Count(f.text[:parts.Node().Raw.Offset], []byte("\n"))
+			if knownKeys()[key] == "" {
+				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, nearestKey(key))
+			}
+		}
+		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
+			for members := node.Value().Children(); members.Next(); {
+				if _, err := visit(members.Node(), key); err != nil {
+					return "", err
+				}
+			}
+		}
+		return key, nil
+	}
+	for table := ""; parser.NextExpression(); {
+		var err error
+		if node := parser.Expression(); node.Kind == unstable.KeyValue {
+			_, err = visit(node, table)
+		} else {
+			table, err = visit(node, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil // the decoder reports bad syntax, with its place
+}
+
+// knownKeys says what each key takes.
+var knownKeys = sync.OnceValue(func() map[string]string { return keysOf(reflect.TypeFor[Profile](), "") })
+
+func keysOf(table reflect.Type, prefix string) map[string]string {
+	keys := map[string]string{}
+	for field := range table.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+		switch key, kind := prefix+name, field.Type.Kind(); {
+		case name == "-":
+		case field.Type == reflect.TypeFor[Size]():
+			keys[key] = `a size, like "2GiB"`
+		case kind == reflect.Struct:
+			keys[key] = "a table, [" + key + "]"
+			maps.Copy(keys, keysOf(field.Type, key+"."))
+		case field.Type == reflect.TypeFor[[]int]():
+			keys[key] = "a list of numbers, like [5432]"
+		default:
+			keys[key] = map[reflect.Kind]string{
+				reflect.Slice: `a list of strings, like ["a", "b"]`, reflect.String: "a string in quotes",
+				reflect.Int: "a whole number", reflect.Bool: "true or false",
+			}[kind]
+		}
+	}
+	return keys
+}
+
+// nearestKey also finds a key that is right but in the wrong table.
+func nearestKey(wrong string) string {
+	lastPart := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	wrong = strings.ToLower(wrong)
+	distance := func(key string) int {
+		return min(2*levenshtein.ComputeDistance(wrong, key), 2*levenshtein.ComputeDistance(lastPart(wrong), lastPart(key))+3)
+	}
+	return slices.MinFunc(slices.Sorted(maps.Keys(knownKeys())), func(a, b string) int { return distance(a) - distance(b) })
+}

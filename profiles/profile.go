@@ -1,0 +1,107 @@
+// Package profiles reads the TOML files that say what commands may reach.
+// docs/profiles.md describes their keys.
+package profiles
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/docker/go-units"
+)
+
+// Profile is a file's settings, on top of those of the profiles that it extends.
+type Profile struct {
+	Name string `toml:"-" json:"name"`
+	// Files lists the files that it was read from; a built-in one has none.
+	Files []string `toml:"-" json:"files,omitempty"`
+
+	Extends     string      `toml:"extends,omitempty" json:"extends,omitempty"`
+	Description string      `toml:"description,omitempty" json:"description,omitempty"`
+	Filesystem  Filesystem  `toml:"filesystem,omitempty" json:"filesystem"`
+	Environment Environment `toml:"environment,omitempty" json:"environment"`
+	Network     Network     `toml:"network,omitempty" json:"network"`
+	Limits      Limits      `toml:"limits,omitempty" json:"limits"`
+	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
+}
+
+// Filesystem holds paths as they are written; Places expands them.
+type Filesystem struct {
+	Writable   []string `toml:"writable,omitempty" json:"writable,omitempty"`
+	Readable   []string `toml:"readable,omitempty" json:"readable,omitempty"`
+	Sockets    []string `toml:"sockets,omitempty" json:"sockets,omitempty"`
+	Hidden     []string `toml:"hidden,omitempty" json:"hidden,omitempty"`
+	Redacted   []string `toml:"redacted,omitempty" json:"redacted,omitempty"`
+	Caches     []string `toml:"caches,omitempty" json:"caches,omitempty"`
+	Prefixes   []string `toml:"prefixes,omitempty" json:"prefixes,omitempty"`
+	RealCaches bool     `toml:"real_caches,omitempty" json:"real_caches"`
+}
+
+// Environment holds patterns for the names of variables.
+type Environment struct {
+	Pass   []string `toml:"pass,omitempty" json:"pass,omitempty"`
+	Remove []string `toml:"remove,omitempty" json:"remove,omitempty"`
+}
+
+// Mode says how much of the network commands reach.
+type Mode string
+
+// The modes, from the widest to the narrowest.
+const (
+	Open      Mode = "open"
+	Allowlist Mode = "allowlist"
+	None      Mode = "none"
+)
+
+var modes = []Mode{Open, Allowlist, None}
+
+// Network says what commands may connect to.
+type Network struct {
+	Mode         Mode     `toml:"mode,omitempty" json:"mode"`
+	Allow        []string `toml:"allow,omitempty" json:"allow,omitempty"`
+	HostPorts    []int    `toml:"host_ports,omitempty" json:"host_ports,omitempty"`
+	AllHostPorts bool     `toml:"all_host_ports,omitempty" json:"all_host_ports"`
+	Addresses    []string `toml:"addresses,omitempty" json:"addresses,omitempty"`
+}
+
+// Limits bounds each command. Zero is no limit.
+type Limits struct {
+	Memory    Size `toml:"memory,omitempty" json:"memory,omitzero"`
+	Processes int  `toml:"processes,omitempty" json:"processes,omitempty"`
+	Disk      Size `toml:"disk,omitempty" json:"disk,omitzero"`
+}
+
+// Policy says what becomes of changes that need a decision.
+type Policy struct {
+	Unattended bool `toml:"unattended,omitempty" json:"unattended"`
+}
+
+// Size is a number of bytes, written like 512MiB or 2G.
+type Size struct{ Bytes int64 }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) (err error) {
+	if s.Bytes, err = units.RAMInBytes(string(text)); err != nil || s.Bytes < 1<<20 {
+		return fmt.Errorf(`%q is not a size of at least 1MiB; write it like "512MiB" or "2GiB"`, text)
+	}
+	return nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Size) MarshalText() ([]byte, error) {
+	short := units.BytesSize(float64(s.Bytes))
+	if exact, _ := units.RAMInBytes(short); exact != s.Bytes {
+		short = strconv.FormatInt(s.Bytes, 10)
+	}
+	return []byte(short), nil
+}
+
+// lists returns the settings that add up along extends, by their keys.
+func (p *Profile) lists() map[string]*[]string {
+	f := &p.Filesystem
+	return map[string]*[]string{
+		"filesystem.writable": &f.Writable, "filesystem.readable": &f.Readable, "filesystem.sockets": &f.Sockets,
+		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
+		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
+		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses,
+	}
+}

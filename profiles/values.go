@@ -1,0 +1,121 @@
+package profiles
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// normalize checks every value, and brings it into its one spelling.
+func (f *file) normalize() error {
+	lists := f.lists()
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		clean := cleanPath
+		switch {
+		case key == "network.allow":
+			clean = Domain
+		case key == "network.addresses":
+			clean = cleanAddress
+		case strings.HasPrefix(key, "environment."):
+			clean = VariablePattern
+		}
+		for i, written := range *lists[key] {
+			cleaned, err := clean(written)
+			if err == nil && strings.HasPrefix(key, "filesystem.") && key != "filesystem.hidden" && strings.Contains(cleaned, "*") {
+				err = errors.New("has a *, which only hidden paths can have; name each path")
+			}
+			if err != nil {
+				return f.problem(key, written, "%s: %q %v", key, written, err)
+			}
+			(*lists[key])[i] = cleaned
+		}
+	}
+	for _, port := range f.Network.HostPorts {
+		if port < 1 || port > 65535 {
+			return f.problem("network.host_ports", strconv.Itoa(port), "network.host_ports: %d is not a port; use 1 to 65535", port)
+		}
+	}
+	if f.sets("network.mode") && !slices.Contains(modes, f.Network.Mode) {
+		return f.problem("network.mode", "", "network.mode is %q; use one of %q", f.Network.Mode, modes)
+	}
+	if f.sets("limits.processes") && f.Limits.Processes < 1 {
+		return f.problem("limits.processes", "", "limits.processes is %d; use 1 or more, or leave it out", f.Limits.Processes)
+	}
+	return nil
+}
+
+func (f *file) sets(key string) bool { return f.lines[key] != 0 }
+
+func cleanPath(written string) (string, error) {
+	switch {
+	case strings.TrimSpace(written) == "", strings.ContainsRune(written, 0):
+		return "", errors.New("is not a path; remove it")
+	case written != strings.TrimSpace(written):
+		return "", errors.New("begins or ends with a space; remove the space")
+	case written[0] == '~' && written != "~" && written[1] != '/':
+		return "", errors.New("names another user's home; write its absolute path")
+	}
+	start, rest, _ := strings.Cut(written, "/")
+	if start != "~" && !strings.HasPrefix(start, "$") {
+		return path.Clean(written), nil
+	}
+	if name, braced := strings.CutPrefix(start, "${"); braced {
+		start = "$" + strings.TrimSuffix(name, "}")
+	}
+	if start == "$HOME" {
+		start = "~"
+	}
+	// Cleaned apart, so that ".." does not swallow the variable.
+	return strings.TrimSuffix(start+"/"+path.Clean("./"+rest), "/."), nil
+}
+
+// Domain checks a domain name, which may begin with "*.", and returns it in lower case.
+func Domain(written string) (string, error) {
+	domain := strings.TrimSuffix(strings.ToLower(written), ".")
+	if _, err := netip.ParseAddr(domain); err == nil {
+		return "", errors.New("is an address, not a domain; list it under network.addresses, or run `clawrun allow address`")
+	}
+	for label := range strings.SplitSeq(strings.TrimPrefix(domain, "*."), ".") {
+		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return "", errors.New("is not a domain; write it like example.com or *.example.com, in ASCII, with no scheme, port or path")
+		}
+	}
+	return domain, nil
+}
+
+// VariablePattern checks a variable's name, in which * stands for any text.
+func VariablePattern(written string) (string, error) {
+	if written == "" || strings.ContainsAny(written, "=$/[\\ \x00") {
+		return "", errors.New("is not a variable's name; write it like NPM_TOKEN or AWS_*, with no $ and no value")
+	}
+	return written, nil
+}
+
+// Address reads an address, a range like 10.0.0.0/8, or an address with a port.
+// The port is 0 if there is none.
+func Address(written string) (netip.Prefix, uint16, error) {
+	if prefix, err := netip.ParsePrefix(written); err == nil && !prefix.Addr().Is4In6() {
+		return prefix.Masked(), 0, nil
+	}
+	target, err := netip.ParseAddrPort(written)
+	if address, bareErr := netip.ParseAddr(written); bareErr == nil {
+		target = netip.AddrPortFrom(address, 0)
+	} else if err != nil || target.Port() == 0 {
+		return netip.Prefix{}, 0, errors.New("is not an address; write it like 10.0.0.5, 10.0.0.5:5432 or 10.0.0.0/24")
+	}
+	address := target.Addr().Unmap().WithZone("")
+	if address.IsLoopback() {
+		return netip.Prefix{}, 0, fmt.Errorf("is the host's loopback; name its port alone, under network.host_ports or with `clawrun allow port`")
+	}
+	return netip.PrefixFrom(address, address.BitLen()), target.Port(), nil
+}
+
+func cleanAddress(written string) (string, error) {
+	_, _, err := Address(written)
+	return written, err
+}
