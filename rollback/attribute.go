@@ -1,9 +1,8 @@
 package rollback
 
 import (
-	"path/filepath"
+	"slices"
 
-	"clawrun/internal/safefs"
 	"clawrun/snapshot"
 )
 
@@ -14,8 +13,9 @@ func attribute(store *snapshot.Store, target snapshot.Operation, found []snapsho
 	unexplained := map[string]*Conflict{}
 	for i, conflict := range found {
 		conflicts[i].Conflict = conflict
-		unexplained[filepath.Join(target.Workspace, conflict.Path)] = &conflicts[i]
+		unexplained[target.Absolute(conflict.Path)] = &conflicts[i]
 	}
+	roots := target.AllRoots()
 	var later []snapshot.Operation
 	isLater := map[string]bool{}
 	for op := range store.Operations() {
@@ -25,10 +25,9 @@ func attribute(store *snapshot.Store, target snapshot.Operation, found []snapsho
 		later, isLater[op.ID] = append(later, op), true
 	}
 	for _, op := range later {
-		overlaps := safefs.Within(op.Workspace, target.Workspace) || safefs.Within(target.Workspace, op.Workspace)
 		// An operation and its rollback, both after the target, cancel out.
 		cancelled := op.RevertedBy != "" || len(op.Reverts) > 0 && isLater[op.Reverts[0]]
-		if len(unexplained) == 0 || !overlaps || cancelled || op.State != snapshot.StateCommitted {
+		if len(unexplained) == 0 || !slices.ContainsFunc(roots, op.MayTouch) || cancelled || op.State != snapshot.StateCommitted {
 			continue
 		}
 		changes, err := store.Changes(op.ID)
@@ -37,7 +36,7 @@ func attribute(store *snapshot.Store, target snapshot.Operation, found []snapsho
 		}
 		for _, effect := range changes.Effects() {
 			for _, path := range []string{effect.Path, effect.From} {
-				if absolute := filepath.Join(op.Workspace, path); path != "" && unexplained[absolute] != nil {
+				if absolute := op.Absolute(path); path != "" && unexplained[absolute] != nil {
 					unexplained[absolute].By = op.ID
 					delete(unexplained, absolute)
 				}

@@ -2,28 +2,55 @@ package snapshot
 
 import (
 	"io"
+	"path"
+	"slices"
 
+	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
 
-// ChangeSet takes a workspace from one state to another.
+// ChangeSet takes a workspace, and any other roots, from one state to another.
 type ChangeSet struct {
-	changes []tree.Change
-	blobs   *blob.Store
+	workspace string
+	parts     []part // none is empty
+	blobs     *blob.Store
+}
+
+// part is the changes in one root.
+type part struct {
+	root string
+	// transient marks files that are expected to vanish, and then conflict with nothing.
+	transient bool
+	changes   []tree.Change
+}
+
+// shown returns a path in a root as people see it: relative in the workspace, and otherwise absolute.
+func shown(workspace, root, name string) string {
+	if root == workspace || name == "" {
+		return name
+	}
+	absolute := path.Join(root, name)
+	if workspace != "" && safefs.Within(absolute, workspace) {
+		return path.Clean("./" + absolute[len(workspace):])
+	}
+	return absolute
 }
 
 // Empty reports whether applying the set would do nothing at all.
-func (c ChangeSet) Empty() bool { return len(c.changes) == 0 }
+func (c ChangeSet) Empty() bool { return len(c.parts) == 0 }
 
 // Inverse returns the set that takes c back.
 func (c ChangeSet) Inverse() ChangeSet {
-	inverse := make([]tree.Change, len(c.changes))
-	for i, change := range c.changes {
-		change.Before, change.After = change.After, change.Before
-		inverse[i] = change
+	c.parts = slices.Clone(c.parts)
+	for i := range c.parts {
+		inverse := slices.Clone(c.parts[i].changes)
+		for j, change := range inverse {
+			inverse[j].Before, inverse[j].After = change.After, change.Before
+		}
+		c.parts[i].changes = inverse
 	}
-	return ChangeSet{inverse, c.blobs}
+	return c
 }
 
 // EffectKind says what happened to a path.
@@ -38,7 +65,8 @@ const (
 	Metadata EffectKind = "metadata" // its mode, owner, attributes, times or links
 )
 
-// Effect is one change as a person would name it. Paths are relative to the workspace.
+// Effect is one change as a person would name it. Paths in the workspace are
+// relative to it, and those in other roots are absolute.
 type Effect struct {
 	Kind          EffectKind
 	Path          string
@@ -78,16 +106,27 @@ func (v Version) Copy(w io.Writer) error {
 // Effects lists the changes in path order. A directory that comes or goes is
 // listed only if it is empty, since its content stands for it.
 func (c ChangeSet) Effects() []Effect {
-	sources, moved := c.renames()
+	var all []Effect
+	for _, p := range c.parts {
+		for _, effect := range p.effects(c.blobs) {
+			effect.Path, effect.From = shown(c.workspace, p.root, effect.Path), shown(c.workspace, p.root, effect.From)
+			all = append(all, effect)
+		}
+	}
+	return all
+}
+
+func (p part) effects(blobs *blob.Store) []Effect {
+	sources, moved := p.renames()
 	var effects []Effect
-	for i, change := range c.changes {
-		effect := Effect{Path: change.Path, Before: Version{change.Before, c.blobs}, After: Version{change.After, c.blobs}}
-		holdsMore := i+1 < len(c.changes) && tree.Below(c.changes[i+1].Path, change.Path)
+	for i, change := range p.changes {
+		effect := Effect{Path: change.Path, Before: Version{change.Before, blobs}, After: Version{change.After, blobs}}
+		holdsMore := i+1 < len(p.changes) && tree.Below(p.changes[i+1].Path, change.Path)
 		switch source, renamed := sources[i]; {
 		case change.Incidental, moved[i], holdsMore && (change.Before == nil || change.After == nil):
 			continue
 		case renamed:
-			effect.Kind, effect.From, effect.Before.entry = Renamed, c.changes[source].Path, c.changes[source].Before
+			effect.Kind, effect.From, effect.Before.entry = Renamed, p.changes[source].Path, p.changes[source].Before
 		case change.Before == nil:
 			effect.Kind = Added
 		case change.After == nil:
@@ -104,7 +143,7 @@ func (c ChangeSet) Effects() []Effect {
 
 // renames pairs a deleted entry with an added one that has its data and its
 // modification time, which a rename keeps and a new file lacks.
-func (c ChangeSet) renames() (sources map[int]int, moved map[int]bool) {
+func (p part) renames() (sources map[int]int, moved map[int]bool) {
 	type fingerprint struct {
 		mtime tree.Time
 		first blob.ID
@@ -116,19 +155,19 @@ func (c ChangeSet) renames() (sources map[int]int, moved map[int]bool) {
 		return fingerprint{entry.Mtime, entry.Content.Chunks[0].ID}
 	}
 	added := map[fingerprint][]int{}
-	for i, change := range c.changes {
+	for i, change := range p.changes {
 		if change.Before == nil && !change.After.IsDir() {
 			key := fingerprintOf(change.After)
 			added[key] = append(added[key], i)
 		}
 	}
 	sources, moved = map[int]int{}, map[int]bool{}
-	for i, change := range c.changes {
+	for i, change := range p.changes {
 		if change.After != nil || change.Before.IsDir() {
 			continue
 		}
 		key := fingerprintOf(change.Before)
-		if matches := added[key]; len(matches) > 0 && change.Before.SameData(c.changes[matches[0]].After) {
+		if matches := added[key]; len(matches) > 0 && change.Before.SameData(p.changes[matches[0]].After) {
 			sources[matches[0]], moved[i], added[key] = i, true, matches[1:]
 		}
 	}

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"errors"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -12,9 +11,9 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// save makes content durable, through fill, together with the list of changes,
-// and returns the record with that list.
-func (s *Store) save(r record, changes []tree.Change, fill func(*blob.Store) error) (record, error) {
+// save makes content durable, through fill, together with the lists of changes,
+// and returns the record with those lists.
+func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (record, error) {
 	epoch, err := s.blobs.Refresh()
 	if err == nil {
 		err = s.checkpoint("save")
@@ -22,26 +21,38 @@ func (s *Store) save(r record, changes []tree.Change, fill func(*blob.Store) err
 	if err == nil {
 		err = fill(s.blobs)
 	}
-	if err == nil {
-		r.Manifest, err = tree.SaveManifest(s.blobs, changes)
+	r.Manifest, r.Others = tree.Content{}, nil
+	for i := 0; i < len(parts) && err == nil; i++ {
+		stored := storedPart{Root: parts[i].root, Transient: parts[i].transient}
+		if stored.Manifest, err = tree.SaveManifest(s.blobs, parts[i].changes); stored.Root == r.Workspace {
+			r.Manifest = stored.Manifest
+		} else {
+			r.Others = append(r.Others, stored)
+		}
 	}
 	if err == nil {
 		err = s.blobs.Sync(epoch)
 	}
-	r.summarize(changes)
+	r.summarize(parts)
 	return r, err
 }
 
 // preImages saves what the changes are about to replace.
-func (w *Workspace) preImages(changes []tree.Change) func(*blob.Store) error {
+func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 	return func(blobs *blob.Store) error {
-		cursor := w.root.Cursor()
-		defer cursor.Close()
 		capture := tree.NewCapture(blobs)
-		for _, change := range changes {
-			if !change.InPlace() {
-				capture.Add(cursor, change.Path, change.Before)
+		for _, p := range parts {
+			root, err := w.root(p.root)
+			if err != nil {
+				return errors.Join(err, capture.Wait())
 			}
+			cursor := root.Cursor()
+			for _, change := range p.changes {
+				if !change.InPlace() {
+					capture.Add(cursor, change.Path, change.Before)
+				}
+			}
+			cursor.Close()
 		}
 		return capture.Wait()
 	}
@@ -49,36 +60,42 @@ func (w *Workspace) preImages(changes []tree.Change) func(*blob.Store) error {
 
 // saveAndApply applies changes from the store. If that fails after the intent,
 // the journal goes back to the record fallback.
-func (w *Workspace) saveAndApply(fallback record, changes []tree.Change) (Applied, error) {
-	r, err := w.store.save(fallback, changes, w.preImages(changes))
+func (w *Workspace) saveAndApply(fallback record, parts []part) (Applied, error) {
+	r, err := w.store.save(fallback, parts, w.preImages(parts))
 	if err != nil {
 		return Applied{}, err
 	}
-	return w.apply(r.in(StateCommitted, ""), &fallback, changes, nil)
+	return w.apply(r.in(StateCommitted, ""), &fallback, parts, nil)
 }
 
-// apply brings saved changes into the workspace, and then writes the record
-// done. A nil fallback leaves the intent standing after a failure.
-func (w *Workspace) apply(done record, fallback *record, changes []tree.Change, donor *safefs.Dir) (Applied, error) {
+// apply brings saved changes into their roots, and then writes the record done.
+// A nil fallback leaves the intent standing after a failure.
+func (w *Workspace) apply(done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
 	s := w.store
 	intended := false
-	job := apply.Job{
-		Root: w.root, Changes: changes, Blobs: s.blobs, Owners: s.owners, Donor: donor, Kept: s.kept, Checkpoint: s.checkpoint,
-		Intent: func() error {
-			intent := done.in(StateRunning, "")
-			intent.Applying, intended = true, true
-			return s.writeDurably(intent)
-		},
+	intend := func() error {
+		intent := done.in(StateRunning, "")
+		intent.Applying, intended = true, true
+		return s.writeDurably(intent)
 	}
-	unlinked, err := w.run(done.ID, job, !s.layers.SameVolume(&w.root.Node))
+	unlinked, err := w.run(done.ID, parts, donors, intend, false)
 	if errors.Is(err, unix.EXDEV) && !errors.Is(err, ErrPartlyApplied) {
 		// Encryption and project quotas also fence off parts of one volume.
-		unlinked, err = w.run(done.ID, job, true)
+		unlinked, err = w.run(done.ID, parts, nil, intend, true)
+	}
+	if conflict, is := errors.AsType[*apply.ConflictError](err); is && !errors.Is(err, ErrPartlyApplied) {
+		err = conflictError(conflictsIn(done.Workspace, parts[conflict.Job].root, conflict.Conflict))
 	}
 	if err != nil {
 		return Applied{}, w.withdraw(err, intended, fallback)
 	}
-	w.announce(changes)
+	var applied Applied
+	for i, p := range parts {
+		w.announce(p)
+		for _, name := range unlinked[i] {
+			applied.Unlinked = append(applied.Unlinked, shown(done.Workspace, p.root, name))
+		}
+	}
 	if done.Kind == KindRollback && fallback != nil {
 		done.stopClock()
 	}
@@ -87,18 +104,13 @@ func (w *Workspace) apply(done record, fallback *record, changes []tree.Change, 
 	if s.write(done) == nil {
 		s.cleaning.Go(func() { _ = s.journal.Sync() })
 	}
-	return Applied{done.operation(), unlinked}, nil
+	applied.Operation = done.operation()
+	return applied, nil
 }
 
 // withdraw takes back the intent of a change that failed and was undone.
 func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error {
-	if errors.Is(cause, ErrPartlyApplied) {
-		return cause
-	}
-	if conflict, is := errors.AsType[*apply.ConflictError](cause); is {
-		cause = conflictError([]tree.Conflict{conflict.Conflict})
-	}
-	if !intended || fallback == nil {
+	if errors.Is(cause, ErrPartlyApplied) || !intended || fallback == nil {
 		return cause
 	}
 	if standing, _ := w.store.record(fallback.ID); !standing.Applying {
@@ -116,35 +128,44 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 	return cause
 }
 
-// run gives the job its scratch directory: in the store if entries can be
-// renamed from there, and otherwise, for the moment, in the workspace.
-func (w *Workspace) run(id string, job apply.Job, inWorkspace bool) ([]string, error) {
-	scratch, err := w.store.newScratch(id)
-	if err != nil {
-		return nil, err
+// run gives each part its scratch directory: in the store if entries can be
+// renamed from there, and otherwise, for the moment, in its root.
+func (w *Workspace) run(id string, parts []part, donors map[string]*safefs.Dir, intend func() error, spill bool) (unlinked [][]string, err error) {
+	s := w.store
+	jobs := make([]apply.Job, len(parts))
+	for i, p := range parts {
+		root, err := w.root(p.root)
+		if err != nil {
+			return nil, err
+		}
+		scratch, err := s.newScratch(id)
+		if err != nil {
+			return nil, err
+		}
+		defer scratch.dir.Close()
+		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: s.blobs, Owners: s.owners, Kept: s.kept, Checkpoint: s.checkpoint}
+		if !spill && s.layers.SameVolume(&root.Node) {
+			defer s.removeLayer(scratch.name, p)
+			jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]
+			continue
+		}
+		times, err := s.owners.Describe(root, tree.Root)
+		defer func() {
+			if unlinked != nil && p.changes[0].Path == tree.Root {
+				times = p.changes[0].After
+			}
+			// What cannot be removed now is removed at the next start.
+			if s.clearLayer(scratch.name) == nil && times != nil {
+				_ = tree.SetTimes(&root.Node, times)
+			}
+		}()
+		if err == nil {
+			jobs[i].Scratch, err = scratch.spill(s.layers, root, p.root)
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer jobs[i].Scratch.Close()
 	}
-	defer scratch.dir.Close()
-	if !inWorkspace {
-		defer w.store.removeLayer(scratch.name, job.Changes)
-		job.Scratch = scratch.dir
-		return apply.Run(job)
-	}
-	before, err := w.store.owners.Describe(w.root, tree.Root)
-	if err != nil {
-		return nil, err
-	}
-	if job.Scratch, err = scratch.spill(w); err != nil {
-		return nil, errors.Join(err, w.store.clearLayer(scratch.name))
-	}
-	defer job.Scratch.Close()
-	job.Donor = nil
-	unlinked, err := apply.Run(job)
-	if i := slices.IndexFunc(job.Changes, func(c tree.Change) bool { return c.Path == tree.Root }); err == nil && i >= 0 {
-		before = job.Changes[i].After
-	}
-	// What cannot be removed now is removed at the next start.
-	if w.store.clearLayer(scratch.name) == nil && before != nil {
-		_ = tree.SetTimes(&w.root.Node, before)
-	}
-	return unlinked, err
+	return apply.Run(jobs, intend)
 }

@@ -29,7 +29,7 @@ const (
 		find . -exec touch -h -d 2002-02-02 {} +`
 )
 
-// rig is a store and a workspace, changed with no sandbox.
+// rig is a store, a workspace and a second root, changed with no sandbox.
 type rig struct {
 	t     *testing.T
 	dir   string
@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{t: t, dir: must(filepath.EvalSymlinks(t.TempDir()))}
-	r.shell(r.dir, "mkdir ws; cd ws;"+startingTree)
+	r.shell(r.dir, "mkdir ws other; echo old >other/f; touch -d 2001-01-01 other/f other; cd ws;"+startingTree)
 	r.open()
 	t.Cleanup(r.close)
 	return r
@@ -71,15 +71,19 @@ func (r *rig) shell(dir, script string) {
 	}
 }
 
-func (r *rig) tree() string { return must(treetest.Describe(r.workspace(), treetest.Visible)) }
+func (r *rig) tree() string {
+	return must(treetest.Describe(r.workspace(), treetest.Visible)) + must(treetest.Describe(r.dir+"/other", treetest.Visible))
+}
+
+func (r *rig) lock() (*Workspace, error) { return r.store.Lock(r.workspace(), r.dir+"/other") }
 
 func (r *rig) commit(quiescent bool) error {
-	stage, err := r.store.Begin(Operation{ID: commandID, Kind: KindCommand, Mode: ModeStaged, Workspace: r.workspace()})
+	stage, err := r.store.Begin(Operation{ID: commandID, Kind: KindCommand, Mode: ModeStaged, Workspace: r.workspace()}, []Root{{Path: r.workspace()}, {Path: r.dir + "/other"}})
 	if err != nil {
 		return err
 	}
-	upper, _, _ := stage.Layer()
-	r.shell(filepath.Join(r.store.LayersDir(), upper), upperLayer)
+	r.shell(stage.Layers()[0].Upper, upperLayer)
+	r.shell(stage.Layers()[1].Upper, "echo new >f; touch -d 2002-02-02 f .")
 	if err = stage.Collect(new(0)); err == nil {
 		_, err = stage.Commit(quiescent)
 	}
@@ -92,7 +96,7 @@ func (r *rig) commit(quiescent bool) error {
 }
 
 func (r *rig) rollBack() error {
-	w, err := r.store.Lock(r.workspace())
+	w, err := r.lock()
 	if err != nil {
 		return err
 	}
@@ -158,7 +162,7 @@ func (s scenario) wantWhole(r *rig, before, after string) (committed bool) {
 		r.t.Fatalf("the operation is %q, and the tree is not what that means:\n%s", op.State, difference)
 	}
 	r.store.cleaning.Wait()
-	if left := must(os.ReadDir(r.store.LayersDir())); len(left) > 0 {
+	if left := must(os.ReadDir(r.store.layersDir())); len(left) > 0 {
 		r.t.Fatalf("%s was left behind", left[0].Name())
 	}
 	return committed
@@ -229,7 +233,7 @@ func TestKillAtEveryStep(t *testing.T) {
 					return
 				}
 				// The command had run, so what it wrote is held, and can still be applied.
-				w := must(r.store.Lock(r.workspace()))
+				w := must(r.lock())
 				defer w.Unlock()
 				must(w.Approve(commandID))
 				if difference := treetest.Difference(after, r.tree()); difference != "" {

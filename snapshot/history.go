@@ -161,12 +161,19 @@ func (s *Store) Changes(id string) (ChangeSet, error) {
 	if !found {
 		return ChangeSet{}, fmt.Errorf("%w %q", ErrUnknownID, id)
 	}
-	if r.Manifest.Size == 0 {
-		return ChangeSet{}, nil
+	set := ChangeSet{workspace: r.Workspace, blobs: s.blobs}
+	for _, stored := range append([]storedPart{{Root: r.Workspace, Manifest: r.Manifest}}, r.Others...) {
+		if stored.Manifest.Size == 0 {
+			continue
+		}
+		if _, err := s.blobs.Refresh(); err != nil {
+			return ChangeSet{}, err
+		}
+		changes, err := tree.LoadManifest(s.blobs, stored.Manifest)
+		if err != nil {
+			return ChangeSet{}, err
+		}
+		set.parts = append(set.parts, part{stored.Root, stored.Transient, changes})
 	}
-	if _, err := s.blobs.Refresh(); err != nil {
-		return ChangeSet{}, err
-	}
-	changes, err := tree.LoadManifest(s.blobs, r.Manifest)
-	return ChangeSet{changes, s.blobs}, err
+	return set, nil
 }

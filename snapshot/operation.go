@@ -1,6 +1,10 @@
 package snapshot
 
-import "time"
+import (
+	"path"
+	"slices"
+	"time"
+)
 
 // Kind says what made an operation.
 type Kind string
@@ -38,17 +42,37 @@ type Operation struct {
 	State     State
 	Mode      Mode
 	Workspace string
-	Dir       string // where the command ran
+	Roots     []string // the other directories in which it changed something, or still may
+	Profile   string
+	Removed   []string // the variables that the command did not get
+	Dir       string   // where the command ran
 	Argv      []string
 	Intent    string
 	ExitCode  *int // nil until the command has ended, and if it was lost
 	Started   time.Time
 	Duration  time.Duration
 	Reverts   []string // the operations that a rollback took back
+	SplitFrom string   // the command whose changes these were, before they were set aside
 	Reason    string   // why it was held or discarded
 	Summary   Summary
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.
 	RevertedBy string
+}
+
+// Absolute returns the full path of one of the operation's effects or conflicts.
+func (op Operation) Absolute(name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return path.Join(op.Workspace, name)
+}
+
+// AllRoots returns the workspace, if it has one, and the other roots.
+func (op Operation) AllRoots() []string { return rootsOf(op.Workspace, op.Roots) }
+
+// MayTouch reports whether a path lies in one of the operation's roots, or around one.
+func (op Operation) MayTouch(absolute string) bool {
+	return slices.ContainsFunc(op.AllRoots(), func(root string) bool { return overlap(root, absolute) })
 }
 
 // Summary counts an operation's effects by kind.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"clawrun/snapshot/internal/tree"
@@ -25,13 +26,40 @@ type record struct {
 	Summary   [5]int        `cbor:"14,keyasint"`
 	Manifest  tree.Content  `cbor:"15,keyasint,omitempty"`
 	// Applying is the intent: the manifest is durable, and must reach the workspace.
-	Applying bool `cbor:"16,keyasint,omitempty"`
+	Applying  bool         `cbor:"16,keyasint,omitempty"`
+	Others    []storedPart `cbor:"17,keyasint,omitempty"`
+	Layers    []Root       `cbor:"18,keyasint,omitempty"` // while it runs, unless it is the plain workspace alone
+	Profile   string       `cbor:"19,keyasint,omitempty"`
+	Removed   []string     `cbor:"20,keyasint,omitempty"`
+	SplitFrom string       `cbor:"21,keyasint,omitempty"`
+}
+
+// storedPart is the manifest of a root other than the workspace.
+type storedPart struct {
+	Root      string       `cbor:"1,keyasint"`
+	Manifest  tree.Content `cbor:"2,keyasint"`
+	Transient bool         `cbor:"3,keyasint,omitempty"`
+}
+
+// otherRoots returns the directories besides the workspace that the record is about.
+func (r *record) otherRoots() []string {
+	var roots []string
+	for _, other := range r.Others {
+		roots = append(roots, other.Root)
+	}
+	for _, layer := range r.Layers {
+		if layer.Path != r.Workspace && !slices.Contains(roots, layer.Path) {
+			roots = append(roots, layer.Path)
+		}
+	}
+	return roots
 }
 
 func newRecord(op Operation) record {
 	return record{
 		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
 		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
+		Profile: op.Profile, Removed: op.Removed,
 	}
 }
 
@@ -40,12 +68,13 @@ func (r *record) operation() Operation {
 		ID: r.ID, Kind: r.Kind, State: r.State, Mode: r.Mode, Workspace: r.Workspace, Dir: r.Dir,
 		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason,
+		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom,
 		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]},
 	}
 }
 
-func (r *record) summarize(changes []tree.Change) {
-	s := ChangeSet{changes: changes}.Summary()
+func (r *record) summarize(parts []part) {
+	s := ChangeSet{parts: parts}.Summary()
 	r.Summary = [5]int{s.Added, s.Modified, s.Deleted, s.Renamed, s.Metadata}
 }
 
@@ -54,6 +83,6 @@ func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) 
 // in returns the record with a new state.
 func (r *record) in(state State, reason string) record {
 	next := *r
-	next.State, next.Reason, next.Applying = state, reason, false
+	next.State, next.Reason, next.Applying, next.Layers = state, reason, false, nil
 	return next
 }

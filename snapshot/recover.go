@@ -29,7 +29,7 @@ func (s *Store) recover() error {
 		case r.Applying:
 			// One workspace's trouble must not stop the others. Lock reports it
 			// to whoever next uses that workspace.
-			if w, err := s.Lock(r.Workspace); err == nil {
+			if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
 				w.Unlock()
 			}
 		case r.State == StateRunning:
@@ -46,14 +46,22 @@ func (s *Store) holdInterrupted(r record, hasLayer bool) {
 		_ = s.write(r.in(StateDiscarded, reasonInterrupted))
 		return
 	}
-	w, err := s.Lock(r.Workspace)
+	w, err := s.Lock(r.Workspace, r.otherRoots()...)
 	if err != nil {
 		return
 	}
 	st := &Stage{store: s, record: r, workspace: w}
-	if err = st.openLayer(w); err == nil {
-		started := time.Unix(0, r.Started)
-		st.layer.Start = tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}
+	roots := r.Layers
+	if roots == nil {
+		roots = []Root{{Path: r.Workspace}}
+	}
+	for i := 0; i < len(roots) && err == nil; i++ {
+		if err = st.openLayer(roots[i]); err == nil {
+			started := time.Unix(0, r.Started)
+			st.layers[i].Start = tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}
+		}
+	}
+	if err == nil {
 		err = st.collect()
 	}
 	if _, conflicts := errors.AsType[*ConflictError](err); err == nil || conflicts {
@@ -65,7 +73,7 @@ func (s *Store) holdInterrupted(r record, hasLayer bool) {
 			return
 		}
 	}
-	st.closeLayer()
+	st.closeLayers()
 }
 
 // resumeIntents finishes the changes that were decided but not recorded as done.
@@ -75,7 +83,7 @@ func (w *Workspace) resumeIntents() error {
 	w.store.mu.Unlock()
 	for _, id := range intents {
 		r, _ := w.store.record(id)
-		if !r.Applying || r.Workspace != w.path {
+		if !r.Applying || slices.ContainsFunc(rootsOf(r.Workspace, r.otherRoots()), func(root string) bool { return !w.holds(root) }) {
 			continue
 		}
 		if err := w.resume(r); err != nil {
@@ -92,18 +100,17 @@ func (w *Workspace) resume(r record) error {
 	if err != nil {
 		return err
 	}
-	rebased, err := w.store.owners.Rebase(w.root, set.changes, true)
-	if err != nil {
-		return err
-	}
 	done := r.in(StateCommitted, "")
-	if skipped := conflictError(rebased.Conflicts); skipped != nil {
+	rebased, _, err := w.rebase(set, true)
+	if skipped, is := errors.AsType[*ConflictError](err); is {
 		done.Reason = fmt.Sprintf("finished after an interruption, during which %v; that was left as it is", skipped)
-	}
-	if _, err = w.store.save(r, nil, w.preImages(rebased.Changes)); err != nil {
+	} else if err != nil {
 		return err
 	}
-	if _, err := w.apply(done, nil, rebased.Changes, nil); err != nil {
+	if _, err = w.store.save(r, nil, w.preImages(rebased.parts)); err != nil {
+		return err
+	}
+	if _, err := w.apply(done, nil, rebased.parts, nil); err != nil {
 		return err
 	}
 	if standing, _ := w.store.record(r.ID); standing.Applying {

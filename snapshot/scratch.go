@@ -28,14 +28,14 @@ func (s *Store) newScratch(id string) (scratch, error) {
 func spillName(scratchName string) string { return ".clawrun-" + scratchName }
 
 // spill makes a directory in the workspace, after leaving a note of it for recovery.
-func (s scratch) spill(w *Workspace) (*safefs.Dir, error) {
-	if err := s.dir.Symlink(w.path, spillLink); err != nil {
+func (s scratch) spill(layers, root *safefs.Dir, rootPath string) (*safefs.Dir, error) {
+	if err := s.dir.Symlink(rootPath, spillLink); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.dir.Sync(), w.store.layers.Sync()); err != nil {
+	if err := errors.Join(s.dir.Sync(), layers.Sync()); err != nil {
 		return nil, err
 	}
-	return w.root.Mkdir(spillName(s.name))
+	return root.Mkdir(spillName(s.name))
 }
 
 // clearLayer removes a layer or scratch directory, and its spill.
@@ -56,12 +56,12 @@ func (s *Store) clearLayer(name string) error {
 // removeLayer clears a directory after the command has returned, unless someone
 // could tell: by the space that it takes, or by a file's link count. What cannot
 // be removed now is removed at the next start.
-func (s *Store) removeLayer(name string, changes []tree.Change) {
+func (s *Store) removeLayer(name string, parts ...part) {
 	const fewChanges, smallFile = 64, 1 << 20
 	noticeable := func(c tree.Change) bool {
 		return c.Before != nil && (c.Before.Shared != nil || c.Before.Content.Size > smallFile)
 	}
-	if len(changes) > fewChanges || slices.ContainsFunc(changes, noticeable) {
+	if slices.ContainsFunc(parts, func(p part) bool { return len(p.changes) > fewChanges || slices.ContainsFunc(p.changes, noticeable) }) {
 		_ = s.layers.RemoveAll(name)
 		return
 	}

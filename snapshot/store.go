@@ -39,19 +39,19 @@ type Store struct {
 
 	mu       sync.Mutex
 	history  history
-	locked   []string // workspaces
+	locked   []*Workspace
 	unlocked *sync.Cond
-	running  map[*Stage]struct{}
+	running  map[*layer]struct{}
 }
 
 // Open opens or creates the store in dir, and finishes what a crash interrupted.
-// No stage ever shows or changes the directory private, even in a workspace that
+// No change is ever applied to the directory private, even in a workspace that
 // holds it. Both paths are absolute and free of symlinks.
 func Open(dir, private string) (_ *Store, err error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*Stage]struct{}{}}
+	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*layer]struct{}{}}
 	s.unlocked = sync.NewCond(&s.mu)
 	defer func() {
 		if err != nil {
@@ -61,7 +61,7 @@ func Open(dir, private string) (_ *Store, err error) {
 	if s.owners, err = tree.CurrentOwners(); err != nil {
 		return nil, err
 	}
-	if s.layers, err = openSubdir(s.LayersDir()); err != nil {
+	if s.layers, err = openSubdir(s.layersDir()); err != nil {
 		return nil, err
 	}
 	if s.kept, err = openSubdir(filepath.Join(dir, "links")); err != nil {
@@ -104,8 +104,7 @@ func checkFormat(dir string) error {
 	return nil
 }
 
-// LayersDir returns the directory in which stages keep their overlay layers.
-func (s *Store) LayersDir() string { return filepath.Join(s.dir, "layers") }
+func (s *Store) layersDir() string { return filepath.Join(s.dir, "layers") }
 
 // Gaps counts the places where damage has taken records out of the journal.
 func (s *Store) Gaps() int { return s.journal.Breaks() }

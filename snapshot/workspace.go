@@ -14,16 +14,17 @@ import (
 // ErrNoWorkspace means that no directory is at a workspace's path any more.
 var ErrNoWorkspace = errors.New("the workspace was moved or deleted")
 
-// Workspace is the right to change one workspace, held until Unlock.
+// Workspace is the right to change one workspace and some other roots, held until Unlock.
 type Workspace struct {
 	store *Store
-	path  string
-	root  *safefs.Dir
+	path  string   // "" for none
+	paths []string // all that are locked
+	roots map[string]*safefs.Dir
 }
 
 // Conflict is a path that is in the way of a change, and why.
 type Conflict struct {
-	Path   string
+	Path   string // as in an Effect
 	Reason string // continues a sentence that starts with the path
 }
 
@@ -41,16 +42,22 @@ func (e *ConflictError) Error() string {
 	return text
 }
 
-func conflictError(found []tree.Conflict) error {
-	if len(found) == 0 {
+func conflictError(conflicts []Conflict) error {
+	if len(conflicts) == 0 {
 		return nil
-	}
-	conflicts := make([]Conflict, len(found))
-	for i, conflict := range found {
-		conflicts[i] = Conflict(conflict)
 	}
 	return &ConflictError{conflicts}
 }
+
+func conflictsIn(workspace, root string, found ...tree.Conflict) []Conflict {
+	conflicts := make([]Conflict, len(found))
+	for i, conflict := range found {
+		conflicts[i] = Conflict{shown(workspace, root, conflict.Path), conflict.Reason}
+	}
+	return conflicts
+}
+
+const reasonOwnState = "is clawrun's own state, which no command may make, remove or replace"
 
 // ErrPartlyApplied means that a change failed half way and could not be undone.
 // It is finished before anything else is done in that workspace.
@@ -58,22 +65,12 @@ var ErrPartlyApplied = apply.ErrTorn
 
 func overlap(a, b string) bool { return safefs.Within(a, b) || safefs.Within(b, a) }
 
-// Lock waits until nothing else is changing the workspace, one inside it or one
-// around it. It first finishes any change that was interrupted there.
-func (s *Store) Lock(path string) (*Workspace, error) {
-	s.mu.Lock()
-	for slices.ContainsFunc(s.locked, func(other string) bool { return overlap(path, other) }) {
-		s.unlocked.Wait()
-	}
-	s.locked = append(s.locked, path)
-	s.mu.Unlock()
-
-	w := &Workspace{store: s, path: path}
-	var err error
-	if w.root, err = safefs.Open(path); safefs.IsMissing(err) {
-		err = fmt.Errorf("%w: %s", ErrNoWorkspace, path)
-	}
-	if err == nil {
+// Lock waits until nothing else is changing the workspace or the other roots, or
+// anything inside or around them. It first finishes any change that was interrupted there.
+func (s *Store) Lock(workspace string, others ...string) (*Workspace, error) {
+	w := s.lock(workspace, others)
+	_, err := w.root(workspace)
+	if err == nil || workspace == "" {
 		err = w.resumeIntents()
 	}
 	if err != nil {
@@ -83,15 +80,66 @@ func (s *Store) Lock(path string) (*Workspace, error) {
 	return w, nil
 }
 
+// lock takes all the paths at once, so that two callers never wait for each other.
+func (s *Store) lock(workspace string, others []string) *Workspace {
+	w := &Workspace{store: s, path: workspace, roots: map[string]*safefs.Dir{}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; ; s.unlocked.Wait() {
+		w.paths = rootsOf(workspace, others)
+		// An interrupted change can be finished only with all of its roots.
+		for _, id := range s.history.intents {
+			if roots := rootsOf(s.history.records[id].Workspace, s.history.records[id].otherRoots()); slices.ContainsFunc(roots, w.holds) {
+				w.paths = append(w.paths, roots...)
+			}
+		}
+		if !slices.ContainsFunc(s.locked, func(other *Workspace) bool { return slices.ContainsFunc(other.paths, w.overlaps) }) {
+			s.locked = append(s.locked, w)
+			return w
+		}
+	}
+}
+
+func rootsOf(workspace string, others []string) []string {
+	if workspace == "" {
+		return slices.Clone(others)
+	}
+	return append([]string{workspace}, others...)
+}
+
+func (w *Workspace) holds(root string) bool { return slices.Contains(w.paths, root) }
+
+func (w *Workspace) overlaps(root string) bool {
+	return slices.ContainsFunc(w.paths, func(own string) bool { return overlap(own, root) })
+}
+
+// root returns a locked directory, which stays open until Unlock.
+func (w *Workspace) root(path string) (*safefs.Dir, error) {
+	if !w.holds(path) {
+		return nil, fmt.Errorf("%s is not locked", path)
+	}
+	if w.roots[path] == nil {
+		dir, err := safefs.Open(path)
+		if safefs.IsMissing(err) {
+			err = fmt.Errorf("%w: %s", ErrNoWorkspace, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		w.roots[path] = dir
+	}
+	return w.roots[path], nil
+}
+
 // Unlock gives the workspace up.
 func (w *Workspace) Unlock() {
-	if w.root != nil {
-		w.root.Close()
+	for _, root := range w.roots {
+		root.Close()
 	}
 	s := w.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.locked = slices.DeleteFunc(s.locked, func(path string) bool { return path == w.path })
+	s.locked = slices.DeleteFunc(s.locked, func(other *Workspace) bool { return other == w })
 	s.unlocked.Broadcast()
 }
 
@@ -100,11 +148,41 @@ func (w *Workspace) Unlock() {
 // writes nothing. If a path is neither as the set found it nor as the set leaves
 // it, the error is a *ConflictError.
 func (w *Workspace) Rebase(set ChangeSet) (remaining ChangeSet, kept []string, err error) {
-	rebased, err := w.store.owners.Rebase(w.root, set.changes, false)
-	if err == nil {
-		err = conflictError(rebased.Conflicts)
+	return w.rebase(set, false)
+}
+
+func (w *Workspace) rebase(set ChangeSet, resuming bool) (remaining ChangeSet, kept []string, err error) {
+	remaining = ChangeSet{workspace: set.workspace, blobs: w.store.blobs}
+	var conflicts []Conflict
+	for _, p := range set.parts {
+		root, err := w.root(p.root)
+		if p.transient && errors.Is(err, ErrNoWorkspace) {
+			continue
+		} else if err != nil {
+			return remaining, nil, err
+		}
+		rebased, err := w.store.owners.Rebase(root, p.changes, resuming)
+		if err != nil {
+			return remaining, nil, err
+		}
+		for _, conflict := range rebased.Conflicts {
+			if !p.transient || conflict.Reason != tree.ReasonDeleted {
+				conflicts = append(conflicts, conflictsIn(set.workspace, p.root, conflict)...)
+			}
+		}
+		for _, change := range rebased.Changes {
+			if safefs.Within(w.store.private, p.root) && filepath.Join(p.root, change.Path) == w.store.private {
+				conflicts = append(conflicts, Conflict{shown(set.workspace, p.root, change.Path), reasonOwnState})
+			}
+		}
+		for _, dir := range rebased.Kept {
+			kept = append(kept, shown(set.workspace, p.root, dir))
+		}
+		if p.changes = rebased.Changes; len(p.changes) > 0 {
+			remaining.parts = append(remaining.parts, p)
+		}
 	}
-	return ChangeSet{rebased.Changes, w.store.blobs}, rebased.Kept, err
+	return remaining, kept, conflictError(conflicts)
 }
 
 // Applied is the outcome of changing a workspace.
@@ -123,7 +201,7 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 	op.Workspace = w.path
 	r := newRecord(op)
 	r.ExitCode = new(0)
-	return w.saveAndApply(r.in(StateDiscarded, ""), set.changes)
+	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
 }
 
 // Approve applies the held operation with this full ID, checking every path again.
@@ -139,7 +217,7 @@ func (w *Workspace) Approve(id string) (Applied, error) {
 	if err != nil {
 		return Applied{}, err
 	}
-	return w.saveAndApply(r, set.changes)
+	return w.saveAndApply(r, set.parts)
 }
 
 // ErrNotHeld means that an operation is not waiting for a decision.
@@ -156,7 +234,7 @@ func (w *Workspace) held(id string) (record, error) {
 // Reject discards the held operation with this full ID. Its content stays saved.
 func (s *Store) Reject(id string) (Operation, error) {
 	r, _ := s.record(id)
-	if w, err := s.Lock(r.Workspace); err == nil {
+	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
 		defer w.Unlock()
 	} else if !errors.Is(err, ErrNoWorkspace) && r.State == StateHeld {
 		return Operation{}, err
@@ -169,19 +247,19 @@ func (s *Store) Reject(id string) (Operation, error) {
 }
 
 // announce tells the running stages which paths have just been replaced.
-func (w *Workspace) announce(changes []tree.Change) {
+func (w *Workspace) announce(p part) {
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()
-	for stage := range w.store.running {
-		if !overlap(w.path, stage.root) {
+	for running := range w.store.running {
+		if !overlap(p.root, running.Path) {
 			continue
 		}
-		for _, change := range changes {
-			path, err := filepath.Rel(stage.root, filepath.Join(w.path, change.Path))
-			if _, known := stage.landed[path]; err == nil && change.KeepsDir() {
-				stage.adjusted[path] = true
+		for _, change := range p.changes {
+			path, err := filepath.Rel(running.Path, filepath.Join(p.root, change.Path))
+			if _, known := running.Landed[path]; err == nil && change.KeepsDir() {
+				running.Adjusted[path] = true
 			} else if err == nil && !known {
-				stage.landed[path] = change.Before == nil
+				running.Landed[path] = change.Before == nil
 			}
 		}
 	}

@@ -9,6 +9,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,11 +27,14 @@ import (
 var ErrTorn = errors.New("the workspace is only partly changed")
 
 // ConflictError means that a path changed after it was read. Nothing was applied.
-type ConflictError struct{ tree.Conflict }
+type ConflictError struct {
+	tree.Conflict
+	Job int
+}
 
 func (e *ConflictError) Error() string { return strconv.Quote(e.Path) + " " + e.Reason }
 
-// Job is one change set to apply.
+// Job is a change set to apply to one root.
 type Job struct {
 	Root *safefs.Dir
 	// Changes has Before entries fresh from Root, and all content saved in Blobs.
@@ -43,8 +47,6 @@ type Job struct {
 	Donor *safefs.Dir
 	// Kept holds inodes that lost some of their names, to link back to.
 	Kept *safefs.Dir
-	// Intent makes the decision durable. The workspace is untouched until it returns.
-	Intent func() error
 	// Checkpoint is called before each step, and can fail it.
 	Checkpoint func(step string) error
 }
@@ -67,37 +69,52 @@ type run struct {
 	swaps   []swap
 	inPlace []tree.Change
 	links   links
+	swapped int
 }
 
-// Run applies the job. It returns the paths that had to be restored as separate
-// copies, because the files that they were hard links to have changed or gone.
-func Run(job Job) (unlinked []string, err error) {
-	r := &run{Job: job}
-	if err := r.plan(); err != nil {
+// Run applies the jobs, all or none. intent makes the decision durable, and no
+// root is touched until it returns.
+//
+// For each job, it returns the paths that had to be restored as separate copies,
+// because the files that they were hard links to have changed or gone.
+func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
+	runs := make([]*run, len(jobs))
+	for i, job := range jobs {
+		runs[i] = &run{Job: job}
+	}
+	// each also returns how many runs it came to.
+	each := func(step func(*run) error) (int, error) {
+		for i, r := range runs {
+			if err := step(r); err != nil {
+				if conflict, is := errors.AsType[*ConflictError](err); is {
+					conflict.Job = i
+				}
+				return i + 1, err
+			}
+		}
+		return len(runs), nil
+	}
+	for _, step := range []func(*run) error{(*run).plan, (*run).build, (*run).syncNew, (*run).verifyUntouched} {
+		if _, err := each(func(r *run) error { return cmp.Or(step(r), r.Checkpoint("prepare")) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := intent(); err != nil {
 		return nil, err
 	}
-	if r.Donor == nil {
-		if err := r.build(); err != nil {
-			return nil, err
-		}
-	}
-	for _, step := range []func() error{r.syncNew, r.verifyUntouched, r.Intent} {
-		if err := r.Checkpoint("prepare"); err != nil {
-			return nil, err
-		}
-		if err := step(); err != nil {
-			return nil, err
-		}
-	}
-	swapped, err := r.forward()
-	if err != nil {
-		if undoErr := r.backward(swapped); undoErr != nil {
-			return nil, fmt.Errorf("%w: %w, and then %w", ErrTorn, err, undoErr)
+	if begun, err := each((*run).forward); err != nil {
+		for _, r := range slices.Backward(runs[:begun]) {
+			if undoErr := r.backward(); undoErr != nil {
+				return nil, fmt.Errorf("%w: %w, and then %w", ErrTorn, err, undoErr)
+			}
 		}
 		return nil, err
 	}
-	r.settleLinks()
-	return r.links.unlinked, nil
+	for _, r := range runs {
+		r.settleLinks()
+		unlinked = append(unlinked, r.links.unlinked)
+	}
+	return unlinked, nil
 }
 
 func (r *run) plan() error {
@@ -119,7 +136,7 @@ func (r *run) plan() error {
 		for _, change := range s.changes {
 			for _, entry := range []*tree.Entry{change.Before, change.After} {
 				if entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) {
-					return &ConflictError{tree.Conflict{Path: change.Path, Reason: ReasonForeign}}
+					return &ConflictError{Conflict: tree.Conflict{Path: change.Path, Reason: ReasonForeign}}
 				}
 			}
 		}
@@ -149,42 +166,42 @@ func (s swap) rank() int {
 	}
 }
 
-// forward returns how many swaps it made.
-func (r *run) forward() (int, error) {
+func (r *run) forward() error {
 	mover := r.newMover()
 	defer mover.close()
-	for i, s := range r.swaps {
+	for _, s := range r.swaps {
 		if err := r.Checkpoint("swap"); err != nil {
-			return i, err
+			return err
 		}
 		if err := mover.swap(s, s.changes[0].Before != nil, s.changes[0].After != nil); err != nil {
 			if errors.Is(err, unix.EEXIST) || safefs.IsMissing(err) {
 				err = changedMeanwhile(s.changes[0].Path)
 			}
-			return i, err
+			return err
 		}
+		r.swapped++
 	}
 	if err := r.verifyDisplaced(); err != nil {
-		return len(r.swaps), err
+		return err
 	}
 	for _, change := range r.inPlace {
 		if err := r.Checkpoint("attributes"); err != nil {
-			return len(r.swaps), err
+			return err
 		}
 		if err := mover.adjust(change, change.Before, change.After); err != nil {
-			return len(r.swaps), err
+			return err
 		}
 	}
 	if err := r.Checkpoint("sync"); err != nil {
-		return len(r.swaps), err
+		return err
 	}
-	return len(r.swaps), r.syncWorkspace()
+	return r.syncWorkspace()
 }
 
-func (r *run) backward(swapped int) error {
+func (r *run) backward() error {
 	mover := r.newMover()
 	defer mover.close()
-	for _, s := range slices.Backward(r.swaps[:swapped]) {
+	for _, s := range slices.Backward(r.swaps[:r.swapped]) {
 		if err := r.Checkpoint("undo"); err != nil {
 			return err
 		}

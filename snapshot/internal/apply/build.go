@@ -25,6 +25,9 @@ const batchSize = 64
 // build makes every new entry in its slot, from the store. Each blob is checked
 // as it is read, so damage is found before the workspace is touched.
 func (r *run) build() error {
+	if r.Donor != nil {
+		return nil
+	}
 	var dirs, leaves, linked []arrival
 	for _, s := range r.swaps {
 		for _, change := range s.changes {

@@ -8,7 +8,7 @@ import (
 )
 
 func changedMeanwhile(path string) error {
-	return &ConflictError{tree.Conflict{Path: path, Reason: "was changed while the result was being applied"}}
+	return &ConflictError{Conflict: tree.Conflict{Path: path, Reason: "was changed while the result was being applied"}}
 }
 
 // check fails unless what is at unsafePath is still the change's Before.

@@ -13,8 +13,8 @@ type Result struct {
 	Changes []tree.Change
 	// Conflicts names the changed paths that someone else changed meanwhile.
 	Conflicts []tree.Conflict
-	// HiddenIsGone means that the command removed, moved or replaced the hidden path.
-	HiddenIsGone bool
+	// Trespasses names the hidden paths that the command made, removed, moved or replaced.
+	Trespasses []string
 
 	layer     *Layer
 	irregular bool
@@ -31,7 +31,7 @@ func (l *Layer) Collect() (*Result, error) {
 		return nil, err
 	}
 	r := &Result{
-		HiddenIsGone: w.hiddenIsGone, layer: l, irregular: w.irregular,
+		Trespasses: w.trespasses, layer: l, irregular: w.irregular,
 		origins: map[string]string{}, marked: map[string]bool{},
 	}
 	var lookalikes []tree.Change
@@ -57,10 +57,13 @@ func (l *Layer) Collect() (*Result, error) {
 		if !settle(&c.Change, during) {
 			continue
 		}
+		if c.KeepsDir() && !c.marks.copiedUp && c.Path != tree.Root && during(c.Before.Seen.Ctime) && during(c.After.Mtime) && c.Before.Equivalent(c.After) {
+			c.Incidental = true // both sides made it
+		}
 		r.Changes = append(r.Changes, c.Change)
 		reason := clash(c, during, lower)
 		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
-			reason = "was deleted"
+			reason = tree.ReasonDeleted
 		}
 		if reason != "" {
 			r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
@@ -115,7 +118,7 @@ func clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) strin
 	switch {
 	case c.Before == nil:
 		if c.merged && c.marks.copiedUp && c.After.IsDir() && c.marks.redirect == "" {
-			return "was deleted"
+			return tree.ReasonDeleted
 		}
 	case c.Before.Torn:
 		return "is being written"

@@ -18,8 +18,9 @@ import (
 type Layer struct {
 	Upper, Lower *safefs.Dir
 	Owners       tree.Owners
-	// Hidden is a path below the workspace that the command must not see, or "".
-	Hidden string
+	// Covered paths start out as whiteouts. Hidden ones, in which a * stands for
+	// any part of a name, are never read, and are not the command's to change.
+	Covered, Hidden []string
 	// Start is when the command got its view; later changes below are someone else's.
 	Start tree.Time
 	// Landed holds the paths that other operations have replaced since Start, and
@@ -47,10 +48,8 @@ func (l *Layer) Seed() error {
 		return err
 	}
 	l.seed = root
-	if l.Hidden != "" {
-		if err := l.hide(); err != nil {
-			return err
-		}
+	if err := l.cover(); err != nil {
+		return err
 	}
 	return l.Owners.Restore(&l.Upper.Node, root)
 }
@@ -75,20 +74,27 @@ func (l *Layer) seedRoot() (*tree.Entry, error) {
 	return root, nil
 }
 
-// hide puts a whiteout over the hidden path, below copies of its ancestors.
-func (l *Layer) hide() error {
-	parent, err := l.Upper.MkdirAll(path.Dir(l.Hidden))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	if err := parent.Mknod(path.Base(l.Hidden), unix.S_IFCHR, 0); err != nil {
-		return err
+// cover puts whiteouts over the covered paths, below copies of their ancestors.
+func (l *Layer) cover() error {
+	ancestors := map[string]bool{}
+	for _, covered := range l.Covered {
+		parent, err := l.Upper.MkdirAll(path.Dir(covered))
+		if err != nil {
+			return err
+		}
+		err = parent.Mknod(path.Base(covered), unix.S_IFCHR, 0)
+		parent.Close()
+		if err != nil {
+			return err
+		}
+		for ancestor := path.Dir(covered); ancestor != tree.Root; ancestor = path.Dir(ancestor) {
+			ancestors[ancestor] = true
+		}
 	}
 	lower, upper := l.Lower.Cursor(), l.Upper.Cursor()
 	defer lower.Close()
 	defer upper.Close()
-	for ancestor := path.Dir(l.Hidden); ancestor != tree.Root; ancestor = path.Dir(ancestor) {
+	for ancestor := range ancestors {
 		original, err := l.Owners.DescribePath(lower, ancestor)
 		if err != nil || original == nil {
 			return errors.Join(err, unix.ENOENT)

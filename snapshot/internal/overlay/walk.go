@@ -55,8 +55,29 @@ type walk struct {
 	candidates []candidate
 	// irregular means that the upper's new directories are not exactly what the
 	// command saw, so they cannot be moved into the workspace as they are.
-	irregular    bool
-	hiddenIsGone bool
+	irregular bool
+	// trespasses are the hidden paths that the command made, removed, moved or replaced.
+	trespasses []string
+}
+
+func (w *walk) isHidden(name string) bool {
+	return slices.ContainsFunc(w.Hidden, func(pattern string) bool { return safefs.Matches(pattern, name) })
+}
+
+// guard notes what an entry does to a hidden path, and returns the view in which
+// to read it: at a hidden path, one without the real entry.
+func (w *walk) guard(v view, name string, found candidate) view {
+	if found.After.Type() == unix.S_IFLNK && slices.ContainsFunc(w.Hidden, func(hidden string) bool { return tree.Below(hidden, found.Path) }) {
+		w.trespasses = append(w.trespasses, found.Path)
+	}
+	if !w.isHidden(found.Path) {
+		return v
+	}
+	if there, _ := w.Owners.Describe(v.real, name); there != nil || !isWhiteout(found.After) {
+		w.trespasses = append(w.trespasses, found.Path)
+	}
+	v.real = nil
+	return v
 }
 
 func (w *walk) root() error {
@@ -117,10 +138,10 @@ func (w *walk) entry(v view, name string) (err error) {
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
 		return err
 	}
-	if found.Path == w.Hidden {
-		w.hiddenIsGone = w.hiddenIsGone || !v.merged() || !isWhiteout(found.After)
+	if v.merged() && isWhiteout(found.After) && slices.Contains(w.Covered, found.Path) {
 		return nil
 	}
+	v = w.guard(v, name, found)
 	switch {
 	case isWhiteout(found.After):
 		found.After = nil
@@ -128,7 +149,7 @@ func (w *walk) entry(v view, name string) (err error) {
 	case found.After != nil:
 		found.marks = w.takeMarks(found.After)
 	case v.under != nil:
-		if found.origin = path.Join(v.underPath, name); found.origin == w.Hidden {
+		if found.origin = path.Join(v.underPath, name); w.isHidden(found.origin) {
 			return nil
 		}
 		if found.After, err = w.Owners.Describe(v.under, name); err != nil {

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +51,9 @@ type Conflict struct {
 // writer's further work would go to the old inode.
 const ReasonOpen = "is open for writing in another program"
 
+// ReasonDeleted is the conflict of a path that is gone.
+const ReasonDeleted = "was deleted"
+
 // HasWriter reports whether the regular file at path is open for writing.
 func HasWriter(cursor *safefs.Cursor, path string) bool {
 	file, err := cursor.Open(path, unix.S_IFREG)
@@ -73,6 +77,36 @@ func Prune(changes []Change) []Change {
 		}
 	}
 	return changes[kept:]
+}
+
+// Split parts a change set in two: the chosen paths with all below them, and the
+// rest, which comes first. A directory above a chosen path is made with the rest,
+// and removed with the chosen.
+func Split(changes []Change, chosen func(path string) bool) (rest, aside []Change) {
+	whole, above := make([]bool, len(changes)), map[string]bool{}
+	for i, top := 0, ""; i < len(changes); i++ {
+		name := changes[i].Path
+		if whole[i] = top != "" && Below(name, top); whole[i] || !chosen(name) {
+			continue
+		}
+		for whole[i], top = true, name; name != Root; above[name] = true {
+			name = path.Dir(name)
+		}
+	}
+	for i, change := range changes {
+		standing := func(dir *Entry) Change { return Change{Path: change.Path, Before: dir, After: dir, Incidental: true} }
+		switch {
+		case whole[i]:
+			aside = append(aside, change)
+		case !above[change.Path]:
+			rest = append(rest, change)
+		case change.After.IsDir():
+			rest, aside = append(rest, change), append(aside, standing(change.After))
+		default:
+			rest, aside = append(rest, standing(change.Before)), append(aside, change)
+		}
+	}
+	return Prune(rest), aside
 }
 
 // Below reports whether the change path inner lies strictly below outer.

@@ -169,7 +169,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case now.Equivalent(before), now.Equivalent(after):
 		return pending, ""
 	case now == nil:
-		return done, "was deleted"
+		return done, ReasonDeleted
 	case before == nil:
 		return done, "was created"
 	case now.SameData(before):
