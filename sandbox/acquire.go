@@ -3,93 +3,70 @@ package sandbox
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/reach"
 )
 
-// Spec is what a caller needs of a task.
+// Spec is what one command needs of a task, and may reach from it.
 type Spec struct {
-	Workspace  string // absolute and free of symlinks; "" for none
-	Layers     string // the directory that holds the overlays' layers
-	Home       string // the caller's
+	// Commands with the same workspace and profile share a task.
+	Workspace, Profile string
+	Files              reach.Files
+	// Network is asked at each connection. The latest command's holds for the whole task.
+	Network func() reach.Network
+	// Services is asked once, when the task starts.
+	Services   func() []reach.Service
+	Limits     reach.Limits
 	SearchPath string // the caller's PATH, on which to look for runc
 	Caller     int    // its PID
 }
 
-// view is what sets one task apart from another.
-type view struct {
-	workspace, layers string
-	home              string // only if a scratch directory would hide it
+type taskKey struct{ workspace, profile string }
+
+// name is the same for every task with this key.
+func (k taskKey) name() string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(k.workspace+"\x00"+k.profile)))
 }
 
-func (s Spec) view() view {
-	v := view{workspace: s.Workspace, layers: s.Layers}
-	if protocol.ScratchDirOf(s.Home) != "" {
-		home, err := filepath.EvalSymlinks(s.Home)
-		if err == nil && protocol.ScratchDirOf(home) != "" && !slices.Contains(protocol.ScratchDirs, home) {
-			v.home = home
-		}
-	}
-	return v
-}
-
-// name is the same for every task of one workspace.
-func (v view) name() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(v.workspace))) }
-
-// Acquire returns the running task for spec, and starts one if there is none or
-// the host has changed under it. Release it after use.
-func (r *Runtime) Acquire(spec Spec) (*Task, error) {
-	var workspace os.FileInfo
-	if spec.Workspace != "" {
-		var err error
-		if workspace, err = os.Stat(spec.Workspace); err != nil {
-			return nil, err
-		}
-		if err := checkNoMountBelow(spec.Workspace, spec.Caller); err != nil {
-			return nil, err
-		}
-	}
-	v := spec.view()
-
-	r.mu.Lock()
-	mounts := r.host.current()
-	task := r.tasks[v]
-	if task != nil && (task.hostMounts != mounts || workspace != nil && !os.SameFile(task.workspace, workspace)) {
-		r.retire(task)
-		task = nil
-	}
-	if task == nil {
-		task = r.newTask(v, spec)
-		task.hostMounts, task.workspace = mounts, workspace
-		r.tasks[v] = task
-	}
-	task.users++
-	if task.idle != nil {
-		task.idle.Stop()
-	}
-	r.mu.Unlock()
-
-	if err := task.started(); err != nil {
-		task.abandon()
-		task.Release()
+// Acquire prepares for one command: it finds or starts the task, and gets a view
+// of the host as it is now. Release the slot after use.
+func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
+	if err := checkNoMountBelow(spec.Files.Roots, spec.Caller); err != nil {
 		return nil, err
 	}
-	return task, nil
+	task := r.use(spec)
+	if err := task.started(); err != nil {
+		task.abandon()
+		task.release()
+		return nil, err
+	}
+	return task.newSlot(spec)
 }
 
-// Release ends a use of the task.
-func (t *Task) Release() {
+func (r *Runtime) use(spec Spec) *Task {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := taskKey{spec.Workspace, spec.Profile}
+	if r.tasks[key] == nil {
+		r.tasks[key] = r.newTask(key, spec)
+	}
+	task := r.tasks[key]
+	task.rules.Store(&spec.Network)
+	if task.users++; task.idle != nil {
+		task.idle.Stop()
+	}
+	return task
+}
+
+func (t *Task) release() {
 	r := t.runtime
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if t.users--; t.users > 0 {
 		return
 	}
-	if r.tasks[t.view] != t {
+	if r.tasks[t.key] != t {
 		r.ending.Go(t.stop)
 		return
 	}
@@ -111,10 +88,10 @@ func (t *Task) abandon() {
 
 // retire takes a task out of service. It stops when its last user is done.
 func (r *Runtime) retire(t *Task) {
-	if r.tasks[t.view] != t {
+	if r.tasks[t.key] != t {
 		return
 	}
-	delete(r.tasks, t.view)
+	delete(r.tasks, t.key)
 	if t.users == 0 {
 		r.ending.Go(t.stop)
 	}

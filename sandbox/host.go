@@ -14,47 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
-	"clawrun/sandbox/internal/protocol"
 )
 
-// hostMounts notices when the host's mounts change, since a task's are a copy.
-type hostMounts struct {
-	fd    int
-	table string
-}
-
-func watchHostMounts() (*hostMounts, error) {
-	fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return &hostMounts{fd: fd, table: visibleMounts()}, nil
-}
-
-func (h *hostMounts) close() { _ = unix.Close(h.fd) }
-
-// current returns a value that differs whenever the mounts that a task shows do.
-func (h *hostMounts) current() string {
-	if changed, _ := unix.Poll([]unix.PollFd{{Fd: int32(h.fd), Events: unix.POLLPRI}}, 0); changed != 0 {
-		h.table = visibleMounts()
-	}
-	return h.table
-}
-
-func visibleMounts() string {
-	mounts, _ := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
-		return protocol.ScratchDirOf(mount.Mountpoint) != "", false
-	})
-	var table strings.Builder
-	for _, mount := range mounts {
-		fmt.Fprintln(&table, mount.ID, mount.Major, mount.Minor, mount.Mountpoint)
-	}
-	return table.String()
-}
-
-// checkNoMountBelow refuses a workspace in which the process pid sees a mount.
+// checkNoMountBelow refuses roots in which the process pid sees a mount.
 // An overlay would show an empty directory there.
-func checkNoMountBelow(workspace string, pid int) error {
+func checkNoMountBelow(roots []string, pid int) error {
 	table, err := os.Open("/proc/" + strconv.Itoa(pid) + "/mountinfo")
 	if err != nil {
 		// hidepid hides the caller, which most likely has this process's mounts.
@@ -63,12 +27,12 @@ func checkNoMountBelow(workspace string, pid int) error {
 		}
 	}
 	below, err := mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
-		found := mount.Mountpoint != workspace && safefs.Within(mount.Mountpoint, workspace)
+		found := mount.Mountpoint != "/" && safefs.WithinAny(filepath.Dir(mount.Mountpoint), roots)
 		return !found, found
 	})
 	if err = errors.Join(err, table.Close()); err == nil && len(below) > 0 {
-		err = fmt.Errorf("%s is a mount inside the workspace %s, and an overlay cannot cover it; unmount it, or name a directory without mounts with --workspace",
-			below[0].Mountpoint, workspace)
+		err = fmt.Errorf("%s is a mount inside the workspace or a writable path, and an overlay cannot cover it; unmount it, or name a directory without mounts with --workspace",
+			below[0].Mountpoint)
 	}
 	return err
 }
@@ -79,7 +43,7 @@ func (r *Runtime) findRunc(spec Spec) (string, error) {
 	candidates := []string{bundled}
 	for _, dir := range filepath.SplitList(spec.SearchPath) {
 		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, "runc"))
-		if err == nil && filepath.IsAbs(resolved) && (spec.Workspace == "" || !safefs.Within(resolved, spec.Workspace)) {
+		if err == nil && filepath.IsAbs(resolved) && !safefs.WithinAny(resolved, spec.Files.Roots) {
 			candidates = append(candidates, resolved)
 		}
 	}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,20 +36,8 @@ func scratchOfThisBoot(dir string) (string, error) {
 	boots, _ := os.ReadDir(dir)
 	for _, boot := range boots {
 		if boot.Name() != current {
-			_ = removeTree(filepath.Join(dir, boot.Name())) // tried again at the next start
+			_ = safefs.RemoveTree(filepath.Join(dir, boot.Name())) // tried again at the next start
 		}
 	}
 	return filepath.Join(dir, current), nil
-}
-
-// removeTree removes a tree whose content commands wrote.
-func removeTree(path string) error {
-	parent, err := safefs.Open(filepath.Dir(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.RemoveAll(filepath.Base(path))
 }

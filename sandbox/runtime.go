@@ -1,6 +1,7 @@
 // Package sandbox runs commands confined: out of reach of the host's processes,
-// with the host read-only and the workspace on an overlay. It keeps one warm
-// containerd task for each workspace, whose init forks each command.
+// sockets and secrets, with the host read-only and the workspace on an overlay. It
+// keeps one warm containerd task for each workspace and profile, whose init forks
+// each command.
 //
 // The calling process must be root in its user namespace, and must call
 // RunHelper first in main, since the shim and the init are the same program.
@@ -17,9 +18,12 @@ import (
 	"sync"
 	"time"
 
+	"clawrun/internal/safefs"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/network"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/taskinit"
+	"clawrun/sandbox/internal/view"
 )
 
 // RunHelper does not return if this process was started as a task's shim or init.
@@ -42,9 +46,16 @@ func RunHelper() {
 // free of symlinks.
 type Config struct {
 	Dir         string        // the runtime's own directory
-	Hidden      []string      // directories that commands must not see into
+	Caches      string        // where the tasks' lasting layers are kept
+	Hidden      []string      // directories that no command may see, whatever it is granted
 	UID, GID    int           // the user's, outside this process's user namespace
 	IdleTimeout time.Duration // a task unused for this long is stopped
+	// Redact returns a file's content without its secrets.
+	Redact func(content []byte) []byte
+	// Tools are more names for this program, relative to command.ToolsDir.
+	Tools []string
+	// Desk serves and closes a connection that a command made to command.DeskPath.
+	Desk func(task *Task, socket int)
 }
 
 // Runtime owns containerd and the tasks. It is safe for concurrent use.
@@ -52,17 +63,17 @@ type Runtime struct {
 	config  Config
 	self    string
 	engine  func() (*engine.Engine, error)
-	host    *hostMounts
+	host    view.Host
 	scratch string
 	ending  sync.WaitGroup
 
 	mu    sync.Mutex
-	tasks map[view]*Task
+	tasks map[taskKey]*Task
 }
 
 // Open prepares a runtime. When it returns, no task of an earlier one is running.
 func Open(config Config) (*Runtime, error) {
-	r := &Runtime{config: config, tasks: map[view]*Task{}}
+	r := &Runtime{config: config, tasks: map[taskKey]*Task{}}
 	var err error
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
@@ -71,13 +82,14 @@ func Open(config Config) (*Runtime, error) {
 	if err := awaitShims(shimLock); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(r.engineDir()), os.RemoveAll(r.tasksDir())); err != nil {
+	if err := errors.Join(os.RemoveAll(r.engineDir()), safefs.RemoveTree(r.tasksDir())); err != nil {
 		return nil, err
 	}
 	if r.scratch, err = scratchOfThisBoot(filepath.Join(config.Dir, "scratch")); err != nil {
 		return nil, err
 	}
-	if r.host, err = watchHostMounts(); err != nil {
+	r.host = view.Host{Sealed: config.Hidden, Redact: config.Redact, ResolvConf: network.ResolvConf}
+	if r.host.Mounts, err = view.WatchHostMounts(); err != nil {
 		return nil, err
 	}
 	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), shimLock) })
@@ -99,6 +111,7 @@ type Status struct {
 type TaskStatus struct {
 	ID        string
 	Workspace string
+	Profile   string
 	PID       int // of its init
 	Commands  int // running now
 }
@@ -114,7 +127,7 @@ func (r *Runtime) Status() (Status, error) {
 	defer r.mu.Unlock()
 	for _, task := range r.tasks {
 		if pid := task.pid.Load(); pid != 0 {
-			status.Tasks = append(status.Tasks, TaskStatus{task.id, task.view.workspace, int(pid), task.users})
+			status.Tasks = append(status.Tasks, TaskStatus{task.id, task.key.workspace, task.key.profile, int(pid), task.users})
 		}
 	}
 	slices.SortFunc(status.Tasks, func(a, b TaskStatus) int { return strings.Compare(a.ID, b.ID) })
@@ -132,7 +145,7 @@ func (r *Runtime) Close() {
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}
-	r.host.close()
+	r.host.Mounts.Close()
 	if err := os.RemoveAll(r.engineDir()); err != nil {
 		log.Print(err)
 	}
@@ -140,4 +153,4 @@ func (r *Runtime) Close() {
 
 // ClearScratch removes what commands left in /tmp and /var/tmp, which otherwise
 // lasts until the machine restarts. Call it after Close.
-func (r *Runtime) ClearScratch() error { return removeTree(r.scratch) }
+func (r *Runtime) ClearScratch() error { return safefs.RemoveTree(r.scratch) }

@@ -13,34 +13,49 @@ import (
 	"time"
 
 	"clawrun/internal/ipc"
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/network"
 	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/view"
+	"clawrun/sandbox/reach"
 )
 
-// Task is a warm container: the PID, IPC, UTS and network namespaces and the
-// scratch directories that one workspace's commands share.
+// Task is a warm container: the PID, IPC, UTS and network namespaces, the scratch
+// directories and the caches that the commands of one workspace and profile share.
 type Task struct {
 	runtime *Runtime
-	view    view
+	key     taskKey
 	id, dir string
 	started func() error
 	pid     atomic.Int32 // of init, once it is ready
 	init    *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended   chan struct{}
+	rules   atomic.Pointer[func() reach.Network]
+
+	// Set once it has started.
+	namespaces []int
+	views      *view.Keeper
+	network    *network.Network
+	desk       *ipc.Listener
+	tending    sync.WaitGroup
 
 	// Guarded by the runtime's lock.
-	hostMounts string
-	workspace  os.FileInfo
-	users      int
-	idle       *time.Timer
+	users int
+	idle  *time.Timer
 }
 
-func (r *Runtime) newTask(v view, spec Spec) *Task {
-	t := &Task{runtime: r, view: v, id: fmt.Sprintf("clawrun-%s-%08x", v.name(), rand.Uint32()), ended: make(chan struct{})}
+func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
+	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{})}
 	t.dir = filepath.Join(r.tasksDir(), t.id)
 	t.started = sync.OnceValue(func() error { return t.start(spec) })
 	return t
 }
+
+func (t *Task) scratchDir() string { return filepath.Join(t.runtime.scratch, t.key.name()) }
+
+func (t *Task) cachesDir() string { return filepath.Join(t.runtime.config.Caches, t.key.name()) }
 
 func (t *Task) controlDir() string { return filepath.Join(t.dir, "control") }
 
@@ -56,7 +71,7 @@ func (t *Task) start(spec Spec) error {
 	case ready.NoUserNamespaces:
 		return UserNamespaceError(errors.New(ready.Error))
 	case err == nil && ready.Error == "":
-		return nil
+		return t.furnish(spec)
 	case err == nil:
 		err = errors.New(ready.Error)
 	}
@@ -84,7 +99,7 @@ func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
 	defer listener.Close()
 	pid, err := containerd.Run(engine.Task{
 		ID: t.id, Spec: spec, Shim: t.runtime.self, Runc: runc, Log: t.logPath(),
-		Labels: map[string]string{"clawrun.workspace": strings.ToValidUTF8(t.view.workspace, "?")},
+		Labels: map[string]string{"clawrun.workspace": strings.ToValidUTF8(t.key.workspace, "?")},
 	})
 	if err != nil {
 		return ready, err
@@ -99,18 +114,43 @@ func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
 	if err != nil {
 		return ready, errors.New("its init ended at once")
 	}
+	_ = os.Remove(filepath.Join(t.controlDir(), protocol.SocketName)) // commands see that directory
 	t.init = ipc.NewConn[protocol.Setup, protocol.Ready](socket)
 	config := t.runtime.config
 	if err := t.init.Send(protocol.Setup{
-		Version: protocol.Version, UID: config.UID, GID: config.GID, Hidden: config.Hidden,
-		Workspace: t.view.workspace, Home: t.view.home, GuardProc: config.UID == 0,
+		Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools,
 	}); err != nil {
 		return ready, err
 	}
-	if ready, _, err = t.init.Receive(); err == nil && ready.Error == "" {
+	if ready, t.namespaces, err = t.init.Receive(); err == nil && ready.Error == "" {
 		t.pid.Store(int32(pid))
 	}
 	return ready, err
+}
+
+// furnish gives a running task its network, its desk and the keeper of its views.
+func (t *Task) furnish(spec Spec) (err error) {
+	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
+	rules := func() reach.Network { return (*t.rules.Load())() }
+	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services()}); err != nil {
+		return err
+	}
+	if t.desk, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.DeskPath))); err != nil {
+		return err
+	}
+	go t.desk.Serve(func(socket int) { go t.runtime.config.Desk(t, socket) })
+	t.tending.Go(func() {
+		for tick := time.Tick(500 * time.Millisecond); ; {
+			select {
+			case <-t.ended:
+				return
+			case <-tick:
+				t.views.Tend()
+				t.network.Tend()
+			}
+		}
+	})
+	return nil
 }
 
 func (t *Task) stop() {
@@ -121,7 +161,16 @@ func (t *Task) stop() {
 	if err == nil {
 		err = containerd.Remove(t.id)
 	}
-	if err = errors.Join(err, os.RemoveAll(t.dir)); err != nil {
+	if t.desk != nil {
+		t.desk.Close()
+	}
+	if t.network != nil {
+		t.tending.Wait()
+		t.network.Close()
+		t.views.Close()
+	}
+	ipc.CloseAll(t.namespaces)
+	if err = errors.Join(err, safefs.RemoveTree(t.dir)); err != nil {
 		log.Printf("stop task %s: %v", t.id, err)
 	}
 }

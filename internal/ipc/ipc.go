@@ -41,6 +41,8 @@ type Conn[Out, In any] struct {
 	file    *os.File
 	raw     syscall.RawConn
 	sending sync.Mutex
+	// Largest bounds the messages that it receives.
+	Largest uint32
 }
 
 // NewConn takes over the connected socket fd.
@@ -49,7 +51,7 @@ func NewConn[Out, In any](fd int) *Conn[Out, In] {
 	_ = unix.SetNonblock(fd, true)
 	file := os.NewFile(uintptr(fd), "socket")
 	raw, _ := file.SyscallConn() // fails only for a nil file
-	return &Conn[Out, In]{file: file, raw: raw}
+	return &Conn[Out, In]{file: file, raw: raw, Largest: maxFrame}
 }
 
 // Close ends the connection.
@@ -107,7 +109,7 @@ func (c *Conn[Out, In]) Receive() (message In, fds []int, err error) {
 		_, err = io.ReadFull(c.file, header[n:])
 	}
 	size := binary.LittleEndian.Uint32(header[:])
-	if err == nil && size > maxFrame {
+	if err == nil && size > c.Largest {
 		err = fmt.Errorf("a message of %d bytes is too large to receive", size)
 	}
 	if err == nil {

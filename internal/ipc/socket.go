@@ -73,8 +73,20 @@ func (l *Listener) Accept() (conn int, err error) {
 	return conn, err
 }
 
-// SetDeadline bounds Accept.
-func (l *Listener) SetDeadline(deadline time.Time) { _ = l.file.SetDeadline(deadline) }
+// Serve calls handle with each connection, until the listener is closed.
+func (l *Listener) Serve(handle func(conn int)) {
+	for {
+		conn, err := l.Accept()
+		switch {
+		case err == nil:
+			handle(conn)
+		case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ECONNABORTED):
+			time.Sleep(10 * time.Millisecond)
+		default:
+			return
+		}
+	}
+}
 
 // Close stops listening, wakes Accept, and leaves the path in place.
 func (l *Listener) Close() { _ = l.file.Close() }

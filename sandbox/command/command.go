@@ -2,10 +2,22 @@
 // It has no dependencies, so a client can use it without linking the runtime.
 package command
 
-import "syscall"
+import (
+	"slices"
+	"strings"
+	"syscall"
+)
 
-// InitPath is the command line of the first process in every task.
-const InitPath = "/run/clawrun/init"
+// Paths inside every task.
+const (
+	OwnDir = "/run/clawrun"
+	// InitPath is the command line of the first process.
+	InitPath = OwnDir + "/init"
+	// ToolsDir holds more names for that program.
+	ToolsDir = OwnDir + "/tools"
+	// DeskPath is the one socket that leads out.
+	DeskPath = OwnDir + "/control/desk.sock"
+)
 
 // Spec is what a process would inherit from its caller in a plain shell.
 type Spec struct {
@@ -19,6 +31,27 @@ type Spec struct {
 	Files   []File
 	// Terminal is the state of the private terminal, if any file is one.
 	Terminal *Terminal
+}
+
+// LookupEnv returns a variable's value, and whether it is set.
+func (s *Spec) LookupEnv(name string) (string, bool) {
+	for _, variable := range s.Env {
+		if len(variable) > len(name) && variable[len(name)] == '=' && variable[:len(name)] == name {
+			return variable[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+// Getenv returns a variable's value, or "".
+func (s *Spec) Getenv(name string) string {
+	value, _ := s.LookupEnv(name)
+	return value
+}
+
+// Setenv sets a variable, in a copy of the environment.
+func (s *Spec) Setenv(name, value string) {
+	s.Env = append(slices.DeleteFunc(slices.Clone(s.Env), func(variable string) bool { return strings.HasPrefix(variable, name+"=") }), name+"="+value)
 }
 
 // Source says where a descriptor comes from.

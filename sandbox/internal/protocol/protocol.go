@@ -14,18 +14,14 @@ import (
 )
 
 // Version changes with any change to these messages.
-const Version = 1
+const Version = 2
 
-// Paths inside a task. Init covers Private before any command runs.
+// Paths inside a task.
 const (
-	Root      = "/run/clawrun"
-	Init      = command.InitPath
-	Token     = Root + "/op"
-	Private   = Root + "/private"
-	Control   = Private + "/control"
-	Layers    = Private + "/layers"
-	Workspace = Private + "/workspace"
-	Home      = Private + "/home"
+	Root    = command.OwnDir
+	Init    = command.InitPath
+	Token   = Root + "/op"
+	Control = Root + "/control"
 
 	SocketName = "init.sock"
 )
@@ -45,29 +41,26 @@ func ScratchDirOf(path string) string {
 type Setup struct {
 	Version   int
 	UID, GID  int      // the user's, to map back to
-	Workspace string   // "" for a task without one
-	Home      string   // where to show Private's home, which a scratch directory hides; or ""
-	Hidden    []string // directories to cover
 	GuardProc bool     // commands have the uid that owns the kernel's settings
+	Tools     []string // names to give this program, below command.ToolsDir
 }
 
-// Ready answers a Setup.
+// Ready answers a Setup. It brings the task's mount and network namespaces.
 type Ready struct {
 	Error            string
 	NoUserNamespaces bool
 }
 
-// Overlay is the layer to mount over the workspace. Its paths are below Layers.
-type Overlay struct {
-	Upper, Work string
-	UserXattr   bool
-}
+// MountSource names a command's own mounts, which mark the processes that are its.
+func MountSource(id string) string { return "clawrun-" + id }
 
-// Launch starts a command.
+// Launch starts a command. It brings the view's namespace, a mount for each of
+// the places, the doors of its cgroups, and the descriptors of its Passed files.
 type Launch struct {
 	ID      string
 	Command command.Spec
-	Overlay Overlay
+	Places  []string
+	Doors   int
 }
 
 // Order is a message to init about one command. The first has Launch.
@@ -77,7 +70,7 @@ type Order struct {
 }
 
 // Report is a message from init about one command. The first says whether it
-// started, and brings the terminal's master; the second has Exit.
+// started, and brings its seccomp listener and its terminal's master; the second has Exit.
 type Report struct {
 	Error string        `cbor:",omitempty"`
 	Exit  *command.Exit `cbor:",omitempty"`

@@ -28,8 +28,12 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 		if s.onlyAfter != 0 && s.onlyAfter != errno {
 			continue
 		}
-		_, _, errno = syscall.RawSyscall6(s.trap, s.args[0], s.args[1], s.args[2], s.args[3], s.args[4], s.args[5])
+		var value uintptr
+		value, _, errno = syscall.RawSyscall6(s.trap, s.args[0], s.args[1], s.args[2], s.args[3], s.args[4], s.args[5])
 		if errno == 0 {
+			if s.result != nil {
+				*s.result = int32(value)
+			}
 			continue
 		}
 		if s.trap != unix.SYS_EXECVE {

@@ -9,8 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"runtime"
 	"syscall"
 	"unsafe"
@@ -23,6 +21,7 @@ type step struct {
 	trap      uintptr
 	args      [6]uintptr
 	onlyAfter syscall.Errno // run only if the step before failed so
+	result    *int32        // where a later step wants what this one returns
 }
 
 // Program is the life of a child up to its exec. Its methods add steps.
@@ -30,23 +29,23 @@ type Program struct {
 	steps  []step
 	pinned runtime.Pinner
 	err    error
-	// The child writes a failure to report. It closes on exec.
+	// The child sends its seccomp listener and a failure to report. It closes on exec.
 	report  int
-	outcome *os.File
+	outcome int
 }
 
 // New starts a program in which no descriptor above highestFD is given a meaning.
 // It must be forked.
 func New(highestFD int) (*Program, error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return nil, err
 	}
-	outcome := os.NewFile(uintptr(ends[0]), "spawn")
+	outcome := ends[0]
 	report, err := unix.FcntlInt(uintptr(ends[1]), unix.F_DUPFD_CLOEXEC, highestFD+1)
 	_ = unix.Close(ends[1])
 	if err != nil {
-		return nil, errors.Join(err, outcome.Close())
+		return nil, errors.Join(err, unix.Close(outcome))
 	}
 	return &Program{report: report, outcome: outcome}, nil
 }
@@ -85,7 +84,7 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 	defer p.pinned.Unpin()
 	defer func() { _ = unix.Close(p.report) }()
 	if p.err != nil {
-		return 0, errors.Join(p.err, p.outcome.Close())
+		return 0, errors.Join(p.err, unix.Close(p.outcome))
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -94,12 +93,12 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 		all.Val[i] = ^all.Val[i]
 	}
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
-		return 0, errors.Join(err, p.outcome.Close())
+		return 0, errors.Join(err, unix.Close(p.outcome))
 	}
 	pid, errno := forkAndRun(flags, p.steps, uintptr(p.report))
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // it worked a moment ago
 	if errno != 0 {
-		_ = p.outcome.Close()
+		_ = unix.Close(p.outcome)
 		return 0, errno
 	}
 	return int(pid), nil
@@ -108,17 +107,27 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 // ExecError means that every step succeeded but the exec.
 type ExecError struct{ syscall.Errno }
 
-// Outcome waits until the child has called exec or Pause, or has failed.
-func (p *Program) Outcome() error {
+// Outcome waits until the child has called exec or Pause, or has failed. It
+// returns the listener of the child's filter, or -1.
+func (p *Program) Outcome() (listener int, err error) {
+	defer func() { _ = unix.Close(p.outcome) }()
 	var result [unsafe.Sizeof(failure{})]byte
-	_, err := io.ReadFull(p.outcome, result[:])
-	_ = p.outcome.Close()
-	if errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
+	control := make([]byte, unix.CmsgSpace(4))
+	for listener = -1; ; {
+		size, controlSize, _, _, err := unix.Recvmsg(p.outcome, result[:], control, unix.MSG_CMSG_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || size == 0:
+			return listener, err
+		case controlSize > 0:
+			listener = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+		default:
+			return listener, p.explain(binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:])))
+		}
 	}
-	failed, errno := binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:]))
+}
+
+func (p *Program) explain(failed uint32, errno syscall.Errno) error {
 	if int(failed) >= len(p.steps) {
 		return ExecError{errno}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +14,30 @@ const (
 	currentDir = ^uintptr(-unix.AT_FDCWD - 1)
 	sigsetSize = 8
 )
+
+// CopyMounts gives the child a mount namespace of its own, with the mounts of another.
+func (p *Program) CopyMounts(namespace int) {
+	p.add("enter the view", unix.SYS_SETNS, uintptr(namespace), unix.CLONE_NEWNS)
+	p.add("copy the view", unix.SYS_UNSHARE, unix.CLONE_NEWNS)
+}
+
+// JoinCgroup moves the child to the cgroup whose list of processes is open as door.
+func (p *Program) JoinCgroup(door int) {
+	p.add("join the cgroup", unix.SYS_WRITE, uintptr(door), p.text("0"), 1)
+}
+
+// Filter installs a seccomp filter, whose listener Outcome returns.
+func (p *Program) Filter(filter []unix.SockFilter) {
+	// Once a call has been taken up, only a fatal signal interrupts it. The filter
+	// is no reason to slow the processor's speculation down.
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	control, body := unix.UnixRights(0), &unix.Iovec{Base: new(byte), Len: 1}
+	message := &unix.Msghdr{Iov: body, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
+	p.add("install the seccomp filter, which needs Linux 5.19 and no other supervisor", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		address(p, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}))
+	p.steps[len(p.steps)-1].result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)]))
+	p.add("hand over the seccomp listener", unix.SYS_SENDMSG, uintptr(p.report), address(p, message))
+}
 
 // Attach puts the detached mount at path.
 func (p *Program) Attach(mount int, path string) {

@@ -3,10 +3,13 @@ package taskinit
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/ipc"
 	"clawrun/sandbox/command"
+	"clawrun/sandbox/internal/protocol"
 )
 
 // descriptors is what a command gets to hold.
@@ -15,10 +18,23 @@ type descriptors struct {
 	owned    []int       // closed once it has started
 	terminal int         // the terminal's side for the command, or -1
 	master   []int       // the other side, if there is one
+	// As protocol.Launch brings them.
+	view          int
+	mounts, doors []int
 }
 
-func (d *descriptors) arrange(spec command.Spec) error {
-	passed := d.owned
+func (d *descriptors) closeMounts() {
+	d.owned = slices.DeleteFunc(slices.Clone(d.owned), func(fd int) bool { return slices.Contains(d.mounts, fd) })
+	ipc.CloseAll(d.mounts)
+}
+
+func (d *descriptors) arrange(launch *protocol.Launch) error {
+	spec, places := launch.Command, 1+len(launch.Places)
+	if len(d.owned) < places+launch.Doors {
+		return errors.New("the command's mounts did not arrive")
+	}
+	d.view, d.mounts, d.doors = d.owned[0], d.owned[1:places], d.owned[places:places+launch.Doors]
+	passed := d.owned[places+launch.Doors:]
 	if spec.Terminal != nil {
 		if err := d.openTerminal(*spec.Terminal); err != nil {
 			return fmt.Errorf("cannot open a terminal: %w", err)

@@ -1,5 +1,5 @@
-// Package taskinit is PID 1 of a task. It finishes the task's view of the host,
-// then forks each command into a mount namespace of its own.
+// Package taskinit is PID 1 of a task. It finishes the task's own directories,
+// then forks each command into a copy of the view that the daemon gives it.
 package taskinit
 
 import (
@@ -7,24 +7,20 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
 	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/thread"
 )
 
 type task struct {
 	protocol.Setup
-	layers, lower  *safefs.Dir
 	userNamespace  int
 	lastCapability int
 	children       *reaper
 	mounts         *mountWatch
-	// forking keeps one command's mount out of another's child, which would pin it.
-	forking sync.Mutex
 }
 
 // Main serves the daemon until it hangs up.
@@ -49,7 +45,9 @@ func Main() error {
 	if err := t.prepare(); err != nil {
 		return daemon.Send(protocol.Ready{Error: err.Error(), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
 	}
-	if err := daemon.Send(protocol.Ready{}); err != nil {
+	mounts, noMounts := thread.Namespace("mnt")
+	network, noNetwork := thread.Namespace("net")
+	if err := errors.Join(noMounts, noNetwork, daemon.Send(protocol.Ready{}, mounts, network)); err != nil {
 		return err
 	}
 	for {

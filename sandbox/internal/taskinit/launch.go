@@ -17,6 +17,7 @@ import (
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/spawn"
+	"clawrun/sandbox/internal/supervisor"
 )
 
 // serve runs one command for the daemon.
@@ -29,7 +30,7 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 	}
 	files := &descriptors{owned: passed, terminal: -1}
 	var p *process
-	if err = files.arrange(order.Launch.Command); err == nil {
+	if err = files.arrange(order.Launch); err == nil {
 		p, err = t.launch(order.Launch, files)
 	}
 	ipc.CloseAll(files.owned)
@@ -38,8 +39,9 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 		_ = daemon.Send(protocol.Report{Error: err.Error()})
 		return
 	}
-	_ = daemon.Send(protocol.Report{}, files.master...)
-	ipc.CloseAll(files.master)
+	handed := append([]int{p.listener}, files.master...)
+	_ = daemon.Send(protocol.Report{}, handed...)
+	ipc.CloseAll(handed)
 	signals := make(chan syscall.Signal)
 	go func() {
 		defer close(signals)
@@ -63,42 +65,51 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 	if len(spec.Argv) == 0 {
 		return nil, errors.New("there is no command to run")
 	}
-	spec.Env = t.withScratchDirs(spec)
-	p := &process{source: mountSource(launch.ID)}
-	program, err := t.fork(p, launch, spec, files)
+	provideScratchDirs(launch)
+	p := &process{source: protocol.MountSource(launch.ID)}
+	program, err := t.fork(p, launch, files)
 	if err != nil {
 		return nil, err
 	}
-	err = program.Outcome()
+	// Held here, the mounts would never be seen to go.
+	files.closeMounts()
+	p.listener, err = program.Outcome()
 	if failed, is := errors.AsType[spawn.ExecError](err); is {
 		p.notStarted = execFailure(spec.Argv[0], failed.Errno)
 	} else if err != nil {
+		_ = unix.Close(p.listener)
 		p.wait(nil)
 		return nil, err
 	}
 	return p, nil
 }
 
-func (t *task) fork(p *process, launch *protocol.Launch, spec command.Spec, files *descriptors) (*spawn.Program, error) {
-	t.forking.Lock()
-	defer t.forking.Unlock()
-	mount, place, err := t.newMount(launch)
-	if err != nil {
-		return nil, err
+func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ *spawn.Program, err error) {
+	spec := launch.Command
+	for _, place := range launch.Places {
+		if err := provide(place, true); err != nil {
+			return nil, err
+		}
 	}
-	defer func() { _ = unix.Close(mount) }()
-	if p.unmounted, err = t.mounts.watch(mount); err != nil {
+	if p.unmounted, err = t.mounts.watch(files.mounts); err != nil {
 		return nil, err
 	}
 	program, err := spawn.New(slices.Max(slices.Concat([]int{2}, files.owned, slices.Collect(maps.Keys(files.byNumber)))))
 	if err != nil {
 		return nil, err
 	}
-	program.Attach(mount, place)
+	for _, door := range files.doors {
+		program.JoinCgroup(door)
+	}
+	program.CopyMounts(files.view)
+	for i, place := range launch.Places {
+		program.Attach(files.mounts[i], place)
+	}
 	program.JoinUserNamespace(t.userNamespace)
 	program.NewSession(files.terminal)
 	program.KeepOnly(files.byNumber)
 	program.DropPrivileges(t.lastCapability)
+	program.Filter(supervisor.Filter())
 	program.Chdir(spec.Dir)
 	program.Umask(spec.Umask)
 	for resource, limit := range spec.Limits {
@@ -110,37 +121,22 @@ func (t *task) fork(p *process, launch *protocol.Launch, spec command.Spec, file
 	}
 	program.ResetSignals(spec.Ignored)
 	program.Exec(searchPath(spec), spec.Argv, spec.Env)
-	if p.pid, p.exited, err = t.children.fork(program, unix.CLONE_NEWNS); err != nil {
+	if p.pid, p.exited, err = t.children.fork(program, 0); err != nil {
 		return nil, fmt.Errorf("cannot start a process: %w", err)
 	}
 	return program, nil
 }
 
-func lookupEnv(env []string, name string) (string, int) {
-	for i, variable := range env {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value, i
+// provideScratchDirs makes the directories that the caller counts on and that
+// the task's own /tmp and /run lack.
+func provideScratchDirs(launch *protocol.Launch) {
+	temp, _ := launch.Command.LookupEnv("TMPDIR")
+	runtimeDir, _ := launch.Command.LookupEnv("XDG_RUNTIME_DIR")
+	for _, dir := range []string{launch.Command.Dir, path.Clean(temp), path.Clean(runtimeDir)} {
+		if !safefs.WithinAny(dir, launch.Places) {
+			_ = provide(dir, false) // the command finds out, as in a plain shell
 		}
 	}
-	return "", -1
-}
-
-// withScratchDirs makes the directories that the caller counts on and that the
-// task's own /tmp and /run lack. It returns the environment, in which a TMPDIR
-// that would be read-only has become /tmp.
-func (t *task) withScratchDirs(spec command.Spec) []string {
-	inWorkspace := func(dir string) bool { return t.Workspace != "" && safefs.Within(dir, t.Workspace) }
-	temp, tempAt := lookupEnv(spec.Env, "TMPDIR")
-	runtimeDir, _ := lookupEnv(spec.Env, "XDG_RUNTIME_DIR")
-	for _, dir := range []string{spec.Dir, path.Clean(temp), path.Clean(runtimeDir)} {
-		if !inWorkspace(dir) {
-			_ = provide(dir) // the command finds out, as in a plain shell
-		}
-	}
-	if path.IsAbs(temp) && !inWorkspace(path.Clean(temp)) && errors.Is(unix.Access(temp, unix.W_OK), unix.EROFS) {
-		spec.Env[tempAt] = "TMPDIR=/tmp"
-	}
-	return spec.Env
 }
 
 func searchPath(spec command.Spec) []string {
@@ -148,8 +144,8 @@ func searchPath(spec command.Spec) []string {
 	if name == "" || strings.Contains(name, "/") {
 		return []string{name}
 	}
-	dirs, at := lookupEnv(spec.Env, "PATH")
-	if at < 0 {
+	dirs, set := spec.LookupEnv("PATH")
+	if !set {
 		dirs = "/usr/local/bin:/usr/bin:/bin"
 	}
 	var paths []string
@@ -167,7 +163,7 @@ func execFailure(name string, errno syscall.Errno) *command.Exit {
 		return &command.Exit{Code: 126, Problem: fmt.Sprintf("cannot execute %q: %v; check that it is a program and has its execute bit", name, errno)}
 	}
 	if scratch := protocol.ScratchDirOf(name); scratch != "" {
-		return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: not found; commands have their own %s, so copy it into the workspace", name, scratch)}
+		return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: not found; commands have their own %s, and only your own regular files are carried into it", name, scratch)}
 	}
 	return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: command not found; check its name and PATH, or use -c for a line of shell", name)}
 }

@@ -27,6 +27,7 @@ const (
 type process struct {
 	pid        int
 	source     string
+	listener   int
 	exited     <-chan unix.WaitStatus
 	unmounted  <-chan struct{}
 	notStarted *command.Exit

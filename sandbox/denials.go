@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"bytes"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/limits"
+	"clawrun/sandbox/reach"
+)
+
+// attempts is what a command tried to connect to, latest last.
+type attempts struct {
+	slot *Slot
+	mu   sync.Mutex
+	list []reach.Denial // those of unix sockets are yet to be checked
+}
+
+func (a *attempts) note(denial reach.Denial) {
+	const most = 32
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.list = append(slices.DeleteFunc(a.list[max(0, len(a.list)-most):], func(earlier reach.Denial) bool { return earlier == denial }), denial)
+}
+
+// ConnectingTCP implements supervisor.Sockets.
+func (a *attempts) ConnectingTCP(target netip.AddrPort) {
+	if denial := a.slot.task.network.Connecting(target); denial != nil {
+		a.note(*denial)
+	}
+}
+
+// The C library tries these on its own, and does well without them.
+var optionalSockets = []string{"/nscd/", "/dev/log", "/systemd/userdb/", "/systemd/journal/", "/systemd/resolve/", "/avahi-daemon/", "/sss/pipes/"}
+
+// ConnectingUnix implements supervisor.Sockets.
+func (a *attempts) ConnectingUnix(name string) {
+	if abstract, is := strings.CutPrefix(name, "@"); is {
+		a.note(reach.Denial{Kind: reach.DeniedAbstract, Target: abstract})
+	} else if !slices.ContainsFunc(optionalSockets, func(part string) bool { return strings.Contains(name, part) }) {
+		a.note(reach.Denial{Kind: reach.DeniedSocket, Target: path.Clean(name)})
+	}
+}
+
+// ListeningTCP implements supervisor.Sockets.
+func (a *attempts) ListeningTCP(port uint16) { a.slot.task.network.Listening(port) }
+
+// Denials returns the rules that the ended command ran into, the likeliest cause of a failure last.
+func (p *Process) Denials() []reach.Denial {
+	p.attempts.mu.Lock()
+	tried := slices.Clone(p.attempts.list)
+	p.attempts.mu.Unlock()
+	hostSockets := sync.OnceValue(func() []byte {
+		table, _ := os.ReadFile("/proc/self/net/unix")
+		return table
+	})
+	// What the host does not offer would have failed in a plain shell too.
+	denials := append(p.slot.task.network.DenialsSince(p.started), slices.DeleteFunc(tried, func(denial reach.Denial) bool {
+		switch denial.Kind {
+		case reach.DeniedAbstract:
+			return !bytes.Contains(hostSockets(), []byte(" @"+denial.Target))
+		case reach.DeniedSocket:
+			socket := safefs.Resolve(denial.Target, safefs.FileType).Path
+			return safefs.FileType(socket) != unix.S_IFSOCK || p.slot.view.HasSocket(socket) ||
+				safefs.WithinAny(socket, p.slot.spec.Files.Roots) && !bytes.Contains(hostSockets(), []byte(path.Base(socket)+"\n"))
+		default:
+			return false
+		}
+	})...)
+	wanted := p.slot.spec.Limits
+	if p.slot.group.Hit(limits.Processes) {
+		denials = append(denials, reach.Denial{Kind: reach.DeniedProcesses, Target: strconv.Itoa(wanted.Processes)})
+	}
+	if p.slot.group.Hit(limits.Memory) {
+		denials = append(denials, reach.Denial{Kind: reach.DeniedMemory, Target: strconv.FormatInt(wanted.Memory, 10)})
+	}
+	return denials
+}
+
+// OverDisk reports whether the ended command wrote more than its limit, for which it may have been killed.
+func (p *Process) OverDisk() bool { return p.overDisk.Load() }

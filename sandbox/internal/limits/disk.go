@@ -1,0 +1,65 @@
+package limits
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
+// Disk bounds what a command writes below some directories. Quotas need root and
+// a filesystem made for them, so it measures instead.
+type Disk struct {
+	Dirs  []string
+	Since time.Time
+	Most  int64
+}
+
+// Watch calls exceeded as soon as it finds the limit passed, unless stop closes first.
+func (d Disk) Watch(stop <-chan struct{}, exceeded func()) {
+	const shortestPause = 50 * time.Millisecond
+	for pause := shortestPause; ; {
+		select {
+		case <-stop:
+			return
+		case <-time.After(pause):
+		}
+		started := time.Now()
+		if d.Exceeded() {
+			exceeded()
+			return
+		}
+		pause = max(shortestPause, 5*time.Since(started))
+	}
+}
+
+// Exceeded measures once.
+func (d Disk) Exceeded() bool {
+	var total int64
+	for _, name := range d.Dirs {
+		if dir, err := safefs.Open(name); err == nil {
+			total += d.written(dir)
+		}
+	}
+	return total >= d.Most
+}
+
+// written closes dir. What vanishes while it is measured takes no space.
+func (d Disk) written(dir *safefs.Dir) (total int64) {
+	defer dir.Close()
+	const clockTick = 10 * time.Millisecond
+	names, _ := dir.Names()
+	for _, name := range names {
+		stat, err := dir.Stat(name)
+		if err == nil && time.Unix(stat.Ctim.Unix()).After(d.Since.Add(-clockTick)) {
+			total += stat.Blocks * 512 / int64(max(stat.Nlink, 1)) //nolint:unconvert // 32 bits on arm64
+		}
+		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			if child, err := dir.OpenDir(name); err == nil {
+				total += d.written(child)
+			}
+		}
+	}
+	return total
+}

@@ -1,0 +1,163 @@
+// Package mounts makes mounts by descriptor, and the places to put them.
+package mounts
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
+// Create makes a detached mount, which honours no device or setuid bit.
+func Create(filesystem string, attributes int, options ...string) (int, error) {
+	context, err := unix.Fsopen(filesystem, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = unix.Close(context) }()
+	for _, option := range options {
+		if key, value, hasValue := strings.Cut(option, "="); hasValue {
+			err = unix.FsconfigSetString(context, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(context, key)
+		}
+		if err != nil {
+			return -1, withKernelMessage(context, err)
+		}
+	}
+	if err := unix.FsconfigCreate(context); err != nil {
+		return -1, withKernelMessage(context, err)
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOSUID)
+}
+
+func withKernelMessage(context int, cause error) error {
+	message := make([]byte, 256)
+	if n, err := unix.Read(context, message); err == nil && n > len("e ") {
+		return fmt.Errorf("%w: %s", cause, strings.TrimSpace(string(message[len("e "):n])))
+	}
+	return cause
+}
+
+// Overlay is the directories of an overlay mount, which have no symlinks.
+type Overlay struct {
+	Lowers      []string // topmost first
+	Upper, Work string   // "" for a read-only one
+}
+
+// Create makes the detached mount. Layers go by descriptor, so no path needs escaping.
+func (o Overlay) Create(options ...string) (int, error) {
+	var layers []string
+	for _, dir := range append([]string{o.Upper, o.Work}, o.Lowers...) {
+		layer := -1
+		if dir != "" {
+			var err error
+			if layer, err = Open(dir, unix.S_IFDIR); err != nil {
+				return -1, err
+			}
+			defer func() { _ = unix.Close(layer) }()
+		}
+		layers = append(layers, fmt.Sprint("/proc/self/fd/", layer))
+	}
+	options = append(options, "lowerdir="+strings.Join(layers[2:], ":"), "index=off", "metacopy=off")
+	if o.Upper == "" {
+		return Create("overlay", unix.MOUNT_ATTR_RDONLY, options...)
+	}
+	// A volatile overlay skips a sync of the whole disk on unmount. With metacopy
+	// or index on, the upper alone would not tell the whole change.
+	return Create("overlay", 0, append(options, "upperdir="+layers[0], "workdir="+layers[1], "volatile")...)
+}
+
+// Open returns a handle on a path without symlinks, which must be of the given S_IF type.
+func Open(absolute string, fileType uint32) (int, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err == nil {
+		var stat unix.Stat_t
+		if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT == fileType {
+			return fd, nil
+		}
+		_, err = unix.Close(fd), unix.ENOTDIR
+	}
+	return -1, &fs.PathError{Op: "open", Path: absolute, Err: err}
+}
+
+// Clone returns a detached copy of the mounts at and below a path, with more attributes.
+func Clone(absolute string, fileType uint32, attributes uint64) (int, error) {
+	source, err := Open(absolute, fileType)
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = unix.Close(source) }()
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	clone, err := unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return -1, err
+	}
+	if err := unix.MountSetattr(clone, "", whole, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}); err != nil {
+		_ = unix.Close(clone)
+		return -1, err
+	}
+	return clone, nil
+}
+
+// Attach puts a detached mount at a path, following no symlink.
+func Attach(mount int, absolute string) error {
+	var root unix.Stat_t
+	if err := unix.Fstat(mount, &root); err != nil {
+		return err
+	}
+	fileType := uint32(unix.S_IFREG)
+	if root.Mode&unix.S_IFMT == unix.S_IFDIR {
+		fileType = unix.S_IFDIR
+	}
+	place, err := makePlace(absolute, fileType, true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(place) }()
+	return unix.MoveMount(mount, "", place, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// Provide makes a directory and its parents. With reclaim, a file or symlink that
+// an earlier command left in the way is removed.
+func Provide(absolute string, reclaim bool) error {
+	dir, err := makePlace(absolute, unix.S_IFDIR, reclaim)
+	if err != nil {
+		return err
+	}
+	return unix.Close(dir)
+}
+
+func makePlace(absolute string, fileType uint32, reclaim bool) (int, error) {
+	place, err := Open(absolute, fileType)
+	if !safefs.IsMissing(err) || absolute == "/" {
+		return place, err
+	}
+	parent, err := makePlace(path.Dir(absolute), unix.S_IFDIR, reclaim)
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = unix.Close(parent) }()
+	// Opening it again tells whether these worked, here or for someone else.
+	if reclaim {
+		_ = unix.Unlinkat(parent, path.Base(absolute), 0)
+	}
+	if fileType == unix.S_IFDIR {
+		_ = unix.Mkdirat(parent, path.Base(absolute), 0o700)
+	} else {
+		_ = unix.Mknodat(parent, path.Base(absolute), fileType|0o600, 0)
+	}
+	return Open(absolute, fileType)
+}
+
+// MakeReadOnly makes the mount at a path read-only; flags may hold AT_RECURSIVE.
+func MakeReadOnly(mountPoint string, flags uint) error {
+	if err := unix.MountSetattr(unix.AT_FDCWD, mountPoint, flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return fmt.Errorf("make %s read-only: %w", mountPoint, err)
+	}
+	return nil
+}

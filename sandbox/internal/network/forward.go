@@ -1,0 +1,189 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
+	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
+	"gvisor.dev/gvisor/pkg/waiter"
+
+	"clawrun/sandbox/reach"
+)
+
+func destination(id stack.TransportEndpointID) netip.AddrPort {
+	address, _ := netip.AddrFromSlice(id.LocalAddress.AsSlice())
+	return netip.AddrPortFrom(address, id.LocalPort)
+}
+
+func (n *Network) dial(protocol string, target netip.AddrPort) (net.Conn, error) {
+	return new(net.Dialer).DialContext(n.ctx, protocol, target.String())
+}
+
+// forwardTCP answers a SYN only once the real peer has, so that a closed port reads as one.
+func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
+	target := destination(request.ID())
+	var serve func(inside stream)
+	switch {
+	case n.judge(target) != nil:
+	case target.Addr() == gateway:
+		serve = n.serveDNSStream
+	case target.Addr() == relay:
+		serve = n.relayHTTPS
+	default:
+		if outside, err := n.dial("tcp", target); err == nil {
+			defer func() { _ = outside.Close() }()
+			serve = func(inside stream) { n.join(inside, outside.(stream)) }
+		}
+	}
+	if serve == nil {
+		request.Complete(true)
+		return
+	}
+	var queue waiter.Queue
+	endpoint, failure := request.CreateEndpoint(&queue)
+	if request.Complete(failure != nil); failure == nil {
+		defer endpoint.Close()
+		serve(guestStream{gonet.NewTCPConn(&queue, endpoint), endpoint.Abort})
+	}
+}
+
+// stream is one side of a TCP connection.
+type stream interface {
+	net.Conn
+	CloseWrite() error
+	SetLinger(seconds int) error
+}
+
+type guestStream struct {
+	*gonet.TCPConn
+	abort func()
+}
+
+// SetLinger is only ever called with 0, to reset the connection.
+func (s guestStream) SetLinger(int) error {
+	s.abort()
+	return nil
+}
+
+// join copies both ways. An orderly end is passed on as one, and a failure as a
+// reset, so that a download cut short cannot pass for whole.
+func (n *Network) join(a, b stream) {
+	closeBoth := func() { _, _ = a.Close(), b.Close() }
+	defer closeBoth()
+	defer context.AfterFunc(n.ctx, closeBoth)()
+	pass := func(to, from stream) {
+		err := copyStream(to, from)
+		if err == nil {
+			_ = to.CloseWrite()
+		} else if !errors.As(err, new(writeError)) {
+			_, _ = to.SetLinger(0), from.SetLinger(0)
+			closeBoth()
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		pass(a, b)
+	}()
+	pass(b, a)
+	<-done
+}
+
+// writeError ends one direction alone: the peer that stopped reading may have
+// sent its reason, which is still on its way.
+type writeError struct{ error }
+
+func copyStream(to io.Writer, from io.Reader) error {
+	// Most connections carry little, so the buffer grows only when it fills.
+	for buffer := make([]byte, 16<<10); ; {
+		size, err := from.Read(buffer)
+		if _, failed := to.Write(buffer[:size]); failed != nil && size > 0 {
+			return writeError{failed}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if size == len(buffer) && size < 256<<10 {
+			buffer = make([]byte, 4*size)
+		}
+	}
+}
+
+// forwardUDP returns false for a refusal, which the stack answers with "port unreachable".
+func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
+	target := destination(id)
+	if target.Addr() == relay {
+		return false // a client of HTTP/3 then turns to TCP
+	}
+	// A name may have to be looked up, which must not stall the link.
+	if rules := n.Rules(); rules.Mode != reach.Open || len(rules.Domains) == 0 {
+		if denial := n.judge(target); denial != nil {
+			n.denyDatagram(target, *denial)
+			return false
+		}
+	}
+	return udp.NewForwarder(n.stack, func(request *udp.ForwarderRequest) {
+		var queue waiter.Queue
+		if endpoint, failure := request.CreateEndpoint(&queue); failure == nil {
+			go n.serveDatagrams(gonet.NewUDPConn(&queue, endpoint), target)
+		}
+	}).HandlePacket(id, packet)
+}
+
+// denyDatagram keeps quiet about discovery by multicast, which programs try unasked.
+func (n *Network) denyDatagram(target netip.AddrPort, denial reach.Denial) {
+	if target.Addr().IsGlobalUnicast() || target.Addr().IsLinkLocalUnicast() {
+		n.deny(denial)
+	}
+}
+
+func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
+	defer func() { _ = inside.Close() }()
+	if denial := n.judge(target); denial != nil {
+		n.denyDatagram(target, *denial)
+		return
+	}
+	var flow flow
+	if target.Addr() == gateway {
+		flow.receive(inside, dnsPatience, largestQuery, func(query []byte) {
+			go func(query []byte) { _, _ = inside.Write(n.answer("udp", query)) }(append([]byte(nil), query...))
+		})
+		return
+	}
+	outside, err := n.dial("udp", target)
+	if err != nil {
+		return
+	}
+	defer func() { _ = outside.Close() }()
+	const idleTime = 2 * time.Minute
+	go flow.receive(outside, idleTime, largestPacket, func(datagram []byte) { _, _ = inside.Write(datagram) })
+	flow.receive(inside, idleTime, largestPacket, func(datagram []byte) { _, _ = outside.Write(datagram) })
+}
+
+// flow is an exchange of datagrams, which ends when neither side has sent for a while.
+type flow struct{ last atomic.Int64 }
+
+func (f *flow) receive(from net.Conn, idleTime time.Duration, largest int, deliver func([]byte)) {
+	for buffer := make([]byte, largest); ; {
+		_ = from.SetReadDeadline(time.Now().Add(idleTime))
+		size, err := from.Read(buffer)
+		switch {
+		case err == nil:
+			f.last.Store(time.Now().UnixNano())
+			deliver(buffer[:size])
+		case errors.Is(err, net.ErrClosed), errors.Is(err, io.EOF), os.IsTimeout(err) && time.Since(time.Unix(0, f.last.Load())) >= idleTime:
+			return
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package network
+
+import (
+	"bytes"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"clawrun/sandbox/reach"
+)
+
+// relayHTTPS connects to the name in the TLS greeting. The address that the
+// command dialled plays no part, and the name is resolved out here.
+func (n *Network) relayHTTPS(inside stream) {
+	_ = inside.SetReadDeadline(time.Now().Add(30 * time.Second))
+	name, greeting := readServerName(inside)
+	_ = inside.SetReadDeadline(time.Time{})
+	rules := n.Rules()
+	switch {
+	case name == "":
+		n.deny(reach.Denial{Kind: reach.DeniedProtocol, Target: "443"})
+		return
+	case !allowsDomain(rules, name):
+		n.deny(reach.Denial{Kind: reach.DeniedDomain, Target: name})
+		return
+	}
+	for _, address := range n.lookUp(name) {
+		target := netip.AddrPortFrom(address, httpsPort)
+		if !isPublic(address) && !inRanges(rules, target) {
+			n.deny(reach.Denial{Kind: reach.DeniedAddress, Target: target.String()})
+			continue
+		}
+		outside, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(n.ctx, "tcp", target.String())
+		if err != nil {
+			continue
+		}
+		_, _ = outside.Write(greeting) // a failure shows in the next read
+		n.join(inside, outside.(stream))
+		return
+	}
+}
+
+// readServerName returns the name in a TLS greeting, or "", and all the bytes that it read.
+func readServerName(conn net.Conn) (name string, read []byte) {
+	var seen bytes.Buffer
+	_ = tls.Server(listeningOnly{conn, io.TeeReader(conn, &seen)}, &tls.Config{
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			name = strings.ToLower(hello.ServerName)
+			return nil, io.EOF
+		},
+	}).Handshake()
+	return name, seen.Bytes()
+}
+
+type listeningOnly struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c listeningOnly) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
+
+func (listeningOnly) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }

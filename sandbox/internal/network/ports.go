@@ -1,0 +1,210 @@
+package network
+
+import (
+	"errors"
+	"log"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/sandbox/internal/thread"
+	"clawrun/sandbox/reach"
+)
+
+var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+
+// ports joins the task's loopback and the host's, one TCP port at a time. A port
+// has a stand-in on one side only while the other side listens on it.
+type ports struct {
+	network *Network
+
+	mu           sync.Mutex
+	task, host   side
+	opened, over bool
+}
+
+// side is one of the two loopbacks.
+type side struct {
+	census   census
+	within   func(work func() error) error
+	standIns map[uint16][]net.Listener
+}
+
+func newPorts(n *Network) *ports {
+	return &ports{
+		network: n,
+		task:    side{-1, func(work func() error) error { return thread.InNetwork(n.Namespace, work) }, map[uint16][]net.Listener{}},
+		host:    side{-1, func(work func() error) error { return work() }, map[uint16][]net.Listener{}},
+	}
+}
+
+// listeners returns a side's own, without the stand-ins.
+func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
+	var err error
+	if s.census < 0 && !p.over {
+		err = s.within(func() (err error) {
+			s.census, err = openCensus()
+			return err
+		})
+	}
+	found, failed := s.census.listeners()
+	if err = errors.Join(err, failed); err != nil && !p.over {
+		log.Printf("cannot list listening ports, which needs the kernel's tcp_diag module: %v", err)
+	}
+	for port := range s.standIns {
+		delete(found, port)
+	}
+	return found
+}
+
+func grantsPort(rules reach.Network, port uint16) bool {
+	return rules.Mode != reach.None && (rules.AllHostPorts || slices.Contains(rules.HostPorts, port))
+}
+
+// connecting brings a granted port of the host's in, unless the task has its own listener.
+func (p *ports) connecting(port uint16) *reach.Denial {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	rules := p.network.Rules()
+	if p.task.standIns[port] != nil && grantsPort(rules, port) || p.listeners(&p.task)[port] != nil {
+		return nil
+	}
+	switch p.task.takeDown(port); {
+	case p.listeners(&p.host)[port] == nil:
+		return nil // it would be refused in a plain shell too
+	case grantsPort(rules, port):
+		p.standIn(port, &p.task, &p.host)
+		return nil
+	case rules.Mode == reach.None:
+		return &reach.Denial{Kind: reach.DeniedNetwork, Target: netip.AddrPortFrom(loopbacks[0], port).String()}
+	default:
+		return &reach.Denial{Kind: reach.DeniedPort, Target: strconv.Itoa(int(port))}
+	}
+}
+
+func (p *ports) publish(port uint16) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.opened = true; p.network.Rules().Mode != reach.None && p.host.standIns[port] == nil && p.task.standIns[port] == nil {
+		p.standIn(port, &p.host, &p.task)
+	}
+}
+
+// standIn listens on both of a side's loopback addresses or on neither: a client
+// of "localhost" must not find one program on the first and another on the second.
+func (p *ports) standIn(port uint16, here, there *side) {
+	if p.over {
+		return
+	}
+	err := here.within(func() error {
+		for _, address := range loopbacks {
+			listener, err := net.Listen("tcp", netip.AddrPortFrom(address, port).String())
+			if err == nil {
+				here.standIns[port] = append(here.standIns[port], listener)
+			} else if address.Is4() || errors.Is(err, unix.EADDRINUSE) {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		here.takeDown(port)
+	}
+	for _, listener := range here.standIns[port] {
+		go p.accept(listener, port, there)
+	}
+}
+
+func (s *side) takeDown(port uint16) {
+	for _, listener := range s.standIns[port] {
+		_ = listener.Close()
+	}
+	delete(s.standIns, port)
+}
+
+func (p *ports) accept(listener net.Listener, port uint16, there *side) {
+	for {
+		near, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors
+			continue
+		}
+		go func() {
+			if far := p.reach(port, there); far != nil {
+				p.network.join(near.(stream), far)
+				return
+			}
+			_, _ = near.(stream).SetLinger(0), near.Close()
+			p.tend()
+		}()
+	}
+}
+
+// reach connects to a side's own listener on a port, or returns nil.
+func (p *ports) reach(port uint16, there *side) (far stream) {
+	p.mu.Lock()
+	addresses := p.listeners(there)[port]
+	p.mu.Unlock()
+	if there == &p.host && !grantsPort(p.network.Rules(), port) {
+		return nil
+	}
+	_ = there.within(func() error {
+		for _, address := range addresses {
+			switch {
+			case address.IsUnspecified() && address.Is4():
+				address = loopbacks[0]
+			case address.IsUnspecified():
+				address = loopbacks[1]
+			case there == &p.host && !address.IsLoopback():
+				continue
+			}
+			if conn, err := p.network.dial("tcp", netip.AddrPortFrom(address, port)); err == nil {
+				far = conn.(stream)
+				break
+			}
+		}
+		return nil
+	})
+	return far
+}
+
+// tend never publishes: a port that the host had in use stays the host's, even while its server restarts.
+func (p *ports) tend() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.opened && len(p.task.standIns) == 0 {
+		return
+	}
+	rules, inTask, onHost := p.network.Rules(), p.listeners(&p.task), p.listeners(&p.host)
+	for port := range p.task.standIns {
+		if onHost[port] == nil || !grantsPort(rules, port) {
+			p.task.takeDown(port)
+		}
+	}
+	for port := range p.host.standIns {
+		if inTask[port] == nil || rules.Mode == reach.None {
+			p.host.takeDown(port)
+		}
+	}
+	p.opened = len(inTask) > 0
+}
+
+func (p *ports) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.over = true
+	for _, s := range []*side{&p.task, &p.host} {
+		for port := range s.standIns {
+			s.takeDown(port)
+		}
+		s.census.close()
+		s.census = -1
+	}
+}

@@ -1,0 +1,101 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Call is a system call that waits for an answer.
+type Call struct {
+	// As struct seccomp_notif.
+	id     uint64
+	thread uint32
+	_      uint32
+	Number int32
+	_      uint32
+	_      uint64
+	Args   [6]uint64
+}
+
+// Answer is what becomes of a call.
+type Answer struct {
+	// As struct seccomp_notif_resp.
+	id    uint64
+	_     int64
+	errno int32
+	flags uint32
+}
+
+// Proceed lets the kernel carry the call out.
+var Proceed = Answer{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+
+// Result ends the call with 0, or with the error's errno.
+func Result(err error) Answer {
+	if err == nil {
+		return Answer{}
+	}
+	errno, isErrno := errors.AsType[unix.Errno](err)
+	if !isErrno {
+		errno = unix.EIO
+	}
+	return Answer{errno: -int32(errno)}
+}
+
+func ioctl[T Call | Answer](listener int, request uintptr, argument *T) bool {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(unsafe.Pointer(argument)))
+	return errno == 0
+}
+
+// Serve answers calls until the last process under the filter is gone. It closes listener.
+func Serve(listener int, handle func(*Call) Answer) {
+	defer func() { _ = unix.Close(listener) }()
+	// From Linux 6.6, this hands the processor straight back and forth.
+	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	for {
+		waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+		if _, err := unix.Poll(waiting, -1); err != nil && !errors.Is(err, unix.EINTR) || waiting[0].Revents&unix.POLLHUP != 0 {
+			return
+		}
+		// Either ioctl fails only if the caller has been killed or interrupted meanwhile.
+		if call := new(Call); waiting[0].Revents&unix.POLLIN != 0 && ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, call) {
+			answer := handle(call)
+			answer.id = call.id
+			ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer)
+		}
+	}
+}
+
+// Proc returns the path of an entry in the calling thread's /proc directory.
+func (c *Call) Proc(entry string) string { return "/proc/" + strconv.Itoa(int(c.thread)) + "/" + entry }
+
+// Memory returns up to size bytes of the caller's, which its other threads can still change.
+func (c *Call) Memory(address uint64, size int) []byte {
+	if size <= 0 {
+		return nil
+	}
+	buffer := make([]byte, size)
+	read, _ := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{{Base: &buffer[0], Len: uint64(size)}}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
+	return buffer[:max(read, 0)]
+}
+
+// Descriptor returns a copy of one of the caller's descriptors.
+func (c *Call) Descriptor(number uint64) (int, error) {
+	pidfd, err := unix.PidfdOpen(int(c.thread), 0)
+	if err != nil {
+		// Only a process's first thread has a pidfd.
+		status, _ := os.ReadFile(c.Proc("status"))
+		_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
+		first, _, _ := bytes.Cut(rest, []byte("\n"))
+		pid, _ := strconv.Atoi(string(first))
+		if pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
+			return -1, err
+		}
+	}
+	defer func() { _ = unix.Close(pidfd) }()
+	return unix.PidfdGetfd(pidfd, int(int32(number)), 0)
+}

@@ -1,0 +1,13 @@
+package supervisor
+
+import "golang.org/x/sys/unix"
+
+const (
+	nativeArch = unix.AUDIT_ARCH_AARCH64
+	narrowArch = unix.AUDIT_ARCH_ARM
+)
+
+var (
+	narrowCalls              = numbers{ioctl: 54, socket: 281, addKey: 309, requestKey: 310, keyctl: 311}
+	narrowExtra, nativeExtra program
+)

@@ -1,0 +1,94 @@
+package supervisor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/netip"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+)
+
+// Sockets is told what a command does with its sockets. It is there to help and
+// to explain. Nothing is confined by it, since a caller can race what is read here.
+type Sockets interface {
+	ConnectingTCP(target netip.AddrPort)
+	// ConnectingUnix gets an absolute path, or an abstract name after an @.
+	ConnectingUnix(name string)
+	ListeningTCP(port uint16)
+}
+
+// WatchSockets answers connect and listen.
+func WatchSockets(call *Call, watcher Sockets) Answer {
+	if call.Number == unix.SYS_LISTEN {
+		return listen(call, watcher)
+	}
+	address := call.Memory(call.Args[1], min(int(int32(call.Args[2])), unix.SizeofSockaddrUnix))
+	if len(address) < 4 {
+		return Proceed
+	}
+	var ip netip.Addr
+	switch family := binary.NativeEndian.Uint16(address); {
+	case family == unix.AF_UNIX:
+		watcher.ConnectingUnix(unixName(call, address[2:]))
+	case family == unix.AF_INET && len(address) >= 8:
+		ip = netip.AddrFrom4([4]byte(address[4:]))
+	case family == unix.AF_INET6 && len(address) >= 24:
+		ip = netip.AddrFrom16([16]byte(address[8:]))
+	}
+	if !ip.IsValid() {
+		return Proceed
+	}
+	if socket, isTCP := tcpSocket(call); isTCP {
+		_ = unix.Close(socket)
+		watcher.ConnectingTCP(netip.AddrPortFrom(ip, binary.BigEndian.Uint16(address[2:])))
+	}
+	return Proceed
+}
+
+func unixName(call *Call, raw []byte) string {
+	if raw[0] == 0 {
+		return "@" + string(bytes.TrimRight(raw[1:], "\x00"))
+	}
+	name, _, _ := bytes.Cut(raw, []byte{0})
+	if name[0] == '/' {
+		return string(name)
+	}
+	dir, _ := os.Readlink(call.Proc("cwd"))
+	return path.Join("/", dir, string(name))
+}
+
+func tcpSocket(call *Call) (int, bool) {
+	socket, err := call.Descriptor(call.Args[0])
+	if err != nil {
+		return -1, false
+	}
+	domain, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	kind, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_TYPE)
+	if kind == unix.SOCK_STREAM && (domain == unix.AF_INET || domain == unix.AF_INET6) {
+		return socket, true
+	}
+	_ = unix.Close(socket)
+	return -1, false
+}
+
+// listen makes the call itself, so that the port is on the host when the caller says that it is ready.
+func listen(call *Call, watcher Sockets) Answer {
+	socket, isTCP := tcpSocket(call)
+	if !isTCP {
+		return Proceed
+	}
+	defer func() { _ = unix.Close(socket) }()
+	if err := unix.Listen(socket, int(int32(call.Args[1]))); err != nil {
+		return Result(err)
+	}
+	own, _ := unix.Getsockname(socket)
+	switch own := own.(type) {
+	case *unix.SockaddrInet4:
+		watcher.ListeningTCP(uint16(own.Port))
+	case *unix.SockaddrInet6:
+		watcher.ListeningTCP(uint16(own.Port))
+	}
+	return Result(nil)
+}

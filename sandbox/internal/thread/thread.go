@@ -1,0 +1,51 @@
+// Package thread runs code in other namespaces than the process's.
+package thread
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// Run calls work on a thread that ends with it, so work may change the thread's
+// namespaces and root. Goroutines that it starts do not share them.
+func Run(work func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			done <- work()
+			return
+		}
+		// /proc/self is the main thread, which also cannot end. Held here, it is not picked again.
+		defer runtime.UnlockOSThread()
+		done <- Run(work)
+	}()
+	return <-done
+}
+
+// WithOwnMounts is Run in a copy of the process's mount namespace, where even an
+// ordinary user's daemon may mount.
+func WithOwnMounts(work func() error) error {
+	return Run(func() error {
+		if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// InNetwork is Run in a network namespace. Sockets made there stay in it.
+func InNetwork(namespace int, work func() error) error {
+	return Run(func() error {
+		if err := unix.Setns(namespace, unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// Namespace opens the calling thread's namespace of a kind, such as "mnt".
+func Namespace(kind string) (int, error) {
+	return unix.Open("/proc/thread-self/ns/"+kind, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}

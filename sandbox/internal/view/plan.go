@@ -1,0 +1,284 @@
+package view
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/reach"
+)
+
+type pieceKind uint8
+
+const (
+	shown   pieceKind = iota // a read-only overlay on the host's directory
+	cache                    // the same, with a lasting upper
+	private                  // a lasting upper over nothing
+	bound                    // a read-only bind
+	shared                   // a writable bind
+	masked                   // a bind of the view's own entry, over a part of a bind
+	ofTask                   // a copy of the task's mount
+)
+
+// piece is one mount of a view.
+type piece struct {
+	Kind         pieceKind
+	Path, Source string // Source is on the host, or ""
+	Type         uint32
+	Mount        int
+	Inode        uint64
+	Gone         []string // whiteouts
+}
+
+type file struct {
+	Content string
+	Mode    uint32
+}
+
+// plan is all that a view is made from. Equal plans give equal views.
+type plan struct {
+	Pieces []piece
+	Dirs   map[string]uint32 // the view's own, with their modes
+	Links  map[string]string
+	Files  map[string]file
+
+	Sealed, Hidden, Patterns []string
+	Redacted                 []string // those that had a secret
+	Masks                    map[string]Masks
+}
+
+type planner struct {
+	plan
+	*survey
+	host     *Host
+	table    *table
+	files    reach.Files
+	needed   []string // home and the roots
+	readable []string
+	writable []string // caches
+	absent   []string // redacted files that are not there, or cannot be read
+}
+
+var taskDirs = []string{"/proc", "/dev", "/run", "/tmp", "/var/tmp"}
+
+func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
+	p := &planner{survey: newSurvey(), host: host, table: mounts, files: files, needed: slices.Clone(files.Roots)}
+	p.Dirs, p.Links, p.Files, p.Masks = map[string]uint32{}, map[string]string{}, map[string]file{}, map[string]Masks{}
+	home := ""
+	if path.IsAbs(files.Home) {
+		home = p.resolve(files.Home).Path
+		p.needed = append(p.needed, home)
+	}
+	for _, name := range files.Readable {
+		if found, allowed := p.granted(name); allowed && !safefs.WithinAny(found.Path, host.Sealed) {
+			p.readable = append(append(p.readable, found.Links...), found.Path)
+		}
+	}
+	p.findHidden()
+	for _, root := range files.Roots {
+		if hidden := p.hiddenBy(root); hidden != "" {
+			return nil, fmt.Errorf("%s lies in %s, which the profile hides; work elsewhere, or run `clawrun allow path %[1]s` there", root, hidden)
+		}
+		p.Masks[root] = p.masks(root)
+		p.addDir(root)
+	}
+	p.replaceSystemFiles()
+	p.addCaches(home)
+	for _, dir := range taskDirs {
+		p.add(piece{Kind: ofTask, Path: dir, Source: dir, Type: unix.S_IFDIR})
+	}
+	p.split("/")
+	if protocol.ScratchDirOf(home) != "" && !slices.Contains(protocol.ScratchDirs, home) {
+		p.show(home)
+	}
+	for _, name := range p.readable {
+		if p.inUnseenPlace(name) {
+			p.show(name)
+		}
+	}
+	p.addSockets()
+	p.finish()
+	return p, nil
+}
+
+// granted resolves a path that gives access. A symlink that a command could have
+// made must not choose what is given.
+func (p *planner) granted(absolute string) (safefs.Resolution, bool) {
+	found := p.resolve(absolute)
+	return found, !found.Through(p.files.Roots) && !safefs.Within(found.Path, "/proc")
+}
+
+// hiddenBy returns the hidden path that a path lies in, unless a nearer one is readable.
+func (p *planner) hiddenBy(absolute string) string {
+	for dir := absolute; ; dir = path.Dir(dir) {
+		if _, hidden := slices.BinarySearch(p.Hidden, dir); hidden {
+			return dir
+		}
+		if dir == "/" || slices.Contains(p.readable, dir) {
+			return ""
+		}
+	}
+}
+
+// inUnseenPlace reports whether the directory that holds a path is not the host's.
+func (p *planner) inUnseenPlace(absolute string) bool {
+	parent := path.Dir(absolute)
+	isPrivate := func(other piece) bool { return other.Kind == private && safefs.Within(parent, other.Path) }
+	return p.hiddenBy(parent) != "" || protocol.ScratchDirOf(parent) != "" || slices.ContainsFunc(p.Pieces, isPrivate)
+}
+
+// replaceSystemFiles adapts the settings that would not work inside as they are.
+func (p *planner) replaceSystemFiles() {
+	hosts, _ := p.read(p.resolve("/etc/resolv.conf").Path)
+	p.Files["/etc/resolv.conf"] = file{p.host.ResolvConf(string(hosts)), 0o644}
+	// ssh refuses an included file whose owner is neither root nor the user, and
+	// in an ordinary user's namespace root's files are nobody's.
+	for _, name := range p.expand("/etc/ssh/ssh_config.d/*.conf") {
+		if content, present := p.read(p.resolve(name).Path); present && p.hiddenBy(name) == "" {
+			p.Files[name] = file{string(content), 0o644}
+		}
+	}
+}
+
+func (p *planner) addCaches(home string) {
+	place := func(name string) (safefs.Resolution, bool) {
+		found, allowed := p.granted(name)
+		return found, allowed && !safefs.Within(home, found.Path) && !safefs.WithinAny(found.Path, p.files.Roots) &&
+			p.hiddenBy(found.Path) == "" && (found.Missing != "" || p.fileType(found.Path) == unix.S_IFDIR) &&
+			(!safefs.WithinAny(found.Path, taskDirs) || home != "" && safefs.Within(found.Path, home))
+	}
+	for _, name := range p.files.Private {
+		if found, allowed := place(name); allowed && !slices.Contains(p.readable, found.Path) {
+			p.add(piece{Kind: private, Path: found.Path, Type: unix.S_IFDIR})
+		}
+	}
+	for i, name := range slices.Concat(p.files.Caches, p.files.Prefixes) {
+		if found, allowed := place(name); allowed && (found.Missing == "" || i < len(p.files.Caches)) {
+			p.writable = append(p.writable, found.Path)
+		}
+	}
+	for _, dir := range p.writable {
+		switch {
+		case safefs.WithinAny(path.Dir(dir), p.writable):
+		case p.fileType(dir) != 0:
+			p.show(dir)
+		default:
+			p.add(piece{Kind: private, Path: dir, Type: unix.S_IFDIR})
+		}
+	}
+}
+
+func (p *planner) addSockets() {
+	for _, name := range p.files.Sockets {
+		found, allowed := p.granted(name)
+		if allowed && p.fileType(found.Path) == unix.S_IFSOCK && !safefs.WithinAny(found.Path, p.Sealed) {
+			place := path.Join(p.resolve(path.Dir(name)).Path, path.Base(name))
+			p.add(piece{Kind: bound, Path: place, Source: found.Path, Type: unix.S_IFSOCK})
+		}
+	}
+}
+
+// show gives the view what the host has at a path, unless it is a socket, FIFO or device.
+func (p *planner) show(absolute string) {
+	mount := p.table.holding(absolute)
+	if _, replaced := p.Files[absolute]; replaced || p.hiddenBy(absolute) != "" || p.taken(absolute) ||
+		mount.Mountpoint == absolute && !usable(mount) {
+		return
+	}
+	next := piece{Kind: bound, Path: absolute, Source: absolute, Type: p.fileType(absolute)}
+	switch writable := safefs.WithinAny(absolute, p.writable); {
+	case next.Type == unix.S_IFLNK:
+		if target, err := os.Readlink(absolute); err == nil {
+			p.addDir(path.Dir(absolute))
+			p.Links[absolute] = target
+		}
+		return
+	case next.Type == unix.S_IFREG, next.Type == unix.S_IFDIR && absolute == "/sys":
+	case next.Type != unix.S_IFDIR:
+		return
+	case writable && p.files.RealCaches:
+		next.Kind = shared
+	case len(p.table.below(absolute)) > 0:
+		p.split(absolute)
+		return
+	case writable:
+		next.Kind = cache
+	case !slices.Contains(socketless, mount.FSType):
+		next.Kind = shown
+	}
+	p.add(next)
+}
+
+// split shows a directory entry by entry: an overlay cannot have mounts below it.
+func (p *planner) split(dir string) {
+	p.addDir(dir)
+	var names []string
+	for _, entry := range p.list(dir) {
+		names = append(names, entry.Name())
+	}
+	// The user may be allowed through a directory without being allowed to list it.
+	for _, known := range slices.Concat(p.needed, p.table.below(dir)) {
+		if known != dir && safefs.Within(known, dir) {
+			name, _, _ := strings.Cut(strings.TrimPrefix(known[len(dir):], "/"), "/")
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		p.show(path.Join(dir, name))
+	}
+}
+
+func (p *planner) taken(absolute string) bool {
+	return slices.ContainsFunc(p.Pieces, func(other piece) bool { return other.Path == absolute })
+}
+
+func (p *planner) add(next piece) {
+	if p.taken(next.Path) {
+		return
+	}
+	if next.Source != "" && next.Kind != ofTask {
+		next.Mount, next.Inode = p.table.holding(next.Source).ID, p.stat(next.Source).Ino
+	}
+	p.Pieces = append(p.Pieces, next)
+	if next.Type == unix.S_IFDIR {
+		p.addDir(next.Path)
+	} else {
+		p.addDir(path.Dir(next.Path))
+	}
+}
+
+func (p *planner) addDir(dir string) {
+	for ; p.Dirs[dir] == 0; dir = path.Dir(dir) {
+		if p.Dirs[dir] = p.stat(dir).Mode; p.fileType(dir) != unix.S_IFDIR {
+			p.Dirs[dir] = unix.S_IFDIR | 0o755
+		}
+	}
+}
+
+// finish puts the pieces in the order of mounting, and hides what each would show.
+func (p *planner) finish() {
+	for name := range p.Files {
+		p.addDir(path.Dir(name))
+	}
+	gone := slices.Concat(p.Hidden, p.absent)
+	for i, next := range p.Pieces {
+		switch next.Kind {
+		case shown, cache:
+			p.Pieces[i].Gone = p.covering(next.Path, gone)
+		case bound, shared:
+			for _, hidden := range p.covering(next.Path, slices.Concat(p.Hidden, p.Redacted)) {
+				if fileType := p.fileType(hidden); fileType == unix.S_IFDIR || fileType == unix.S_IFREG {
+					p.add(piece{Kind: masked, Path: hidden, Type: fileType})
+				}
+			}
+		}
+	}
+	slices.SortFunc(p.Pieces, func(a, b piece) int { return strings.Compare(a.Path, b.Path) })
+}

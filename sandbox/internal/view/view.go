@@ -1,0 +1,197 @@
+// Package view builds what commands see of the host: a mount namespace, which
+// each command copies.
+//
+// The host's directories are read-only overlays. A socket or FIFO seen through an
+// overlay leads nowhere, and a whiteout hides a name whatever the host later puts
+// there; a bind mount does neither.
+package view
+
+import (
+	"errors"
+	"log"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/thread"
+	"clawrun/sandbox/reach"
+)
+
+// OverlayRemedy is what to do when an overlay with an upper does not mount.
+const OverlayRemedy = "set CLAWRUN_HOME to a directory on ext4, XFS, Btrfs or tmpfs, and check that the kernel has overlayfs"
+
+// Host is what all views have in common.
+type Host struct {
+	Mounts     *HostMounts
+	Sealed     []string // hidden, whatever is granted
+	Redact     func(content []byte) []byte
+	ResolvConf func(hosts string) string
+}
+
+// Task is what one task's views have in common.
+type Task struct {
+	Mounts int    // its mount namespace
+	Dir    string // for what ends with the task
+	Caches string // for the uppers that outlast it
+}
+
+// Keeper holds a task's current view. It is safe for concurrent use.
+type Keeper struct {
+	host *Host
+	task Task
+
+	mu      sync.Mutex
+	current *View
+	inUse   map[*View]int
+	// The current view was planned from these.
+	files  reach.Files
+	table  *table
+	survey *survey
+}
+
+// View is one built view.
+type View struct {
+	Namespace int
+
+	plan      plan
+	essential []string
+	dir       string
+	overlays  []overlay
+	looked    bool // commands have looked things up since the last refresh
+}
+
+type overlay struct {
+	context  int // for reconfiguring it
+	readOnly bool
+}
+
+// NewKeeper returns a keeper with no view yet.
+func NewKeeper(host *Host, task Task) *Keeper {
+	return &Keeper{host: host, task: task, inUse: map[*View]int{}}
+}
+
+// Acquire returns a view of the host as it is now. Release it after use.
+func (k *Keeper) Acquire(files reach.Files) (*View, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	mounts, err := k.host.Mounts.current()
+	if err != nil {
+		return nil, err
+	}
+	if k.current == nil || mounts != k.table || !reflect.DeepEqual(files, k.files) || !k.survey.holds() {
+		if err := k.update(mounts, files); err != nil {
+			return nil, err
+		}
+	}
+	k.current.refresh()
+	k.current.looked = true
+	k.inUse[k.current]++
+	return k.current, nil
+}
+
+func (k *Keeper) update(mounts *table, files reach.Files) error {
+	planned, err := makePlan(k.host, mounts, files)
+	if err != nil {
+		return err
+	}
+	if k.current == nil || !reflect.DeepEqual(planned.plan, k.current.plan) {
+		k.drop()
+		next := &View{Namespace: -1, plan: planned.plan, essential: append(planned.needed, "/usr", "/etc")}
+		if next.dir, err = os.MkdirTemp(k.task.Dir, "view"); err != nil {
+			return err
+		}
+		if err := thread.WithOwnMounts((&builder{View: next, task: k.task}).build); err != nil {
+			next.close()
+			return err
+		}
+		k.current = next
+	}
+	k.files, k.table, k.survey = files, mounts, planned.survey
+	planned.stats = nil
+	return nil
+}
+
+// Release ends a use of a view.
+func (k *Keeper) Release(v *View) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.inUse[v]--; k.inUse[v] > 0 {
+		return
+	}
+	if delete(k.inUse, v); v != k.current {
+		v.close()
+		return
+	}
+	// With nothing looked up, nothing can go stale, and the next command starts at once.
+	v.refresh()
+	v.looked = false
+}
+
+// Tend lets running commands see the host's changes, and lets go of filesystems
+// that the host has unmounted. Call it often.
+func (k *Keeper) Tend() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for v := range k.inUse {
+		v.refresh()
+	}
+	if mounts, err := k.host.Mounts.current(); err == nil && k.current != nil && mounts != k.table &&
+		slices.ContainsFunc(k.current.plan.Pieces, func(p piece) bool { return p.Mount != 0 && !mounts.has(p.Mount) }) {
+		k.drop()
+	}
+}
+
+// Close drops the view. Release all uses first.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.drop()
+}
+
+func (k *Keeper) drop() {
+	if k.current != nil && k.inUse[k.current] == 0 {
+		k.current.close()
+	}
+	k.current = nil
+}
+
+// refresh makes the overlays forget their lookups, which they never check again.
+// The kernel does that on any reconfiguration, even one that changes nothing.
+func (v *View) refresh() {
+	if !v.looked {
+		return
+	}
+	for _, o := range v.overlays {
+		if o.readOnly {
+			_ = unix.FsconfigSetFlag(o.context, "ro") // a failure shows in the next call
+		}
+		if err := unix.FsconfigReconfigure(o.context); err != nil && !errors.Is(err, unix.EBUSY) {
+			log.Printf("commands may see an outdated host: %v", err) // once: the context is spent, and answers EBUSY
+		}
+	}
+}
+
+func (v *View) close() {
+	for _, o := range v.overlays {
+		_ = unix.Close(o.context)
+	}
+	_ = unix.Close(v.Namespace)
+	if err := safefs.RemoveTree(v.dir); err != nil {
+		log.Print(err)
+	}
+}
+
+// Masks returns what must not show through the overlay on a root.
+func (v *View) Masks(root string) Masks { return v.plan.Masks[root] }
+
+// Withheld returns the paths that are absent, and the files that had secrets taken out.
+func (v *View) Withheld() (hidden, redacted []string) { return v.plan.Hidden, v.plan.Redacted }
+
+// HasSocket reports whether the host's socket at a path without symlinks is granted.
+func (v *View) HasSocket(absolute string) bool {
+	return slices.ContainsFunc(v.plan.Pieces, func(p piece) bool { return p.Type == unix.S_IFSOCK && p.Source == absolute })
+}

@@ -1,0 +1,89 @@
+// Package reach says what a command may reach, and what it was refused. Like
+// command, it can be used without linking the runtime.
+package reach
+
+import "net/netip"
+
+// Files is a command's view of the host, which is otherwise all readable and
+// read-only. Paths are absolute, and need not exist.
+type Files struct {
+	Home string
+	// Roots get an overlay for each command. They exist, have no symlinks, and do not overlap.
+	Roots []string
+	// Hidden paths are absent. A * stands for any part of a name.
+	Hidden []string
+	// Readable paths are shown although they lie in a hidden or private place.
+	Readable []string
+	// Redacted files are shown as a copy without their secrets.
+	Redacted []string
+	// Sockets can be connected to.
+	Sockets []string
+	// Caches show the host's content, and keep what is written in a lasting layer
+	// of the task's own. Prefixes are the same, but only where the host has them.
+	Caches, Prefixes []string
+	// Private directories are such a layer over nothing.
+	Private []string
+	// RealCaches lets writes to Caches and Prefixes through to the host.
+	RealCaches bool
+}
+
+// Mode says how much of the network a command reaches.
+type Mode string
+
+// The modes.
+const (
+	Open      Mode = "open"      // every public address
+	Allowlist Mode = "allowlist" // Domains, over HTTPS
+	None      Mode = "none"      // nothing, whatever is granted
+)
+
+// Network says what a command may connect to.
+type Network struct {
+	Mode Mode
+	// Domains may begin with "*.". In Open mode, their private addresses are admitted.
+	Domains []string
+	// HostPorts are TCP ports on the host's loopback.
+	HostPorts    []uint16
+	AllHostPorts bool
+	Ranges       []Range
+}
+
+// Range is addresses to admit, on one port or, with 0, on all.
+type Range struct {
+	Prefix netip.Prefix
+	Port   uint16
+}
+
+// Service is a port at a name or an address.
+type Service struct {
+	Host string
+	Port uint16
+}
+
+// Limits bounds one command. Zero is no limit.
+type Limits struct {
+	Memory, Disk int64 // bytes
+	Processes    int
+}
+
+// DenialKind names a rule.
+type DenialKind string
+
+// The rules that a command can run into, and what the denial's target is.
+const (
+	DeniedPort      DenialKind = "port"      // the number of a port on the host's loopback
+	DeniedSocket    DenialKind = "socket"    // its path
+	DeniedAbstract  DenialKind = "abstract"  // a socket's abstract name
+	DeniedAddress   DenialKind = "address"   // ADDRESS:PORT
+	DeniedDomain    DenialKind = "domain"    // its name
+	DeniedProtocol  DenialKind = "protocol"  // the port, which is not that of HTTPS
+	DeniedNetwork   DenialKind = "network"   // anything at all, in None mode
+	DeniedMemory    DenialKind = "memory"    // the limit
+	DeniedProcesses DenialKind = "processes" // the limit
+)
+
+// Denial is something that a command tried and was refused.
+type Denial struct {
+	Kind   DenialKind
+	Target string
+}
