@@ -1,4 +1,4 @@
-// Clawrund is clawrun's daemon, and also the shim and the init of its tasks.
+// Clawrund is clawrun's daemon, and also the shim, the init and the tools of its tasks.
 package main
 
 import (
@@ -8,10 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/daemon"
+	"clawrun/internal/tools"
 	"clawrun/sandbox"
 )
 
 func main() {
+	tools.Run()
 	sandbox.RunHelper()
 
 	root := &cobra.Command{

@@ -14,16 +14,16 @@ import (
 )
 
 type runOptions struct {
-	workspace, opIDFile, intent string
-	dryRun                      bool
-	timeout                     time.Duration
+	workspace, profile, opIDFile, intent string
+	dryRun                               bool
+	timeout                              time.Duration
 }
 
 func rootCommand(options *runOptions) *cobra.Command {
 	root := &cobra.Command{
 		Use:     "clawrun",
 		Version: version(),
-		Long: `Run a command with your processes out of its reach and the host read-only, and
+		Long: `Run a command with your processes, browser and secrets out of its reach, and
 keep what is needed to undo its changes to the workspace.
 
   clawrun [flags] -- CMD [ARG...]             a program
@@ -39,6 +39,7 @@ failed or was misused), 126 (cannot execute), 127 (not found).`,
 	}
 	flags := root.Flags()
 	flags.StringVar(&options.workspace, "workspace", "", "the `DIR` that the command may change (default: the nearest one upwards that holds .git, else this one)")
+	flags.StringVar(&options.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
 	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
 	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
@@ -83,7 +84,7 @@ func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool,
 	if err := flags.Parse(args[:own]); err != nil {
 		return nil, false, misusedRun("%v", err)
 	}
-	for _, name := range []string{"workspace", "op-id-file", "timeout"} {
+	for _, name := range []string{"workspace", "profile", "op-id-file", "timeout"} {
 		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || name == "timeout" && value[0] == '-') {
 			return nil, false, misusedRun("--%s cannot be %q", name, value)
 		}

@@ -42,7 +42,8 @@ func Clawrun(args []string) int {
 	options := &runOptions{}
 	root := rootCommand(options)
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(),
-		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand())
+		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
+		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand())
 	if len(args) > 0 && args[0] == "rollback" {
 		a.misuse = exitUsage
 	}
@@ -133,7 +134,7 @@ func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client,
 	}
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if insideSandbox() {
-			return fmt.Errorf("%s cannot reach the history from inside a command that clawrun runs; run it in a shell outside", command.Name())
+			return fmt.Errorf("%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
 		}
 		daemon, err := client.New()
 		if err != nil {

@@ -29,8 +29,8 @@ func (a *app) statusCommand() *cobra.Command {
 		fmt.Fprintf(a.out, "daemon      pid %d\n", status.Daemon.PID)
 		fmt.Fprintf(a.out, "containerd  --address %s --namespace %s\n", word(status.Containerd.Address), status.Containerd.Namespace)
 		for _, task := range status.Tasks {
-			fmt.Fprintf(a.out, "task        %s, pid %d, %s running, in %s\n",
-				task.ID, task.PID, count(task.Commands, "command"), harmless(cmp.Or(task.Workspace, "no workspace")))
+			fmt.Fprintf(a.out, "task        %s, pid %d, %s running, in %s, profile %s\n",
+				task.ID, task.PID, count(task.Commands, "command"), harmless(cmp.Or(task.Workspace, "no workspace")), harmless(task.Profile))
 		}
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"clawrun/internal/client"
+	"clawrun/internal/hint"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
 	"clawrun/sandbox/command"
@@ -22,9 +23,6 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	argv, viaBash, err := parseRun(flags, args)
 	if err != nil {
 		return 0, err
-	}
-	if profile := os.Getenv("CLAWRUN_PROFILE"); profile != "" && profile != "default" {
-		return 0, wire.Fail(wire.Misused, "CLAWRUN_PROFILE names %q, and the only profile is default; unset it", profile)
 	}
 	spec := command.Spec{Argv: argv}
 	if viaBash {
@@ -37,25 +35,24 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if spec.Dir, err = syscall.Getwd(); err != nil {
-		return 0, fmt.Errorf("the current directory is gone (%w); change to one that exists", err)
+	here, err := surroundings(daemon)
+	if err != nil {
+		return 0, err
 	}
+	spec.Dir = here.Dir
 	request := wire.Run{
-		ID: wire.NewID(), Command: spec, Home: os.Getenv("HOME"), SearchPath: os.Getenv("PATH"),
+		ID: wire.NewID(), Command: spec, Profile: chosenProfile(o.profile), Profiles: daemon.Home.Profiles(),
 		Intent: o.intent, DryRun: o.dryRun, Timeout: o.timeout,
 	}
-	here := workspace.Surroundings{Dir: spec.Dir, Home: request.Home, Path: request.SearchPath, State: string(daemon.Home)}
-	unsuitable := ""
-	if named := cmp.Or(o.workspace, os.Getenv("CLAWRUN_WORKSPACE")); named == "" {
-		request.Workspace, unsuitable = here.Find()
-	} else if request.Workspace, err = here.Named(named); err != nil {
+	var unsuitable string
+	if request.Workspace, unsuitable, err = chooseWorkspace(here, o.workspace); err != nil {
 		return 0, err
 	}
 
 	if err := o.writeID(request.ID); err != nil {
 		return 0, err
 	}
-	reply, err := daemon.Run(request)
+	reply, lastErrors, err := daemon.Run(request)
 	say(reply.Notes...)
 	// The command itself may have removed the file, as `git clean` would.
 	if _, missing := os.Lstat(o.opIDFile); errors.Is(missing, fs.ErrNotExist) {
@@ -64,14 +61,41 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if unsuitable != "" && reply.Ran.Code != 0 {
-		say(fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable))
+	if reply.Ran.Obstacles != nil {
+		op := reply.Ran.Operation
+		line := hint.Failure{
+			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Home: here.Home, Removed: op.RemovedEnv, Profile: op.Profile, Quote: word,
+		}.Line()
+		if unsuitable != "" && line == "" {
+			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)
+		}
+		if line != "" {
+			say(line)
+		}
 	}
 	o.tell(reply.Ran.Operation)
 	if reply.Ran.TimedOut {
 		return exitTimedOut, nil
 	}
 	return reply.Ran.Code, nil
+}
+
+func surroundings(daemon client.Client) (workspace.Surroundings, error) {
+	dir, err := syscall.Getwd()
+	if err != nil {
+		err = fmt.Errorf("the current directory is gone (%w); change to one that exists", err)
+	}
+	return workspace.Surroundings{Dir: dir, Home: os.Getenv("HOME"), Path: os.Getenv("PATH"), State: string(daemon.Home)}, err
+}
+
+// chooseWorkspace returns the workspace, or "" and what the current directory is instead.
+func chooseWorkspace(here workspace.Surroundings, flag string) (dir, unsuitable string, err error) {
+	if named := cmp.Or(flag, os.Getenv("CLAWRUN_WORKSPACE")); named != "" {
+		dir, err = here.Named(named)
+		return dir, "", err
+	}
+	dir, unsuitable = here.Find()
+	return dir, unsuitable, nil
 }
 
 func (o *runOptions) writeID(id string) error {

@@ -42,6 +42,9 @@ func (a *app) printOperation(op wire.Operation) {
 		field("directory", op.Dir)
 	}
 	field("mode", op.Mode)
+	field("profile", op.Profile)
+	field("removed env", strings.Join(op.RemovedEnv, " "))
+	field("split from", op.SplitFrom)
 	field("started", op.Started.Local().Format(time.DateTime))
 	if op.ExitCode != nil {
 		field("took", (time.Duration(op.DurationMS) * time.Millisecond).String())

@@ -16,7 +16,19 @@ type relay struct {
 	input         bool
 	device, inode uint64
 	ours, theirs  int
+	tail          *tail // or nil
 	err           error
+}
+
+// tail is the end of an output.
+type tail struct{ last []byte }
+
+func (t *tail) add(data []byte) {
+	const size = 8 << 10
+	if t != nil {
+		data = data[max(0, len(data)-size):]
+		t.last = append(t.last[max(0, len(t.last)+len(data)-size):], data...)
+	}
 }
 
 func newRelay(fd int, input bool, stat *unix.Stat_t) (*relay, error) {
@@ -34,7 +46,7 @@ func newRelay(fd int, input bool, stat *unix.Stat_t) (*relay, error) {
 func (r *relay) run(ended int) {
 	if !r.input {
 		_ = unix.Close(r.theirs)
-		r.err = drain(r.fd, r.ours, ended)
+		r.err = drain(r.fd, r.ours, ended, r.tail)
 		_ = unix.Close(r.ours) // after a failure, the command's next write fails too
 		return
 	}
@@ -69,7 +81,7 @@ func waitFor(fds ...unix.PollFd) (int, error) {
 
 // drain copies the command's output from the non-blocking source until its end,
 // or until the command has ended and nothing more is waiting.
-func drain(destination, source, ended int) error {
+func drain(destination, source, ended int, tail *tail) error {
 	buffer := make([]byte, 64<<10)
 	for {
 		first, err := waitFor(readable(source), readable(ended))
@@ -82,6 +94,7 @@ func drain(destination, source, ended int) error {
 		case n <= 0:
 			return nil // a terminal ends in EIO
 		default:
+			tail.add(buffer[:n])
 			if _, err := writeAll(destination, buffer[:n], never); err != nil {
 				return err
 			}

@@ -8,22 +8,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/errand"
 	"clawrun/internal/wire"
 	"clawrun/sandbox/command"
 )
 
 var forwarded = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
 
-// Run runs a command with this process's descriptors, limits and signals.
-func (c Client) Run(request wire.Run) (wire.Reply, error) {
+// Run runs a command with this process's descriptors, limits and signals. It
+// also returns the end of what the command wrote to stderr.
+func (c Client) Run(request wire.Run) (reply wire.Reply, lastErrors string, err error) {
 	inherit(&request.Command)
 	streams, err := openStreams(&request.Command)
 	if err != nil {
-		return wire.Reply{}, err
+		return reply, "", err
 	}
 	daemon, err := c.sendOrStart(wire.Request{Run: &request}, streams.passed)
 	if err != nil {
-		return wire.Reply{}, err
+		return reply, "", err
 	}
 	defer daemon.Close()
 	streams.start()
@@ -38,16 +40,19 @@ func (c Client) Run(request wire.Run) (wire.Reply, error) {
 			_ = daemon.Send(wire.Request{Signal: received.(syscall.Signal)}) // await reports a lost daemon
 		}
 	}()
-	reply, err := c.await(daemon, func(reply wire.Reply, fds []int) error {
+	reply, err = c.await(daemon, func(reply wire.Reply, fds []int) error {
 		if reply.Terminal && len(fds) == 1 {
 			return streams.attachTerminal(fds[0])
+		}
+		if reply.Errand != nil {
+			go errand.Do(reply.Errand, fds)
 		}
 		return nil
 	})
 	if relayErr := streams.finish(); err == nil {
 		err = relayErr
 	}
-	return reply, err
+	return reply, string(streams.errors.last), err
 }
 
 // inherit fills in what a child of the caller would have had.

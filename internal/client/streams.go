@@ -17,13 +17,14 @@ import (
 // streams connects the command to the caller's descriptors. A descriptor of a
 // host file would bypass the sandbox's mounts, so only pipes and connected unix
 // sockets go as they are. Files are relayed through pipes, and a terminal through
-// a private one.
+// a private one. So is stderr, whose end helps to explain a failure.
 type streams struct {
 	passed   []int
 	relays   []*relay
 	terminal *terminal
 	ended    int // an eventfd, readable once the command has ended
 	running  sync.WaitGroup
+	errors   tail
 }
 
 func openStreams(spec *command.Spec) (*streams, error) {
@@ -33,6 +34,8 @@ func openStreams(spec *command.Spec) (*streams, error) {
 	}
 	s := &streams{}
 	var terminalFDs []int
+	var stderr unix.Stat_t
+	_ = unix.Fstat(2, &stderr) // Go has made sure that it is open
 	for _, fd := range inherited {
 		var stat unix.Stat_t
 		if err := unix.Fstat(fd, &stat); err != nil {
@@ -40,8 +43,9 @@ func openStreams(spec *command.Spec) (*streams, error) {
 		}
 		file := command.File{FD: fd}
 		standard, fileType := fd <= 2, stat.Mode&unix.S_IFMT
+		withErrors := fd > 0 && stat.Dev == stderr.Dev && stat.Ino == stderr.Ino
 		switch {
-		case fileType == unix.S_IFIFO && isAnonymousPipe(fd), fileType == unix.S_IFSOCK && standard && isConnectedUnixStream(fd):
+		case !withErrors && (fileType == unix.S_IFIFO && isAnonymousPipe(fd) || fileType == unix.S_IFSOCK && standard && isConnectedUnixStream(fd)):
 			s.passed = append(s.passed, fd)
 		case fileType == unix.S_IFCHR && stat.Rdev == unix.Mkdev(1, 3):
 			file.Source = command.Null
@@ -114,7 +118,9 @@ func (s *streams) relay(fd int, stat *unix.Stat_t) error {
 		}
 		at, s.relays = len(s.relays), append(s.relays, r)
 	}
-	s.passed = append(s.passed, s.relays[at].theirs)
+	if s.passed = append(s.passed, s.relays[at].theirs); fd == 2 {
+		s.relays[at].tail = &s.errors
+	}
 	return nil
 }
 

@@ -75,7 +75,11 @@ func (s *streams) attachTerminal(master int) (err error) {
 		}
 	}()
 	// These fail only when the terminal is gone, and SIGHUP tells the command that.
-	s.running.Go(func() { _ = drain(t.output, master, s.ended) })
+	var stderr *tail
+	if t.output == 2 {
+		stderr = &s.errors
+	}
+	s.running.Go(func() { _ = drain(t.output, master, s.ended, stderr) })
 	if t.reading {
 		go t.forwardKeys(master, s.ended)
 	}

@@ -82,6 +82,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 	}()
 	caller.Signals = signals
 	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
+	caller.Errand = func(errand *wire.Errand, fds []int) { _ = conn.Send(wire.Reply{Errand: errand}, fds...) }
 	return d.service.Run(ctx, request, caller)
 }
 
@@ -104,6 +105,13 @@ func (d *daemon) answer(conn *client, request wire.Request) (wire.Reply, error) 
 		return d.service.Approve(*request.Approve)
 	case request.Reject != nil:
 		return d.service.Reject(*request.Reject)
+	case request.Allow != nil:
+		return wire.Reply{}, d.service.Grants.Add(request.Allow)
+	case request.Revoke != nil:
+		removed, err := d.service.Grants.Remove(*request.Revoke)
+		return wire.Reply{Grants: removed}, err
+	case request.Grants:
+		return wire.Reply{Grants: d.service.Grants.All()}, nil
 	case request.Status:
 		return d.status()
 	default:

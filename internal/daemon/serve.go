@@ -13,9 +13,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/access"
+	"clawrun/internal/grants"
 	"clawrun/internal/ipc"
 	"clawrun/internal/operation"
 	"clawrun/internal/safefs"
+	"clawrun/internal/secret"
+	"clawrun/internal/tools"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -84,12 +88,19 @@ func (d *daemon) open() (lock *os.File, err error) {
 	} else if err != nil {
 		return nil, d.Home.Unwritable(err)
 	}
-	hidden := []string{string(d.Home)}
-	if d.AlsoHidden != "" {
-		hidden = append(hidden, d.AlsoHidden)
+	service := &d.service
+	if service.Sealed = []string{string(d.Home)}; d.AlsoHidden != "" {
+		service.Sealed = append(service.Sealed, d.AlsoHidden)
 	}
+	if service.Grants, err = grants.Open(d.Home.Grants()); err != nil {
+		return nil, err
+	}
+	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
 	// The sandbox comes first: recovery must not read a layer that is still being written.
-	d.service.Sandbox, err = sandbox.Open(sandbox.Config{Dir: d.Home.Run(), Hidden: hidden, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout})
+	service.Sandbox, err = sandbox.Open(sandbox.Config{
+		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,
+		Redact: secret.Redact, Tools: tools.Names(), Desk: service.Desk,
+	})
 	if err != nil {
 		return nil, d.explain(err)
 	}
@@ -151,18 +162,11 @@ func (d *daemon) awaitEnd(stop <-chan os.Signal) bool {
 }
 
 func (d *daemon) accept(ctx context.Context) {
-	for {
-		socket, err := d.listener.Accept()
-		if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ECONNABORTED) {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		} else if err != nil {
-			return
-		}
+	d.listener.Serve(func(socket int) {
 		d.activity.begin()
 		go func() {
 			defer d.activity.end()
 			d.converse(ctx, socket)
 		}()
-	}
+	})
 }

@@ -42,6 +42,21 @@ func (d Dir) Store() string { return filepath.Join(string(d), "store") }
 // Run returns the directory of all that only a running daemon needs.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 
+// Caches returns the directory of the tasks' lasting layers.
+func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
+
+// Grants returns the file that holds them.
+func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
+
+// Profiles returns the directory of the user's own profiles.
+func (d Dir) Profiles() string {
+	settings, err := os.UserConfigDir()
+	if err != nil || os.Getenv("CLAWRUN_HOME") != "" {
+		return filepath.Join(string(d), "profiles")
+	}
+	return filepath.Join(settings, "clawrun", "profiles")
+}
+
 // Socket returns the daemon's address.
 func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }
 

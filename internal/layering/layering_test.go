@@ -32,8 +32,9 @@ func layerOf(pkg string) string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	mayUse := map[string][]string{
-		"cmd":      {"internal", "sandbox", "snapshot", "rollback", "leaf"},
-		"internal": {"internal", "sandbox", "snapshot", "rollback", "leaf"},
+		"cmd":      {"internal", "profiles", "sandbox", "snapshot", "rollback", "leaf"},
+		"internal": {"internal", "profiles", "sandbox", "snapshot", "rollback", "leaf"},
+		"profiles": {"leaf"},
 		"rollback": {"snapshot", "leaf"},
 		"snapshot": {"snapshot", "leaf"},
 		"sandbox":  {"sandbox", "leaf"},
@@ -54,7 +55,7 @@ func TestClientsStayLight(t *testing.T) {
 			t.Fatalf("%s was not listed", client)
 		}
 		for _, dependency := range packages[client] {
-			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "clawrun/snapshot"} {
+			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "clawrun/snapshot"} {
 				if strings.Contains(dependency, heavy) {
 					t.Errorf("%s links %s", client, dependency)
 				}

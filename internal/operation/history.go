@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 
 	"clawrun/internal/patch"
@@ -52,12 +51,12 @@ func (s *Service) touches(op snapshot.Operation, paths []string) (bool, error) {
 	wanted := func(path string) bool {
 		return slices.ContainsFunc(paths, func(asked string) bool { return safefs.Within(path, asked) })
 	}
-	if !wanted(op.Workspace) && !slices.ContainsFunc(paths, func(asked string) bool { return safefs.Within(asked, op.Workspace) }) {
+	if !slices.ContainsFunc(paths, op.MayTouch) {
 		return false, nil
 	}
 	changes, err := s.changesOf(op)
 	return slices.ContainsFunc(changes.Effects(), func(effect snapshot.Effect) bool {
-		return wanted(filepath.Join(op.Workspace, effect.Path)) || effect.From != "" && wanted(filepath.Join(op.Workspace, effect.From))
+		return wanted(op.Absolute(effect.Path)) || effect.From != "" && wanted(op.Absolute(effect.From))
 	}), err
 }
 

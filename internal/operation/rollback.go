@@ -17,10 +17,10 @@ func (s *Service) Rollback(request *wire.Rollback) (wire.Reply, error) {
 	}
 	result := &wire.RolledBack{Result: wire.RollbackNothingToDo, Reverts: []string{target.ID}, Changes: []wire.Change{}}
 	reply := wire.Reply{RolledBack: result}
-	if target.Workspace == "" || target.State == snapshot.StateDiscarded {
+	if len(target.AllRoots()) == 0 || target.State == snapshot.StateDiscarded {
 		return reply, nil
 	}
-	workspace, err := s.Store.Lock(target.Workspace)
+	workspace, err := s.Store.Lock(target.Workspace, target.Roots...)
 	if err != nil {
 		return wire.Reply{}, cannotChange("roll back", target, err)
 	}

@@ -5,14 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
+	"github.com/docker/go-units"
+
+	"clawrun/internal/access"
+	"clawrun/internal/grants"
+	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
-	"clawrun/sandbox/command"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -20,6 +27,13 @@ import (
 type Service struct {
 	Store   *snapshot.Store
 	Sandbox *sandbox.Runtime
+	Grants  *grants.Book
+	Planner *access.Planner
+	Sealed  []string // the state directories
+
+	handoffs handoff.Memory
+	mu       sync.Mutex
+	running  []*execution
 }
 
 // Caller is the client of a running command.
@@ -28,46 +42,65 @@ type Caller struct {
 	Passed   []int // descriptors, which Run closes
 	Signals  <-chan syscall.Signal
 	Terminal func(master int)
+	Errand   func(errand *wire.Errand, fds []int)
 }
 
-var errTimedOut = errors.New("timed out")
+// execution is one command, from its admission on.
+type execution struct {
+	service     *Service
+	request     *wire.Run
+	caller      Caller
+	plan        *access.Plan
+	slot        *sandbox.Slot
+	files       *handoff.Transfer
+	stage       *snapshot.Stage
+	refusedHost atomic.Pointer[reach.Denial]
+}
 
 // Run is an operation's whole life: admit, run, collect, judge, commit. When ctx
 // ends, the command is killed, and what it wrote is committed as in a plain shell.
 func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (wire.Reply, error) {
-	task, stage, err := s.admit(request, caller)
+	c, err := s.admit(request, caller)
 	if err != nil {
 		ipc.CloseAll(caller.Passed)
 		return wire.Reply{}, err
 	}
-	defer task.Release()
+	defer c.leave()
 
-	ran, err := run(ctx, task, stage, request, caller)
+	ran, err := c.run(ctx)
 	if errors.Is(err, sandbox.ErrTaskLost) {
-		return wire.Reply{}, salvage(stage, request.ID, err)
+		return wire.Reply{}, salvage(c.stage, request.ID, err)
 	} else if err != nil {
-		_, _ = stage.Discard(err.Error())
+		_, _ = c.stage.Discard(err.Error())
 		return wire.Reply{}, fmt.Errorf("the command did not run: %w", err)
 	}
 	reply := wire.Reply{Notes: ran.notes()}
+	if ran.overDisk {
+		return reply, c.discardOverDisk()
+	}
 
-	err = stage.Collect(&ran.Code)
+	if !request.DryRun {
+		reply.Notes = append(reply.Notes, c.files.Finish(c.stage.AddTransient)...)
+	}
+	err = c.stage.Collect(&ran.Code)
 
 	var op snapshot.Operation
 	switch _, clash := errors.AsType[*snapshot.ConflictError](err); {
 	case err != nil && !clash:
-		return reply, giveUp(stage, err)
+		return reply, giveUp(c.stage, err)
 	case request.DryRun:
-		op, err = stage.Discard("it was a dry run")
+		op, err = c.stage.Discard("it was a dry run")
 	case clash:
-		return reply, hold(stage, request.ID, err, "while the command ran, ")
+		return reply, c.holdClash(err, &reply)
 	default:
-		op, err = commit(stage, request.ID, ran.Quiescent)
+		if err = c.judge(&reply); err == nil {
+			op, err = commit(c.stage, request.ID, ran.Quiescent)
+		}
 	}
 	if err != nil {
 		return reply, err
 	}
-	reply.Ran = &wire.Ran{Operation: viewOf(op), Code: ran.Code, TimedOut: errors.Is(ran.cutShort, errTimedOut)}
+	reply.Ran = &wire.Ran{Operation: viewOf(op), Code: ran.Code, TimedOut: errors.Is(ran.cutShort, errTimedOut), Obstacles: ran.obstacles}
 	if request.DryRun {
 		reply.Ran.Operation, err = s.detailedView(op)
 	}
@@ -75,81 +108,70 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (wi
 }
 
 // admit gets the task first, so that a command that cannot be confined leaves no trace.
-func (s *Service) admit(request *wire.Run, caller Caller) (*sandbox.Task, *snapshot.Stage, error) {
-	task, err := s.Sandbox.Acquire(sandbox.Spec{
-		Workspace: request.Workspace, Layers: s.Store.LayersDir(), Home: request.Home, SearchPath: request.SearchPath, Caller: caller.PID,
-	})
+func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err error) {
+	c := &execution{service: s, request: request, caller: caller}
+	if c.plan, err = s.Planner.Plan(request); err != nil {
+		return nil, err
+	}
+	c.plan.Sandbox.Caller = caller.PID
+	if c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox); err != nil {
+		return nil, err
+	}
+	if err = c.carryIn(); err == nil {
+		err = c.begin()
+	}
 	if err != nil {
-		return nil, nil, err
+		c.slot.Release()
+		return nil, err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = append(s.running, c)
+	return c, nil
+}
+
+func (c *execution) carryIn() (err error) {
+	view := c.plan.Sandbox.Files
+	hidden, _ := c.slot.Withheld()
+	// What the view shows or hides there is not the task's own.
+	excluded := slices.Concat(view.Roots, view.Readable, hidden)
+	if home := path.Clean(view.Home); home != "/" && home != "/tmp" && home != "/var/tmp" {
+		excluded = append(excluded, home)
+	}
+	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), excluded)
+	return err
+}
+
+func (c *execution) begin() (err error) {
 	op := snapshot.Operation{
-		ID: request.ID, Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged,
-		Workspace: request.Workspace, Dir: request.Command.Dir, Argv: request.Command.Argv, Intent: request.Intent,
+		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
+		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent,
 	}
-	if op.Workspace == "" {
+	var roots []snapshot.Root
+	for _, root := range c.plan.Sandbox.Files.Roots {
+		covered, hidden := c.slot.Masks(root)
+		roots = append(roots, snapshot.Root{Path: root, Covered: covered, Hidden: hidden})
+	}
+	if len(roots) == 0 {
 		op.Mode = snapshot.ModeReadOnly
 	}
-	stage, err := s.Store.Begin(op)
-	if err != nil {
-		task.Release()
-		return nil, nil, fmt.Errorf("the command did not run, since it could not be recorded (%w); %s", err, remedyFor(err))
+	if c.stage, err = c.service.Store.Begin(op, roots); err != nil {
+		return fmt.Errorf("the command did not run, since it could not be recorded (%w); %s", err, remedyFor(err))
 	}
-	return task, stage, nil
+	return nil
 }
 
-type outcome struct {
-	command.Exit
-	cutShort error // why it was killed, if it was
+func (c *execution) leave() {
+	s := c.service
+	s.mu.Lock()
+	s.running = slices.DeleteFunc(s.running, func(other *execution) bool { return other == c })
+	s.mu.Unlock()
+	c.slot.Release()
 }
 
-func run(ctx context.Context, task *sandbox.Task, stage *snapshot.Stage, request *wire.Run, caller Caller) (outcome, error) {
-	spec := request.Command
-	const opVariable = "CLAWRUN_OP="
-	spec.Env = append(slices.DeleteFunc(spec.Env, func(v string) bool { return strings.HasPrefix(v, opVariable) }), opVariable+request.ID)
-	var overlay sandbox.Overlay
-	overlay.Upper, overlay.Work, overlay.UserXattr = stage.Layer()
-	process, err := task.Start(request.ID, spec, caller.Passed, overlay)
-	ipc.CloseAll(caller.Passed)
-	if err != nil {
-		return outcome{}, err
-	}
-	if process.Terminal >= 0 {
-		caller.Terminal(process.Terminal)
-		ipc.CloseAll([]int{process.Terminal})
-	}
-	if request.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("%w after %v", errTimedOut, request.Timeout))
-		defer cancel()
-	}
-	go func() {
-		for signal := range caller.Signals {
-			process.Signal(signal)
-		}
-	}()
-	spare := context.AfterFunc(ctx, func() { process.Signal(syscall.SIGKILL) })
-	var ran outcome
-	ran.Exit, err = process.Wait()
-	if !spare() && ran.Code == 128+int(syscall.SIGKILL) {
-		ran.cutShort = context.Cause(ctx)
-	}
-	return ran, err
-}
-
-func (o outcome) notes() []string {
-	var notes []string
-	if o.Problem != "" {
-		notes = append(notes, o.Problem)
-	}
-	if o.cutShort != nil {
-		notes = append(notes, fmt.Sprintf("the command was killed: %v", o.cutShort))
-	}
-	if len(o.Ended) > 0 {
-		notes = append(notes, fmt.Sprintf("ended what the command left running (%s), since nothing may outlive its operation; "+
-			"use `wait`, or start and use a server in one command", strings.Join(o.Ended, ", ")))
-	}
-	if !o.Quiescent {
-		notes = append(notes, "some process still has this command's view of the workspace, and what it writes there from now on is not kept; `clawrun stop` ends it")
-	}
-	return notes
+func (c *execution) discardOverDisk() error {
+	reason := "it wrote more than its limit, " + units.BytesSize(float64(c.plan.Profile.Limits.Disk.Bytes))
+	_, _ = c.stage.Discard(reason)
+	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; the user can raise limits.disk in the profile %s or in .clawrun.toml",
+		reason, c.plan.Profile.Name)
 }

@@ -80,7 +80,7 @@ func (s *Service) Approve(ref wire.Ref) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	workspace, err := s.Store.Lock(op.Workspace)
+	workspace, err := s.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return wire.Reply{}, cannotChange("approve", op, err)
 	}
@@ -123,7 +123,7 @@ func cannotChange(verb string, op snapshot.Operation, cause error) error {
 	case errors.Is(cause, snapshot.ErrPartlyApplied):
 		return partlyApplied(cause)
 	case errors.Is(cause, snapshot.ErrNoWorkspace):
-		return wire.Fail(wire.Conflicts, "cannot %s %s: its workspace %s was moved or deleted; put a directory back at that path, and try again", verb, op.ID, op.Workspace)
+		return wire.Fail(wire.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, op.ID, cause)
 	default:
 		return fmt.Errorf("cannot %s %s (%w), and nothing was touched; %s", verb, op.ID, cause, remedyFor(cause))
 	}

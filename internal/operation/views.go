@@ -18,6 +18,7 @@ func viewOf(op snapshot.Operation) wire.Operation {
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: wire.Summary(op.Summary),
+		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom,
 	}
 }
 

@@ -4,6 +4,7 @@ package patch
 import (
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,9 +21,14 @@ func Write(w io.Writer, effects []snapshot.Effect) error {
 	inGitDirs := 0
 	for _, effect := range effects {
 		pairs := pairsOf(effect)
-		if inGitDir(effect.Path) && (effect.From == "" || inGitDir(effect.From)) {
+		switch {
+		case isForReading(effect.Path):
+			if err := writeAsComments(w, effect); err != nil {
+				return err
+			}
+		case inGitDir(effect.Path) && (effect.From == "" || inGitDir(effect.From)):
 			inGitDirs++
-		} else if len(pairs) == 0 {
+		case len(pairs) == 0:
 			if _, err := fmt.Fprintf(w, "# %s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path)); err != nil {
 				return err
 			}
@@ -42,8 +48,34 @@ func Write(w io.Writer, effects []snapshot.Effect) error {
 	return nil
 }
 
-func inGitDir(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
+func inGitDir(changed string) bool {
+	return slices.ContainsFunc(strings.Split(changed, "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
+}
+
+// isForReading picks what git would not apply and a person needs to see: a
+// repository's hooks and settings, and files outside the workspace.
+func isForReading(name string) bool {
+	if !inGitDir(name) {
+		return path.IsAbs(name)
+	}
+	return strings.Contains(name, "/hooks/") && !strings.HasSuffix(name, ".sample") ||
+		slices.Contains([]string{".git", "config", "config.worktree", "commondir", "hooks"}, path.Base(name))
+}
+
+func writeAsComments(w io.Writer, effect snapshot.Effect) error {
+	text := fmt.Sprintf("%s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path))
+	if effect.Kind != snapshot.Metadata {
+		pair := filePair{before: newSide("before", effect.Before), after: newSide("after", effect.After)}
+		hunks, isText, err := pair.hunks()
+		if err != nil {
+			return err
+		}
+		if isText {
+			text += hunks.String()
+		}
+	}
+	_, err := io.WriteString(w, "# "+strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n# ")+"\n")
+	return err
 }
 
 // filePair is one "diff --git" section.

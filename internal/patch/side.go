@@ -23,7 +23,7 @@ type side struct {
 func newSide(path string, version snapshot.Version) side {
 	s := side{path: path, version: version}
 	switch fileType := version.Mode() & unix.S_IFMT; {
-	case inGitDir(path):
+	case inGitDir(path), strings.HasPrefix(path, "/"):
 	case fileType == unix.S_IFLNK:
 		s.mode = unix.S_IFLNK
 	case fileType == unix.S_IFREG && version.Mode()&unix.S_IXUSR != 0:

@@ -14,6 +14,7 @@ type Operation struct {
 	Kind         string    `json:"kind"`
 	State        string    `json:"state"`
 	Mode         string    `json:"mode,omitempty"`
+	Profile      string    `json:"profile,omitempty"`
 	Workspace    string    `json:"workspace"`
 	Dir          string    `json:"dir,omitempty"`
 	Argv         []string  `json:"argv"`
@@ -24,6 +25,8 @@ type Operation struct {
 	Reason       string    `json:"reason,omitempty"`
 	Reverts      []string  `json:"reverts,omitempty"`
 	RolledBackBy string    `json:"rolled_back_by,omitempty"`
+	SplitFrom    string    `json:"split_from,omitempty"`
+	RemovedEnv   []string  `json:"removed_env,omitempty"`
 	Summary      Summary   `json:"summary"`
 	Changes      []Change  `json:"changes,omitzero" cbor:"changes"`
 }
@@ -114,6 +117,7 @@ type Status struct {
 type Task struct {
 	ID        string `json:"id"`
 	Workspace string `json:"workspace"`
+	Profile   string `json:"profile"`
 	PID       int    `json:"pid"`
 	Commands  int    `json:"commands"`
 }

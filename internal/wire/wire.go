@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"clawrun/sandbox/command"
+	"clawrun/sandbox/reach"
 )
 
 // Version changes with any change to these messages. Hello never changes.
-const Version = 1
+const Version = 2
 
 // NewID returns an operation ID. The client picks it, so that it can be told to
 // the user before the operation starts.
@@ -31,19 +32,23 @@ type Request struct {
 	Rollback *Rollback      `cbor:",omitempty"`
 	Approve  *Ref           `cbor:",omitempty"`
 	Reject   *Ref           `cbor:",omitempty"`
+	Allow    []Grant        `cbor:",omitempty"`
+	Revoke   *Grant         `cbor:",omitempty"`
+	Grants   bool           `cbor:",omitempty"`
 	Status   bool           `cbor:",omitempty"`
 	Signal   syscall.Signal `cbor:",omitempty"`
 }
 
 // Run asks for a command to be run. Its descriptors come with it.
 type Run struct {
-	ID               string
-	Command          command.Spec
-	Workspace        string // "" to run it read-only
-	Home, SearchPath string
-	Intent           string
-	DryRun           bool
-	Timeout          time.Duration
+	ID        string
+	Command   command.Spec
+	Workspace string // "" to run it read-only
+	Profile   string // a name, an absolute path, or "" for the default
+	Profiles  string // the directory of the user's own
+	Intent    string
+	DryRun    bool
+	Timeout   time.Duration
 }
 
 // Ref names an operation by any unique prefix of its ID.
@@ -74,6 +79,7 @@ type Rollback struct {
 type Reply struct {
 	Hello      int         `cbor:",omitempty"` // the daemon's Version
 	Terminal   bool        `cbor:",omitempty"` // its master comes with this
+	Errand     *Errand     `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
 	Output     []byte      `cbor:",omitempty"` // more of a patch
 	Done       bool        `cbor:",omitempty"`
 	Failure    *Failure    `cbor:",omitempty"`
@@ -82,6 +88,7 @@ type Reply struct {
 	Operations []Operation `cbor:",omitempty"`
 	Stats      []FileStat  `cbor:",omitempty"`
 	RolledBack *RolledBack `cbor:",omitempty"`
+	Grants     []Grant     `cbor:",omitempty"`
 	Status     *Status     `cbor:",omitempty"`
 }
 
@@ -90,6 +97,17 @@ type Ran struct {
 	Operation Operation // with Changes for a dry run
 	Code      int
 	TimedOut  bool
+	Obstacles *Obstacles // if it failed
+}
+
+// Obstacles is what may have been in a failed command's way.
+type Obstacles struct {
+	Denials   []reach.Denial
+	Mode      reach.Mode
+	Processes int  // its limit
+	Signs     bool // signing was granted
+	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
+	Roots, Sealed, Hidden, Shown, Redacted []string
 }
 
 // FailureKind decides a failure's exit status.

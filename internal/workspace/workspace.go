@@ -42,22 +42,28 @@ func (s Surroundings) forbidden(dir string) string {
 	return ""
 }
 
+// Unwritable says why a path without symlinks cannot be given to commands to write, or returns "".
+func (s Surroundings) Unwritable(dir string) string {
+	switch info, err := os.Stat(dir); {
+	case os.IsNotExist(err):
+		return "does not exist"
+	case os.IsPermission(err):
+		return "cannot be entered"
+	case err != nil || !info.IsDir():
+		return "is not a directory"
+	default:
+		return s.forbidden(dir)
+	}
+}
+
 // Named checks a directory that the user chose, and returns it free of symlinks.
 func (s Surroundings) Named(name string) (string, error) {
 	dir := name
 	if !filepath.IsAbs(dir) {
 		dir = s.Dir + "/" + dir
 	}
-	dir, err := filepath.EvalSymlinks(dir)
-	problem := "is not a directory"
-	if info, statErr := os.Stat(dir); err == nil && statErr == nil && info.IsDir() {
-		problem = s.forbidden(dir)
-	} else if os.IsNotExist(err) {
-		problem = "does not exist"
-	} else if os.IsPermission(err) {
-		problem = "cannot be entered"
-	}
-	if problem != "" {
+	dir = safefs.Resolve(dir, safefs.FileType).Path
+	if problem := s.Unwritable(dir); problem != "" {
 		return "", fmt.Errorf("the workspace %q %s; name your project's directory with --workspace or CLAWRUN_WORKSPACE", name, problem)
 	}
 	return dir, nil

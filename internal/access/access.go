@@ -1,0 +1,138 @@
+// Package access works out what one command may reach, from its profile, its
+// workspace's own file and the user's grants.
+package access
+
+import (
+	"cmp"
+	"fmt"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/grants"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/internal/workspace"
+	"clawrun/profiles"
+	"clawrun/sandbox"
+	"clawrun/sandbox/command"
+	"clawrun/sandbox/reach"
+)
+
+// Planner holds what is the same for every command.
+type Planner struct {
+	grants *grants.Book
+	state  string
+	// Some programs, ssh among them, go by the account's home and not by HOME.
+	accountHome func() string
+}
+
+// NewPlanner returns a planner for the user with this ID.
+func NewPlanner(book *grants.Book, state string, uid int) *Planner {
+	return &Planner{book, state, sync.OnceValue(func() string {
+		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+			return account.HomeDir
+		}
+		return ""
+	})}
+}
+
+// Plan is one command's access.
+type Plan struct {
+	Profile profiles.Profile
+	Sandbox sandbox.Spec
+	Command command.Spec
+	Removed []string // variables
+}
+
+// Plan reads the settings as they are now.
+func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
+	profile, err := profiles.Library(request.Profiles).Load(cmp.Or(request.Profile, profiles.Default))
+	if err == nil && request.Workspace != "" {
+		profile, err = profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
+	}
+	if err != nil {
+		return nil, err
+	}
+	granted := p.grants.Of(request.Workspace)
+	places := profiles.Places{Home: request.Command.Getenv("HOME"), Workspace: request.Workspace, Getenv: request.Command.Getenv}
+	files, err := p.files(profile.Filesystem, places, granted)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Profile: profile, Command: request.Command}
+	plan.filterEnvironment(granted, files.Sockets)
+	plan.offerTools(granted)
+	plan.Command.Setenv("CLAWRUN_OP", request.ID)
+	plan.Sandbox = sandbox.Spec{
+		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),
+		Network:  func() reach.Network { return network(profile.Network, p.grants.Of(places.Workspace)) },
+		Services: func() []reach.Service { return services(request.Command.Env, places, files.Roots) },
+		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
+	}
+	return plan, nil
+}
+
+func (p *Planner) files(wanted profiles.Filesystem, places profiles.Places, granted grants.List) (reach.Files, error) {
+	files := reach.Files{
+		Home: places.Home, RealCaches: wanted.RealCaches,
+		Hidden: places.Expand(wanted.Hidden), Redacted: places.Expand(wanted.Redacted),
+		Readable: append(places.Expand(wanted.Readable), granted.Values(wire.GrantPath)...),
+		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(wire.GrantSocket)...),
+		Caches:   places.Expand(wanted.Caches), Prefixes: places.Expand(wanted.Prefixes), Private: places.Expand([]string{profiles.PrivateCache}),
+	}
+	if account := p.accountHome(); account != places.Home {
+		other := profiles.Places{Home: account, Getenv: func(string) string { return "" }}
+		files.Hidden = slices.Concat(files.Hidden, other.Expand(slices.DeleteFunc(slices.Clone(wanted.Hidden), filepath.IsAbs)))
+		files.Redacted = append(files.Redacted, other.Expand(wanted.Redacted)...)
+	}
+	writable := places.Expand(wanted.Writable)
+	for _, grant := range granted {
+		// A directory that has gone since it was granted has nothing to write to.
+		if grant.Writable && safefs.FileType(grant.Value) == unix.S_IFDIR {
+			writable = append(writable, grant.Value)
+		}
+	}
+	files.Readable = append(files.Readable, writable...)
+	var err error
+	files.Roots, err = p.roots(places.Workspace, writable)
+	return files, err
+}
+
+// roots returns the directories that get an overlay, none inside another.
+func (p *Planner) roots(workspaceDir string, writable []string) ([]string, error) {
+	var roots []string
+	if workspaceDir != "" {
+		roots = append(roots, workspaceDir)
+		if gitDir := workspace.LinkedGitDir(workspaceDir); gitDir != "" {
+			roots = append(roots, gitDir)
+		}
+	}
+	var ways []safefs.Resolution
+	for _, name := range writable {
+		way := safefs.Resolve(name, safefs.FileType)
+		if safefs.Within(name, workspaceDir) && workspaceDir != "" && way.Links == nil {
+			continue
+		}
+		if problem := (workspace.Surroundings{State: p.state}).Unwritable(way.Path); problem != "" {
+			return nil, fmt.Errorf("the profile's writable path %s %s; name a directory that exists, or take it out of the profile", name, problem)
+		}
+		ways, roots = append(ways, way), append(roots, way.Path)
+	}
+	for _, way := range ways {
+		if way.Through(roots) {
+			return nil, fmt.Errorf("the writable path %s is reached through the symlink %s, which a command could change; name the directory itself", way.Path, way.Links[len(way.Links)-1])
+		}
+	}
+	var outermost []string
+	for _, root := range roots {
+		if !slices.Contains(outermost, root) && (root == "/" || !safefs.WithinAny(filepath.Dir(root), roots)) {
+			outermost = append(outermost, root)
+		}
+	}
+	return outermost, nil
+}

@@ -1,0 +1,84 @@
+package access
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"clawrun/internal/grants"
+	"clawrun/internal/secret"
+	"clawrun/internal/tools"
+	"clawrun/internal/wire"
+)
+
+// These lead to sockets that are out of reach. Without them, programs choose
+// their headless ways instead of failing.
+var desktopVariables = []string{
+	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "SESSION_MANAGER", "DBUS_SESSION_BUS_ADDRESS", "SWAYSOCK", "I3SOCK",
+	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE",
+}
+
+func namedBy(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
+
+func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
+	allowed, wanted := granted.Values(wire.GrantEnv), p.Profile.Environment
+	var kept []string
+	for _, variable := range p.Command.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		withheld := namedBy(wanted.Remove, name) ||
+			!namedBy(wanted.Pass, name) && !slices.Contains(sockets, value) && (slices.Contains(desktopVariables, name) || secret.InVariable(name, value))
+		if !withheld || namedBy(allowed, name) {
+			kept = append(kept, variable)
+			continue
+		}
+		if p.Removed = append(p.Removed, name); strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+			kept = append(kept, name+"=") // git refuses to start without it
+		}
+	}
+	slices.Sort(p.Removed)
+	p.Command.Env = kept
+}
+
+// offerTools points git and gh at the tools that carry out the named grants.
+func (p *Plan) offerTools(granted grants.List) {
+	spec := &p.Command
+	// Even without a grant, the tool learns which host to name in a hint. It then
+	// stays behind a repository's own core.sshCommand.
+	if own := spec.Getenv("GIT_SSH_COMMAND"); own != "" || granted.Has(wire.GrantSSH) {
+		spec.Setenv("GIT_SSH_COMMAND", tools.SSH.Path())
+		if own != "" {
+			spec.Setenv(tools.OwnSSHVariable, own)
+		}
+	} else if spec.Getenv("GIT_SSH") == "" {
+		spec.Setenv("GIT_SSH", tools.SSH.Path())
+	}
+	for _, shim := range []struct {
+		kind wire.GrantKind
+		tool tools.Tool
+	}{{wire.GrantSSH, tools.SSH}, {wire.GrantGitHub, tools.GH}} {
+		if granted.Has(shim.kind) && spec.Getenv("PATH") != "" {
+			spec.Setenv("PATH", path.Dir(shim.tool.Path())+":"+spec.Getenv("PATH"))
+		}
+	}
+	for _, host := range granted.Values(wire.GrantGitHub) {
+		p.configureGit("credential.https://"+host+".helper", "") // the user's own would find nothing
+		p.configureGit("credential.https://"+host+".helper", tools.Credential.Path())
+	}
+	if granted.Has(wire.GrantSigning) {
+		p.configureGit("gpg.openpgp.program", tools.GPG.Path())
+		p.configureGit("gpg.ssh.program", tools.SSHKeygen.Path())
+	}
+}
+
+func (p *Plan) configureGit(key, value string) {
+	count, _ := strconv.Atoi(p.Command.Getenv("GIT_CONFIG_COUNT"))
+	p.Command.Setenv("GIT_CONFIG_KEY_"+strconv.Itoa(count), key)
+	p.Command.Setenv("GIT_CONFIG_VALUE_"+strconv.Itoa(count), value)
+	p.Command.Setenv("GIT_CONFIG_COUNT", strconv.Itoa(count+1))
+}

@@ -1,0 +1,109 @@
+package access
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"clawrun/internal/gitconfig"
+	"clawrun/internal/grants"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/profiles"
+	"clawrun/sandbox/reach"
+)
+
+func network(wanted profiles.Network, granted grants.List) reach.Network {
+	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(wire.GrantDomain))}
+	for _, port := range wanted.HostPorts {
+		rules.HostPorts = append(rules.HostPorts, uint16(port))
+	}
+	for _, written := range granted.Values(wire.GrantPort) {
+		if port, err := strconv.ParseUint(written, 10, 16); err == nil {
+			rules.HostPorts = append(rules.HostPorts, uint16(port))
+		}
+	}
+	for _, written := range slices.Concat(wanted.Addresses, granted.Values(wire.GrantAddress)) {
+		if prefix, port, err := profiles.Address(written); err == nil {
+			rules.Ranges = append(rules.Ranges, reach.Range{Prefix: prefix, Port: port})
+		}
+	}
+	for _, written := range granted.Values(wire.GrantGitHub) {
+		host, _ := wire.ParseHost(written)
+		if rules.Domains = append(rules.Domains, host.Name); host.Name == "github.com" {
+			rules.Domains = append(rules.Domains, "*.github.com", "*.githubusercontent.com")
+		}
+	}
+	return rules
+}
+
+var (
+	mirrorVariable = regexp.MustCompile(`(?i)^(go)?proxy$|_proxy$|registr|index|mirror|^gosumdb$|^rustup_.*(server|root)$|channel`)
+	mirrorFiles    = []string{
+		"~/.npmrc", "$NPM_CONFIG_USERCONFIG", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.config/pnpm/rc",
+		"~/.bunfig.toml", "~/.config/pip/pip.conf", "~/.pip/pip.conf", "$PIP_CONFIG_FILE", "/etc/pip.conf", "~/.config/uv/uv.toml", "/etc/uv/uv.toml",
+		"~/.condarc", "~/.config/go/env", "$GOENV", "~/.cargo/config.toml", "$CARGO_HOME/config.toml", "~/.m2/settings.xml", "~/.gemrc", "~/.bundle/config",
+	}
+	settingURL   = regexp.MustCompile(`\b(https?|socks[45][ah]?)://[^\s"'<>,|]+`)
+	defaultPorts = map[string]uint16{"http": 80, "https": 443}
+)
+
+// services returns the proxies and package mirrors that the user's settings
+// name. A file that a command could have written names none.
+func services(env []string, places profiles.Places, roots []string) []reach.Service {
+	var lines []string
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if strings.HasSuffix(strings.ToLower(name), "_proxy") && !strings.Contains(value, "://") {
+			value = "http://" + value
+		}
+		if mirrorVariable.MatchString(name) && !strings.EqualFold(name, "no_proxy") {
+			lines = append(lines, value)
+		}
+	}
+	read := func(name string) []byte {
+		if found := safefs.Resolve(name, safefs.FileType); !found.Through(roots) && !safefs.WithinAny(found.Path, roots) {
+			return gitconfig.ReadSmall(found.Path)
+		}
+		return nil
+	}
+	for _, name := range places.Expand(mirrorFiles) {
+		lines = slices.AppendSeq(lines, strings.Lines(string(read(name))))
+	}
+	for _, name := range places.Expand([]string{"~/.gitconfig", "~/.config/git/config"}) {
+		settings, _ := gitconfig.Parse(read(name))
+		for _, setting := range settings {
+			if setting.Name == "proxy" {
+				lines = append(lines, setting.Value)
+			}
+		}
+	}
+	var found []reach.Service
+	for _, line := range lines {
+		if strings.IndexAny(strings.TrimSpace(line), "#;") == 0 {
+			continue
+		}
+		for _, written := range settingURL.FindAllString(line, -1) {
+			if service, valid := serviceAt(written); valid && !slices.Contains(found, service) {
+				found = append(found, service)
+			}
+		}
+	}
+	return found
+}
+
+func serviceAt(written string) (reach.Service, bool) {
+	address, err := url.Parse(written)
+	if err != nil {
+		return reach.Service{}, false
+	}
+	service := reach.Service{Host: strings.ToLower(address.Hostname()), Port: defaultPorts[address.Scheme]}
+	if port, err := strconv.ParseUint(address.Port(), 10, 16); err == nil {
+		service.Port = uint16(port)
+	} else if service.Port == 0 {
+		service.Port = 1080
+	}
+	return service, service.Host != ""
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/wire"
+)
+
+// grantVerb completes a verb that is about one workspace's grants.
+func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) error) *cobra.Command {
+	var named string
+	verb.Flags().StringVar(&named, "workspace", "", "the workspace's `DIR` (default: as for a command)")
+	return a.verb(verb, false, func(daemon client.Client, _ wire.Ref) error {
+		here, err := surroundings(daemon)
+		if err != nil {
+			return err
+		}
+		g := granting{here: here, profiles: daemon.Home.Profiles(), args: verb.Flags().Args()}
+		var unsuitable string
+		if g.workspace, unsuitable, err = chooseWorkspace(here, named); err != nil {
+			return err
+		}
+		if all, _ := verb.Flags().GetBool("all"); g.workspace == "" && !all {
+			return misused(verb, "grants belong to a workspace, and %s %s; change to a project, or name one with --workspace", here.Dir, unsuitable)
+		}
+		return run(daemon, g)
+	})
+}
+
+func kindAndValues(verb *cobra.Command, args []string) error {
+	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil {
+		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh or signing", verb.Name())
+	}
+	return nil
+}
+
+func (a *app) allowCommand() *cobra.Command {
+	var read, write bool
+	allow := &cobra.Command{
+		Use: "allow KIND [VALUE...]", Short: "Let this workspace's commands reach something more", Args: kindAndValues,
+		Long: `Let this workspace's commands reach something more, from now on.
+
+  port 5432              a TCP port on the host's loopback
+  socket PATH            a unix socket of the host's
+  env NAME               a variable that looks like a secret; * stands for any text
+  path PATH              reading it if it is hidden, and otherwise writing, with undo
+  domain example.com     under an allowlist, or at a private address; also *.example.com
+  address 10.0.0.5:80    a private address, with or without a port, or a range
+  github [HOST]          your token, for gh and for git over HTTPS
+  ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
+  signing                signing commits and tags with your key`,
+	}
+	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
+	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable, even if it is hidden")
+	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
+		if read && write || (read || write) && wire.GrantKind(g.args[0]) != wire.GrantPath {
+			return misused(allow, "only a path takes --read or --write, and only one of them")
+		}
+		granted, err := g.parse(true)
+		for i := 0; i < len(granted) && err == nil; i++ {
+			err = g.check(&granted[i], read, write)
+		}
+		if err != nil {
+			return wire.Fail(wire.Misused, "%v", err)
+		}
+		if _, err := a.ask(daemon, wire.Request{Allow: granted}); err != nil {
+			return err
+		}
+		return a.confirm("Allowed %s in %s.\n", granted)
+	})
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	revoke := &cobra.Command{Use: "revoke KIND [VALUE...]", Short: "Take back a grant, or all of one kind", Args: kindAndValues}
+	return a.grantVerb(revoke, func(daemon client.Client, g granting) error {
+		named, err := g.parse(false)
+		if err != nil {
+			return wire.Fail(wire.Misused, "%v", err)
+		}
+		var removed []wire.Grant
+		for _, grant := range named {
+			reply, err := a.ask(daemon, wire.Request{Revoke: &grant})
+			if err != nil {
+				return err
+			}
+			removed = append(removed, reply.Grants...)
+		}
+		if len(removed) == 0 {
+			return wire.Fail(wire.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, commandLine(g.args))
+		}
+		return a.confirm("Revoked %s in %s.\n", removed)
+	})
+}
+
+func (a *app) confirm(format string, changed []wire.Grant) error {
+	if a.json {
+		return a.printJSON(changed)
+	}
+	for _, grant := range changed {
+		fmt.Fprintf(a.out, format, describeGrant(grant), harmless(grant.Workspace))
+	}
+	return nil
+}
+
+func describeGrant(grant wire.Grant) string {
+	text := strings.TrimSpace(string(grant.Kind) + " " + harmless(grant.Value))
+	if grant.Kind == wire.GrantPath {
+		text += map[bool]string{false: " (to read)", true: " (to write)"}[grant.Writable]
+	}
+	return text
+}
+
+func (a *app) grantsCommand() *cobra.Command {
+	var all bool
+	list := &cobra.Command{Use: "grants", Short: "List what this workspace has been allowed"}
+	list.Flags().BoolVar(&all, "all", false, "list those of every workspace")
+	return a.grantVerb(list, func(daemon client.Client, g granting) error {
+		reply, err := a.ask(daemon, wire.Request{Grants: true})
+		if err != nil {
+			return err
+		}
+		listed := slices.DeleteFunc(append([]wire.Grant{}, reply.Grants...), func(grant wire.Grant) bool { return !all && grant.Workspace != g.workspace })
+		if a.json {
+			return a.printJSON(listed)
+		}
+		table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+		for _, grant := range listed {
+			if all {
+				fmt.Fprint(table, harmless(grant.Workspace), "\t")
+			}
+			fmt.Fprintln(table, describeGrant(grant))
+		}
+		return table.Flush()
+	})
+}
+
+// parse returns the grants that the arguments name. Without a value, a kind
+// stands for its defaults, or else for all of that kind.
+func (g granting) parse(withDefaults bool) ([]wire.Grant, error) {
+	kind, values := wire.GrantKind(g.args[0]), g.args[1:]
+	if len(values) == 0 && withDefaults && kind != wire.GrantSigning {
+		if values = g.defaults(kind); len(values) == 0 {
+			return nil, fmt.Errorf("allow %s needs a value; see `clawrun allow --help`", kind)
+		}
+	}
+	if len(values) == 0 {
+		return []wire.Grant{{Workspace: g.workspace, Kind: kind}}, nil
+	}
+	var parsed []wire.Grant
+	for _, written := range values {
+		value, err := grantKinds[kind](g, written)
+		if err == nil && !utf8.ValidString(g.workspace+value) {
+			err = errNotText
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q %w", written, err)
+		}
+		parsed = append(parsed, wire.Grant{Workspace: g.workspace, Kind: kind, Value: value})
+	}
+	return parsed, nil
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/internal/workspace"
+	"clawrun/profiles"
+	"clawrun/sandbox/command"
+)
+
+// granting is one use of allow, revoke or grants.
+type granting struct {
+	here                workspace.Surroundings
+	workspace, profiles string
+	args                []string
+}
+
+var errNotText = errors.New("cannot be kept, since its path or the workspace's is not UTF-8; rename it")
+
+// grantKinds brings each kind's value into its one spelling. An error continues a sentence that starts with the value.
+var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, error){
+	wire.GrantPort: func(_ granting, written string) (string, error) {
+		port, err := strconv.ParseUint(written, 10, 16)
+		if err != nil || port == 0 {
+			return "", errors.New("is not a port; use a number from 1 to 65535")
+		}
+		return strconv.FormatUint(port, 10), nil
+	},
+	// A socket keeps the name by which programs look for it, which may be a symlink.
+	wire.GrantSocket: func(g granting, written string) (string, error) {
+		if strings.HasPrefix(written, "@") {
+			return "", errors.New("is an abstract socket, which cannot be allowed; name the service's socket file or port")
+		}
+		return g.absolute(written)
+	},
+	wire.GrantPath:   granting.absolute,
+	wire.GrantEnv:    func(_ granting, written string) (string, error) { return profiles.VariablePattern(written) },
+	wire.GrantDomain: func(_ granting, written string) (string, error) { return profiles.Domain(written) },
+	wire.GrantAddress: func(_ granting, written string) (string, error) {
+		_, _, err := profiles.Address(written)
+		return written, err
+	},
+	wire.GrantGitHub: func(g granting, written string) (string, error) {
+		return g.host(written[strings.LastIndexByte(written, '@')+1:])
+	},
+	wire.GrantSSH: granting.host,
+	wire.GrantSigning: func(granting, string) (string, error) {
+		return "", errors.New("is too much, since signing takes no value; git's own settings choose the key")
+	},
+}
+
+func (g granting) absolute(written string) (string, error) {
+	if rest, inHome := strings.CutPrefix(written+"/", "~/"); inHome {
+		written = g.here.Home + "/" + rest
+	} else if written == "" || strings.Contains(written, "*") {
+		return "", errors.New("is not one path; name a file or a directory")
+	} else if !filepath.IsAbs(written) {
+		written = g.here.Dir + "/" + written
+	}
+	return filepath.Clean(written), nil
+}
+
+func (granting) host(written string) (string, error) {
+	host, valid := wire.ParseHost(written)
+	if !valid {
+		return "", errors.New("is not a host; write it like github.com or git@example.com:2222, with no path")
+	}
+	return host.String(), nil
+}
+
+func (g granting) defaults(kind wire.GrantKind) (values []string) {
+	if kind == wire.GrantGitHub {
+		return []string{"github.com"}
+	}
+	for _, remote := range workspace.Remotes(g.workspace) {
+		host, _, isShort := strings.Cut(remote, ":")
+		if address, err := url.Parse(remote); err == nil && strings.Contains(address.Scheme, "ssh") && address.Host != "" {
+			host = strings.TrimPrefix(address.User.Username()+"@"+address.Host, "@")
+		} else if !isShort || strings.Contains(remote, "://") || strings.Contains(remote, "::") || strings.Contains(host, "/") {
+			continue
+		}
+		if kind == wire.GrantSSH && !slices.Contains(values, host) {
+			values = append(values, host)
+		}
+	}
+	return values
+}
+
+// check makes sure that a grant of a path or socket can take effect, and decides whether it is to write.
+func (g granting) check(grant *wire.Grant, read, write bool) error {
+	if grant.Kind != wire.GrantPath && grant.Kind != wire.GrantSocket {
+		return nil
+	}
+	found := safefs.Resolve(grant.Value, safefs.FileType)
+	fileType := safefs.FileType(found.Path)
+	switch {
+	case safefs.Within(found.Path, safefs.Resolve(g.here.State, safefs.FileType).Path), safefs.WithinAny(found.Path, []string{"/proc", "/sys", command.OwnDir}),
+		safefs.Within(found.Path, "/dev") && !safefs.Within(found.Path, "/dev/shm"):
+		return fmt.Errorf("%s belongs to clawrun or to the kernel, and cannot be allowed; do that work outside clawrun", found.Path)
+	case found.Through([]string{g.workspace}):
+		return fmt.Errorf("%s leads through a symlink in the workspace, which a command could change; name %s itself", grant.Value, found.Path)
+	case fileType == 0:
+		return fmt.Errorf("%s does not exist; check the path, or create it first", grant.Value)
+	case grant.Kind == wire.GrantSocket && fileType != unix.S_IFSOCK:
+		return fmt.Errorf("%s is not a socket; name the socket itself, or use `clawrun allow path`", grant.Value)
+	case grant.Kind == wire.GrantSocket && safefs.Within(found.Path, g.workspace):
+		return fmt.Errorf("%s lies in the workspace, where no socket of the host's can be shown; have the server put it elsewhere, or allow its port", grant.Value)
+	case grant.Kind == wire.GrantSocket:
+		return nil
+	case fileType != unix.S_IFDIR && fileType != unix.S_IFREG:
+		return fmt.Errorf("%s is neither a file nor a directory; for a socket, use `clawrun allow socket`", grant.Value)
+	}
+	unseen, err := g.isUnseen(grant.Value, found.Path, fileType)
+	if grant.Writable = write || !read && !unseen; err != nil || !grant.Writable {
+		return err
+	}
+	if fileType != unix.S_IFDIR {
+		return fmt.Errorf("%s is a file, and only a directory can be made writable; name %s, or add --read", grant.Value, filepath.Dir(grant.Value))
+	}
+	grant.Value = found.Path
+	return nil
+}
+
+// isUnseen reports whether commands cannot read a path as it is.
+func (g granting) isUnseen(named, resolved string, fileType uint32) (bool, error) {
+	profile, err := profiles.Library(g.profiles).Load(chosenProfile(""))
+	if err == nil {
+		profile, err = profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile))
+	}
+	places := profiles.Places{Home: g.here.Home, Workspace: g.workspace, Getenv: os.Getenv}
+	unseen := slices.Concat(profile.Filesystem.Hidden, profile.Filesystem.Redacted, []string{profiles.PrivateCache, "/run"})
+	if fileType == unix.S_IFREG && !safefs.Within(named, g.here.Home) {
+		unseen = append(unseen, "/tmp", "/var/tmp", "/dev/shm")
+	}
+	for _, pattern := range places.Expand(unseen) {
+		target := safefs.Resolve(pattern, safefs.FileType).Path
+		for _, dir := range []string{named, resolved} {
+			for ; dir != "/"; dir = filepath.Dir(dir) {
+				if safefs.Matches(pattern, dir) || safefs.Matches(target, dir) {
+					return true, err
+				}
+			}
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/home"
+	"clawrun/profiles"
+)
+
+// chosenProfile returns the flag's or the variable's, with a path made absolute.
+func chosenProfile(flag string) string {
+	reference := cmp.Or(flag, os.Getenv("CLAWRUN_PROFILE"), profiles.Default)
+	if absolute, err := filepath.Abs(reference); err == nil && profiles.IsFile(reference) {
+		return absolute
+	}
+	return reference
+}
+
+func (a *app) profileCommand() *cobra.Command {
+	group := &cobra.Command{
+		Use: "profile list | show NAME | check FILE", Short: "List, print and check profiles", Args: cobra.ArbitraryArgs,
+		RunE: func(group *cobra.Command, _ []string) error {
+			return misused(group, "profile takes list, show or check")
+		},
+	}
+	group.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	add := func(use, short string, least, most int, run func(profiles.Library, string) error) {
+		group.AddCommand(&cobra.Command{Use: use, Short: short, RunE: func(verb *cobra.Command, args []string) error {
+			if len(args) < least || len(args) > most || len(args) > 0 && args[0] == "" {
+				return misused(verb, "write it as `clawrun profile %s`", use)
+			}
+			state, err := home.Find()
+			if err != nil {
+				return err
+			}
+			return run(profiles.Library(state.Profiles()), chosenProfile(append(args, "")[0]))
+		}})
+	}
+	add("list", "List the built-in profiles and your own", 0, 0, a.listProfiles)
+	add("show [NAME]", "Print a profile, with all that it extends", 0, 1, a.showProfile)
+	add("check FILE", "Check a profile, or a workspace's .clawrun.toml", 1, 1, a.checkProfile)
+	return group
+}
+
+func (a *app) listProfiles(library profiles.Library, _ string) error {
+	type entry struct {
+		Name        string   `json:"name"`
+		Description string   `json:"description"`
+		Files       []string `json:"files,omitempty"`
+		Error       string   `json:"error,omitempty"`
+	}
+	var entries []entry
+	for _, name := range library.Names() {
+		profile, err := library.Load(name)
+		if entries = append(entries, entry{Name: name, Description: profile.Description, Files: profile.Files}); err != nil {
+			entries[len(entries)-1].Error = err.Error()
+		}
+	}
+	if a.json {
+		return a.printJSON(entries)
+	}
+	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	for _, e := range entries {
+		fmt.Fprintf(table, "%s\t%s\n", harmless(e.Name), harmless(cmp.Or(e.Error, e.Description)))
+	}
+	return table.Flush()
+}
+
+func (a *app) showProfile(library profiles.Library, reference string) error {
+	profile, err := library.Load(reference)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(profile)
+	}
+	return toml.NewEncoder(a.out).SetArraysMultiline(true).Encode(profile)
+}
+
+func (a *app) checkProfile(library profiles.Library, reference string) error {
+	if _, err := os.Lstat(reference); err == nil && !profiles.IsFile(reference) {
+		reference = chosenProfile("./" + reference)
+	}
+	_, err := library.Load(reference)
+	if err == nil && filepath.Base(reference) == profiles.WorkspaceFile {
+		var base profiles.Profile
+		if base, err = library.Load(chosenProfile("")); err == nil {
+			_, err = base.Tighten(reference)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(struct {
+			Valid bool `json:"valid"`
+		}{true})
+	}
+	fmt.Fprintf(a.out, "%s is valid.\n", harmless(reference))
+	return nil
+}

@@ -1,0 +1,107 @@
+// Package errand does, outside the sandbox, the few things that the named grants
+// allow. The daemon has checked the grant; all else in an errand is the command's word.
+package errand
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+)
+
+type errand struct{ *wire.Errand }
+
+// Do carries one out, and answers on the first of fds. It closes them all.
+func Do(request *wire.Errand, fds []int) {
+	if len(fds) == 0 {
+		return
+	}
+	tool := ipc.NewConn[wire.DeskReply, wire.DeskRequest](fds[0])
+	defer tool.Close()
+	defer ipc.CloseAll(fds[1:])
+	var reply wire.DeskReply
+	var err error
+	switch e := (errand{request}); request.Kind {
+	case wire.GrantSSH:
+		reply, err = e.serveGit(fds[1:])
+	case wire.GrantSigning:
+		reply, err = e.sign()
+	default:
+		reply, err = e.token()
+	}
+	if exit, is := errors.AsType[*exec.ExitError](err); is {
+		reply.Code = max(exit.ExitCode(), 1)
+	} else if err != nil {
+		reply.Problem = err.Error()
+	}
+	_ = tool.Send(reply) // the command may have ended
+}
+
+// touches reports whether the way to a path enters one of the places.
+func touches(absolute string, places []string) bool {
+	entered := false
+	found := safefs.Resolve(absolute, func(step string) uint32 {
+		entered = entered || safefs.WithinAny(step, places)
+		return safefs.FileType(step)
+	})
+	return entered || safefs.WithinAny(found.Path, places)
+}
+
+// shell prepares a line of the user's own, with args as "$@". It runs away from
+// the workspace, with no terminal, and finds no program that a command could have written.
+func (e errand) shell(line string, args ...string) *exec.Cmd {
+	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || touches(dir, e.Untrusted) })
+	program := exec.Command("/bin/sh", append([]string{"-c", line + ` "$@"`, "sh"}, args...)...)
+	program.Dir, program.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	program.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_DIR=") || strings.HasPrefix(variable, "GIT_WORK_TREE=")
+	}), "PATH="+strings.Join(trusted, ":"), "GIT_TERMINAL_PROMPT=0")
+	return program
+}
+
+// gitSetting returns a key of the user's own git configuration, not the workspace's.
+func (e errand) gitSetting(key string) string {
+	value, _ := e.shell("git config --get", key).Output()
+	return strings.TrimSpace(string(value))
+}
+
+func (e errand) token() (wire.DeskReply, error) {
+	reply, host := wire.DeskReply{User: "x-access-token"}, e.Host.String()
+	variables := []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
+	if host == "github.com" {
+		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
+	}
+	for _, name := range variables {
+		if reply.Output = []byte(os.Getenv(name)); len(reply.Output) > 0 {
+			return reply, nil
+		}
+	}
+	if token, err := e.shell("gh auth token --hostname", host).Output(); err == nil && len(bytes.TrimSpace(token)) > 0 {
+		reply.Output = bytes.TrimSpace(token)
+		return reply, nil
+	}
+	fill := e.shell("git credential fill")
+	fill.Stdin = strings.NewReader("protocol=https\nhost=" + host + "\n\n")
+	description, _ := fill.Output()
+	for line := range strings.Lines(string(description)) {
+		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "="); key {
+		case "username":
+			reply.User = value
+		case "password":
+			reply.Output = []byte(value)
+		}
+	}
+	if len(reply.Output) == 0 {
+		return reply, fmt.Errorf("the user has no token for %s in gh, in git's credential helper or in %s; they can run `gh auth login` outside clawrun", host, variables[0])
+	}
+	return reply, nil
+}

@@ -1,0 +1,101 @@
+// Package grants keeps what the user has allowed, for each workspace.
+package grants
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+)
+
+// Book is the grants in one file. It is safe for concurrent use.
+type Book struct {
+	path string
+	mu   sync.Mutex
+	all  []wire.Grant
+}
+
+// Open reads the file, which need not exist.
+func Open(path string) (*Book, error) {
+	b := &Book{path: path}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &b.all)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the grants in %s (%w); correct that file, or remove it and grant them again", path, err)
+	}
+	return b, nil
+}
+
+// All returns every workspace's grants, oldest first.
+func (b *Book) All() []wire.Grant {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.all)
+}
+
+// Of returns one workspace's.
+func (b *Book) Of(workspace string) List {
+	return slices.DeleteFunc(b.All(), func(grant wire.Grant) bool { return grant.Workspace != workspace })
+}
+
+// Add keeps grants, each in place of any with the same value.
+func (b *Book) Add(more []wire.Grant) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	all := slices.Clone(b.all)
+	for _, grant := range more {
+		all = append(slices.DeleteFunc(all, covers(grant)), grant)
+	}
+	return b.save(all)
+}
+
+// Remove takes back a grant or, if it has no value, all of its kind. It returns those that were there.
+func (b *Book) Remove(grant wire.Grant) ([]wire.Grant, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	removed := slices.DeleteFunc(slices.Clone(b.all), func(other wire.Grant) bool { return !covers(grant)(other) })
+	return removed, b.save(slices.DeleteFunc(slices.Clone(b.all), covers(grant)))
+}
+
+func covers(grant wire.Grant) func(wire.Grant) bool {
+	return func(other wire.Grant) bool {
+		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && (grant.Value == "" || other.Value == grant.Value)
+	}
+}
+
+func (b *Book) save(all []wire.Grant) error {
+	text, err := json.MarshalIndent(all, "", "  ")
+	if err == nil {
+		err = safefs.WriteDurably(b.path, append(text, '\n'))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save the grants (%w), so they are as they were; remove the cause, and try again", err)
+	}
+	b.all = all
+	return nil
+}
+
+// List is one workspace's grants.
+type List []wire.Grant
+
+// Values returns those of one kind.
+func (l List) Values(kind wire.GrantKind) []string {
+	var values []string
+	for _, grant := range l {
+		if grant.Kind == kind {
+			values = append(values, grant.Value)
+		}
+	}
+	return values
+}
+
+// Has reports whether there is any grant of a kind.
+func (l List) Has(kind wire.GrantKind) bool { return len(l.Values(kind)) > 0 }

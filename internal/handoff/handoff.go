@@ -1,0 +1,192 @@
+// Package handoff carries files between the host's /tmp and a task's own. Agents
+// pass scripts and results that way, by naming them in the command.
+package handoff
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
+// Memory is what lasts between commands. It is safe for concurrent use.
+type Memory struct {
+	// removed has the host's ctime of each file whose copy a command removed.
+	// The host's stays, but must not come back by itself.
+	removed sync.Map
+}
+
+// Transfer is one command's files.
+type Transfer struct {
+	memory  *Memory
+	scratch string
+	started time.Time
+	files   []file
+}
+
+type file struct {
+	path string
+	host unix.Stat_t // before the command; zero if it had none
+}
+
+// Begin carries in the files that argv names, unless they lie in one of the
+// excluded places. scratch holds the task's /tmp and /var/tmp.
+func (m *Memory) Begin(argv []string, tempDir, scratch string, excluded []string) (*Transfer, error) {
+	t := &Transfer{memory: m, scratch: scratch}
+	for _, name := range named(argv, tempDir) {
+		host, usable := hostFile(name)
+		if !usable || safefs.WithinAny(name, excluded) || !isExchange(name) {
+			continue
+		}
+		if err := t.carryIn(name, host); err != nil {
+			return nil, fmt.Errorf("cannot carry %s into the sandbox's own /tmp (%w); free some space, or run `clawrun stop` to empty it", name, err)
+		}
+		t.files = append(t.files, file{name, host})
+	}
+	t.started = time.Now()
+	return t, nil
+}
+
+func isOwn(stat *unix.Stat_t) bool { return int(stat.Uid) == os.Geteuid() }
+
+// hostFile reports whether the host has the user's own regular file at a path, or
+// room for one. A second link could be a second name for a secret.
+func hostFile(name string) (stat unix.Stat_t, usable bool) {
+	for dir := path.Dir(name); dir != sharedDirOf(name); dir = path.Dir(dir) {
+		if err := unix.Lstat(dir, &stat); !errors.Is(err, unix.ENOENT) && (err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || !isOwn(&stat)) {
+			return stat, false
+		}
+	}
+	if err := unix.Lstat(name, &stat); err != nil {
+		return unix.Stat_t{}, errors.Is(err, unix.ENOENT)
+	}
+	return stat, stat.Mode&unix.S_IFMT == unix.S_IFREG && isOwn(&stat) && stat.Nlink == 1
+}
+
+func alike(a, b *unix.Stat_t) bool { return a.Size == b.Size && a.Mtim == b.Mtim }
+
+func changedAt(stat *unix.Stat_t) time.Time { return time.Unix(stat.Ctim.Unix()) }
+
+// inside opens the task's directory for a path, which commands may have tampered with.
+func (t *Transfer) inside(name string, open func(*safefs.Dir, string) (*safefs.Dir, error)) (*safefs.Dir, error) {
+	root, err := safefs.Open(t.scratch)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return open(root, path.Dir(name)[1:])
+}
+
+func (t *Transfer) carryIn(name string, host unix.Stat_t) error {
+	from, err := safefs.Open(path.Dir(name))
+	if err != nil {
+		return nil //nolint:nilerr // the host has no such directory, so the command gets none
+	}
+	defer from.Close()
+	to, err := t.inside(name, (*safefs.Dir).MkdirAll)
+	if safefs.IsMissing(err) {
+		return nil // a command made something else of it
+	} else if err != nil {
+		return err
+	}
+	defer to.Close()
+	own, err := to.Stat(path.Base(name))
+	removedAt, _ := t.memory.removed.Load(t.scratch + name)
+	if host.Mode == 0 || err != nil && removedAt == host.Ctim ||
+		err == nil && (own.Mode&unix.S_IFMT != unix.S_IFREG || alike(&own, &host) || changedAt(&own).After(changedAt(&host))) {
+		return nil
+	}
+	return copyFile(from, to, path.Base(name), 0)
+}
+
+// Finish carries out the files that the command wrote. One that replaces the
+// host's goes into the directory that journaled returns for the host's directory.
+func (t *Transfer) Finish(journaled func(hostDir string) (*safefs.Dir, error)) (problems []string) {
+	for _, f := range t.files {
+		if err := t.carryOut(f, journaled); err != nil {
+			problems = append(problems, fmt.Sprintf("%s stays in the sandbox's own /tmp (%v); a later command can read it there", f.path, err))
+		}
+	}
+	return problems
+}
+
+func (t *Transfer) carryOut(f file, journaled func(string) (*safefs.Dir, error)) error {
+	var own unix.Stat_t
+	from, err := t.inside(f.path, (*safefs.Dir).OpenDir)
+	if err == nil {
+		defer from.Close()
+		own, err = from.Stat(path.Base(f.path))
+	}
+	if err != nil && f.host.Mode != 0 {
+		t.memory.removed.Store(t.scratch+f.path, f.host.Ctim)
+	}
+	const clockTick = 10 * time.Millisecond
+	if own.Mode&unix.S_IFMT != unix.S_IFREG || alike(&own, &f.host) || f.host.Mode == 0 && changedAt(&own).Before(t.started.Add(-clockTick)) {
+		return nil
+	}
+	if now, usable := hostFile(f.path); !usable || now.Ctim != f.host.Ctim || !isExchange(f.path) {
+		return errors.New("the host's was changed meanwhile")
+	}
+	if f.host.Mode != 0 {
+		to, err := journaled(path.Dir(f.path))
+		if err != nil {
+			return err
+		}
+		return copyFile(from, to, path.Base(f.path), 0)
+	}
+	shared, err := safefs.Open(sharedDirOf(f.path))
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	to, err := shared.MkdirAll(path.Dir("." + f.path[len(sharedDirOf(f.path)):]))
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return copyFile(from, to, path.Base(f.path), unix.RENAME_NOREPLACE)
+}
+
+// copyFile gives another directory a whole copy of a regular file, with its mode and times.
+func copyFile(from, to *safefs.Dir, name string, renameFlags uint) error {
+	source, err := from.OpenNode(name, unix.S_IFREG)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	stat, err := source.Info()
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return errors.Join(err, errors.New("it is no regular file any more"))
+	}
+	temporary := fmt.Sprintf(".clawrun-%08x", rand.Uint32())
+	copied, err := to.Create(temporary)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	// Data only: a command can make a file of any length from a hole.
+	var start, end int64
+	for err == nil && end < stat.Size {
+		if start, end, err = source.NextData(end); err == nil {
+			_, err = io.Copy(io.NewOffsetWriter(copied, start), io.NewSectionReader(source, start, end-start))
+		}
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		err = errors.Join(copied.Truncate(stat.Size), copied.Chmod(stat.Mode&0o777), copied.SetTimes(stat.Atim, stat.Mtim))
+	}
+	if err == nil {
+		err = unix.Renameat2(to.FD(), temporary, to.FD(), name, renameFlags)
+	}
+	if err != nil {
+		_ = to.RemoveAll(temporary)
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+// Package hint finds the rule that a failed command most likely ran into, and
+// says how to lift it. It only explains, so it may guess from the command's words.
+package hint
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/sandbox/reach"
+)
+
+// Failure is all that is known of a command that failed.
+type Failure struct {
+	wire.Obstacles
+	Argv      []string
+	Errors    string // the end of its stderr
+	Dir, Home string
+	Removed   []string // variables
+	Profile   string
+	Quote     func(word string) string // for a shell
+}
+
+// Line returns the hint, or "".
+func (f Failure) Line() string {
+	for _, find := range []func() string{f.gitOverSSH, f.denial, f.credentials, f.processes, f.pathInErrors, f.variable, f.pathInCommand} {
+		if line := find(); line != "" {
+			return line
+		}
+	}
+	return ""
+}
+
+func (f Failure) allow(blocked string, args ...string) string {
+	for i, argument := range args {
+		args[i] = f.Quote(argument)
+	}
+	return fmt.Sprintf("%s; to allow it, the user runs `clawrun allow %s` in this workspace, outside clawrun", blocked, strings.Join(args, " "))
+}
+
+// gitOverSSH comes first, since granting the port that ssh then tried would not be enough.
+func (f Failure) gitOverSSH() string {
+	for _, denial := range slices.Backward(f.Denials) {
+		if denial.Kind == wire.DeniedSSH {
+			return f.allow("blocked git's use of the user's SSH keys for "+denial.Target, "ssh", denial.Target)
+		}
+	}
+	return ""
+}
+
+// denial prefers one that the command complained of, and then the latest.
+func (f Failure) denial() string {
+	denials := slices.Clone(f.Denials)
+	if slices.Reverse(denials); len(denials) == 0 {
+		return ""
+	}
+	denial := denials[max(0, slices.IndexFunc(denials, func(d reach.Denial) bool {
+		return d.Kind == reach.DeniedMemory || d.Kind == reach.DeniedProcesses || strings.Contains(f.Errors, d.Target)
+	}))]
+	switch target := denial.Target; {
+	case denial.Kind == reach.DeniedPort:
+		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", "port", target)
+	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
+		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
+	case denial.Kind == reach.DeniedSocket:
+		return f.allow("blocked the host's socket "+target, "socket", target)
+	case denial.Kind == reach.DeniedAbstract:
+		return "blocked the host's abstract socket @" + target + ", which cannot be allowed; use the service's socket file or port, or run this outside clawrun"
+	case denial.Kind == reach.DeniedAddress:
+		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), "address", target)
+	case denial.Kind == reach.DeniedDomain && f.Mode != reach.None:
+		// A resolver also tries the name with each search domain after it.
+		for _, other := range denials {
+			if other.Kind == reach.DeniedDomain && strings.HasPrefix(target, other.Target+".") {
+				target = other.Target
+			}
+		}
+		return f.allow("blocked "+target+", which is not on the profile's allowlist", "domain", target)
+	case denial.Kind == reach.DeniedProtocol:
+		return "blocked a connection to port " + target + " that is not HTTPS, which is all that an allowlist admits; use https://, or have the user run `clawrun allow address ADDRESS:PORT`"
+	case denial.Kind == reach.DeniedMemory:
+		bytes, _ := strconv.ParseFloat(target, 64)
+		return f.limit("memory", units.BytesSize(bytes))
+	case denial.Kind == reach.DeniedProcesses:
+		return f.limit("processes", target)
+	default:
+		return fmt.Sprintf("blocked %s, since network.mode is \"none\" here and no grant lifts that; the user can change it in the profile %s or in .clawrun.toml", target, f.Profile)
+	}
+}
+
+func (f Failure) whyBlocked(target string) string {
+	if address, _ := netip.ParseAddrPort(target); f.Mode == reach.Allowlist && !address.Addr().IsPrivate() {
+		return "since an allowlist admits only its domains' public addresses, by name"
+	}
+	return "which is private or the host's own"
+}
+
+func (f Failure) limit(key, value string) string {
+	return fmt.Sprintf("the command reached its limit on %s, %s; the user can raise limits.%[1]s in the profile %[3]s or in .clawrun.toml", key, value, f.Profile)
+}
+
+func (f Failure) match(pattern string) []string {
+	return regexp.MustCompile(pattern).FindStringSubmatch(f.Errors)
+}
+
+// processes covers the limit where no cgroup counts its refusals.
+func (f Failure) processes() string {
+	if f.Processes > 0 && f.match(`(?i)cannot fork|resource temporarily unavailable|EAGAIN`) != nil {
+		return f.limit("processes", strconv.Itoa(f.Processes))
+	}
+	return ""
+}
+
+func (f Failure) credentials() string {
+	if !strings.Contains(f.Errors, "fatal: ") && !strings.Contains(f.Errors, "gh auth login") || strings.Contains(f.Errors, "clawrun: ") {
+		return ""
+	}
+	if asked := f.match(`could not read (?:Username|Password) for 'https://(?:[^@']*@)?([^/']+)|gh auth login`); asked != nil {
+		host := cmp.Or(asked[1], "github.com")
+		return f.allow("blocked the user's credentials for "+host, slices.DeleteFunc([]string{"github", host}, func(word string) bool { return word == "github.com" })...)
+	}
+	if !f.Signs && f.match(`gpg failed to sign|unable to sign the tag|Couldn't load public key|Couldn't get agent socket`) != nil {
+		return f.allow("blocked the user's signing key", "signing")
+	}
+	return ""
+}
+
+func (f Failure) variable() string {
+	text := f.Errors + "\n" + strings.Join(f.Argv, "\n")
+	for _, name := range f.Removed {
+		if strings.Contains(text, name) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(text) {
+			return f.allow("removed the variable "+name+" from the command's environment", "env", name)
+		}
+	}
+	return ""
+}

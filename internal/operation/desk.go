@@ -1,0 +1,81 @@
+package operation
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/wire"
+	"clawrun/profiles"
+	"clawrun/sandbox"
+	"clawrun/sandbox/reach"
+)
+
+// Desk serves one connection from inside a task.
+func (s *Service) Desk(task *sandbox.Task, socket int) {
+	// The client that does the errand answers on a copy.
+	spare, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
+	conn := ipc.NewConn[wire.DeskReply, wire.DeskRequest](socket)
+	defer conn.Close()
+	if err != nil {
+		return
+	}
+	conn.Largest = 16 << 20
+	conn.SetDeadline(time.Now().Add(10 * time.Second))
+	request, passed, err := conn.Receive()
+	passed = append([]int{spare}, passed...)
+	defer ipc.CloseAll(passed)
+	if err != nil || request.Errand == nil {
+		return
+	}
+	c := s.runningIn(task, request.Op)
+	if c == nil || !c.permits(request.Errand) {
+		_ = conn.Send(wire.DeskReply{NotGranted: true})
+		return
+	}
+	request.Errand.Untrusted = slices.Concat(c.plan.Sandbox.Files.Roots, s.Sealed)
+	request.Errand.Hidden, _ = c.slot.Withheld()
+	c.caller.Errand(request.Errand, passed)
+}
+
+// runningIn returns the command with this ID. A tool may have lost the variable, and
+// any command of the task will do, since they all have the same grants.
+func (s *Service) runningIn(task *sandbox.Task, id string) *execution {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var found *execution
+	for _, c := range s.running {
+		if c.slot.Task() == task && (found == nil || c.request.ID == id) {
+			found = c
+		}
+	}
+	return found
+}
+
+func (c *execution) permits(errand *wire.Errand) bool {
+	granted := c.service.Grants.Of(c.request.Workspace)
+	switch errand.Kind {
+	case wire.GrantSigning:
+		return granted.Has(errand.Kind)
+	case wire.GrantGitHub:
+		hosts := granted.Values(errand.Kind)
+		if errand.Host.Name == "" && len(hosts) > 0 {
+			errand.Host, _ = wire.ParseHost(hosts[0])
+		}
+		return slices.Contains(hosts, errand.Host.String())
+	case wire.GrantSSH:
+		if !errand.Host.Valid() || c.plan.Profile.Network.Mode == profiles.None {
+			return false
+		}
+		if slices.ContainsFunc(granted.Values(errand.Kind), func(written string) bool {
+			host, _ := wire.ParseHost(written)
+			return host.Covers(errand.Host)
+		}) {
+			return true
+		}
+		c.refusedHost.Store(&reach.Denial{Kind: wire.DeniedSSH, Target: errand.Host.String()})
+	}
+	return false
+}

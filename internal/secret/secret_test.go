@@ -1,0 +1,47 @@
+package secret
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestVariables(t *testing.T) {
+	token := "ghp_" + strings.Repeat("a", 36)
+	for want, variables := range map[bool][]string{
+		true: {
+			"GITHUB_TOKEN=x", "ANTHROPIC_API_KEY=x", "PGPASSWORD=x", "MYSQL_PWD=x", "npm_config__authToken=x", "AWS_ACCESS_KEY_ID=x", "BW_SESSION=x",
+			"DATABASE_URL=postgres://me:x@db/app", "GOPROXY=https://x@proxy.example.com", "ANYTHING=" + token, "GIT_CONFIG_VALUE_0=Authorization: Basic eA==",
+		},
+		false: {
+			"PWD=/a", "OLDPWD=/a", "PATH=/bin", "GIT_AUTHOR_NAME=x", "GIT_CONFIG_KEY_0=user.name", "TOKENIZERS_PARALLELISM=no", "MAX_TOKENS=100",
+			"KEYBOARD=us", "USE_AUTH=true", "API_KEY=", "NEXT_PUBLIC_MAPS_KEY=x", "REMOTE=ssh://git@example.com/a", "https_proxy=http://me:x@proxy:3128",
+		},
+	} {
+		for _, variable := range variables {
+			if name, value, _ := strings.Cut(variable, "="); InVariable(name, value) != want {
+				t.Errorf("%s being a secret is not %t", variable, want)
+			}
+		}
+	}
+}
+
+func TestRedact(t *testing.T) {
+	for line, want := range map[string]string{
+		"//r.example.com/:_authToken=abc\n":                        "",
+		"//r.example.com/:_authToken=${NPM_TOKEN}\n":               "//r.example.com/:_authToken=${NPM_TOKEN}\n",
+		"always-auth=true\n":                                       "always-auth=true\n",
+		"index-url = https://me:abc@example.com/simple\n":          "index-url = https://example.com/simple\n",
+		"\textraheader = AUTHORIZATION: basic abc\n":               "",
+		"\tsigningkey = ABCDEF\n":                                  "\tsigningkey = ABCDEF\n",
+		`mine = { index = "x", token = "abc" }`:                    `mine = { index = "x", token = "" }`,
+		`{"env": {"API_KEY": "a\"bc", "MODEL": "x"}, "token": 12}`: `{"env": {"API_KEY": "", "MODEL": "x"}, "token": 12}`,
+		"  npmAuthToken: abc\n":                                    "",
+		"<username>me</username><password>abc</password>":          "<username>me</username><password></password>",
+		`<add key="ClearTextPassword" value="abc" />`:              `<add key="ClearTextPassword" value="" />`,
+		`BUNDLE_GEMS__EXAMPLE__COM: "me:abc"`:                      `BUNDLE_GEMS__EXAMPLE__COM: ""`,
+	} {
+		if got := string(Redact([]byte(line))); got != want {
+			t.Errorf("%q became %q, want %q", line, got, want)
+		}
+	}
+}

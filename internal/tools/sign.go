@@ -1,0 +1,61 @@
+package tools
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"clawrun/internal/wire"
+)
+
+func sign(errand wire.Errand) (wire.DeskReply, error) {
+	errand.Kind = wire.GrantSigning
+	reply, err := ask(errand)
+	if _, _ = os.Stderr.Write(reply.Remarks); reply.NotGranted {
+		err = errors.New("signing is not granted any more; the user can run `clawrun allow signing`")
+	}
+	return reply, err
+}
+
+// gpg takes git's `--status-fd=2 -bsau KEY`, with the object on stdin.
+func gpg(args []string) (int, error) {
+	if len(args) != 3 || args[1] != "-bsau" {
+		return becomeReal("gpg", args)
+	}
+	payload, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return 1, err
+	}
+	reply, err := sign(wire.Errand{Key: args[2], Payload: payload})
+	if err == nil {
+		_, err = os.Stdout.Write(reply.Output)
+	}
+	return reply.Code, err
+}
+
+// sshKeygen takes git's `-Y sign -n git -f KEY [-U] FILE`, and writes FILE.sig.
+func sshKeygen(args []string) (int, error) {
+	if len(args) < 7 || !slices.Equal(args[:5], []string{"-Y", "sign", "-n", "git", "-f"}) {
+		return becomeReal("ssh-keygen", args)
+	}
+	errand, file := wire.Errand{WithSSH: true, Key: args[5]}, args[len(args)-1]
+	// Git puts a key that its settings spell out in a file, which the host does not see.
+	if strings.Contains(errand.Key, "/.git_signing_key_tmp") {
+		text, err := os.ReadFile(errand.Key)
+		if err != nil {
+			return 1, err
+		}
+		errand.Key, errand.KeyIsText = string(text), true
+	}
+	var err error
+	if errand.Payload, err = os.ReadFile(file); err != nil {
+		return 1, err
+	}
+	reply, err := sign(errand)
+	if err == nil && reply.Code == 0 {
+		err = os.WriteFile(file+".sig", reply.Output, 0o600)
+	}
+	return reply.Code, err
+}

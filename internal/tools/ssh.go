@@ -1,0 +1,62 @@
+package tools
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"clawrun/internal/wire"
+)
+
+// OwnSSHVariable holds the GIT_SSH_COMMAND that the caller had.
+const OwnSSHVariable = "CLAWRUN_SSH_COMMAND"
+
+// sshFailed is ssh's own exit status for a failure.
+const sshFailed = 255
+
+func ssh(args []string) (int, error) {
+	if errand, isGit := gitErrand(args); isGit {
+		if reply, err := ask(errand, 0, 1, 2); err != nil {
+			return sshFailed, err
+		} else if !reply.NotGranted {
+			return reply.Code, nil
+		}
+	}
+	// Git calls the tool by its path, and the caller's command may in turn find it on PATH.
+	if own := os.Getenv(OwnSSHVariable); own != "" && os.Args[0] == SSH.Path() {
+		_ = os.Unsetenv(OwnSSHVariable)
+		return sshFailed, syscall.Exec("/bin/sh", append([]string{"sh", "-c", own + ` "$@"`, "ssh"}, args...), os.Environ())
+	}
+	return becomeReal("ssh", args)
+}
+
+// gitErrand recognises the way in which git calls ssh. Other options than the
+// port and the user are dropped: outside, the user's own settings decide.
+func gitErrand(args []string) (errand wire.Errand, isGit bool) {
+	const optionsWithValue = "BbcDEeFIiJLlmOoPpQRSWw"
+	options := map[byte]string{}
+	for len(args) > 2 && len(args[0]) > 1 && args[0][0] == '-' {
+		letter, value := args[0][1], args[0][2:]
+		if args = args[1:]; value == "" && strings.IndexByte(optionsWithValue, letter) >= 0 {
+			value, args = args[0], args[1:]
+		}
+		options[letter] = value
+	}
+	if len(args) != 2 {
+		return errand, false
+	}
+	request := regexp.MustCompile(`^(git-(?:upload-pack|receive-pack|upload-archive)) '([^']*)'$|^(git-lfs-authenticate) '?([^' ]*)'? (upload|download)$`).FindStringSubmatch(args[1])
+	host, valid := wire.ParseHost(args[0])
+	if request == nil || !valid {
+		return errand, false
+	}
+	if host.Port = options['p']; host.User == "" {
+		host.User = options['l']
+	}
+	errand = wire.Errand{Kind: wire.GrantSSH, Host: host, Service: request[1], Repository: request[2], Protocol: os.Getenv("GIT_PROTOCOL")}
+	if request[3] != "" {
+		errand.Service, errand.Repository = request[3]+" "+request[5], request[4]
+	}
+	return errand, true
+}

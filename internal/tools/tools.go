@@ -1,0 +1,91 @@
+// Package tools is the programs that stand in for ssh, gh and the signers inside
+// the sandbox. They hold no key: each asks at the desk, or runs the real program.
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/wire"
+	"clawrun/sandbox/command"
+)
+
+// Tool is a name for clawrund below command.ToolsDir. Each has a directory of its
+// own, so that one can be put on PATH without the rest.
+type Tool string
+
+// The tools.
+const (
+	SSH        Tool = "ssh/ssh"
+	GH         Tool = "github/gh"
+	Credential Tool = "git/credential"
+	GPG        Tool = "git/gpg"
+	SSHKeygen  Tool = "git/ssh-keygen"
+)
+
+var mains = map[Tool]func(args []string) (int, error){
+	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen,
+}
+
+// Path returns where the tool is inside.
+func (t Tool) Path() string { return path.Join(command.ToolsDir, string(t)) }
+
+// Names lists the tools.
+func Names() []string {
+	var names []string
+	for tool := range mains {
+		names = append(names, string(tool))
+	}
+	return names
+}
+
+// Run does not return if this process was started as a tool.
+func Run() {
+	for tool, main := range mains {
+		if path.Base(string(tool)) != path.Base(os.Args[0]) {
+			continue
+		}
+		code, err := main(os.Args[1:])
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "clawrun:", err)
+			code = max(code, 1)
+		}
+		os.Exit(code)
+	}
+}
+
+func ask(errand wire.Errand, fds ...int) (wire.DeskReply, error) {
+	socket, err := ipc.Dial(command.DeskPath)
+	if err != nil {
+		return wire.DeskReply{}, err
+	}
+	desk := ipc.NewConn[wire.DeskRequest, wire.DeskReply](socket)
+	defer desk.Close()
+	if err := desk.Send(wire.DeskRequest{Op: os.Getenv("CLAWRUN_OP"), Errand: &errand}, fds...); err != nil {
+		return wire.DeskReply{}, err
+	}
+	reply, _, err := desk.Receive()
+	if err != nil {
+		return reply, errors.New("the clawrun that started this command has ended, and only that can use the user's keys; run it again")
+	} else if reply.Problem != "" {
+		return reply, errors.New(reply.Problem)
+	}
+	return reply, nil
+}
+
+// becomeReal runs the program of this name that PATH has besides the tool.
+func becomeReal(name string, args []string) (int, error) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !strings.HasPrefix(dir, command.ToolsDir) {
+			return 126, syscall.Exec(program, append([]string{name}, args...), os.Environ())
+		}
+	}
+	return 127, fmt.Errorf("%s: command not found; install it", name)
+}

@@ -1,0 +1,72 @@
+package wire
+
+import (
+	"net"
+	"regexp"
+	"strings"
+
+	"clawrun/sandbox/reach"
+)
+
+// GrantKind says what a grant's value names.
+type GrantKind string
+
+// The kinds of grant.
+const (
+	GrantPort    GrantKind = "port"
+	GrantSocket  GrantKind = "socket"
+	GrantEnv     GrantKind = "env"
+	GrantPath    GrantKind = "path"
+	GrantDomain  GrantKind = "domain"
+	GrantAddress GrantKind = "address"
+	GrantGitHub  GrantKind = "github"
+	GrantSSH     GrantKind = "ssh"
+	GrantSigning GrantKind = "signing"
+)
+
+// Grant is something that the user has allowed a workspace's commands. Its JSON
+// is both what --json prints and what is stored.
+type Grant struct {
+	Workspace string    `json:"workspace"`
+	Kind      GrantKind `json:"kind"`
+	Value     string    `json:"value,omitempty"`
+	Writable  bool      `json:"writable,omitempty"` // for a path
+}
+
+// DeniedSSH is the denial of git's way to an SSH host, which is its target.
+const DeniedSSH reach.DenialKind = "ssh"
+
+// Host is a git host. User and Port may be empty.
+type Host struct{ User, Name, Port string }
+
+// ParseHost reads [USER@]NAME[:PORT]. It admits nothing that ssh or a shell could take for more.
+func ParseHost(written string) (host Host, valid bool) {
+	if user, rest, found := strings.Cut(written, "@"); found {
+		host.User, written = user, rest
+	}
+	var err error
+	if host.Name, host.Port, err = net.SplitHostPort(written); err != nil {
+		host.Name = strings.Trim(written, "[]")
+	}
+	host.Name = strings.ToLower(host.Name)
+	return host, host.Valid()
+}
+
+// Valid reports whether ParseHost could have returned the host.
+func (h Host) Valid() bool {
+	isName := regexp.MustCompile(`^(\w[\w.-]*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$`).MatchString
+	return isName(h.Name) && (h.User == "" || isName(h.User) && !strings.Contains(h.User, ":")) && len(h.Port) < 6 && strings.Trim(h.Port, "0123456789") == ""
+}
+
+func (h Host) String() string {
+	text := h.Name
+	if h.Port != "" {
+		text = net.JoinHostPort(h.Name, h.Port)
+	}
+	return strings.TrimPrefix(h.User+"@"+text, "@")
+}
+
+// Covers reports whether a grant for h admits other. What h leaves out can be anything.
+func (h Host) Covers(other Host) bool {
+	return h.Name == other.Name && (h.User == "" || h.User == other.User) && (h.Port == "" || h.Port == other.Port || h.Port == "22" && other.Port == "")
+}

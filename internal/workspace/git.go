@@ -1,0 +1,61 @@
+package workspace
+
+import (
+	"path/filepath"
+	"strings"
+
+	"clawrun/internal/gitconfig"
+)
+
+// follow returns the directory that a line of text, found in dir, names.
+func follow(dir, line string) string {
+	if line = strings.TrimRight(line, "\r\n"); line == "" {
+		return ""
+	}
+	if !filepath.IsAbs(line) {
+		line = dir + "/" + line
+	}
+	target, _ := filepath.EvalSymlinks(line)
+	return target
+}
+
+func readText(path string) string { return string(gitconfig.ReadSmall(path)) }
+
+// LinkedGitDir returns the git directory of a linked worktree or a submodule, or
+// "". That directory must name the workspace too: a .git file alone could point anywhere.
+func LinkedGitDir(workspace string) string {
+	pointer, found := strings.CutPrefix(readText(workspace+"/.git"), "gitdir: ")
+	if !found {
+		return ""
+	}
+	own := follow(workspace, pointer)
+	if own == "" {
+		return ""
+	}
+	if follow(own, readText(own+"/gitdir")) == workspace+"/.git" {
+		if common := follow(own, readText(own+"/commondir")); common == filepath.Dir(filepath.Dir(own)) {
+			return common
+		}
+	}
+	for _, setting := range gitconfig.Read(own + "/config") {
+		if setting.Key() == "core.worktree" && follow(own, setting.Value) == workspace {
+			return own
+		}
+	}
+	return ""
+}
+
+// Remotes returns the URLs of the workspace's git remotes.
+func Remotes(workspace string) []string {
+	dir := LinkedGitDir(workspace)
+	if dir == "" {
+		dir = workspace + "/.git"
+	}
+	var urls []string
+	for _, setting := range gitconfig.Read(dir + "/config") {
+		if setting.Section == "remote" && (setting.Name == "url" || setting.Name == "pushurl") {
+			urls = append(urls, setting.Value)
+		}
+	}
+	return urls
+}
