@@ -5,7 +5,9 @@ PROGRAMS := clawrun rollback clawrund clawrun-runc
 
 RUNC_VERSION := v1.5.3
 LINT_VERSION := v2.15.0
+HUSKY_VERSION := 9.1.7
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
+HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/golangci-lint
 
 .PHONY: build install uninstall demo test test-tools bench lint clean
@@ -23,6 +25,9 @@ $(RUNC):
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
+$(HUSKY):
+	mkdir -p $(@D) && cd $(@D) && npm pack --silent husky@$(HUSKY_VERSION)
+
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(addprefix $(BIN)/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin/'
@@ -34,7 +39,7 @@ demo: build
 	@sh testdata/demo.sh $(BIN)
 
 # The end-to-end tests call this, with BIN set to a directory of their own.
-test-tools: build
+test-tools: build $(HUSKY)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 
 test:

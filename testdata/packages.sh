@@ -4,9 +4,12 @@ set -eu
 PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 missing=
 for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
-	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount; do
+	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount \
+	cargo:cargo chromium:chromium curl:curl gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server; do
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
+python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
+ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
 [ -n "$missing" ] || exit 0
 if ! command -v apt-get >/dev/null; then
 	echo "The tests need these packages, by their Debian names:$missing" >&2

@@ -115,3 +115,23 @@ func BenchmarkGoTree(b *testing.B) {
 	b.ReportMetric(float64(size>>20), "tree-MiB")
 	b.ReportMetric(float64(stored>>20), "store-MiB")
 }
+
+func BenchmarkGibibyte(b *testing.B) {
+	m := newMachine(b)
+	lab, stop := startLab(b, m.dir)
+	defer stop()
+	m.run(b, "truncate", "-s", "1G", "../zeros")
+	for name, curl := range map[string][]string{
+		"download": {"curl", "-fsSo", "/dev/null", "http://example.com/zeros/1024"},
+		"upload":   {"curl", "-fsST", m.dir + "/zeros", "http://example.com/count"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			var inside []float64
+			sideBySide(b, 5, []string{"clawrun", "bare"}, func() []float64 {
+				inside = append(inside, m.timed(b, "env", slices.Concat([]string{"LAB=" + lab, "inlab", "clawrun", "--"}, curl)...))
+				return []float64{inside[len(inside)-1], m.timed(b, "env", slices.Concat([]string{"LAB=" + lab, "inlab"}, curl)...)}
+			})
+			b.ReportMetric((1<<30)/slices.Sorted(slices.Values(inside[1:]))[2]/1000, "MB/s")
+		})
+	}
+}

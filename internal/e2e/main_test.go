@@ -31,7 +31,7 @@ var suite string
 func binDir() string { return filepath.Join(suite, "bin") }
 
 // helpers are programs for the tests to run, inside the sandbox and out.
-var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls}
+var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer}
 
 func TestMain(m *testing.M) {
 	if helper := helpers[filepath.Base(os.Args[0])]; helper != nil {
@@ -74,9 +74,10 @@ func buildSuite() error {
 	build := exec.Command("sh", "-ec", `
 		make -C ../.. test-tools BIN="$1/bin"
 		cp -R ../../testdata/script ../../testdata/demo.sh "$1"
+		cp ../../testdata/lab/* "$1/bin"
+		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp "$2" "$1/bin/e2e.test"
-		ln "$1/bin/e2e.test" "$1/bin/treetest"
-		ln "$1/bin/e2e.test" "$1/bin/fscalls"
+		for helper in treetest fscalls netpeer; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
 		mkdir -m 1777 "$1/scratch"`, "sh", suite, self)
 	if output, err := build.CombinedOutput(); err != nil {

@@ -19,7 +19,7 @@ import (
 // setUpScript starts each script in $WORK/ws, with its own home and daemon.
 func setUpScript(env *testscript.Env) error {
 	env.Vars = append(env.Vars, environment(env.WorkDir)...)
-	env.Vars = append(env.Vars, "WS="+env.WorkDir+"/ws", "BIN="+binDir(), "UID="+strconv.Itoa(os.Geteuid()), "GID="+strconv.Itoa(os.Getegid()))
+	env.Vars = append(env.Vars, "WS="+env.WorkDir+"/ws", "BIN="+binDir(), "GOROOT="+goRoot(), "UID="+strconv.Itoa(os.Geteuid()), "GID="+strconv.Itoa(os.Getegid()))
 	env.Cd = env.WorkDir + "/ws"
 	env.Defer(func() {
 		stop := exec.Command(filepath.Join(binDir(), "clawrun"), "stop")
@@ -52,11 +52,17 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	}),
 	// eventually LINE repeats a line of shell until it succeeds.
 	"eventually": positive(1, func(ts *testscript.TestScript, args []string) {
-		for deadline := time.Now().Add(time.Minute); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(20 * time.Millisecond) {
+		for deadline := time.Now().Add(30 * time.Second); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(20 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				ts.Fatalf("it never succeeded")
 			}
 		}
+	}),
+	// lab makes a network for the script alone. inlab runs another there.
+	"lab": positive(0, func(ts *testscript.TestScript, _ []string) {
+		pid, stop := startLab(scriptReporter{ts}, ts.Getenv("WORK"))
+		ts.Defer(stop)
+		ts.Setenv("LAB", pid)
 	}),
 	// keep VARIABLE sets it to the last program's output.
 	"keep": positive(1, func(ts *testscript.TestScript, args []string) {
