@@ -77,6 +77,12 @@ func (f *file) problem(key, value, format string, args ...any) error {
 func (f *file) explain(cause error) error {
 	message := strings.TrimPrefix(cause.Error(), "toml: ")
 	failure, located := errors.AsType[*toml.DecodeError](cause)
+	for _, key := range []string{"limits.memory", "limits.disk"} {
+		if value, _, isSize := strings.Cut(message, " is not a size"); !located && isSize && f.sets(key) &&
+			strings.Contains(strings.Split(string(f.text), "\n")[f.lines[key]-1], strings.Trim(value, `"`)) {
+			return f.problem(key, "", "%s", message)
+		}
+	}
 	if !located {
 		return fmt.Errorf("%s: %s; correct that", f.source, message)
 	}

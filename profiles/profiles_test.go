@@ -53,6 +53,8 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"[network]\nhost_ports = ['80']":             `:2: network.host_ports must be a list of numbers`,
 		"[network]\nallow = [\n'a.b',\n'http://c']":  `:4: network.allow: "http://c" is not a domain`,
 		"limits.memory = 'lots'":                     `:1: "lots" is not a size`,
+		"\nlimits.disk = 4096":                       `:2: "4096" is not a size`,
+		"filesystem.hidden = ['**/.env']":            `the only pattern is a single *`,
 		"filesystem.writable = ['~other/x']":         `names another user's home`,
 		"extends = 'p'":                              `:1: extending "p" goes round in a circle`,
 		"extends = 'nothing'":                        `:1: there is no profile "nothing"`,

@@ -26,8 +26,8 @@ func (f *file) normalize() error {
 		}
 		for i, written := range *lists[key] {
 			cleaned, err := clean(written)
-			if err == nil && strings.HasPrefix(key, "filesystem.") && key != "filesystem.hidden" && strings.Contains(cleaned, "*") {
-				err = errors.New("has a *, which only hidden paths can have; name each path")
+			if err == nil && strings.HasPrefix(key, "filesystem.") {
+				err = checkPattern(cleaned, key == "filesystem.hidden" || key == "filesystem.redacted")
 			}
 			if err != nil {
 				return f.problem(key, written, "%s: %q %v", key, written, err)
@@ -50,6 +50,17 @@ func (f *file) normalize() error {
 }
 
 func (f *file) sets(key string) bool { return f.lines[key] != 0 }
+
+// checkPattern refuses what would be taken for a pattern, and match nothing.
+func checkPattern(name string, starAllowed bool) error {
+	switch {
+	case !starAllowed && strings.Contains(name, "*"):
+		return errors.New("has a *, which only hidden and redacted paths can have; name each path")
+	case starAllowed && (strings.Contains(name, "**") || strings.ContainsAny(name, "?[{")):
+		return errors.New("has **, ?, [ or {; the only pattern is a single *, for any part of one name")
+	}
+	return nil
+}
 
 func cleanPath(written string) (string, error) {
 	switch {

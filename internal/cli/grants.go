@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func (a *app) allowCommand() *cobra.Command {
   signing                signing commits and tags with your key`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
-	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable, even if it is hidden")
+	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
 	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
 		if read && write || (read || write) && wire.GrantKind(g.args[0]) != wire.GrantPath {
 			return misused(allow, "only a path takes --read or --write, and only one of them")
@@ -83,6 +84,13 @@ func (a *app) revokeCommand() *cobra.Command {
 		named, err := g.parse(false)
 		if err != nil {
 			return wire.Fail(wire.Misused, "%v", err)
+		}
+		// A writable path is kept without its symlinks.
+		for _, grant := range named {
+			if grant.Kind == wire.GrantPath && grant.Value != "" {
+				grant.Value = safefs.Resolve(grant.Value, safefs.FileType).Path
+				named = append(named, grant)
+			}
 		}
 		var removed []wire.Grant
 		for _, grant := range named {

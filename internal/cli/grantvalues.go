@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
@@ -110,8 +111,13 @@ func (g granting) check(grant *wire.Grant, read, write bool) error {
 		return fmt.Errorf("%s belongs to clawrun or to the kernel, and cannot be allowed; do that work outside clawrun", found.Path)
 	case found.Through([]string{g.workspace}):
 		return fmt.Errorf("%s leads through a symlink in the workspace, which a command could change; name %s itself", grant.Value, found.Path)
+	case fileType == 0 && write:
+		if err := os.MkdirAll(found.Path, 0o777); err != nil {
+			return fmt.Errorf("%w; create the directory first", err)
+		}
+		fileType = unix.S_IFDIR
 	case fileType == 0:
-		return fmt.Errorf("%s does not exist; check the path, or create it first", grant.Value)
+		return fmt.Errorf("%s does not exist; check the path, or for a new directory add --write", grant.Value)
 	case grant.Kind == wire.GrantSocket && fileType != unix.S_IFSOCK:
 		return fmt.Errorf("%s is not a socket; name the socket itself, or use `clawrun allow path`", grant.Value)
 	case grant.Kind == wire.GrantSocket && safefs.Within(found.Path, g.workspace):
@@ -127,6 +133,9 @@ func (g granting) check(grant *wire.Grant, read, write bool) error {
 	}
 	if fileType != unix.S_IFDIR {
 		return fmt.Errorf("%s is a file, and only a directory can be made writable; name %s, or add --read", grant.Value, filepath.Dir(grant.Value))
+	}
+	if below, _ := mountinfo.GetMounts(mountinfo.PrefixFilter(found.Path)); found.Path == "/" || slices.ContainsFunc(below, func(mount *mountinfo.Info) bool { return mount.Mountpoint != found.Path }) {
+		return fmt.Errorf("%s has a mount below it, which an overlay cannot cover; name a directory further down", found.Path)
 	}
 	grant.Value = found.Path
 	return nil

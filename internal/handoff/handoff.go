@@ -22,6 +22,8 @@ type Memory struct {
 	// removed has the host's ctime of each file whose copy a command removed.
 	// The host's stays, but must not come back by itself.
 	removed sync.Map
+	// shared has the files that both sides had alike, as the task had them then.
+	shared sync.Map
 }
 
 // Transfer is one command's files.
@@ -85,7 +87,25 @@ func (t *Transfer) inside(name string, open func(*safefs.Dir, string) (*safefs.D
 	return open(root, path.Dir(name)[1:])
 }
 
+// drop removes the task's copy of a file, if it is as wanted.
+func (t *Transfer) drop(name string, wanted func(own *unix.Stat_t) bool) {
+	if dir, err := t.inside(name, (*safefs.Dir).OpenDir); err == nil {
+		defer dir.Close()
+		if own, err := dir.Stat(path.Base(name)); err == nil && own.Mode&unix.S_IFMT == unix.S_IFREG && wanted(&own) {
+			_ = dir.RemoveAll(path.Base(name)) // a copy that stays is only outdated
+		}
+	}
+}
+
+func (t *Transfer) written(own *unix.Stat_t) bool {
+	const clockTick = 10 * time.Millisecond
+	return changedAt(own).After(t.started.Add(-clockTick))
+}
+
 func (t *Transfer) carryIn(name string, host unix.Stat_t) error {
+	if mtime, was := t.memory.shared.LoadAndDelete(t.scratch + name); was && host.Mode == 0 {
+		t.drop(name, func(own *unix.Stat_t) bool { return own.Mtim == mtime })
+	}
 	from, err := safefs.Open(path.Dir(name))
 	if err != nil {
 		return nil //nolint:nilerr // the host has no such directory, so the command gets none
@@ -109,10 +129,17 @@ func (t *Transfer) carryIn(name string, host unix.Stat_t) error {
 
 // Finish carries out the files that the command wrote. One that replaces the
 // host's goes into the directory that journaled returns for the host's directory.
-func (t *Transfer) Finish(journaled func(hostDir string) (*safefs.Dir, error)) (problems []string) {
+// After a dry run, no new file is made, and the task forgets what was written.
+func (t *Transfer) Finish(journaled func(hostDir string) (*safefs.Dir, error), dryRun bool) (problems []string) {
 	for _, f := range t.files {
-		if err := t.carryOut(f, journaled); err != nil {
-			problems = append(problems, fmt.Sprintf("%s stays in the sandbox's own /tmp (%v); a later command can read it there", f.path, err))
+		if !dryRun || f.host.Mode != 0 {
+			if err := t.carryOut(f, journaled); err != nil {
+				problems = append(problems, fmt.Sprintf("%s stays in the sandbox's own /tmp (%v); a later command can read it there", f.path, err))
+			}
+		}
+		if dryRun {
+			t.drop(f.path, t.written)
+			t.memory.removed.Delete(t.scratch + f.path)
 		}
 	}
 	return problems
@@ -128,11 +155,14 @@ func (t *Transfer) carryOut(f file, journaled func(string) (*safefs.Dir, error))
 	if err != nil && f.host.Mode != 0 {
 		t.memory.removed.Store(t.scratch+f.path, f.host.Ctim)
 	}
-	const clockTick = 10 * time.Millisecond
-	if own.Mode&unix.S_IFMT != unix.S_IFREG || alike(&own, &f.host) || f.host.Mode == 0 && changedAt(&own).Before(t.started.Add(-clockTick)) {
+	if own.Mode&unix.S_IFMT != unix.S_IFREG || !alike(&own, &f.host) && !t.written(&own) {
+		return nil
+	}
+	if t.memory.shared.Store(t.scratch+f.path, own.Mtim); alike(&own, &f.host) {
 		return nil
 	}
 	if now, usable := hostFile(f.path); !usable || now.Ctim != f.host.Ctim || !isExchange(f.path) {
+		t.memory.shared.Delete(t.scratch + f.path)
 		return errors.New("the host's was changed meanwhile")
 	}
 	if f.host.Mode != 0 {

@@ -13,7 +13,7 @@ var (
 	sharedDirs = []string{"/tmp", "/var/tmp"}
 	// A path is a whole quoted string, or ends where a shell's word would.
 	quotedPath = regexp.MustCompile(`["']((?:/var)?/tmp/[^"'\n]+)["']`)
-	barePath   = regexp.MustCompile(`(?:^|[^\w./-]|//)((?:/var)?/tmp/[^\s"'` + "`" + `;|&<>()\\,]+)`)
+	barePath   = regexp.MustCompile(`(?:^|[^\w./-]|//|(?:^|\s)-[a-zA-Z])((?:/var)?/tmp/[^\s"'` + "`" + `;|&<>()\\]+)`)
 
 	// What the names of secret files, and of other programs' folders, begin with.
 	secretFiles = []string{"krb5cc", "xauth", "serverauth", "x509up_", "bt_u"}
@@ -37,7 +37,8 @@ func named(argv []string, tempDir string) []string {
 		}
 		found := []string{argument}
 		for _, match := range slices.Concat(quotedPath.FindAllStringSubmatch(argument, most), barePath.FindAllStringSubmatch(argument, most)) {
-			found = append(found, match[1])
+			beforeComma, _, _ := strings.Cut(match[1], ",")
+			found = append(found, match[1], beforeComma)
 		}
 		for _, name := range found {
 			if name = path.Clean(name); sharedDirOf(name) != "" && !slices.Contains(paths, name) && len(paths) < most {

@@ -70,6 +70,8 @@ func (f Failure) denial() string {
 		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", "port", target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
 		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
+	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(target, f.Roots):
+		return "blocked the host's socket " + target + ", which cannot be allowed inside the workspace; have the server put it elsewhere, or use its port"
 	case denial.Kind == reach.DeniedSocket:
 		return f.allow("blocked the host's socket "+target, "socket", target)
 	case denial.Kind == reach.DeniedAbstract:
@@ -85,7 +87,8 @@ func (f Failure) denial() string {
 		}
 		return f.allow("blocked "+target+", which is not on the profile's allowlist", "domain", target)
 	case denial.Kind == reach.DeniedProtocol:
-		return "blocked a connection to port " + target + " that is not HTTPS, which is all that an allowlist admits; use https://, or have the user run `clawrun allow address ADDRESS:PORT`"
+		return "blocked a connection to port " + target + " that is not HTTPS on port 443, which is all that an allowlist admits; " +
+			"use that, or connect by address after the user has run `clawrun allow address` with it"
 	case denial.Kind == reach.DeniedMemory:
 		bytes, _ := strconv.ParseFloat(target, 64)
 		return f.limit("memory", units.BytesSize(bytes))

@@ -42,7 +42,7 @@ func (f Failure) pathInErrors() string {
 			return hint
 		}
 		if lower := strings.ToLower(line); strings.Contains(lower, "read-only file system") || strings.Contains(lower, "erofs") {
-			return f.readOnly(paths)
+			return f.readOnly(paths, strings.Contains(lower, "mkdir") || strings.Contains(lower, "directory"))
 		}
 	}
 	return ""
@@ -59,10 +59,17 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 		case slices.Contains(f.Redacted, name) && f.match(`(?i)auth|401|403|token|password`) != nil:
 			return f.allow("took the credentials out of "+name, "path", name)
 		case f.isHidden(name):
-			return f.allow(name+" is hidden from commands", "path", name)
+			return f.allow(name+" is hidden from commands, as it may hold secrets", "path", name)
+		case f.isHostScratch(name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
+			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are carried in", "path", "--read", name)
 		}
 	}
 	return ""
+}
+
+func (f Failure) isHostScratch(name string) bool {
+	return safefs.WithinAny(path.Dir(name), []string{"/tmp", "/var/tmp"}) && !safefs.WithinAny(name, slices.Concat(f.Roots, f.Shown, []string{f.Home})) &&
+		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) }) && !strings.Contains(strings.Join(f.Argv, " "), name)
 }
 
 // isHidden goes by the nearest of the paths that hide or show.
@@ -79,20 +86,30 @@ func (f Failure) isHidden(name string) bool {
 }
 
 // readOnly leaves a command without a workspace to the hint that it gets anyway.
-func (f Failure) readOnly(paths []safefs.Resolution) string {
+func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string {
 	if len(f.Roots) == 0 {
 		return ""
 	}
 	// The program that complains is often named too, but before the path.
 	for _, found := range paths {
-		dir := found.Path
-		if found.Missing != "" {
-			dir = path.Dir(found.Missing)
-		} else if safefs.FileType(dir) != unix.S_IFDIR {
-			dir = path.Dir(dir)
+		// The narrowest grant: the directory that is being made, or else the one that is written in.
+		args := []string{"path", found.Path}
+		switch {
+		case found.Missing != "" && (found.Missing != found.Path || makesDirectory):
+			args = []string{"path", "--write", found.Path}
+			if !makesDirectory {
+				args[2] = path.Dir(found.Path)
+			}
+		case safefs.FileType(found.Path) != unix.S_IFDIR:
+			args[1] = path.Dir(found.Path)
 		}
-		if !safefs.WithinAny(found.Path, f.Roots) && !safefs.WithinAny(found.Path, []string{"/proc", "/sys", "/dev"}) && dir != "/" {
-			return f.allow("blocked writing to "+found.Path+", which is outside the workspace", "path", dir)
+		blocked := "blocked writing to " + found.Path + ", which is outside the workspace"
+		switch dir := args[len(args)-1]; {
+		case safefs.WithinAny(found.Path, f.Roots), safefs.WithinAny(found.Path, []string{"/proc", "/sys", "/dev"}), dir == "/":
+		case safefs.Within(safefs.Resolve(f.Home, safefs.FileType).Path, dir), slices.Contains(f.Caches, dir):
+			return blocked + "; no narrow grant allows that, so keep the file in the workspace, or have the user run this outside clawrun"
+		default:
+			return f.allow(blocked, args...)
 		}
 	}
 	return f.allow("blocked a write outside the workspace", "path", "DIRECTORY")

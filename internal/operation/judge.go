@@ -20,7 +20,7 @@ func (c *execution) judge(reply *wire.Reply) error {
 	}
 	findings := policy.Review(policy.Scope{
 		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
-		Settings: append([]string{c.request.Profiles}, c.plan.Profile.Files...),
+		Settings: append([]string{c.request.Profiles}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
 	}, changes.Effects())
 	if len(findings) == 0 {
 		return nil

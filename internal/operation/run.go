@@ -79,9 +79,7 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (wi
 		return reply, c.discardOverDisk()
 	}
 
-	if !request.DryRun {
-		reply.Notes = append(reply.Notes, c.files.Finish(c.stage.AddTransient)...)
-	}
+	reply.Notes = append(reply.Notes, c.files.Finish(c.stage.AddTransient, request.DryRun)...)
 	err = c.stage.Collect(&ran.Code)
 
 	var op snapshot.Operation

@@ -14,7 +14,29 @@ import (
 	"clawrun/snapshot"
 )
 
+const aHook = "a git hook"
+
 var configNames = []string{"config", "config.worktree"}
+
+// namedByRepository returns the hooks and settings of a workspace's repository that lie outside its git directory.
+func namedByRepository(workspace string) (hooks, includes []string) {
+	dir := workspace + "/.git"
+	for _, setting := range gitconfig.Read(dir + "/config") {
+		switch key := setting.Section + "." + setting.Name; {
+		case key == "core.hookspath" && beside(workspace, setting.Value) != workspace && !inDotGit(setting.Value):
+			hooks = append(hooks, beside(workspace, setting.Value))
+		case key == "include.path", key == "includeif.path":
+			includes = append(includes, beside(dir, setting.Value))
+		}
+	}
+	entries, _ := os.ReadDir(dir + "/hooks")
+	for _, entry := range entries {
+		if entry.Type() == os.ModeSymlink {
+			hooks = append(hooks, dir+"/hooks/"+entry.Name())
+		}
+	}
+	return hooks, includes
+}
 
 func inDotGit(absolute string) bool { return strings.Contains(absolute+"/", "/.git/") }
 
@@ -41,7 +63,7 @@ func (j *judge) gitFinding(absolute string, effect snapshot.Effect) string {
 	case fileType == 0, fileType == unix.S_IFDIR, j.onlyMoved(absolute, effect):
 		return ""
 	case j.isHook(absolute):
-		return "a git hook"
+		return aHook
 	case fileType == unix.S_IFLNK && (inDotGit(absolute) && !strings.Contains(absolute, "/.git/annex/") ||
 		(name == "hooks" || name == "commondir" || slices.Contains(configNames, name)) && j.isGitDir(dir)):
 		return "a symlink in a git directory"

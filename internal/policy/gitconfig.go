@@ -21,6 +21,7 @@ var (
 		"remote.uploadpack", "remote.receivepack", "remote.vcs", "protocol.allow",
 		"lfs.path", "lfs.args", "lfs.clean", "lfs.smudge", "lfs.standalonetransferagent", "lfs.storage",
 	}
+	oftenSwitchedOff = []string{"core.pager", "core.editor", "sequence.editor", "merge.driver"}
 	// Git and its add-ons name most such keys like this.
 	programEndings = []string{"cmd", "command", "program", "hook", "helper"}
 
@@ -36,7 +37,7 @@ func runsProgram(setting gitconfig.Setting, dir string, roots []string) bool {
 	switch key := setting.Section + "." + setting.Name; {
 	case strings.Contains(value, "ext::"), strings.Contains(setting.Subsection, "ext::"):
 		return true
-	case value == "":
+	case value == "", value == "/dev/null", slices.Contains(oftenSwitchedOff, key) && slices.Contains([]string{"cat", "true", ":"}, value):
 		return false
 	case setting.Section == "alias":
 		return aliasRuns.MatchString(value)

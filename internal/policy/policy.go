@@ -4,6 +4,7 @@ package policy
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,8 @@ type Scope struct {
 	Roots           []string
 	// Settings are clawrun's own: the profile's files, and their directory.
 	Settings []string
+	// SearchPath is the caller's PATH.
+	SearchPath string
 }
 
 // Finding is a change to hold.
@@ -117,6 +120,16 @@ func (j *judge) findGuarded() {
 			guard(root, "an agent's settings", agentSettings...)
 		}
 	}
+	for _, dir := range filepath.SplitList(j.SearchPath) {
+		if safefs.WithinAny(dir, j.Roots) && (!safefs.Within(dir, j.Workspace) || safefs.Within(j.Home, j.Workspace)) {
+			guard("/", "a program on the user's PATH", dir)
+		}
+	}
+	if j.Workspace != "" {
+		hooks, includes := namedByRepository(j.Workspace)
+		guard("/", aHook, hooks...)
+		j.userConfigs = includes
+	}
 	home := safefs.Resolve(j.Home, fileType).Path
 	if slices.ContainsFunc(j.Roots, func(root string) bool { return safefs.Within(home, root) || safefs.Within(root, home+"/.config") }) {
 		guard(home, "an agent's settings", agentSettings...)
@@ -132,7 +145,7 @@ func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string 
 	if path.Base(absolute) == profiles.WorkspaceFile {
 		return "clawrun's settings"
 	}
-	if what := j.links[absolute]; what != "" {
+	if what := j.links[absolute]; what != "" && (what != aHook || effect.After.Mode() != 0) {
 		return what
 	}
 	if effect.After.Mode()&unix.S_IFMT == unix.S_IFLNK {
@@ -143,7 +156,7 @@ func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string 
 		}
 	}
 	for dir := absolute; dir != "/"; dir = path.Dir(dir) {
-		if what := j.guarded[dir]; what != "" {
+		if what := j.guarded[dir]; what != "" && (what != aHook || effect.After.Mode() != 0 && effect.After.Mode()&unix.S_IFMT != unix.S_IFDIR) {
 			return what
 		}
 	}

@@ -2,15 +2,17 @@ package secret
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var (
 	// Each has a name, and then a value.
 	quotedSettings = []*regexp.Regexp{
-		regexp.MustCompile(`([\w.-]+)["']?\s*[=:]\s*"((?:[^"\\]|\\.)*)"`),
-		regexp.MustCompile(`([\w.-]+)["']?\s*[=:]\s*'([^']*)'`),
+		regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*"((?:[^"\\\n]|\\.)*)"`),
+		regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*'([^'\n]*)'`),
 		regexp.MustCompile(`<(\w+)>([^<]*)</`),
+		regexp.MustCompile(`"--([\w-]+)"\s*,\s*"([^"]*)"`),
 		regexp.MustCompile(`key="([^"]*)"\s+value="([^"]*)"`),
 	}
 	bareSetting = regexp.MustCompile(`([\w.-]+)"?(?:\s*=\s*|:\s+)([^\s"'{\[][^\s]*)`)
@@ -24,19 +26,18 @@ func isSecretSetting(name, value string) bool {
 }
 
 // Redact returns a settings file without its credentials, in a form that its
-// program can still read. It knows INI, TOML, YAML, JSON and XML, line by line.
+// program can still read. It knows INI, TOML, YAML, JSON and XML.
 func Redact(content []byte) []byte {
 	var clean []byte
-	for line := range strings.Lines(string(content)) {
-		line = urlCredentials.ReplaceAllString(line, "$1$2")
-		for _, setting := range quotedSettings {
-			matches := setting.FindAllStringSubmatchIndex(line, -1)
-			for i := len(matches) - 1; i >= 0; i-- {
-				if at := matches[i]; isSecretSetting(line[at[2]:at[3]], line[at[4]:at[5]]) {
-					line = line[:at[4]] + line[at[5]:]
-				}
+	text := urlCredentials.ReplaceAllString(string(content), "$1$2")
+	for _, setting := range quotedSettings {
+		for _, at := range slices.Backward(setting.FindAllStringSubmatchIndex(text, -1)) {
+			if isSecretSetting(text[at[2]:at[3]], text[at[4]:at[5]]) {
+				text = text[:at[4]] + text[at[5]:]
 			}
 		}
+	}
+	for line := range strings.Lines(text) {
 		if !hasBareSecret(line) {
 			clean = append(clean, knownShapes.ReplaceAllString(line, "")...)
 		}

@@ -10,7 +10,7 @@ import (
 
 var (
 	secretWords   = []string{"KEY", "PASS", "PWD", "AUTH", "PAT", "DSN", "JWT", "COOKIE", "WEBHOOK", "SECRETS", "CREDS", "EXTRAHEADER", "AUTHORIZATION"}
-	secretEndings = []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHIDENT"}
+	secretEndings = []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHIDENT", "SSHPASS"}
 
 	// The user part of an http URL is often a token, even without a password.
 	urlCredentials = regexp.MustCompile(`(https?://)[^\s/@"'<>]+@|(://)[^\s/@:"'<>]*:[^\s/@"'<>]+@`)

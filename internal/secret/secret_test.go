@@ -35,6 +35,8 @@ func TestRedact(t *testing.T) {
 		"\tsigningkey = ABCDEF\n":                                  "\tsigningkey = ABCDEF\n",
 		`mine = { index = "x", token = "abc" }`:                    `mine = { index = "x", token = "" }`,
 		`{"env": {"API_KEY": "a\"bc", "MODEL": "x"}, "token": 12}`: `{"env": {"API_KEY": "", "MODEL": "x"}, "token": 12}`,
+		"<password>\n  abc\n</password>":                           "<password></password>",
+		`args = ["--api-key", "abc", "--port", "1"]`:               `args = ["--api-key", "", "--port", "1"]`,
 		"  npmAuthToken: abc\n":                                    "",
 		"<username>me</username><password>abc</password>":          "<username>me</username><password></password>",
 		`<add key="ClearTextPassword" value="abc" />`:              `<add key="ClearTextPassword" value="" />`,

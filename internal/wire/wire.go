@@ -107,7 +107,7 @@ type Obstacles struct {
 	Processes int  // its limit
 	Signs     bool // signing was granted
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
-	Roots, Sealed, Hidden, Shown, Redacted []string
+	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
 }
 
 // FailureKind decides a failure's exit status.

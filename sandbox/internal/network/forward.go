@@ -1,12 +1,14 @@
 package network
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -149,7 +151,7 @@ func (n *Network) denyDatagram(target netip.AddrPort, denial reach.Denial) {
 }
 
 func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
-	defer func() { _ = inside.Close() }()
+	defer n.flows.add(inside)()
 	if denial := n.judge(target); denial != nil {
 		n.denyDatagram(target, *denial)
 		return
@@ -169,6 +171,29 @@ func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
 	const idleTime = 2 * time.Minute
 	go flow.receive(outside, idleTime, largestPacket, func(datagram []byte) { _, _ = inside.Write(datagram) })
 	flow.receive(inside, idleTime, largestPacket, func(datagram []byte) { _, _ = outside.Write(datagram) })
+}
+
+// flows bounds a task's exchanges of datagrams: no packet tells when a socket is closed.
+type flows struct {
+	mu   sync.Mutex
+	open list.List // of net.Conn, oldest first
+}
+
+// add may end the oldest flow, which its next datagram starts anew. Call the result to end this one.
+func (f *flows) add(conn net.Conn) (end func()) {
+	const most = 256
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.open.Len() >= most {
+		_ = f.open.Remove(f.open.Front()).(net.Conn).Close()
+	}
+	entry := f.open.PushBack(conn)
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.open.Remove(entry)
+		_ = conn.Close()
+	}
 }
 
 // flow is an exchange of datagrams, which ends when neither side has sent for a while.

@@ -51,6 +51,7 @@ type Network struct {
 	stack  *stack.Stack
 	ports  *ports
 	names  names
+	flows  flows
 
 	mu      sync.Mutex
 	denials []timedDenial

@@ -30,8 +30,10 @@ func (p *planner) findHidden() {
 			}
 		}
 	}
-	for _, name := range p.files.Redacted {
-		p.redact(name)
+	for _, pattern := range p.files.Redacted {
+		for _, name := range p.expand(pattern) {
+			p.redact(name)
+		}
 	}
 	slices.Sort(p.Hidden)
 	p.Hidden = slices.Compact(p.Hidden)
@@ -71,6 +73,9 @@ func (p *planner) hideLinkedFrom(dir string) {
 func (p *planner) redact(name string) {
 	target := p.resolve(name)
 	if slices.Contains(p.readable, target.Path) || safefs.WithinAny(target.Path, p.Hidden) {
+		return
+	}
+	if p.fileType(target.Path) == unix.S_IFDIR {
 		return
 	}
 	content, present := p.read(target.Path)
