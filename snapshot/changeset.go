@@ -37,6 +37,20 @@ func shown(workspace, root, name string) string {
 	return absolute
 }
 
+// split parts changes into the rest, and those at and below the paths, which are as in an Effect.
+func split(parts []part, workspace string, paths []string) (rest, aside []part) {
+	for _, p := range parts {
+		kept, taken := tree.Split(p.changes, func(name string) bool { return slices.Contains(paths, shown(workspace, p.root, name)) })
+		if len(kept) > 0 {
+			rest = append(rest, part{p.root, p.transient, kept})
+		}
+		if len(taken) > 0 {
+			aside = append(aside, part{p.root, p.transient, taken})
+		}
+	}
+	return rest, aside
+}
+
 // Empty reports whether applying the set would do nothing at all.
 func (c ChangeSet) Empty() bool { return len(c.parts) == 0 }
 
@@ -95,7 +109,7 @@ func (v Version) Size() int64 { return v.entry.Content.Size }
 func (v Version) Target() string { return v.entry.Target }
 
 // Copy writes a regular file's content to w. The store has it unless the effect
-// is Metadata or belongs to a dry run.
+// is Metadata or Renamed, or belongs to a dry run.
 func (v Version) Copy(w io.Writer) error {
 	reader := v.entry.Content.Reader(v.blobs)
 	defer reader.Close()
@@ -105,10 +119,15 @@ func (v Version) Copy(w io.Writer) error {
 
 // Effects lists the changes in path order. A directory that comes or goes is
 // listed only if it is empty, since its content stands for it.
-func (c ChangeSet) Effects() []Effect {
+func (c ChangeSet) Effects() []Effect { return c.list(false) }
+
+// Outline is Effects, with one effect for a directory that was renamed whole.
+func (c ChangeSet) Outline() []Effect { return c.list(true) }
+
+func (c ChangeSet) list(outline bool) []Effect {
 	var all []Effect
 	for _, p := range c.parts {
-		for _, effect := range p.effects(c.blobs) {
+		for _, effect := range p.effects(c.blobs, outline) {
 			effect.Path, effect.From = shown(c.workspace, p.root, effect.Path), shown(c.workspace, p.root, effect.From)
 			all = append(all, effect)
 		}
@@ -116,14 +135,24 @@ func (c ChangeSet) Effects() []Effect {
 	return all
 }
 
-func (p part) effects(blobs *blob.Store) []Effect {
+func (p part) effects(blobs *blob.Store, outline bool) []Effect {
 	sources, moved := p.renames()
+	whole := map[int]int{}
+	if outline {
+		whole = tree.WholeMoves(p.changes)
+	}
+	for to, from := range whole {
+		for i := range tree.Subtree(p.changes, to) - to {
+			moved[from+i], moved[to+i] = true, i > 0
+		}
+		sources[to] = from
+	}
 	var effects []Effect
 	for i, change := range p.changes {
 		effect := Effect{Path: change.Path, Before: Version{change.Before, blobs}, After: Version{change.After, blobs}}
 		holdsMore := i+1 < len(p.changes) && tree.Below(p.changes[i+1].Path, change.Path)
 		switch source, renamed := sources[i]; {
-		case change.Incidental, moved[i], holdsMore && (change.Before == nil || change.After == nil):
+		case change.Incidental, moved[i], holdsMore && !renamed && (change.Before == nil || change.After == nil):
 			continue
 		case renamed:
 			effect.Kind, effect.From, effect.Before.entry = Renamed, p.changes[source].Path, p.changes[source].Before
@@ -154,9 +183,11 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 		}
 		return fingerprint{entry.Mtime, entry.Content.Chunks[0].ID}
 	}
-	added := map[fingerprint][]int{}
+	added, twins := map[fingerprint][]int{}, map[string]int{}
 	for i, change := range p.changes {
-		if change.Before == nil && !change.After.IsDir() {
+		if change.Twin != "" {
+			twins[change.Path] = i
+		} else if change.Before == nil && !change.After.IsDir() {
 			key := fingerprintOf(change.After)
 			added[key] = append(added[key], i)
 		}
@@ -164,6 +195,10 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 	sources, moved = map[int]int{}, map[int]bool{}
 	for i, change := range p.changes {
 		if change.After != nil || change.Before.IsDir() {
+			continue
+		}
+		if twin, paired := twins[change.Twin]; paired {
+			sources[twin], moved[i] = i, true
 			continue
 		}
 		key := fingerprintOf(change.Before)
@@ -177,7 +212,7 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 // Summary counts the effects.
 func (c ChangeSet) Summary() Summary {
 	counts := map[EffectKind]int{}
-	for _, effect := range c.Effects() {
+	for _, effect := range c.Outline() {
 		counts[effect.Kind]++
 	}
 	return Summary{counts[Added], counts[Modified], counts[Deleted], counts[Renamed], counts[Metadata]}

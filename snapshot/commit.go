@@ -48,7 +48,7 @@ func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 			}
 			cursor := root.Cursor()
 			for _, change := range p.changes {
-				if !change.InPlace() {
+				if change.NeedsContent() {
 					capture.Add(cursor, change.Path, change.Before)
 				}
 			}
@@ -72,16 +72,19 @@ func (w *Workspace) saveAndApply(fallback record, parts []part) (Applied, error)
 // A nil fallback leaves the intent standing after a failure.
 func (w *Workspace) apply(done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
 	s := w.store
+	var landed []part
+	resume := s.pauseRecordings(parts)
+	defer func() { resume(landed) }()
 	intended := false
 	intend := func() error {
 		intent := done.in(StateRunning, "")
 		intent.Applying, intended = true, true
 		return s.writeDurably(intent)
 	}
-	unlinked, err := w.run(done.ID, parts, donors, intend, false)
+	unlinked, err := w.run(done, parts, donors, intend, false)
 	if errors.Is(err, unix.EXDEV) && !errors.Is(err, ErrPartlyApplied) {
 		// Encryption and project quotas also fence off parts of one volume.
-		unlinked, err = w.run(done.ID, parts, nil, intend, true)
+		unlinked, err = w.run(done, parts, nil, intend, true)
 	}
 	if conflict, is := errors.AsType[*apply.ConflictError](err); is && !errors.Is(err, ErrPartlyApplied) {
 		err = conflictError(conflictsIn(done.Workspace, parts[conflict.Job].root, conflict.Conflict))
@@ -89,6 +92,7 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	if err != nil {
 		return Applied{}, w.withdraw(err, intended, fallback)
 	}
+	landed = parts
 	var applied Applied
 	for i, p := range parts {
 		w.announce(p)
@@ -130,7 +134,7 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 
 // run gives each part its scratch directory: in the store if entries can be
 // renamed from there, and otherwise, for the moment, in its root.
-func (w *Workspace) run(id string, parts []part, donors map[string]*safefs.Dir, intend func() error, spill bool) (unlinked [][]string, err error) {
+func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, spill bool) (unlinked [][]string, err error) {
 	s := w.store
 	jobs := make([]apply.Job, len(parts))
 	for i, p := range parts {
@@ -138,13 +142,13 @@ func (w *Workspace) run(id string, parts []part, donors map[string]*safefs.Dir, 
 		if err != nil {
 			return nil, err
 		}
-		scratch, err := s.newScratch(id)
+		scratch, err := s.newScratch(done.ID)
 		if err != nil {
 			return nil, err
 		}
 		defer scratch.dir.Close()
-		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: s.blobs, Owners: s.owners, Kept: s.kept, Checkpoint: s.checkpoint}
-		if !spill && s.layers.SameVolume(&root.Node) {
+		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: s.blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback}
+		if !spill && !jobs[i].Owners.Inherits() && s.layers.SameVolume(&root.Node) {
 			defer s.removeLayer(scratch.name, p)
 			jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]
 			continue

@@ -21,12 +21,15 @@ const (
 	startingTree = `
 		mkdir -p gone/deep kept dir-to-file; echo 1 >gone/deep/f; echo 2 >kept/edited; echo 3 >kept/mode
 		echo 4 >dir-to-file/f; echo 5 >file-to-dir; ln -s nowhere link; echo 6 >twin; ln twin gone/twin
+		mkdir moved edited-too; echo 9 >moved/f; echo 10 >edited-too/f
 		find . -exec touch -h -d 2001-01-01 {} +`
 	// What an overlay's upper holds after a command; a device 0:0 is a whiteout.
 	upperLayer = `
 		mknod gone c 0 0; mkdir -p kept new/deep file-to-dir; echo edited >kept/edited; echo 3 >kept/mode; chmod 600 kept/mode
 		echo 7 >new/deep/f; ln new/deep/f second-name; echo 8 >dir-to-file; ln -s elsewhere link
-		find . -exec touch -h -d 2002-02-02 {} +`
+		find . -exec touch -h -d 2002-02-02 {} +
+		for name in moved edited-too; do cp -a "$WS/$name" $name.2; mknod $name c 0 0; done
+		echo 11 >edited-too.2/g; touch -d 2002-02-02 edited-too.2/g edited-too.2 .`
 )
 
 // rig is a store, a workspace and a second root, changed with no sandbox.
@@ -65,7 +68,7 @@ func (r *rig) close() {
 func (r *rig) shell(dir, script string) {
 	r.t.Helper()
 	shell := exec.Command("sh", "-ec", script)
-	shell.Dir = dir
+	shell.Dir, shell.Env = dir, append(os.Environ(), "WS="+r.workspace())
 	if output, err := shell.CombinedOutput(); err != nil {
 		r.t.Fatalf("%v\n%s", err, output)
 	}
@@ -84,7 +87,7 @@ func (r *rig) commit(quiescent bool) error {
 	}
 	r.shell(stage.Layers()[0].Upper, upperLayer)
 	r.shell(stage.Layers()[1].Upper, "echo new >f; touch -d 2002-02-02 f .")
-	if err = stage.Collect(new(0)); err == nil {
+	if err = stage.Collect(nil, new(0)); err == nil {
 		_, err = stage.Commit(quiescent)
 	}
 	if err != nil && !errors.Is(err, ErrPartlyApplied) {

@@ -17,6 +17,12 @@ type Root struct {
 	// Hidden paths, in which a * stands for any part of a name, never enter the
 	// store. A command that would make, remove or replace one is in conflict.
 	Hidden []string `cbor:"3,keyasint,omitempty"`
+	// Disposable paths, which match at any depth, may be overwritten in a clash.
+	Disposable []string `cbor:"-"`
+	// Indexes are git's index files, which are compared by their entries in a clash.
+	Indexes []string `cbor:"-"`
+	// Outputs are the inodes of the files that the command's own output goes to.
+	Outputs []uint64 `cbor:"-"`
 }
 
 // Layer is the directories of the overlay to mount over a root.
@@ -28,7 +34,6 @@ type Layer struct {
 // layer is a stage's upper over one root. Its Landed and Adjusted are guarded by the root's lock.
 type layer struct {
 	*overlay.Layer
-	Path      string
 	transient bool
 	result    *overlay.Result
 }
@@ -47,11 +52,11 @@ func (st *Stage) layerName(kind string, index int) string {
 	if index > 0 {
 		kind += strconv.Itoa(index)
 	}
-	return st.record.ID + "/" + kind
+	return st.job.first.ID + "/" + kind
 }
 
 func (st *Stage) makeLayer(root Root) error {
-	names := []string{st.record.ID, st.layerName("upper", len(st.layers)), st.layerName("work", len(st.layers))}
+	names := []string{st.job.first.ID, st.layerName("upper", len(st.layers)), st.layerName("work", len(st.layers))}
 	for _, name := range names[min(len(st.layers), 1):] {
 		dir, err := st.store.layers.Mkdir(name)
 		if err != nil {
@@ -75,8 +80,9 @@ func (st *Stage) openLayer(root Root) error {
 		upper.Close()
 		return err
 	}
-	st.layers = append(st.layers, &layer{Path: root.Path, Layer: &overlay.Layer{
-		Upper: upper, Lower: lower, Owners: st.store.owners, Covered: root.Covered, Hidden: root.Hidden,
+	st.layers = append(st.layers, &layer{Layer: &overlay.Layer{
+		Path: root.Path, Disposable: root.Disposable, Indexes: root.Indexes, Outputs: root.Outputs,
+		Upper: upper, Lower: lower, Owners: st.store.owners.In(lower), Covered: root.Covered, Hidden: root.Hidden,
 		Landed: map[string]bool{}, Adjusted: map[string]bool{},
 	}})
 	return nil
@@ -141,8 +147,7 @@ func (st *Stage) closeLayers() {
 	st.store.mu.Lock()
 	for _, l := range st.layers {
 		delete(st.store.running, l)
-		l.Upper.Close()
-		l.Lower.Close()
+		l.Close()
 	}
 	st.store.mu.Unlock()
 	if st.workspace != nil {

@@ -32,6 +32,7 @@ type Mode string
 // The modes of a command.
 const (
 	ModeStaged   Mode = "staged"
+	ModeLive     Mode = "live"
 	ModeReadOnly Mode = "read-only" // it had no workspace
 )
 
@@ -53,6 +54,7 @@ type Operation struct {
 	Duration  time.Duration
 	Reverts   []string // the operations that a rollback took back
 	SplitFrom string   // the command whose changes these were, before they were set aside
+	Job       string   // the command that went on to make these changes, after its own operation
 	Reason    string   // why it was held or discarded
 	Summary   Summary
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.

@@ -32,6 +32,7 @@ type record struct {
 	Profile   string       `cbor:"19,keyasint,omitempty"`
 	Removed   []string     `cbor:"20,keyasint,omitempty"`
 	SplitFrom string       `cbor:"21,keyasint,omitempty"`
+	Job       string       `cbor:"22,keyasint,omitempty"`
 }
 
 // storedPart is the manifest of a root other than the workspace.
@@ -68,7 +69,7 @@ func (r *record) operation() Operation {
 		ID: r.ID, Kind: r.Kind, State: r.State, Mode: r.Mode, Workspace: r.Workspace, Dir: r.Dir,
 		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason,
-		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom,
+		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]},
 	}
 }

@@ -19,8 +19,11 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
+	jobs := map[string]job{}
 	for _, name := range names {
-		if r, _ := s.record(name); r.State != StateRunning || r.Applying {
+		if j, isJob := s.loadJob(name); isJob {
+			jobs[name] = j
+		} else if r, _ := s.record(name); r.State != StateRunning || r.Applying {
 			_ = s.clearLayer(name) // tried again at the next start
 		}
 	}
@@ -32,8 +35,20 @@ func (s *Store) recover() error {
 			if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
 				w.Unlock()
 			}
-		case r.State == StateRunning:
-			s.holdInterrupted(r, slices.Contains(names, id))
+		case r.State != StateRunning, jobs[id].store != nil:
+		case slices.Contains(names, id):
+			s.holdInterrupted(job{store: s, first: r})
+		default:
+			_ = s.write(r.in(StateDiscarded, reasonInterrupted))
+		}
+	}
+	for _, j := range jobs {
+		if j.first.Mode != ModeLive {
+			s.holdInterrupted(j)
+		} else if r := (&Recording{store: s, job: j}); r.open() == nil {
+			_, _ = r.Close(nil) // what it wrote is in the workspace, and becomes history now
+		} else {
+			r.release(false)
 		}
 	}
 	return nil
@@ -41,16 +56,14 @@ func (s *Store) recover() error {
 
 // holdInterrupted keeps what a command wrote before the daemon died. If it
 // cannot, the layer stays for the next start to try again.
-func (s *Store) holdInterrupted(r record, hasLayer bool) {
-	if !hasLayer {
-		_ = s.write(r.in(StateDiscarded, reasonInterrupted))
-		return
-	}
+func (s *Store) holdInterrupted(j job) {
+	r := j.first
 	w, err := s.Lock(r.Workspace, r.otherRoots()...)
 	if err != nil {
 		return
 	}
-	st := &Stage{store: s, record: r, workspace: w}
+	st := &Stage{store: s, job: j, record: j.next(nil, nil), workspace: w}
+	st.record.Duration = 0
 	roots := r.Layers
 	if roots == nil {
 		roots = []Root{{Path: r.Workspace}}
@@ -65,7 +78,10 @@ func (s *Store) holdInterrupted(r record, hasLayer bool) {
 		err = st.collect()
 	}
 	if _, conflicts := errors.AsType[*ConflictError](err); err == nil || conflicts {
-		if st.Empty() {
+		if st.Empty() && j.begun {
+			st.release()
+			return
+		} else if st.Empty() {
 			_, _ = st.Discard(reasonInterrupted)
 			return
 		}

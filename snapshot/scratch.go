@@ -59,7 +59,7 @@ func (s *Store) clearLayer(name string) error {
 func (s *Store) removeLayer(name string, parts ...part) {
 	const fewChanges, smallFile = 64, 1 << 20
 	noticeable := func(c tree.Change) bool {
-		return c.Before != nil && (c.Before.Shared != nil || c.Before.Content.Size > smallFile)
+		return c.Before != nil && (c.Before.Shared != nil || c.Twin != "" || c.Before.Content.Size > smallFile)
 	}
 	if slices.ContainsFunc(parts, func(p part) bool { return len(p.changes) > fewChanges || slices.ContainsFunc(p.changes, noticeable) }) {
 		_ = s.layers.RemoveAll(name)

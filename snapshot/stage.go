@@ -3,18 +3,20 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
-	"clawrun/snapshot/internal/tree"
 )
 
 // Stage is a command's operation from its start until it is committed, held or
-// discarded. Exactly one of those must end it.
+// discarded. Exactly one of those must end it, unless it is kept open.
 type Stage struct {
 	store  *Store
-	record record
+	job    job
+	record record // of the changes being collected
+	open   bool
 	layers []*layer
 
 	workspace *Workspace // from Collect on
@@ -33,6 +35,7 @@ func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
 	if slices.ContainsFunc(roots, func(root Root) bool { return root.Path != op.Workspace || len(root.Covered)+len(root.Hidden) > 0 }) {
 		st.record.Layers = roots
 	}
+	st.job = job{store: s, first: st.record}
 	// Under the lock, so that no command starts on half a commit.
 	w, err := s.Lock(op.Workspace, st.record.otherRoots()...)
 	if err != nil {
@@ -57,13 +60,25 @@ func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
 	return st, nil
 }
 
-// Collect reads what the command, now ended, wrote. exitCode is nil if it is not
-// known. The roots stay locked until the stage ends.
+// KeepOpen says whether processes still use the layers. While they do, Commit, Hold
+// and Discard end only the operation at hand, and the next Collect begins another.
+func (st *Stage) KeepOpen(open bool) error {
+	for _, l := range st.layers {
+		l.InUse = open
+	}
+	if st.open = open; open && len(st.layers) > 0 && !st.job.begun {
+		return st.job.persist()
+	}
+	return nil
+}
+
+// Collect reads what the command wrote. argv, if set, is the command line that it
+// belongs to, and exitCode is nil if it is not known. The roots stay locked until
+// the operation ends.
 //
 // A *ConflictError means that the changes are known but must not be committed.
-func (st *Stage) Collect(exitCode *int) error {
-	st.record.ExitCode = exitCode
-	st.record.stopClock()
+func (st *Stage) Collect(argv []string, exitCode *int) error {
+	st.record = st.job.next(argv, exitCode)
 	st.workspace = st.store.lock(st.record.Workspace, st.roots())
 	if err := st.workspace.resumeIntents(); err != nil && !errors.Is(err, ErrNoWorkspace) {
 		return err
@@ -124,16 +139,7 @@ func (st *Stage) SetAside(paths []string, id string, state State, reason string)
 	if err := st.store.checkNewID(id); err != nil {
 		return Operation{}, err
 	}
-	var rest, aside []part
-	for _, p := range st.parts {
-		kept, taken := tree.Split(p.changes, func(name string) bool { return slices.Contains(paths, shown(st.record.Workspace, p.root, name)) })
-		if len(kept) > 0 {
-			rest = append(rest, part{p.root, p.transient, kept})
-		}
-		if len(taken) > 0 {
-			aside = append(aside, part{p.root, p.transient, taken})
-		}
-	}
+	rest, aside := split(st.parts, st.record.Workspace, paths)
 	own, err := st.store.save(st.record, rest, st.capture)
 	if err != nil {
 		return Operation{}, err
@@ -156,20 +162,21 @@ func (st *Stage) SetAside(paths []string, id string, state State, reason string)
 // stage is still open.
 func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	if st.Empty() {
-		return st.end(StateCommitted, "", st.store.write)
+		return st.end(StateCommitted, "")
 	}
 	if err := st.save(st.capture); err != nil {
 		return Operation{}, err
 	}
 	donors := map[string]*safefs.Dir{}
 	for _, l := range st.layers {
-		if quiescent && !st.split {
+		if quiescent && !st.split && !st.open {
 			donors[l.Path] = l.result.Donor()
 		}
 	}
 	applied, err := st.workspace.apply(st.record.in(StateCommitted, ""), new(st.record.in(StateHeld, "")), st.parts, donors)
 	if err == nil || errors.Is(err, ErrPartlyApplied) {
-		st.release()
+		_ = st.job.advance(st.record) // it only copies an exit status
+		st.finish(true)
 	}
 	return applied.Operation, err
 }
@@ -179,34 +186,78 @@ func (st *Stage) Hold(reason string) (Operation, error) {
 	if err := st.save(st.capture); err != nil {
 		return Operation{}, err
 	}
-	return st.end(StateHeld, reason, st.store.writeDurably)
+	return st.end(StateHeld, reason)
 }
 
 // Discard ends the stage whatever happens. It keeps the list of the collected
 // changes if it can, but not their content.
 func (st *Stage) Discard(reason string) (Operation, error) {
 	listErr := st.save(func(*blob.Store) error { return st.capture(nil) })
-	op, err := st.end(StateDiscarded, reason, st.store.write)
+	op, err := st.end(StateDiscarded, reason)
 	if err != nil {
 		// With its layer gone, the next start discards it in the journal too.
 		st.store.mu.Lock()
 		st.store.history.put(st.record.in(StateDiscarded, reason))
 		st.store.mu.Unlock()
-		st.release()
+		st.finish(false)
 	}
 	return op, errors.Join(listErr, err)
 }
 
-func (st *Stage) end(state State, reason string, write func(record) error) (Operation, error) {
-	ended := st.record.in(state, reason)
-	err := write(ended)
+func (st *Stage) end(state State, reason string) (Operation, error) {
+	op, err := st.job.write(st.record.in(state, reason), st.Empty(), !st.open)
 	if err == nil {
-		st.release()
+		st.finish(state == StateCommitted)
 	}
-	return ended.operation(), err
+	return op, err
+}
+
+// Postpone gives up the operation at hand, if the stage is kept open, and reports
+// whether it is. The next Collect finds the changes again.
+func (st *Stage) Postpone() bool {
+	if st.open {
+		for _, l := range st.layers {
+			l.result = nil
+		}
+		st.finish(false)
+	}
+	return st.open
+}
+
+// DiscardUnread ends the stage without collecting.
+func (st *Stage) DiscardUnread(reason string) {
+	st.open, st.record = false, st.job.next(nil, nil)
+	_, _ = st.Discard(reason) // it ends the stage whatever happens
+}
+
+// Withdraw ends a stage whose command has not run, so that Record can take its ID.
+func (st *Stage) Withdraw() {
+	st.closeLayers()
+	_ = st.store.layers.RemoveAll(st.job.first.ID) // Record finds out
+}
+
+// ID returns that of the operation at hand.
+func (st *Stage) ID() string { return st.record.ID }
+
+func (st *Stage) finish(committed bool) {
+	if !st.open {
+		st.release()
+		return
+	}
+	for _, l := range st.layers {
+		if l.result != nil {
+			l.result.Settle(committed)
+		}
+		l.result = nil
+	}
+	if st.workspace != nil {
+		st.workspace.Unlock()
+	}
+	st.workspace, st.parts, st.saved, st.split = nil, nil, false, false
 }
 
 func (st *Stage) release() {
 	st.closeLayers()
-	st.store.removeLayer(st.record.ID, st.parts...)
+	_ = os.Remove(st.job.path()) // the rest may go later, and is garbage without it
+	st.store.removeLayer(st.job.first.ID, st.parts...)
 }

@@ -37,6 +37,10 @@ type Store struct {
 	// checkpoint is called between the steps of every change, so tests can fail each.
 	checkpoint func(step string) error
 
+	// live is held for each step of a live command, so that it falls before or after any other change.
+	live       sync.Mutex
+	recordings []*Recording
+
 	mu       sync.Mutex
 	history  history
 	locked   []*Workspace

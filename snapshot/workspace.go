@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/apply"
+	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -30,6 +31,9 @@ type Conflict struct {
 
 // Lasting reports whether approving can never get past the conflict.
 func (c Conflict) Lasting() bool { return c.Reason == apply.ReasonForeign }
+
+// InUse reports whether another program has the path open or locked.
+func (c Conflict) InUse() bool { return c.Reason == tree.ReasonOpen || c.Reason == tree.ReasonLocked }
 
 // ConflictError means that paths were in the way, and nothing was changed.
 type ConflictError struct{ Conflicts []Conflict }
@@ -161,7 +165,7 @@ func (w *Workspace) rebase(set ChangeSet, resuming bool) (remaining ChangeSet, k
 		} else if err != nil {
 			return remaining, nil, err
 		}
-		rebased, err := w.store.owners.Rebase(root, p.changes, resuming)
+		rebased, err := w.store.owners.In(root).Rebase(root, w.store.pastRefreshes(root, p), resuming)
 		if err != nil {
 			return remaining, nil, err
 		}
@@ -218,6 +222,29 @@ func (w *Workspace) Approve(id string) (Applied, error) {
 		return Applied{}, err
 	}
 	return w.saveAndApply(r, set.parts)
+}
+
+// TakeBack undoes what the committed operation with this full ID did at and below
+// the paths, which are as in an Effect, as the new operation undo. Those changes
+// become the operation aside, held or discarded.
+func (w *Workspace) TakeBack(id string, paths []string, undo, aside Operation) error {
+	r, _ := w.store.record(id)
+	set, err := w.store.Changes(id)
+	if err != nil {
+		return err
+	}
+	_, set.parts = split(set.parts, r.Workspace, paths)
+	back, _, err := w.Rebase(set.Inverse())
+	if err == nil {
+		_, err = w.Apply(undo, back)
+	}
+	if err == nil {
+		r, err = w.store.save(r.in(aside.State, aside.Reason), set.parts, func(*blob.Store) error { return nil })
+	}
+	if r.ID, r.SplitFrom = aside.ID, id; err != nil {
+		return err
+	}
+	return w.store.writeDurably(r)
 }
 
 // ErrNotHeld means that an operation is not waiting for a decision.

@@ -5,8 +5,6 @@ package handoff
 import (
 	"errors"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"os"
 	"path"
 	"sync"
@@ -196,22 +194,13 @@ func copyFile(from, to *safefs.Dir, name string, renameFlags uint) error {
 	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return errors.Join(err, errors.New("it is no regular file any more"))
 	}
-	temporary := fmt.Sprintf(".clawrun-%08x", rand.Uint32())
+	temporary := safefs.TemporaryName()
 	copied, err := to.Create(temporary)
 	if err != nil {
 		return err
 	}
 	defer copied.Close()
-	// Data only: a command can make a file of any length from a hole.
-	var start, end int64
-	for err == nil && end < stat.Size {
-		if start, end, err = source.NextData(end); err == nil {
-			_, err = io.Copy(io.NewOffsetWriter(copied, start), io.NewSectionReader(source, start, end-start))
-		}
-	}
-	if err == nil || errors.Is(err, io.EOF) {
-		err = errors.Join(copied.Truncate(stat.Size), copied.Chmod(stat.Mode&0o777), copied.SetTimes(stat.Atim, stat.Mtim))
-	}
+	err = errors.Join(copied.CopyFrom(source), copied.Chmod(stat.Mode&0o777), copied.SetTimes(stat.Atim, stat.Mtim))
 	if err == nil {
 		err = unix.Renameat2(to.FD(), temporary, to.FD(), name, renameFlags)
 	}

@@ -31,6 +31,15 @@ func Open(absolute string) (*Dir, error) {
 	return &Dir{Node{fd: fd, path: absolute}}, nil
 }
 
+// OpenIn is Open with the directory root, which may be another namespace's, as /.
+func OpenIn(root int, absolute string) (*Dir, error) {
+	fd, err := open(root, absolute, unix.O_DIRECTORY, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: absolute, Err: err}
+	}
+	return &Dir{Node{fd: fd, path: absolute}}, nil
+}
+
 // open leaves access times alone where the kernel lets it, since they are part
 // of what a rollback restores.
 func open(dirfd int, unsafePath string, flags int, resolve uint64) (int, error) {
@@ -94,6 +103,18 @@ func (d *Dir) OpenNode(name string, fileType uint32) (*Node, error) {
 		return nil, d.wrap("open", name, err)
 	}
 	return node, nil
+}
+
+// OpenForWriting opens the regular file name, and leaves its content as it is.
+func (d *Dir) OpenForWriting(name string) (*Node, error) {
+	if stat, err := d.Stat(name); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, d.wrap("open", name, unix.ENOENT)
+	}
+	fd, err := open(d.fd, name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, confined)
+	if err != nil {
+		return nil, d.wrap("open", name, err)
+	}
+	return &Node{fd: fd, path: path.Join(d.path, name)}, nil
 }
 
 // Stat describes the entry name.

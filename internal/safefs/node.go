@@ -191,14 +191,44 @@ func (n *Node) NextData(offset int64) (start, end int64, err error) {
 	return start, end, n.wrap("seek in", err)
 }
 
+// CopyFrom fills the empty file with another's content, and leaves its holes unwritten.
+func (n *Node) CopyFrom(source *Node) error {
+	stat, err := source.Info()
+	var start, end int64
+	for err == nil && end < stat.Size {
+		if start, end, err = source.NextData(end); err == nil {
+			_, err = io.Copy(io.NewOffsetWriter(n, start), io.NewSectionReader(source, start, end-start))
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	return n.Truncate(stat.Size)
+}
+
 // HasWriter reports whether any process has the regular file open for writing.
 // The kernel grants a read lease only when none has.
-func (n *Node) HasWriter() bool {
-	_, err := unix.FcntlInt(uintptr(n.fd), unix.F_SETLEASE, unix.F_RDLCK)
+func (n *Node) HasWriter() bool { return n.refusesLease(unix.F_RDLCK) }
+
+// OpenElsewhere reports whether the regular file is open besides this handle.
+func (n *Node) OpenElsewhere() bool { return n.refusesLease(unix.F_WRLCK) }
+
+func (n *Node) refusesLease(kind int) bool {
+	_, err := unix.FcntlInt(uintptr(n.fd), unix.F_SETLEASE, kind)
 	if err == nil {
 		_, _ = unix.FcntlInt(uintptr(n.fd), unix.F_SETLEASE, unix.F_UNLCK)
 	}
 	return errors.Is(err, unix.EAGAIN)
+}
+
+// Locked reports whether someone holds a lock of either kind on the regular file.
+func (n *Node) Locked() bool {
+	holder := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(uintptr(n.fd), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK {
+		return true
+	}
+	defer func() { _ = unix.Flock(n.fd, unix.LOCK_UN) }()
+	return errors.Is(unix.Flock(n.fd, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // Sync makes a file or directory durable.

@@ -47,6 +47,8 @@ type Job struct {
 	Donor *safefs.Dir
 	// Kept holds inodes that lost some of their names, to link back to.
 	Kept *safefs.Dir
+	// Undoing means that the changes take an operation back, and need not be reversible themselves.
+	Undoing bool
 	// Checkpoint is called before each step, and can fail it.
 	Checkpoint func(step string) error
 }
@@ -57,6 +59,7 @@ type swap struct {
 	// The slot is where the new entry waits, and where the old one goes.
 	slotRoot *safefs.Dir
 	slotPath string
+	moved    bool // the slot is the entry's old place in the root
 }
 
 // inSlot returns where a change's entry lies while it is in the slot.
@@ -68,8 +71,11 @@ type run struct {
 	Job
 	swaps   []swap
 	inPlace []tree.Change
-	links   links
-	swapped int
+	// overwritten counts the overwrites that have begun.
+	overwrites  []tree.Change
+	overwritten int
+	links       links
+	swapped     int
 }
 
 // Run applies the jobs, all or none. intent makes the decision durable, and no
@@ -94,7 +100,7 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 		}
 		return len(runs), nil
 	}
-	for _, step := range []func(*run) error{(*run).plan, (*run).build, (*run).syncNew, (*run).verifyUntouched} {
+	for _, step := range []func(*run) error{(*run).plan, (*run).checkOverwrites, (*run).build, (*run).syncNew, (*run).verifyUntouched} {
 		if _, err := each(func(r *run) error { return cmp.Or(step(r), r.Checkpoint("prepare")) }); err != nil {
 			return nil, err
 		}
@@ -112,12 +118,20 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 	}
 	for _, r := range runs {
 		r.settleLinks()
+		r.announceWrites()
 		unlinked = append(unlinked, r.links.unlinked)
 	}
 	return unlinked, nil
 }
 
 func (r *run) plan() error {
+	moves, vacated := tree.WholeMoves(r.Changes), map[int]bool{}
+	for _, from := range moves {
+		vacated[from] = true
+	}
+	if hasTwins(r.Changes) {
+		r.Donor = nil // it has copies, and a moved file is to keep its inode
+	}
 	for i := 0; i < len(r.Changes); {
 		first := r.Changes[i]
 		if first.InPlace() {
@@ -125,26 +139,36 @@ func (r *run) plan() error {
 			i++
 			continue
 		}
-		end := i + 1
-		for end < len(r.Changes) && tree.Below(r.Changes[end].Path, first.Path) {
-			end++
-		}
-		s := swap{changes: r.Changes[i:end], slotRoot: r.Scratch, slotPath: strconv.Itoa(i)}
-		if r.Donor != nil && first.After != nil {
-			s.slotRoot, s.slotPath = r.Donor, first.Path
-		}
-		for _, change := range s.changes {
-			for _, entry := range []*tree.Entry{change.Before, change.After} {
-				if entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) {
-					return &ConflictError{Conflict: tree.Conflict{Path: change.Path, Reason: ReasonForeign}}
-				}
+		s := swap{changes: r.Changes[i:tree.Subtree(r.Changes, i)], slotRoot: r.Scratch, slotPath: strconv.Itoa(i)}
+		from, isMove := moves[i]
+		switch {
+		case vacated[i]:
+		case isMove:
+			s.slotRoot, s.slotPath, s.moved = r.Root, r.Changes[from].Path, true
+			r.swaps = append(r.swaps, s)
+		case first.Overwrite:
+			r.overwrites = append(r.overwrites, first)
+		default:
+			if r.Donor != nil && first.After != nil {
+				s.slotRoot, s.slotPath = r.Donor, first.Path
 			}
+			if foreign := slices.IndexFunc(s.changes, r.isForeign); foreign >= 0 {
+				return &ConflictError{Conflict: tree.Conflict{Path: s.changes[foreign].Path, Reason: ReasonForeign}}
+			}
+			r.swaps = append(r.swaps, s)
 		}
-		r.swaps = append(r.swaps, s)
-		i = end
+		i += len(s.changes)
 	}
 	slices.SortStableFunc(r.swaps, func(a, b swap) int { return a.rank() - b.rank() })
 	return nil
+}
+
+// isForeign reports whether a change could not be made, or taken back, by this user.
+func (r *run) isForeign(change tree.Change) bool {
+	return change.Twin == "" && slices.ContainsFunc([]*tree.Entry{change.Before, change.After}, func(entry *tree.Entry) bool {
+		// A live command can make an entry with its directory's group, and that can go again.
+		return entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) && (entry == change.After || !r.Undoing)
+	})
 }
 
 // ReasonForeign is the conflict of a path that this user could not restore.
@@ -184,6 +208,16 @@ func (r *run) forward() error {
 	if err := r.verifyDisplaced(); err != nil {
 		return err
 	}
+	for _, change := range r.overwrites {
+		if err := r.Checkpoint("overwrite"); err != nil {
+			return err
+		}
+		r.overwritten++
+		if err := r.overwrite(mover, change, change.Before.Content, change.After); err != nil {
+			return err
+		}
+	}
+	mover.restoreAccessTimes(r.Changes)
 	for _, change := range r.inPlace {
 		if err := r.Checkpoint("attributes"); err != nil {
 			return err
@@ -206,6 +240,11 @@ func (r *run) backward() error {
 			return err
 		}
 		if err := mover.swap(s, s.changes[0].After != nil, s.changes[0].Before != nil); err != nil {
+			return err
+		}
+	}
+	for _, change := range r.overwrites[:r.overwritten] {
+		if err := r.overwrite(mover, change, tree.Content{}, change.Before); err != nil && !errors.As(err, new(*ConflictError)) {
 			return err
 		}
 	}

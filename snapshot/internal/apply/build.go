@@ -29,11 +29,14 @@ func (r *run) build() error {
 		return nil
 	}
 	var dirs, leaves, linked []arrival
+	var twins []arrival // by the paths that they come from
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
 			a := arrival{change.Path, s.inSlot(change), change.After}
 			switch {
-			case a.entry == nil:
+			case a.entry == nil, s.moved:
+			case change.Twin != "":
+				twins = append(twins, arrival{change.Twin, a.scratch, a.entry})
 			case a.entry.IsDir():
 				dirs = append(dirs, a)
 			case a.entry.Shared != nil:
@@ -47,6 +50,9 @@ func (r *run) build() error {
 		return err
 	}
 	if err := r.inParallel(leaves, r.makeLeaf); err != nil {
+		return err
+	}
+	if err := r.linkTwins(twins); err != nil {
 		return err
 	}
 	if err := r.buildLinked(linked); err != nil {
@@ -80,6 +86,23 @@ func (r *run) inParallel(arrivals []arrival, build maker) error {
 		workers.Go(func() error { return r.each(batch, build) })
 	}
 	return workers.Wait()
+}
+
+func (r *run) linkTwins(twins []arrival) error {
+	workspace := r.Root.Cursor()
+	defer workspace.Close()
+	for i, twin := range twins {
+		from, fromName, err := workspace.Parent(twin.path)
+		if err == nil {
+			err = r.each(twins[i:i+1], func(parent *safefs.Dir, name string, _ *tree.Entry) error { return from.Link(fromName, parent, name) })
+		}
+		if safefs.IsMissing(err) {
+			return changedMeanwhile(twin.path)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func makeDir(parent *safefs.Dir, name string, _ *tree.Entry) error {

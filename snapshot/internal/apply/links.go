@@ -121,7 +121,7 @@ func (r *run) search(dir *safefs.Dir, dirPath string) {
 func (r *run) settleLinks() {
 	leaving := map[tree.Inode]uint64{}
 	for _, change := range r.Changes {
-		if change.Before != nil && change.Before.Shared != nil {
+		if change.Before != nil && change.Before.Shared != nil && change.Twin == "" {
 			leaving[*change.Before.Shared]++
 		}
 	}
@@ -129,7 +129,7 @@ func (r *run) settleLinks() {
 	defer slots.close()
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
-			if change.Before == nil || change.Before.Shared == nil {
+			if change.Before == nil || change.Before.Shared == nil || change.Twin != "" {
 				continue
 			}
 			if inode := *change.Before.Shared; leaving[inode] < inode.Links {

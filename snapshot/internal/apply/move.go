@@ -2,6 +2,7 @@ package apply
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -58,6 +59,26 @@ func (m mover) swap(s swap, pathIsFull, slotIsFull bool) error {
 	}
 }
 
+func hasTwins(changes []tree.Change) bool {
+	return slices.ContainsFunc(changes, func(change tree.Change) bool { return change.Twin != "" })
+}
+
+// restoreAccessTimes sees to the moved files that have been read since. It is
+// best effort, as the next reader would move the time again.
+func (m mover) restoreAccessTimes(changes []tree.Change) {
+	if !hasTwins(changes) {
+		return
+	}
+	for _, change := range changes {
+		if change.After == nil || change.Before != nil || change.Twin == "" && !change.After.IsDir() {
+			continue
+		}
+		if parent, name, err := m.workspace.Parent(change.Path); err == nil {
+			tree.RestoreAccessTime(parent, name, change.After)
+		}
+	}
+}
+
 // adjust takes the inode at a change's path from one set of attributes to another.
 func (m mover) adjust(change tree.Change, from, to *tree.Entry) error {
 	node, err := m.workspace.Open(change.Path, to.Type())
@@ -80,8 +101,8 @@ func (m mover) adjust(change tree.Change, from, to *tree.Entry) error {
 		}
 	}
 	err = tree.SetTimes(node, to)
-	if errors.Is(err, unix.EPERM) && change.Before.Foreign && change.KeepsDir() {
-		return nil // only its owner can set a shared directory's times
+	if errors.Is(err, unix.EPERM) && change.Before.Foreign {
+		return nil // only its owner can set a shared entry's times
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func (r *run) syncNew() error {
 	arriving := 0
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
-			if change.After != nil {
+			if change.After != nil && !s.moved {
 				arriving++
 			}
 		}
@@ -30,6 +30,9 @@ func (r *run) syncNew() error {
 	defer slots.close()
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
+			if s.moved {
+				break
+			}
 			if err := syncEntry(slots.of(s), s.inSlot(change), change.After); err != nil {
 				return err
 			}

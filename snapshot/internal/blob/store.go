@@ -81,6 +81,35 @@ func (s *Store) Refresh() (Epoch, error) {
 	return Epoch(s.lost), err
 }
 
+// Current is Refresh for a caller that cannot afford a look at the disk each time.
+func (s *Store) Current() (Epoch, error) {
+	s.mu.RLock()
+	loaded, epoch := s.index != nil, Epoch(s.lost)
+	s.mu.RUnlock()
+	if loaded {
+		return epoch, nil
+	}
+	return s.Refresh()
+}
+
+// Settle keeps the blobs put since the epoch, although they are not durable yet,
+// from being dropped when another batch fails.
+func (s *Store) Settle(since Epoch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, pack := range s.packs {
+		pack.settled, pack.settledEntries = pack.size, len(pack.unsynced)
+	}
+	return s.checkEpoch(since)
+}
+
+func (s *Store) checkEpoch(since Epoch) error {
+	if Epoch(s.lost) != since {
+		return fmt.Errorf("%w: %s changed while it was being written", ErrUnavailable, s.dir)
+	}
+	return nil
+}
+
 func (s *Store) forget() {
 	for _, pack := range s.packs {
 		_ = pack.file.Close() // whatever was not synced is given up, and lost says so
@@ -203,8 +232,8 @@ func (s *Store) Get(id ID, buffer []byte) ([]byte, error) {
 func (s *Store) Sync(since Epoch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if Epoch(s.lost) != since {
-		return fmt.Errorf("%w: %s changed while it was being written", ErrUnavailable, s.dir)
+	if err := s.checkEpoch(since); err != nil {
+		return err
 	}
 	for _, pack := range s.packs {
 		if err := pack.sync(); err != nil {

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"errors"
 	"fmt"
 
 	"clawrun/internal/safefs"
@@ -20,18 +21,20 @@ type Result struct {
 	irregular bool
 	origins   map[string]string // see candidate.origin
 	marked    map[string]bool
+	root      *tree.Entry
+	seen      map[string]map[string]*tree.Entry
 }
 
 // Collect reads the upper as a change set. Its cost follows the size of the
 // change: it lists a real directory only if the command removed or moved it.
 // File contents are left for Capture.
 func (l *Layer) Collect() (*Result, error) {
-	w := walk{Layer: l}
+	w := walk{Layer: l, found: map[string]map[string]*tree.Entry{}}
 	if err := w.root(); err != nil {
 		return nil, err
 	}
 	r := &Result{
-		Trespasses: w.trespasses, layer: l, irregular: w.irregular,
+		Trespasses: w.trespasses, layer: l, irregular: w.irregular, root: w.top, seen: w.found,
 		origins: map[string]string{}, marked: map[string]bool{},
 	}
 	var lookalikes []tree.Change
@@ -46,12 +49,12 @@ func (l *Layer) Collect() (*Result, error) {
 			lookalikes = append(lookalikes, c.Change)
 		}
 	}
-	if err := r.capture(nil, lookalikes, func(tree.Change) bool { return true }); err != nil {
+	if err := r.capture(nil, lookalikes, everything); err != nil {
 		return nil, err
 	}
 	lower := l.Lower.Cursor()
 	defer lower.Close()
-	end, revived := tree.Now(), revivesFiles(w.candidates)
+	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates)
 	for _, c := range w.candidates {
 		during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
 		if !settle(&c.Change, during) {
@@ -60,18 +63,25 @@ func (l *Layer) Collect() (*Result, error) {
 		if c.KeepsDir() && !c.marks.copiedUp && c.Path != tree.Root && during(c.Before.Seen.Ctime) && during(c.After.Mtime) && c.Before.Equivalent(c.After) {
 			c.Incidental = true // both sides made it
 		}
-		r.Changes = append(r.Changes, c.Change)
-		reason := clash(c, during, lower)
+		reason := l.clash(c, during, lower)
 		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
 			reason = tree.ReasonDeleted
 		}
-		if reason != "" {
+		oursIsRefresh, theirsIsRefresh := l.compareIndexes(c, reason != "")
+		if oursIsRefresh && reason != "" {
+			continue
+		}
+		c.Incidental, c.Overwrite = c.Incidental || oursIsRefresh, reason == "" && hasReader(c, lower)
+		r.Changes = append(r.Changes, c.Change)
+		if reason != "" && !theirsIsRefresh && !l.isDisposable(c.Path) {
 			r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
 		}
 	}
 	r.Changes = tree.Prune(r.Changes)
-	return r, nil
+	return r, tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) })
 }
+
+func everything(tree.Change) bool { return true }
 
 // isStrayCopy reports whether c is a copy of a real file, where there is none:
 // either the command renamed it to there, or someone else took the original away.
@@ -113,31 +123,10 @@ func settle(change *tree.Change, during func(tree.Time) bool) bool {
 	return true
 }
 
-// clash says how someone else interfered with a changed path, or "".
-func clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) string {
-	switch {
-	case c.Before == nil:
-		if c.merged && c.marks.copiedUp && c.After.IsDir() && c.marks.redirect == "" {
-			return tree.ReasonDeleted
-		}
-	case c.Before.Torn:
-		return "is being written"
-	case c.landed || during(c.Before.Seen.Ctime):
-		if !c.Before.Equivalent(c.After) {
-			return "was changed"
-		}
-	case c.marks.copiedUp && c.Before.IsFile() && !c.InPlace():
-		if tree.HasWriter(lower, c.Path) {
-			return tree.ReasonOpen
-		}
-	}
-	return ""
-}
-
 // Capture fills in the content of the files that come and go, and saves it
 // unless blobs is nil.
 func (r *Result) Capture(blobs *blob.Store) error {
-	if err := r.capture(blobs, r.Changes, func(change tree.Change) bool { return !change.InPlace() }); err != nil {
+	if err := r.capture(blobs, r.Changes, tree.Change.NeedsContent); err != nil {
 		return err
 	}
 	for _, change := range r.Changes {
@@ -155,7 +144,10 @@ func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(t
 	lower, upper := r.layer.Lower.Cursor(), r.layer.Upper.Cursor()
 	defer lower.Close()
 	defer upper.Close()
-	capture := tree.NewCapture(blobs)
+	capture, ofUpper := tree.NewCapture(blobs), tree.NewCapture(blobs)
+	if r.layer.InUse {
+		ofUpper.Lenient()
+	}
 	for _, change := range changes {
 		if !wanted(change) {
 			continue
@@ -164,17 +156,17 @@ func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(t
 		if origin, moved := r.origins[change.Path]; moved {
 			capture.Add(lower, origin, change.After)
 		} else {
-			capture.Add(upper, change.Path, change.After)
+			ofUpper.Add(upper, change.Path, change.After)
 		}
 	}
-	return capture.Wait()
+	return errors.Join(capture.Wait(), ofUpper.Wait())
 }
 
 // Donor strips the overlay's marks, and returns a tree that holds each new
 // entry at its path, ready to be moved into the workspace. It returns nil if the
 // upper cannot serve so.
 func (r *Result) Donor() *safefs.Dir {
-	if r.irregular {
+	if r.irregular || r.layer.seen != nil {
 		return nil
 	}
 	upper := r.layer.Upper.Cursor()

@@ -16,6 +16,7 @@ import (
 
 // Layer is an upper directory over a workspace.
 type Layer struct {
+	Path         string // of the lower
 	Upper, Lower *safefs.Dir
 	Owners       tree.Owners
 	// Covered paths start out as whiteouts. Hidden ones, in which a * stands for
@@ -28,8 +29,18 @@ type Layer struct {
 	Landed map[string]bool
 	// Adjusted holds the directories whose times other operations have set since Start.
 	Adjusted map[string]bool
+	// Disposable paths, in which a * stands for any part of a name, may be overwritten in a clash.
+	Disposable []string
+	// Indexes are the paths of git's index files that the command is likely to change.
+	Indexes []string
+	// Outputs are the inodes of the real files that the command's own output goes to.
+	Outputs []uint64
+	// InUse means that processes may still be writing to the upper.
+	InUse bool
 
-	seed *tree.Entry // the upper's root as it was handed over
+	seed    *tree.Entry // the upper's root as it was handed over
+	indexes map[string]*safefs.Node
+	memory
 }
 
 // UserXattr reports whether the overlay keeps its marks in the user namespace
@@ -48,6 +59,7 @@ func (l *Layer) Seed() error {
 		return err
 	}
 	l.seed = root
+	l.holdIndexes()
 	if err := l.cover(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -58,6 +59,9 @@ type walk struct {
 	irregular bool
 	// trespasses are the hidden paths that the command made, removed, moved or replaced.
 	trespasses []string
+	// top and found are the upper as this walk sees it.
+	top   *tree.Entry
+	found map[string]map[string]*tree.Entry
 }
 
 func (w *walk) isHidden(name string) bool {
@@ -96,6 +100,7 @@ func (w *walk) root() error {
 		}
 	}
 	w.takeMarks(upper)
+	w.top = upper
 	after := *before
 	if !upper.SameAttributes(seed) {
 		after = *before.WithAttributesOf(upper)
@@ -122,6 +127,9 @@ func (w *walk) dir(v view) error {
 			names = append(names, more...)
 		}
 	}
+	if v.merged() {
+		names = slices.AppendSeq(names, maps.Keys(w.seen[v.path]))
+	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if err := w.entry(v, name); err != nil {
@@ -138,7 +146,13 @@ func (w *walk) entry(v view, name string) (err error) {
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
 		return err
 	}
-	if v.merged() && isWhiteout(found.After) && slices.Contains(w.Covered, found.Path) {
+	if found.After != nil && w.InUse {
+		if w.found[v.path] == nil {
+			w.found[v.path] = map[string]*tree.Entry{}
+		}
+		w.found[v.path][name] = found.After
+	}
+	if v.merged() && (isWhiteout(found.After) && slices.Contains(w.Covered, found.Path) || w.unchanged(found.Path, found.After)) {
 		return nil
 	}
 	v = w.guard(v, name, found)
@@ -148,6 +162,7 @@ func (w *walk) entry(v view, name string) (err error) {
 		w.irregular = w.irregular || v.real == nil
 	case found.After != nil:
 		found.marks = w.takeMarks(found.After)
+	case v.merged(): // it was in the upper, and has left no whiteout
 	case v.under != nil:
 		if found.origin = path.Join(v.underPath, name); w.isHidden(found.origin) {
 			return nil
@@ -162,6 +177,13 @@ func (w *walk) entry(v view, name string) (err error) {
 	}
 	if found.Before == nil && found.After == nil {
 		return nil
+	}
+	if v.merged() && w.sameDir(found.Path, found.After) && found.Before.IsDir() {
+		// Only what is new about it counts, and the rest stays as others may have set it.
+		found.marks = marks{any: found.marks.any, copiedUp: true}
+		if known := w.known(found.Path); known.SameAttributes(found.After) && known.Mtime == found.After.Mtime {
+			found.After = new(*found.Before)
+		}
 	}
 	w.candidates = append(w.candidates, found)
 	if !found.Before.IsDir() && !found.After.IsDir() {
@@ -181,7 +203,7 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 		child.changed = found.Before.Seen.Ctime.After(w.Start)
 		// Work inside a directory moves both times. A rename moves this one alone,
 		// and what came along with the directory shows no sign of it.
-		child.landed = child.landed || child.changed && !found.Before.Mtime.After(w.Start) && !w.Adjusted[found.Path]
+		child.landed = child.landed || child.changed && !found.Before.Mtime.After(w.Start) && !w.Adjusted[found.Path] && w.ours[found.Path].Inode != found.Before.Seen.Inode
 		if child.real, err = openIfDir(v.real, name); err != nil {
 			return child, err
 		}
@@ -190,7 +212,7 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 		return child, nil
 	}
 	if found.origin == "" {
-		if child.upper, err = v.upper.OpenDir(name); err != nil {
+		if child.upper, err = openIfDir(v.upper, name); err != nil {
 			return child, err
 		}
 	}

@@ -20,13 +20,34 @@ type Capture struct {
 	blobs   *blob.Store
 	workers *errgroup.Group
 	failed  context.Context
+	lenient bool
 }
 
 // NewCapture starts a capture that saves into blobs, or only hashes if it is nil.
 func NewCapture(blobs *blob.Store) *Capture {
 	workers, failed := errgroup.WithContext(context.Background())
 	workers.SetLimit(runtime.GOMAXPROCS(0) + 1)
-	return &Capture{blobs, workers, failed}
+	return &Capture{blobs: blobs, workers: workers, failed: failed}
+}
+
+// Lenient makes the capture take a file that is being written as it finds it, up
+// to the size that was described. The writer's next change brings the rest.
+func (c *Capture) Lenient() *Capture {
+	c.lenient = true
+	return c
+}
+
+// CaptureLatest describes and leniently captures one path.
+func (o Owners) CaptureLatest(blobs *blob.Store, root *safefs.Dir, path string) (*Entry, error) {
+	cursor := root.Cursor()
+	defer cursor.Close()
+	entry, err := o.DescribePath(cursor, path)
+	if err != nil {
+		return nil, err
+	}
+	capture := NewCapture(blobs).Lenient()
+	capture.Add(cursor, path, entry)
+	return entry, capture.Wait()
 }
 
 // Wait finishes the capture. Only then are the entries complete.
@@ -45,6 +66,9 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 	case err == nil:
 	case errors.Is(err, unix.EACCES):
 		entry.Foreign = true
+	case c.lenient && (safefs.IsMissing(err) || errors.Is(err, io.EOF)):
+		// It was cut short or removed. What was read stands, with zeros for the rest.
+		entry.Hashed = true
 	case safefs.IsMissing(err), errors.Is(err, io.EOF), errors.Is(err, unix.ENXIO):
 		entry.Torn = true
 	default:
@@ -54,6 +78,7 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 
 func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	content := &entry.Content
+	content.Chunks, content.Holes = nil, nil
 	if content.Size == 0 {
 		return nil
 	}
@@ -62,7 +87,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 		return err
 	}
 	defer file.Close()
-	if err := checkUntouched(file, entry); err != nil {
+	if err := c.checkUntouched(file, entry); err != nil {
 		return err
 	}
 	if content.Holes, err = findHoles(file, content.Size); err != nil {
@@ -93,13 +118,13 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 			return err
 		})
 	}
-	return checkUntouched(file, entry)
+	return c.checkUntouched(file, entry)
 }
 
 // checkUntouched returns io.EOF, as a short read would, if file has changed.
-func checkUntouched(file *safefs.Node, entry *Entry) error {
+func (c *Capture) checkUntouched(file *safefs.Node, entry *Entry) error {
 	stat, err := file.Info()
-	if err == nil && !entry.Untouched(&stat) {
+	if err == nil && !c.lenient && !entry.Untouched(&stat) {
 		return io.EOF
 	}
 	return err

@@ -22,9 +22,18 @@ type Change struct {
 	Before *Entry `cbor:"2,keyasint,omitempty"`
 	After  *Entry `cbor:"3,keyasint,omitempty"`
 	// Incidental marks a directory that stays, whose times at most moved, and
-	// only because of work inside it.
+	// only because of work inside it; or a git index that was only refreshed.
 	Incidental bool `cbor:"4,keyasint,omitempty"`
+	// Twin is the other name of a file that was moved: the path that it comes from,
+	// or goes to. The store does not have its content.
+	Twin string `cbor:"5,keyasint,omitempty"`
+	// Overwrite asks for the content to go into the inode that is there, since a
+	// program is reading that, or this user could not give a new one its owner.
+	Overwrite bool `cbor:"6,keyasint,omitempty"`
 }
+
+// NeedsContent reports whether the store must have the content of both sides.
+func (c Change) NeedsContent() bool { return !c.InPlace() && c.Twin == "" }
 
 // KeepsDir reports whether the path is a directory before and after.
 func (c Change) KeepsDir() bool { return c.Before.IsDir() && c.After.IsDir() }
@@ -50,6 +59,9 @@ type Conflict struct {
 // ReasonOpen is the conflict of a file that cannot be replaced, because its
 // writer's further work would go to the old inode.
 const ReasonOpen = "is open for writing in another program"
+
+// ReasonLocked is the conflict of a file whose lock the command could not have seen.
+const ReasonLocked = "is locked by another program"
 
 // ReasonDeleted is the conflict of a path that is gone.
 const ReasonDeleted = "was deleted"

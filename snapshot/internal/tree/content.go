@@ -76,6 +76,28 @@ func (c Content) WriteFile(file *safefs.Node, blobs *blob.Store) error {
 	return file.Truncate(c.Size)
 }
 
+// WriteOver takes a file from the content old to c, and writes only the chunks that differ.
+func (c Content) WriteOver(file *safefs.Node, old Content, blobs *blob.Store) error {
+	reader := c.Reader(blobs)
+	defer reader.Close()
+	for i, offset := 0, int64(0); offset < c.Size; offset += blob.MaxSize {
+		for i < len(c.Chunks) && c.Chunks[i].Offset < offset {
+			i++
+		}
+		if i < min(len(c.Chunks), len(old.Chunks)) && c.Chunks[i].Offset == offset && c.Chunks[i] == old.Chunks[i] {
+			continue
+		}
+		piece, err := reader.at(offset)
+		if err == nil {
+			_, err = file.WriteAt(piece, offset)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return file.Truncate(c.Size)
+}
+
 // Reader streams saved content, holding one chunk at a time.
 type Reader struct {
 	content Content

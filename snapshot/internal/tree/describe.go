@@ -97,6 +97,13 @@ func SetTimes(node *safefs.Node, entry *Entry) error {
 	return node.SetTimes(entry.Atime.timespec(), entry.Mtime.timespec())
 }
 
+// RestoreAccessTime gives the entry name that time alone, if it differs and this user may.
+func RestoreAccessTime(dir *safefs.Dir, name string, entry *Entry) {
+	if stat, err := dir.Stat(name); err == nil && timeOf(stat.Atim) != entry.Atime {
+		_ = unix.UtimesNanoAt(dir.FD(), name, []unix.Timespec{entry.Atime.timespec(), {Nsec: unix.UTIME_OMIT}}, unix.AT_SYMLINK_NOFOLLOW)
+	}
+}
+
 // Restore gives node the entry's attributes, then its times.
 func (o Owners) Restore(node *safefs.Node, entry *Entry) error {
 	if err := o.SetAttributes(node, entry); err != nil {

@@ -112,6 +112,16 @@ func (e *Entry) Unchanged(stat *unix.Stat_t) bool {
 		(!e.IsFile() || stat.Size == e.Content.Size)
 }
 
+// MovedOn reports whether the file at a path is no longer as e describes it.
+func (e *Entry) MovedOn(cursor *safefs.Cursor, path string) bool {
+	parent, name, err := cursor.Parent(path)
+	if err != nil {
+		return false
+	}
+	stat, err := parent.Stat(name)
+	return err == nil && stat.Ino == e.Seen.Inode && !e.Unchanged(&stat)
+}
+
 // Untouched is Unchanged, and also catches a writer that put the time back. It
 // holds only until the entry is renamed or linked, since those move its ctime.
 func (e *Entry) Untouched(stat *unix.Stat_t) bool {

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/moby/sys/user"
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
 )
@@ -18,6 +19,8 @@ const unmapped = math.MaxUint32
 type Owners struct {
 	uids, gids []user.IDMap
 	root       bool
+	// inherits means that new entries get a group with no name here from their directory.
+	inherits bool
 }
 
 // CurrentOwners reads this process's ID maps.
@@ -27,7 +30,7 @@ func CurrentOwners() (Owners, error) {
 		return Owners{}, err
 	}
 	gids, err := user.CurrentProcessGIDMap()
-	return Owners{uids, gids, os.Geteuid() == 0}, err
+	return Owners{uids: uids, gids: gids, root: os.Geteuid() == 0}, err
 }
 
 // Privileged reports whether this process is the machine's own root.
@@ -55,8 +58,19 @@ func inward(ranges []user.IDMap, id uint32) uint32 {
 
 // CanOwn reports whether this process can give a file the entry's owner and group.
 func (o Owners) CanOwn(e *Entry) bool {
-	return inward(o.uids, e.UID) != unmapped && inward(o.gids, e.GID) != unmapped
+	return inward(o.uids, e.UID) != unmapped && (o.inherits || inward(o.gids, e.GID) != unmapped)
 }
+
+// In returns the owners for the tree below root. Where that is a team's setgid
+// directory, an entry made in it has the team's group, though no chown could give it.
+func (o Owners) In(root *safefs.Dir) Owners {
+	stat, err := root.Info()
+	o.inherits = err == nil && stat.Mode&unix.S_ISGID != 0 && outward(o.gids, stat.Gid) == unmapped
+	return o
+}
+
+// Inherits reports whether new entries must be made inside the tree, to get its group.
+func (o Owners) Inherits() bool { return o.inherits }
 
 // namesUnmapped reports whether an ACL grants something to an unmapped ID,
 // which reads as -1 and cannot be written back.

@@ -46,7 +46,8 @@ func (o Owners) Rebase(root *safefs.Dir, changes []Change, resuming bool) (Rebas
 	if err != nil {
 		return Rebased{}, err
 	}
-	return Rebased{Prune(r.remaining), r.conflicts, r.kept}, nil
+	remaining := Prune(r.keepTwins())
+	return Rebased{remaining, r.conflicts, r.kept}, nil
 }
 
 func sameSize(a, b *Entry) bool { return a.IsFile() && b.IsFile() && a.Content.Size == b.Content.Size }
@@ -70,12 +71,12 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	if reason == "" && step.After != nil && !parentStays {
 		reason = "its directory is gone"
 	}
-	if reason == "" && !r.resuming && now.IsFile() && step.Before != step.After && !step.InPlace() && HasWriter(r.cursor, change.Path) {
+	if reason == "" && !r.resuming && now.IsFile() && step.Before != step.After && step.NeedsContent() && HasWriter(r.cursor, change.Path) {
 		reason = ReasonOpen
 	}
 	if reason != "" {
 		r.conflicts = append(r.conflicts, Conflict{change.Path, reason})
-		return r.skip(i), now != nil, nil
+		return Subtree(r.changes, i), now != nil, nil
 	}
 	at := len(r.remaining)
 	if step.Before != step.After || step.KeepsDir() {
@@ -119,14 +120,6 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	return next, step.After != nil, nil
 }
 
-func (r *rebase) skip(i int) int {
-	next := i + 1
-	for next < len(r.changes) && Below(r.changes[next].Path, r.changes[i].Path) {
-		next++
-	}
-	return next
-}
-
 func (r *rebase) holdsOnly(dirPath string, vacated map[string]bool) (bool, error) {
 	dir, err := r.root.OpenDir(dirPath)
 	if err != nil {
@@ -142,7 +135,8 @@ func (r *rebase) holdsOnly(dirPath string, vacated map[string]bool) (bool, error
 func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	before, after := change.Before, change.After
 	done := Change{Path: change.Path, Before: now, After: now, Incidental: true}
-	pending := Change{Path: change.Path, Before: now, After: after}
+	pending := Change{Path: change.Path, Before: now, After: after, Twin: change.Twin, Incidental: change.Incidental}
+	pending.Overwrite = change.Overwrite && now.IsFile() && now.Shared == nil
 	switch {
 	case now != nil && now.Torn:
 		return done, "is being written"
@@ -155,6 +149,9 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case now.Equivalent(after) && now.Mtime == after.Mtime:
 		// Names of one inode are put in place together, and a file that the set
 		// unlinks from its other names is not done while it still has them.
+		if change.Twin != "" {
+			return done, ""
+		}
 		if after.Shared != nil || now.Shared != nil && now.Equivalent(before) && before.Shared != nil {
 			return pending, ""
 		}
@@ -162,11 +159,11 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 			return pending, "" // the access time is all that the set changes
 		}
 		return done, ""
-	case r.resuming && change.InPlace() && now.SameData(after):
+	case r.resuming && (change.InPlace() && now.SameData(after) || pending.Overwrite):
 		return pending, ""
 	case now.Equivalent(before) && now.Equivalent(after) && now.Mtime != before.Mtime:
 		return done, "its time was set again"
-	case now.Equivalent(before), now.Equivalent(after):
+	case now.Equivalent(before), now.Equivalent(after) && change.Twin == "":
 		return pending, ""
 	case now == nil:
 		return done, ReasonDeleted

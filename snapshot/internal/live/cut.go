@@ -1,0 +1,142 @@
+package live
+
+import (
+	"maps"
+	"slices"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// Segment is what has changed since the last cut.
+type Segment struct {
+	Changes []tree.Change
+	// after has every noted path as it is now.
+	after map[string]*tree.Entry
+}
+
+// Read compares the noted paths with the tree, and saves the content that the changes need.
+func (t *Tree) Read() (*Segment, error) {
+	s := &Segment{after: map[string]*tree.Entry{}}
+	names := slices.SortedFunc(maps.Keys(t.notes), tree.Compare)
+	cursor := t.Root.Cursor()
+	defer cursor.Close()
+	hashing := tree.NewCapture(nil).Lenient()
+	for _, name := range names {
+		now, err := t.Owners.DescribePath(cursor, name)
+		if err != nil {
+			return nil, err
+		}
+		switch before := t.notes[name].Before; {
+		case !now.IsFile():
+		// A write through a mapping may leave the times alone. It is found once the file is closed.
+		case before.IsFile() && before.Hashed && before.Seen == now.Seen && tree.HasWriter(cursor, name):
+			now = before
+		case t.unsaved[name] != nil, before.IsFile() && before.Content.Size == now.Content.Size:
+			hashing.Add(cursor, name, now)
+		}
+		s.after[name] = now
+	}
+	if err := hashing.Wait(); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		note := *t.notes[name]
+		if note.At != "" {
+			if note.takeContent(s.after[note.At]); note.Before == s.after[t.notes[name].At] {
+				note.Before = s.after[name]
+			}
+		}
+		if change, differs := note.change(s.after[name]); differs {
+			s.Changes = append(s.Changes, change)
+		}
+	}
+	s.Changes = tree.Prune(s.Changes)
+	if err := tree.PairMoves(s.Changes, func([]tree.Change) error { return nil }); err != nil {
+		return nil, err
+	}
+	return s, t.saveContent(s)
+}
+
+func (n *Note) change(after *tree.Entry) (tree.Change, bool) {
+	before := n.Before
+	change := tree.Change{Path: n.Path, Before: before, After: after}
+	switch {
+	case before == nil || after == nil:
+		return change, before != after
+	case change.KeepsDir() && !n.Aimed:
+		change.After, change.Incidental = after.WithAttributesOf(before), true
+		return change, true
+	case change.KeepsDir():
+		change.Incidental = before.SameAttributes(after) && before.Mtime == after.Mtime && before.Atime == after.Atime
+		return change, true
+	}
+	sameInode := n.Inode == after.Seen.Inode
+	change.Overwrite = before.Foreign && sameInode && after.IsFile() && before.Shared == nil && after.Shared == nil && !before.SameData(after)
+	relinked := (before.Shared == nil) != (after.Shared == nil) && (before.Shared == nil || !sameInode) || before.Shared != nil && !sameInode
+	// Reading moves an access time forwards.
+	return change, !before.Equivalent(after) || before.Mtime != after.Mtime || relinked || before.Atime.After(after.Atime)
+}
+
+// saveContent stores the new content, and the old that a moved or adjusted file still has.
+func (t *Tree) saveContent(s *Segment) error {
+	cursor := t.Root.Cursor()
+	defer cursor.Close()
+	capture := tree.NewCapture(t.Blobs).Lenient()
+	added := map[string]bool{}
+	add := func(name string) {
+		if name != "" && !added[name] {
+			added[name] = true
+			capture.Add(cursor, name, s.after[name])
+		}
+	}
+	for _, change := range s.Changes {
+		if change.NeedsContent() {
+			add(change.Path)
+			add(t.notes[change.Path].At)
+		}
+	}
+	if err := capture.Wait(); err != nil {
+		return err
+	}
+	for _, change := range s.Changes {
+		if at := t.notes[change.Path].At; at != "" && change.NeedsContent() && change.Before.IsFile() {
+			change.Before.Content = s.after[at].Content
+		}
+	}
+	return nil
+}
+
+// Begin starts the next segment. It keeps the paths that can change with no
+// further call: files that are open for writing, and those that a call under way is aimed at.
+func (t *Tree) Begin(previous *Segment, underWay []string) error {
+	notes := t.notes
+	t.Reset()
+	cursor := t.Root.Cursor()
+	defer cursor.Close()
+	for _, name := range slices.SortedFunc(maps.Keys(notes), tree.Compare) {
+		now := previous.after[name]
+		// A writer may have written and left since the file was read.
+		if !notes[name].Aimed || !slices.Contains(underWay, name) && (!now.IsFile() || notes[name].At != "" || !tree.HasWriter(cursor, name) && !now.MovedOn(cursor, name)) {
+			continue
+		}
+		if err := t.Carry(name, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Carry starts a path's note anew, from an entry whose content is saved or else from the tree.
+func (t *Tree) Carry(name string, entry *tree.Entry) error {
+	if earlier := t.notes[name]; earlier != nil {
+		delete(t.unsaved, earlier.At)
+		delete(t.notes, name)
+	}
+	if err := t.note(name, true); err != nil {
+		return err
+	}
+	if entry == nil || !entry.IsFile() || entry.Hashed && entry.Content.SavedIn(t.Blobs) {
+		return t.add(&Note{Path: name, Before: entry, Aimed: true})
+	}
+	return t.save(name)
+}

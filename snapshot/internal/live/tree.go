@@ -1,0 +1,319 @@
+// Package live records the changes of a command that works on the real tree. It
+// is told of each path before the first call that changes it, and saves what is there.
+package live
+
+import (
+	"errors"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Note is a path as it was before the command came to it. Its tags are part of the store format.
+type Note struct {
+	Path   string      `cbor:"1,keyasint"`
+	Before *tree.Entry `cbor:"2,keyasint,omitempty"`
+	// At is where the file is now, while its content is unchanged and so not saved.
+	At    string `cbor:"3,keyasint,omitempty"`
+	Inode uint64 `cbor:"4,keyasint,omitempty"`
+	// Aimed means that a call was aimed at the path itself, not just below it.
+	Aimed bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Tree is one root, with the notes since the last cut. It is not safe for concurrent use.
+type Tree struct {
+	Root   *safefs.Dir
+	Owners tree.Owners
+	Blobs  *blob.Store
+	// Held keeps the inodes that lose one of several names, until the cut.
+	Held *safefs.Dir
+	// Log makes a note outlast this process. A later one for a path replaces the earlier.
+	Log func(*Note) error
+
+	notes   map[string]*Note
+	unsaved map[string]*Note // by At
+	shared  map[uint64]*tree.Inode
+	links   linkIndex
+	moving  []move
+}
+
+// ErrForeign means that a change could not be taken back, for want of the right to restore an owner.
+var ErrForeign = errors.New("has another owner or group, so it could not be put back")
+
+// Reset forgets every note. It must come first.
+func (t *Tree) Reset() {
+	t.notes, t.unsaved, t.shared = map[string]*Note{}, map[string]*Note{}, map[uint64]*tree.Inode{}
+}
+
+// Restore takes in a logged note.
+func (t *Tree) Restore(note *Note) {
+	if earlier := t.notes[note.Path]; earlier != nil && earlier != note && t.unsaved[earlier.At] == earlier {
+		delete(t.unsaved, earlier.At)
+	}
+	if t.notes[note.Path] = note; note.At != "" {
+		t.unsaved[note.At] = note
+	} else if note.Before != nil {
+		note.Before.Hashed = true
+	}
+}
+
+// Empty reports whether nothing has been noted.
+func (t *Tree) Empty() bool { return len(t.notes) == 0 }
+
+// Concerns reports whether a call was aimed at a path, or, if deep, at one below it.
+func (t *Tree) Concerns(name string, deep bool) bool {
+	note := t.notes[name]
+	return note != nil && (note.Aimed || deep)
+}
+
+func (t *Tree) describe(name string) (*tree.Entry, error) {
+	cursor := t.Root.Cursor()
+	defer cursor.Close()
+	return t.Owners.DescribePath(cursor, name)
+}
+
+// note describes a path and the directories above it, but saves no content.
+func (t *Tree) note(name string, aimed bool) error {
+	if note := t.notes[name]; note != nil {
+		if aimed && !note.Aimed {
+			note.Aimed = true
+			return t.Log(note)
+		}
+		return nil
+	}
+	if name != tree.Root {
+		if err := t.note(path.Dir(name), false); err != nil {
+			return err
+		}
+	}
+	before, err := t.describe(name)
+	if err != nil {
+		return err
+	}
+	return t.add(&Note{Path: name, Before: before, Aimed: aimed})
+}
+
+func (t *Tree) add(note *Note) error {
+	if before := note.Before; before != nil && !before.IsDir() {
+		// The command may have changed the link count by now, through another name.
+		if first, seen := t.shared[before.Seen.Inode]; seen {
+			before.Shared = first
+		} else if before.Shared != nil {
+			t.shared[before.Seen.Inode] = before.Shared
+		}
+		if note.Inode = before.Seen.Inode; before.IsFile() && !before.Hashed {
+			note.At = note.Path
+		}
+	}
+	if err := t.Log(note); err != nil {
+		return err
+	}
+	t.Restore(note)
+	return nil
+}
+
+// save puts the content of the file that is now at a path in the store, if a note still needs it.
+func (t *Tree) save(name string) error {
+	note := t.unsaved[name]
+	if note == nil {
+		return nil
+	}
+	epoch, err := t.Blobs.Current()
+	if err != nil {
+		return err
+	}
+	now, err := t.Owners.CaptureLatest(t.Blobs, t.Root, name)
+	switch {
+	case err != nil:
+		return err
+	case now.IsFile() && !now.Hashed:
+		return ErrForeign
+	}
+	if err := t.Blobs.Settle(epoch); err != nil {
+		return err
+	}
+	saved := *note
+	saved.takeContent(now)
+	if err := t.Log(&saved); err != nil {
+		return err
+	}
+	t.Restore(&saved)
+	return nil
+}
+
+// takeContent completes a note from the file as it is now. If someone else has
+// taken that file away, its loss is not the command's doing.
+func (n *Note) takeContent(now *tree.Entry) {
+	if n.At = ""; now.IsFile() && now.Seen.Inode == n.Inode {
+		before := *n.Before
+		before.Content, before.Hashed = now.Content, true
+		n.Before = &before
+	} else {
+		n.Before = now
+	}
+}
+
+// Create comes before a call that makes an entry, or fails if there is one.
+func (t *Tree) Create(name string) error {
+	if now, err := t.describe(name); err != nil || now != nil {
+		return err
+	}
+	return t.note(name, true)
+}
+
+// Write comes before a call that lets a file's content be changed.
+func (t *Tree) Write(name string) error { return t.alter(name, true, false) }
+
+// Adjust comes before a call that sets attributes or times. With byDescriptor,
+// the call reaches the inode that is there now, whatever is put in its place.
+func (t *Tree) Adjust(name string, byDescriptor bool) error {
+	return t.alter(name, false, byDescriptor)
+}
+
+func (t *Tree) alter(name string, content, byDescriptor bool) error {
+	now, err := t.describe(name)
+	if err != nil {
+		return err
+	}
+	names := []string{name}
+	if now != nil && now.Shared != nil {
+		names = t.namesOf(name, now)
+	}
+	outside := now != nil && now.Shared != nil && uint64(len(names)) < now.Shared.Links
+	if now != nil && now.Shared != nil && (now.Foreign || outside && byDescriptor) {
+		return ErrForeign
+	}
+	for _, other := range names {
+		if err := t.note(other, true); err != nil {
+			return err
+		}
+		if content || outside {
+			if err := t.save(other); err != nil {
+				return err
+			}
+		}
+	}
+	if outside {
+		return t.unshare(names, now)
+	}
+	return nil
+}
+
+// Link comes before a call that gives a file another name.
+func (t *Tree) Link(source, name string) error {
+	if source != "" {
+		if err := t.note(source, true); err != nil {
+			return err
+		}
+		// From here on it can be written through a name whose note is of nothing.
+		if err := t.save(source); err != nil {
+			return err
+		}
+	}
+	t.links.added = append(t.links.added, source, name)
+	return t.Create(name)
+}
+
+// Remove comes before a call that takes an entry away, or puts another in its place.
+func (t *Tree) Remove(name string) error {
+	now, err := t.describe(name)
+	if err != nil {
+		return err
+	}
+	if note := t.notes[name]; now != nil && now.Foreign && (note == nil || note.Before != nil || t.unsaved[name] != nil) {
+		return ErrForeign
+	}
+	if err := t.note(name, true); err != nil || now == nil {
+		return err
+	}
+	if now.Shared != nil && t.shared[now.Seen.Inode] != nil {
+		t.hold(name, now)
+	}
+	return t.save(name)
+}
+
+// Move comes before a rename. A tree that is only moved is described, but not saved.
+func (t *Tree) Move(from, to string, exchange bool) error {
+	source, err := t.describe(from)
+	if err != nil || source == nil || from == to {
+		return err
+	}
+	target, err := t.describe(to)
+	if err != nil {
+		return err
+	}
+	if !exchange {
+		if err := t.Remove(to); err != nil {
+			return err
+		}
+	}
+	if source.IsDir() || target.IsDir() {
+		t.links = linkIndex{}
+	}
+	t.links.added = append(t.links.added, from, to)
+	sides := [][2]string{{from, to}}
+	if exchange {
+		sides = append(sides, [2]string{to, from})
+	}
+	for _, side := range sides {
+		if err := t.noteTree(side[0], side[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteTree notes a path with all below it, and the places where they will be.
+func (t *Tree) noteTree(from, to string) error {
+	for _, name := range []string{from, to} {
+		if err := t.note(name, true); err != nil {
+			return err
+		}
+	}
+	if note := t.unsaved[from]; note != nil {
+		t.moving = append(t.moving, move{note, to})
+	}
+	dir, err := t.Root.OpenDir(from)
+	switch {
+	case safefs.IsMissing(err):
+		return nil
+	case errors.Is(err, unix.EACCES):
+		return ErrForeign
+	case err != nil:
+		return err
+	}
+	names, err := dir.Names()
+	dir.Close()
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = t.noteTree(path.Join(from, names[i]), path.Join(to, names[i]))
+	}
+	return err
+}
+
+// move is an unsaved file that a rename is about to take elsewhere.
+type move struct {
+	note *Note
+	to   string
+}
+
+// Moved comes after the rename that Move was told of, with whether it succeeded.
+func (t *Tree) Moved(succeeded bool) (err error) {
+	moving := t.moving
+	if t.moving = nil; !succeeded {
+		return nil
+	}
+	for _, m := range moving {
+		delete(t.unsaved, m.note.At)
+	}
+	for _, m := range slices.Backward(moving) {
+		m.note.At = m.to
+		t.Restore(m.note)
+		err = errors.Join(err, t.Log(m.note))
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package overlay
+
+import (
+	"io"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/gitindex"
+	"clawrun/snapshot/internal/tree"
+)
+
+// clash says how someone else interfered with a changed path, or "".
+func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) string {
+	switch {
+	case c.Before == nil:
+		if c.merged && c.marks.copiedUp && c.After.IsDir() && c.marks.redirect == "" {
+			return tree.ReasonDeleted
+		}
+	case c.After == nil && slices.Contains(l.Outputs, c.Before.Seen.Inode):
+	case c.Before.Torn:
+		return "is being written"
+	case (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen:
+		if !c.Before.Equivalent(c.After) {
+			return "was changed"
+		}
+	case c.Before.IsFile() && !c.InPlace():
+		return inUse(c, lower)
+	}
+	return ""
+}
+
+func inUse(c candidate, lower *safefs.Cursor) string {
+	file, err := lower.Open(c.Path, unix.S_IFREG)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	switch {
+	case !file.OpenElsewhere():
+	case c.edited() && file.HasWriter():
+		return tree.ReasonOpen
+	case file.Locked():
+		return tree.ReasonLocked
+	}
+	return ""
+}
+
+// edited reports whether the command wrote to the real file, rather than replacing it.
+func (c candidate) edited() bool {
+	return c.Before.IsFile() && c.After.IsFile() && (c.marks.copiedUp || c.Before.Shared != nil && c.After.Shared != nil)
+}
+
+// hasReader reports whether an edit should go into the real inode, for the sake of a program such as tail.
+func hasReader(c candidate, lower *safefs.Cursor) bool {
+	if !c.edited() || c.InPlace() || c.Before.Shared != nil || c.After.Shared != nil || c.After.Content.Size < c.Before.Content.Size || c.Before.Mode&0o111 != 0 {
+		return false
+	}
+	file, err := lower.Open(c.Path, unix.S_IFREG)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.OpenElsewhere()
+}
+
+func (l *Layer) isDisposable(name string) bool {
+	return slices.ContainsFunc(l.Disposable, func(pattern string) bool {
+		// A pattern matches at any depth, and takes in all below it.
+		parts := strings.Count(pattern, "/") + 1
+		for names := strings.Split(name, "/"); len(names) >= parts; names = names[1:] {
+			if safefs.Matches(pattern, strings.Join(names[:parts], "/")) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// holdIndexes keeps the git indexes open as the command finds them. Git replaces
+// that file, so a descriptor goes on showing the old one.
+func (l *Layer) holdIndexes() {
+	lower := l.Lower.Cursor()
+	defer lower.Close()
+	l.indexes = map[string]*safefs.Node{}
+	for _, name := range l.Indexes {
+		if index, err := lower.Open(name, unix.S_IFREG); err == nil {
+			l.indexes[name] = index
+		}
+	}
+}
+
+// Close releases the layer's descriptors.
+func (l *Layer) Close() {
+	for _, index := range l.indexes {
+		index.Close()
+	}
+	l.Upper.Close()
+	l.Lower.Close()
+}
+
+// compareIndexes reports which side, if any, did no more than refresh a git index.
+func (l *Layer) compareIndexes(c candidate, raced bool) (oursIsRefresh, theirsIsRefresh bool) {
+	if !c.Before.IsFile() || !c.After.IsFile() || c.origin != "" || !gitindex.Is(l.Path, c.Path) {
+		return false, false
+	}
+	open := func(root *safefs.Dir) *safefs.Node {
+		dir, err := root.OpenDir(path.Dir(c.Path))
+		if err != nil {
+			return nil
+		}
+		defer dir.Close()
+		index, _ := dir.OpenNode(path.Base(c.Path), unix.S_IFREG)
+		return index
+	}
+	same := func(a, b *safefs.Node) bool {
+		return a != nil && b != nil && gitindex.Same(io.NewSectionReader(a, 0, math.MaxInt64), io.NewSectionReader(b, 0, math.MaxInt64))
+	}
+	ours, theirs, base := open(l.Upper), open(l.Lower), l.indexes[c.Path]
+	for _, index := range []*safefs.Node{ours, theirs} {
+		if index != nil {
+			defer index.Close()
+		}
+	}
+	return same(ours, theirs) || raced && same(ours, base), raced && same(theirs, base)
+}

@@ -1,0 +1,156 @@
+package tree
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Subtree returns the index after change i and those below it.
+func Subtree(changes []Change, i int) int {
+	end := i + 1
+	for end < len(changes) && Below(changes[end].Path, changes[i].Path) {
+		end++
+	}
+	return end
+}
+
+// Compare puts paths in the order of a change set.
+func Compare(a, b string) int {
+	key := func(name string) string {
+		if name == Root {
+			return ""
+		}
+		return strings.ReplaceAll(name, "/", "\x00")
+	}
+	return strings.Compare(key(a), key(b))
+}
+
+// comingsAndGoings returns where the subtrees start that only come or only go.
+// Apply brings the first in before it takes the second out, so at every moment,
+// in either direction, a moved file has one of its two names.
+func comingsAndGoings(changes []Change) (coming, going []int) {
+	for i := 0; i < len(changes); {
+		switch change := changes[i]; {
+		case change.KeepsDir():
+			i++
+			continue
+		case strings.Contains("/"+change.Path, "/objects/"): // these have an order of their own
+		case change.Before == nil:
+			coming = append(coming, i)
+		case change.After == nil:
+			going = append(going, i)
+		}
+		i = Subtree(changes, i)
+	}
+	return coming, going
+}
+
+// PairMoves makes twins of the files that go and come again unchanged. hash
+// fills in the content of the candidates.
+func PairMoves(changes []Change, hash func(candidates []Change) error) error {
+	coming, going := comingsAndGoings(changes)
+	if len(coming) == 0 || len(going) == 0 {
+		return nil
+	}
+	type likeness struct {
+		mtime Time
+		size  int64
+	}
+	sources, inRemovedDir := map[likeness][]int{}, map[int]bool{}
+	for _, top := range going {
+		for i, end := top, Subtree(changes, top); i < end; i++ {
+			if entry := changes[i].Before; !entry.IsDir() {
+				key := likeness{entry.Mtime, entry.Content.Size}
+				sources[key], inRemovedDir[i] = append(sources[key], i), i > top
+			}
+		}
+	}
+	var pairs [][2]int
+	var candidates []Change
+	for _, top := range coming {
+		for i, end := top, Subtree(changes, top); i < end; i++ {
+			after := changes[i].After
+			key := likeness{after.Mtime, after.Content.Size}
+			if after.IsDir() || len(sources[key]) == 0 {
+				continue
+			}
+			// Both sides are in path order, so the right one is among the first.
+			near := sources[key][:min(len(sources[key]), 64)]
+			sameName := func(source int) bool { return path.Base(changes[source].Path) == path.Base(changes[i].Path) }
+			at := max(0, slices.IndexFunc(near, func(source int) bool {
+				return sameName(source) || changes[source].Before.Seen.Inode == after.Seen.Inode
+			}))
+			source, before := near[at], changes[near[at]].Before
+			// A copy must not be taken for a file with other names, or it would join them.
+			sameInode := before.Shared != nil && after.Shared != nil && before.Shared.Number == after.Shared.Number && before.Shared.Device == after.Shared.Device
+			if sameInode || after.Shared == nil && (before.Shared == nil || inRemovedDir[source] && sameName(source)) {
+				copy(near[1:at+1], near[:at])
+				sources[key] = sources[key][1:]
+				pairs, candidates = append(pairs, [2]int{source, i}), append(candidates, changes[source], changes[i])
+			}
+		}
+	}
+	if err := hash(candidates); err != nil {
+		return err
+	}
+	for _, pair := range pairs {
+		from, to := &changes[pair[0]], &changes[pair[1]]
+		if from.Before.Equivalent(to.After) && !from.Before.Torn && !to.After.Torn {
+			from.Twin, to.Twin, to.After.Shared = to.Path, from.Path, from.Before.Shared
+		}
+	}
+	return nil
+}
+
+// WholeMoves finds the subtrees that go and come again with nothing in them
+// changed. It returns the index of each that goes by that of the one that comes.
+func WholeMoves(changes []Change) map[int]int {
+	coming, going := comingsAndGoings(changes)
+	tops, moves := map[string]int{}, map[int]int{}
+	for _, i := range going {
+		tops[changes[i].Path] = i
+	}
+	for _, to := range coming {
+		arriving := changes[to:Subtree(changes, to)]
+		twin := slices.IndexFunc(arriving, func(c Change) bool { return c.Twin != "" })
+		if twin < 0 {
+			continue
+		}
+		from, found := tops[strings.TrimSuffix(arriving[twin].Twin, arriving[twin].Path[len(arriving[0].Path):])]
+		if found && slices.EqualFunc(changes[from:Subtree(changes, from)], arriving, func(old, moved Change) bool {
+			return old.Path[len(changes[from].Path):] == moved.Path[len(arriving[0].Path):] &&
+				(moved.Twin == old.Path || old.Before.IsDir() && old.Before.Equivalent(moved.After) && old.Before.Mtime == moved.After.Mtime)
+		}) {
+			moves[to] = from
+		}
+	}
+	return moves
+}
+
+// keepTwins returns the rebased changes without the twins that have lost their
+// other half. The store does not have such a file's content.
+func (r *rebase) keepTwins() []Change {
+	pending := map[string]Change{}
+	for _, change := range r.remaining {
+		if change.Twin != "" {
+			pending[change.Path] = change
+		}
+	}
+	remaining := r.remaining[:0]
+	for _, change := range r.remaining {
+		twin, paired := pending[change.Twin]
+		switch {
+		case change.Twin == "", paired && (change.Before == nil) != (twin.Before == nil):
+		case change.After == nil:
+			change.Twin = ""
+		default:
+			if !slices.ContainsFunc(r.conflicts, func(c Conflict) bool { return c.Path == change.Twin || Below(change.Twin, c.Path) }) {
+				r.conflicts = append(r.conflicts, Conflict{change.Twin, ReasonDeleted})
+			}
+			continue
+		}
+		remaining = append(remaining, change)
+	}
+	return remaining
+}

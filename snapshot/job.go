@@ -1,0 +1,92 @@
+package snapshot
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path"
+	"time"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// jobFile, in a layer's directory, holds the record of a command whose changes
+// come as several operations. Recovery finds the open one by it.
+const jobFile = "job"
+
+// job hands out the records of one command's operations.
+type job struct {
+	store   *Store
+	first   record
+	begun   bool // the first has been written
+	lastCut int64
+}
+
+func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
+
+func (j *job) persist() error {
+	encoded, err := tree.Encoding.Marshal(j.first)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(j.path(), encoded, 0o600)
+}
+
+// loadJob returns the job whose layer this is, if it is one.
+func (s *Store) loadJob(name string) (job, bool) {
+	j := job{store: s, first: record{ID: name}}
+	encoded, err := os.ReadFile(j.path())
+	if err != nil || tree.Decoding.Unmarshal(encoded, &j.first) != nil || j.first.ID != name {
+		return j, false
+	}
+	written, _ := s.record(name)
+	j.begun, j.lastCut = written.State != StateRunning && written.ID != "" || written.Applying, time.Now().UnixNano()
+	return j, true
+}
+
+// next returns the record for the changes since the last cut.
+func (j *job) next(argv []string, exitCode *int) record {
+	r := j.first
+	if j.begun {
+		r.ID, r.Job, r.Started, r.Removed = fmt.Sprintf("%012x", rand.Uint64()>>16), j.first.ID, j.lastCut, nil
+	}
+	if argv != nil {
+		r.Argv, r.Job = argv, ""
+	}
+	r.ExitCode = exitCode
+	r.stopClock()
+	return r
+}
+
+// write journals an ended segment, unless it is an empty one in the middle of a
+// command. That command's exit status goes to its first operation too.
+func (j *job) write(r record, empty, last bool) (Operation, error) {
+	isFirst := r.ID == j.first.ID
+	if empty && r.State == StateCommitted && (r.Job != "" || isFirst && r.ExitCode == nil && !last) {
+		return Operation{}, j.noteExit(r)
+	}
+	write := j.store.writeDurably
+	if empty {
+		write = j.store.write
+	}
+	if err := write(r); err != nil {
+		return Operation{}, err
+	}
+	return r.operation(), j.advance(r)
+}
+
+// advance follows a segment whose record has been written.
+func (j *job) advance(r record) error {
+	j.begun, j.lastCut = true, time.Now().UnixNano()
+	return j.noteExit(r)
+}
+
+func (j *job) noteExit(r record) error {
+	first, _ := j.store.record(j.first.ID)
+	if r.Job == "" || r.ExitCode == nil || first.ExitCode != nil || first.Applying {
+		return nil
+	}
+	first.ExitCode = r.ExitCode
+	first.stopClock()
+	return j.store.write(first)
+}

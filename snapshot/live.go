@@ -1,0 +1,341 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/live"
+	"clawrun/snapshot/internal/tree"
+)
+
+// ErrForeign refuses a live change to a path whose owner or group this user could not restore.
+var ErrForeign = live.ErrForeign
+
+// Recording is a live command's history, cut into operations. The first has the
+// command's own ID. It is safe for concurrent use; Close must end it.
+type Recording struct {
+	store *Store
+	job   job
+	trees []recordedTree
+	log   *os.File
+	watch Watcher
+	ended bool
+}
+
+// Watcher is the side that runs a live command.
+type Watcher interface {
+	// UnderWay returns the absolute paths of the calls that were let go, and may not have finished.
+	UnderWay() []string
+	// Recorded is told of each operation, with the recording locked.
+	Recorded(op Operation)
+}
+
+type recordedTree struct {
+	*live.Tree
+	path string
+}
+
+type loggedNote struct {
+	_    struct{} `cbor:",toarray"`
+	Root int
+	Note *live.Note
+}
+
+const notesFile = "notes"
+
+// Record journals that the command op is starting on the real directories. A
+// mount below a root is a root of its own.
+func (s *Store) Record(op Operation, roots []string, watch Watcher) (*Recording, error) {
+	if err := s.checkNewID(op.ID); err != nil && !s.isWithdrawn(op.ID) {
+		return nil, err
+	}
+	r := &Recording{store: s, watch: watch, job: job{store: s, first: newRecord(op)}}
+	for _, root := range roots {
+		r.job.first.Layers = append(r.job.first.Layers, Root{Path: root})
+	}
+	w, err := s.Lock(op.Workspace, roots...)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Unlock()
+	if err = r.open(); err == nil {
+		err = errors.Join(r.job.persist(), s.write(r.job.first))
+	}
+	s.live.Lock()
+	defer s.live.Unlock()
+	if err != nil {
+		r.release(true)
+		return nil, err
+	}
+	s.recordings = append(s.recordings, r)
+	return r, nil
+}
+
+func (s *Store) isWithdrawn(id string) bool {
+	r, _ := s.record(id)
+	_, err := s.layers.Stat(id)
+	return r.State == StateRunning && !r.Applying && err != nil
+}
+
+func (r *Recording) open() error {
+	s, id := r.store, r.job.first.ID
+	for i, root := range r.job.first.Layers {
+		held, err := s.layers.MkdirAll(id + "/held" + strconv.Itoa(i))
+		if err != nil {
+			return err
+		}
+		dir, err := safefs.Open(root.Path)
+		if err != nil {
+			held.Close()
+			return err
+		}
+		r.trees = append(r.trees, recordedTree{&live.Tree{Root: dir, Owners: s.owners.In(dir), Blobs: s.blobs, Held: held, Log: func(note *live.Note) error {
+			encoded, err := tree.Encoding.Marshal(loggedNote{Root: i, Note: note})
+			if err == nil {
+				_, err = r.log.Write(encoded)
+			}
+			return err
+		}}, root.Path})
+		r.trees[i].Reset()
+	}
+	var err error
+	if r.log, err = os.OpenFile(path.Join(s.layersDir(), id, notesFile), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600); err != nil {
+		return err
+	}
+	// After a crash, these are the notes of the segment that was open. The last may be torn.
+	for decoder := tree.Decoding.NewDecoder(r.log); ; {
+		var logged loggedNote
+		if decoder.Decode(&logged) != nil || logged.Root >= len(r.trees) || logged.Note == nil {
+			return nil //nolint:nilerr // that was the last whole one
+		}
+		r.trees[logged.Root].Restore(logged.Note)
+	}
+}
+
+func (r *Recording) release(remove bool) {
+	r.store.recordings, r.ended = slices.DeleteFunc(r.store.recordings, func(other *Recording) bool { return other == r }), true
+	for _, t := range r.trees {
+		t.Root.Close()
+		t.Held.Close()
+	}
+	if r.log != nil {
+		_ = r.log.Close() // nothing more is read from it
+	}
+	if remove {
+		_ = r.store.layers.RemoveAll(r.job.first.ID) // tried again at the next start
+	}
+}
+
+// find returns the innermost tree that holds an absolute path, and the path in it.
+func (r *Recording) find(absolute string) (found recordedTree, name string) {
+	for _, t := range r.trees {
+		if safefs.Within(absolute, t.path) && len(t.path) > len(found.path) {
+			found, name = t, path.Clean("./"+absolute[len(t.path):])
+		}
+	}
+	return found, name
+}
+
+// before prepares a change to an absolute path. One outside the roots needs nothing.
+func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolute string, others ...string) error {
+	t, name := r.find(absolute)
+	if t.Tree == nil {
+		return nil
+	}
+	r.store.live.Lock()
+	defer r.store.live.Unlock()
+	if r.ended {
+		return errors.New("the command's recording has ended")
+	}
+	for _, other := range r.store.recordings {
+		if other != r && slices.ContainsFunc(append(others, absolute), other.concerns) {
+			_, _ = other.cut(nil, nil, false) // it keeps its notes, and tries again
+		}
+	}
+	return prepare(t.Tree, name)
+}
+
+func (r *Recording) concerns(absolute string) bool {
+	t, name := r.find(absolute)
+	return t.Tree != nil && t.Concerns(name, false)
+}
+
+// Create comes before a call that makes an entry at an absolute path, or fails if there is one.
+func (r *Recording) Create(absolute string) error { return r.before((*live.Tree).Create, absolute) }
+
+// Write comes before a call that lets a file's content be changed, or creates the file.
+func (r *Recording) Write(absolute string) error { return r.before((*live.Tree).Write, absolute) }
+
+// Remove comes before a call that takes an entry away.
+func (r *Recording) Remove(absolute string) error { return r.before((*live.Tree).Remove, absolute) }
+
+// Adjust comes before a call that sets attributes or times, through the path or an open descriptor.
+func (r *Recording) Adjust(absolute string, byDescriptor bool) error {
+	return r.before(func(t *live.Tree, name string) error { return t.Adjust(name, byDescriptor) }, absolute)
+}
+
+// Link comes before a call that gives a file another name. source is "" for a file that has none.
+func (r *Recording) Link(source, absolute string) error {
+	from, sourceName := r.find(source)
+	return r.before(func(t *live.Tree, name string) error {
+		if from.Tree != t {
+			sourceName = ""
+		}
+		return t.Link(sourceName, name)
+	}, absolute, source)
+}
+
+// Move surrounds a rename, which it leaves to rename, since it has to know the outcome.
+func (r *Recording) Move(source, absolute string, exchange bool, rename func() error) error {
+	from, sourceName := r.find(source)
+	if to, _ := r.find(absolute); to.Tree == nil || to.Tree != from.Tree {
+		return rename() // the kernel refuses it, or it is none of ours
+	}
+	return r.before(func(t *live.Tree, name string) error {
+		err := t.Move(sourceName, name, exchange)
+		if err == nil {
+			err = rename()
+		}
+		return errors.Join(err, t.Moved(err == nil))
+	}, absolute, source)
+}
+
+// Busy reports whether anything may have changed since the last cut.
+func (r *Recording) Busy() bool {
+	r.store.live.Lock()
+	defer r.store.live.Unlock()
+	return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return !t.Empty() })
+}
+
+// Discard ends the recording of a command that has not run.
+func (r *Recording) Discard(reason string) {
+	_ = r.store.write(r.job.first.in(StateDiscarded, reason)) // else the next start does so
+	r.store.live.Lock()
+	defer r.store.live.Unlock()
+	r.release(true)
+}
+
+// Cut makes an operation of what has changed since the last cut. A segment with
+// neither changes nor an exit status is no operation, and has no ID. argv, if
+// set, is the command line that it belongs to.
+func (r *Recording) Cut(argv []string, exitCode *int) (Operation, error) {
+	r.store.live.Lock()
+	defer r.store.live.Unlock()
+	return r.cut(argv, exitCode, false)
+}
+
+// Close is the last Cut, once no process is left. After an error, the next start tries again.
+func (r *Recording) Close(exitCode *int) (Operation, error) {
+	s := r.store
+	s.live.Lock()
+	defer s.live.Unlock()
+	op, err := r.cut(nil, exitCode, true)
+	r.release(err == nil)
+	return op, err
+}
+
+func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, error) {
+	s := r.store
+	var underWay []string
+	if !last {
+		underWay = r.watch.UnderWay()
+	}
+	epoch, err := s.blobs.Current()
+	segments, parts := make([]*live.Segment, len(r.trees)), []part(nil)
+	for i := 0; i < len(r.trees) && err == nil; i++ {
+		if segments[i], err = r.trees[i].Read(); err == nil && len(segments[i].Changes) > 0 {
+			parts = append(parts, s.withRefreshes(part{root: r.trees[i].path, changes: segments[i].Changes}))
+		}
+	}
+	next := r.job.next(argv, exitCode)
+	if err == nil && len(parts) > 0 {
+		next, err = s.save(next, parts, func(blobs *blob.Store) error { return blobs.Settle(epoch) })
+	}
+	var op Operation
+	if err == nil {
+		op, err = r.job.write(next.in(StateCommitted, ""), len(parts) == 0, last)
+	}
+	if err != nil {
+		return op, fmt.Errorf("record the changes: %w", err)
+	}
+	for i, t := range r.trees {
+		t.KeepLinks(segments[i].Changes, s.kept)
+	}
+	s.rebaseRecordings(parts, r)
+	if len(parts) > 0 && r.watch != nil {
+		r.watch.Recorded(op)
+	}
+	if last {
+		return op, nil
+	}
+	return op, r.beginSegment(segments, underWay)
+}
+
+func (r *Recording) beginSegment(previous []*live.Segment, underWay []string) error {
+	err := r.log.Truncate(0)
+	for i, t := range r.trees {
+		var names []string
+		for _, absolute := range underWay {
+			if holder, name := r.find(absolute); holder.Tree == t.Tree {
+				names = append(names, name)
+			}
+		}
+		err = errors.Join(err, t.Begin(previous[i], names))
+	}
+	return err
+}
+
+// pauseRecordings cuts the live commands that have noted one of the paths, and
+// keeps all of them from changing anything until resume is told what has landed.
+func (s *Store) pauseRecordings(parts []part) (resume func(landed []part)) {
+	s.live.Lock()
+	near := false
+	for _, r := range s.recordings {
+		near = near || slices.ContainsFunc(parts, func(p part) bool {
+			return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return overlap(t.path, p.root) })
+		})
+		if len(r.concerned(parts)) > 0 {
+			_, _ = r.cut(nil, nil, false) // it keeps its notes, and tries again
+		}
+	}
+	if !near {
+		s.live.Unlock()
+		return func([]part) {}
+	}
+	return func(landed []part) {
+		defer s.live.Unlock()
+		s.rebaseRecordings(landed, nil)
+	}
+}
+
+func (r *Recording) concerned(parts []part) (changes []tree.Change) {
+	for _, p := range parts {
+		for _, change := range p.changes {
+			if change.Path = path.Join(p.root, change.Path); !change.KeepsDir() {
+				if t, name := r.find(change.Path); t.Tree != nil && t.Concerns(name, true) {
+					changes = append(changes, change)
+				}
+			}
+		}
+	}
+	return changes
+}
+
+// rebaseRecordings keeps the other live commands from taking these changes for their own.
+func (s *Store) rebaseRecordings(parts []part, except *Recording) {
+	for _, r := range s.recordings {
+		if r == except {
+			continue
+		}
+		for _, change := range r.concerned(parts) {
+			t, name := r.find(change.Path)
+			_ = t.Carry(name, change.After) // at worst, its next segment repeats the change
+		}
+	}
+}
