@@ -32,7 +32,8 @@ func (k taskKey) name() string {
 // Acquire prepares for one command: it finds or starts the task, and gets a view
 // of the host as it is now. Release the slot after use.
 func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
-	if err := checkNoMountBelow(spec.Files.Roots, spec.Caller); err != nil {
+	below, err := findMountsBelow(spec.Files.Roots, spec.Caller)
+	if err != nil {
 		return nil, err
 	}
 	task := r.use(spec)
@@ -41,7 +42,7 @@ func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
 		task.release()
 		return nil, err
 	}
-	return task.newSlot(spec)
+	return task.newSlot(spec, below)
 }
 
 func (r *Runtime) use(spec Spec) *Task {

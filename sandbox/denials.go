@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,9 @@ type attempts struct {
 	slot *Slot
 	mu   sync.Mutex
 	list []reach.Denial // those of unix sockets are yet to be checked
+	// A port that the kernel picked is a test's or a helper's, and no server's.
+	chosen    map[uint16]bool
+	listening map[uint16]time.Time
 }
 
 func (a *attempts) note(denial reach.Denial) {
@@ -51,7 +55,24 @@ func (a *attempts) ConnectingUnix(name string) {
 }
 
 // ListeningTCP implements supervisor.Sockets.
-func (a *attempts) ListeningTCP(port uint16) { a.slot.task.network.Listening(port) }
+func (a *attempts) ListeningTCP(port uint16) {
+	a.slot.task.network.Listening(port)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.chosen[port] {
+		a.listening[port] = time.Now()
+	}
+}
+
+// Binding implements supervisor.Sockets.
+func (a *attempts) Binding(port uint16) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.chosen == nil {
+		a.chosen, a.listening = map[uint16]bool{}, map[uint16]time.Time{}
+	}
+	a.chosen[port] = true
+}
 
 // Denials returns the rules that the ended command ran into, the likeliest cause of a failure last.
 func (p *Process) Denials() []reach.Denial {

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -16,25 +15,20 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// checkNoMountBelow refuses roots in which the process pid sees a mount.
-// An overlay would show an empty directory there.
-func checkNoMountBelow(roots []string, pid int) error {
-	table, err := os.Open("/proc/" + strconv.Itoa(pid) + "/mountinfo")
+// mountsIn returns the mounts that a process sees inside the roots, by their paths.
+func mountsIn(roots []string, process string) (map[string]*mountinfo.Info, error) {
+	table, err := os.Open("/proc/" + process + "/mountinfo")
 	if err != nil {
-		// hidepid hides the caller, which most likely has this process's mounts.
-		if table, err = os.Open("/proc/self/mountinfo"); err != nil {
-			return err
+		return nil, err
+	}
+	found := map[string]*mountinfo.Info{}
+	_, err = mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
+		if mount.Mountpoint != "/" && safefs.WithinAny(filepath.Dir(mount.Mountpoint), roots) {
+			found[mount.Mountpoint] = mount
 		}
-	}
-	below, err := mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
-		found := mount.Mountpoint != "/" && safefs.WithinAny(filepath.Dir(mount.Mountpoint), roots)
-		return !found, found
+		return true, false
 	})
-	if err = errors.Join(err, table.Close()); err == nil && len(below) > 0 {
-		err = fmt.Errorf("%s is a mount inside the workspace or a writable path, and an overlay cannot cover it; unmount it, or name a directory without mounts with --workspace",
-			below[0].Mountpoint)
-	}
-	return err
+	return found, errors.Join(err, table.Close())
 }
 
 // findRunc prefers the bundled runc. It never takes one that a command could have written.

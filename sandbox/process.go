@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
+	"clawrun/sandbox/internal/mend"
+	"clawrun/sandbox/internal/procs"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/supervisor"
 )
@@ -21,45 +24,79 @@ import (
 // ErrTaskLost means that the task ended under a command, and took it along.
 var ErrTaskLost = errors.New("the sandbox's task ended unexpectedly")
 
+// Work says how a command gets its roots, and whom to tell of what it does.
+type Work struct {
+	// A command has either an overlay on each root, or is live.
+	Overlays []Overlay
+	Live     *Live
+	// Alone ends what the command leaves running.
+	Alone bool
+	// Prompt, if set, is called when a shell opens command.PromptPath, which waits for it.
+	Prompt func(line string, status int)
+	// Stopped is called when a command on a terminal is suspended.
+	Stopped func()
+}
+
 // Process is a command that is running in a task.
 type Process struct {
 	// Terminal is the master of its terminal, or -1. The caller must close it.
 	Terminal int
 
 	slot     *Slot
+	id       string
+	work     Work
 	init     *ipc.Conn[protocol.Order, protocol.Report]
 	started  time.Time
+	gone     chan struct{}
 	attempts attempts
 	disk     limits.Disk
 	overDisk atomic.Bool
+
+	made      madeMounts
+	paths     supervisor.Paths
+	overlays  []*mend.Overlay
+	covers    *covers
+	lastCalls sync.Map // by thread
 }
 
-// Start runs a command under a name that no other running command has, with an
-// overlay on each of the slot's roots. passed holds the descriptors of the spec's
-// Passed files, and stays the caller's. After an error other than ErrTaskLost,
-// the command has not run.
-func (s *Slot) Start(id string, spec command.Spec, passed []int, overlays []Overlay) (*Process, error) {
-	places, mounts, err := makeMounts(id, overlays)
-	if err != nil {
-		return nil, err
+// Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.
+func (s *Slot) Prepare(id string, work Work) (*Process, error) {
+	p := &Process{Terminal: -1, slot: s, id: id, work: work, gone: make(chan struct{}), attempts: attempts{slot: s}}
+	for _, overlay := range work.Overlays {
+		p.overlays = append(p.overlays, &mend.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
 	}
-	doors, err := s.limit(&spec, id)
-	own := slices.Concat(mounts, doors)
+	var err error
+	if work.Live != nil {
+		if err = s.CanGoLive(); err == nil {
+			p.covers, err = s.newCovers(work.Live)
+		}
+	}
+	if err == nil {
+		err = p.makeMounts()
+	}
+	return p, err
+}
+
+// Start runs the command. passed holds the descriptors of the spec's Passed
+// files, and stays the caller's. After an error other than ErrTaskLost, the command has not run.
+func (p *Process) Start(spec command.Spec, passed []int) error {
+	s := p.slot
+	doors, err := s.limit(&spec, p.id, p.work.Live != nil)
+	own := slices.Concat(p.made.fds, doors)
 	var ends [2]int
 	if err == nil {
 		ends, err = ipc.Pair()
 	}
 	if err != nil {
 		ipc.CloseAll(own)
-		return nil, err
+		return err
 	}
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	p := &Process{Terminal: -1, slot: s, init: ipc.NewConn[protocol.Order, protocol.Report](ends[0]), started: time.Now(), attempts: attempts{slot: s}}
-	p.disk = s.diskLimit(overlays, p.started)
+	p.init, p.started = ipc.NewConn[protocol.Order, protocol.Report](ends[0]), time.Now()
 	if err = s.task.init.Send(protocol.Setup{}, ends[1]); err == nil {
-		launch := &protocol.Launch{ID: id, Command: spec, Places: places, Doors: len(doors)}
+		launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.places, Doors: len(doors), Live: p.work.Live != nil, Alone: p.work.Alone}
 		err = p.init.Send(protocol.Order{Launch: launch}, slices.Concat([]int{s.view.Namespace}, own, passed)...)
 	}
 	ipc.CloseAll(append(own, ends[1]))
@@ -69,17 +106,33 @@ func (s *Slot) Start(id string, spec command.Spec, passed []int, overlays []Over
 		report, handed, err = p.init.Receive()
 	}
 	if err != nil {
-		return nil, p.lost(err)
+		return p.lost(err)
 	}
 	if report.Error != "" {
 		p.init.Close()
-		return nil, errors.New(report.Error)
+		return errors.New(report.Error)
 	}
-	go supervisor.Serve(handed[0], func(call *supervisor.Call) supervisor.Answer { return supervisor.WatchSockets(call, &p.attempts) })
 	if len(handed) > 1 {
 		p.Terminal = handed[1]
 	}
-	return p, nil
+	p.supervise(handed[0])
+	return nil
+}
+
+func (p *Process) supervise(listener int) {
+	go func() {
+		defer p.paths.Close()
+		supervisor.Serve(listener, p.answer)
+	}()
+	if p.disk = p.slot.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {
+		go p.disk.Watch(p.gone, func() {
+			p.overDisk.Store(true)
+			p.Signal(unix.SIGKILL)
+		})
+	}
+	if p.covers != nil {
+		go every(tendPeriod, p.gone, p.renewCovers)
+	}
 }
 
 func (s *Slot) canWrite(dir string) bool {
@@ -90,24 +143,23 @@ func (s *Slot) canWrite(dir string) bool {
 }
 
 // Signal sends a signal to the command's process group, or SIGKILL to its whole
-// tree. It does nothing once the command has ended.
+// tree. Once the command has ended, it ends what that left running.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.init.Send(protocol.Order{Signal: signal}) }
 
-// Wait returns when the command and all that it started have ended.
+// Wait returns when the command has ended. Unless the exit is Quiescent, call Wait
+// once more: it then returns when all that the command started has ended too.
 func (p *Process) Wait() (command.Exit, error) {
-	if p.disk.Most > 0 {
-		ended := make(chan struct{})
-		defer close(ended)
-		go p.disk.Watch(ended, func() {
-			p.overDisk.Store(true)
-			p.Signal(unix.SIGKILL)
-		})
-	}
 	report, _, err := p.init.Receive()
+	for ; err == nil && report.Stopped; report, _, err = p.init.Receive() {
+		p.work.Stopped()
+	}
 	if err != nil || report.Exit == nil {
 		return command.Exit{}, p.lost(err)
 	}
-	p.init.Close()
+	if report.Last {
+		p.init.Close()
+		close(p.gone)
+	}
 	p.slot.task.network.Tend()
 	if p.disk.Most > 0 && p.disk.Exceeded() {
 		p.overDisk.Store(true)
@@ -118,10 +170,42 @@ func (p *Process) Wait() (command.Exit, error) {
 // lost gives the task's processes time to go, so that they write no more.
 func (p *Process) lost(cause error) error {
 	p.init.Close()
+	close(p.gone)
 	p.slot.task.abandon()
 	select {
 	case <-p.slot.task.ended:
 	case <-time.After(5 * time.Second):
 	}
 	return fmt.Errorf("%w (%w)", ErrTaskLost, cause)
+}
+
+// Member is one of a command's processes. Its PID is the one that commands see.
+type Member struct {
+	PID  int
+	Name string
+}
+
+// Processes lists the command's whole tree.
+func (p *Process) Processes() []Member {
+	var members []Member
+	for _, process := range procs.List(p.slot.task.proc(), protocol.MountSource(p.id)) {
+		if process.Name != protocol.InitName {
+			members = append(members, Member(process))
+		}
+	}
+	slices.SortFunc(members, func(a, b Member) int { return a.PID - b.PID })
+	return members
+}
+
+// Ports returns the TCP ports that the command chose and still listens on, with when it began to.
+func (p *Process) Ports() map[uint16]time.Time {
+	p.attempts.mu.Lock()
+	defer p.attempts.mu.Unlock()
+	ports := map[uint16]time.Time{}
+	for port, since := range p.attempts.listening {
+		if p.slot.task.network.Listens(port) {
+			ports[port] = since
+		}
+	}
+	return ports
 }

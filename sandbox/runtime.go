@@ -54,6 +54,8 @@ type Config struct {
 	Redact func(content []byte) []byte
 	// Tools are more names for this program, relative to command.ToolsDir.
 	Tools []string
+	// Files are shown in command.OwnDir, by their names.
+	Files map[string]string
 	// Desk serves and closes a connection that a command made to command.DeskPath.
 	Desk func(task *Task, socket int)
 }

@@ -8,12 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
-	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
-	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/internal/view"
 )
 
@@ -23,15 +20,16 @@ type Slot struct {
 	spec  Spec
 	view  *view.View
 	group *limits.Group
+	below mountsBelow
 }
 
-func (t *Task) newSlot(spec Spec) (*Slot, error) {
+func (t *Task) newSlot(spec Spec, below mountsBelow) (*Slot, error) {
 	current, err := t.views.Acquire(spec.Files)
 	if err != nil {
 		t.release()
 		return nil, err
 	}
-	return &Slot{task: t, spec: spec, view: current}, nil
+	return &Slot{task: t, spec: spec, view: current, below: below}, nil
 }
 
 // Release ends the use of the task, and tidies up without making the caller wait.
@@ -63,43 +61,8 @@ func (s *Slot) Withheld() (hidden, redacted []string) { return s.view.Withheld()
 // this directory, under those names. Commands can change all that is in them.
 func (s *Slot) Scratch() string { return s.task.scratchDir() }
 
-// Overlay is an empty layer to mount over a root.
-type Overlay struct {
-	Root, Upper, Work string
-	UserXattr         bool
-}
-
-// makeMounts makes the detached mounts that a command alone will have, and says
-// where they go: its overlays or, if it has none, an empty token.
-func makeMounts(id string, overlays []Overlay) (places []string, made []int, err error) {
-	source := "source=" + protocol.MountSource(id)
-	err = thread.WithOwnMounts(func() error {
-		if len(overlays) == 0 {
-			token, err := mounts.Create("tmpfs", unix.MOUNT_ATTR_RDONLY, source)
-			places, made = []string{protocol.Token}, []int{token}
-			return err
-		}
-		for _, overlay := range overlays {
-			renames := "redirect_dir=on"
-			if overlay.UserXattr {
-				renames = "userxattr" // the kernel refuses the two together
-			}
-			mount, err := mounts.Overlay{Lowers: []string{overlay.Root}, Upper: overlay.Upper, Work: overlay.Work}.Create(source, renames)
-			if err != nil {
-				return fmt.Errorf("cannot mount an overlay on %s (%w); %s", overlay.Root, err, view.OverlayRemedy)
-			}
-			places, made = append(places, overlay.Root), append(made, mount)
-		}
-		return nil
-	})
-	if err != nil {
-		ipc.CloseAll(made)
-	}
-	return places, made, err
-}
-
 // limit sets up the slot's limits, or refuses, and returns the doors of its cgroups.
-func (s *Slot) limit(spec *command.Spec, id string) ([]int, error) {
+func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	wanted := s.spec.Limits
 	lower := func(resource int, most int64) {
 		spec.Limits = append([]syscall.Rlimit(nil), spec.Limits...)
@@ -126,6 +89,9 @@ func (s *Slot) limit(spec *command.Spec, id string) ([]int, error) {
 	}
 	if wanted.Disk > 0 {
 		lower(unix.RLIMIT_FSIZE, wanted.Disk+int64(os.Getpagesize()))
+	}
+	if live {
+		lower(unix.RLIMIT_CORE, 0) // the kernel would write the file with no call to record
 	}
 	return s.group.Doors()
 }

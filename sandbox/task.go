@@ -33,6 +33,8 @@ type Task struct {
 	init    *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended   chan struct{}
 	rules   atomic.Pointer[func() reach.Network]
+	// endpoints has the paths at which its commands have made FIFOs and sockets.
+	endpoints sync.Map
 
 	// Set once it has started.
 	namespaces []int
@@ -118,7 +120,7 @@ func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
 	t.init = ipc.NewConn[protocol.Setup, protocol.Ready](socket)
 	config := t.runtime.config
 	if err := t.init.Send(protocol.Setup{
-		Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools,
+		Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools, Files: config.Files,
 	}); err != nil {
 		return ready, err
 	}
@@ -140,18 +142,29 @@ func (t *Task) furnish(spec Spec) (err error) {
 	}
 	go t.desk.Serve(func(socket int) { go t.runtime.config.Desk(t, socket) })
 	t.tending.Go(func() {
-		for tick := time.Tick(500 * time.Millisecond); ; {
-			select {
-			case <-t.ended:
-				return
-			case <-tick:
-				t.views.Tend()
-				t.network.Tend()
-			}
-		}
+		every(tendPeriod, t.ended, func() {
+			t.views.Tend()
+			t.network.Tend()
+		})
 	})
 	return nil
 }
+
+const tendPeriod = 500 * time.Millisecond
+
+func every(period time.Duration, until <-chan struct{}, work func()) {
+	for tick := time.Tick(period); ; {
+		select {
+		case <-until:
+			return
+		case <-tick:
+			work()
+		}
+	}
+}
+
+// proc returns the path of the task's /proc.
+func (t *Task) proc() string { return fmt.Sprintf("/proc/%d/root/proc", t.pid.Load()) }
 
 func (t *Task) stop() {
 	if t.init != nil {

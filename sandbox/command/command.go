@@ -15,6 +15,8 @@ const (
 	InitPath = OwnDir + "/init"
 	// ToolsDir holds more names for that program.
 	ToolsDir = OwnDir + "/tools"
+	// PromptPath, followed by STATUS/LINE, is what a shell opens for writing after each command line.
+	PromptPath = OwnDir + "/prompt/"
 	// DeskPath is the one socket that leads out.
 	DeskPath = OwnDir + "/control/desk.sock"
 )
@@ -91,6 +93,8 @@ type Exit struct {
 	Problem string
 	// Ended names the processes that it left running, and that were then ended.
 	Ended []string
-	// Quiescent means that its overlay is gone, so nothing can write to the layer.
+	// Left names those that go on.
+	Left []string
+	// Quiescent means that its mounts are gone, so nothing can write through them.
 	Quiescent bool
 }

@@ -12,7 +12,10 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// Create makes a detached mount, which honours no device or setuid bit.
+// Inert is the attributes of a mount that honours no device or setuid bit.
+const Inert = unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOSUID
+
+// Create makes a detached mount, which is Inert.
 func Create(filesystem string, attributes int, options ...string) (int, error) {
 	context, err := unix.Fsopen(filesystem, unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -32,7 +35,7 @@ func Create(filesystem string, attributes int, options ...string) (int, error) {
 	if err := unix.FsconfigCreate(context); err != nil {
 		return -1, withKernelMessage(context, err)
 	}
-	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOSUID)
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes|Inert)
 }
 
 func withKernelMessage(context int, cause error) error {
@@ -104,8 +107,17 @@ func Clone(absolute string, fileType uint32, attributes uint64) (int, error) {
 	return clone, nil
 }
 
-// Attach puts a detached mount at a path, following no symlink.
+// Attach puts a detached mount at a path, following no symlink, and makes room for it if need be.
 func Attach(mount int, absolute string) error {
+	return attach(mount, func(fileType uint32) (int, error) { return makePlace(absolute, fileType, true) })
+}
+
+// Cover is Attach for a path that must be there already.
+func Cover(mount int, absolute string) error {
+	return attach(mount, func(fileType uint32) (int, error) { return Open(absolute, fileType) })
+}
+
+func attach(mount int, find func(fileType uint32) (int, error)) error {
 	var root unix.Stat_t
 	if err := unix.Fstat(mount, &root); err != nil {
 		return err
@@ -114,7 +126,7 @@ func Attach(mount int, absolute string) error {
 	if root.Mode&unix.S_IFMT == unix.S_IFDIR {
 		fileType = unix.S_IFDIR
 	}
-	place, err := makePlace(absolute, fileType, true)
+	place, err := find(fileType)
 	if err != nil {
 		return err
 	}

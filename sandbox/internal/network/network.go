@@ -140,5 +140,12 @@ func (n *Network) Connecting(target netip.AddrPort) *reach.Denial {
 // Listening is told of a TCP listener, and shows it on the host's loopback.
 func (n *Network) Listening(port uint16) { n.ports.publish(port) }
 
+// Listens reports whether a command listens on a TCP port.
+func (n *Network) Listens(port uint16) bool {
+	n.ports.mu.Lock()
+	defer n.ports.mu.Unlock()
+	return n.ports.listeners(&n.ports.task)[port] != nil
+}
+
 // Tend takes down the ports that have lost their listener. Call it often.
 func (n *Network) Tend() { n.ports.tend() }

@@ -24,6 +24,7 @@ const (
 	Control = Root + "/control"
 
 	SocketName = "init.sock"
+	InitName   = "clawrun-init"
 )
 
 // ScratchDirs are the directories that a task has its own of, innermost first.
@@ -40,9 +41,10 @@ func ScratchDirOf(path string) string {
 // Setup is what init must do before the first command.
 type Setup struct {
 	Version   int
-	UID, GID  int      // the user's, to map back to
-	GuardProc bool     // commands have the uid that owns the kernel's settings
-	Tools     []string // names to give this program, below command.ToolsDir
+	UID, GID  int               // the user's, to map back to
+	GuardProc bool              // commands have the uid that owns the kernel's settings
+	Tools     []string          // names to give this program, below command.ToolsDir
+	Files     map[string]string // to make in Root
 }
 
 // Ready answers a Setup. It brings the task's mount and network namespaces.
@@ -59,8 +61,17 @@ func MountSource(id string) string { return "clawrun-" + id }
 type Launch struct {
 	ID      string
 	Command command.Spec
-	Places  []string
+	Places  []Place
 	Doors   int
+	Live    bool
+	Alone   bool // nothing may outlive it
+}
+
+// Place is where a mount goes.
+type Place struct {
+	Path string
+	Root bool // it may have to be made first
+	Own  bool // its filesystem is the command's alone, and goes when the command's last process does
 }
 
 // Order is a message to init about one command. The first has Launch.
@@ -70,8 +81,11 @@ type Order struct {
 }
 
 // Report is a message from init about one command. The first says whether it
-// started, and brings its seccomp listener and its terminal's master; the second has Exit.
+// started, and brings its seccomp listener and its terminal's master. The next Exit is the
+// command's, and if that is not the Last, another follows when its whole tree has ended.
 type Report struct {
-	Error string        `cbor:",omitempty"`
-	Exit  *command.Exit `cbor:",omitempty"`
+	Error   string        `cbor:",omitempty"`
+	Exit    *command.Exit `cbor:",omitempty"`
+	Last    bool          `cbor:",omitempty"`
+	Stopped bool          `cbor:",omitempty"`
 }

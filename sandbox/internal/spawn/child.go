@@ -31,6 +31,9 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 		var value uintptr
 		value, _, errno = syscall.RawSyscall6(s.trap, s.args[0], s.args[1], s.args[2], s.args[3], s.args[4], s.args[5])
 		if errno == 0 {
+			if s.trap == unix.SYS_CLONE && value != 0 {
+				lead(value, s.terminal)
+			}
 			if s.result != nil {
 				*s.result = int32(value)
 			}
@@ -47,5 +50,37 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, report, uintptr(unsafe.Pointer(&result)), unsafe.Sizeof(result), 0, 0, 0)
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 125, 0, 0, 0, 0, 0)
+	}
+}
+
+// lead is the life of a session's leader. It is there so that the command can be
+// suspended, and so that its background jobs are not hung up on when it ends.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func lead(command, terminal uintptr) {
+	if terminal > 0 {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 0, terminal-1, 0, 0, 0, 0)
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, terminal+1, 1<<32-1, 0, 0, 0, 0)
+	self, _, _ := syscall.RawSyscall6(unix.SYS_GETPID, 0, 0, 0, 0, 0, 0)
+	const stopped = 0x7f
+	status := uint32(stopped)
+	for status&0xff == stopped {
+		if _, _, errno := syscall.RawSyscall6(unix.SYS_WAIT4, command, uintptr(unsafe.Pointer(&status)), unix.WUNTRACED, 0, 0, 0); errno != 0 {
+			status = 125 << 8
+		}
+		if status == uint32(unix.SIGTSTP)<<8|stopped {
+			_, _, _ = syscall.RawSyscall6(unix.SYS_KILL, self, uintptr(unix.SIGSTOP), 0, 0, 0, 0) // which init sees
+		}
+	}
+	code, group := status>>8&0xff, int32(self)
+	if signal := status & 0x7f; signal != 0 {
+		code = 128 + signal
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_IOCTL, terminal, unix.TIOCSPGRP, uintptr(unsafe.Pointer(&group)), 0, 0, 0)
+	for {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, uintptr(code), 0, 0, 0, 0, 0)
 	}
 }

@@ -21,6 +21,7 @@ type step struct {
 	trap      uintptr
 	args      [6]uintptr
 	onlyAfter syscall.Errno // run only if the step before failed so
+	terminal  uintptr       // for the side of a fork that stays behind
 	result    *int32        // where a later step wants what this one returns
 }
 
@@ -108,8 +109,8 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 type ExecError struct{ syscall.Errno }
 
 // Outcome waits until the child has called exec or Pause, or has failed. It
-// returns the listener of the child's filter, or -1.
-func (p *Program) Outcome() (listener int, err error) {
+// returns the listener of the child's filter, or -1, and the PID that installed it.
+func (p *Program) Outcome() (listener, pid int, err error) {
 	defer func() { _ = unix.Close(p.outcome) }()
 	var result [unsafe.Sizeof(failure{})]byte
 	control := make([]byte, unix.CmsgSpace(4))
@@ -118,11 +119,11 @@ func (p *Program) Outcome() (listener int, err error) {
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil || size == 0:
-			return listener, err
+			return listener, pid, err
 		case controlSize > 0:
-			listener = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+			listener, pid = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):])), int(binary.NativeEndian.Uint32(result[:]))
 		default:
-			return listener, p.explain(binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:])))
+			return listener, pid, p.explain(binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:])))
 		}
 	}
 }

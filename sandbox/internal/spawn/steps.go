@@ -31,7 +31,7 @@ func (p *Program) Filter(filter []unix.SockFilter) {
 	// Once a call has been taken up, only a fatal signal interrupts it. The filter
 	// is no reason to slow the processor's speculation down.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	control, body := unix.UnixRights(0), &unix.Iovec{Base: new(byte), Len: 1}
+	control, body := unix.UnixRights(0), &unix.Iovec{Base: (*byte)(unsafe.Pointer(p.ownPID())), Len: 4}
 	message := &unix.Msghdr{Iov: body, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
 	p.add("install the seccomp filter, which needs Linux 5.19 and no other supervisor", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 		address(p, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}))
@@ -68,6 +68,23 @@ func (p *Program) NewSession(terminal int) {
 	if terminal >= 0 {
 		p.add("take the terminal", unix.SYS_IOCTL, uintptr(terminal), unix.TIOCSCTTY)
 	}
+}
+
+func (p *Program) ownPID() *int32 {
+	p.add("find the PID", unix.SYS_GETPID)
+	p.steps[len(p.steps)-1].result = new(int32)
+	return p.steps[len(p.steps)-1].result
+}
+
+// Foreground leaves the child behind to lead the session, and goes on in a new
+// process, whose group has the terminal that is open under this number.
+func (p *Program) Foreground(terminal int) {
+	const what = "start a job on the terminal"
+	p.add(what, unix.SYS_CLONE, uintptr(unix.SIGCHLD))
+	p.steps[len(p.steps)-1].terminal = uintptr(terminal)
+	p.add(what, unix.SYS_SETPGID)
+	group := address(p, p.ownPID())
+	p.add(what, unix.SYS_IOCTL, uintptr(terminal), unix.TIOCSPGRP, group)
 }
 
 // KeepOnly leaves the child just these descriptors, each under the number that

@@ -3,8 +3,12 @@ package supervisor
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math"
 	"os"
 	"strconv"
+	"sync"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -53,21 +57,49 @@ func ioctl[T Call | Answer](listener int, request uintptr, argument *T) bool {
 
 // Serve answers calls until the last process under the filter is gone. It closes listener.
 func Serve(listener int, handle func(*Call) Answer) {
-	defer func() { _ = unix.Close(listener) }()
 	// From Linux 6.6, this hands the processor straight back and forth.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	var turns sync.WaitGroup
+	turns.Add(1)
+	takeTurn(listener, handle, &turns)
+	turns.Wait()
+	_ = unix.Close(listener)
+}
+
+// takeTurn answers on the thread that was woken, which is quickest. When an answer
+// is slow, another goroutine takes over: a signal can interrupt a call that has not been taken up.
+func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup) {
+	const patience = 2 * time.Millisecond
+	defer turns.Done()
+	turns.Add(1)
+	relief := time.AfterFunc(time.Duration(math.MaxInt64), func() { takeTurn(listener, handle, turns) })
 	for {
 		waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(waiting, -1); err != nil && !errors.Is(err, unix.EINTR) || waiting[0].Revents&unix.POLLHUP != 0 {
+			relief.Stop()
+			turns.Done()
 			return
 		}
 		// Either ioctl fails only if the caller has been killed or interrupted meanwhile.
 		if call := new(Call); waiting[0].Revents&unix.POLLIN != 0 && ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, call) {
+			relief.Reset(patience)
 			answer := handle(call)
+			stillOurs := relief.Stop()
 			answer.id = call.id
-			ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer)
+			if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer); !stillOurs {
+				return
+			}
 		}
 	}
+}
+
+// Thread returns the caller's ID on the host.
+func (c *Call) Thread() uint32 { return c.thread }
+
+// MayBeUnfinished reports whether the caller is still in the call, or, if recent, could be.
+func (c *Call) MayBeUnfinished(recent bool) bool {
+	state, _ := os.ReadFile(c.Proc("syscall"))
+	return bytes.HasPrefix(state, fmt.Appendf(nil, "%d %#x ", c.Number, c.Args[0])) || recent && bytes.HasPrefix(state, []byte("running"))
 }
 
 // Proc returns the path of an entry in the calling thread's /proc directory.

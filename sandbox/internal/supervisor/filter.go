@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"maps"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -59,16 +60,52 @@ func refusals(calls numbers) program {
 	)
 }
 
-// Filter returns the program for a command.
-func Filter() []unix.SockFilter {
-	held := verdict(unix.SECCOMP_RET_USER_NOTIF)
+var held = verdict(unix.SECCOMP_RET_USER_NOTIF)
+
+// Filter returns the program for a command. It holds up the calls on sockets, and
+// those that change a path: for a live command all, and otherwise the few that an overlay gets wrong.
+func Filter(live bool) []unix.SockFilter {
+	absent := fail(unix.ENOSYS)
+	narrow := slices.Concat(load(atNumber), refusals(narrowCalls), narrowExtra, allow)
+	native := slices.Concat(load(atNumber), nativeExtra, refusals(numbers{unix.SYS_IOCTL, unix.SYS_SOCKET, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL}))
+	for _, number := range []uint32{unix.SYS_CONNECT, unix.SYS_LISTEN, unix.SYS_BIND} {
+		native = append(native, when(unix.BPF_JEQ, number, held)...)
+	}
+	for _, number := range slices.Sorted(maps.Keys(shapes)) {
+		if s := shapes[number]; live || s.staged {
+			native = append(native, when(unix.BPF_JEQ, number, s.trap(number, live))...)
+		}
+	}
+	if live {
+		// What cannot be read as a change to a known path must not happen: a call of
+		// another architecture, one newer than this code, or a second mount of a root.
+		narrow = absent
+		native = slices.Concat(native, when(unix.BPF_JEQ, unix.SYS_SENDTO, unlessNull(4, held)), when(unix.BPF_JGT, unix.SYS_OPEN_TREE_ATTR+1, absent))
+		for _, number := range []uint32{unix.SYS_MOUNT, unix.SYS_MOVE_MOUNT, unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_FSMOUNT, unix.SYS_PIVOT_ROOT} {
+			native = append(native, when(unix.BPF_JEQ, number, fail(unix.EPERM))...)
+		}
+	}
 	return slices.Concat(
-		load(atArch),
-		when(unix.BPF_JEQ, narrowArch, slices.Concat(load(atNumber), refusals(narrowCalls), narrowExtra, allow)),
-		program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: nativeArch, Jt: 1}}, fail(unix.ENOSYS),
-		load(atNumber), nativeExtra,
-		refusals(numbers{unix.SYS_IOCTL, unix.SYS_SOCKET, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL}),
-		when(unix.BPF_JEQ, unix.SYS_CONNECT, held), when(unix.BPF_JEQ, unix.SYS_LISTEN, held),
-		allow,
+		load(atArch), when(unix.BPF_JEQ, narrowArch, narrow),
+		program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: nativeArch, Jt: 1}}, absent,
+		native, allow,
 	)
+}
+
+// unlessNull gives a verdict if a pointer argument is set, and allows the call otherwise.
+func unlessNull(index uint32, then program) program {
+	return slices.Concat(load(atArgument+8*index), when(unix.BPF_JEQ, 0, slices.Concat(load(atArgument+8*index+4), when(unix.BPF_JEQ, 0, allow), then)), then)
+}
+
+func (s shape) trap(number uint32, live bool) program {
+	switch {
+	case s.kind == Write && s.flags != 0 && live:
+		return slices.Concat(load(atArgument+8*uint32(s.flags-1)), when(unix.BPF_JSET, openWrites, held), allow)
+	case s.kind == Write && s.flags != 0:
+		return slices.Concat(load(atArgument+8*uint32(s.flags-1)), when(unix.BPF_JSET, unix.O_EXCL, allow), when(unix.BPF_JSET, openWrites, held), allow)
+	case number == unix.SYS_UTIMENSAT && !live:
+		return unlessNull(1, held) // a descriptor is nearly always one that was opened for writing
+	default:
+		return held
+	}
 }

@@ -11,3 +11,8 @@ var (
 	narrowCalls              = numbers{ioctl: 54, socket: 281, addKey: 309, requestKey: 310, keyctl: 311}
 	narrowExtra, nativeExtra program
 )
+
+// This architecture never had the older calls.
+const sysOpen, sysRmdir, sysMknod = -1, -2, -3
+
+var olderShapes map[uint32]shape

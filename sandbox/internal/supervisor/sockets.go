@@ -16,16 +16,47 @@ type Sockets interface {
 	ConnectingTCP(target netip.AddrPort)
 	// ConnectingUnix gets an absolute path, or an abstract name after an @.
 	ConnectingUnix(name string)
+	// Binding gets a port that the command chose.
+	Binding(port uint16)
 	ListeningTCP(port uint16)
 }
 
-// WatchSockets answers connect and listen.
+// IsAboutSockets reports whether a call is one for WatchSockets.
+func (c *Call) IsAboutSockets() bool {
+	return c.Number == unix.SYS_CONNECT || c.Number == unix.SYS_LISTEN || c.Number == unix.SYS_BIND || c.Number == unix.SYS_SENDTO
+}
+
+func (c *Call) socketAddress() []byte {
+	at := map[int32]int{unix.SYS_CONNECT: 1, unix.SYS_BIND: 1, unix.SYS_SENDTO: 4}[c.Number]
+	if at == 0 {
+		return nil
+	}
+	return c.Memory(c.Args[at], min(int(int32(c.Args[at+1])), unix.SizeofSockaddrUnix))
+}
+
+// SocketFile returns the path, as it was written, in a call's socket address, or "".
+func (c *Call) SocketFile() string {
+	address := c.socketAddress()
+	if len(address) < 3 || binary.NativeEndian.Uint16(address) != unix.AF_UNIX {
+		return ""
+	}
+	written, _, _ := bytes.Cut(address[2:], []byte{0})
+	return string(written)
+}
+
+// WatchSockets answers the calls on sockets.
 func WatchSockets(call *Call, watcher Sockets) Answer {
 	if call.Number == unix.SYS_LISTEN {
 		return listen(call, watcher)
 	}
-	address := call.Memory(call.Args[1], min(int(int32(call.Args[2])), unix.SizeofSockaddrUnix))
-	if len(address) < 4 {
+	address := call.socketAddress()
+	if len(address) < 4 || call.Number == unix.SYS_SENDTO {
+		return Proceed
+	}
+	if family, port := binary.NativeEndian.Uint16(address), binary.BigEndian.Uint16(address[2:]); call.Number == unix.SYS_BIND {
+		if (family == unix.AF_INET || family == unix.AF_INET6) && port != 0 {
+			watcher.Binding(port)
+		}
 		return Proceed
 	}
 	var ip netip.Addr

@@ -12,6 +12,7 @@ import (
 
 	"clawrun/internal/ipc"
 	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/supervisor"
 	"clawrun/sandbox/internal/thread"
 )
 
@@ -21,6 +22,7 @@ type task struct {
 	lastCapability int
 	children       *reaper
 	mounts         *mountWatch
+	filters        map[bool][]unix.SockFilter // by whether the command is live
 }
 
 // Main serves the daemon until it hangs up.
@@ -31,14 +33,14 @@ func Main() error {
 		return err
 	}
 	signal.Notify(make(chan os.Signal, 1))
-	_ = os.WriteFile("/proc/self/comm", []byte("clawrun-init"), 0) // only for ps
+	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // only for ps
 
 	socket, err := ipc.Dial(protocol.Control + "/" + protocol.SocketName)
 	if err != nil {
 		return err
 	}
 	daemon := ipc.NewConn[protocol.Ready, protocol.Setup](socket)
-	t := &task{children: startReaper()}
+	t := &task{children: startReaper(), filters: map[bool][]unix.SockFilter{false: supervisor.Filter(false), true: supervisor.Filter(true)}}
 	if t.Setup, _, err = daemon.Receive(); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,6 @@ import (
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/spawn"
-	"clawrun/sandbox/internal/supervisor"
 )
 
 // serve runs one command for the daemon.
@@ -53,8 +53,16 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 			signals <- order.Signal
 		}
 	}()
-	exit := p.wait(signals)
-	_ = daemon.Send(protocol.Report{Exit: &exit})
+	report := func(report protocol.Report) { _ = daemon.Send(report) }
+	exit := p.wait(signals, report)
+	if !exit.Quiescent {
+		report(protocol.Report{Exit: &exit})
+		if !p.ending {
+			p.outlive(signals)
+		}
+		exit.Quiescent = p.endsWithin(0)
+	}
+	report(protocol.Report{Exit: &exit, Last: true})
 	daemon.Close()
 	for range signals { //nolint:revive // drained, so that the receiver ends
 	}
@@ -66,19 +74,24 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 		return nil, errors.New("there is no command to run")
 	}
 	provideScratchDirs(launch)
-	p := &process{source: protocol.MountSource(launch.ID)}
+	// The tail of a process substitution needs a moment, and belongs to the command.
+	p := &process{source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
+	if launch.Live {
+		p.linger = 20 * time.Millisecond
+	}
 	program, err := t.fork(p, launch, files)
 	if err != nil {
 		return nil, err
 	}
 	// Held here, the mounts would never be seen to go.
 	files.closeMounts()
-	p.listener, err = program.Outcome()
+	p.listener, p.group, err = program.Outcome()
+	p.group = cmp.Or(p.group, p.pid)
 	if failed, is := errors.AsType[spawn.ExecError](err); is {
 		p.notStarted = execFailure(spec.Argv[0], failed.Errno)
 	} else if err != nil {
 		_ = unix.Close(p.listener)
-		p.wait(nil)
+		p.wait(nil, func(protocol.Report) {})
 		return nil, err
 	}
 	return p, nil
@@ -86,12 +99,18 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 
 func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ *spawn.Program, err error) {
 	spec := launch.Command
-	for _, place := range launch.Places {
-		if err := provide(place, true); err != nil {
-			return nil, err
+	var own []int
+	for i, place := range launch.Places {
+		if place.Own {
+			own = append(own, files.mounts[i])
+		}
+		if place.Root {
+			if err := provide(place.Path, true); err != nil {
+				return nil, err
+			}
 		}
 	}
-	if p.unmounted, err = t.mounts.watch(files.mounts); err != nil {
+	if p.unmounted, err = t.mounts.watch(own); err != nil {
 		return nil, err
 	}
 	program, err := spawn.New(slices.Max(slices.Concat([]int{2}, files.owned, slices.Collect(maps.Keys(files.byNumber)))))
@@ -103,13 +122,16 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	}
 	program.CopyMounts(files.view)
 	for i, place := range launch.Places {
-		program.Attach(files.mounts[i], place)
+		program.Attach(files.mounts[i], place.Path)
 	}
 	program.JoinUserNamespace(t.userNamespace)
 	program.NewSession(files.terminal)
 	program.KeepOnly(files.byNumber)
 	program.DropPrivileges(t.lastCapability)
-	program.Filter(supervisor.Filter())
+	if at := slices.IndexFunc(spec.Files, func(file command.File) bool { return file.Source == command.OwnTerminal }); at >= 0 {
+		program.Foreground(spec.Files[at].FD)
+	}
+	program.Filter(t.filters[launch.Live])
 	program.Chdir(spec.Dir)
 	program.Umask(spec.Umask)
 	for resource, limit := range spec.Limits {
@@ -133,7 +155,7 @@ func provideScratchDirs(launch *protocol.Launch) {
 	temp, _ := launch.Command.LookupEnv("TMPDIR")
 	runtimeDir, _ := launch.Command.LookupEnv("XDG_RUNTIME_DIR")
 	for _, dir := range []string{launch.Command.Dir, path.Clean(temp), path.Clean(runtimeDir)} {
-		if !safefs.WithinAny(dir, launch.Places) {
+		if !slices.ContainsFunc(launch.Places, func(place protocol.Place) bool { return safefs.Within(dir, place.Path) }) {
 			_ = provide(dir, false) // the command finds out, as in a plain shell
 		}
 	}

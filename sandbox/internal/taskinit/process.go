@@ -1,23 +1,19 @@
 package taskinit
 
 import (
-	"bytes"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"clawrun/sandbox/command"
+	"clawrun/sandbox/internal/procs"
+	"clawrun/sandbox/internal/protocol"
 )
 
-// What a command leaves running would write to a layer that has already been
-// read, so it is ended: asked first, to let git remove its locks.
 const (
-	lingerTime = 200 * time.Millisecond // the tail of a process substitution needs a moment
+	// A tree that must end is asked first, to let git remove its locks.
 	termTime   = time.Second
 	killTime   = 5 * time.Second
 	killPeriod = 20 * time.Millisecond
@@ -25,30 +21,35 @@ const (
 
 // process is a started command, with all that it starts.
 type process struct {
-	pid        int
+	// On a terminal, pid leads the session and group is the command. Otherwise they are one.
+	pid, group int
 	source     string
 	listener   int
 	exited     <-chan unix.WaitStatus
 	unmounted  <-chan struct{}
 	notStarted *command.Exit
+	// linger is how long to wait for the rest of the tree, which must end too if ending is set.
+	linger time.Duration
+	ending bool
+	killed bool
 }
 
-// wait forwards signals until the command and its tree have ended. If signals
-// closes, nobody is waiting any more, and the tree is killed.
-func (p *process) wait(signals <-chan syscall.Signal) command.Exit {
+// wait forwards signals until the command has ended. If signals closes, nobody
+// is waiting any more, and the tree is killed.
+func (p *process) wait(signals <-chan syscall.Signal, report func(protocol.Report)) command.Exit {
 	var exit command.Exit
-	killed := false
 	for running := true; running; {
 		select {
 		case signal, open := <-signals:
 			if !open {
 				signal, signals = unix.SIGKILL, nil
 			}
-			killed = killed || signal == unix.SIGKILL
-			_ = unix.Kill(-p.pid, signal) // fails only if the group has ended
+			p.forward(signal)
 		case status := <-p.exited:
-			running, exit.Code = false, status.ExitStatus()
-			if status.Signaled() {
+			if running = status.Stopped(); running && p.group != p.pid {
+				report(protocol.Report{Stopped: true})
+			}
+			if exit.Code = status.ExitStatus(); status.Signaled() {
 				exit.Code = 128 + int(status.Signal())
 			}
 		}
@@ -56,15 +57,59 @@ func (p *process) wait(signals <-chan syscall.Signal) command.Exit {
 	if p.notStarted != nil {
 		exit = *p.notStarted
 	}
-	if !killed && !p.endsWithin(lingerTime) {
-		exit.Ended = p.signalTree(unix.SIGTERM)
+	switch {
+	case p.endsWithin(p.linger):
+	case p.ending || exit.Code == 128+int(unix.SIGPIPE):
+		exit.Ended = p.end()
+	default:
+		// With no process left, the mounts are only on their way out.
+		if exit.Left = names(procs.List("/proc", p.source)); len(exit.Left) == 0 {
+			p.endsWithin(termTime)
+		}
+	}
+	exit.Quiescent = p.endsWithin(0)
+	return exit
+}
+
+func (p *process) forward(signal syscall.Signal) {
+	switch signal {
+	case unix.SIGKILL:
+		p.ending, p.killed, p.linger = true, true, 0
+	case unix.SIGTERM, unix.SIGHUP:
+		p.ending = true
+	case unix.SIGCONT:
+		_ = unix.Kill(p.pid, signal)
+	case unix.SIGTSTP:
+		if p.group == p.pid {
+			signal = unix.SIGSTOP // the kernel spares a group that no shell could continue
+		}
+	}
+	if _ = unix.Kill(-p.group, signal); p.killed { // it fails only if the group has ended
+		p.signalTree(signal)
+	}
+}
+
+// outlive waits for what the command left running. Any signal ends that.
+func (p *process) outlive(signals <-chan syscall.Signal) {
+	select {
+	case <-p.unmounted:
+	case signal := <-signals:
+		p.killed = signal != unix.SIGTERM
+		p.end()
+	}
+}
+
+// end ends the tree, and returns the names of what was left of it.
+func (p *process) end() []string {
+	var ended []string
+	if !p.killed {
+		ended = p.signalTree(unix.SIGTERM)
 		p.endsWithin(termTime)
 	}
 	for deadline := time.Now().Add(killTime); !p.endsWithin(0) && time.Now().Before(deadline); p.endsWithin(killPeriod) {
 		p.signalTree(unix.SIGKILL)
 	}
-	exit.Quiescent = p.endsWithin(0)
-	return exit
+	return ended
 }
 
 func (p *process) endsWithin(limit time.Duration) bool {
@@ -81,30 +126,23 @@ func (p *process) endsWithin(limit time.Duration) bool {
 	}
 }
 
-// signalTree signals every process that has the command's mount, which a new
-// session or namespace does not shed. It returns their names.
-func (p *process) signalTree(signal syscall.Signal) []string {
-	var names []string
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		// Taken first, the pidfd cannot come to mean another process.
-		pidfd, err := unix.PidfdOpen(pid, 0)
-		if err != nil {
-			continue
-		}
-		mounts, _ := os.ReadFile("/proc/" + entry.Name() + "/mountinfo")
-		if bytes.Contains(mounts, []byte(" "+p.source+" ")) {
-			name, _ := os.ReadFile("/proc/" + entry.Name() + "/comm")
-			if unix.PidfdSendSignal(pidfd, signal, nil, 0) == nil {
-				names = append(names, strings.TrimSpace(string(name)))
-			}
-		}
-		_ = unix.Close(pidfd)
+func names(processes []procs.Process) []string {
+	var found []string
+	for _, process := range processes {
+		found = append(found, process.Name)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func (p *process) signalTree(signal syscall.Signal) []string {
+	return names(slices.DeleteFunc(procs.List("/proc", p.source), func(process procs.Process) bool {
+		// Checked again once the pidfd is taken, the PID cannot come to mean another process.
+		pidfd, err := unix.PidfdOpen(process.PID, 0)
+		if err != nil {
+			return true
+		}
+		defer func() { _ = unix.Close(pidfd) }()
+		return !procs.Has("/proc", process.PID, p.source) || unix.PidfdSendSignal(pidfd, signal, nil, 0) != nil
+	}))
 }

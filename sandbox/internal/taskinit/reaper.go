@@ -25,14 +25,16 @@ func startReaper() *reaper {
 func (r *reaper) reap() {
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, 0, nil)
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
 		if errors.Is(err, unix.ECHILD) {
 			<-r.forked
 		}
 		r.mu.Lock()
-		if exited := r.waiting[pid]; exited != nil {
+		if exited := r.waiting[pid]; exited != nil && !status.Stopped() {
 			exited <- status
 			delete(r.waiting, pid)
+		} else if exited != nil && len(exited) == 0 {
+			exited <- status
 		}
 		r.mu.Unlock()
 	}
@@ -45,7 +47,7 @@ func (r *reaper) fork(program *spawn.Program, flags uintptr) (int, <-chan unix.W
 	if err != nil {
 		return 0, nil, err
 	}
-	r.waiting[pid] = make(chan unix.WaitStatus, 1)
+	r.waiting[pid] = make(chan unix.WaitStatus, 2) // a stop, and the end
 	select {
 	case r.forked <- struct{}{}:
 	default:

@@ -30,7 +30,7 @@ func (t *task) newUserNamespace() (int, error) {
 		return -1, fmt.Errorf("%w: %w", errNoUserNamespace, err)
 	}
 	defer func() { _ = unix.Kill(pid, unix.SIGKILL) }()
-	if _, err := holder.Outcome(); err != nil {
+	if _, _, err := holder.Outcome(); err != nil {
 		return -1, fmt.Errorf("%w: %w", errNoUserNamespace, err)
 	}
 	for file, id := range map[string]int{"uid_map": t.UID, "gid_map": t.GID} {

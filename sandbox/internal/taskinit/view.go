@@ -28,6 +28,11 @@ func (t *task) finishView() error {
 			return err
 		}
 	}
+	for name, content := range t.Files {
+		if err := os.WriteFile(path.Join(protocol.Root, name), []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
 	if err := os.Mkdir(protocol.Token, 0o755); err != nil {
 		return err
 	}

@@ -49,3 +49,23 @@ func InNetwork(namespace int, work func() error) error {
 func Namespace(kind string) (int, error) {
 	return unix.Open("/proc/thread-self/ns/"+kind, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
+
+// WithoutCapabilities calls work with no more rights than a command has.
+func WithoutCapabilities(work func() error) error {
+	runtime.LockOSThread()
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var own [2]unix.CapUserData
+	err := unix.Capget(header, &own[0])
+	if none := own; err == nil {
+		none[0].Effective, none[1].Effective = 0, 0
+		err = unix.Capset(header, &none[0])
+	}
+	if err == nil {
+		err = work()
+		if unix.Capset(header, &own[0]) != nil {
+			return err // the thread stays locked, and ends with the goroutine
+		}
+	}
+	runtime.UnlockOSThread()
+	return err
+}

@@ -137,14 +137,13 @@ func (b *builder) makeMounts(made []int) (err error) {
 }
 
 func (b *builder) makeMount(name string, next piece) (int, error) {
-	const inert = unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOSUID
 	switch next.Kind {
 	case bound:
-		return mounts.Clone(next.Source, next.Type, inert|unix.MOUNT_ATTR_RDONLY)
+		return mounts.Clone(next.Source, next.Type, mounts.Inert|unix.MOUNT_ATTR_RDONLY)
 	case shared:
-		return mounts.Clone(next.Source, next.Type, inert)
+		return mounts.Clone(next.Source, next.Type, mounts.Inert)
 	case masked:
-		return mounts.Clone(b.own+next.Path, next.Type, inert|unix.MOUNT_ATTR_RDONLY)
+		return mounts.Clone(b.own+next.Path, next.Type, mounts.Inert|unix.MOUNT_ATTR_RDONLY)
 	}
 	layers := mounts.Overlay{Lowers: []string{b.own + next.Path}}
 	if len(next.Gone) > 0 {
@@ -158,6 +157,10 @@ func (b *builder) makeMount(name string, next piece) (int, error) {
 	}
 	if next.Kind != shown {
 		layers.Upper, layers.Work = fmt.Sprintf("%s/%.8x", b.task.Caches, sha256.Sum256([]byte(next.Path))), b.dir+"/work"+name
+		// An upper cannot lie on an overlay, as in Docker. Such caches last as long as the view.
+		if state := new(unix.Statfs_t); unix.Statfs(b.dir, state) == nil && state.Type == unix.OVERLAYFS_SUPER_MAGIC {
+			layers.Upper, layers.Work = b.gone+"/upper"+name, b.gone+"/work"+name
+		}
 		if err := errors.Join(os.MkdirAll(layers.Upper, 0o755), os.Mkdir(layers.Work, 0o700)); err != nil {
 			return -1, err
 		}

@@ -1,0 +1,191 @@
+package sandbox
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/sandbox/command"
+	"clawrun/sandbox/internal/mend"
+	"clawrun/sandbox/internal/supervisor"
+	"clawrun/sandbox/internal/thread"
+)
+
+// answer decides on a call that the command's filter has held up.
+func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
+	p.lastCalls.Delete(call.Thread())
+	if call.IsAboutSockets() {
+		if err := p.checkSocketFile(call); err != nil {
+			return supervisor.Result(err)
+		}
+		return supervisor.WatchSockets(call, &p.attempts)
+	}
+	if p.work.Prompt != nil {
+		if prompt, is := strings.CutPrefix(call.Opens(), command.PromptPath); is {
+			status, line, _ := strings.Cut(prompt, "/")
+			code, _ := strconv.Atoi(status)
+			p.work.Prompt(line, code)
+			return supervisor.Result(unix.ENOENT)
+		}
+	}
+	access, err := p.paths.Decode(call)
+	switch {
+	case err == nil && p.work.Live != nil:
+		err = p.record(call, access)
+	case err == nil:
+		err = p.mend(call, access)
+	case p.work.Live == nil, errors.Is(err, unix.ENOTDIR):
+		err = nil // an overlay records whatever comes of it, and the kernel knows which fault comes first
+	}
+	if done, is := errors.AsType[mend.Done](err); is {
+		return supervisor.Result(done.Err)
+	} else if err != nil {
+		return supervisor.Result(err)
+	}
+	if access.Endpoint && access.Target.Type() == 0 {
+		p.slot.task.endpoints.Store(access.Target.Path, true)
+	}
+	return supervisor.Proceed
+}
+
+func (p *Process) mend(call *supervisor.Call, access supervisor.Access) error {
+	view, err := p.paths.Root(call)
+	for i := 0; i < len(p.overlays) && err == nil && access.Target.Path != ""; i++ {
+		err = p.overlays[i].Prepare(view, access)
+	}
+	return err
+}
+
+func (p *Process) inRoots(place supervisor.Place) bool {
+	return place.Path != "" && safefs.WithinAny(place.Path, p.slot.spec.Files.Roots)
+}
+
+// isHosts reports whether a place in the real roots is a socket or FIFO that no command of the task made.
+func (p *Process) isHosts(place supervisor.Place) bool {
+	_, own := p.slot.task.endpoints.Load(place.Path)
+	return !own && (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place)
+}
+
+func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
+	recorder, target := p.work.Live.Recorder, a.Target.Path
+	if !p.inRoots(a.Target) {
+		return nil
+	}
+	p.lastCalls.Store(call.Thread(), lastCall{call, target, time.Now()})
+	switch fileType := a.Target.Type(); a.Kind {
+	case supervisor.Write:
+		if p.isHosts(a.Target) {
+			return unix.ENXIO // as through an overlay
+		}
+		if fileType == unix.S_IFREG || fileType == 0 {
+			return recorder.Write(target)
+		}
+	case supervisor.Create:
+		return recorder.Create(target)
+	case supervisor.Adjust:
+		// git init finds out whether modes work by changing that of its config.
+		if err := recorder.Adjust(target, a.ByDescriptor); err != nil || a.Mode == nil || fileType != unix.S_IFREG || !slices.Contains(p.work.Live.ReadOnly, target) {
+			return err
+		}
+		return onHost(target, func(dir *safefs.Dir, name string) error {
+			file, err := dir.OpenNode(name, unix.S_IFREG)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return file.Chmod(*a.Mode)
+		})
+	case supervisor.Link:
+		return recorder.Link(a.Source.Path, target)
+	case supervisor.Remove:
+		if err := recorder.Remove(target); err != nil || !safefs.WithinAny(target, p.work.Live.ReadOnly) {
+			return err
+		}
+		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
+	case supervisor.Move:
+		return p.move(call, a)
+	case supervisor.Nothing:
+	}
+	return nil
+}
+
+// onHost makes a call past the read-only mount, which only the command's view has.
+func onHost(absolute string, call func(dir *safefs.Dir, name string) error) error {
+	dir, err := safefs.Open(path.Dir(absolute))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return mend.Done{Err: thread.WithoutCapabilities(func() error { return call(dir, path.Base(absolute)) })}
+}
+
+func (p *Process) move(call *supervisor.Call, a supervisor.Access) error {
+	view, err := p.paths.Root(call)
+	if err != nil || !p.inRoots(a.Source) {
+		return err
+	}
+	// The kernel would let this process, which is in another namespace, move a mount point.
+	dirs, _ := p.slot.MountsBelow()
+	if slices.ContainsFunc(slices.Concat(dirs, p.slot.spec.Files.Roots), func(point string) bool {
+		return safefs.Within(point, a.Source.Path) || safefs.Within(point, a.Target.Path)
+	}) && a.Source.Path != a.Target.Path && !safefs.Within(a.Source.Path, a.Target.Path) && !safefs.Within(a.Target.Path, a.Source.Path) {
+		return unix.EBUSY
+	}
+	err = p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(view, a) })
+	if own, was := p.slot.task.endpoints.Load(a.Source.Path); err == nil && was {
+		p.slot.task.endpoints.Store(a.Target.Path, own)
+	}
+	if err == nil && slices.ContainsFunc(p.work.Live.ReadOnly, func(name string) bool { return safefs.Within(name, a.Target.Path) }) {
+		p.renewCovers()
+	}
+	return mend.Done{Err: err}
+}
+
+// checkSocketFile records a socket that a live command binds in a root, and keeps it from the host's there.
+func (p *Process) checkSocketFile(call *supervisor.Call) error {
+	if p.work.Live == nil {
+		return nil
+	}
+	written := call.SocketFile()
+	if written == "" {
+		return nil
+	}
+	binds := call.Number == unix.SYS_BIND
+	place, err := p.paths.Resolve(call, "cwd", written, !binds)
+	switch {
+	case err != nil:
+		return err
+	case binds && place.Type() == 0 && p.inRoots(place):
+		p.slot.task.endpoints.Store(place.Path, true)
+		return p.record(call, supervisor.Access{Kind: supervisor.Create, Target: place})
+	case !binds && p.isHosts(place):
+		p.attempts.ConnectingUnix(place.Path)
+		return unix.ECONNREFUSED
+	}
+	return nil
+}
+
+type lastCall struct {
+	*supervisor.Call
+	path string
+	at   time.Time
+}
+
+// UnderWay returns the paths of a live command's calls that were let go, and may not have finished.
+func (p *Process) UnderWay() (paths []string) {
+	for caller, last := range p.lastCalls.Range {
+		// A thread that is busy elsewhere looks the same as one that has yet to be run.
+		if last := last.(lastCall); last.MayBeUnfinished(time.Since(last.at) < time.Second) {
+			paths = append(paths, last.path)
+		} else {
+			p.lastCalls.CompareAndDelete(caller, last)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/ipc"
+	"clawrun/sandbox/internal/mounts"
+	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/thread"
+	"clawrun/sandbox/internal/view"
+)
+
+// ErrNoOverlay means that a command can run only live.
+var ErrNoOverlay = errors.New("cannot mount an overlay")
+
+// Overlay is an empty layer to mount over a root.
+type Overlay struct {
+	Root, Upper, Work string
+	UserXattr         bool
+}
+
+// madeMounts is detached mounts, and where they go.
+type madeMounts struct {
+	places []protocol.Place
+	fds    []int
+}
+
+func (m *madeMounts) add(place protocol.Place, mount int) {
+	m.places, m.fds = append(m.places, place), append(m.fds, mount)
+}
+
+func (m *madeMounts) close() { ipc.CloseAll(m.fds) }
+
+// makeMounts makes what the command alone will have: its overlays or, if it has none, an empty token.
+func (p *Process) makeMounts() error {
+	source := "source=" + protocol.MountSource(p.id)
+	err := thread.WithOwnMounts(func() error {
+		for _, overlay := range p.work.Overlays {
+			renames := "redirect_dir=on"
+			if overlay.UserXattr {
+				renames = "userxattr" // the kernel refuses the two together
+			}
+			mount, err := mounts.Overlay{Lowers: []string{overlay.Root}, Upper: overlay.Upper, Work: overlay.Work}.Create(source, renames)
+			if err != nil {
+				return fmt.Errorf("%w on %s (%w); %s", ErrNoOverlay, overlay.Root, err, view.OverlayRemedy)
+			}
+			p.made.add(protocol.Place{Path: overlay.Root, Root: true, Own: true}, mount)
+		}
+		if len(p.work.Overlays) > 0 {
+			return nil
+		}
+		token, err := mounts.Create("tmpfs", unix.MOUNT_ATTR_RDONLY, source)
+		if err != nil {
+			return err
+		}
+		if p.made.add(protocol.Place{Path: protocol.Token, Own: true}, token); p.work.Live == nil {
+			return nil
+		}
+		for _, root := range p.slot.spec.Files.Roots {
+			mount, err := mounts.Clone(root, unix.S_IFDIR, mounts.Inert)
+			if err != nil {
+				return err
+			}
+			p.made.add(protocol.Place{Path: root, Root: true}, mount)
+		}
+		return p.covers.make(p.covers.due(), &p.made)
+	})
+	if err != nil {
+		p.made.close()
+	}
+	return err
+}
