@@ -159,6 +159,7 @@ func add[T comparable](list, more []T) []T {
 func (p *Profile) switches() map[string]*bool {
 	return map[string]*bool{
 		"filesystem.real_caches": &p.Filesystem.RealCaches, "network.all_host_ports": &p.Network.AllHostPorts, "policy.unattended": &p.Policy.Unattended,
+		"live.allowed": &p.Live.Allowed,
 	}
 }
 

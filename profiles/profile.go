@@ -20,6 +20,7 @@ type Profile struct {
 	Filesystem  Filesystem  `toml:"filesystem,omitempty" json:"filesystem"`
 	Environment Environment `toml:"environment,omitempty" json:"environment"`
 	Network     Network     `toml:"network,omitempty" json:"network"`
+	Live        Live        `toml:"live" json:"live"`
 	Limits      Limits      `toml:"limits,omitempty" json:"limits"`
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
 }
@@ -33,6 +34,7 @@ type Filesystem struct {
 	Redacted   []string `toml:"redacted,omitempty" json:"redacted,omitempty"`
 	Caches     []string `toml:"caches,omitempty" json:"caches,omitempty"`
 	Prefixes   []string `toml:"prefixes,omitempty" json:"prefixes,omitempty"`
+	Disposable []string `toml:"disposable,omitempty" json:"disposable,omitempty"`
 	RealCaches bool     `toml:"real_caches,omitempty" json:"real_caches"`
 }
 
@@ -61,6 +63,12 @@ type Network struct {
 	HostPorts    []int    `toml:"host_ports,omitempty" json:"host_ports,omitempty"`
 	AllHostPorts bool     `toml:"all_host_ports,omitempty" json:"all_host_ports"`
 	Addresses    []string `toml:"addresses,omitempty" json:"addresses,omitempty"`
+}
+
+// Live says which commands work on the real workspace instead of an overlay.
+type Live struct {
+	Allowed  bool     `toml:"allowed" json:"allowed"`
+	Commands []string `toml:"commands,omitempty" json:"commands,omitempty"`
 }
 
 // Limits bounds each command. Zero is no limit.
@@ -101,6 +109,7 @@ func (p *Profile) lists() map[string]*[]string {
 	return map[string]*[]string{
 		"filesystem.writable": &f.Writable, "filesystem.readable": &f.Readable, "filesystem.sockets": &f.Sockets,
 		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
+		"filesystem.disposable": &f.Disposable, "live.commands": &p.Live.Commands,
 		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
 		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses,
 	}

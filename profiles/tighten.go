@@ -25,6 +25,7 @@ func (p Profile) Tighten(path string) (Profile, error) {
 	case err != nil:
 		return p, err
 	case f.Extends == "strict":
+		p.Live.Allowed = false
 		if !f.sets("network.mode") && p.Network.Mode == Open {
 			f.Network.Mode, f.lines["network.mode"] = builtins()["strict"].Network.Mode, f.lines["extends"]
 		}

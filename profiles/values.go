@@ -17,6 +17,8 @@ func (f *file) normalize() error {
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		clean := cleanPath
 		switch {
+		case key == "live.commands":
+			clean = cleanCommand
 		case key == "network.allow":
 			clean = Domain
 		case key == "network.addresses":
@@ -27,7 +29,10 @@ func (f *file) normalize() error {
 		for i, written := range *lists[key] {
 			cleaned, err := clean(written)
 			if err == nil && strings.HasPrefix(key, "filesystem.") {
-				err = checkPattern(cleaned, key == "filesystem.hidden" || key == "filesystem.redacted")
+				err = checkPattern(cleaned, key == "filesystem.hidden" || key == "filesystem.redacted" || key == "filesystem.disposable")
+			}
+			if err == nil && key == "filesystem.disposable" && strings.IndexAny(cleaned, "/~$") == 0 {
+				err = errors.New("is not relative; write it like *.pyc or build/cache, which match at any depth")
 			}
 			if err != nil {
 				return f.problem(key, written, "%s: %q %v", key, written, err)
@@ -55,7 +60,7 @@ func (f *file) sets(key string) bool { return f.lines[key] != 0 }
 func checkPattern(name string, starAllowed bool) error {
 	switch {
 	case !starAllowed && strings.Contains(name, "*"):
-		return errors.New("has a *, which only hidden and redacted paths can have; name each path")
+		return errors.New("has a *, which only hidden, redacted and disposable paths can have; name each path")
 	case starAllowed && (strings.Contains(name, "**") || strings.ContainsAny(name, "?[{")):
 		return errors.New("has **, ?, [ or {; the only pattern is a single *, for any part of one name")
 	}
@@ -124,6 +129,13 @@ func Address(written string) (netip.Prefix, uint16, error) {
 		return netip.Prefix{}, 0, fmt.Errorf("is the host's loopback; name its port alone, under network.host_ports or with `clawrun allow port`")
 	}
 	return netip.PrefixFrom(address, address.BitLen()), target.Port(), nil
+}
+
+func cleanCommand(written string) (string, error) {
+	if command := strings.Join(strings.Fields(written), " "); command != "" {
+		return command, nil
+	}
+	return "", errors.New("is not a command; remove it")
 }
 
 func cleanAddress(written string) (string, error) {

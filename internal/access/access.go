@@ -67,6 +67,7 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 	plan := &Plan{Profile: profile, Command: request.Command}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.offerTools(granted)
+	plan.quietGit()
 	plan.Command.Setenv("CLAWRUN_OP", request.ID)
 	plan.Sandbox = sandbox.Spec{
 		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),

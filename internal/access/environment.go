@@ -76,6 +76,15 @@ func (p *Plan) offerTools(granted grants.List) {
 	}
 }
 
+// quietGit keeps git from writing when it only looks, and from going on in the background.
+func (p *Plan) quietGit() {
+	if _, set := p.Command.LookupEnv("GIT_OPTIONAL_LOCKS"); !set {
+		p.Command.Setenv("GIT_OPTIONAL_LOCKS", "0")
+	}
+	p.configureGit("gc.autoDetach", "false")
+	p.configureGit("maintenance.autoDetach", "false")
+}
+
 func (p *Plan) configureGit(key, value string) {
 	count, _ := strconv.Atoi(p.Command.Getenv("GIT_CONFIG_COUNT"))
 	p.Command.Setenv("GIT_CONFIG_KEY_"+strconv.Itoa(count), key)

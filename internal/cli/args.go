@@ -15,7 +15,7 @@ import (
 
 type runOptions struct {
 	workspace, profile, opIDFile, intent string
-	dryRun                               bool
+	dryRun, live                         bool
 	timeout                              time.Duration
 }
 
@@ -31,8 +31,8 @@ keep what is needed to undo its changes to the workspace.
   clawrun [flags] FILE [ARG...]               a script
   clawrun [flags]                             bash, on the terminal or on stdin
 
-The exit status is the command's, or 75 (held), 124 (timed out), 125 (clawrun
-failed or was misused), 126 (cannot execute), 127 (not found).`,
+The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
+125 (clawrun failed or was misused), 126 (cannot execute), 127 (not found).`,
 		Example: `  clawrun -- git clean -fdx
   clawrun log
   rollback 7f3a9c21d04e`,
@@ -43,6 +43,7 @@ failed or was misused), 126 (cannot execute), 127 (not found).`,
 	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
 	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
+	flags.BoolVar(&options.live, "live", false, "work on the real workspace instead of an overlay, as a watcher or a server needs to")
 	flags.DurationVar(&options.timeout, "timeout", 0, "kill the command and all that it started after this long")
 	return root
 }

@@ -21,6 +21,7 @@ const (
 	exitConflict = 1
 	exitUsage    = 2
 	exitHeld     = 75
+	exitDenied   = 77
 	exitTimedOut = 124
 	exitFailed   = 125
 )
@@ -38,12 +39,13 @@ func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFa
 
 // Clawrun runs the program clawrun, and returns its exit status.
 func Clawrun(args []string) int {
+	client.RunLingering()
 	a := newApp()
 	options := &runOptions{}
 	root := rootCommand(options)
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(),
 		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
-		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand())
+		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand())
 	if len(args) > 0 && args[0] == "rollback" {
 		a.misuse = exitUsage
 	}
@@ -104,6 +106,8 @@ func (a *app) report(err error) int {
 	case wire.Conflicts:
 		sayConflicts(failure.Conflicts)
 		return exitConflict
+	case wire.Denied:
+		return exitDenied
 	case wire.Held:
 		return exitHeld
 	default:

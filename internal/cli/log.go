@@ -75,6 +75,9 @@ func (a *app) printLog(ops []wire.Operation, here string) error {
 		if elsewhere {
 			row += harmless(op.Workspace) + "\t"
 		}
+		if op.Job != "" {
+			row += "(job " + op.Job + ") "
+		}
 		fmt.Fprintln(table, row+shorten(commandLine(op.Argv)))
 	}
 	return table.Flush()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -42,7 +43,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	spec.Dir = here.Dir
 	request := wire.Run{
 		ID: wire.NewID(), Command: spec, Profile: chosenProfile(o.profile), Profiles: daemon.Home.Profiles(),
-		Intent: o.intent, DryRun: o.dryRun, Timeout: o.timeout,
+		Intent: o.intent, DryRun: o.dryRun, Live: o.live, Timeout: o.timeout,
 	}
 	var unsuitable string
 	if request.Workspace, unsuitable, err = chooseWorkspace(here, o.workspace); err != nil {
@@ -52,7 +53,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if err := o.writeID(request.ID); err != nil {
 		return 0, err
 	}
-	reply, lastErrors, err := daemon.Run(request)
+	reply, lastErrors, err := daemon.Run(request, showProgress)
 	say(reply.Notes...)
 	// The command itself may have removed the file, as `git clean` would.
 	if _, missing := os.Lstat(o.opIDFile); errors.Is(missing, fs.ErrNotExist) {
@@ -116,7 +117,27 @@ func (o *runOptions) tell(op wire.Operation) {
 			say(changeLine(change))
 		}
 	case op.Summary != wire.Summary{} && client.IsTerminal(2):
-		say(fmt.Sprintf("%v; to undo: rollback %s", op.Summary, op.ID))
+		say(undoLine(op))
+	}
+}
+
+func undoLine(op wire.Operation) string {
+	return fmt.Sprintf("%v; to undo: rollback %s", op.Summary, op.ID)
+}
+
+// showProgress says what cannot wait for the command's end.
+func showProgress(reply wire.Reply, rawTerminal bool) {
+	lines := reply.Notes
+	if len(reply.Operations) > 0 && client.IsTerminal(2) {
+		lines = append(lines, undoLine(reply.Operations[0]))
+	}
+	for _, line := range lines {
+		if rawTerminal {
+			time.Sleep(5 * time.Millisecond) // the command's own output comes first
+		}
+		if say(line); rawTerminal && client.IsTerminal(2) {
+			fmt.Fprint(os.Stderr, "\r")
+		}
 	}
 }
 
@@ -142,7 +163,11 @@ func insideSandbox() bool {
 
 // join runs a command as part of the operation that is already running.
 func join(spec command.Spec, flags *pflag.FlagSet) (int, error) {
-	if flags.NFlag() > 0 {
+	live := flags.Changed("live")
+	if live && os.Getenv(wire.LiveVariable) == "" {
+		return 0, wire.Fail(wire.Misused, "the running operation is not live, and cannot become so; begin the command line itself with `clawrun --live --`")
+	}
+	if flags.NFlag() > 1 || flags.NFlag() == 1 && !live {
 		return 0, wire.Fail(wire.Misused, "inside clawrun a command joins the running operation, so clawrun's flags cannot apply to it; leave them out")
 	}
 	program, err := exec.LookPath(cmp.Or(spec.Program, spec.Argv[0]))

@@ -44,6 +44,7 @@ func (a *app) printOperation(op wire.Operation) {
 	field("mode", op.Mode)
 	field("profile", op.Profile)
 	field("removed env", strings.Join(op.RemovedEnv, " "))
+	field("job", op.Job)
 	field("split from", op.SplitFrom)
 	field("started", op.Started.Local().Format(time.DateTime))
 	if op.ExitCode != nil {

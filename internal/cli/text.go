@@ -69,7 +69,7 @@ func changeName(change wire.Change) string {
 		name += "/"
 	}
 	if change.From != "" {
-		name = word(change.From) + " -> " + name
+		name = word(change.From) + name[len(word(change.Path)):] + " -> " + name
 	}
 	return name
 }

@@ -128,20 +128,39 @@ func (c Client) Ask(request wire.Request, output io.Writer) (wire.Reply, error) 
 	})
 }
 
+func (c Client) askIfRunning(request wire.Request) (wire.Reply, error) {
+	daemon, err := c.send(request, nil)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer daemon.Close()
+	return c.await(daemon, func(wire.Reply, []int) error { return nil })
+}
+
 // Status describes the daemon, without starting one.
 func (c Client) Status() (wire.Status, error) {
-	daemon, err := c.send(wire.Request{Status: true}, nil)
+	reply, err := c.askIfRunning(wire.Request{Status: true})
 	if errors.Is(err, ErrNotRunning) {
 		return wire.Status{Home: string(c.Home), Tasks: []wire.Task{}}, nil
 	} else if err != nil {
 		return wire.Status{}, err
 	}
-	defer daemon.Close()
-	reply, err := c.await(daemon, func(wire.Reply, []int) error { return nil })
-	if err != nil {
-		return wire.Status{}, err
-	}
 	return *reply.Status, nil
+}
+
+// Jobs lists what is running, without starting the daemon.
+func (c Client) Jobs() ([]wire.Job, error) {
+	reply, err := c.askIfRunning(wire.Request{Jobs: true})
+	if errors.Is(err, ErrNotRunning) {
+		return nil, nil
+	}
+	return reply.Jobs, err
+}
+
+// JobsOfTask lists, from inside, what else is running in this task.
+func JobsOfTask() ([]wire.Job, error) {
+	reply, err := wire.AskDesk(wire.DeskRequest{Jobs: true})
+	return reply.Jobs, err
 }
 
 // Stop ends the daemon, and waits until it is gone. It sends a signal, not a

@@ -17,6 +17,7 @@ type relay struct {
 	device, inode uint64
 	ours, theirs  int
 	tail          *tail // or nil
+	open          bool  // a job still has the other end
 	err           error
 }
 
@@ -46,11 +47,12 @@ func newRelay(fd int, input bool, stat *unix.Stat_t) (*relay, error) {
 func (r *relay) run(ended int) {
 	if !r.input {
 		_ = unix.Close(r.theirs)
-		r.err = drain(r.fd, r.ours, ended, r.tail)
-		_ = unix.Close(r.ours) // after a failure, the command's next write fails too
+		if r.open, r.err = drain(r.fd, r.ours, ended, r.tail); !r.open {
+			_ = unix.Close(r.ours) // after a failure, the command's next write fails too
+		}
 		return
 	}
-	unsent, err := feed(r.ours, r.fd, ended)
+	unsent, err := feed(r.ours, r.fd, ended, func() bool { return true })
 	_ = unix.Close(r.ours)
 	// nohup leaves stdin open for writing only, which is no loss to anyone.
 	if !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
@@ -80,35 +82,44 @@ func waitFor(fds ...unix.PollFd) (int, error) {
 }
 
 // drain copies the command's output from the non-blocking source until its end,
-// or until the command has ended and nothing more is waiting.
-func drain(destination, source, ended int, tail *tail) error {
-	buffer := make([]byte, 64<<10)
-	for {
-		first, err := waitFor(readable(source), readable(ended))
+// or until the command has ended and what it wrote is through. It reports whether
+// the source is still open then.
+func drain(destination, source, ended int, tail *tail) (open bool, err error) {
+	// A job that the command left may never pause, and no pipe holds more than this.
+	buffer, budget := make([]byte, 64<<10), 1<<20
+	for budget > 0 {
+		first, err := waitFor(readable(ended), readable(source))
 		if err != nil {
-			return err
+			return false, err
 		}
 		n, err := unix.Read(source, buffer)
 		switch {
 		case errors.Is(err, unix.EAGAIN) && first == 0:
+			return true, nil
+		case errors.Is(err, unix.EAGAIN):
 		case n <= 0:
-			return nil // a terminal ends in EIO
+			return false, nil // a terminal ends in EIO
 		default:
-			tail.add(buffer[:n])
+			if tail.add(buffer[:n]); first == 0 {
+				budget -= n
+			}
 			if _, err := writeAll(destination, buffer[:n], never); err != nil {
-				return err
+				return false, err
 			}
 		}
 	}
+	return true, nil
 }
 
 // feed copies input until the command ends or the source does, with io.EOF. It
 // returns how many bytes it took and could not deliver.
-func feed(destination, source, ended int) (int, error) {
+func feed(destination, source, ended int, mayRead func() bool) (int, error) {
 	buffer := make([]byte, 64<<10)
 	for {
 		if first, err := waitFor(readable(ended), readable(source)); err != nil || first == 0 {
 			return 0, err
+		} else if !mayRead() {
+			continue
 		}
 		n, err := unix.Read(source, buffer)
 		switch {

@@ -5,6 +5,8 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -13,16 +15,17 @@ import (
 	"clawrun/sandbox/command"
 )
 
-var forwarded = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
+var forwarded = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP}
 
 // Run runs a command with this process's descriptors, limits and signals. It
 // also returns the end of what the command wrote to stderr.
-func (c Client) Run(request wire.Run) (reply wire.Reply, lastErrors string, err error) {
+func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool)) (reply wire.Reply, lastErrors string, err error) {
 	inherit(&request.Command)
 	streams, err := openStreams(&request.Command)
 	if err != nil {
 		return reply, "", err
 	}
+	request.Outputs = streams.files
 	daemon, err := c.sendOrStart(wire.Request{Run: &request}, streams.passed)
 	if err != nil {
 		return reply, "", err
@@ -35,9 +38,18 @@ func (c Client) Run(request wire.Run) (reply wire.Reply, lastErrors string, err 
 			signal.Notify(signals, s)
 		}
 	}
+	// suspend stops this process, or with 0 its whole job, until the caller's shell continues it.
+	suspend := func(pid int) {
+		streams.whileSuspended(func() { stopAndWait(pid) })
+		_ = daemon.Send(wire.Request{Signal: unix.SIGCONT})
+	}
 	go func() {
 		for received := range signals {
 			_ = daemon.Send(wire.Request{Signal: received.(syscall.Signal)}) // await reports a lost daemon
+			// On a terminal the command may refuse, and the daemon tells if it does not.
+			if received == unix.SIGTSTP && streams.terminal == nil {
+				suspend(os.Getpid())
+			}
 		}
 	}()
 	reply, err = c.await(daemon, func(reply wire.Reply, fds []int) error {
@@ -47,12 +59,32 @@ func (c Client) Run(request wire.Run) (reply wire.Reply, lastErrors string, err 
 		if reply.Errand != nil {
 			go errand.Do(reply.Errand, fds)
 		}
+		raw := streams.terminal != nil && streams.terminal.raw
+		if reply.Stopped && raw {
+			suspend(0) // the key never reached the real terminal
+		} else if reply.Stopped {
+			suspend(os.Getpid())
+		}
+		progress(reply, raw)
 		return nil
 	})
-	if relayErr := streams.finish(); err == nil {
+	if relayErr := streams.finish(reply.Detached); err == nil {
 		err = relayErr
 	}
 	return reply, string(streams.errors.last), err
+}
+
+func stopAndWait(pid int) {
+	// os/signal cannot put the default action back.
+	var byDefault, own [4]uint64
+	setAction := func(action, old *[4]uint64) {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
+	}
+	setAction(&byDefault, &own)
+	defer setAction(&own, nil)
+	// Where no shell could continue this process, the kernel drops the signal, as it would for the command.
+	_ = unix.Kill(pid, unix.SIGTSTP)
+	time.Sleep(20 * time.Millisecond) // another thread may be the one to take it
 }
 
 // inherit fills in what a child of the caller would have had.

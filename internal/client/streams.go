@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,7 @@ type streams struct {
 	ended    int // an eventfd, readable once the command has ended
 	running  sync.WaitGroup
 	errors   tail
+	files    []uint64 // the inodes of the regular files among the outputs
 }
 
 func openStreams(spec *command.Spec) (*streams, error) {
@@ -116,7 +118,9 @@ func (s *streams) relay(fd int, stat *unix.Stat_t) error {
 		if err != nil {
 			return err
 		}
-		at, s.relays = len(s.relays), append(s.relays, r)
+		if at, s.relays = len(s.relays), append(s.relays, r); !input && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			s.files = append(s.files, stat.Ino)
+		}
 	}
 	if s.passed = append(s.passed, s.relays[at].theirs); fd == 2 {
 		s.relays[at].tail = &s.errors
@@ -130,8 +134,29 @@ func (s *streams) start() {
 	}
 }
 
+func (s *streams) whileSuspended(stop func()) {
+	if s.terminal != nil {
+		time.Sleep(20 * time.Millisecond) // for the command's last output, which puts the screen in order
+		s.terminal.restore()
+		defer s.terminal.resume()
+	}
+	stop()
+}
+
+func (s *streams) stillOpen() (outputs []output) {
+	for _, r := range s.relays {
+		if r.open {
+			outputs = append(outputs, output{r.ours, r.fd})
+		}
+	}
+	if t := s.terminal; t != nil && t.open {
+		outputs = append(outputs, output{t.master, t.output})
+	}
+	return outputs
+}
+
 // finish delivers the last output, and reports any that was lost.
-func (s *streams) finish() error {
+func (s *streams) finish(detached bool) error {
 	_, err := unix.Write(s.ended, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	if err != nil {
 		return err
@@ -139,6 +164,11 @@ func (s *streams) finish() error {
 	s.running.Wait()
 	if s.terminal != nil {
 		s.terminal.restore()
+	}
+	if detached {
+		if err := linger(s.stillOpen()); err != nil {
+			return fmt.Errorf("the command ran, but the output of what it left running cannot be passed on (%w); redirect that to a file", err)
+		}
 	}
 	for _, r := range s.relays {
 		if r.err != nil && !errors.Is(r.err, unix.EPIPE) {

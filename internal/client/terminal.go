@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -23,9 +25,15 @@ type terminal struct {
 	reading bool
 	// raw is set when stdout is the terminal too, and the command gets every key.
 	// In a pipeline, other programs share the terminal, so its modes are left alone.
-	raw   bool
-	eof   byte
-	saved *term.State
+	raw bool
+	eof byte
+
+	modes    sync.Mutex
+	saved    *term.State
+	restored bool
+
+	master int
+	open   bool // a job still has the other side
 }
 
 func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
@@ -38,11 +46,7 @@ func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if fds[0] == 0 {
-		// A terminal that does not control this process has no foreground to be out of.
-		group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
-		t.reading = err != nil || group == unix.Getpgrp()
-	}
+	t.reading = fds[0] == 0 && inForeground()
 	t.raw, t.eof = t.reading && slices.Contains(fds, 1), modes.Cc[unix.VEOF]
 	if !t.raw {
 		// The real terminal does these already.
@@ -57,6 +61,7 @@ func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
 
 func (s *streams) attachTerminal(master int) (err error) {
 	t := s.terminal
+	t.master = master
 	if err := unix.SetNonblock(master, true); err != nil {
 		return err
 	}
@@ -69,9 +74,7 @@ func (s *streams) attachTerminal(master int) (err error) {
 	signal.Notify(resized, unix.SIGWINCH)
 	go func() {
 		for range resized {
-			if size, err := unix.IoctlGetWinsize(t.output, unix.TIOCGWINSZ); err == nil {
-				_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, size)
-			}
+			t.copySize()
 		}
 	}()
 	// These fail only when the terminal is gone, and SIGHUP tells the command that.
@@ -79,17 +82,38 @@ func (s *streams) attachTerminal(master int) (err error) {
 	if t.output == 2 {
 		stderr = &s.errors
 	}
-	s.running.Go(func() { _ = drain(t.output, master, s.ended, stderr) })
+	s.running.Go(func() { t.open, _ = drain(t.output, master, s.ended, stderr) })
 	if t.reading {
 		go t.forwardKeys(master, s.ended)
 	}
 	return nil
 }
 
+func (t *terminal) copySize() {
+	if size, err := unix.IoctlGetWinsize(t.output, unix.TIOCGWINSZ); err == nil {
+		_ = unix.IoctlSetWinsize(t.master, unix.TIOCSWINSZ, size)
+	}
+}
+
+// resume takes the terminal again after a suspension, unless the shell has put this process in the background.
+func (t *terminal) resume() {
+	t.modes.Lock()
+	t.saved, t.restored = nil, false
+	t.modes.Unlock()
+	t.mayRead()
+	t.copySize()
+}
+
+// A terminal that does not control this process has no foreground to be out of.
+func inForeground() bool {
+	group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
+}
+
 // forwardKeys is not waited for, since another reader may win a key and leave it blocked.
 func (t *terminal) forwardKeys(master, ended int) {
 	for {
-		if _, err := feed(master, 0, ended); !errors.Is(err, io.EOF) || !IsTerminal(0) {
+		if _, err := feed(master, 0, ended, t.mayRead); !errors.Is(err, io.EOF) || !IsTerminal(0) {
 			return
 		}
 		if sent, _ := writeAll(master, []byte{t.eof}, ended); sent == 0 {
@@ -98,8 +122,25 @@ func (t *terminal) forwardKeys(master, ended int) {
 	}
 }
 
+// mayRead waits out a time in the background, where reading would stop this process.
+// `fg` sends no signal to a job that is running.
+func (t *terminal) mayRead() bool {
+	if !inForeground() {
+		time.Sleep(50 * time.Millisecond)
+		return false
+	}
+	t.modes.Lock()
+	defer t.modes.Unlock()
+	if t.raw && t.saved == nil && !t.restored {
+		t.saved, _ = term.MakeRaw(0)
+	}
+	return true
+}
+
 func (t *terminal) restore() {
-	if t.saved != nil {
+	t.modes.Lock()
+	defer t.modes.Unlock()
+	if t.restored = true; t.saved != nil {
 		_ = term.Restore(0, t.saved)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// activity counts the clients being served.
+// activity counts the clients being served, and the background jobs.
 type activity struct {
 	clients sync.WaitGroup
 	mu      sync.Mutex

@@ -51,7 +51,7 @@ func (d *daemon) converse(ctx context.Context, socket int) {
 		if !is {
 			failure = wire.Fail(wire.Failed, "%v", err)
 		}
-		reply = wire.Reply{Failure: failure, Notes: reply.Notes}
+		reply = wire.Reply{Failure: failure, Notes: reply.Notes, Detached: reply.Detached}
 	}
 	reply.Done = true
 	if ctx.Err() != nil {
@@ -83,11 +83,28 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 	caller.Signals = signals
 	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
 	caller.Errand = func(errand *wire.Errand, fds []int) { _ = conn.Send(wire.Reply{Errand: errand}, fds...) }
+	caller.Stopped = func() { _ = conn.Send(wire.Reply{Stopped: true}) }
+	caller.Notify = func(lines []string, op *wire.Operation) {
+		progress := wire.Reply{Notes: lines}
+		if op != nil {
+			progress.Operations = []wire.Operation{*op}
+		}
+		_ = conn.Send(progress)
+	}
+	caller.Detach = func() (context.Context, func()) {
+		d.activity.begin()
+		return d.leaving, d.activity.end
+	}
 	return d.service.Run(ctx, request, caller)
 }
 
 func (d *daemon) answer(conn *client, request wire.Request) (wire.Reply, error) {
+	if request.Log != nil || request.Show != nil || request.Diff != nil || request.Rollback != nil {
+		d.service.Flush()
+	}
 	switch {
+	case request.Jobs:
+		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
 	case request.Log != nil:
 		return d.service.Log(request.Log)
 	case request.Show != nil:

@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/access"
 	"clawrun/internal/grants"
 	"clawrun/internal/ipc"
+	"clawrun/internal/mode"
 	"clawrun/internal/operation"
 	"clawrun/internal/safefs"
 	"clawrun/internal/secret"
@@ -31,6 +32,8 @@ type daemon struct {
 	service  operation.Service
 	listener *ipc.Listener
 	activity activity
+	// leaving ends the background jobs.
+	leaving context.Context
 }
 
 // Serve is the daemon that Launch starts. SIGTERM is `clawrun stop`.
@@ -56,6 +59,8 @@ func Serve(options Options) error {
 	defer runtime.KeepAlive(lock)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
+	var leave context.CancelFunc
+	d.leaving, leave = context.WithCancel(context.Background())
 	accepting := make(chan struct{})
 	go func() {
 		defer close(accepting)
@@ -67,6 +72,7 @@ func Serve(options Options) error {
 	if stopped {
 		cancel(errStopped)
 	}
+	leave()
 	d.activity.wait()
 	cancel(nil)
 	d.service.Sandbox.Close()
@@ -95,11 +101,12 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if service.Grants, err = grants.Open(d.Home.Grants()); err != nil {
 		return nil, err
 	}
+	service.LiveCommands, service.OneID = mode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
 	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
 		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,
-		Redact: secret.Redact, Tools: tools.Names(), Desk: service.Desk,
+		Redact: secret.Redact, Tools: tools.Names(), Files: mode.Files, Desk: service.Desk,
 	})
 	if err != nil {
 		return nil, d.explain(err)

@@ -31,7 +31,7 @@ type Failure struct {
 
 // Line returns the hint, or "".
 func (f Failure) Line() string {
-	for _, find := range []func() string{f.gitOverSSH, f.denial, f.credentials, f.processes, f.pathInErrors, f.variable, f.pathInCommand} {
+	for _, find := range []func() string{f.gitOverSSH, f.denial, f.credentials, f.processes, f.foreign, f.pathInErrors, f.variable, f.pathInCommand} {
 		if line := find(); line != "" {
 			return line
 		}
@@ -118,6 +118,13 @@ func (f Failure) match(pattern string) []string {
 func (f Failure) processes() string {
 	if f.Processes > 0 && f.match(`(?i)cannot fork|resource temporarily unavailable|EAGAIN`) != nil {
 		return f.limit("processes", strconv.Itoa(f.Processes))
+	}
+	return ""
+}
+
+func (f Failure) foreign() string {
+	if f.CouldBeLive && f.match(`(?i)value too large for defined data type|EOVERFLOW`) != nil {
+		return "an overlay cannot change a file or directory of another owner or group; put `clawrun --live --` before the command, also from inside"
 	}
 	return ""
 }

@@ -45,6 +45,9 @@ func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 // Caches returns the directory of the tasks' lasting layers.
 func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
 
+// LiveCommands returns the file that remembers which commands to start live.
+func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-commands") }
+
 // Grants returns the file that holds them.
 func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
 

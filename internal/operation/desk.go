@@ -27,6 +27,9 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 	request, passed, err := conn.Receive()
 	passed = append([]int{spare}, passed...)
 	defer ipc.CloseAll(passed)
+	if err == nil && request.Jobs {
+		_ = conn.Send(wire.DeskReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job wire.Job) bool { return job.ID == request.Op && !job.Background })})
+	}
 	if err != nil || request.Errand == nil {
 		return
 	}
@@ -43,10 +46,8 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 // runningIn returns the command with this ID. A tool may have lost the variable, and
 // any command of the task will do, since they all have the same grants.
 func (s *Service) runningIn(task *sandbox.Task, id string) *execution {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	var found *execution
-	for _, c := range s.running {
+	for _, c := range s.executions() {
 		if c.slot.Task() == task && (found == nil || c.request.ID == id) {
 			found = c
 		}

@@ -1,56 +1,97 @@
 package operation
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"clawrun/internal/policy"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
 )
 
-// judge sets aside the changes that would run outside the sandbox later, and adds
-// a line about them to the reply. After an error, the stage has ended.
-func (c *execution) judge(reply *wire.Reply) error {
+// settleStaged collects, judges and commits what the command has written so far.
+func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent bool) (op snapshot.Operation, err error) {
+	if err = c.stage.KeepOpen(!last); err == nil {
+		err = c.stage.Collect(argv, exitCode)
+	}
+	clash, clashes := errors.AsType[*snapshot.ConflictError](err)
+	switch {
+	case err != nil && !clashes:
+		return op, giveUp(c.stage, err)
+	case c.request.DryRun:
+		return c.stage.Discard("it was a dry run")
+	}
+	// A clash is judged too, so that approving the rest does not let a hook in unseen.
+	if err := c.judge(); err != nil {
+		return op, giveUp(c.stage, err)
+	}
+	if !clashes {
+		return commit(c.stage, quiescent)
+	}
+	remedy := ""
+	if slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) && c.couldBeLive() {
+		c.service.LiveCommands.Learn(c.key())
+		remedy = "run the same command again: it will be live, and share that file and its locks; " +
+			"the user can drop this one with `clawrun reject " + c.stage.ID() + "`"
+	}
+	return op, hold(c.stage, clash, "while the command ran, ", remedy)
+}
+
+func (c *execution) couldBeLive() bool {
+	return len(c.plan.Sandbox.Files.Roots) > 0 && c.whyNotLive() == nil
+}
+
+func (c *execution) scope() policy.Scope {
+	return policy.Scope{
+		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
+		Settings: append([]string{c.request.Profiles}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
+	}
+}
+
+// judge sets aside the changes that would run outside the sandbox later.
+func (c *execution) judge() error {
 	if c.stage.Empty() {
 		return nil
 	}
 	changes, err := c.stage.Save()
 	if err != nil {
-		return giveUp(c.stage, err)
+		return err
 	}
-	findings := policy.Review(policy.Scope{
-		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
-		Settings: append([]string{c.request.Profiles}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
-	}, changes.Effects())
+	if aside := c.setAside(changes); aside != nil {
+		if _, err = c.stage.SetAside(aside.paths, aside.ID, aside.State, aside.Reason); err == nil {
+			c.tell(aside.note)
+		}
+	}
+	return err
+}
+
+// heldPart is the operation that some of a command's changes are to become.
+type heldPart struct {
+	snapshot.Operation
+	paths []string
+	note  string
+}
+
+func (c *execution) setAside(changes snapshot.ChangeSet) *heldPart {
+	findings := policy.Review(c.scope(), changes.Effects())
 	if len(findings) == 0 {
 		return nil
-	}
-	var paths []string
-	for _, finding := range findings {
-		paths = append(paths, finding.Paths...)
 	}
 	what := fmt.Sprintf("%q (%s)", findings[0].Paths[0], findings[0].What)
 	if len(findings) > 1 {
 		what += fmt.Sprintf(" and %d more", len(findings)-1)
 	}
-	id, state := wire.NewID(), snapshot.StateHeld
+	aside := &heldPart{Operation: snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
+	for _, finding := range findings {
+		aside.paths = append(aside.paths, finding.Paths...)
+	}
 	note := "held the change to %[1]s as %[2]s, since it would take effect outside the sandbox; " +
 		"the user can see `clawrun diff %[2]s`, then run `clawrun approve %[2]s` or `clawrun reject %[2]s`"
 	if c.plan.Profile.Policy.Unattended {
-		state, note = snapshot.StateDiscarded, "left out the change to %[1]s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
+		aside.State, note = snapshot.StateDiscarded, "left out the change to %[1]s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
 			"`clawrun diff %[2]s` shows it, to make outside clawrun"
 	}
-	if _, err := c.stage.SetAside(paths, id, state, "the change to "+what+" would take effect outside the sandbox"); err != nil {
-		return giveUp(c.stage, err)
-	}
-	reply.Notes = append(reply.Notes, fmt.Sprintf(note, what, id))
-	return nil
-}
-
-// holdClash judges too, so that approving the rest does not let a hook in unseen.
-func (c *execution) holdClash(clash error, reply *wire.Reply) error {
-	if err := c.judge(reply); err != nil {
-		return err
-	}
-	return hold(c.stage, c.request.ID, clash, "while the command ran, ")
+	aside.note = fmt.Sprintf(note, what, aside.ID)
+	return aside
 }

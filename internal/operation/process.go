@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"clawrun/internal/ipc"
 	"clawrun/internal/wire"
-	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
 )
@@ -18,43 +18,65 @@ var errTimedOut = errors.New("timed out")
 
 type outcome struct {
 	command.Exit
+	goesOn    bool  // it left something running
 	cutShort  error // why it was killed, if it was
 	overDisk  bool
 	obstacles *wire.Obstacles // if it failed
 }
 
-func (c *execution) run(ctx context.Context) (outcome, error) {
-	var overlays []sandbox.Overlay
-	for _, layer := range c.stage.Layers() {
-		overlays = append(overlays, sandbox.Overlay(layer))
+// start runs the command. After an error, it has been seen off.
+func (c *execution) start() error {
+	c.ended = make(chan struct{})
+	s := c.service
+	// Listed first, since its tools may come to the desk at once.
+	c.settling.Lock()
+	defer c.settling.Unlock()
+	s.mu.Lock()
+	s.running = append(s.running, c)
+	s.mu.Unlock()
+	if err := c.process.Start(c.plan.Command, c.caller.Passed); err != nil {
+		close(c.ended)
+		c.discard(err)
+		c.leave()
+		return fmt.Errorf("the command did not run: %w", err)
 	}
-	process, err := c.slot.Start(c.request.ID, c.plan.Command, c.caller.Passed, overlays)
-	ipc.CloseAll(c.caller.Passed)
-	if err != nil {
-		return outcome{}, err
+	if c.process.Terminal >= 0 {
+		c.caller.Terminal(c.process.Terminal)
+		ipc.CloseAll([]int{c.process.Terminal})
 	}
-	if process.Terminal >= 0 {
-		c.caller.Terminal(process.Terminal)
-		ipc.CloseAll([]int{process.Terminal})
-	}
+	go c.follow()
+	return nil
+}
+
+func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 	if timeout := c.request.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v", errTimedOut, timeout))
 		defer cancel()
 	}
+	var over atomic.Bool
+	signal := func(signal syscall.Signal) {
+		if signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGKILL {
+			c.noticeServer(0)
+		}
+		if !over.Load() {
+			c.process.Signal(signal)
+		}
+	}
 	go func() {
-		for signal := range c.caller.Signals {
-			process.Signal(signal)
+		for received := range c.caller.Signals {
+			signal(received)
 		}
 	}()
-	spare := context.AfterFunc(ctx, func() { process.Signal(syscall.SIGKILL) })
-	var ran outcome
-	ran.Exit, err = process.Wait()
+	spare := context.AfterFunc(ctx, func() { signal(syscall.SIGKILL) })
+	ran.Exit, err = c.process.Wait()
+	over.Store(true)
 	if !spare() && ran.Code == 128+int(syscall.SIGKILL) {
 		ran.cutShort = context.Cause(ctx)
 	}
-	if ran.overDisk = process.OverDisk(); err == nil && ran.Code != 0 {
-		ran.obstacles = c.obstacles(process.Denials())
+	ran.overDisk, ran.goesOn = c.process.OverDisk(), err == nil && !ran.Quiescent
+	if err == nil && ran.Code != 0 {
+		ran.obstacles = c.obstacles(c.process.Denials())
 	}
 	return ran, err
 }
@@ -68,7 +90,8 @@ func (c *execution) obstacles(denials []reach.Denial) *wire.Obstacles {
 	return &wire.Obstacles{
 		Denials: denials, Mode: reach.Mode(c.plan.Profile.Network.Mode), Processes: c.plan.Profile.Limits.Processes,
 		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches,
-		Signs: c.service.Grants.Of(c.request.Workspace).Has(wire.GrantSigning),
+		CouldBeLive: c.recording == nil && c.couldBeLive(),
+		Signs:       c.service.Grants.Of(c.request.Workspace).Has(wire.GrantSigning),
 	}
 }
 
@@ -80,12 +103,8 @@ func (o outcome) notes() []string {
 	if o.cutShort != nil {
 		notes = append(notes, fmt.Sprintf("the command was killed: %v", o.cutShort))
 	}
-	if len(o.Ended) > 0 {
-		notes = append(notes, fmt.Sprintf("ended what the command left running (%s), since nothing may outlive its operation; "+
-			"use `wait`, or start and use a server in one command", strings.Join(o.Ended, ", ")))
-	}
-	if !o.Quiescent {
-		notes = append(notes, "some process still has this command's view of the workspace, and what it writes there from now on is not kept; `clawrun stop` ends it")
+	if len(o.Ended) > 0 && o.Code < 128 {
+		notes = append(notes, fmt.Sprintf("also ended what the command had started (%s)", strings.Join(o.Ended, ", ")))
 	}
 	return notes
 }

@@ -31,7 +31,7 @@ func (s *Service) Rollback(request *wire.Rollback) (wire.Reply, error) {
 		return wire.Reply{}, cannotRollBack(plan.Target, err)
 	}
 	result.Summary, result.Changes = wire.Summary(plan.Changes.Summary()), changeViews(plan.Changes)
-	reply.Notes = keptNotes(plan)
+	reply.Notes = append(keptNotes(plan), s.jobNotes(target)...)
 	switch {
 	case plan.Target.RevertedBy != "":
 		result.Result, result.ID = wire.RollbackAlreadyDone, plan.Target.RevertedBy
@@ -73,6 +73,23 @@ func cannotRollBack(target snapshot.Operation, cause error) error {
 	default:
 		return wire.Fail(wire.Misused, "%s is still running; roll it back once it has ended", target.ID)
 	}
+}
+
+// jobNotes names what else a long-running command wrote, which stays.
+func (s *Service) jobNotes(target snapshot.Operation) []string {
+	var later []string
+	for op := range s.Store.Operations() {
+		if op.ID == target.ID {
+			break
+		}
+		if op.Job == target.ID && op.State == snapshot.StateCommitted && op.RevertedBy == "" && op.Summary != (snapshot.Summary{}) {
+			later = append(later, op.ID)
+		}
+	}
+	if len(later) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("what that command wrote later is in operations of its own, which stay; the newest is %s", firstOf(later))}
 }
 
 func keptNotes(plan rollback.Plan) []string {

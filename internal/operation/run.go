@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/grants"
 	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
+	"clawrun/internal/mode"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -25,15 +26,18 @@ import (
 
 // Service is the daemon's work, without its socket.
 type Service struct {
-	Store   *snapshot.Store
-	Sandbox *sandbox.Runtime
-	Grants  *grants.Book
-	Planner *access.Planner
-	Sealed  []string // the state directories
+	Store        *snapshot.Store
+	Sandbox      *sandbox.Runtime
+	Grants       *grants.Book
+	Planner      *access.Planner
+	LiveCommands *mode.Memory
+	Sealed       []string // the state directories
+	OneID        bool     // the user is not root
 
 	handoffs handoff.Memory
 	mu       sync.Mutex
 	running  []*execution
+	notes    map[string][]string // from jobs, for each workspace's next command
 }
 
 // Caller is the client of a running command.
@@ -42,58 +46,75 @@ type Caller struct {
 	Passed   []int // descriptors, which Run closes
 	Signals  <-chan syscall.Signal
 	Terminal func(master int)
+	Stopped  func()
 	Errand   func(errand *wire.Errand, fds []int)
+	// Notify passes on lines, or the operation of one line of a shell.
+	Notify func(lines []string, op *wire.Operation)
+	// Detach keeps the daemon from leaving until done is called. stopping ends when it is told to.
+	Detach func() (stopping context.Context, done func())
 }
 
-// execution is one command, from its admission on.
+// execution is one command, from its admission until its last process has ended.
 type execution struct {
-	service     *Service
-	request     *wire.Run
-	caller      Caller
-	plan        *access.Plan
-	slot        *sandbox.Slot
-	files       *handoff.Transfer
-	stage       *snapshot.Stage
+	service *Service
+	request *wire.Run
+	caller  Caller
+	text    mode.Text
+	plan    *access.Plan
+	slot    *sandbox.Slot
+	files   *handoff.Transfer
+	process *sandbox.Process
+	// It has one of these two.
+	stage     *snapshot.Stage
+	recording *snapshot.Recording
+
+	settling    sync.Mutex
+	ended       chan struct{} // closed by its last operation
+	serves      atomic.Bool   // its writes become operations as it goes
+	prompts     atomic.Bool   // it is a shell that tells of each line
+	lastLine    atomic.Value
 	refusedHost atomic.Pointer[reach.Denial]
+	told        sync.Map
+	toldCount   atomic.Int32
+
+	notes               sync.Mutex // guards the rest
+	finishing, detached bool
+	last                []string // the lines for the final reply
+	unreviewed          []snapshot.Operation
 }
 
 // Run is an operation's whole life: admit, run, collect, judge, commit. When ctx
 // ends, the command is killed, and what it wrote is committed as in a plain shell.
-func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (wire.Reply, error) {
+func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (reply wire.Reply, err error) {
 	c, err := s.admit(request, caller)
-	if err != nil {
-		ipc.CloseAll(caller.Passed)
-		return wire.Reply{}, err
+	if err == nil {
+		err = c.start()
 	}
-	defer c.leave()
-
-	ran, err := c.run(ctx)
-	if errors.Is(err, sandbox.ErrTaskLost) {
-		return wire.Reply{}, salvage(c.stage, request.ID, err)
-	} else if err != nil {
-		_, _ = c.stage.Discard(err.Error())
-		return wire.Reply{}, fmt.Errorf("the command did not run: %w", err)
-	}
-	reply := wire.Reply{Notes: ran.notes()}
-	if ran.overDisk {
-		return reply, c.discardOverDisk()
+	if ipc.CloseAll(caller.Passed); err != nil {
+		return reply, err
 	}
 
-	reply.Notes = append(reply.Notes, c.files.Finish(c.stage.AddTransient, request.DryRun)...)
-	err = c.stage.Collect(&ran.Code)
+	ran, err := c.wait(ctx)
+	c.notes.Lock()
+	c.finishing, c.last = true, append(s.takeNotes(request.Workspace), ran.notes()...)
+	c.notes.Unlock()
 
 	var op snapshot.Operation
-	switch _, clash := errors.AsType[*snapshot.ConflictError](err); {
-	case err != nil && !clash:
-		return reply, giveUp(c.stage, err)
-	case request.DryRun:
-		op, err = c.stage.Discard("it was a dry run")
-	case clash:
-		return reply, c.holdClash(err, &reply)
+	switch {
+	case err != nil:
+		err = c.salvage(err)
+	case ran.overDisk && c.stage != nil:
+		err = c.discardOverDisk()
 	default:
-		if err = c.judge(&reply); err == nil {
-			op, err = commit(c.stage, request.ID, ran.Quiescent)
-		}
+		op, err = c.conclude(ran)
+	}
+	c.notes.Lock()
+	reply.Notes, reply.Detached = c.last, ran.goesOn
+	c.notes.Unlock()
+	if ran.goesOn {
+		c.detach()
+	} else {
+		c.leave()
 	}
 	if err != nil {
 		return reply, err
@@ -105,58 +126,65 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (wi
 	return reply, err
 }
 
-// admit gets the task first, so that a command that cannot be confined leaves no trace.
-func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err error) {
-	c := &execution{service: s, request: request, caller: caller}
-	if c.plan, err = s.Planner.Plan(request); err != nil {
-		return nil, err
+// conclude makes the operation of a command that has ended, whatever it left running.
+func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
+	if c.recording != nil {
+		c.settleFiles()
+	} else {
+		c.settling.Lock()
+		c.tell(c.files.Finish(c.stage.AddTransient, c.request.DryRun)...)
+		c.settling.Unlock()
+		if len(ran.Left) > 0 {
+			c.learn("the command left " + strings.Join(ran.Left, ", ") + " running")
+		}
 	}
-	c.plan.Sandbox.Caller = caller.PID
-	if c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox); err != nil {
-		return nil, err
-	}
-	if err = c.carryIn(); err == nil {
-		err = c.begin()
-	}
-	if err != nil {
-		c.slot.Release()
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running = append(s.running, c)
-	return c, nil
+	return c.settle(nil, &ran.Code, !ran.goesOn, ran.Quiescent)
 }
 
-func (c *execution) carryIn() (err error) {
-	view := c.plan.Sandbox.Files
-	hidden, _ := c.slot.Withheld()
-	// What the view shows or hides there is not the task's own.
-	excluded := slices.Concat(view.Roots, view.Readable, hidden)
-	if home := path.Clean(view.Home); home != "/" && home != "/tmp" && home != "/var/tmp" {
-		excluded = append(excluded, home)
+// settle makes an operation of what has been written since the last. argv, if set, is its command line.
+func (c *execution) settle(argv []string, exitCode *int, last, quiescent bool) (snapshot.Operation, error) {
+	if !c.takeTurn(last) {
+		return snapshot.Operation{}, nil
 	}
-	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), excluded)
-	return err
+	defer c.settling.Unlock()
+	if c.recording != nil {
+		return c.settleLive(argv, exitCode, last)
+	}
+	return c.settleStaged(argv, exitCode, last, quiescent)
 }
 
-func (c *execution) begin() (err error) {
-	op := snapshot.Operation{
-		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
-		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent,
+// takeTurn locks settling, unless the command's last operation has been made.
+func (c *execution) takeTurn(last bool) bool {
+	c.settling.Lock()
+	select {
+	case <-c.ended:
+		c.settling.Unlock()
+		return false
+	default:
 	}
-	var roots []snapshot.Root
-	for _, root := range c.plan.Sandbox.Files.Roots {
-		covered, hidden := c.slot.Masks(root)
-		roots = append(roots, snapshot.Root{Path: root, Covered: covered, Hidden: hidden})
+	if last {
+		close(c.ended)
 	}
-	if len(roots) == 0 {
-		op.Mode = snapshot.ModeReadOnly
+	return true
+}
+
+// salvage keeps what a command wrote before its task died under it.
+func (c *execution) salvage(cause error) error {
+	if c.recording != nil {
+		_, err := c.settle(nil, nil, true, false)
+		return errors.Join(fmt.Errorf("%w; what the command had written is in the workspace and in history, so run it again or roll it back", cause), err)
 	}
-	if c.stage, err = c.service.Store.Begin(op, roots); err != nil {
-		return fmt.Errorf("the command did not run, since it could not be recorded (%w); %s", err, remedyFor(err))
+	c.takeTurn(true)
+	defer c.settling.Unlock()
+	err := errors.Join(c.stage.KeepOpen(false), c.stage.Collect(nil, nil))
+	if _, clash := errors.AsType[*snapshot.ConflictError](err); err != nil && !clash {
+		return giveUp(c.stage, errors.Join(cause, err))
 	}
-	return nil
+	if c.stage.Empty() {
+		_, _ = c.stage.Discard(cause.Error())
+		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
+	}
+	return errors.New(hold(c.stage, cause, "", "").Error())
 }
 
 func (c *execution) leave() {
@@ -169,7 +197,10 @@ func (c *execution) leave() {
 
 func (c *execution) discardOverDisk() error {
 	reason := "it wrote more than its limit, " + units.BytesSize(float64(c.plan.Profile.Limits.Disk.Bytes))
-	_, _ = c.stage.Discard(reason)
+	if c.takeTurn(true) {
+		defer c.settling.Unlock()
+		c.stage.DiscardUnread(reason)
+	}
 	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; the user can raise limits.disk in the profile %s or in .clawrun.toml",
 		reason, c.plan.Profile.Name)
 }

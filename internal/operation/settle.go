@@ -10,7 +10,7 @@ import (
 )
 
 // commit applies a stage. What cannot be applied is held, so that no write is lost.
-func commit(stage *snapshot.Stage, id string, quiescent bool) (snapshot.Operation, error) {
+func commit(stage *snapshot.Stage, quiescent bool) (snapshot.Operation, error) {
 	op, err := stage.Commit(quiescent)
 	switch {
 	case err == nil:
@@ -18,41 +18,35 @@ func commit(stage *snapshot.Stage, id string, quiescent bool) (snapshot.Operatio
 	case errors.Is(err, snapshot.ErrPartlyApplied):
 		return op, partlyApplied(err)
 	default:
-		return op, hold(stage, id, err, "")
+		return op, hold(stage, err, "", "")
 	}
 }
 
-func hold(stage *snapshot.Stage, id string, cause error, preamble string) error {
-	reason := preamble + cause.Error()
+// hold gives the usual remedy unless it is told a better one.
+func hold(stage *snapshot.Stage, cause error, preamble, remedy string) error {
+	id, reason := stage.ID(), preamble+cause.Error()
 	if _, err := stage.Hold(reason); err != nil {
 		return giveUp(stage, err)
 	}
-	failure := wire.Fail(wire.Held, "held %[1]s, and applied none of it: %[2]s; see `clawrun diff %[1]s`, "+
-		"then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id, reason)
-	if clash, is := errors.AsType[*snapshot.ConflictError](cause); is {
-		if clash.Conflicts[0].Lasting() {
-			failure = wire.Fail(wire.Held, "held %[1]s, and applied none of it: %[2]s; `clawrun reject %[1]s`, "+
-				"then leave that path out of the command, or have the user change it outside clawrun", id, reason)
-		}
+	clash, clashes := errors.AsType[*snapshot.ConflictError](cause)
+	switch {
+	case remedy != "":
+	case clashes && clash.Conflicts[0].Lasting():
+		remedy = fmt.Sprintf("`clawrun reject %s`, then leave that path out of the command, or have the user change it outside clawrun", id)
+	default:
+		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id)
+	}
+	failure := wire.Fail(wire.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
+	if clashes {
 		failure.Conflicts = conflictViews(clash.Conflicts)
 	}
 	return failure
 }
 
-// salvage keeps what a command wrote before its task died under it.
-func salvage(stage *snapshot.Stage, id string, cause error) error {
-	err := stage.Collect(nil)
-	if _, clash := errors.AsType[*snapshot.ConflictError](err); err != nil && !clash {
-		return giveUp(stage, errors.Join(cause, err))
-	}
-	if stage.Empty() {
-		_, _ = stage.Discard(cause.Error())
-		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
-	}
-	return errors.New(hold(stage, id, cause, "").Error())
-}
-
 func giveUp(stage *snapshot.Stage, cause error) error {
+	if stage.Postpone() {
+		return fmt.Errorf("the command's latest changes could not be recorded (%w), and are tried again while it runs; %s", cause, remedyFor(cause))
+	}
 	_, _ = stage.Discard(cause.Error())
 	return fmt.Errorf("the command ran, but its changes could not be recorded (%w), so the workspace is as it was; %s", cause, remedyFor(cause))
 }

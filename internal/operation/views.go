@@ -18,7 +18,7 @@ func viewOf(op snapshot.Operation) wire.Operation {
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: wire.Summary(op.Summary),
-		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom,
+		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 	}
 }
 
@@ -49,7 +49,7 @@ func changeView(effect snapshot.Effect) wire.Change {
 
 func changeViews(changes snapshot.ChangeSet) []wire.Change {
 	views := []wire.Change{}
-	for _, effect := range changes.Effects() {
+	for _, effect := range changes.Outline() {
 		views = append(views, changeView(effect))
 	}
 	return views

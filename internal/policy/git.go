@@ -140,7 +140,7 @@ func content(version snapshot.Version) []byte {
 		return nil
 	}
 	var text bytes.Buffer
-	if version.Size() >= gitconfig.Largest || version.Copy(&text) != nil {
+	if version.Size() >= gitconfig.Largest || version.Copy(&text) != nil { // a moved file's content is not saved
 		return []byte("gitdir: \x00")
 	}
 	return text.Bytes()

@@ -14,7 +14,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// Scope is where a command ran. Its roots must be locked, and not yet changed.
+// Scope is where a command ran. Its roots may or may not have the changes yet.
 type Scope struct {
 	Workspace, Home string
 	Roots           []string
@@ -54,10 +54,15 @@ type judge struct {
 	userConfigs []string
 }
 
-// Review returns the effects that must wait for the user.
-func Review(scope Scope, effects []snapshot.Effect) []Finding {
+func newJudge(scope Scope) *judge {
 	j := &judge{Scope: scope, after: map[string]uint32{}, guarded: map[string]string{}, links: map[string]string{}}
 	j.findGuarded()
+	return j
+}
+
+// Review returns the effects that must wait for the user.
+func Review(scope Scope, effects []snapshot.Effect) []Finding {
+	j := newJudge(scope)
 	for _, effect := range effects {
 		if effect.From != "" {
 			j.after[j.absolute(effect.From)] = 0

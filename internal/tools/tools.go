@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	"clawrun/internal/ipc"
 	"clawrun/internal/wire"
 	"clawrun/sandbox/command"
 )
@@ -62,16 +61,7 @@ func Run() {
 }
 
 func ask(errand wire.Errand, fds ...int) (wire.DeskReply, error) {
-	socket, err := ipc.Dial(command.DeskPath)
-	if err != nil {
-		return wire.DeskReply{}, err
-	}
-	desk := ipc.NewConn[wire.DeskRequest, wire.DeskReply](socket)
-	defer desk.Close()
-	if err := desk.Send(wire.DeskRequest{Op: os.Getenv("CLAWRUN_OP"), Errand: &errand}, fds...); err != nil {
-		return wire.DeskReply{}, err
-	}
-	reply, _, err := desk.Receive()
+	reply, err := wire.AskDesk(wire.DeskRequest{Errand: &errand}, fds...)
 	if err != nil {
 		return reply, errors.New("the clawrun that started this command has ended, and only that can use the user's keys; run it again")
 	} else if reply.Problem != "" {

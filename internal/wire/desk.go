@@ -1,5 +1,12 @@
 package wire
 
+import (
+	"os"
+
+	"clawrun/internal/ipc"
+	"clawrun/sandbox/command"
+)
+
 // The desk is the one socket that leads out of a task. A connection carries one
 // DeskRequest and its DeskReply. Nothing that arrives there is trusted.
 
@@ -7,6 +14,7 @@ package wire
 type DeskRequest struct {
 	Op     string  // its CLAWRUN_OP
 	Errand *Errand `cbor:",omitempty"`
+	Jobs   bool    `cbor:",omitempty"`
 }
 
 // Errand is work that needs the user's keys. The command's client does it,
@@ -35,4 +43,21 @@ type DeskReply struct {
 	User       string // of a token
 	Output     []byte // a token or a signature
 	Remarks    []byte // the signer's stderr
+	Jobs       []Job
+}
+
+// AskDesk makes a request from inside a task.
+func AskDesk(request DeskRequest, fds ...int) (DeskReply, error) {
+	socket, err := ipc.Dial(command.DeskPath)
+	if err != nil {
+		return DeskReply{}, err
+	}
+	desk := ipc.NewConn[DeskRequest, DeskReply](socket)
+	defer desk.Close()
+	request.Op = os.Getenv("CLAWRUN_OP")
+	if err := desk.Send(request, fds...); err != nil {
+		return DeskReply{}, err
+	}
+	reply, _, err := desk.Receive()
+	return reply, err
 }

@@ -26,6 +26,7 @@ type Operation struct {
 	Reverts      []string  `json:"reverts,omitempty"`
 	RolledBackBy string    `json:"rolled_back_by,omitempty"`
 	SplitFrom    string    `json:"split_from,omitempty"`
+	Job          string    `json:"job,omitempty"`
 	RemovedEnv   []string  `json:"removed_env,omitempty"`
 	Summary      Summary   `json:"summary"`
 	Changes      []Change  `json:"changes,omitzero" cbor:"changes"`
@@ -97,6 +98,24 @@ type RolledBack struct {
 	Reverts []string       `json:"reverts"`
 	Summary Summary        `json:"summary"`
 	Changes []Change       `json:"changes"`
+}
+
+// Job is a command that is running, or that left something running.
+type Job struct {
+	ID         string    `json:"id"`
+	Background bool      `json:"background"`
+	Mode       string    `json:"mode"`
+	Workspace  string    `json:"workspace"`
+	Argv       []string  `json:"argv"`
+	Started    time.Time `json:"started"`
+	Processes  []Process `json:"processes"`
+	Ports      []uint16  `json:"ports"`
+}
+
+// Process is one of a job's. Its PID is the one that commands see.
+type Process struct {
+	PID  int    `json:"pid"`
+	Name string `json:"name"`
 }
 
 // Status describes the daemon.

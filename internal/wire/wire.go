@@ -18,6 +18,9 @@ import (
 // Version changes with any change to these messages. Hello never changes.
 const Version = 2
 
+// LiveVariable is set inside a live command.
+const LiveVariable = "CLAWRUN_LIVE"
+
 // NewID returns an operation ID. The client picks it, so that it can be told to
 // the user before the operation starts.
 func NewID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
@@ -35,6 +38,7 @@ type Request struct {
 	Allow    []Grant        `cbor:",omitempty"`
 	Revoke   *Grant         `cbor:",omitempty"`
 	Grants   bool           `cbor:",omitempty"`
+	Jobs     bool           `cbor:",omitempty"`
 	Status   bool           `cbor:",omitempty"`
 	Signal   syscall.Signal `cbor:",omitempty"`
 }
@@ -48,6 +52,8 @@ type Run struct {
 	Profiles  string // the directory of the user's own
 	Intent    string
 	DryRun    bool
+	Live      bool
+	Outputs   []uint64 // the inodes of the regular files that its output goes to
 	Timeout   time.Duration
 }
 
@@ -81,6 +87,9 @@ type Reply struct {
 	Terminal   bool        `cbor:",omitempty"` // its master comes with this
 	Errand     *Errand     `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
 	Output     []byte      `cbor:",omitempty"` // more of a patch
+	Stopped    bool        `cbor:",omitempty"` // the command has been suspended
+	Detached   bool        `cbor:",omitempty"` // it left something running
+	Jobs       []Job       `cbor:",omitempty"`
 	Done       bool        `cbor:",omitempty"`
 	Failure    *Failure    `cbor:",omitempty"`
 	Notes      []string    `cbor:",omitempty"` // for stderr, a line each
@@ -102,10 +111,11 @@ type Ran struct {
 
 // Obstacles is what may have been in a failed command's way.
 type Obstacles struct {
-	Denials   []reach.Denial
-	Mode      reach.Mode
-	Processes int  // its limit
-	Signs     bool // signing was granted
+	Denials     []reach.Denial
+	Mode        reach.Mode
+	Processes   int  // its limit
+	Signs       bool // signing was granted
+	CouldBeLive bool // and was not
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
 }
@@ -120,6 +130,7 @@ const (
 	UnknownID FailureKind = "unknown_id"
 	Conflicts FailureKind = "conflict"
 	Held      FailureKind = "held"
+	Denied    FailureKind = "denied"
 )
 
 // Failure is a request that was not carried out.

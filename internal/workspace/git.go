@@ -45,6 +45,14 @@ func LinkedGitDir(workspace string) string {
 	return ""
 }
 
+// GitIndex returns where the index of the workspace's own repository would be.
+func GitIndex(workspace string) string {
+	if pointer, found := strings.CutPrefix(readText(workspace+"/.git"), "gitdir: "); found {
+		return follow(workspace, pointer) + "/index"
+	}
+	return workspace + "/.git/index"
+}
+
 // Remotes returns the URLs of the workspace's git remotes.
 func Remotes(workspace string) []string {
 	dir := LinkedGitDir(workspace)

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/wire"
+)
+
+func (a *app) psCommand() *cobra.Command {
+	ps := &cobra.Command{Use: "ps", Short: "List the running commands and background jobs, with their PIDs inside"}
+	a.verb(ps, false, func(daemon client.Client, _ wire.Ref) error { return a.printJobs(daemon.Jobs()) })
+	outside := ps.RunE
+	ps.RunE = func(verb *cobra.Command, args []string) error {
+		if insideSandbox() {
+			return a.printJobs(client.JobsOfTask())
+		}
+		return outside(verb, args)
+	}
+	return ps
+}
+
+func (a *app) printJobs(jobs []wire.Job, err error) error {
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(append([]wire.Job{}, jobs...))
+	}
+	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	for _, job := range jobs {
+		const most = 6
+		var parts []string
+		for _, process := range job.Processes[:min(most, len(job.Processes))] {
+			parts = append(parts, fmt.Sprintf("%s(%d)", harmless(process.Name), process.PID))
+		}
+		if more := len(job.Processes) - most; more > 0 {
+			parts = append(parts, fmt.Sprint("+", more))
+		}
+		for _, port := range job.Ports {
+			parts = append(parts, fmt.Sprint(":", port))
+		}
+		standing := map[bool]string{false: "foreground", true: "background"}[job.Background]
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", job.ID, job.Started.Local().Format(time.DateTime), standing, job.Mode,
+			strings.Join(parts, " "), harmless(job.Workspace), shorten(commandLine(job.Argv)))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,72 @@
+package mode
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+)
+
+// Place is where a command runs.
+type Place struct {
+	Dir   string
+	Roots []string
+	// Outputs are the inodes of the files that its output is redirected to.
+	Outputs []uint64
+	// OneID means that the daemon's namespace has only the user's own ID, so
+	// that an overlay cannot copy up what has another.
+	OneID bool
+}
+
+// NeedsRealFiles looks at the roots, the directory and the files that the command
+// names, and so finds the common cases without walking the workspace.
+func (p Place) NeedsRealFiles(text Text) bool {
+	const most = 64
+	seen := map[string]bool{}
+	for _, word := range slices.Concat(p.Roots, []string{p.Dir}, text.Words[:min(most, len(text.Words))]) {
+		if word == "" || word[0] == '-' || strings.Contains(word, "\n") {
+			continue
+		}
+		if !path.IsAbs(word) {
+			word = p.Dir + "/" + word
+		}
+		for name := path.Clean(word); !seen[name] && safefs.WithinAny(name, p.Roots); name = path.Dir(name) {
+			var stat unix.Stat_t
+			if seen[name] = true; unix.Lstat(name, &stat) == nil && p.needs(name, &stat) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p Place) needs(name string, stat *unix.Stat_t) bool {
+	isFile := stat.Mode&unix.S_IFMT == unix.S_IFREG
+	foreign := p.OneID && (int(stat.Uid) != os.Geteuid() || int(stat.Gid) != os.Getegid())
+	return foreign && unix.Access(name, unix.W_OK) == nil || isFile && (slices.Contains(p.Outputs, stat.Ino) || isOpenDatabase(name, stat))
+}
+
+// isOpenDatabase finds a SQLite file whose other user's locks an overlay would not see.
+func isOpenDatabase(name string, stat *unix.Stat_t) bool {
+	const magic, pageSize = "SQLite format 3\x00", 512
+	if stat.Size == 0 || stat.Size%pageSize != 0 {
+		return false
+	}
+	dir, err := safefs.Open(path.Dir(name))
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	file, err := dir.OpenNode(path.Base(name), unix.S_IFREG)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	header := make([]byte, len(magic))
+	_, _ = file.ReadAt(header, 0) // what cannot be read is no database
+	return string(header) == magic && file.HasWriter()
+}

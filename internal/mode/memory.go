@@ -1,0 +1,53 @@
+package mode
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"clawrun/internal/safefs"
+)
+
+// Memory is the commands that turned out to need the real workspace, as a file
+// of hashes. It is safe for concurrent use.
+type Memory struct {
+	path string
+	mu   sync.Mutex
+	keys []string
+}
+
+// OpenMemory reads the file. Without one, commands are learnt again.
+func OpenMemory(path string) *Memory {
+	text, _ := os.ReadFile(path)
+	return &Memory{path: path, keys: strings.Fields(string(text))}
+}
+
+// Key stands for the same command in the same directory, whatever is wrapped around it.
+func (t Text) Key(dir string) string {
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q", dir, t.Commands)))
+}
+
+// Knows reports whether the command has been learnt.
+func (m *Memory) Knows(key string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(m.keys, key)
+}
+
+// Learn keeps a command, among the latest thousand.
+func (m *Memory) Learn(key string) {
+	const most = 1000
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.Contains(m.keys, key) {
+		return
+	}
+	m.keys = append(m.keys[max(0, len(m.keys)+1-most):], key)
+	if err := safefs.WriteDurably(m.path, []byte(strings.Join(m.keys, "\n")+"\n")); err != nil {
+		log.Printf("cannot remember a live command past this daemon's life: %v", err)
+	}
+}

@@ -1,0 +1,40 @@
+package mode
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/sandbox/command"
+)
+
+// The hook's open never succeeds: the sandbox reads the path, and lets the shell go on once the line is in history.
+const promptHook = `__clawrun_prompt() { local status=$?; HISTCONTROL=; ` +
+	`{ true >"` + command.PromptPath + `$status/$(HISTTIMEFORMAT= builtin history 1)" || true; } 2>/dev/null; return $status; }`
+
+// Files are the start-up files that HookPrompt needs in command.OwnDir.
+var Files = map[string]string{
+	"bashrc": "if [ -f ~/.bashrc ]; then . ~/.bashrc; fi\n" + promptHook + "\n" + `PROMPT_COMMAND="__clawrun_prompt${PROMPT_COMMAND:+;$PROMPT_COMMAND}"` + "\n",
+}
+
+// HookPrompt makes an interactive bash tell of each command line, and reports whether the shell is one.
+func HookPrompt(spec *command.Spec) bool {
+	if path.Base(spec.Argv[0]) != "bash" {
+		return false
+	}
+	ownStart := slices.ContainsFunc(spec.Argv[1:], func(word string) bool {
+		return slices.Contains([]string{"--login", "--norc", "--rcfile", "--init-file", "--posix"}, word) || !strings.HasPrefix(word, "--") && strings.Contains(word, "l")
+	})
+	if ownStart {
+		spec.Setenv("PROMPT_COMMAND", promptHook+"; __clawrun_prompt; "+spec.Getenv("PROMPT_COMMAND"))
+	} else {
+		spec.Argv = slices.Insert(slices.Clone(spec.Argv), 1, "--rcfile", command.OwnDir+"/bashrc")
+	}
+	return true
+}
+
+// Line returns the command in an entry that `history` printed.
+func Line(entry string) string {
+	_, line, _ := strings.Cut(strings.TrimLeft(entry, " "), " ")
+	return strings.TrimLeft(line, " ")
+}

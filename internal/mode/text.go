@@ -1,0 +1,154 @@
+// Package mode finds the signs that a command needs the real workspace rather than
+// an overlay. A wrong guess costs convenience, never confinement.
+package mode
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
+	"clawrun/internal/safefs"
+)
+
+// Text is what a command's arguments say.
+type Text struct {
+	// Commands are its simple commands, without the wrappers around them.
+	Commands [][]string
+	// Words are all its arguments and redirections, which may name files.
+	Words []string
+	// Detaches means that it sends something to the background, and does not wait for it.
+	Detaches bool
+	// AsksLive means that one of its commands is `clawrun --live`.
+	AsksLive bool
+
+	evaluated [][]string
+}
+
+var shells = []string{"bash", "sh", "dash", "zsh", "ksh", "fish"}
+
+// Read looks into argv, and into the lines of shell that it holds.
+func Read(argv []string) Text {
+	var t Text
+	t.command(argv, 0)
+	// What an agent wraps around its eval differs from call to call.
+	if t.evaluated != nil {
+		t.Commands = t.evaluated
+	}
+	return t
+}
+
+// shellLine returns the line of `sh -c LINE`, whether it is one, and whether the shell has a script instead.
+func shellLine(argv []string) (line string, found, script bool) {
+	for i := 1; i < len(argv); i++ {
+		switch word := argv[i]; {
+		case word == "--rcfile", word == "--init-file", len(word) > 1 && word[1] != '-' && strings.IndexAny(word, "-+") == 0 && strings.ContainsAny(word[len(word)-1:], "oO"):
+			found = found || word[1] != '-' && strings.Contains(word, "c")
+			i++
+		case strings.HasPrefix(word, "--"):
+		case strings.IndexAny(word, "-+") == 0:
+			found = found || strings.Contains(word, "c")
+		default:
+			return word, found, !found
+		}
+	}
+	return "", false, false
+}
+
+// IsInteractive reports whether argv is a shell that will prompt for commands.
+func IsInteractive(argv []string, stdinIsTerminal bool) bool {
+	_, hasLine, hasScript := shellLine(argv)
+	asked := slices.ContainsFunc(argv[1:], func(word string) bool {
+		return len(word) > 1 && word[0] == '-' && word[1] != '-' && strings.Contains(word, "i")
+	})
+	return slices.Contains(shells, path.Base(argv[0])) && !hasLine && !hasScript && (asked || stdinIsTerminal)
+}
+
+// unwrap drops the programs that only start another.
+func unwrap(argv []string) []string {
+	for len(argv) > 1 {
+		switch name := path.Base(argv[0]); {
+		case name == "setsid" && (argv[1] == "-f" || argv[1] == "--fork"):
+			return argv
+		case slices.Contains([]string{"env", "nohup", "exec", "command", "time", "nice", "setsid", "stdbuf", "timeout", "npx", "bunx", "pnpx", "uvx"}, name):
+			argv = argv[1:]
+		case slices.Contains([]string{"uv run", "poetry run", "pipenv run", "bundle exec", "npm exec", "pnpm exec"}, name+" "+argv[1]):
+			argv = argv[2:]
+		default:
+			return argv
+		}
+		for len(argv) > 1 && (strings.IndexAny(argv[0], "-0123456789") == 0 || strings.Contains(argv[0], "=")) {
+			argv = argv[1:]
+		}
+	}
+	return argv
+}
+
+func (t *Text) command(argv []string, depth int) {
+	const deepest = 4
+	if argv = unwrap(argv); len(argv) == 0 {
+		return
+	}
+	name := path.Base(argv[0])
+	switch line, hasLine, _ := shellLine(argv); {
+	case depth > deepest:
+	case name == "eval":
+		first := len(t.Commands)
+		t.script(strings.Join(argv[1:], " "), depth+1)
+		t.evaluated = append(t.evaluated, t.Commands[first:]...)
+	case hasLine && slices.Contains(shells, name):
+		t.script(line, depth+1)
+	default:
+		t.Commands, t.Words = append(t.Commands, append([]string{name}, argv[1:]...)), append(t.Words, argv[1:]...)
+		t.AsksLive = t.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
+		t.Detaches = t.Detaches && name != "wait"
+	}
+}
+
+func (t *Text) script(line string, depth int) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if err != nil {
+		return // the shell says what is wrong with it
+	}
+	literal := func(word *syntax.Word) string {
+		text, _ := expand.Literal(&expand.Config{}, word) // what needs a running shell is left out
+		return text
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Stmt:
+			t.Detaches = t.Detaches || node.Background || node.Coprocess
+		case *syntax.Redirect:
+			t.Words = append(t.Words, literal(node.Word))
+		case *syntax.CallExpr:
+			argv := make([]string, len(node.Args))
+			for i, word := range node.Args {
+				argv[i] = literal(word)
+			}
+			t.command(argv, depth)
+		}
+		return true
+	})
+}
+
+// Matches reports whether one of the commands begins with the words of a
+// pattern, in which * stands for any text.
+func (t Text) Matches(patterns []string) bool {
+	flat := strings.NewReplacer("/", "\x00")
+	for _, argv := range t.Commands {
+		line := flat.Replace(strings.Join(argv, " "))
+		if slices.ContainsFunc(patterns, func(pattern string) bool {
+			pattern = flat.Replace(pattern)
+			if exact, whole := strings.CutSuffix(pattern, "$"); whole {
+				return safefs.Matches(exact, line)
+			}
+			// Most patterns fail on their first letter.
+			return line != "" && (pattern[0] == '*' || pattern[0] == line[0]) && (safefs.Matches(pattern, line) || safefs.Matches(pattern+" *", line))
+		}) {
+			return true
+		}
+	}
+	return false
+}

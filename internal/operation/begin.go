@@ -1,0 +1,165 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/internal/mode"
+	"clawrun/internal/wire"
+	"clawrun/internal/workspace"
+	"clawrun/sandbox"
+	"clawrun/sandbox/command"
+	"clawrun/snapshot"
+)
+
+// admit gets the task first, so that a command that cannot be confined leaves no trace.
+func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err error) {
+	c := &execution{service: s, request: request, caller: caller, text: mode.Read(request.Command.Argv)}
+	if c.plan, err = s.Planner.Plan(request); err != nil {
+		return nil, err
+	}
+	c.plan.Sandbox.Caller = caller.PID
+	if c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox); err != nil {
+		return nil, err
+	}
+	// The command must find what the staged jobs have written.
+	s.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
+	if err = c.carryIn(); err == nil {
+		err = c.begin()
+	}
+	if err != nil {
+		c.slot.Release()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *execution) carryIn() (err error) {
+	view := c.plan.Sandbox.Files
+	hidden, _ := c.slot.Withheld()
+	// What the view shows or hides there is not the task's own.
+	excluded := slices.Concat(view.Roots, view.Readable, hidden)
+	if home := path.Clean(view.Home); home != "/" && home != "/tmp" && home != "/var/tmp" {
+		excluded = append(excluded, home)
+	}
+	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), excluded)
+	return err
+}
+
+// whyNotLive returns what keeps the command from the real workspace, or nil.
+func (c *execution) whyNotLive() error {
+	switch profile := c.plan.Profile; {
+	case c.request.DryRun:
+		return errors.New("a dry run cannot be live; leave --dry-run out")
+	case !profile.Live.Allowed:
+		return fmt.Errorf("live.allowed is false in the profile %s or in .clawrun.toml; the user can choose another profile", profile.Name)
+	case profile.Limits.Disk.Bytes > 0:
+		return errors.New("limits.disk cannot be enforced on a live command; the user can take it out of the profile")
+	default:
+		return c.slot.CanGoLive()
+	}
+}
+
+func (c *execution) wantsLive(interactive bool) bool {
+	c.serves.Store(c.text.Matches(c.plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()))
+	place := mode.Place{Dir: c.request.Command.Dir, Roots: c.plan.Sandbox.Files.Roots, Outputs: c.request.Outputs, OneID: c.service.OneID}
+	return interactive || c.text.Detaches || c.serves.Load() || place.NeedsRealFiles(c.text)
+}
+
+func (c *execution) key() string { return c.text.Key(c.request.Command.Dir) }
+
+// begin chooses the mode, journals the start, and makes the command's mounts.
+func (c *execution) begin() (err error) {
+	spec, roots := &c.plan.Command, c.plan.Sandbox.Files.Roots
+	interactive := mode.IsInteractive(spec.Argv, slices.Contains(spec.Files, command.File{FD: 0, Source: command.OwnTerminal}))
+	work := sandbox.Work{Alone: c.request.DryRun, Stopped: c.caller.Stopped}
+	notLive, asked := c.whyNotLive(), c.request.Live || c.text.AsksLive
+	_, mountsBelow := c.slot.MountsBelow()
+	switch {
+	case asked && notLive != nil:
+		return wire.Fail(wire.Denied, "the command did not run, since %v", notLive)
+	case mountsBelow && notLive != nil:
+		return fmt.Errorf("there is a mount inside the workspace, so a command can run only live, but %w", notLive)
+	}
+	live := len(roots) > 0 && notLive == nil && (c.wantsLive(interactive) || asked || mountsBelow)
+	if interactive && !c.request.DryRun && mode.HookPrompt(spec) {
+		work.Prompt = c.prompt
+	}
+	c.serves.Store(live && work.Prompt == nil && (interactive || c.serves.Load()))
+	if !live {
+		if err = c.beginStaged(work); !errors.Is(err, sandbox.ErrNoOverlay) || notLive != nil {
+			return c.unlessBegun(err)
+		}
+		c.stage.Withdraw()
+		c.stage = nil
+	}
+	return c.unlessBegun(c.beginLive(work))
+}
+
+func (c *execution) unlessBegun(err error) error {
+	if err != nil {
+		c.discard(err)
+		return fmt.Errorf("the command did not run: %w", err)
+	}
+	return nil
+}
+
+// discard ends the record of a command that never started.
+func (c *execution) discard(cause error) {
+	if c.stage != nil {
+		_, _ = c.stage.Discard(cause.Error())
+	} else if c.recording != nil {
+		c.recording.Discard(cause.Error())
+	}
+}
+
+func (c *execution) operation(runs snapshot.Mode) snapshot.Operation {
+	return snapshot.Operation{
+		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
+		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent,
+	}
+}
+
+func unrecorded(cause error) error {
+	return fmt.Errorf("it could not be recorded (%w); %s", cause, remedyFor(cause))
+}
+
+func (c *execution) beginStaged(work sandbox.Work) (err error) {
+	op := c.operation(snapshot.ModeStaged)
+	var roots []snapshot.Root
+	for _, dir := range c.plan.Sandbox.Files.Roots {
+		root := snapshot.Root{Path: dir, Disposable: c.plan.Profile.Filesystem.Disposable, Outputs: c.request.Outputs}
+		root.Covered, root.Hidden = c.slot.Masks(dir)
+		if index, inside := strings.CutPrefix(workspace.GitIndex(c.request.Workspace), dir+"/"); inside {
+			root.Indexes = []string{index}
+		}
+		roots = append(roots, root)
+	}
+	if len(roots) == 0 {
+		op.Mode = snapshot.ModeReadOnly
+	}
+	if c.stage, err = c.service.Store.Begin(op, roots); err != nil {
+		return unrecorded(err)
+	}
+	for _, layer := range c.stage.Layers() {
+		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
+	}
+	c.plan.Command.Env = slices.DeleteFunc(c.plan.Command.Env, func(variable string) bool { return strings.HasPrefix(variable, wire.LiveVariable+"=") })
+	c.process, err = c.slot.Prepare(op.ID, work)
+	return err
+}
+
+func (c *execution) beginLive(work sandbox.Work) (err error) {
+	below, _ := c.slot.MountsBelow()
+	if c.recording, err = c.service.Store.Record(c.operation(snapshot.ModeLive), slices.Concat(c.plan.Sandbox.Files.Roots, below), c); err != nil {
+		return unrecorded(err)
+	}
+	guarded := c.newGuardedRecorder()
+	work.Live = &sandbox.Live{Recorder: guarded, ReadOnly: guarded.guard.ReadOnly()}
+	c.plan.Command.Setenv(wire.LiveVariable, "1")
+	c.process, err = c.slot.Prepare(c.request.ID, work)
+	return err
+}

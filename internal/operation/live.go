@@ -1,0 +1,165 @@
+package operation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"syscall"
+
+	"clawrun/internal/policy"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// guardedRecorder refuses what a staged command would have held, and records the rest.
+type guardedRecorder struct {
+	*execution
+	guard *policy.Guard
+}
+
+func (c *execution) newGuardedRecorder() guardedRecorder {
+	var hidden []string
+	for _, root := range c.plan.Sandbox.Files.Roots {
+		_, patterns := c.slot.Masks(root)
+		for _, pattern := range patterns {
+			hidden = append(hidden, path.Join(root, pattern))
+		}
+	}
+	return guardedRecorder{c, policy.NewGuard(c.scope(), hidden)}
+}
+
+func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
+	if refused != "" {
+		g.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+
+			"make that change in a command of its own, with no & and outside an interactive shell", absolute, refused))
+		return syscall.EPERM
+	}
+	err := record()
+	if errors.Is(err, snapshot.ErrForeign) {
+		g.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
+		return syscall.EPERM
+	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, snapshot.ErrDamaged) {
+		g.tellOnce(fmt.Sprintf("refused to change %s, since it could not be saved first (%v); %s", absolute, err, remedyFor(err)))
+	}
+	return err
+}
+
+// Create implements sandbox.Recorder.
+func (g guardedRecorder) Create(absolute string) error {
+	return g.unless(g.guard.Create(absolute), absolute, func() error { return g.recording.Create(absolute) })
+}
+
+// Write implements sandbox.Recorder.
+func (g guardedRecorder) Write(absolute string) error {
+	return g.unless(g.guard.Write(absolute), absolute, func() error { return g.recording.Write(absolute) })
+}
+
+// Remove implements sandbox.Recorder.
+func (g guardedRecorder) Remove(absolute string) error {
+	return g.unless(g.guard.Remove(absolute), absolute, func() error { return g.recording.Remove(absolute) })
+}
+
+// Adjust implements sandbox.Recorder.
+func (g guardedRecorder) Adjust(absolute string, byDescriptor bool) error {
+	return g.unless(g.guard.Create(absolute), absolute, func() error { return g.recording.Adjust(absolute, byDescriptor) })
+}
+
+// Link implements sandbox.Recorder. A second name would be a way round the guard.
+func (g guardedRecorder) Link(source, absolute string) error {
+	refused := g.guard.Create(absolute)
+	if refused == "" && source != "" {
+		refused = cmp.Or(g.guard.Move(source, absolute), g.guard.Write(source))
+	}
+	return g.unless(refused, absolute, func() error { return g.recording.Link(source, absolute) })
+}
+
+// Move implements sandbox.Recorder.
+func (g guardedRecorder) Move(source, absolute string, exchange bool, rename func() error) error {
+	refused := g.guard.Move(source, absolute)
+	if refused == "" && exchange {
+		refused = g.guard.Move(absolute, source)
+	}
+	return g.unless(refused, absolute, func() error { return g.recording.Move(source, absolute, exchange, rename) })
+}
+
+// UnderWay implements snapshot.Watcher.
+func (c *execution) UnderWay() []string { return c.process.UnderWay() }
+
+// Recorded implements snapshot.Watcher.
+func (c *execution) Recorded(op snapshot.Operation) {
+	c.notes.Lock()
+	defer c.notes.Unlock()
+	c.unreviewed = append(c.unreviewed, op)
+}
+
+// settleLive cuts the recording, and takes back what only its content shows to be always held.
+func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snapshot.Operation, err error) {
+	if last {
+		op, err = c.recording.Close(exitCode)
+	} else {
+		op, err = c.recording.Cut(argv, exitCode)
+	}
+	if err != nil {
+		err = fmt.Errorf("the command's changes are in the workspace, but not yet in history (%w); %s, and clawrun adds them when it next starts", err, remedyFor(err))
+	}
+	c.notes.Lock()
+	recorded := c.unreviewed
+	c.unreviewed = nil
+	c.notes.Unlock()
+	for _, segment := range recorded {
+		if failure := c.review(segment); failure != nil {
+			c.tell(fmt.Sprintf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]v); see `clawrun diff %[1]s`", segment.ID, failure))
+		}
+	}
+	return op, err
+}
+
+func (c *execution) review(op snapshot.Operation) error {
+	changes, err := c.service.Store.Changes(op.ID)
+	if err != nil {
+		return err
+	}
+	aside := c.setAside(changes)
+	if aside == nil {
+		return nil
+	}
+	locked, err := c.service.Store.Lock(op.Workspace, op.Roots...)
+	if err != nil {
+		return err
+	}
+	defer locked.Unlock()
+	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, Dir: op.Dir, Argv: append([]string{"rollback", op.ID, "--"}, aside.paths...)}
+	if err = locked.TakeBack(op.ID, aside.paths, undo, aside.Operation); err == nil {
+		c.tell(aside.note)
+	}
+	return err
+}
+
+// settleFiles hands a live command's files off. An overwrite there becomes an operation of its own.
+func (c *execution) settleFiles() {
+	var stage *snapshot.Stage
+	op := c.operation(snapshot.ModeStaged)
+	op.ID = wire.NewID()
+	c.tell(c.files.Finish(func(hostDir string) (_ *safefs.Dir, err error) {
+		if stage == nil {
+			if stage, err = c.service.Store.Begin(op, nil); err != nil {
+				return nil, err
+			}
+		}
+		return stage.AddTransient(hostDir)
+	}, false)...)
+	if stage == nil {
+		return
+	}
+	err := stage.Collect(nil, new(0))
+	if err != nil {
+		err = giveUp(stage, err)
+	} else {
+		_, err = commit(stage, true)
+	}
+	if err != nil {
+		c.tell(err.Error())
+	}
+}

@@ -1,0 +1,96 @@
+package policy
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/gitconfig"
+	"clawrun/internal/safefs"
+	"clawrun/snapshot"
+)
+
+// Guard is Review for a live command, whose changes cannot wait: it judges each
+// call beforehand, as far as its paths tell. Each method returns what is refused, or "".
+type Guard struct {
+	judge
+	hidden []string
+}
+
+// NewGuard takes the absolute patterns of the hidden paths in the roots.
+func NewGuard(scope Scope, hidden []string) *Guard { return &Guard{*newJudge(scope), hidden} }
+
+// ReadOnly returns the paths to mount so, which a race against the Guard then cannot reach.
+func (g *Guard) ReadOnly() []string {
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(g.guarded)), func(name string) bool { return g.guarded[name] == aHook })
+	for _, root := range g.Roots {
+		dir := root + "/.git"
+		if safefs.FileType(dir) == unix.S_IFREG {
+			paths = append(paths, dir)
+		} else if inDotGit(root) || safefs.FileType(root+"/HEAD") != 0 {
+			dir = root
+		}
+		paths = append(paths, dir+"/hooks", dir+"/config")
+	}
+	return paths
+}
+
+const aHiddenPath = "hidden by the profile"
+
+// Remove judges taking an entry away.
+func (g *Guard) Remove(absolute string) string {
+	if slices.ContainsFunc(g.hidden, func(pattern string) bool { return safefs.Matches(pattern, absolute) }) {
+		return aHiddenPath
+	}
+	// Husky writes the hooks path anew at each install, which only its content can tell from a change.
+	return g.settingsFinding(absolute, snapshot.Effect{})
+}
+
+// Create judges making an entry, or changing one's attributes.
+func (g *Guard) Create(absolute string) string {
+	if g.isHook(absolute) && safefs.FileType(absolute) != unix.S_IFDIR {
+		return aHook
+	}
+	return g.Remove(absolute)
+}
+
+func (g *Guard) isConfig(absolute string) bool {
+	return slices.Contains(configNames, path.Base(absolute)) && g.isGitDir(path.Dir(absolute)) || slices.Contains(g.userConfigs, absolute)
+}
+
+// Write judges opening a file for writing. Git itself replaces its config by a rename.
+func (g *Guard) Write(absolute string) string {
+	if g.isConfig(absolute) && safefs.FileType(absolute) != 0 {
+		return "git config, which only `git config` may change here"
+	}
+	return g.Create(absolute)
+}
+
+// Move judges a rename, or one direction of an exchange.
+func (g *Guard) Move(source, absolute string) string {
+	if g.isConfig(absolute) {
+		if key := newProgram(gitconfig.ReadSmall(absolute), gitconfig.ReadSmall(source), path.Dir(absolute), g.Roots); key != "" {
+			return "git config with " + key
+		}
+	}
+	if safefs.FileType(source) != unix.S_IFREG {
+		for _, hidden := range g.hidden {
+			if safefs.Within(hidden, absolute) || safefs.Within(hidden, source) && (strings.Contains(hidden, "*") || safefs.FileType(hidden) != 0) {
+				return "above a path that is " + aHiddenPath
+			}
+		}
+		for guarded, what := range g.guarded {
+			if what != aHook && (safefs.Within(guarded, source) && safefs.FileType(guarded) != 0 ||
+				safefs.Within(guarded, absolute) && safefs.FileType(source+guarded[len(absolute):]) != 0) {
+				return what
+			}
+		}
+	}
+	if what := g.Create(absolute); what != "" {
+		return what
+	}
+	return g.Remove(source)
+}
