@@ -6,8 +6,10 @@ PROGRAMS := clawrun rollback clawrund clawrun-runc
 RUNC_VERSION := v1.5.3
 LINT_VERSION := v2.15.0
 HUSKY_VERSION := 9.1.7
+VITE_VERSION := 6.3.5
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
+VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/golangci-lint
 
 .PHONY: build install uninstall demo test test-tools bench lint clean
@@ -28,6 +30,9 @@ $(LINT):
 $(HUSKY):
 	mkdir -p $(@D) && cd $(@D) && npm pack --silent husky@$(HUSKY_VERSION)
 
+$(VITE):
+	npm install --silent --no-audit --no-fund --prefix $(@D) vite@$(VITE_VERSION)
+
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(addprefix $(BIN)/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin/'
@@ -39,7 +44,7 @@ demo: build
 	@sh testdata/demo.sh $(BIN)
 
 # The end-to-end tests call this, with BIN set to a directory of their own.
-test-tools: build $(HUSKY)
+test-tools: build $(HUSKY) $(VITE)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 
 test:

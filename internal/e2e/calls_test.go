@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,13 +53,42 @@ var verbs = map[string]func(path, other string, n int) error{
 	"swap": func(path, other string, _ int) error {
 		return unix.Renameat2(unix.AT_FDCWD, path, unix.AT_FDCWD, other, unix.RENAME_EXCHANGE)
 	},
-	"rename": func(path, other string, _ int) error {
-		err := unix.Rename(path, other)
-		if errors.Is(err, unix.EXDEV) {
-			err = exec.Command("mv", "-fT", path, other).Run()
-		}
-		return err
+	"rename": func(path, other string, _ int) error { return unix.Rename(path, other) },
+	"allocate": func(path, _ string, n int) error {
+		return withFile(path, func(fd int) error { return unix.Fallocate(fd, 0, 0, int64(n+1)<<10) })
 	},
+	"map": func(path, _ string, n int) error {
+		return withFile(path, func(fd int) error {
+			memory, err := unix.Mmap(fd, 0, 1, unix.PROT_WRITE, unix.MAP_SHARED)
+			if err == nil {
+				err = unix.Ftruncate(fd, int64(n+1))
+				memory[0] = byte(n)
+			}
+			return errors.Join(err, unix.Munmap(memory))
+		})
+	},
+	"unnamed": func(path, _ string, n int) error {
+		fd, err := unix.Open(".", unix.O_TMPFILE|unix.O_WRONLY, 0o644)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = unix.Close(fd) }()
+		if _, err := unix.Write(fd, make([]byte, n)); err != nil {
+			return err
+		}
+		return unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	},
+}
+
+func withFile(path string, use func(fd int) error) error {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return os.ErrInvalid
+	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(int(file.Fd())), file.Close())
 }
 
 func writeAt(path string, flags int, offset int64, n int) error {
@@ -79,12 +107,15 @@ func writeAt(path string, flags int, offset int64, n int) error {
 	return errors.Join(err, file.Close())
 }
 
-// makeCalls is the helper fscalls, which then prints the tree as it sees it.
+// makeCalls is the helper fscalls, which prints each call's outcome, an empty line, and the tree as it sees it.
 func makeCalls(args []string) error {
 	for ; len(args) >= 3; args = args[3:] {
 		n, _ := strconv.Atoi(args[2])
-		_ = verbs[args[0]](args[1], args[2], n)
+		err := verbs[args[0]](args[1], args[2], n)
+		errno, _ := errors.AsType[unix.Errno](err)
+		fmt.Println(args[0], err == nil, unix.ErrnoName(errno))
 	}
+	fmt.Println()
 	return describeTree([]string{".", fmt.Sprint(int(treetest.Visible))})
 }
 

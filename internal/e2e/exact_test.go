@@ -23,21 +23,31 @@ func check(t *testing.T, property func(*rapid.T, machine)) {
 		}
 	}
 	m := newMachine(t)
+	m.run(t, "mkdir", m.twin().workspace)
 	rapid.Check(t, func(t *rapid.T) {
-		m.run(t, "sh", "-c", "chmod -R u+rwX . && find . -mindepth 1 -delete")
-		m.run(t, "fscalls", drawCalls(t, "start", 15, 40)...)
+		start := drawCalls(t, "start", 15, 40)
+		for _, side := range []machine{m, m.twin()} {
+			side.run(t, "sh", "-c", "chmod -R u+rwX . && find . -mindepth 1 -delete")
+			side.run(t, "fscalls", start...)
+		}
 		property(t, m)
 	})
 }
 
-// The workspace becomes what each command saw, and rolling them back in reverse
-// passes through every earlier tree.
+// Staged or live, each call has the outcome that it has bare, and the workspace
+// becomes what the command saw. Rolling back in reverse passes through every earlier tree.
 func TestCommitAndRollbackAreExact(t *testing.T) {
 	check(t, func(t *rapid.T, m machine) {
 		var ids, trees []string
 		for range rapid.IntRange(1, 3).Draw(t, "commands") {
 			trees = append(trees, m.tree(t))
-			id, seen := m.confined(t, append([]string{"fscalls"}, drawCalls(t, "calls", 1, 20)...)...)
+			argv := append([]string{"fscalls"}, drawCalls(t, "calls", 1, 20)...)
+			id, output := m.confinedAs(t, rapid.SampledFrom(modes).Draw(t, "mode"), argv...)
+			bare := powerless(argv...)
+			if difference := treetest.Difference(withoutTimes(withoutLinkCounts(m.twin().run(t, bare[0], bare[1:]...))), withoutTimes(withoutLinkCounts(output))); difference != "" {
+				t.Fatalf("the calls came out otherwise than bare:\n%s", difference)
+			}
+			_, seen, _ := strings.Cut(output, "\n\n")
 			if difference := treetest.Difference(seen, describe(t, m.workspace, treetest.Visible)); difference != "" {
 				t.Fatalf("the workspace is not what the command saw:\n%s", difference)
 			}
@@ -62,6 +72,10 @@ func TestCommitAndRollbackAreExact(t *testing.T) {
 			t.Fatalf("the workspace is wrong after redoing everything:\n%s", difference)
 		}
 	})
+}
+
+func withoutTimes(tree string) string {
+	return regexp.MustCompile(` mtime=\{.*?\}`).ReplaceAllString(tree, "")
 }
 
 func withoutLinkCounts(tree string) string {
@@ -104,6 +118,13 @@ var kinds = map[string]string{
 }
 
 func TestEveryKindOverEveryKind(t *testing.T) {
+	for _, mode := range modes {
+		t.Run(mode, func(t *testing.T) { everyKindOverEveryKind(t, mode) })
+	}
+}
+
+func everyKindOverEveryKind(t *testing.T, mode string) {
+	t.Helper()
 	var prepare, change strings.Builder
 	for old, makeOld := range kinds {
 		for replacement, makeNew := range kinds {
@@ -117,9 +138,8 @@ func TestEveryKindOverEveryKind(t *testing.T) {
 	bare.run(t, "sh", "-ec", prepare.String()+change.String())
 	before := m.tree(t)
 
-	id, _ := m.confined(t, "sh", "-ec", change.String())
+	id, _ := m.confinedAs(t, mode, "sh", "-ec", change.String())
 	after := describe(t, m.workspace, treetest.Visible)
-	withoutTimes := func(tree string) string { return regexp.MustCompile(` mtime=\{.*?\}`).ReplaceAllString(tree, "") }
 	if difference := treetest.Difference(withoutTimes(describe(t, bare.workspace, treetest.Visible)), withoutTimes(after)); difference != "" {
 		t.Fatalf("the workspace differs from a plain shell's:\n%s", difference)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -82,8 +83,28 @@ func decode[T any](t reporter, text string) (value T) {
 // confined runs a program under clawrun, and returns its operation's ID and its output.
 func (m machine) confined(t reporter, argv ...string) (id, output string) {
 	t.Helper()
+	return m.confinedAs(t, "staged", argv...)
+}
+
+var modes = []string{"staged", "live"}
+
+func flagFor(mode string) string { return "--live=" + strconv.FormatBool(mode == "live") }
+
+// twin is the same user in a second directory, for what runs bare.
+func (m machine) twin() machine { return machine{m.dir, m.dir + "/twin"} }
+
+// powerless returns a command line with which root, like a confined command, cannot bypass file modes.
+func powerless(argv ...string) []string {
+	if os.Geteuid() != 0 {
+		return argv
+	}
+	return append([]string{"setpriv", "--securebits=+noroot", "--bounding-set=-all", "--inh-caps=-all"}, argv...)
+}
+
+func (m machine) confinedAs(t reporter, mode string, argv ...string) (id, output string) {
+	t.Helper()
 	idFile := m.dir + "/id"
-	output = m.run(t, "clawrun", append([]string{"--op-id-file", idFile, "--"}, argv...)...)
+	output = m.run(t, "clawrun", append([]string{flagFor(mode), "--op-id-file", idFile, "--"}, argv...)...)
 	written, err := os.ReadFile(idFile)
 	if err != nil {
 		t.Fatalf("%v", err)

@@ -73,9 +73,10 @@ func buildSuite() error {
 	}
 	build := exec.Command("sh", "-ec", `
 		make -C ../.. test-tools BIN="$1/bin"
-		cp -R ../../testdata/script ../../testdata/demo.sh "$1"
+		cp -R ../../testdata/script ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
 		cp ../../testdata/lab/* "$1/bin"
 		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
+		cp -R ../../.tools/vite-*/node_modules "$1"
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"

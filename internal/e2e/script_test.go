@@ -60,6 +60,9 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	}),
 	// lab makes a network for the script alone. inlab runs another there.
 	"lab": positive(0, func(ts *testscript.TestScript, _ []string) {
+		if _, err := os.Stat(ts.Getenv("CLAWRUN_HOME") + "/run"); err == nil {
+			ts.Fatalf("the lab must come first, or the daemon would be on the real network")
+		}
 		pid, stop := startLab(scriptReporter{ts}, ts.Getenv("WORK"))
 		ts.Defer(stop)
 		ts.Setenv("LAB", pid)
