@@ -1,5 +1,5 @@
 // Package snapshot keeps the history of workspaces: what each operation changed,
-// and the content needed to take it back. It is the only code that writes to a
+// and the content needed to take it back. It is the only code that applies changes to a
 // workspace. docs/format.md specifies what it stores.
 package snapshot
 
