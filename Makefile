@@ -4,13 +4,13 @@ TOOLS := $(CURDIR)/.tools
 PROGRAMS := clawrun rollback clawrund clawrun-runc
 
 RUNC_VERSION := v1.5.3
-LINT_VERSION := v2.15.0
+LINT_VERSION := 2.12.2
 HUSKY_VERSION := 9.1.7
 VITE_VERSION := 6.3.5
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
-LINT := $(TOOLS)/lint-$(LINT_VERSION)/golangci-lint
+LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
 .PHONY: build install uninstall demo test test-tools bench lint clean
 
@@ -24,8 +24,10 @@ build: $(RUNC)
 $(RUNC):
 	CGO_ENABLED=1 GOBIN=$(@D) go install -trimpath -ldflags='-s -w' -tags 'netgo osusergo' github.com/opencontainers/runc@$(RUNC_VERSION)
 
+# conda-forge's build saves minutes of compiling, where micromamba can fetch it.
 $(LINT):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	micromamba create -qy -p $(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION) 2>/dev/null || \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 $(HUSKY):
 	mkdir -p $(@D) && cd $(@D) && npm pack --silent husky@$(HUSKY_VERSION)
@@ -55,9 +57,10 @@ bench:
 	sh testdata/packages.sh
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/e2e
 
+# With the flags of the build, so that the two share what they compile.
 lint: $(LINT)
-	$(LINT) run ./...
-	go vet ./...
+	CGO_ENABLED=0 GOFLAGS=-trimpath $(LINT) run ./...
+	CGO_ENABLED=0 go vet -trimpath ./...
 
 clean:
 	rm -rf bin .tools

@@ -130,7 +130,7 @@ func (c *execution) review(op snapshot.Operation) error {
 		return err
 	}
 	defer locked.Unlock()
-	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, Dir: op.Dir, Argv: append([]string{"rollback", op.ID, "--"}, aside.paths...)}
+	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
 	if err = locked.TakeBack(op.ID, aside.paths, undo, aside.Operation); err == nil {
 		c.tell(aside.note)
 	}
