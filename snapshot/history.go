@@ -37,8 +37,10 @@ func (h *history) put(r record) {
 	if h.records == nil {
 		h.records, h.rollbacks = map[string]*record{}, map[string][]string{}
 	}
-	if h.records[r.ID] == nil {
+	if earlier := h.records[r.ID]; earlier == nil {
 		h.order = append(h.order, r.ID)
+	} else if earlier.State != StateCommitted && r.landed() {
+		h.moveBehindLanded(r.ID)
 	}
 	h.records[r.ID] = &r
 	h.intents = slices.DeleteFunc(h.intents, func(id string) bool { return id == r.ID })
@@ -49,6 +51,21 @@ func (h *history) put(r record) {
 		for _, id := range r.Reverts {
 			h.rollbacks[id] = append(h.rollbacks[id], r.ID)
 		}
+	}
+}
+
+// moveBehindLanded keeps operations in the order in which they reached the disk,
+// which is the order to roll them back in.
+func (h *history) moveBehindLanded(id string) {
+	overtaken := false
+	for i, other := range slices.Backward(h.order) {
+		if other == id && overtaken {
+			h.order = append(slices.Delete(h.order, i, i+1), id)
+		}
+		if other == id {
+			return
+		}
+		overtaken = overtaken || h.records[other].landed()
 	}
 }
 
@@ -119,7 +136,7 @@ func (s *Store) checkNewID(id string) error {
 func (s *Store) Operations() iter.Seq[Operation] {
 	return func(yield func(Operation) bool) {
 		s.mu.Lock()
-		order := s.history.order
+		order := slices.Clone(s.history.order)
 		s.mu.Unlock()
 		for _, id := range slices.Backward(order) {
 			s.mu.Lock()

@@ -121,6 +121,7 @@ func (r *Recording) open() error {
 func (r *Recording) release(remove bool) {
 	r.store.recordings, r.ended = slices.DeleteFunc(r.store.recordings, func(other *Recording) bool { return other == r }), true
 	for _, t := range r.trees {
+		t.Reset()
 		t.Root.Close()
 		t.Held.Close()
 	}
@@ -153,17 +154,13 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	if r.ended {
 		return errors.New("the command's recording has ended")
 	}
-	for _, other := range r.store.recordings {
-		if other != r && slices.ContainsFunc(append(others, absolute), other.concerns) {
-			_, _ = other.cut(nil, nil, false) // it keeps its notes, and tries again
+	r.cutOthers(append(others, absolute))
+	if t.Watches(name) { // a log that was rotated is opened anew under its old name
+		if _, err := r.follow(); err != nil {
+			return err
 		}
 	}
 	return prepare(t.Tree, name)
-}
-
-func (r *Recording) concerns(absolute string) bool {
-	t, name := r.find(absolute)
-	return t.Tree != nil && t.Concerns(name, false)
 }
 
 // Create comes before a call that makes an entry at an absolute path, or fails if there is one.
@@ -242,6 +239,11 @@ func (r *Recording) Close(exitCode *int) (Operation, error) {
 
 func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, error) {
 	s := r.store
+	moved, err := r.follow()
+	if err != nil {
+		return Operation{}, fmt.Errorf("record the changes: %w", err)
+	}
+	r.cutOthers(moved) // the rename comes before what was written since
 	var underWay []string
 	if !last {
 		underWay = r.watch.UnderWay()
@@ -289,53 +291,4 @@ func (r *Recording) beginSegment(previous []*live.Segment, underWay []string) er
 		err = errors.Join(err, t.Begin(previous[i], names))
 	}
 	return err
-}
-
-// pauseRecordings cuts the live commands that have noted one of the paths, and
-// keeps all of them from changing anything until resume is told what has landed.
-func (s *Store) pauseRecordings(parts []part) (resume func(landed []part)) {
-	s.live.Lock()
-	near := false
-	for _, r := range s.recordings {
-		near = near || slices.ContainsFunc(parts, func(p part) bool {
-			return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return overlap(t.path, p.root) })
-		})
-		if len(r.concerned(parts)) > 0 {
-			_, _ = r.cut(nil, nil, false) // it keeps its notes, and tries again
-		}
-	}
-	if !near {
-		s.live.Unlock()
-		return func([]part) {}
-	}
-	return func(landed []part) {
-		defer s.live.Unlock()
-		s.rebaseRecordings(landed, nil)
-	}
-}
-
-func (r *Recording) concerned(parts []part) (changes []tree.Change) {
-	for _, p := range parts {
-		for _, change := range p.changes {
-			if change.Path = path.Join(p.root, change.Path); !change.KeepsDir() {
-				if t, name := r.find(change.Path); t.Tree != nil && t.Concerns(name, true) {
-					changes = append(changes, change)
-				}
-			}
-		}
-	}
-	return changes
-}
-
-// rebaseRecordings keeps the other live commands from taking these changes for their own.
-func (s *Store) rebaseRecordings(parts []part, except *Recording) {
-	for _, r := range s.recordings {
-		if r == except {
-			continue
-		}
-		for _, change := range r.concerned(parts) {
-			t, name := r.find(change.Path)
-			_ = t.Carry(name, change.After) // at worst, its next segment repeats the change
-		}
-	}
 }

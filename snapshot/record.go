@@ -79,6 +79,8 @@ func (r *record) summarize(parts []part) {
 	r.Summary = [5]int{s.Added, s.Modified, s.Deleted, s.Renamed, s.Metadata}
 }
 
+func (r *record) landed() bool { return r.State == StateCommitted && r.Summary != [5]int{} }
+
 func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) }
 
 // in returns the record with a new state.

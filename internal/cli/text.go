@@ -85,6 +85,9 @@ func sayConflicts(conflicts []wire.Conflict) {
 		if conflict.By != "" {
 			by = "last by operation " + conflict.By
 		}
+		if strings.HasPrefix(conflict.Reason, "is open") {
+			by = "end that first; `clawrun ps` lists the jobs"
+		}
 		say(fmt.Sprintf("  %s: %s (%s)", word(conflict.Path), conflict.Reason, by))
 	}
 	if len(conflicts) > most {

@@ -9,12 +9,15 @@ import (
 )
 
 // The hook's open never succeeds: the sandbox reads the path, and lets the shell go on once the line is in history.
-const promptHook = `__clawrun_prompt() { local status=$?; HISTCONTROL=; ` +
-	`{ true >"` + command.PromptPath + `$status/$(HISTTIMEFORMAT= builtin history 1)" || true; } 2>/dev/null; return $status; }`
+// It leaves $? as it was, for the user's own prompt.
+const promptHook = `__clawrun_status=$? HISTCONTROL=; ` +
+	`{ true >"` + command.PromptPath + `$__clawrun_status/$(HISTTIMEFORMAT= builtin history 1)" || true; } 2>/dev/null; ` +
+	`__clawrun_return() { return $__clawrun_status; }; __clawrun_return && :`
 
-// Files are the start-up files that HookPrompt needs in command.OwnDir.
+// Files are the start-up files that HookPrompt needs in command.OwnDir. The hook
+// is exported, so that it survives `exec bash`.
 var Files = map[string]string{
-	"bashrc": "if [ -f ~/.bashrc ]; then . ~/.bashrc; fi\n" + promptHook + "\n" + `PROMPT_COMMAND="__clawrun_prompt${PROMPT_COMMAND:+;$PROMPT_COMMAND}"` + "\n",
+	"bashrc": "if [ -f ~/.bashrc ]; then . ~/.bashrc; fi\n" + `export PROMPT_COMMAND='` + promptHook + `'"${PROMPT_COMMAND:+;$PROMPT_COMMAND}"` + "\n",
 }
 
 // HookPrompt makes an interactive bash tell of each command line, and reports whether the shell is one.
@@ -26,7 +29,7 @@ func HookPrompt(spec *command.Spec) bool {
 		return slices.Contains([]string{"--login", "--norc", "--rcfile", "--init-file", "--posix"}, word) || !strings.HasPrefix(word, "--") && strings.Contains(word, "l")
 	})
 	if ownStart {
-		spec.Setenv("PROMPT_COMMAND", promptHook+"; __clawrun_prompt; "+spec.Getenv("PROMPT_COMMAND"))
+		spec.Setenv("PROMPT_COMMAND", promptHook+"; "+spec.Getenv("PROMPT_COMMAND"))
 	} else {
 		spec.Argv = slices.Insert(slices.Clone(spec.Argv), 1, "--rcfile", command.OwnDir+"/bashrc")
 	}

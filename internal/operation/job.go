@@ -106,7 +106,7 @@ func (c *execution) prompt(entry string, status int) {
 	first := c.prompts.CompareAndSwap(false, true)
 	repeated := c.lastLine.Swap(entry) == entry
 	argv, exitCode := []string{"bash", "-c", mode.Line(entry)}, &status
-	if first || repeated {
+	if first || repeated || entry == "" {
 		argv, exitCode = nil, nil
 	}
 	op, err := c.settle(argv, exitCode, false, false)
@@ -114,6 +114,7 @@ func (c *execution) prompt(entry string, status int) {
 		c.tell(err.Error())
 	} else if op.Summary != (snapshot.Summary{}) {
 		c.caller.Notify(nil, new(viewOf(op)))
+		time.Sleep(20 * time.Millisecond) // so that the line comes before the next prompt
 	}
 }
 

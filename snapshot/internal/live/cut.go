@@ -62,7 +62,7 @@ func (n *Note) change(after *tree.Entry) (tree.Change, bool) {
 	change := tree.Change{Path: n.Path, Before: before, After: after}
 	switch {
 	case before == nil || after == nil:
-		return change, before != after
+		return change, before != after && (n.Aimed || before == nil)
 	case change.KeepsDir() && !n.Aimed:
 		change.After, change.Incidental = after.WithAttributesOf(before), true
 		return change, true
@@ -119,15 +119,26 @@ func (t *Tree) Begin(previous *Segment, underWay []string) error {
 		if !notes[name].Aimed || !slices.Contains(underWay, name) && (!now.IsFile() || notes[name].At != "" || !tree.HasWriter(cursor, name) && !now.MovedOn(cursor, name)) {
 			continue
 		}
-		if err := t.Carry(name, now); err != nil {
+		if err := t.carry(name, now); err != nil {
 			return err
+		}
+		if !slices.Contains(underWay, name) {
+			t.watch(name)
 		}
 	}
 	return nil
 }
 
-// Carry starts a path's note anew, from an entry whose content is saved or else from the tree.
-func (t *Tree) Carry(name string, entry *tree.Entry) error {
+// Rebase starts a path's note anew from what another operation has left there.
+func (t *Tree) Rebase(name string, entry *tree.Entry) error {
+	if t.watched[name] != nil {
+		defer t.watch(name)
+	}
+	return t.carry(name, entry)
+}
+
+// carry notes an entry whose content is saved, or else what the tree has.
+func (t *Tree) carry(name string, entry *tree.Entry) error {
 	if earlier := t.notes[name]; earlier != nil {
 		delete(t.unsaved, earlier.At)
 		delete(t.notes, name)

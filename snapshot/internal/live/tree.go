@@ -23,6 +23,8 @@ type Note struct {
 	Inode uint64 `cbor:"4,keyasint,omitempty"`
 	// Aimed means that a call was aimed at the path itself, not just below it.
 	Aimed bool `cbor:"5,keyasint,omitempty"`
+	// Dropped takes an earlier note back.
+	Dropped bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Tree is one root, with the notes since the last cut. It is not safe for concurrent use.
@@ -38,6 +40,7 @@ type Tree struct {
 	notes   map[string]*Note
 	unsaved map[string]*Note // by At
 	shared  map[uint64]*tree.Inode
+	watched map[string]*safefs.Node
 	links   linkIndex
 	moving  []move
 }
@@ -45,8 +48,12 @@ type Tree struct {
 // ErrForeign means that a change could not be taken back, for want of the right to restore an owner.
 var ErrForeign = errors.New("has another owner or group, so it could not be put back")
 
-// Reset forgets every note. It must come first.
+// Reset forgets every note. It must come first, and last.
 func (t *Tree) Reset() {
+	for name := range t.watched {
+		t.unwatch(name)
+	}
+	t.watched = map[string]*safefs.Node{}
 	t.notes, t.unsaved, t.shared = map[string]*Note{}, map[string]*Note{}, map[uint64]*tree.Inode{}
 }
 
@@ -55,9 +62,12 @@ func (t *Tree) Restore(note *Note) {
 	if earlier := t.notes[note.Path]; earlier != nil && earlier != note && t.unsaved[earlier.At] == earlier {
 		delete(t.unsaved, earlier.At)
 	}
-	if t.notes[note.Path] = note; note.At != "" {
+	switch t.notes[note.Path] = note; {
+	case note.Dropped:
+		delete(t.notes, note.Path)
+	case note.At != "":
 		t.unsaved[note.At] = note
-	} else if note.Before != nil {
+	case note.Before != nil:
 		note.Before.Hashed = true
 	}
 }
@@ -80,7 +90,7 @@ func (t *Tree) describe(name string) (*tree.Entry, error) {
 // note describes a path and the directories above it, but saves no content.
 func (t *Tree) note(name string, aimed bool) error {
 	if note := t.notes[name]; note != nil {
-		if aimed && !note.Aimed {
+		if t.unwatch(name); aimed && !note.Aimed {
 			note.Aimed = true
 			return t.Log(note)
 		}
