@@ -31,7 +31,7 @@ func (r *Recording) follow() (moved []string, err error) {
 
 func (r *Recording) concerns(absolute string) bool {
 	t, name := r.find(absolute)
-	return t.Tree != nil && t.Concerns(name, false)
+	return t.Tree != nil && t.Precedes(name)
 }
 
 // pauseRecordings cuts the live commands that have noted one of the paths, and
@@ -43,7 +43,9 @@ func (s *Store) pauseRecordings(parts []part) (resume func(landed []part)) {
 		near = near || slices.ContainsFunc(parts, func(p part) bool {
 			return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return overlap(t.path, p.root) })
 		})
-		if len(r.concerned(parts)) > 0 {
+		if slices.ContainsFunc(parts, func(p part) bool {
+			return slices.ContainsFunc(p.changes, func(change tree.Change) bool { return !change.KeepsDir() && r.concerns(path.Join(p.root, change.Path)) })
+		}) {
 			_, _ = r.cut(nil, nil, false) // it keeps its notes, and tries again
 		}
 	}
@@ -61,7 +63,7 @@ func (r *Recording) concerned(parts []part) (changes []tree.Change) {
 	for _, p := range parts {
 		for _, change := range p.changes {
 			if change.Path = path.Join(p.root, change.Path); !change.KeepsDir() {
-				if t, name := r.find(change.Path); t.Tree != nil && t.Concerns(name, true) {
+				if t, name := r.find(change.Path); t.Tree != nil && t.Noted(name) {
 					changes = append(changes, change)
 				}
 			}

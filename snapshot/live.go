@@ -155,6 +155,13 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 		return errors.New("the command's recording has ended")
 	}
 	r.cutOthers(append(others, absolute))
+	for _, other := range r.store.recordings {
+		if theirs, theirName := other.find(absolute); other != r && theirs.Tree != nil {
+			if err := t.Adopt(name, theirs.Tree, theirName); err != nil {
+				return err
+			}
+		}
+	}
 	if t.Watches(name) { // a log that was rotated is opened anew under its old name
 		if _, err := r.follow(); err != nil {
 			return err

@@ -135,3 +135,19 @@ func BenchmarkGibibyte(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkManySmallWrites is nearly all system calls, and so the worst case for either mode.
+func BenchmarkManySmallWrites(b *testing.B) {
+	const script = `i=0; while [ $((i += 1)) -le 2000 ]; do echo $1 $i >file$i; done`
+	for _, mode := range modes {
+		b.Run(mode, func(b *testing.B) {
+			m, bare := newMachine(b), newMachine(b)
+			round := 0
+			sideBySide(b, 9, []string{"clawrun", "bare"}, func() []float64 {
+				round++
+				argv := []string{"sh", "-c", script, "sh", fmt.Sprint(round)}
+				return []float64{m.timed(b, "clawrun", append([]string{flagFor(mode), "--"}, argv...)...), bare.timed(b, argv[0], argv[1:]...)}
+			})
+		})
+	}
+}

@@ -131,10 +131,26 @@ func (t *Tree) Begin(previous *Segment, underWay []string) error {
 
 // Rebase starts a path's note anew from what another operation has left there.
 func (t *Tree) Rebase(name string, entry *tree.Entry) error {
+	if !t.notes[name].Aimed {
+		if err := t.forget(name); err != nil || !entry.IsDir() {
+			return err
+		}
+		return t.note(name, false)
+	}
 	if t.watched[name] != nil {
 		defer t.watch(name)
 	}
 	return t.carry(name, entry)
+}
+
+// Adopt starts a note where another command's starts, so that a write which
+// falls between the two commands' looks at the file belongs to one of them.
+func (t *Tree) Adopt(name string, other *Tree, otherName string) error {
+	theirs := other.notes[otherName]
+	if t.Noted(name) || theirs == nil || !theirs.Aimed || theirs.At != "" || theirs.Before.IsDir() {
+		return nil
+	}
+	return t.carry(name, theirs.Before)
 }
 
 // carry notes an entry whose content is saved, or else what the tree has.

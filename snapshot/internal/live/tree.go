@@ -75,10 +75,18 @@ func (t *Tree) Restore(note *Note) {
 // Empty reports whether nothing has been noted.
 func (t *Tree) Empty() bool { return len(t.notes) == 0 }
 
-// Concerns reports whether a call was aimed at a path, or, if deep, at one below it.
-func (t *Tree) Concerns(name string, deep bool) bool {
-	note := t.notes[name]
-	return note != nil && (note.Aimed || deep)
+// Noted reports whether a call was aimed at a path, or at one below it.
+func (t *Tree) Noted(name string) bool { return t.notes[name] != nil }
+
+// Precedes reports whether another command's change to a path would rest on
+// this one's: it has noted that path or one below, or has made a directory above.
+func (t *Tree) Precedes(name string) bool {
+	for dir := path.Dir(name); !t.Noted(name) && dir != tree.Root; dir = path.Dir(dir) {
+		if note := t.notes[dir]; note != nil && !note.Before.IsDir() {
+			return true
+		}
+	}
+	return t.Noted(name)
 }
 
 func (t *Tree) describe(name string) (*tree.Entry, error) {
