@@ -34,7 +34,7 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 			return supervisor.Result(unix.ENOENT)
 		}
 	}
-	access, err := p.paths.Decode(call)
+	access, err := p.root.Decode(call)
 	switch {
 	case err == nil && p.work.Live != nil:
 		err = p.record(call, access)
@@ -55,11 +55,16 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 }
 
 func (p *Process) mend(call *supervisor.Call, access supervisor.Access) error {
-	view, err := p.paths.Root(call)
-	for i := 0; i < len(p.overlays) && err == nil && access.Target.Path != ""; i++ {
-		err = p.overlays[i].Prepare(view, access)
+	// These two may be made for the caller, and in its own sandbox the paths mean something else.
+	if access.Target.Path == "" || (access.Kind == supervisor.Move || access.Kind == supervisor.Link) && !p.root.Has(call) {
+		return nil
 	}
-	return err
+	for _, overlay := range p.overlays {
+		if err := overlay.Prepare(int(p.root), access); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Process) inRoots(place supervisor.Place) bool {
@@ -109,7 +114,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 		}
 		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
 	case supervisor.Move:
-		return p.move(call, a)
+		return p.move(a)
 	case supervisor.Nothing:
 	}
 	return nil
@@ -125,10 +130,9 @@ func onHost(absolute string, call func(dir *safefs.Dir, name string) error) erro
 	return mend.Done{Err: thread.WithoutCapabilities(func() error { return call(dir, path.Base(absolute)) })}
 }
 
-func (p *Process) move(call *supervisor.Call, a supervisor.Access) error {
-	view, err := p.paths.Root(call)
-	if err != nil || !p.inRoots(a.Source) {
-		return err
+func (p *Process) move(a supervisor.Access) error {
+	if !p.inRoots(a.Source) {
+		return nil
 	}
 	// The kernel would let this process, which is in another namespace, move a mount point.
 	dirs, _ := p.slot.MountsBelow()
@@ -137,7 +141,7 @@ func (p *Process) move(call *supervisor.Call, a supervisor.Access) error {
 	}) && a.Source.Path != a.Target.Path && !safefs.Within(a.Source.Path, a.Target.Path) && !safefs.Within(a.Target.Path, a.Source.Path) {
 		return unix.EBUSY
 	}
-	err = p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(view, a) })
+	err := p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(int(p.root), a) })
 	if own, was := p.slot.task.endpoints.Load(a.Source.Path); err == nil && was {
 		p.slot.task.endpoints.Store(a.Target.Path, own)
 	}
@@ -157,7 +161,7 @@ func (p *Process) checkSocketFile(call *supervisor.Call) error {
 		return nil
 	}
 	binds := call.Number == unix.SYS_BIND
-	place, err := p.paths.Resolve(call, "cwd", written, !binds)
+	place, err := p.root.Resolve(call, "cwd", written, !binds)
 	switch {
 	case err != nil:
 		return err

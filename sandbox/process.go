@@ -53,7 +53,7 @@ type Process struct {
 	overDisk atomic.Bool
 
 	made      madeMounts
-	paths     supervisor.Paths
+	root      supervisor.View
 	overlays  []*mend.Overlay
 	covers    *covers
 	lastCalls sync.Map // by thread
@@ -112,8 +112,8 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 		p.init.Close()
 		return errors.New(report.Error)
 	}
-	if len(handed) > 1 {
-		p.Terminal = handed[1]
+	if p.root = supervisor.View(handed[1]); len(handed) > 2 {
+		p.Terminal = handed[2]
 	}
 	p.supervise(handed[0])
 	return nil
@@ -121,7 +121,7 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 
 func (p *Process) supervise(listener int) {
 	go func() {
-		defer p.paths.Close()
+		defer ipc.CloseAll([]int{int(p.root)})
 		supervisor.Serve(listener, p.answer)
 	}()
 	if p.disk = p.slot.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {

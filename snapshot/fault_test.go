@@ -3,6 +3,7 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -259,6 +260,35 @@ func TestEditAfterACrashSurvivesRecovery(t *testing.T) {
 		t.Errorf("the operation is %s, with the reason %q", op.State, op.Reason)
 	}
 	r.shell(r.workspace(), "grep -q human kept/edited; test -e new/deep/f; test ! -e gone")
+}
+
+// A file that is overwritten for its reader is old or new after a failure at any step, like the rest.
+func TestOverwriteAtEveryStep(t *testing.T) {
+	for failAt, failed := 1, true; failed; failAt++ {
+		r, step := scenarios["rollback"].start(t), 0
+		reader := must(os.Open(r.workspace() + "/kept/edited"))
+		before := r.tree()
+		w := must(r.lock())
+		plan, _, err := w.Rebase(must(r.store.Changes(commandID)).Inverse())
+		for i, change := range plan.parts[0].changes {
+			plan.parts[0].changes[i].Overwrite = change.Path == "kept/edited"
+		}
+		r.store.checkpoint = func(string) error {
+			if step++; step == failAt {
+				return syscall.ENOSPC
+			}
+			return nil
+		}
+		if err == nil {
+			_, err = w.Apply(Operation{ID: rollbackID, Kind: KindRollback}, plan)
+		}
+		w.Unlock()
+		failed = step >= failAt
+		want := map[bool]string{true: "2\n", false: "edited\n"}[err == nil]
+		if seen := string(must(io.ReadAll(reader))); seen != want || err != nil && r.tree() != before || reader.Close() != nil {
+			t.Fatalf("step %d: after %v, the reader sees %q:\n%s", failAt, err, seen, treetest.Difference(before, r.tree()))
+		}
+	}
 }
 
 // Whenever someone writes to a path that is about to go, their write stays.

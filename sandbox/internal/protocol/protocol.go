@@ -81,7 +81,7 @@ type Order struct {
 }
 
 // Report is a message from init about one command. The first says whether it
-// started, and brings its seccomp listener and its terminal's master. The next Exit is the
+// started, and brings its seccomp listener, its root and its terminal's master. The next Exit is the
 // command's, and if that is not the Last, another follows when its whole tree has ended.
 type Report struct {
 	Error   string        `cbor:",omitempty"`

@@ -109,21 +109,23 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 type ExecError struct{ syscall.Errno }
 
 // Outcome waits until the child has called exec or Pause, or has failed. It
-// returns the listener of the child's filter, or -1, and the PID that installed it.
-func (p *Program) Outcome() (listener, pid int, err error) {
+// returns the descriptors that Filter hands over, and the PID that it ran in.
+func (p *Program) Outcome() (handed []int, pid int, err error) {
 	defer func() { _ = unix.Close(p.outcome) }()
 	var result [unsafe.Sizeof(failure{})]byte
-	control := make([]byte, unix.CmsgSpace(4))
-	for listener = -1; ; {
+	for control := make([]byte, unix.CmsgSpace(8)); ; {
 		size, controlSize, _, _, err := unix.Recvmsg(p.outcome, result[:], control, unix.MSG_CMSG_CLOEXEC)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil || size == 0:
-			return listener, pid, err
+			return handed, pid, err
 		case controlSize > 0:
-			listener, pid = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):])), int(binary.NativeEndian.Uint32(result[:]))
+			if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) == 1 {
+				handed, _ = unix.ParseUnixRights(&messages[0])
+			}
+			pid = int(binary.NativeEndian.Uint32(result[:]))
 		default:
-			return listener, pid, p.explain(binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:])))
+			return handed, pid, p.explain(binary.NativeEndian.Uint32(result[:]), syscall.Errno(binary.NativeEndian.Uint32(result[4:])))
 		}
 	}
 }

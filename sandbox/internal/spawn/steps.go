@@ -26,13 +26,15 @@ func (p *Program) JoinCgroup(door int) {
 	p.add("join the cgroup", unix.SYS_WRITE, uintptr(door), p.text("0"), 1)
 }
 
-// Filter installs a seccomp filter, whose listener Outcome returns.
+// Filter installs a seccomp filter, whose listener Outcome returns with the child's root.
 func (p *Program) Filter(filter []unix.SockFilter) {
 	// Once a call has been taken up, only a fatal signal interrupts it. The filter
 	// is no reason to slow the processor's speculation down.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	control, body := unix.UnixRights(0), &unix.Iovec{Base: (*byte)(unsafe.Pointer(p.ownPID())), Len: 4}
+	control, body := unix.UnixRights(0, 0), &unix.Iovec{Base: (*byte)(unsafe.Pointer(p.ownPID())), Len: 4}
 	message := &unix.Msghdr{Iov: body, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
+	p.add("open the view", unix.SYS_OPENAT, currentDir, p.text("/"), unix.O_PATH|unix.O_CLOEXEC)
+	p.steps[len(p.steps)-1].result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(4)]))
 	p.add("install the seccomp filter, which needs Linux 5.19 and no other supervisor", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 		address(p, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}))
 	p.steps[len(p.steps)-1].result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)]))

@@ -8,7 +8,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -35,34 +34,14 @@ type Access struct {
 	Endpoint       bool // it makes a FIFO or a socket
 }
 
-// Paths resolves the paths of one command's calls. It is safe for concurrent use.
-type Paths struct {
-	mu   sync.Mutex
-	root *os.File // of the command's view
-}
+// View is the open root of a command's mount namespace, in which it resolves the paths of calls.
+type View int
 
-// Close releases the view.
-func (p *Paths) Close() {
-	if p.root != nil {
-		_ = p.root.Close()
-	}
-}
-
-// Root returns the view's root, which stays open until Close.
-func (p *Paths) Root(call *Call) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.root == nil {
-		if link, err := os.Readlink(call.Proc("root")); err != nil || link != "/" {
-			return -1, errors.Join(err, unix.EPERM)
-		}
-		fd, err := unix.Open(call.Proc("root"), unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return -1, err
-		}
-		p.root = os.NewFile(uintptr(fd), "view")
-	}
-	return int(p.root.Fd()), nil
+// Has reports whether the caller still has this root, and not one of a sandbox of its own.
+func (v View) Has(call *Call) bool {
+	var own, callers unix.Statx_t
+	return unix.Statx(int(v), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &own) == nil &&
+		unix.Statx(unix.AT_FDCWD, call.Proc("root"), 0, unix.STATX_MNT_ID, &callers) == nil && own.Mnt_id == callers.Mnt_id
 }
 
 // text returns a string of the caller's, or with an error as much as fits in a path.
@@ -99,7 +78,7 @@ func (c *Call) Opens() string {
 const openWrites = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 
 // Decode reads a filesystem call. After an error, the call cannot have worked, or must not.
-func (p *Paths) Decode(call *Call) (a Access, err error) {
+func (v View) Decode(call *Call) (a Access, err error) {
 	s := shapes[uint32(call.Number)]
 	a.Kind, a.Flags = s.kind, uint(uint32(call.argument(s.flags)))
 	if s.mode != 0 {
@@ -132,15 +111,15 @@ func (p *Paths) Decode(call *Call) (a Access, err error) {
 		follows = false
 	}
 	if s.source != (name{}) {
-		if a.Source, _, err = p.find(call, s.source, s.kind, s.kind == Link && a.Flags&unix.AT_SYMLINK_FOLLOW != 0); err != nil {
+		if a.Source, _, err = v.find(call, s.source, s.kind, s.kind == Link && a.Flags&unix.AT_SYMLINK_FOLLOW != 0); err != nil {
 			return a, err
 		}
 	}
-	a.Target, a.ByDescriptor, err = p.find(call, s.target, s.kind, follows)
+	a.Target, a.ByDescriptor, err = v.find(call, s.target, s.kind, follows)
 	return a, err
 }
 
-func (p *Paths) find(call *Call, at name, kind Kind, follows bool) (place Place, byDescriptor bool, err error) {
+func (v View) find(call *Call, at name, kind Kind, follows bool) (place Place, byDescriptor bool, err error) {
 	written := ""
 	if address := call.argument(at.path); address != 0 {
 		if written, err = call.text(address); err != nil {
@@ -158,17 +137,13 @@ func (p *Paths) find(call *Call, at name, kind Kind, follows bool) (place Place,
 			return place, false, nil // the kernel refuses these
 		}
 	}
-	place, err = p.Resolve(call, base, written, follows)
+	place, err = v.Resolve(call, base, written, follows)
 	return place, written == "" || strings.HasPrefix(written, "/proc/"), err
 }
 
 // Resolve follows a path from the entry base of the caller's /proc directory.
-func (p *Paths) Resolve(call *Call, base, written string, follows bool) (Place, error) {
-	root, err := p.Root(call)
-	if err != nil {
-		return Place{}, err
-	}
-	r := resolver{call: call, root: root}
+func (v View) Resolve(call *Call, base, written string, follows bool) (Place, error) {
+	r := resolver{call: call, root: int(v)}
 	if path.IsAbs(written) {
 		base = "root"
 	}

@@ -39,7 +39,7 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 		_ = daemon.Send(protocol.Report{Error: err.Error()})
 		return
 	}
-	handed := append([]int{p.listener}, files.master...)
+	handed := slices.Concat(p.handed, files.master)
 	_ = daemon.Send(protocol.Report{}, handed...)
 	ipc.CloseAll(handed)
 	signals := make(chan syscall.Signal)
@@ -85,12 +85,15 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 	}
 	// Held here, the mounts would never be seen to go.
 	files.closeMounts()
-	p.listener, p.group, err = program.Outcome()
+	if p.handed, p.group, err = program.Outcome(); err == nil && len(p.handed) != 2 {
+		err = errors.New("it was killed as it started")
+	}
 	p.group = cmp.Or(p.group, p.pid)
 	if failed, is := errors.AsType[spawn.ExecError](err); is {
 		p.notStarted = execFailure(spec.Argv[0], failed.Errno)
 	} else if err != nil {
-		_ = unix.Close(p.listener)
+		ipc.CloseAll(p.handed)
+		p.forward(unix.SIGKILL)
 		p.wait(nil, func(protocol.Report) {})
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type process struct {
 	// On a terminal, pid leads the session and group is the command. Otherwise they are one.
 	pid, group int
 	source     string
-	listener   int
+	handed     []int // its seccomp listener and its root
 	exited     <-chan unix.WaitStatus
 	unmounted  <-chan struct{}
 	notStarted *command.Exit
