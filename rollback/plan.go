@@ -1,5 +1,5 @@
-// Package rollback works out how to take an operation back, and what stands in
-// the way. It writes nothing: the snapshot package applies the plan.
+// Package rollback works out which operations to take back, how, and what stands
+// in the way. It changes no workspace: the snapshot package applies the plan.
 package rollback
 
 import (
@@ -9,54 +9,35 @@ import (
 	"clawrun/snapshot"
 )
 
-// ErrNotApplied means that an operation's changes never reached its workspace.
-var ErrNotApplied = errors.New("its changes are not in the workspace")
-
-// Plan is how to take one operation back.
+// Plan is how to take some operations back.
 type Plan struct {
-	// Target is the operation. If its RevertedBy is set, there is nothing to do.
-	Target snapshot.Operation
-	// Changes starts from the workspace as it is now.
-	Changes snapshot.ChangeSet
-	// Kept lists directories that the operation made, and that stay because of
-	// what was put in them later.
-	Kept []string
+	snapshot.Undoing
+	// Reverts has the IDs of those that still need it, newest first.
+	Reverts []string
 }
 
-// Conflict is a path that has changed since the operation.
+// Conflict is a path that has changed since an operation.
 type Conflict struct {
 	snapshot.Conflict
 	// By is the latest operation that changed the path, or "" if none did.
 	By string
 }
 
-// ConflictError means that the rollback would overwrite later changes.
+// ConflictError means that the rollback would overwrite later changes, or break a repository.
 type ConflictError struct{ Conflicts []Conflict }
 
 func (e *ConflictError) Error() string {
 	return fmt.Sprintf("later changes conflict in %d paths, %q among them", len(e.Conflicts), e.Conflicts[0].Path)
 }
 
-// New plans the rollback of the operation with this full ID, in its locked workspace.
-func New(store *snapshot.Store, workspace *snapshot.Workspace, id string) (Plan, error) {
-	target, err := store.Find(id)
-	if err != nil {
-		return Plan{}, err
+// New plans the rollback of the chosen operations, newest first, whose roots are locked.
+func New(store *snapshot.Store, workspace *snapshot.Workspace, chosen []snapshot.Operation, options snapshot.UndoOptions) (plan Plan, err error) {
+	for _, op := range toUndo(chosen) {
+		plan.Reverts = append(plan.Reverts, op.ID)
 	}
-	plan := Plan{Target: target}
-	if target.State != snapshot.StateCommitted {
-		return plan, ErrNotApplied
-	}
-	if target.RevertedBy != "" {
-		return plan, nil
-	}
-	made, err := store.Changes(id)
-	if err != nil {
-		return plan, err
-	}
-	plan.Changes, plan.Kept, err = workspace.Rebase(made.Inverse())
+	plan.Undoing, err = workspace.Undo(plan.Reverts, options)
 	if conflict, is := errors.AsType[*snapshot.ConflictError](err); is {
-		err = &ConflictError{attribute(store, target, conflict.Conflicts)}
+		err = &ConflictError{attribute(store, workspace.Path(), plan.Reverts, conflict.Conflicts)}
 	}
 	return plan, err
 }

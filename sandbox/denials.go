@@ -14,15 +14,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
+	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/reach"
 )
 
 // attempts is what a command tried to connect to, latest last.
 type attempts struct {
-	slot *Slot
-	mu   sync.Mutex
-	list []reach.Denial // those of unix sockets are yet to be checked
+	slot    *Slot
+	mu      sync.Mutex
+	list    []reach.Denial // those of unix sockets are yet to be checked
+	dialled []netip.AddrPort
 	// A port that the kernel picked is a test's or a helper's, and no server's.
 	chosen    map[uint16]bool
 	listening map[uint16]time.Time
@@ -39,6 +41,13 @@ func (a *attempts) note(denial reach.Denial) {
 func (a *attempts) ConnectingTCP(target netip.AddrPort) {
 	if denial := a.slot.task.network.Connecting(target); denial != nil {
 		a.note(*denial)
+		return
+	}
+	const most = 256
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if target = netip.AddrPortFrom(target.Addr().Unmap().WithZone(""), target.Port()); !slices.Contains(a.dialled, target) {
+		a.dialled = append(a.dialled[max(0, len(a.dialled)-most):], target)
 	}
 }
 
@@ -104,6 +113,20 @@ func (p *Process) Denials() []reach.Denial {
 		denials = append(denials, reach.Denial{Kind: reach.DeniedMemory, Target: strconv.FormatInt(wanted.Memory, 10)})
 	}
 	return denials
+}
+
+// Contacts returns what the command has connected to outside the task: HOST:PORT, or a granted socket's path.
+func (p *Process) Contacts() []string {
+	p.attempts.mu.Lock()
+	dialled, tried := slices.Clone(p.attempts.dialled), slices.Clone(p.attempts.list)
+	p.attempts.mu.Unlock()
+	contacts := p.slot.task.network.ContactsSince(p.started, dialled)
+	for _, attempt := range tried {
+		if attempt.Kind == reach.DeniedSocket && attempt.Target != command.DeskPath && p.slot.view.HasSocket(safefs.Resolve(attempt.Target, safefs.FileType).Path) {
+			contacts = append(contacts, attempt.Target)
+		}
+	}
+	return contacts
 }
 
 // OverDisk reports whether the ended command wrote more than its limit, for which it may have been killed.

@@ -40,7 +40,7 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (reco
 // preImages saves what the changes are about to replace.
 func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 	return func(blobs *blob.Store) error {
-		capture := tree.NewCapture(blobs)
+		capture := tree.NewCapture(w.progress.counting(blobs, "saving what will be replaced", sizeOf(parts, oldSide)))
 		for _, p := range parts {
 			root, err := w.root(p.root)
 			if err != nil {
@@ -136,7 +136,11 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 // renamed from there, and otherwise, for the moment, in its root.
 func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, spill bool) (unlinked [][]string, err error) {
 	s := w.store
-	jobs := make([]apply.Job, len(parts))
+	jobs, size := make([]apply.Job, len(parts)), int64(0)
+	if len(donors) == 0 {
+		size = sizeOf(parts, newSide)
+	}
+	blobs := w.progress.counting(s.blobs, "changing the workspace", size)
 	for i, p := range parts {
 		root, err := w.root(p.root)
 		if err != nil {
@@ -147,7 +151,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 			return nil, err
 		}
 		defer scratch.dir.Close()
-		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: s.blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback}
+		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback}
 		if !spill && !jobs[i].Owners.Inherits() && s.layers.SameVolume(&root.Node) {
 			defer s.removeLayer(scratch.name, p)
 			jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]

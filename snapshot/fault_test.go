@@ -105,9 +105,9 @@ func (r *rig) rollBack() error {
 		return err
 	}
 	defer w.Unlock()
-	plan, _, err := w.Rebase(must(r.store.Changes(commandID)).Inverse())
+	plan, err := w.Undo([]string{commandID}, UndoOptions{})
 	if err == nil {
-		_, err = w.Apply(Operation{ID: rollbackID, Kind: KindRollback, Reverts: []string{commandID}}, plan)
+		_, err = w.Apply(Operation{ID: rollbackID, Kind: KindRollback, Reverts: []string{commandID}}, plan.Changes)
 	}
 	return err
 }
@@ -269,7 +269,8 @@ func TestOverwriteAtEveryStep(t *testing.T) {
 		reader := must(os.Open(r.workspace() + "/kept/edited"))
 		before := r.tree()
 		w := must(r.lock())
-		plan, _, err := w.Rebase(must(r.store.Changes(commandID)).Inverse())
+		undoing, err := w.Undo([]string{commandID}, UndoOptions{})
+		plan := undoing.Changes
 		for i, change := range plan.parts[0].changes {
 			plan.parts[0].changes[i].Overwrite = change.Path == "kept/edited"
 		}

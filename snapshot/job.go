@@ -16,10 +16,11 @@ const jobFile = "job"
 
 // job hands out the records of one command's operations.
 type job struct {
-	store   *Store
-	first   record
-	begun   bool // the first has been written
-	lastCut int64
+	store    *Store
+	first    record
+	begun    bool // the first has been written
+	lastCut  int64
+	contacts func() []string
 }
 
 func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
@@ -30,6 +31,11 @@ func (j *job) persist() error {
 		return err
 	}
 	return os.WriteFile(j.path(), encoded, 0o600)
+}
+
+func (s *Store) hasJob(name string) bool {
+	_, err := s.layers.Stat(name + "/" + jobFile)
+	return err == nil
 }
 
 // loadJob returns the job whose layer this is, if it is one.
@@ -53,7 +59,9 @@ func (j *job) next(argv []string, exitCode *int) record {
 	if argv != nil {
 		r.Argv, r.Job = argv, ""
 	}
-	r.ExitCode = exitCode
+	if r.ExitCode = exitCode; j.contacts != nil {
+		r.Contacts = j.contacts()
+	}
 	r.stopClock()
 	return r
 }
@@ -83,10 +91,10 @@ func (j *job) advance(r record) error {
 
 func (j *job) noteExit(r record) error {
 	first, _ := j.store.record(j.first.ID)
-	if r.Job == "" || r.ExitCode == nil || first.ExitCode != nil || first.Applying {
+	if r.Job == "" || r.ExitCode == nil || first.ID == "" || first.ExitCode != nil || first.Applying {
 		return nil
 	}
-	first.ExitCode = r.ExitCode
+	first.ExitCode, first.Contacts = r.ExitCode, r.Contacts
 	first.stopClock()
 	return j.store.write(first)
 }

@@ -32,6 +32,8 @@ type Recording struct {
 type Watcher interface {
 	// UnderWay returns the absolute paths of the calls that were let go, and may not have finished.
 	UnderWay() []string
+	// Contacts returns what the command has connected to.
+	Contacts() []string
 	// Recorded is told of each operation, with the recording locked.
 	Recorded(op Operation)
 }
@@ -55,7 +57,7 @@ func (s *Store) Record(op Operation, roots []string, watch Watcher) (*Recording,
 	if err := s.checkNewID(op.ID); err != nil && !s.isWithdrawn(op.ID) {
 		return nil, err
 	}
-	r := &Recording{store: s, watch: watch, job: job{store: s, first: newRecord(op)}}
+	r := &Recording{store: s, watch: watch, job: job{store: s, first: newRecord(op), contacts: watch.Contacts}}
 	for _, root := range roots {
 		r.job.first.Layers = append(r.job.first.Layers, Root{Path: root})
 	}
@@ -95,7 +97,7 @@ func (r *Recording) open() error {
 			held.Close()
 			return err
 		}
-		r.trees = append(r.trees, recordedTree{&live.Tree{Root: dir, Owners: s.owners.In(dir), Blobs: s.blobs, Held: held, Log: func(note *live.Note) error {
+		r.trees = append(r.trees, recordedTree{&live.Tree{Root: dir, Owners: s.owners.In(dir), Blobs: s.sparing, Held: held, Log: func(note *live.Note) error {
 			encoded, err := tree.Encoding.Marshal(loggedNote{Root: i, Note: note})
 			if err == nil {
 				_, err = r.log.Write(encoded)
@@ -105,16 +107,31 @@ func (r *Recording) open() error {
 		r.trees[i].Reset()
 	}
 	var err error
-	if r.log, err = os.OpenFile(path.Join(s.layersDir(), id, notesFile), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600); err != nil {
+	if r.log, err = os.OpenFile(path.Join(s.layersDir(), id, notesFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
 		return err
 	}
-	// After a crash, these are the notes of the segment that was open. The last may be torn.
-	for decoder := tree.Decoding.NewDecoder(r.log); ; {
-		var logged loggedNote
-		if decoder.Decode(&logged) != nil || logged.Root >= len(r.trees) || logged.Note == nil {
-			return nil //nolint:nilerr // that was the last whole one
+	// After a crash, these are the notes of the segment that was open.
+	return s.readNotes(id, func(logged loggedNote) {
+		if logged.Root >= 0 && logged.Root < len(r.trees) {
+			r.trees[logged.Root].Restore(logged.Note)
 		}
-		r.trees[logged.Root].Restore(logged.Note)
+	})
+}
+
+// readNotes visits those of a layer, if it has any. The last may be torn.
+func (s *Store) readNotes(layer string, visit func(loggedNote)) error {
+	log, err := os.Open(path.Join(s.layersDir(), layer, notesFile))
+	if safefs.IsMissing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for decoder := tree.Decoding.NewDecoder(log); ; {
+		var logged loggedNote
+		if decoder.Decode(&logged) != nil || logged.Note == nil {
+			return log.Close()
+		}
+		visit(logged)
 	}
 }
 
@@ -256,6 +273,11 @@ func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, err
 		underWay = r.watch.UnderWay()
 	}
 	epoch, err := s.blobs.Current()
+	// What the command has written is there already, and the reserve is for recording it.
+	for _, t := range r.trees {
+		t.Blobs = s.blobs
+		defer func() { t.Blobs = s.sparing }()
+	}
 	segments, parts := make([]*live.Segment, len(r.trees)), []part(nil)
 	for i := 0; i < len(r.trees) && err == nil; i++ {
 		if segments[i], err = r.trees[i].Read(); err == nil && len(segments[i].Changes) > 0 {
@@ -263,6 +285,7 @@ func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, err
 		}
 	}
 	next := r.job.next(argv, exitCode)
+	next.Continued = !last && !r.job.begun
 	if err == nil && len(parts) > 0 {
 		next, err = s.save(next, parts, func(blobs *blob.Store) error { return blobs.Settle(epoch) })
 	}

@@ -52,10 +52,16 @@ type Operation struct {
 	ExitCode  *int // nil until the command has ended, and if it was lost
 	Started   time.Time
 	Duration  time.Duration
-	Reverts   []string // the operations that a rollback took back
-	SplitFrom string   // the command whose changes these were, before they were set aside
-	Job       string   // the command that went on to make these changes, after its own operation
-	Reason    string   // why it was held or discarded
+	Ended     time.Time // when it came to its state
+	Run       string    // the agent's run that it was part of
+	Reverts   []string  // the operations that a rollback took back, newest first
+	Partial   bool      // the rollback took back only some of their changes, or did so elsewhere
+	Contacts  []string  // what the command connected to, outside the sandbox
+	Places    []string  // the few paths that hold most of its changes; a directory ends in a slash
+	SplitFrom string    // the command whose changes these were, before they were set aside
+	Job       string    // the command that went on to make these changes, after its own operation
+	Continued bool      // its command went on, and may have more operations
+	Reason    string    // why it was held or discarded
 	Summary   Summary
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.
 	RevertedBy string

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,6 +34,14 @@ type record struct {
 	Removed   []string     `cbor:"20,keyasint,omitempty"`
 	SplitFrom string       `cbor:"21,keyasint,omitempty"`
 	Job       string       `cbor:"22,keyasint,omitempty"`
+	Run       string       `cbor:"23,keyasint,omitempty"`
+	Ended     int64        `cbor:"24,keyasint,omitempty"` // when it came to its state, in Unix nanoseconds
+	Partial   bool         `cbor:"25,keyasint,omitempty"`
+	Contacts  []string     `cbor:"26,keyasint,omitempty"`
+	Places    []string     `cbor:"27,keyasint,omitempty"`
+	Continued bool         `cbor:"28,keyasint,omitempty"`
+	// Expiry makes a record of no operation.
+	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
 
 // storedPart is the manifest of a root other than the workspace.
@@ -60,7 +69,7 @@ func newRecord(op Operation) record {
 	return record{
 		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
 		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
-		Profile: op.Profile, Removed: op.Removed,
+		Profile: op.Profile, Removed: op.Removed, Run: op.Run, Partial: op.Partial,
 	}
 }
 
@@ -70,22 +79,33 @@ func (r *record) operation() Operation {
 		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
+		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places,
 		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]},
 	}
 }
 
 func (r *record) summarize(parts []part) {
-	s := ChangeSet{parts: parts}.Summary()
+	set := ChangeSet{workspace: r.Workspace, parts: parts}
+	s := set.Summary()
+	r.Places = set.places()
 	r.Summary = [5]int{s.Added, s.Modified, s.Deleted, s.Renamed, s.Metadata}
 }
 
-func (r *record) landed() bool { return r.State == StateCommitted && r.Summary != [5]int{} }
+func (r *record) written() int64 { return cmp.Or(r.Ended, r.Started) }
+
+// parts returns the manifests that it has.
+func (r *record) parts() []storedPart {
+	if r.Manifest.Size == 0 {
+		return r.Others
+	}
+	return append([]storedPart{{Root: r.Workspace, Manifest: r.Manifest}}, r.Others...)
+}
 
 func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) }
 
 // in returns the record with a new state.
 func (r *record) in(state State, reason string) record {
 	next := *r
-	next.State, next.Reason, next.Applying, next.Layers = state, reason, false, nil
+	next.State, next.Reason, next.Applying, next.Layers, next.Ended = state, reason, false, nil, time.Now().UnixNano()
 	return next
 }

@@ -27,8 +27,11 @@ func (s *Store) recover() error {
 			_ = s.clearLayer(name) // tried again at the next start
 		}
 	}
-	for _, id := range slices.Clone(s.history.order) {
+	for _, running := range s.having(func(m marks) bool { return m.have(markRunning) }) {
+		id := running.String()
 		switch r, _ := s.record(id); {
+		case r.Applying && s.lostItsEnd(r):
+			_ = s.write(r.in(StateCommitted, "the record of its end is damaged"))
 		case r.Applying:
 			// One workspace's trouble must not stop the others. Lock reports it
 			// to whoever next uses that workspace.
@@ -52,6 +55,20 @@ func (s *Store) recover() error {
 		}
 	}
 	return nil
+}
+
+// lostItsEnd reports whether an intent stands only because of damage to the journal.
+// No later command could have begun in its workspace, and to apply it now could undo one's work.
+func (s *Store) lostItsEnd(intent record) bool {
+	if s.Gaps() == 0 {
+		return false
+	}
+	for op := range s.Operations() {
+		if op.Workspace == intent.Workspace && op.Job == "" && op.Started.UnixNano() > intent.Ended {
+			return true
+		}
+	}
+	return false
 }
 
 // holdInterrupted keeps what a command wrote before the daemon died. If it
@@ -97,7 +114,8 @@ func (w *Workspace) resumeIntents() error {
 	w.store.mu.Lock()
 	intents := slices.Clone(w.store.history.intents)
 	w.store.mu.Unlock()
-	for _, id := range intents {
+	for _, intent := range intents {
+		id := intent.ID
 		r, _ := w.store.record(id)
 		if !r.Applying || slices.ContainsFunc(rootsOf(r.Workspace, r.otherRoots()), func(root string) bool { return !w.holds(root) }) {
 			continue
@@ -117,7 +135,7 @@ func (w *Workspace) resume(r record) error {
 		return err
 	}
 	done := r.in(StateCommitted, "")
-	rebased, _, err := w.rebase(set, true)
+	rebased, err := w.rebase(set, true)
 	if skipped, is := errors.AsType[*ConflictError](err); is {
 		done.Reason = fmt.Sprintf("finished after an interruption, during which %v; that was left as it is", skipped)
 	} else if err != nil {

@@ -13,11 +13,12 @@ import (
 // Stage is a command's operation from its start until it is committed, held or
 // discarded. Exactly one of those must end it, unless it is kept open.
 type Stage struct {
-	store  *Store
-	job    job
-	record record // of the changes being collected
-	open   bool
-	layers []*layer
+	store    *Store
+	job      job
+	record   record // of the changes being collected
+	open     bool
+	progress *Progress
+	layers   []*layer
 
 	workspace *Workspace // from Collect on
 	parts     []part
@@ -60,6 +61,11 @@ func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
 	return st, nil
 }
 
+// Report has the stage tell of its work from now on, and ask for what its command has connected to.
+func (st *Stage) Report(progress *Progress, contacts func() []string) {
+	st.progress, st.job.contacts = progress, contacts
+}
+
 // KeepOpen says whether processes still use the layers. While they do, Commit, Hold
 // and Discard end only the operation at hand, and the next Collect begins another.
 func (st *Stage) KeepOpen(open bool) error {
@@ -79,7 +85,10 @@ func (st *Stage) KeepOpen(open bool) error {
 // A *ConflictError means that the changes are known but must not be committed.
 func (st *Stage) Collect(argv []string, exitCode *int) error {
 	st.record = st.job.next(argv, exitCode)
+	st.record.Continued = st.open && !st.job.begun
 	st.workspace = st.store.lock(st.record.Workspace, st.roots())
+	st.workspace.Report(st.progress)
+	st.progress.begin("reading the changes", 0)
 	if err := st.workspace.resumeIntents(); err != nil && !errors.Is(err, ErrNoWorkspace) {
 		return err
 	}
@@ -106,6 +115,9 @@ func (st *Stage) Empty() bool { return len(st.parts) == 0 }
 
 // capture fills in the changes' content, and saves it unless blobs is nil.
 func (st *Stage) capture(blobs *blob.Store) error {
+	if blobs != nil {
+		blobs = st.progress.counting(st.store.sparing, "saving the changes", sizeOf(st.parts, bothSides))
+	}
 	for _, l := range st.layers {
 		if l.result != nil {
 			if err := l.result.Capture(blobs); err != nil {
@@ -197,7 +209,7 @@ func (st *Stage) Discard(reason string) (Operation, error) {
 	if err != nil {
 		// With its layer gone, the next start discards it in the journal too.
 		st.store.mu.Lock()
-		st.store.history.put(st.record.in(StateDiscarded, reason))
+		st.store.history.assume(st.record.in(StateDiscarded, reason))
 		st.store.mu.Unlock()
 		st.finish(false)
 	}

@@ -24,16 +24,21 @@ const formatVersion = 1
 // ErrDamaged means that content or a change list is missing from the store, or fails its check.
 var ErrDamaged = blob.ErrUnavailable
 
+// ErrReserve means that saving a command's changes would leave too little free space.
+var ErrReserve = blob.ErrReserve
+
 // Store is the history kept in one directory. It is safe for concurrent use, but
 // only one process at a time may have the directory open.
 type Store struct {
 	dir, private string
 	owners       tree.Owners
 	blobs        *blob.Store
+	sparing      *blob.Store // the same, for commands
 	journal      *journal.Journal
 	layers       *safefs.Dir
 	kept         *safefs.Dir
 	cleaning     sync.WaitGroup
+	tending      sync.Mutex // held by a collection or a check
 	// checkpoint is called between the steps of every change, so tests can fail each.
 	checkpoint func(step string) error
 
@@ -74,9 +79,15 @@ func Open(dir, private string) (_ *Store, err error) {
 	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
 		return nil, err
 	}
-	if s.journal, err = journal.Open(filepath.Join(dir, "journal"), s.history.replay); err != nil {
+	s.sparing = s.blobs
+	if s.journal, err = journal.Open(filepath.Join(dir, "journal")); err != nil {
 		return nil, err
 	}
+	s.history.journal = s.journal
+	if err := s.loadHistory(); err != nil {
+		return nil, err
+	}
+	_ = os.Remove(s.expiredPath() + ".new") // of a collection that was interrupted
 	return s, s.recover()
 }
 
@@ -111,13 +122,24 @@ func checkFormat(dir string) error {
 func (s *Store) layersDir() string { return filepath.Join(s.dir, "layers") }
 
 // Gaps counts the places where damage has taken records out of the journal.
-func (s *Store) Gaps() int { return s.journal.Breaks() }
+func (s *Store) Gaps() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.history.gaps)
+}
+
+// SetReserve says how many bytes a command's changes must leave free, on a volume
+// of a given size. Rollbacks and collections may use them. Call it before any command.
+func (s *Store) SetReserve(reserve func(volume int64) int64) { s.sparing = s.blobs.Sparing(reserve) }
 
 // Close waits for clean-up, syncs, and releases the store.
 func (s *Store) Close() (err error) {
 	s.cleaning.Wait()
 	if s.journal != nil {
-		err = s.journal.Close()
+		if err = s.journal.Sync(); err == nil {
+			s.saveIndex()
+		}
+		err = errors.Join(err, s.journal.Close())
 	}
 	if s.blobs != nil {
 		s.blobs.Close()

@@ -8,7 +8,7 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/apply"
-	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -17,20 +17,36 @@ var ErrNoWorkspace = errors.New("the workspace was moved or deleted")
 
 // Workspace is the right to change one workspace and some other roots, held until Unlock.
 type Workspace struct {
-	store *Store
-	path  string   // "" for none
-	paths []string // all that are locked
-	roots map[string]*safefs.Dir
+	store    *Store
+	path     string   // "" for none
+	paths    []string // all that are locked
+	roots    map[string]*safefs.Dir
+	progress *Progress
 }
+
+// Path returns that of the workspace, or "".
+func (w *Workspace) Path() string { return w.path }
+
+// Report has the workspace tell of its work.
+func (w *Workspace) Report(progress *Progress) { w.progress = progress }
 
 // Conflict is a path that is in the way of a change, and why.
 type Conflict struct {
 	Path   string // as in an Effect
 	Reason string // continues a sentence that starts with the path
+	// Operation is the one whose rollback it is in the way of, if that is any one.
+	Operation string
 }
 
-// Lasting reports whether approving can never get past the conflict.
-func (c Conflict) Lasting() bool { return c.Reason == apply.ReasonForeign }
+// Lasting reports whether neither approving nor force can get past the conflict.
+func (c Conflict) Lasting() bool {
+	return slices.Contains([]string{tree.ReasonForeign, tree.ReasonNeverSaved, gitrepo.ReasonDangling, gitrepo.ReasonDismantled}, c.Reason)
+}
+
+// Edited reports whether the path is still there, with other content or attributes.
+func (c Conflict) Edited() bool {
+	return c.Reason == tree.ReasonModified || c.Reason == tree.ReasonAdjusted
+}
 
 // InUse reports whether another program has the path open or locked.
 func (c Conflict) InUse() bool { return c.Reason == tree.ReasonOpen || c.Reason == tree.ReasonLocked }
@@ -56,7 +72,7 @@ func conflictError(conflicts []Conflict) error {
 func conflictsIn(workspace, root string, found ...tree.Conflict) []Conflict {
 	conflicts := make([]Conflict, len(found))
 	for i, conflict := range found {
-		conflicts[i] = Conflict{shown(workspace, root, conflict.Path), conflict.Reason}
+		conflicts[i] = Conflict{Path: shown(workspace, root, conflict.Path), Reason: conflict.Reason}
 	}
 	return conflicts
 }
@@ -92,8 +108,8 @@ func (s *Store) lock(workspace string, others []string) *Workspace {
 	for ; ; s.unlocked.Wait() {
 		w.paths = rootsOf(workspace, others)
 		// An interrupted change can be finished only with all of its roots.
-		for _, id := range s.history.intents {
-			if roots := rootsOf(s.history.records[id].Workspace, s.history.records[id].otherRoots()); slices.ContainsFunc(roots, w.holds) {
+		for _, intent := range s.history.intents {
+			if roots := rootsOf(intent.Workspace, intent.otherRoots()); slices.ContainsFunc(roots, w.holds) {
 				w.paths = append(w.paths, roots...)
 			}
 		}
@@ -147,130 +163,37 @@ func (w *Workspace) Unlock() {
 	s.unlocked.Broadcast()
 }
 
-// Rebase returns what remains of a change set in the workspace as it is now, and
-// the directories that stay because of files that the set does not know. It
-// writes nothing. If a path is neither as the set found it nor as the set leaves
-// it, the error is a *ConflictError.
-func (w *Workspace) Rebase(set ChangeSet) (remaining ChangeSet, kept []string, err error) {
-	return w.rebase(set, false)
-}
-
-func (w *Workspace) rebase(set ChangeSet, resuming bool) (remaining ChangeSet, kept []string, err error) {
-	remaining = ChangeSet{workspace: set.workspace, blobs: w.store.blobs}
+// rebase returns what remains of a change set, which it uses up, in the workspace as
+// it is now. If a path is neither as the set found it nor as the set leaves it, the
+// error is a *ConflictError.
+func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
+	remaining := ChangeSet{workspace: set.workspace, blobs: w.store.blobs}
 	var conflicts []Conflict
 	for _, p := range set.parts {
-		root, err := w.root(p.root)
+		d, err := w.newDraft(p.root)
 		if p.transient && errors.Is(err, ErrNoWorkspace) {
 			continue
 		} else if err != nil {
-			return remaining, nil, err
+			return remaining, err
 		}
-		rebased, err := w.store.owners.In(root).Rebase(root, w.store.pastRefreshes(root, p), resuming)
+		d.Resuming, d.transient = resuming, p.transient
+		found, err := d.Add(p.changes)
 		if err != nil {
-			return remaining, nil, err
+			return remaining, err
 		}
-		for _, conflict := range rebased.Conflicts {
-			if !p.transient || conflict.Reason != tree.ReasonDeleted {
-				conflicts = append(conflicts, conflictsIn(set.workspace, p.root, conflict)...)
-			}
-		}
-		for _, change := range rebased.Changes {
-			if safefs.Within(w.store.private, p.root) && filepath.Join(p.root, change.Path) == w.store.private {
-				conflicts = append(conflicts, Conflict{shown(set.workspace, p.root, change.Path), reasonOwnState})
-			}
-		}
-		for _, dir := range rebased.Kept {
-			kept = append(kept, shown(set.workspace, p.root, dir))
-		}
-		if p.changes = rebased.Changes; len(p.changes) > 0 {
+		conflicts = slices.Concat(conflicts, conflictsIn(set.workspace, p.root, found...), w.ownState(d))
+		if p.changes = d.Changes; len(p.changes) > 0 {
 			remaining.parts = append(remaining.parts, p)
 		}
 	}
-	return remaining, kept, conflictError(conflicts)
+	return remaining, conflictError(conflicts)
 }
 
-// Applied is the outcome of changing a workspace.
-type Applied struct {
-	Operation Operation
-	// Unlinked lists the paths that came back as separate copies, because the
-	// files that they were hard links to have changed or gone.
-	Unlinked []string
-}
-
-// Apply makes a set from Rebase real, wholly or not at all, as the new operation op.
-func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
-	if err := w.store.checkNewID(op.ID); err != nil {
-		return Applied{}, err
+func (w *Workspace) ownState(d *rootDraft) []Conflict {
+	if name, err := filepath.Rel(d.root, w.store.private); err == nil && safefs.Within(w.store.private, d.root) && d.Changed(name) {
+		return []Conflict{{Path: shown(w.path, d.root, name), Reason: reasonOwnState}}
 	}
-	op.Workspace = w.path
-	r := newRecord(op)
-	r.ExitCode = new(0)
-	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
-}
-
-// Approve applies the held operation with this full ID, checking every path again.
-func (w *Workspace) Approve(id string) (Applied, error) {
-	r, err := w.held(id)
-	if err != nil {
-		return Applied{}, err
-	}
-	set, err := w.store.Changes(id)
-	if err == nil {
-		set, _, err = w.Rebase(set)
-	}
-	if err != nil {
-		return Applied{}, err
-	}
-	return w.saveAndApply(r, set.parts)
-}
-
-// TakeBack undoes what the committed operation with this full ID did at and below
-// the paths, which are as in an Effect, as the new operation undo. Those changes
-// become the operation aside, held or discarded.
-func (w *Workspace) TakeBack(id string, paths []string, undo, aside Operation) error {
-	r, _ := w.store.record(id)
-	set, err := w.store.Changes(id)
-	if err != nil {
-		return err
-	}
-	_, set.parts = split(set.parts, r.Workspace, paths)
-	back, _, err := w.Rebase(set.Inverse())
-	if err == nil {
-		_, err = w.Apply(undo, back)
-	}
-	if err == nil {
-		r, err = w.store.save(r.in(aside.State, aside.Reason), set.parts, func(*blob.Store) error { return nil })
-	}
-	if r.ID, r.SplitFrom = aside.ID, id; err != nil {
-		return err
-	}
-	return w.store.writeDurably(r)
-}
-
-// ErrNotHeld means that an operation is not waiting for a decision.
-var ErrNotHeld = errors.New("the operation is not held")
-
-func (w *Workspace) held(id string) (record, error) {
-	r, _ := w.store.record(id)
-	if r.State != StateHeld || r.Workspace != w.path {
-		return r, ErrNotHeld
-	}
-	return r, nil
-}
-
-// Reject discards the held operation with this full ID. Its content stays saved.
-func (s *Store) Reject(id string) (Operation, error) {
-	r, _ := s.record(id)
-	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
-		defer w.Unlock()
-	} else if !errors.Is(err, ErrNoWorkspace) && r.State == StateHeld {
-		return Operation{}, err
-	}
-	if r, _ = s.record(id); r.State != StateHeld {
-		return Operation{}, ErrNotHeld
-	}
-	r = r.in(StateDiscarded, "it was rejected")
-	return r.operation(), s.writeDurably(r)
+	return nil
 }
 
 // announce tells the running stages which paths have just been replaced.

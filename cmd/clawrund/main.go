@@ -46,6 +46,7 @@ func serveCommand() *cobra.Command {
 	flags := serve.Flags()
 	flags.StringVar((*string)(&options.Home), "home", "", "the state directory")
 	flags.StringVar(&options.AlsoHidden, "also-hidden", "", "another state directory to hide")
+	flags.StringVar(&options.Settings, "settings", "", "the file of settings")
 	flags.IntVar(&options.UID, "uid", 0, "the user's ID outside this user namespace")
 	flags.IntVar(&options.GID, "gid", 0, "the user's group ID outside this user namespace")
 	flags.DurationVar(&options.IdleTimeout, "idle-timeout", 0, "how long to stay without clients")

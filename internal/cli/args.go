@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/display"
 	"clawrun/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool,
 		return nil, false, misusedRun("unknown flag %s", rest[0])
 	case !strings.ContainsAny(rest[0], "./") && strings.IndexAny(rest[0], "-+") != 0:
 		if info, err := os.Stat(rest[0]); err != nil || info.IsDir() {
-			return nil, false, misusedRun("%q is neither a verb nor a script here; to run a program, write `clawrun -- %s`", rest[0], commandLine(rest))
+			return nil, false, misusedRun("%q is neither a verb nor a script here; to run a program, write `clawrun -- %s`", rest[0], display.CommandLine(rest))
 		}
 	}
 	return append([]string{"bash"}, rest...), true, nil

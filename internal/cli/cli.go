@@ -5,7 +5,6 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -19,6 +18,7 @@ import (
 // Exit statuses other than a command's own.
 const (
 	exitConflict = 1
+	exitDamaged  = 1
 	exitUsage    = 2
 	exitHeld     = 75
 	exitDenied   = 77
@@ -33,6 +33,11 @@ type app struct {
 	// misuse is the exit status for bad usage. It is 125 wherever a command's own
 	// status could be taken for it.
 	misuse int
+	status int // of a verb that has printed its answer
+
+	colours  when
+	noPager  bool
+	endPager func()
 }
 
 func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFailed} }
@@ -43,10 +48,10 @@ func Clawrun(args []string) int {
 	a := newApp()
 	options := &runOptions{}
 	root := rootCommand(options)
-	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(),
+	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
 		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand())
-	if len(args) > 0 && args[0] == "rollback" {
+	if len(args) > 0 && slices.Contains([]string{"rollback", "undo", "redo"}, args[0]) {
 		a.misuse = exitUsage
 	}
 	isVerb := func(verb *cobra.Command) bool { return verb.Name() == args[0] }
@@ -71,14 +76,10 @@ func (a *app) execute(root *cobra.Command, args []string) int {
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra would read os.Args
 	root.SetFlagErrorFunc(func(verb *cobra.Command, err error) error { return misused(verb, "%v", err) })
-	err := root.Execute()
-	if err == nil {
-		err = a.out.Flush()
-	}
-	if err != nil {
+	if err := a.flush(root.Execute()); err != nil {
 		return a.report(err)
 	}
-	return 0
+	return a.status
 }
 
 func misused(verb *cobra.Command, format string, args ...any) error {
@@ -87,10 +88,7 @@ func misused(verb *cobra.Command, format string, args ...any) error {
 
 // report is the one place where an error becomes words and an exit status.
 func (a *app) report(err error) int {
-	failure, is := errors.AsType[*wire.Failure](err)
-	if !is {
-		failure = wire.Fail(wire.Failed, "%v", err)
-	}
+	failure := wire.AsFailure(err)
 	if a.json {
 		_ = a.printJSON(struct {
 			Error *wire.Failure `json:"error"`
@@ -101,10 +99,10 @@ func (a *app) report(err error) int {
 	switch failure.Kind {
 	case wire.Misused:
 		return a.misuse
-	case wire.UnknownID:
+	case wire.UnknownID, wire.Expired:
 		return exitUsage
 	case wire.Conflicts:
-		sayConflicts(failure.Conflicts)
+		sayConflicts(failure)
 		return exitConflict
 	case wire.Denied:
 		return exitDenied
@@ -124,6 +122,16 @@ func (a *app) printJSON(value any) error {
 
 // verb completes a subcommand that prints data and takes no argument, or one ID.
 func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+	return a.verbAnywhere(command, takesID, func(daemon client.Client, ref wire.Ref) error {
+		if daemon.Inside {
+			return fmt.Errorf("%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
+		}
+		return run(daemon, ref)
+	})
+}
+
+// verbAnywhere is verb for one that works inside a command too.
+func (a *app) verbAnywhere(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
 	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	if command.Args == nil {
 		command.Args = func(_ *cobra.Command, args []string) error {
@@ -137,11 +145,8 @@ func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client,
 		}
 	}
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		if insideSandbox() {
-			return fmt.Errorf("%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
-		}
 		daemon, err := client.New()
-		if err != nil {
+		if daemon.Inside = insideSandbox(); err != nil && !daemon.Inside {
 			return err
 		}
 		var ref wire.Ref
@@ -155,7 +160,7 @@ func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client,
 
 // ask makes a request, and passes on what the daemon has to say besides.
 func (a *app) ask(daemon client.Client, request wire.Request) (wire.Reply, error) {
-	reply, err := daemon.Ask(request, a.out)
+	reply, err := daemon.Ask(request, nil)
 	say(reply.Notes...)
 	return reply, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/wire"
 )
 
@@ -21,16 +22,16 @@ func (a *app) statusCommand() *cobra.Command {
 		if a.json {
 			return a.printJSON(status)
 		}
-		fmt.Fprintf(a.out, "home        %s\n", harmless(status.Home))
+		fmt.Fprintf(a.out, "home        %s\n", display.Harmless(status.Home))
 		if !status.Running {
 			fmt.Fprintln(a.out, "daemon      not running; the next command starts it")
 			return nil
 		}
 		fmt.Fprintf(a.out, "daemon      pid %d\n", status.Daemon.PID)
-		fmt.Fprintf(a.out, "containerd  --address %s --namespace %s\n", word(status.Containerd.Address), status.Containerd.Namespace)
+		fmt.Fprintf(a.out, "containerd  --address %s --namespace %s\n", display.Word(status.Containerd.Address), status.Containerd.Namespace)
 		for _, task := range status.Tasks {
 			fmt.Fprintf(a.out, "task        %s, pid %d, %s running, in %s, profile %s\n",
-				task.ID, task.PID, count(task.Commands, "command"), harmless(cmp.Or(task.Workspace, "no workspace")), harmless(task.Profile))
+				task.ID, task.PID, count(task.Commands, "command"), display.Harmless(cmp.Or(task.Workspace, "no workspace")), display.Harmless(task.Profile))
 		}
 		return nil
 	})

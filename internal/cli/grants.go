@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 )
@@ -101,7 +102,7 @@ func (a *app) revokeCommand() *cobra.Command {
 			removed = append(removed, reply.Grants...)
 		}
 		if len(removed) == 0 {
-			return wire.Fail(wire.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, commandLine(g.args))
+			return wire.Fail(wire.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, display.CommandLine(g.args))
 		}
 		return a.confirm("Revoked %s in %s.\n", removed)
 	})
@@ -112,13 +113,13 @@ func (a *app) confirm(format string, changed []wire.Grant) error {
 		return a.printJSON(changed)
 	}
 	for _, grant := range changed {
-		fmt.Fprintf(a.out, format, describeGrant(grant), harmless(grant.Workspace))
+		fmt.Fprintf(a.out, format, describeGrant(grant), display.Harmless(grant.Workspace))
 	}
 	return nil
 }
 
 func describeGrant(grant wire.Grant) string {
-	text := strings.TrimSpace(string(grant.Kind) + " " + harmless(grant.Value))
+	text := strings.TrimSpace(string(grant.Kind) + " " + display.Harmless(grant.Value))
 	if grant.Kind == wire.GrantPath {
 		text += map[bool]string{false: " (to read)", true: " (to write)"}[grant.Writable]
 	}
@@ -141,7 +142,7 @@ func (a *app) grantsCommand() *cobra.Command {
 		table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 		for _, grant := range listed {
 			if all {
-				fmt.Fprint(table, harmless(grant.Workspace), "\t")
+				fmt.Fprint(table, display.Harmless(grant.Workspace), "\t")
 			}
 			fmt.Fprintln(table, describeGrant(grant))
 		}

@@ -9,20 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/wire"
 )
 
 func (a *app) psCommand() *cobra.Command {
 	ps := &cobra.Command{Use: "ps", Short: "List the running commands and background jobs, with their PIDs inside"}
-	a.verb(ps, false, func(daemon client.Client, _ wire.Ref) error { return a.printJobs(daemon.Jobs()) })
-	outside := ps.RunE
-	ps.RunE = func(verb *cobra.Command, args []string) error {
-		if insideSandbox() {
-			return a.printJobs(client.JobsOfTask())
-		}
-		return outside(verb, args)
-	}
-	return ps
+	return a.verbAnywhere(ps, false, func(daemon client.Client, _ wire.Ref) error { return a.printJobs(daemon.Jobs()) })
 }
 
 func (a *app) printJobs(jobs []wire.Job, err error) error {
@@ -37,7 +30,7 @@ func (a *app) printJobs(jobs []wire.Job, err error) error {
 		const most = 6
 		var parts []string
 		for _, process := range job.Processes[:min(most, len(job.Processes))] {
-			parts = append(parts, fmt.Sprintf("%s(%d)", harmless(process.Name), process.PID))
+			parts = append(parts, fmt.Sprintf("%s(%d)", display.Harmless(process.Name), process.PID))
 		}
 		if more := len(job.Processes) - most; more > 0 {
 			parts = append(parts, fmt.Sprint("+", more))
@@ -47,7 +40,7 @@ func (a *app) printJobs(jobs []wire.Job, err error) error {
 		}
 		standing := map[bool]string{false: "foreground", true: "background"}[job.Background]
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", job.ID, job.Started.Local().Format(time.DateTime), standing, job.Mode,
-			strings.Join(parts, " "), harmless(job.Workspace), shorten(commandLine(job.Argv)))
+			strings.Join(parts, " "), display.Harmless(job.Workspace), shorten(display.CommandLine(job.Argv)))
 	}
 	return table.Flush()
 }

@@ -1,19 +1,20 @@
 package cli
 
 import (
-	"fmt"
-	"os"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/safefs"
+	"clawrun/internal/settings"
 	"clawrun/internal/wire"
 )
 
@@ -21,32 +22,78 @@ func (a *app) logCommand() *cobra.Command {
 	var query wire.Log
 	var limit uint
 	log := &cobra.Command{
-		Use:   "log [-n N] [--all] [-- PATH...]",
+		Use:   "log [flags] [-- PATH...]",
 		Short: "List operations, newest first",
-		Args:  cobra.ArbitraryArgs,
+		Example: `  clawrun log --since 2h --deleted     what deleted something lately
+  clawrun log -- src/main.go           what changed that file`,
+		Args: cobra.ArbitraryArgs,
 	}
-	log.Flags().UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
-	log.Flags().BoolVar(&query.All, "all", false, "also list commands that changed nothing")
-	return a.verb(log, false, func(daemon client.Client, _ wire.Ref) error {
-		here, _ := syscall.Getwd() // without one, only absolute paths match
-		if query.Limit = int(limit); !log.Flags().Changed("number") {
+	flags := log.Flags()
+	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
+	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing")
+	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
+	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command or intent, in any case")
+	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, at PATH if one is given")
+	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
+	a.forReading(log)
+	return a.verbAnywhere(log, false, func(daemon client.Client, _ wire.Ref) error {
+		if query.Limit = int(limit); !flags.Changed("number") {
 			query.Limit = -1
 		}
-		for _, path := range log.Flags().Args() {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(here, path)
-			}
-			query.Paths = append(query.Paths, physical(filepath.Clean(path)))
-		}
-		reply, err := a.ask(daemon, wire.Request{Log: &query})
-		if err != nil {
+		if err := refuseEmpty(log, "run"); err != nil {
 			return err
 		}
-		if a.json {
-			return a.printJSON(append([]wire.Operation{}, reply.Operations...))
+		for _, path := range userPaths(flags.Args()) {
+			query.Paths = append(query.Paths, path.Absolute)
 		}
-		return a.printLog(reply.Operations, here)
+		reply, err := a.ask(daemon, wire.Request{Log: &query})
+		switch {
+		case err != nil:
+		case a.json:
+			err = a.printJSON(append([]wire.Operation{}, reply.Operations...))
+		case len(reply.Operations) > 0:
+			a.page()
+			a.printLog(reply.Operations, "")
+		case onTerminal():
+			say("no operations to list")
+		}
+		return err
 	})
+}
+
+// moment is the value of --since.
+type moment time.Time
+
+func (*moment) String() string { return "" }
+func (*moment) Type() string   { return "when" }
+
+func (m *moment) Set(text string) error {
+	var age settings.Age
+	if age.Set(text) == nil {
+		*m = moment(time.Now().Add(-time.Duration(age)))
+		return nil
+	}
+	for _, candidate := range []string{text, time.Now().Format(time.DateOnly) + " " + text} {
+		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+			if parsed, err := time.ParseInLocation(layout, candidate, time.Local); err == nil {
+				*m = moment(parsed)
+				return nil
+			}
+		}
+	}
+	return errors.New("write it like 90m, 2d, 14:30 or 2026-01-02")
+}
+
+func userPaths(written []string) (paths []wire.Path) {
+	here, _ := syscall.Getwd() // an operation may have removed it
+	for _, path := range written {
+		absolute := path
+		if !filepath.IsAbs(path) {
+			absolute = filepath.Join(here, path)
+		}
+		paths = append(paths, wire.Path{Written: path, Absolute: physical(filepath.Clean(absolute)), Dir: here})
+	}
+	return paths
 }
 
 // physical resolves the symlinks above a path, which itself may be gone.
@@ -61,46 +108,68 @@ func physical(path string) string {
 	return filepath.Join(physical(dir), filepath.Base(path))
 }
 
-func (a *app) printLog(ops []wire.Operation, here string) error {
-	if len(ops) == 0 {
-		if client.IsTerminal(int(os.Stdout.Fd())) {
-			say("no operations to list")
-		}
-		return nil
-	}
+func (a *app) printLog(ops []wire.Operation, indent string) {
+	here, _ := syscall.Getwd()
 	elsewhere := slices.ContainsFunc(ops, func(op wire.Operation) bool { return op.Workspace != "" && !safefs.Within(here, op.Workspace) })
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	var rows table
 	for _, op := range ops {
-		row := fmt.Sprintf("%s\t%s\t%s\t%v\t", op.ID, op.Started.Local().Format(time.DateTime), standing(op), op.Summary)
+		summary, workspace, command := cell{op.Summary.String(), plain}, "", shorten(display.Harmless(op.Command))
+		if op.Summary.Deleted > 0 {
+			summary.colour = red
+		}
 		if elsewhere {
-			row += harmless(op.Workspace) + "\t"
+			workspace = display.Harmless(op.Workspace)
 		}
 		if op.Job != "" {
-			row += "(job " + op.Job + ") "
+			command = "(job " + op.Job + ") " + command
 		}
-		fmt.Fprintln(table, row+shorten(commandLine(op.Argv)))
+		if len(op.Places) > 0 {
+			command += a.paint(faint, "  # "+places(op))
+		}
+		rows = append(rows, []cell{
+			{indent + op.ID, yellow}, {ago(op.Started), plain}, standing(op), summary, {workspace, faint}, {runLabel(op.Run), cyan}, {command, plain},
+		})
 	}
-	return table.Flush()
+	a.printTable(rows, 2)
+}
+
+func places(op wire.Operation) string {
+	return shorten(display.Harmless(strings.Join(op.Places, ", ")))
+}
+
+// runLabel cuts an agent's long ID to a prefix, which --run takes too.
+func runLabel(run string) string {
+	if runes := []rune(run); len(runes) > 24 {
+		run = string(runes[:13])
+	} else if run == "" {
+		return ""
+	}
+	return "run " + display.Word(run)
 }
 
 // standing is the one thing most worth knowing about an operation's fate.
-func standing(op wire.Operation) string {
+func standing(op wire.Operation) cell {
 	switch {
 	case op.RolledBackBy != "":
-		return "rolled back"
-	case op.State != "committed" || op.ExitCode == nil:
-		return op.State
+		return cell{"rolled back", faint}
+	case op.State == "held", op.State == "running":
+		return cell{op.State, bold}
+	case op.State != "committed":
+		return cell{op.State, faint}
+	case op.ExitCode == nil:
+		return cell{op.State, plain}
 	case *op.ExitCode != 0:
-		return "exit " + strconv.Itoa(*op.ExitCode)
+		return cell{"exit " + strconv.Itoa(*op.ExitCode), red}
 	default:
-		return "ok"
+		return cell{"ok", green}
 	}
 }
 
-func shorten(line string) string {
-	const longest = 200
-	if runes := []rune(line); len(runes) > longest {
-		return string(runes[:longest]) + "..."
+func refuseEmpty(verb *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if flag := verb.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return misused(verb, "--%s cannot be empty", name)
+		}
 	}
-	return line
+	return nil
 }

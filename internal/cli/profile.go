@@ -10,6 +10,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/display"
 	"clawrun/internal/home"
 	"clawrun/profiles"
 )
@@ -68,7 +69,7 @@ func (a *app) listProfiles(library profiles.Library, _ string) error {
 	}
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 	for _, e := range entries {
-		fmt.Fprintf(table, "%s\t%s\n", harmless(e.Name), harmless(cmp.Or(e.Error, e.Description)))
+		fmt.Fprintf(table, "%s\t%s\n", display.Harmless(e.Name), display.Harmless(cmp.Or(e.Error, e.Description)))
 	}
 	return table.Flush()
 }
@@ -103,6 +104,6 @@ func (a *app) checkProfile(library profiles.Library, reference string) error {
 			Valid bool `json:"valid"`
 		}{true})
 	}
-	fmt.Fprintf(a.out, "%s is valid.\n", harmless(reference))
+	fmt.Fprintf(a.out, "%s is valid.\n", display.Harmless(reference))
 	return nil
 }

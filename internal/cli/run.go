@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/hint"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
@@ -65,7 +66,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if reply.Ran.Obstacles != nil {
 		op := reply.Ran.Operation
 		line := hint.Failure{
-			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Home: here.Home, Removed: op.RemovedEnv, Profile: op.Profile, Quote: word,
+			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Home: here.Home, Removed: op.RemovedEnv, Profile: op.Profile, Quote: display.Word,
 		}.Line()
 		if unsuitable != "" && line == "" {
 			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)
@@ -74,7 +75,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 			say(line)
 		}
 	}
-	o.tell(reply.Ran.Operation)
+	o.tell(reply.Ran.Operation, reply.Changes)
 	if reply.Ran.TimedOut {
 		return exitTimedOut, nil
 	}
@@ -109,11 +110,11 @@ func (o *runOptions) writeID(id string) error {
 	return nil
 }
 
-func (o *runOptions) tell(op wire.Operation) {
+func (o *runOptions) tell(op wire.Operation, changes []wire.Change) {
 	switch {
 	case o.dryRun:
 		say(fmt.Sprintf("dry run, nothing was kept: %v", op.Summary))
-		for _, change := range op.Changes {
+		for _, change := range changes {
 			say(changeLine(change))
 		}
 	case op.Summary != wire.Summary{} && client.IsTerminal(2):

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
+	"time"
 	"unicode/utf8"
 
-	"clawrun/internal/client"
+	"clawrun/internal/display"
 	"clawrun/internal/wire"
 )
 
@@ -17,81 +15,38 @@ import (
 func say(lines ...string) {
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString("clawrun: " + harmless(strings.ReplaceAll(line, "\n", "; ")) + "\n")
+		text.WriteString("clawrun: " + display.Harmless(strings.ReplaceAll(line, "\n", "; ")) + "\n")
 	}
 	if text.Len() > 0 {
 		fmt.Fprint(os.Stderr, text.String())
 	}
 }
 
-// harmless escapes what a terminal would act on. Names and arguments come from
-// commands, and must not be able to redraw the history.
-func harmless(text string) string {
-	var escaped strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			escaped.WriteRune(r)
-		} else {
-			escaped.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+func sayConflicts(failure *wire.Failure) {
+	const most = 20
+	for _, conflict := range failure.Conflicts[:min(most, len(failure.Conflicts))] {
+		line := fmt.Sprintf("  %s: %s", display.Word(conflict.Path), conflict.Reason)
+		switch {
+		case conflict.InUse:
+			line += " (end that first; `clawrun ps` lists the jobs)"
+		case conflict.By != "":
+			line += " (last by operation " + conflict.By + ")"
+		case conflict.Later:
+			line += " (outside clawrun)"
 		}
-		text = text[size:]
+		say(line)
 	}
-	return escaped.String()
-}
-
-// word quotes an argument as bash would read it back.
-func word(argument string) string {
-	plain := func(r rune) bool {
-		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("%+,-./:=@_", r)
+	if len(failure.Conflicts) > most {
+		say(fmt.Sprintf("  and %d more, which --json lists", len(failure.Conflicts)-most))
 	}
-	switch {
-	case argument != "" && strings.TrimFunc(argument, plain) == "":
-		return argument
-	case harmless(argument) != argument:
-		return "$'" + harmless(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(argument)) + "'"
-	default:
-		return "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
-	}
-}
-
-func commandLine(argv []string) string {
-	words := make([]string, len(argv))
-	for i, argument := range argv {
-		words[i] = word(argument)
-	}
-	return strings.Join(words, " ")
-}
-
-func changeName(change wire.Change) string {
-	name := word(change.Path)
-	if change.Type == "directory" {
-		name += "/"
-	}
-	if change.From != "" {
-		name = word(change.From) + name[len(word(change.Path)):] + " -> " + name
-	}
-	return name
-}
-
-func changeLine(change wire.Change) string {
-	return fmt.Sprintf("  %-8s  %s", change.Change, changeName(change))
-}
-
-func sayConflicts(conflicts []wire.Conflict) {
-	const most = 50
-	for _, conflict := range conflicts[:min(most, len(conflicts))] {
-		by := "outside clawrun"
-		if conflict.By != "" {
-			by = "last by operation " + conflict.By
+	width := 0
+	for i, remedy := range failure.Remedies {
+		if width = max(width, min(60, len(remedy.Command))); i == 0 {
+			say("ways forward:")
 		}
-		if strings.HasPrefix(conflict.Reason, "is open") {
-			by = "end that first; `clawrun ps` lists the jobs"
-		}
-		say(fmt.Sprintf("  %s: %s (%s)", word(conflict.Path), conflict.Reason, by))
 	}
-	if len(conflicts) > most {
-		say(fmt.Sprintf("  and %d more, which --json lists", len(conflicts)-most))
+	for _, remedy := range failure.Remedies {
+		say(fmt.Sprintf("  %-*s  # %s", width, remedy.Command, remedy.Effect))
 	}
 }
 
@@ -102,17 +57,53 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// patchOutput is stdout. On a terminal it shows escape characters instead of obeying them.
-func (a *app) patchOutput() io.Writer {
-	if client.IsTerminal(int(os.Stdout.Fd())) {
-		return withoutEscapes{a.out}
+func shorten(line string) string {
+	const longest = 200
+	if runes := []rune(line); len(runes) > longest {
+		return string(runes[:longest]) + "..."
 	}
-	return a.out
+	return line
 }
 
-type withoutEscapes struct{ io.Writer }
+// ago keeps to the smaller unit for a while, which tells more.
+func ago(t time.Time) string {
+	switch age := time.Since(t); {
+	case age < 2*time.Second:
+		return "just now"
+	case age < 90*time.Second:
+		return count(int(age.Seconds()), "second") + " ago"
+	case age < 2*time.Hour:
+		return count(int(age.Minutes()), "minute") + " ago"
+	case age < 48*time.Hour:
+		return count(int(age.Hours()), "hour") + " ago"
+	default:
+		return count(int(age.Hours()/24), "day") + " ago"
+	}
+}
 
-func (w withoutEscapes) Write(data []byte) (int, error) {
-	_, err := strings.NewReplacer("\x1b", "^[", "\r", "^M", "\b", "^H", "\u009b", `\u009b`).WriteString(w.Writer, string(data))
-	return len(data), err
+type cell struct {
+	text string
+	colour
+}
+
+// table is rows of equally many cells. A column that is empty throughout is left out.
+type table [][]cell
+
+func (a *app) printTable(rows table, gap int) {
+	const widest = 60
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, c := range row {
+			widths[i] = max(widths[i], min(widest, utf8.RuneCountInString(c.text)))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, c := range row {
+			if widths[i] > 0 {
+				line.WriteString(a.paint(c.colour, c.text) + strings.Repeat(" ", gap+max(0, widths[i]-utf8.RuneCountInString(c.text))))
+			}
+		}
+		fmt.Fprintln(a.out, strings.TrimRight(line.String(), " "))
+	}
 }

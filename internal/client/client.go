@@ -2,13 +2,14 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,15 +21,22 @@ import (
 // ErrNotRunning means that no daemon is listening.
 var ErrNotRunning = errors.New("clawrund is not running")
 
+var errOlderDaemon = errors.New("a clawrund of an older release is still running commands or jobs, and is replaced once they have ended; " +
+	"`clawrun stop` ends them now, and keeps what they have written")
+
 type conn = ipc.Conn[wire.Request, wire.Reply]
 
 // Client is the way to one state directory's daemon.
-type Client struct{ Home home.Dir }
+type Client struct {
+	Home home.Dir
+	// Inside a command, the way is through the desk.
+	Inside bool
+}
 
 // New returns the client that the environment selects.
 func New() (Client, error) {
 	dir, err := home.Find()
-	return Client{dir}, err
+	return Client{Home: dir}, err
 }
 
 func (c Client) dial() (*conn, error) {
@@ -59,33 +67,48 @@ func (c Client) send(request wire.Request, fds []int) (*conn, error) {
 	case err != nil, sendErr != nil && greeting.Hello == wire.Version:
 		daemon.Close()
 		return nil, ErrNotRunning // it was leaving
-	case greeting.Hello != wire.Version:
+	case greeting.Hello < wire.Version:
 		daemon.Close()
-		return nil, errors.New("the running clawrund is from another release; run `clawrun stop`, and try again")
+		return nil, errOlderDaemon
+	case greeting.Hello > wire.Version:
+		daemon.Close()
+		return nil, errors.New("the running clawrund is from a newer release; use the clawrun that came with it, or run `clawrun stop` and try again")
 	}
 	return daemon, nil
 }
 
-// sendOrStart is send, with the daemon started if need be.
+// sendOrStart is send, with the daemon started if need be. An older daemon leaves
+// when it hears of this one, as soon as it has no work under way.
 func (c Client) sendOrStart(request wire.Request, fds []int) (*conn, error) {
-	const attempts = 5
-	for range attempts {
-		if daemon, err := c.send(request, fds); !errors.Is(err, ErrNotRunning) {
-			return daemon, err
-		}
-		if err := launch(); err != nil {
-			return nil, err
-		}
-	}
-	return nil, fmt.Errorf("clawrund keeps ending as soon as it has started; %s may say why", c.Home.Log())
-}
-
-func launch() error {
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	clawrund := filepath.Join(filepath.Dir(self), "clawrund")
+	request.Built = wire.Built(clawrund)
+	const mostLaunches, patience = 5, time.Minute
+	var waiting statusLine
+	defer waiting.clear()
+	for launches, started := 0, time.Now(); launches < mostLaunches; {
+		daemon, err := c.send(request, fds)
+		switch {
+		case errors.Is(err, errOlderDaemon) && time.Since(started) < patience:
+			if time.Sleep(50 * time.Millisecond); time.Since(started) > time.Second {
+				waiting.show(wire.Progress{Step: "waiting for the commands of an older clawrund to end"})
+			}
+		case !errors.Is(err, ErrNotRunning):
+			return daemon, err
+		default:
+			launches++
+			if err := launch(clawrund, self); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nil, fmt.Errorf("clawrund keeps ending as soon as it has started, as it would if it were older than clawrun; %s may say why", c.Home.Log())
+}
+
+func launch(clawrund, self string) error {
 	said, err := exec.Command(clawrund).CombinedOutput()
 	if cause, explained := strings.CutPrefix(strings.TrimSpace(string(said)), "clawrund: "); err != nil && explained {
 		return errors.New(cause)
@@ -95,11 +118,19 @@ func launch() error {
 	return nil
 }
 
-// await reads replies up to the last, and passes the others to progress. The
-// error is the last reply's Failure, if it has one.
-func (c Client) await(daemon *conn, progress func(wire.Reply, []int) error) (wire.Reply, error) {
+// await reads replies up to the last, in which it gathers the lists, and passes
+// the others to each, if it is set. The error is the last reply's Failure, if it has one.
+func (c Client) await(receive func() (wire.Reply, []int, error), each func(wire.Reply, []int) error) (wire.Reply, error) {
+	var status statusLine
+	var gathered wire.Reply
 	for {
-		reply, fds, err := daemon.Receive()
+		reply, fds, err := receive()
+		if reply.Progress != nil {
+			status.show(*reply.Progress)
+			continue
+		}
+		status.clear()
+		gathered.Changes, gathered.Stats = append(gathered.Changes, reply.Changes...), append(gathered.Stats, reply.Stats...)
 		switch {
 		case err != nil:
 			return reply, fmt.Errorf("clawrund ended before it had finished (see %s); `clawrun log` starts it again, "+
@@ -107,25 +138,44 @@ func (c Client) await(daemon *conn, progress func(wire.Reply, []int) error) (wir
 		case reply.Failure != nil:
 			return reply, reply.Failure
 		case reply.Done:
+			reply.Changes, reply.Stats = gathered.Changes, gathered.Stats
 			return reply, nil
-		}
-		if err := progress(reply, fds); err != nil {
-			return reply, err
+		case each != nil:
+			if err := each(reply, fds); err != nil {
+				return reply, err
+			}
 		}
 	}
 }
 
-// Ask makes a request other than Run, and writes any streamed output to output.
-func (c Client) Ask(request wire.Request, output io.Writer) (wire.Reply, error) {
+// Ask makes a request other than Run, and passes the replies before the last to each, if it is set.
+func (c Client) Ask(request wire.Request, each func(wire.Reply) error) (wire.Reply, error) {
+	pass := func(reply wire.Reply, _ []int) error { return each(reply) }
+	if each == nil {
+		pass = nil
+	}
+	if c.Inside {
+		return c.askDesk(request, pass)
+	}
 	daemon, err := c.sendOrStart(request, nil)
 	if err != nil {
 		return wire.Reply{}, err
 	}
 	defer daemon.Close()
-	return c.await(daemon, func(reply wire.Reply, _ []int) error {
-		_, err := output.Write(reply.Output)
-		return err
-	})
+	return c.await(daemon.Receive, pass)
+}
+
+func (c Client) askDesk(request wire.Request, each func(wire.Reply, []int) error) (wire.Reply, error) {
+	request.Version = wire.Version
+	desk, err := wire.CallDesk(wire.DeskRequest{History: &request})
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer desk.Close()
+	return c.await(func() (wire.Reply, []int, error) {
+		reply, fds, err := desk.Receive()
+		return *cmp.Or(reply.History, &wire.Reply{}), fds, err
+	}, each)
 }
 
 func (c Client) askIfRunning(request wire.Request) (wire.Reply, error) {
@@ -134,7 +184,7 @@ func (c Client) askIfRunning(request wire.Request) (wire.Reply, error) {
 		return wire.Reply{}, err
 	}
 	defer daemon.Close()
-	return c.await(daemon, func(wire.Reply, []int) error { return nil })
+	return c.await(daemon.Receive, nil)
 }
 
 // Status describes the daemon, without starting one.
@@ -148,18 +198,16 @@ func (c Client) Status() (wire.Status, error) {
 	return *reply.Status, nil
 }
 
-// Jobs lists what is running, without starting the daemon.
+// Jobs lists what is running, without starting the daemon; inside, what else is in this task.
 func (c Client) Jobs() ([]wire.Job, error) {
+	if c.Inside {
+		reply, err := wire.AskDesk(wire.DeskRequest{Jobs: true})
+		return reply.Jobs, err
+	}
 	reply, err := c.askIfRunning(wire.Request{Jobs: true})
 	if errors.Is(err, ErrNotRunning) {
 		return nil, nil
 	}
-	return reply.Jobs, err
-}
-
-// JobsOfTask lists, from inside, what else is running in this task.
-func JobsOfTask() ([]wire.Job, error) {
-	reply, err := wire.AskDesk(wire.DeskRequest{Jobs: true})
 	return reply.Jobs, err
 }
 

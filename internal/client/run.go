@@ -52,7 +52,7 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 			}
 		}
 	}()
-	reply, err = c.await(daemon, func(reply wire.Reply, fds []int) error {
+	reply, err = c.await(daemon.Receive, func(reply wire.Reply, fds []int) error {
 		if reply.Terminal && len(fds) == 1 {
 			return streams.attachTerminal(fds[0])
 		}

@@ -46,7 +46,7 @@ func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	t.reading = fds[0] == 0 && inForeground()
+	t.reading = fds[0] == 0 && inForegroundOf(0)
 	t.raw, t.eof = t.reading && slices.Contains(fds, 1), modes.Cc[unix.VEOF]
 	if !t.raw {
 		// The real terminal does these already.
@@ -105,8 +105,8 @@ func (t *terminal) resume() {
 }
 
 // A terminal that does not control this process has no foreground to be out of.
-func inForeground() bool {
-	group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
+func inForegroundOf(fd int) bool {
+	group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	return err != nil || group == unix.Getpgrp()
 }
 
@@ -125,7 +125,7 @@ func (t *terminal) forwardKeys(master, ended int) {
 // mayRead waits out a time in the background, where reading would stop this process.
 // `fg` sends no signal to a job that is running.
 func (t *terminal) mayRead() bool {
-	if !inForeground() {
+	if !inForegroundOf(0) {
 		time.Sleep(50 * time.Millisecond)
 		return false
 	}

@@ -34,4 +34,11 @@ func (a *activity) idleFor(limit time.Duration) bool {
 	return a.count == 0 && time.Since(a.last) >= limit
 }
 
+// alone reports whether the caller is all that is going on.
+func (a *activity) alone() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.count == 1
+}
+
 func (a *activity) wait() { a.clients.Wait() }

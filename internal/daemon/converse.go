@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"os"
@@ -22,14 +21,15 @@ func (d *daemon) converse(ctx context.Context, socket int) {
 	conn := ipc.NewConn[wire.Reply, wire.Request](socket)
 	defer conn.Close()
 	peer, err := conn.Peer()
-	if err != nil || conn.Send(wire.Reply{Hello: wire.Version}) != nil {
+	if err != nil {
 		return
 	}
 	// A client that neither asks nor reads must not keep a stopping daemon alive.
 	const patience = 2 * time.Second
 	defer context.AfterFunc(ctx, func() { conn.SetDeadline(time.Now().Add(patience)) })()
 	request, passed, err := conn.Receive()
-	if err != nil {
+	if int(peer.Uid) == os.Geteuid() && d.givesWay(request) || conn.Send(wire.Reply{Hello: wire.Version}) != nil || err != nil {
+		ipc.CloseAll(passed)
 		return
 	}
 	var reply wire.Reply
@@ -44,20 +44,12 @@ func (d *daemon) converse(ctx context.Context, socket int) {
 		reply, err = d.run(ctx, conn, request.Run, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	default:
 		ipc.CloseAll(passed)
-		reply, err = d.answer(conn, request)
+		reply, err = d.answer(ctx, conn, request)
 	}
-	if err != nil {
-		failure, is := errors.AsType[*wire.Failure](err)
-		if !is {
-			failure = wire.Fail(wire.Failed, "%v", err)
-		}
-		reply = wire.Reply{Failure: failure, Notes: reply.Notes, Detached: reply.Detached}
-	}
-	reply.Done = true
 	if ctx.Err() != nil {
 		conn.SetDeadline(time.Now().Add(patience))
 	}
-	_ = conn.Send(reply) // the client may be gone, and the history has the outcome
+	_ = conn.Send(reply.Last(err)) // the client may be gone, and the history has the outcome
 }
 
 func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, caller operation.Caller) (wire.Reply, error) {
@@ -91,6 +83,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 		}
 		_ = conn.Send(progress)
 	}
+	caller.Send = func(reply wire.Reply) error { return conn.Send(reply) }
 	caller.Detach = func() (context.Context, func()) {
 		d.activity.begin()
 		return d.leaving, d.activity.end
@@ -98,30 +91,24 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 	return d.service.Run(ctx, request, caller)
 }
 
-func (d *daemon) answer(conn *client, request wire.Request) (wire.Reply, error) {
-	if request.Log != nil || request.Show != nil || request.Diff != nil || request.Rollback != nil {
-		d.service.Flush()
+// givesWay reports whether the daemon leaves at once, for a client that has a newer
+// one. If it has work under way, it leaves when that is done.
+func (d *daemon) givesWay(request wire.Request) bool {
+	if request.Built == 0 || request.Version < wire.Version || request.Version == wire.Version && request.Built <= d.built {
+		return false
 	}
+	defer d.retire()
+	if !d.activity.alone() {
+		return false
+	}
+	d.stopListening()
+	return true
+}
+
+func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request) (wire.Reply, error) {
 	switch {
 	case request.Jobs:
 		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
-	case request.Log != nil:
-		return d.service.Log(request.Log)
-	case request.Show != nil:
-		return d.service.Show(*request.Show)
-	case request.Diff != nil:
-		output := bufio.NewWriterSize(outputWriter{conn}, 64<<10)
-		reply, err := d.service.Diff(request.Diff, output)
-		if err == nil {
-			err = output.Flush()
-		}
-		return reply, err
-	case request.Rollback != nil:
-		return d.service.Rollback(request.Rollback)
-	case request.Approve != nil:
-		return d.service.Approve(*request.Approve)
-	case request.Reject != nil:
-		return d.service.Reject(*request.Reject)
 	case request.Allow != nil:
 		return wire.Reply{}, d.service.Grants.Add(request.Allow)
 	case request.Revoke != nil:
@@ -132,17 +119,16 @@ func (d *daemon) answer(conn *client, request wire.Request) (wire.Reply, error) 
 	case request.Status:
 		return d.status()
 	default:
-		return wire.Reply{}, errors.New("clawrund does not know this request; run `clawrun stop`, and try again")
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		return d.service.Answer(ctx, request, func(reply wire.Reply) error {
+			err := conn.Send(reply)
+			if err != nil {
+				cancel(errClientGone)
+			}
+			return err
+		})
 	}
-}
-
-type outputWriter struct{ conn *client }
-
-func (w outputWriter) Write(data []byte) (int, error) {
-	if err := w.conn.Send(wire.Reply{Output: data}); err != nil {
-		return 0, err
-	}
-	return len(data), nil
 }
 
 func (d *daemon) status() (wire.Reply, error) {

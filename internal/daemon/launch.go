@@ -34,6 +34,7 @@ const (
 type Options struct {
 	Home        home.Dir
 	AlsoHidden  string // another state directory, whose daemon must be out of reach too
+	Settings    string
 	UID, GID    int
 	IdleTimeout time.Duration
 }
@@ -83,6 +84,7 @@ func optionsFromEnvironment() (Options, error) {
 	if options.Home, err = options.Home.Prepare(); err != nil {
 		return options, err
 	}
+	options.Settings = options.Home.Settings()
 	if standard, err := home.Default(); err == nil {
 		if resolved, err := filepath.EvalSymlinks(standard.Run()); err == nil && resolved != options.Home.Run() {
 			options.AlsoHidden = filepath.Dir(resolved)
@@ -114,7 +116,7 @@ func spawn(options Options) (io.Reader, error) {
 	if err := unix.CloseRange(readyFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("this kernel is too old (close_range: %w); clawrun needs Linux 5.19 or later", err)
 	}
-	serve := exec.Command(self, "serve", "--home", string(options.Home), "--also-hidden", options.AlsoHidden,
+	serve := exec.Command(self, "serve", "--home", string(options.Home), "--also-hidden", options.AlsoHidden, "--settings", options.Settings,
 		"--uid", strconv.Itoa(options.UID), "--gid", strconv.Itoa(options.GID), "--idle-timeout", options.IdleTimeout.String())
 	serve.Dir, serve.Env = "/", []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
 	serve.Stdout, serve.Stderr, serve.ExtraFiles = log, log, []*os.File{announce}

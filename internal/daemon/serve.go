@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,7 @@ import (
 	"clawrun/internal/safefs"
 	"clawrun/internal/secret"
 	"clawrun/internal/tools"
+	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -29,9 +31,15 @@ var errStopped = errors.New("clawrund was stopped")
 
 type daemon struct {
 	Options
-	service  operation.Service
-	listener *ipc.Listener
-	activity activity
+	service   operation.Service
+	listener  *ipc.Listener
+	activity  activity
+	collector collector
+	// built is the modification time of its program, and retiring means that a client has a newer one.
+	built    int64
+	retiring chan struct{}
+	retire   func()
+	closing  sync.Once
 	// leaving ends the background jobs.
 	leaving context.Context
 }
@@ -42,7 +50,9 @@ func Serve(options Options) error {
 	unix.CloseOnExec(readyFD)
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT)
-	d := &daemon{Options: options}
+	d := &daemon{Options: options, built: wire.Built("/proc/self/exe"), retiring: make(chan struct{})}
+	d.retire = sync.OnceFunc(func() { close(d.retiring) })
+	keepHeapSmall()
 	lock, err := d.open()
 	d.activity.last = time.Now().Add(time.Second) // time for the first client to come
 	answer := readyWord
@@ -66,14 +76,15 @@ func Serve(options Options) error {
 		defer close(accepting)
 		d.accept(ctx)
 	}()
-	stopped := d.awaitEnd(stop)
-	d.listener.Close()
+	stopped := d.awaitEnd(d.leaving, stop)
+	d.stopListening()
 	<-accepting
 	if stopped {
 		cancel(errStopped)
 	}
 	leave()
 	d.activity.wait()
+	d.collector.done.Wait()
 	cancel(nil)
 	d.service.Sandbox.Close()
 	if stopped {
@@ -102,6 +113,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 		return nil, err
 	}
 	service.LiveCommands, service.OneID = mode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
+	service.Settings = d.Settings
 	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
@@ -112,6 +124,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 		return nil, d.explain(err)
 	}
 	if d.service.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
+		service.Store.SetReserve(service.Reserve)
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}
 	if err != nil {
@@ -150,23 +163,32 @@ func hasCapabilities() error {
 }
 
 // awaitEnd reports whether the daemon was told to stop, rather than found idle.
-func (d *daemon) awaitEnd(stop <-chan os.Signal) bool {
+func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 	socket, _ := os.Stat(d.Home.Socket())
-	for tick := time.Tick(min(d.IdleTimeout/2, time.Second) + time.Millisecond); ; {
+	for tick, retiring := time.Tick(min(d.IdleTimeout/2, time.Second)+time.Millisecond), d.retiring; ; {
 		select {
 		case <-stop:
 			return true
+		case <-retiring:
+			tick, retiring = time.Tick(20*time.Millisecond), nil
 		case <-tick:
 		}
-		if now, err := os.Stat(d.Home.Socket()); err != nil || !os.SameFile(socket, now) {
-			log.Print("the socket was removed, so no client can come")
+		if retiring == nil && d.activity.idleFor(0) {
 			return false
 		}
-		if d.activity.idleFor(d.IdleTimeout) {
+		if now, err := os.Stat(d.Home.Socket()); err != nil || !os.SameFile(socket, now) {
+			if retiring != nil {
+				log.Print("the socket was removed, so no client can come")
+			}
+			return false
+		}
+		if idle := d.activity.idleFor(d.IdleTimeout); !d.collectIfDue(ctx, idle) && idle {
 			return false
 		}
 	}
 }
+
+func (d *daemon) stopListening() { d.closing.Do(d.listener.Close) }
 
 func (d *daemon) accept(ctx context.Context) {
 	d.listener.Serve(func(socket int) {

@@ -51,14 +51,22 @@ func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-comma
 // Grants returns the file that holds them.
 func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
 
-// Profiles returns the directory of the user's own profiles.
-func (d Dir) Profiles() string {
-	settings, err := os.UserConfigDir()
+// Collected returns the file whose time is that of the last collection in the background.
+func (d Dir) Collected() string { return filepath.Join(d.Run(), "collected") }
+
+func (d Dir) configuration() string {
+	dir, err := os.UserConfigDir()
 	if err != nil || os.Getenv("CLAWRUN_HOME") != "" {
-		return filepath.Join(string(d), "profiles")
+		return string(d)
 	}
-	return filepath.Join(settings, "clawrun", "profiles")
+	return filepath.Join(dir, "clawrun")
 }
+
+// Profiles returns the directory of the user's own profiles.
+func (d Dir) Profiles() string { return filepath.Join(d.configuration(), "profiles") }
+
+// Settings returns the file that says how much history to keep.
+func (d Dir) Settings() string { return filepath.Join(d.configuration(), "settings.toml") }
 
 // Socket returns the daemon's address.
 func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }

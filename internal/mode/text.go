@@ -24,6 +24,9 @@ type Text struct {
 	// AsksLive means that one of its commands is `clawrun --live`.
 	AsksLive bool
 
+	// RollsBack means that one of its commands is a rollback, which only a live command sees at once.
+	RollsBack bool
+
 	evaluated [][]string
 }
 
@@ -103,6 +106,7 @@ func (t *Text) command(argv []string, depth int) {
 	default:
 		t.Commands, t.Words = append(t.Commands, append([]string{name}, argv[1:]...)), append(t.Words, argv[1:]...)
 		t.AsksLive = t.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
+		t.RollsBack = t.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
 		t.Detaches = t.Detaches && name != "wait"
 	}
 }
@@ -113,7 +117,7 @@ func (t *Text) script(line string, depth int) {
 		return // the shell says what is wrong with it
 	}
 	literal := func(word *syntax.Word) string {
-		text, _ := expand.Literal(&expand.Config{}, word) // what needs a running shell is left out
+		text, _ := expand.Literal(noShell(), word) // what needs a running shell is left out
 		return text
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {

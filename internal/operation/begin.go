@@ -18,6 +18,9 @@ import (
 // admit gets the task first, so that a command that cannot be confined leaves no trace.
 func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err error) {
 	c := &execution{service: s, request: request, caller: caller, text: mode.Read(request.Command.Argv)}
+	if _, err := s.LoadSettings(); err != nil {
+		return nil, err
+	}
 	if c.plan, err = s.Planner.Plan(request); err != nil {
 		return nil, err
 	}
@@ -66,7 +69,7 @@ func (c *execution) whyNotLive() error {
 func (c *execution) wantsLive(interactive bool) bool {
 	c.serves.Store(c.text.Matches(c.plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()))
 	place := mode.Place{Dir: c.request.Command.Dir, Roots: c.plan.Sandbox.Files.Roots, Outputs: c.request.Outputs, OneID: c.service.OneID}
-	return interactive || c.text.Detaches || c.serves.Load() || place.NeedsRealFiles(c.text)
+	return interactive || c.text.Detaches || c.text.RollsBack || c.serves.Load() || place.NeedsRealFiles(c.text)
 }
 
 func (c *execution) key() string { return c.text.Key(c.request.Command.Dir) }
@@ -119,9 +122,11 @@ func (c *execution) discard(cause error) {
 func (c *execution) operation(runs snapshot.Mode) snapshot.Operation {
 	return snapshot.Operation{
 		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
-		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent,
+		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent, Run: c.run(),
 	}
 }
+
+func (c *execution) run() string { return c.request.Command.Getenv(wire.RunVariable) }
 
 func unrecorded(cause error) error {
 	return fmt.Errorf("it could not be recorded (%w); %s", cause, remedyFor(cause))
@@ -144,6 +149,7 @@ func (c *execution) beginStaged(work sandbox.Work) (err error) {
 	if c.stage, err = c.service.Store.Begin(op, roots); err != nil {
 		return unrecorded(err)
 	}
+	c.stage.Report(&c.progress, c.Contacts)
 	for _, layer := range c.stage.Layers() {
 		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
 	}

@@ -1,6 +1,8 @@
 package operation
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -30,6 +32,12 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 	if err == nil && request.Jobs {
 		_ = conn.Send(wire.DeskReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job wire.Job) bool { return job.ID == request.Op && !job.Background })})
 	}
+	if err == nil && request.History != nil {
+		conn.SetDeadline(time.Time{})
+		send := func(reply wire.Reply) error { return conn.Send(wire.DeskReply{History: &reply}) }
+		reply, err := s.answerInside(s.runningIn(task, request.Op), *request.History, send)
+		_ = send(reply.Last(err))
+	}
 	if err != nil || request.Errand == nil {
 		return
 	}
@@ -40,7 +48,37 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 	}
 	request.Errand.Untrusted = slices.Concat(c.plan.Sandbox.Files.Roots, s.Sealed)
 	request.Errand.Hidden, _ = c.slot.Withheld()
+	if host := request.Errand.Host.String(); request.Errand.Kind == wire.GrantSSH {
+		c.notes.Lock()
+		c.errandHosts = append(slices.DeleteFunc(c.errandHosts, func(known string) bool { return known == host }), host)
+		c.notes.Unlock()
+	}
 	c.caller.Errand(request.Errand, passed)
+}
+
+func (s *Service) answerInside(c *execution, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
+	switch {
+	case request.Version != wire.Version:
+		return wire.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")
+	case c == nil:
+		return wire.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
+	}
+	return s.answer(context.Background(), c, request, send)
+}
+
+// Contacts implements snapshot.Watcher.
+func (c *execution) Contacts() (contacts []string) {
+	const most = 16
+	if c.process != nil {
+		contacts = c.process.Contacts()
+	}
+	c.notes.Lock()
+	defer c.notes.Unlock()
+	contacts = slices.Concat(c.errandHosts, contacts)
+	if len(contacts) > most {
+		return append(contacts[:most], "and more")
+	}
+	return contacts
 }
 
 // runningIn returns the command with this ID. A tool may have lost the variable, and

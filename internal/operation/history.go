@@ -1,63 +1,100 @@
 package operation
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
+	"strings"
 
+	"clawrun/internal/display"
 	"clawrun/internal/patch"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
 )
 
-func (s *Service) find(ref wire.Ref) (snapshot.Operation, error) {
-	op, err := s.Store.Find(ref.Prefix)
-	switch {
-	case errors.Is(err, snapshot.ErrAmbiguousID):
-		return op, wire.Fail(wire.UnknownID, "%v; give more digits of the ID", err)
-	case err != nil:
-		return op, wire.Fail(wire.UnknownID, "%v; `clawrun log` lists the IDs", err)
+// log lists operations, newest first.
+func (a asker) log(query *wire.Log) (reply wire.Reply, err error) {
+	if query.Run != "" {
+		if query.Run, err = a.findRun(query.Run); err != nil {
+			return reply, err
+		}
 	}
-	return op, nil
-}
-
-// Log lists operations, newest first.
-func (s *Service) Log(query *wire.Log) (wire.Reply, error) {
-	var reply wire.Reply
-	if gaps := s.Store.Gaps(); gaps > 0 {
-		reply.Notes = []string{fmt.Sprintf("the journal is damaged in %d places, so operations may be missing here; restore it from a backup to see them", gaps)}
+	ops := a.Store.Notable()
+	if query.All {
+		ops = a.Store.Operations()
 	}
-	for op := range s.Store.Operations() {
+	var unread []string
+	for op := range ops {
 		if len(reply.Operations) == query.Limit {
 			break
 		}
-		listed := query.All || op.Summary != snapshot.Summary{} || op.State == snapshot.StateRunning || op.State == snapshot.StateHeld
-		if listed && len(query.Paths) > 0 {
-			var err error
-			if listed, err = s.touches(op, query.Paths); err != nil {
-				return reply, err
+		if isAsking := a.inside != nil && op.ID == a.inside.request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
+			continue
+		}
+		if len(query.Paths) > 0 {
+			found, err := a.changedAny(op, query)
+			if err != nil {
+				unread = append(unread, op.ID)
+			}
+			if !found {
+				continue
 			}
 		}
-		if listed {
-			reply.Operations = append(reply.Operations, viewOf(op))
-		}
+		reply.Operations = append(reply.Operations, viewOf(op))
+	}
+	if gaps := a.Store.Gaps(); gaps > 0 {
+		reply.Notes = append(reply.Notes, "the journal is damaged, so operations may be missing here; `clawrun fsck` says more")
+	}
+	if len(unread) > 0 {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("left out %s, whose changes cannot be read; `clawrun fsck` says more", firstOf(unread)))
 	}
 	return reply, nil
 }
 
-func (s *Service) touches(op snapshot.Operation, paths []string) (bool, error) {
-	wanted := func(path string) bool {
-		return slices.ContainsFunc(paths, func(asked string) bool { return safefs.Within(path, asked) })
+func matches(op snapshot.Operation, query *wire.Log) bool {
+	if query.Run != "" && op.Run != query.Run || query.Deleted && op.Summary.Deleted == 0 || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
+		return false
 	}
-	if !slices.ContainsFunc(paths, op.MayTouch) {
+	return query.Text == "" || slices.ContainsFunc([]string{strings.Join(op.Argv, " "), commandOf(op.Argv), op.Intent}, func(text string) bool {
+		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Text))
+	})
+}
+
+func (a asker) changedAny(op snapshot.Operation, query *wire.Log) (bool, error) {
+	if !slices.ContainsFunc(query.Paths, op.MayTouch) {
 		return false, nil
 	}
-	changes, err := s.changesOf(op)
-	return slices.ContainsFunc(changes.Effects(), func(effect snapshot.Effect) bool {
-		return wanted(op.Absolute(effect.Path)) || effect.From != "" && wanted(op.Absolute(effect.From))
-	}), err
+	changes, err := a.Store.Changes(op.ID)
+	for effect := range changes.Effects() {
+		if (!query.Deleted || effect.Kind == snapshot.Deleted) && touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, query.Paths) }) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// findRun returns the run with this name, or else the one that starts with it.
+func (a asker) findRun(prefix string) (string, error) {
+	runs := map[string]bool{}
+	for op := range a.Store.Operations() {
+		if !a.sees(op) || prefix == "" || !strings.HasPrefix(op.Run, prefix) {
+			continue
+		}
+		if runs[op.Run] = true; op.Run == prefix {
+			return prefix, nil
+		}
+	}
+	switch names := slices.Sorted(maps.Keys(runs)); len(names) {
+	case 0:
+		return "", wire.Fail(wire.UnknownID, "no operation that is still kept is of the run %q; `clawrun log` shows the runs, which CLAWRUN_RUN names", prefix)
+	case 1:
+		return names[0], nil
+	default:
+		return "", wire.Fail(wire.UnknownID, "several runs match %q (%s and %s among them); give more of the name", prefix, display.Word(names[0]), display.Word(names[1]))
+	}
 }
 
 func (s *Service) changesOf(op snapshot.Operation) (snapshot.ChangeSet, error) {
@@ -72,34 +109,48 @@ func unreadable(op snapshot.Operation, cause error) error {
 	return fmt.Errorf("cannot read the changes of %s (%w); %s", op.ID, cause, remedyFor(cause))
 }
 
-// Show returns one operation with its changes.
-func (s *Service) Show(ref wire.Ref) (wire.Reply, error) {
-	op, err := s.find(ref)
-	if err != nil {
-		return wire.Reply{}, err
+func (a asker) findWithChanges(ref wire.Ref) (op snapshot.Operation, changes snapshot.ChangeSet, err error) {
+	if op, err = a.find(ref); err == nil {
+		changes, err = a.changesOf(op)
 	}
-	view, err := s.detailedView(op)
-	return wire.Reply{Operations: []wire.Operation{view}}, err
+	return op, changes, err
 }
 
-// Diff writes an operation's patch to output, or returns its sizes.
-func (s *Service) Diff(request *wire.Diff, output io.Writer) (wire.Reply, error) {
-	op, err := s.find(request.Ref)
-	if err != nil {
-		return wire.Reply{}, err
+// show returns one operation, after its changes.
+func (a asker) show(ref wire.Ref) (wire.Reply, error) {
+	op, changes, err := a.findWithChanges(ref)
+	if err == nil {
+		err = sendChanges(a.send, a.visible(op, changes.Outline(), nil))
 	}
-	changes, err := s.changesOf(op)
+	return wire.Reply{Operations: []wire.Operation{viewOf(op)}}, err
+}
+
+// diff returns one operation, after its patch or its sizes.
+func (a asker) diff(request *wire.Diff) (wire.Reply, error) {
+	op, changes, err := a.findWithChanges(request.Ref)
 	if err != nil {
 		return wire.Reply{}, err
 	}
 	reply := wire.Reply{Operations: []wire.Operation{viewOf(op)}}
-	if request.Stat {
-		reply.Stats, err = statViews(changes.Effects())
-	} else {
-		err = patch.Write(output, changes.Effects())
+	if effects := a.visible(op, changes.Effects(), resolve(request.Paths, op.Workspace)); request.Stat {
+		err = sendStats(a.send, effects)
+	} else if err = a.send(wire.Reply{Operations: reply.Operations}); err == nil {
+		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
+		if err = patch.Write(output, effects); err == nil {
+			err = output.Flush()
+		}
 	}
 	if errors.Is(err, snapshot.ErrDamaged) && op.State == snapshot.StateDiscarded {
 		return wire.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
 	}
 	return reply, unreadable(op, err)
+}
+
+type outputWriter func(wire.Reply) error
+
+func (send outputWriter) Write(data []byte) (int, error) {
+	if err := send(wire.Reply{Output: data}); err != nil {
+		return 0, err
+	}
+	return len(data), nil
 }

@@ -45,7 +45,7 @@ func (c *execution) couldBeLive() bool {
 func (c *execution) scope() policy.Scope {
 	return policy.Scope{
 		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
-		Settings: append([]string{c.request.Profiles}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
+		Settings: append([]string{c.request.Profiles, c.service.Settings}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
 	}
 }
 

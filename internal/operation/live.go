@@ -19,15 +19,19 @@ type guardedRecorder struct {
 	guard *policy.Guard
 }
 
-func (c *execution) newGuardedRecorder() guardedRecorder {
-	var hidden []string
+// hiddenInRoots returns absolute patterns.
+func (c *execution) hiddenInRoots() (hidden []string) {
 	for _, root := range c.plan.Sandbox.Files.Roots {
 		_, patterns := c.slot.Masks(root)
 		for _, pattern := range patterns {
 			hidden = append(hidden, path.Join(root, pattern))
 		}
 	}
-	return guardedRecorder{c, policy.NewGuard(c.scope(), hidden)}
+	return hidden
+}
+
+func (c *execution) newGuardedRecorder() guardedRecorder {
+	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hiddenInRoots())}
 }
 
 func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
@@ -40,8 +44,11 @@ func (g guardedRecorder) unless(refused, absolute string, record func() error) e
 	if errors.Is(err, snapshot.ErrForeign) {
 		g.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
 		return syscall.EPERM
-	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, snapshot.ErrDamaged) {
+	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, snapshot.ErrReserve) {
 		g.tellOnce(fmt.Sprintf("refused to change %s, since it could not be saved first (%v); %s", absolute, err, remedyFor(err)))
+	}
+	if errors.Is(err, snapshot.ErrReserve) {
+		return syscall.ENOSPC
 	}
 	return err
 }

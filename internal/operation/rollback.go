@@ -3,112 +3,244 @@ package operation
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 
+	"clawrun/internal/display"
+	"clawrun/internal/policy"
 	"clawrun/internal/wire"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
 
-// Rollback takes one operation back, wholly or not at all.
-func (s *Service) Rollback(request *wire.Rollback) (wire.Reply, error) {
-	target, err := s.find(request.Ref)
-	if err != nil {
+// reversal is one rollback, from the choice of its operations to its own.
+type reversal struct {
+	asker
+	choice
+	request   *wire.Rollback
+	workspace *snapshot.Workspace
+	options   snapshot.UndoOptions
+	plan      rollback.Plan
+}
+
+// rollback takes operations back, wholly or not at all.
+func (a asker) rollback(request *wire.Rollback) (wire.Reply, error) {
+	r := &reversal{asker: a, request: request}
+	if err := r.checkRequest(); err != nil {
 		return wire.Reply{}, err
 	}
-	result := &wire.RolledBack{Result: wire.RollbackNothingToDo, Reverts: []string{target.ID}, Changes: []wire.Change{}}
-	reply := wire.Reply{RolledBack: result}
-	if len(target.AllRoots()) == 0 || target.State == snapshot.StateDiscarded {
-		return reply, nil
+	if err := r.lock(); err != nil {
+		return wire.Reply{}, err
 	}
-	workspace, err := s.Store.Lock(target.Workspace, target.Roots...)
+	defer r.workspace.Unlock()
+	if err := r.makePlan(); err != nil {
+		return wire.Reply{}, r.refusal(err)
+	}
+	if err := r.checkPlan(); err != nil {
+		return wire.Reply{}, err
+	}
+	result, err := r.apply()
 	if err != nil {
-		return wire.Reply{}, cannotChange("roll back", target, err)
+		return wire.Reply{}, r.refusal(err)
 	}
-	defer workspace.Unlock()
-
-	plan, err := rollback.New(s.Store, workspace, target.ID)
-	if err != nil {
-		return wire.Reply{}, cannotRollBack(plan.Target, err)
+	if request.List {
+		_ = sendChanges(a.send, r.plan.Changes.Outline()) // the client may be gone, and the history has the outcome
 	}
-	result.Summary, result.Changes = wire.Summary(plan.Changes.Summary()), changeViews(plan.Changes)
-	reply.Notes = append(keptNotes(plan), s.jobNotes(target)...)
-	switch {
-	case plan.Target.RevertedBy != "":
-		result.Result, result.ID = wire.RollbackAlreadyDone, plan.Target.RevertedBy
-	case plan.Changes.Empty():
-	case request.DryRun:
-		result.Result = wire.RollbackDryRun
-	default:
-		applied, err := workspace.Apply(snapshot.Operation{
-			ID: request.ID, Kind: snapshot.KindRollback, Dir: request.Dir, Argv: []string{"rollback", target.ID}, Reverts: result.Reverts,
-		}, plan.Changes)
-		if err != nil {
-			return wire.Reply{}, cannotRollBack(target, err)
+	reply := wire.Reply{RolledBack: result, Notes: r.notes}
+	for _, op := range r.ops {
+		if slices.Contains(r.plan.Reverts[:min(len(r.plan.Reverts), mostListed)], op.ID) {
+			reply.Operations = append(reply.Operations, viewOf(op))
 		}
-		result.Result, result.ID = wire.RollbackDone, applied.Operation.ID
-		reply.Notes = append(reply.Notes, unlinkedNotes(applied)...)
 	}
 	return reply, nil
 }
 
-func cannotRollBack(target snapshot.Operation, cause error) error {
-	var conflicts []wire.Conflict
-	if raced, is := errors.AsType[*snapshot.ConflictError](cause); is {
-		conflicts = conflictViews(raced.Conflicts)
-	} else if later, is := errors.AsType[*rollback.ConflictError](cause); is {
-		for _, conflict := range later.Conflicts {
-			conflicts = append(conflicts, wire.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: conflict.By})
-		}
-	}
+const mostListed = 20
+
+func (r *reversal) checkRequest() error {
 	switch {
-	case len(conflicts) > 0:
-		failure := wire.Fail(wire.Conflicts, "cannot roll back %[1]s, and nothing was touched: the paths below have changed since; "+
-			"undo those changes first, or take what you need from `clawrun diff %[1]s`", target.ID)
-		failure.Conflicts = conflicts
-		return failure
-	case !errors.Is(cause, rollback.ErrNotApplied):
-		return cannotChange("roll back", target, cause)
-	case target.State == snapshot.StateHeld:
-		return wire.Fail(wire.Misused, "%[1]s is held, so none of it is in the workspace; `clawrun reject %[1]s` discards it", target.ID)
+	case r.inside == nil:
+		r.options = snapshot.UndoOptions{Force: r.request.Force, Elsewhere: r.request.Into != ""}
+	case r.request.Force, r.request.Into != "":
+		return wire.Fail(wire.Denied, "a command cannot roll back with --force or --into, since that could overwrite the user's work; ask the user to run it in a shell outside")
+	case r.inside.request.DryRun && !r.request.DryRun:
+		return wire.Fail(wire.Denied, "a dry run keeps nothing, so it cannot roll back; give --dry-run to the rollback too")
 	default:
-		return wire.Fail(wire.Misused, "%s is still running; roll it back once it has ended", target.ID)
+		r.request.Run = r.inside.run()
 	}
+	r.options.Merge = r.request.Merge
+	return nil
 }
 
-// jobNotes names what else a long-running command wrote, which stays.
-func (s *Service) jobNotes(target snapshot.Operation) []string {
-	var later []string
-	for op := range s.Store.Operations() {
-		if op.ID == target.ID {
-			break
+// lock chooses again once it has the roots, since other operations may have landed meanwhile.
+func (r *reversal) lock() (err error) {
+	if r.choice, err = r.choose(r.request); err != nil {
+		return err
+	}
+	for {
+		workspace, others := r.lockable()
+		if r.workspace, err = r.Store.Lock(workspace, others...); err != nil {
+			return r.refusal(err)
 		}
-		if op.Job == target.ID && op.State == snapshot.StateCommitted && op.RevertedBy == "" && op.Summary != (snapshot.Summary{}) {
-			later = append(later, op.ID)
+		r.workspace.Report(r.progress)
+		if r.choice, err = r.choose(r.request); err == nil {
+			if now, nowOthers := r.lockable(); now == workspace && slices.Equal(nowOthers, others) {
+				return nil
+			}
+		}
+		if r.workspace.Unlock(); err != nil {
+			return err
 		}
 	}
-	if len(later) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("what that command wrote later is in operations of its own, which stay; the newest is %s", firstOf(later))}
 }
 
-func keptNotes(plan rollback.Plan) []string {
-	if len(plan.Kept) == 0 {
-		return nil
+func (r *reversal) lockable() (workspace string, others []string) {
+	if r.request.Into != "" {
+		return r.request.Into, nil
 	}
-	return []string{fmt.Sprintf("kept the directory %s for the files that were put there later", firstOf(plan.Kept))}
+	return r.roots()
 }
 
-func unlinkedNotes(applied snapshot.Applied) []string {
-	if len(applied.Unlinked) == 0 {
-		return nil
+func (r *reversal) makePlan() (err error) {
+	here := r.workspace.Path()
+	r.options.Only, r.options.Except = resolve(r.request.Only, here), resolve(r.request.Except, here)
+	present, _ := os.ReadDir(r.request.Into)
+	extracting := r.options.Elsewhere && len(present) == 0
+	if extracting {
+		r.options.Force = true // there is nothing to overwrite
+		for i := range r.ops {
+			r.ops[i].RevertedBy = ""
+		}
 	}
-	return []string{fmt.Sprintf("%s is back as a separate copy: the file that it was a hard link to has changed or gone", firstOf(applied.Unlinked))}
+	for {
+		r.plan, err = rollback.New(r.Store, r.workspace, r.ops, r.options)
+		refused, is := errors.AsType[*rollback.ConflictError](err)
+		if !is || !extracting {
+			return err
+		}
+		// Part of a repository is of no use, and the rest still is.
+		before := len(r.options.Except)
+		for _, conflict := range refused.Conflicts {
+			name := orItsGitDir(conflict.Path)
+			if absolute := r.absolute(name); !slices.Contains(r.options.Except, absolute) {
+				r.options.Except = append(r.options.Except, absolute)
+				r.notes = append(r.notes, fmt.Sprintf("left out %s: %s %s", display.Word(name), display.Word(conflict.Path), conflict.Reason))
+			}
+		}
+		if len(r.options.Except) == before {
+			return err
+		}
+	}
 }
 
-func firstOf(paths []string) string {
-	if len(paths) == 1 {
-		return fmt.Sprintf("%q", paths[0])
+func (r *reversal) absolute(name string) string {
+	return snapshot.Operation{Workspace: r.workspace.Path()}.Absolute(name)
+}
+
+func orItsGitDir(name string) string {
+	if at := strings.Index("/"+name+"/", "/.git/"); at >= 0 {
+		return name[:at+len(".git")]
 	}
-	return fmt.Sprintf("%q (and %d more)", paths[0], len(paths)-1)
+	return name
+}
+
+func (r *reversal) checkPlan() error {
+	for _, only := range r.options.Only {
+		if len(r.plan.Reverts) > 0 && !slices.Contains(r.plan.Matched, only) {
+			return wire.Fail(wire.Misused, "%s changed nothing at %s, and nothing was touched; `clawrun show %s` lists the paths", r.subject(), display.Word(only), r.plan.Reverts[0])
+		}
+	}
+	if r.inside == nil {
+		return nil
+	}
+	const ask = "; nothing was touched, and the user can run the rollback in a shell outside"
+	own, reaches := snapshot.Operation{Workspace: r.workspace.Path()}, r.reach()
+	for effect := range r.plan.Changes.Effects() {
+		if touches(own, effect, func(absolute string) bool { return !reaches(absolute) }) {
+			return wire.Fail(wire.Denied, "rolling back %s would change %s, which this command may not"+ask, r.subject(), display.Word(effect.Path))
+		}
+	}
+	// What a command took out of a git directory, unasked, was the user's own.
+	restores := !r.options.Merge && !slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool {
+		return slices.Contains(r.plan.Reverts, op.ID) && (op.Kind == snapshot.KindRollback || op.SplitFrom != "")
+	})
+	for _, finding := range policy.Review(r.inside.scope(), r.plan.Changes.Effects()) {
+		if name := finding.Paths[0]; !restores || orItsGitDir(name) == name {
+			return wire.Fail(wire.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
+		}
+	}
+	return nil
+}
+
+// subject names what is being rolled back, in a sentence.
+func (r *reversal) subject() string {
+	switch {
+	case len(r.args) == 2 && r.args[0] == "--to":
+		return "what came after " + r.args[1]
+	case len(r.args) == 2 && strings.HasPrefix(r.args[0], "--"):
+		return "the " + r.args[0][2:] + " " + display.Word(r.args[1])
+	default:
+		return strings.Join(r.args, ", ")
+	}
+}
+
+// argv returns the command line that does the same.
+func (r *reversal) argv() []string {
+	argv := append([]string{"rollback"}, r.args...)
+	for _, only := range r.request.Only {
+		argv = append(argv, "--path", only.Written)
+	}
+	for _, except := range r.request.Except {
+		argv = append(argv, "--except", except.Written)
+	}
+	if r.request.Into != "" {
+		argv = append(argv, "--into", r.request.Into)
+	}
+	if r.request.Merge {
+		argv = append(argv, "--merge")
+	}
+	if r.request.Force {
+		argv = append(argv, "--force")
+	}
+	return argv
+}
+
+func (r *reversal) apply() (*wire.RolledBack, error) {
+	plan := r.plan
+	result := &wire.RolledBack{
+		Result: wire.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
+		Summary: wire.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
+	}
+	if len(plan.Reverts) == 0 {
+		for _, op := range r.ops {
+			if r.request.Select != wire.ByID && op.RevertedBy == "" {
+				continue
+			}
+			if result.Reverts = append(result.Reverts, op.ID); op.RevertedBy != "" && result.ID == "" {
+				result.Result, result.ID = wire.RollbackAlreadyDone, op.RevertedBy
+			}
+		}
+	}
+	// Unless it is on record, undo would come back to the same command every time.
+	steps := len(plan.Reverts) > 0 && slices.Contains([]wire.Selection{wire.LastCommand, wire.LastRun, wire.LastUndo}, r.request.Select)
+	if r.notePlan(); r.request.DryRun && !plan.Changes.Empty() {
+		result.Result = wire.RollbackDryRun
+	}
+	if r.request.DryRun || plan.Changes.Empty() && !steps {
+		return result, nil
+	}
+	applied, err := r.workspace.Apply(snapshot.Operation{
+		ID: r.request.ID, Kind: snapshot.KindRollback, Dir: r.request.Dir, Run: r.request.Run, Argv: r.argv(),
+		Reverts: plan.Reverts, Partial: plan.Narrowed || r.options.Elsewhere,
+	}, plan.Changes)
+	if err != nil || plan.Changes.Empty() {
+		return result, err
+	}
+	result.Result, result.ID = wire.RollbackDone, applied.Operation.ID
+	r.notes = append(r.notes, unlinkedNotes(applied)...)
+	if r.inside != nil && r.inside.stage != nil {
+		r.notes = append(r.notes, "the command that asked for this may go on seeing the files as they were; the next command sees them rolled back")
+	}
+	return result, nil
 }

@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
+	"clawrun/internal/settings"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -32,8 +33,10 @@ type Service struct {
 	Planner      *access.Planner
 	LiveCommands *mode.Memory
 	Sealed       []string // the state directories
+	Settings     string   // the path of their file
 	OneID        bool     // the user is not root
 
+	history  atomic.Pointer[settings.History]
 	handoffs handoff.Memory
 	mu       sync.Mutex
 	running  []*execution
@@ -50,6 +53,8 @@ type Caller struct {
 	Errand   func(errand *wire.Errand, fds []int)
 	// Notify passes on lines, or the operation of one line of a shell.
 	Notify func(lines []string, op *wire.Operation)
+	// Send passes on any other reply before the last.
+	Send func(wire.Reply) error
 	// Detach keeps the daemon from leaving until done is called. stopping ends when it is told to.
 	Detach func() (stopping context.Context, done func())
 }
@@ -68,6 +73,7 @@ type execution struct {
 	stage     *snapshot.Stage
 	recording *snapshot.Recording
 
+	progress    snapshot.Progress
 	settling    sync.Mutex
 	ended       chan struct{} // closed by its last operation
 	serves      atomic.Bool   // its writes become operations as it goes
@@ -80,6 +86,7 @@ type execution struct {
 	notes               sync.Mutex // guards the rest
 	finishing, detached bool
 	last                []string // the lines for the final reply
+	errandHosts         []string
 	unreviewed          []snapshot.Operation
 }
 
@@ -99,6 +106,8 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	c.finishing, c.last = true, append(s.takeNotes(request.Workspace), ran.notes()...)
 	c.notes.Unlock()
 
+	stop := reportProgress(&c.progress, func(p wire.Progress) { _ = caller.Send(wire.Reply{Progress: &p}) })
+	defer stop()
 	var op snapshot.Operation
 	switch {
 	case err != nil:
@@ -121,7 +130,10 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	}
 	reply.Ran = &wire.Ran{Operation: viewOf(op), Code: ran.Code, TimedOut: errors.Is(ran.cutShort, errTimedOut), Obstacles: ran.obstacles}
 	if request.DryRun {
-		reply.Ran.Operation, err = s.detailedView(op)
+		var changes snapshot.ChangeSet
+		if changes, err = s.changesOf(op); err == nil {
+			err = sendChanges(caller.Send, changes.Outline())
+		}
 	}
 	return reply, err
 }

@@ -57,10 +57,10 @@ func partlyApplied(cause error) error {
 
 func remedyFor(cause error) string {
 	switch {
-	case errors.Is(cause, syscall.ENOSPC), errors.Is(cause, syscall.EDQUOT):
-		return "free some disk space, and try again"
+	case errors.Is(cause, syscall.ENOSPC), errors.Is(cause, syscall.EDQUOT), errors.Is(cause, snapshot.ErrReserve):
+		return "the user can free some disk space outside clawrun, or give up old history with `clawrun gc --older-than 1d`, and then try again"
 	case errors.Is(cause, snapshot.ErrDamaged):
-		return "put the store's blobs directory back as it was, from a backup if need be"
+		return "put the store's blobs directory back as it was, from a backup if need be; `clawrun fsck` names all that is affected"
 	case errors.Is(cause, syscall.EROFS), errors.Is(cause, syscall.EACCES), errors.Is(cause, syscall.EPERM):
 		return "make that path writable, and try again"
 	default:
@@ -68,57 +68,58 @@ func remedyFor(cause error) string {
 	}
 }
 
-// Approve applies a held operation, provided that its paths are as it found them.
-func (s *Service) Approve(ref wire.Ref) (wire.Reply, error) {
-	op, err := s.findHeld(ref)
+// approve applies a held operation, provided that its paths are as it found them.
+func (a asker) approve(ref wire.Ref) (wire.Reply, error) {
+	op, err := a.findHeld(ref)
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	workspace, err := s.Store.Lock(op.Workspace, op.Roots...)
+	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
-		return wire.Reply{}, cannotChange("approve", op, err)
+		return wire.Reply{}, cannotChange("approve", op.ID, err)
 	}
 	defer workspace.Unlock()
+	workspace.Report(a.progress)
 	applied, err := workspace.Approve(op.ID)
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
 		failure := wire.Fail(wire.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
 		failure.Conflicts = conflictViews(clash.Conflicts)
 		return wire.Reply{}, failure
 	} else if err != nil {
-		return wire.Reply{}, cannotChange("approve", op, err)
+		return wire.Reply{}, cannotChange("approve", op.ID, err)
 	}
 	return wire.Reply{Operations: []wire.Operation{viewOf(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
 }
 
-// Reject discards a held operation.
-func (s *Service) Reject(ref wire.Ref) (wire.Reply, error) {
-	op, err := s.findHeld(ref)
+// reject discards a held operation.
+func (a asker) reject(ref wire.Ref) (wire.Reply, error) {
+	op, err := a.findHeld(ref)
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	rejected, err := s.Store.Reject(op.ID)
+	rejected, err := a.Store.Reject(op.ID)
 	if err != nil {
-		return wire.Reply{}, cannotChange("reject", op, err)
+		return wire.Reply{}, cannotChange("reject", op.ID, err)
 	}
 	return wire.Reply{Operations: []wire.Operation{viewOf(rejected)}}, nil
 }
 
-func (s *Service) findHeld(ref wire.Ref) (snapshot.Operation, error) {
-	op, err := s.find(ref)
+func (a asker) findHeld(ref wire.Ref) (snapshot.Operation, error) {
+	op, err := a.find(ref)
 	if err == nil && op.State != snapshot.StateHeld {
 		err = wire.Fail(wire.Misused, "%s is %s, not held; `clawrun log` shows which operations wait for a decision", op.ID, op.State)
 	}
 	return op, err
 }
 
-// cannotChange explains why verb did nothing to op's workspace.
-func cannotChange(verb string, op snapshot.Operation, cause error) error {
+// cannotChange explains why verb did nothing to its object's workspace.
+func cannotChange(verb, object string, cause error) error {
 	switch {
 	case errors.Is(cause, snapshot.ErrPartlyApplied):
 		return partlyApplied(cause)
 	case errors.Is(cause, snapshot.ErrNoWorkspace):
-		return wire.Fail(wire.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, op.ID, cause)
+		return wire.Fail(wire.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, object, cause)
 	default:
-		return fmt.Errorf("cannot %s %s (%w), and nothing was touched; %s", verb, op.ID, cause, remedyFor(cause))
+		return fmt.Errorf("cannot %s %s (%w), and nothing was touched; %s", verb, object, cause, remedyFor(cause))
 	}
 }

@@ -2,11 +2,14 @@ package operation
 
 import (
 	"cmp"
+	"iter"
 	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/display"
+	"clawrun/internal/mode"
 	"clawrun/internal/patch"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
@@ -19,14 +22,16 @@ func viewOf(op snapshot.Operation) wire.Operation {
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: wire.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
+		Command: commandOf(op.Argv), Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
 	}
 }
 
-func (s *Service) detailedView(op snapshot.Operation) (wire.Operation, error) {
-	view := viewOf(op)
-	changes, err := s.changesOf(op)
-	view.Changes = changeViews(changes)
-	return view, err
+// commandOf returns a command as its author wrote it.
+func commandOf(argv []string) string {
+	if line, found := mode.Inner(argv); found {
+		return line
+	}
+	return display.CommandLine(argv)
 }
 
 var typeNames = map[uint32]string{
@@ -47,30 +52,45 @@ func changeView(effect snapshot.Effect) wire.Change {
 	}
 }
 
-func changeViews(changes snapshot.ChangeSet) []wire.Change {
-	views := []wire.Change{}
-	for _, effect := range changes.Outline() {
-		views = append(views, changeView(effect))
+// batchSize changes go in one reply, so that a list of any length takes little memory.
+const batchSize = 4096
+
+func sendChanges(send func(wire.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+	var batch []wire.Change
+	for effect := range effects {
+		if batch = append(batch, changeView(effect)); len(batch) == batchSize {
+			if err := send(wire.Reply{Changes: batch}); err != nil {
+				return err
+			}
+			batch = batch[:0]
+		}
 	}
-	return views
+	return send(wire.Reply{Changes: batch})
 }
 
-func statViews(effects []snapshot.Effect) ([]wire.FileStat, error) {
-	var stats []wire.FileStat
-	for _, effect := range effects {
+func sendStats(send func(wire.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+	var batch []wire.FileStat
+	for effect := range effects {
 		size, err := patch.Measure(effect)
-		if err != nil {
-			return nil, err
+		batch = append(batch, wire.FileStat{Change: changeView(effect), Insertions: size.Insertions, Deletions: size.Deletions, Binary: size.Binary})
+		if err == nil && len(batch) == batchSize {
+			err, batch = send(wire.Reply{Stats: batch}), batch[:0]
 		}
-		stats = append(stats, wire.FileStat{Change: changeView(effect), Insertions: size.Insertions, Deletions: size.Deletions, Binary: size.Binary})
+		if err != nil {
+			return err
+		}
 	}
-	return stats, nil
+	return send(wire.Reply{Stats: batch})
+}
+
+func conflictView(conflict snapshot.Conflict, by string) wire.Conflict {
+	return wire.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
 }
 
 func conflictViews(conflicts []snapshot.Conflict) []wire.Conflict {
 	views := make([]wire.Conflict, len(conflicts))
 	for i, conflict := range conflicts {
-		views[i] = wire.Conflict{Path: conflict.Path, Reason: conflict.Reason}
+		views[i] = conflictView(conflict, "")
 	}
 	return views
 }

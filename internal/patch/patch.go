@@ -4,6 +4,7 @@ package patch
 import (
 	"fmt"
 	"io"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -16,10 +17,9 @@ import (
 
 // Write prints the patch. What git's format cannot carry is named first, in
 // comment lines that git skips.
-func Write(w io.Writer, effects []snapshot.Effect) error {
-	var carried []filePair
+func Write(w io.Writer, effects iter.Seq[snapshot.Effect]) error {
 	inGitDirs := 0
-	for _, effect := range effects {
+	for effect := range effects {
 		pairs := pairsOf(effect)
 		switch {
 		case isForReading(effect.Path):
@@ -33,16 +33,17 @@ func Write(w io.Writer, effects []snapshot.Effect) error {
 				return err
 			}
 		}
-		carried = append(carried, pairs...)
 	}
 	if inGitDirs > 0 {
 		if _, err := fmt.Fprintf(w, "# changes inside .git, which a patch cannot carry: %d\n", inGitDirs); err != nil {
 			return err
 		}
 	}
-	for _, pair := range carried {
-		if err := pair.write(w); err != nil {
-			return err
+	for effect := range effects {
+		for _, pair := range pairsOf(effect) {
+			if err := pair.write(w); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -18,6 +18,9 @@ const aHook = "a git hook"
 
 var configNames = []string{"config", "config.worktree"}
 
+// gitDirSigns are the names that isGitDir looks for.
+var gitDirSigns = []string{"HEAD", "objects", "refs", "commondir"}
+
 // namedByRepository returns the hooks and settings of a workspace's repository that lie outside its git directory.
 func namedByRepository(workspace string) (hooks, includes []string) {
 	dir := workspace + "/.git"

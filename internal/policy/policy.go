@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"iter"
 	"path"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,7 @@ var (
 
 type judge struct {
 	Scope
-	after       map[string]uint32 // the type that each changed path will have
+	after       map[string]uint32 // the type that each changed sign of a git directory will have
 	guarded     map[string]string // what each is
 	links       map[string]string // the symlinks on the way to those
 	userConfigs []string
@@ -61,16 +62,18 @@ func newJudge(scope Scope) *judge {
 }
 
 // Review returns the effects that must wait for the user.
-func Review(scope Scope, effects []snapshot.Effect) []Finding {
+func Review(scope Scope, effects iter.Seq[snapshot.Effect]) []Finding {
 	j := newJudge(scope)
-	for _, effect := range effects {
-		if effect.From != "" {
+	for effect := range effects {
+		if slices.Contains(gitDirSigns, path.Base(effect.From)) {
 			j.after[j.absolute(effect.From)] = 0
 		}
-		j.after[j.absolute(effect.Path)] = effect.After.Mode() & unix.S_IFMT
+		if slices.Contains(gitDirSigns, path.Base(effect.Path)) {
+			j.after[j.absolute(effect.Path)] = effect.After.Mode() & unix.S_IFMT
+		}
 	}
 	var findings []Finding
-	for _, effect := range effects {
+	for effect := range effects {
 		if effect.Kind == snapshot.Metadata && effect.Before.Mode() == effect.After.Mode() {
 			continue
 		}

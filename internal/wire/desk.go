@@ -8,13 +8,14 @@ import (
 )
 
 // The desk is the one socket that leads out of a task. A connection carries one
-// DeskRequest and its DeskReply. Nothing that arrives there is trusted.
+// DeskRequest and its DeskReplies. Nothing that arrives there is trusted.
 
 // DeskRequest is what a tool inside the sandbox asks for.
 type DeskRequest struct {
-	Op     string  // its CLAWRUN_OP
-	Errand *Errand `cbor:",omitempty"`
-	Jobs   bool    `cbor:",omitempty"`
+	Op      string   // its CLAWRUN_OP
+	Errand  *Errand  `cbor:",omitempty"`
+	Jobs    bool     `cbor:",omitempty"`
+	History *Request `cbor:",omitempty"`
 }
 
 // Errand is work that needs the user's keys. The command's client does it,
@@ -44,20 +45,31 @@ type DeskReply struct {
 	Output     []byte // a token or a signature
 	Remarks    []byte // the signer's stderr
 	Jobs       []Job
+	History    *Reply `cbor:",omitempty"`
 }
 
-// AskDesk makes a request from inside a task.
-func AskDesk(request DeskRequest, fds ...int) (DeskReply, error) {
+// CallDesk sends a request from inside a task, and returns the connection for its replies.
+func CallDesk(request DeskRequest, fds ...int) (*ipc.Conn[DeskRequest, DeskReply], error) {
 	socket, err := ipc.Dial(command.DeskPath)
+	if err != nil {
+		return nil, err
+	}
+	desk := ipc.NewConn[DeskRequest, DeskReply](socket)
+	request.Op = os.Getenv("CLAWRUN_OP")
+	if err := desk.Send(request, fds...); err != nil {
+		desk.Close()
+		return nil, err
+	}
+	return desk, nil
+}
+
+// AskDesk makes a request that has one reply.
+func AskDesk(request DeskRequest, fds ...int) (DeskReply, error) {
+	desk, err := CallDesk(request, fds...)
 	if err != nil {
 		return DeskReply{}, err
 	}
-	desk := ipc.NewConn[DeskRequest, DeskReply](socket)
 	defer desk.Close()
-	request.Op = os.Getenv("CLAWRUN_OP")
-	if err := desk.Send(request, fds...); err != nil {
-		return DeskReply{}, err
-	}
 	reply, _, err := desk.Receive()
 	return reply, err
 }

@@ -18,12 +18,17 @@ type Operation struct {
 	Workspace    string    `json:"workspace"`
 	Dir          string    `json:"dir,omitempty"`
 	Argv         []string  `json:"argv"`
+	Command      string    `json:"command"`
+	Run          string    `json:"run,omitempty"`
 	Intent       string    `json:"intent,omitempty"`
 	ExitCode     *int      `json:"exit_code"`
 	Started      time.Time `json:"started"`
 	DurationMS   int64     `json:"duration_ms"`
 	Reason       string    `json:"reason,omitempty"`
 	Reverts      []string  `json:"reverts,omitempty"`
+	Partial      bool      `json:"partial,omitempty"`
+	Connections  []string  `json:"connections,omitempty"`
+	Places       []string  `json:"-" cbor:"places"`
 	RolledBackBy string    `json:"rolled_back_by,omitempty"`
 	SplitFrom    string    `json:"split_from,omitempty"`
 	Job          string    `json:"job,omitempty"`
@@ -78,6 +83,9 @@ type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 	By     string `json:"operation,omitempty"`
+	// Later means that someone changed the path: By, or else someone outside.
+	Later bool `json:"-" cbor:"later"`
+	InUse bool `json:"-" cbor:"in_use"`
 }
 
 // RollbackResult says what a rollback came to.
@@ -93,11 +101,15 @@ const (
 
 // RolledBack is the answer to a rollback.
 type RolledBack struct {
-	Result  RollbackResult `json:"result"`
-	ID      string         `json:"id,omitempty"` // of the rollback's own operation
-	Reverts []string       `json:"reverts"`
-	Summary Summary        `json:"summary"`
-	Changes []Change       `json:"changes"`
+	Result      RollbackResult `json:"result"`
+	ID          string         `json:"id,omitempty"` // of the rollback's own operation
+	Reverts     []string       `json:"reverts"`
+	Partial     bool           `json:"partial,omitempty"`
+	Merged      []string       `json:"merged,omitempty"`
+	Overwritten []string       `json:"overwritten,omitempty"`
+	NotUndone   []string       `json:"not_undone,omitempty"`
+	Summary     Summary        `json:"summary"`
+	Changes     []Change       `json:"changes"`
 }
 
 // Job is a command that is running, or that left something running.

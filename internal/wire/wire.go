@@ -1,11 +1,12 @@
 // Package wire is what a client and the daemon say to each other.
 //
-// A connection carries one request. The daemon says Hello before it reads it, so
+// A connection carries one request. The daemon says Hello before it acts on it, so
 // a client that is cut off without a Hello knows that nothing was done, and may
 // try again. The last reply has either Failure or the request's answer.
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"syscall"
@@ -15,11 +16,22 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// Version changes with any change to these messages. Hello never changes.
-const Version = 2
+// Version grows with any change to these messages. Hello, and a request's Version
+// and Built, never change: through them a client replaces an older daemon.
+const Version = 3
+
+// Built returns the modification time of a program, or 0.
+func Built(program string) int64 {
+	var stat syscall.Stat_t
+	_ = syscall.Stat(program, &stat)
+	return stat.Mtim.Nano()
+}
 
 // LiveVariable is set inside a live command.
 const LiveVariable = "CLAWRUN_LIVE"
+
+// RunVariable names the agent's run that a command is part of.
+const RunVariable = "CLAWRUN_RUN"
 
 // NewID returns an operation ID. The client picks it, so that it can be told to
 // the user before the operation starts.
@@ -28,6 +40,7 @@ func NewID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 // Request is a client's first message, with one request set, or a later one with Signal.
 type Request struct {
 	Version  int            `cbor:",omitempty"`
+	Built    int64          `cbor:",omitempty"` // of the daemon that the client would start
 	Run      *Run           `cbor:",omitempty"`
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
@@ -35,6 +48,8 @@ type Request struct {
 	Rollback *Rollback      `cbor:",omitempty"`
 	Approve  *Ref           `cbor:",omitempty"`
 	Reject   *Ref           `cbor:",omitempty"`
+	Collect  *Collect       `cbor:",omitempty"`
+	Check    bool           `cbor:",omitempty"`
 	Allow    []Grant        `cbor:",omitempty"`
 	Revoke   *Grant         `cbor:",omitempty"`
 	Grants   bool           `cbor:",omitempty"`
@@ -57,30 +72,6 @@ type Run struct {
 	Timeout   time.Duration
 }
 
-// Ref names an operation by any unique prefix of its ID.
-type Ref struct{ Prefix string }
-
-// Log asks for operations, newest first.
-type Log struct {
-	Limit int      // negative for all
-	All   bool     // also commands that changed nothing
-	Paths []string // absolute; only operations that changed something there
-}
-
-// Diff asks for an operation's changes as a patch, or for their sizes.
-type Diff struct {
-	Ref
-	Stat bool
-}
-
-// Rollback asks for an operation to be taken back, as the new operation ID.
-type Rollback struct {
-	Ref
-	ID     string
-	Dir    string
-	DryRun bool
-}
-
 // Reply is a message from the daemon.
 type Reply struct {
 	Hello      int         `cbor:",omitempty"` // the daemon's Version
@@ -95,15 +86,28 @@ type Reply struct {
 	Notes      []string    `cbor:",omitempty"` // for stderr, a line each
 	Ran        *Ran        `cbor:",omitempty"`
 	Operations []Operation `cbor:",omitempty"`
-	Stats      []FileStat  `cbor:",omitempty"`
+	Changes    []Change    `cbor:",omitempty"` // more of them; the client gathers them in the last reply
+	Stats      []FileStat  `cbor:",omitempty"` // likewise
+	Progress   *Progress   `cbor:",omitempty"`
+	Collected  *Collected  `cbor:",omitempty"`
+	Checked    *Checked    `cbor:",omitempty"`
 	RolledBack *RolledBack `cbor:",omitempty"`
 	Grants     []Grant     `cbor:",omitempty"`
 	Status     *Status     `cbor:",omitempty"`
 }
 
+// Last returns the reply as the last of its request, with err as its Failure.
+func (r Reply) Last(err error) Reply {
+	if err != nil {
+		r = Reply{Failure: AsFailure(err), Notes: r.Notes, Detached: r.Detached}
+	}
+	r.Done = true
+	return r
+}
+
 // Ran is the end of a command that was started.
 type Ran struct {
-	Operation Operation // with Changes for a dry run
+	Operation Operation
 	Code      int
 	TimedOut  bool
 	Obstacles *Obstacles // if it failed
@@ -128,6 +132,7 @@ const (
 	Failed    FailureKind = "failed"
 	Misused   FailureKind = "usage"
 	UnknownID FailureKind = "unknown_id"
+	Expired   FailureKind = "expired"
 	Conflicts FailureKind = "conflict"
 	Held      FailureKind = "held"
 	Denied    FailureKind = "denied"
@@ -138,6 +143,21 @@ type Failure struct {
 	Kind      FailureKind `json:"kind"`
 	Message   string      `json:"message"` // one line: the cause, then the remedy
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
+	Remedies  []Remedy    `json:"remedies,omitempty"`
+}
+
+// Remedy is a way forward.
+type Remedy struct {
+	Command string `json:"command"`
+	Effect  string `json:"effect"`
+}
+
+// AsFailure returns the Failure that err is, or else one of the kind Failed.
+func AsFailure(err error) *Failure {
+	if failure, is := errors.AsType[*Failure](err); is {
+		return failure
+	}
+	return Fail(Failed, "%v", err)
 }
 
 func (f *Failure) Error() string { return f.Message }

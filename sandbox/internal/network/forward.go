@@ -43,6 +43,7 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 	default:
 		if outside, err := n.dial("tcp", target); err == nil {
 			defer func() { _ = outside.Close() }()
+			n.noteContact(contact{dialled: target, reached: target})
 			serve = func(inside stream) { n.join(inside, outside.(stream)) }
 		}
 	}
@@ -168,6 +169,7 @@ func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
 		return
 	}
 	defer func() { _ = outside.Close() }()
+	n.noteContact(contact{reached: target})
 	const idleTime = 2 * time.Minute
 	go flow.receive(outside, idleTime, largestPacket, func(datagram []byte) { _, _ = inside.Write(datagram) })
 	flow.receive(inside, idleTime, largestPacket, func(datagram []byte) { _, _ = outside.Write(datagram) })

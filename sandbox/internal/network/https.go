@@ -37,6 +37,7 @@ func (n *Network) relayHTTPS(inside stream) {
 		if err != nil {
 			continue
 		}
+		n.noteContact(contact{dialled: netip.AddrPortFrom(relay, httpsPort), reached: target, name: name})
 		_, _ = outside.Write(greeting) // a failure shows in the next read
 		n.join(inside, outside.(stream))
 		return

@@ -53,8 +53,9 @@ type Network struct {
 	names  names
 	flows  flows
 
-	mu      sync.Mutex
-	denials []timedDenial
+	mu       sync.Mutex
+	denials  []timedDenial
+	contacts []contact
 }
 
 type timedDenial struct {
@@ -129,7 +130,11 @@ func (n *Network) DenialsSince(start time.Time) []reach.Denial {
 func (n *Network) Connecting(target netip.AddrPort) *reach.Denial {
 	address := target.Addr().Unmap().WithZone("")
 	if address.IsLoopback() || address.IsUnspecified() {
-		return n.ports.connecting(target.Port())
+		denial, toHost := n.ports.connecting(target.Port())
+		if dialled := netip.AddrPortFrom(address, target.Port()); toHost {
+			n.noteContact(contact{dialled: dialled, reached: dialled, name: "localhost"})
+		}
+		return denial
 	}
 	if address == guest4.Addr() || address == guest6.Addr() {
 		return nil

@@ -67,23 +67,23 @@ func grantsPort(rules reach.Network, port uint16) bool {
 }
 
 // connecting brings a granted port of the host's in, unless the task has its own listener.
-func (p *ports) connecting(port uint16) *reach.Denial {
+func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	rules := p.network.Rules()
-	if p.task.standIns[port] != nil && grantsPort(rules, port) || p.listeners(&p.task)[port] != nil {
-		return nil
+	if toHost = p.task.standIns[port] != nil && grantsPort(rules, port); toHost || p.listeners(&p.task)[port] != nil {
+		return nil, toHost
 	}
 	switch p.task.takeDown(port); {
 	case p.listeners(&p.host)[port] == nil:
-		return nil // it would be refused in a plain shell too
+		return nil, false // it would be refused in a plain shell too
 	case grantsPort(rules, port):
 		p.standIn(port, &p.task, &p.host)
-		return nil
+		return nil, true
 	case rules.Mode == reach.None:
-		return &reach.Denial{Kind: reach.DeniedNetwork, Target: netip.AddrPortFrom(loopbacks[0], port).String()}
+		return &reach.Denial{Kind: reach.DeniedNetwork, Target: netip.AddrPortFrom(loopbacks[0], port).String()}, false
 	default:
-		return &reach.Denial{Kind: reach.DeniedPort, Target: strconv.Itoa(int(port))}
+		return &reach.Denial{Kind: reach.DeniedPort, Target: strconv.Itoa(int(port))}, false
 	}
 }
 

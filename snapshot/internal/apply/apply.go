@@ -153,7 +153,7 @@ func (r *run) plan() error {
 				s.slotRoot, s.slotPath = r.Donor, first.Path
 			}
 			if foreign := slices.IndexFunc(s.changes, r.isForeign); foreign >= 0 {
-				return &ConflictError{Conflict: tree.Conflict{Path: s.changes[foreign].Path, Reason: ReasonForeign}}
+				return &ConflictError{Conflict: tree.Conflict{Path: s.changes[foreign].Path, Reason: tree.ReasonForeign}}
 			}
 			r.swaps = append(r.swaps, s)
 		}
@@ -170,9 +170,6 @@ func (r *run) isForeign(change tree.Change) bool {
 		return entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) && (entry == change.After || !r.Undoing)
 	})
 }
-
-// ReasonForeign is the conflict of a path that this user could not restore.
-const ReasonForeign = "has another owner or group, or an ACL that names one, so it could not be put back"
 
 // rank orders swaps so that a git repository is sound at every moment: objects
 // arrive before the refs that name them, and leave after.

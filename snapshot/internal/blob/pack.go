@@ -1,10 +1,13 @@
 package blob
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,27 +29,30 @@ import (
 const (
 	recordHeaderSize = len(ID{}) + 4
 	indexEntrySize   = recordHeaderSize + 4
-	packTargetSize   = 256 << 20
-	maxCompressed    = 2 * MaxSize
+	// Collecting a pack needs this much free space at most.
+	packTargetSize = 64 << 20
+	maxCompressed  = 2 * MaxSize
+	zstdMagic      = "\x28\xb5\x2f\xfd"
 )
 
 type pack struct {
-	number         int64
-	file           *os.File
-	identity       fs.FileInfo
-	size           int64 // of the intact records
-	sealed         bool  // bytes that are no record follow them
-	indexSize      int64
-	settled        int64  // operations may rest on the records up to here
-	settledEntries int    // how much of unsynced is about those
-	unsynced       []byte // index entries of the records not yet durable
+	number   int64
+	slot     uint32
+	path     string
+	file     *os.File
+	identity fs.FileInfo
+	size     int64 // of the unbroken run of records at its start
+	sealed   bool  // it takes no more
+	settled  int64 // operations may rest on the records up to here
+	synced   int64 // they are durable, and in the index, up to here
+	listed   int64 // the number of those
 }
 
 func packPath(dir string, number int64) string {
 	return filepath.Join(dir, fmt.Sprintf("%010d.pack", number))
 }
 
-func (p *pack) indexPath() string { return strings.TrimSuffix(p.file.Name(), ".pack") + ".idx" }
+func (p *pack) indexPath() string { return strings.TrimSuffix(p.path, ".pack") + ".idx" }
 
 // packNumbers lists the packs in dir, oldest first.
 func packNumbers(dir string) ([]int64, error) {
@@ -64,8 +70,8 @@ func packNumbers(dir string) ([]int64, error) {
 	return numbers, nil
 }
 
-func newPack(dir string, number int64, flags int) (*pack, error) {
-	file, err := os.OpenFile(packPath(dir, number), os.O_RDWR|flags, 0o600)
+func openPack(path string, number int64, flags int) (*pack, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -73,117 +79,151 @@ func newPack(dir string, number int64, flags int) (*pack, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &pack{number: number, file: file, identity: identity}, nil
+	return &pack{number: number, path: path, file: file, identity: identity}, nil
 }
 
 func createPack(dir string, number int64) (*pack, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	p, err := newPack(dir, number, os.O_CREATE|os.O_EXCL)
+	p, err := openPack(packPath(dir, number), number, os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return nil, err
 	}
 	// Emptied, since an index may have outlived an earlier pack of this name.
 	err = errors.Join(os.WriteFile(p.indexPath(), nil, 0o600), safefs.SyncDir(dir), safefs.SyncDir(filepath.Dir(dir)))
 	if err != nil {
-		return nil, errors.Join(err, p.file.Close(), os.Remove(p.file.Name()))
+		return nil, errors.Join(err, p.file.Close(), os.Remove(p.path))
 	}
 	return p, nil
 }
 
-// openPack adds a pack's blobs to index.
-func openPack(dir string, number int64, index map[ID]location, verify func(ID, []byte) bool) (*pack, error) {
-	p, err := newPack(dir, number, 0)
-	if err != nil {
-		return nil, err
-	}
-	entries, _ := os.ReadFile(p.indexPath()) // without it, the whole pack is scanned
-	for ; len(entries) >= indexEntrySize; entries = entries[indexEntrySize:] {
-		header := entries[:recordHeaderSize]
-		if p.checksum(header) != binary.LittleEndian.Uint32(entries[recordHeaderSize:]) || !p.fits(header) {
-			break
+// load tells found of each of the pack's blobs.
+func (p *pack) load(found func(ID, location), verify func(ID, []byte) bool) error {
+	if index, err := os.Open(p.indexPath()); err == nil { // without it, the whole pack is scanned
+		entries, entry := bufio.NewReaderSize(index, 64<<10), make([]byte, indexEntrySize)
+		for ; ; p.listed++ {
+			header := entry[:recordHeaderSize]
+			if _, err := io.ReadFull(entries, entry); err != nil || !fits(header, p.identity.Size()-p.size) ||
+				checksum(header, p.size) != binary.LittleEndian.Uint32(entry[recordHeaderSize:]) {
+				break
+			}
+			found(ID(header), p.advance(header))
 		}
-		index[ID(header)] = p.advance(header)
-		p.indexSize += int64(indexEntrySize)
+		_ = index.Close()
 	}
-	header := make([]byte, recordHeaderSize)
-	for p.size < p.identity.Size() {
-		if _, err := p.file.ReadAt(header, p.size); err != nil || !p.fits(header) {
-			break
-		}
-		compressed := make([]byte, compressedLength(header))
-		if _, err := p.file.ReadAt(compressed, p.size+int64(recordHeaderSize)); err != nil || !verify(ID(header), compressed) {
-			break
-		}
-		index[ID(header)] = p.add(header)
+	p.synced = p.size
+	// No pack is written past this length, and an offset has 32 bits.
+	rest := make([]byte, min(p.identity.Size(), 8*packTargetSize)-min(p.size, 8*packTargetSize))
+	if _, err := p.file.ReadAt(rest, p.size); err != nil {
+		return err
 	}
-	p.sealed = p.size != p.identity.Size()
-	p.settled, p.settledEntries = p.size, len(p.unsynced)
-	return p, nil //nolint:nilerr // what cannot be read only seals the pack
+	for at := p.size; len(rest) > recordHeaderSize; {
+		length := recordHeaderSize + int(compressedLength(rest))
+		switch {
+		case !fits(rest, int64(len(rest))) || !verify(ID(rest), rest[recordHeaderSize:length]):
+			// Damage costs only its own record: the next one is found by its frame.
+			if length = 1 + bytes.Index(rest[recordHeaderSize+1:], []byte(zstdMagic)); length == 0 {
+				length = len(rest)
+			}
+		case at == p.size:
+			found(ID(rest), p.advance(rest))
+		default:
+			found(ID(rest), p.locate(rest, at))
+		}
+		at, rest = at+int64(length), rest[length:]
+	}
+	p.sealed, p.settled = p.size != p.identity.Size(), p.size
+	return nil
 }
 
 func compressedLength(header []byte) uint32 { return binary.LittleEndian.Uint32(header[len(ID{}):]) }
 
-func (p *pack) fits(header []byte) bool {
+func fits(header []byte, room int64) bool {
 	length := compressedLength(header)
-	return length <= maxCompressed && p.size+int64(recordHeaderSize)+int64(length) <= p.identity.Size()
+	return length <= maxCompressed && int64(recordHeaderSize)+int64(length) <= room
 }
 
-func (p *pack) checksum(header []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(header), crc32.IEEETable, binary.LittleEndian.AppendUint32(nil, uint32(p.size)))
+func checksum(header []byte, offset int64) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(header), crc32.IEEETable, binary.LittleEndian.AppendUint32(nil, uint32(offset)))
+}
+
+func (p *pack) locate(header []byte, at int64) location {
+	return location{p.slot, uint32(at) + uint32(recordHeaderSize), compressedLength(header)}
 }
 
 // advance steps over the record with this header.
 func (p *pack) advance(header []byte) location {
-	saved := location{p, uint32(p.size) + uint32(recordHeaderSize), compressedLength(header)}
-	p.size = int64(saved.offset) + int64(saved.length)
+	saved := p.locate(header, p.size)
+	p.size += saved.recordSize()
 	return saved
-}
-
-// add is advance for a record that the index does not list yet.
-func (p *pack) add(header []byte) location {
-	p.unsynced = binary.LittleEndian.AppendUint32(append(p.unsynced, header...), p.checksum(header))
-	return p.advance(header)
 }
 
 func (p *pack) hasRoom() bool { return !p.sealed && p.size < packTargetSize }
 
 func (p *pack) isCurrent(number int64) bool {
-	onDisk, err := os.Stat(p.file.Name())
+	onDisk, err := os.Stat(p.path)
 	return p.number == number && err == nil && os.SameFile(onDisk, p.identity) && onDisk.Size() >= p.size
 }
 
-// append fills in the header of record and writes it.
-func (p *pack) append(id ID, record []byte) (location, error) {
-	copy(record, id[:])
-	binary.LittleEndian.PutUint32(record[len(id):], uint32(len(record)-recordHeaderSize))
+func (p *pack) sizeOnDisk() int64 {
+	if info, err := p.file.Stat(); err == nil {
+		return info.Size()
+	}
+	return p.size
+}
+
+// append fills in the header of record, as far as id goes, and writes it.
+func (p *pack) append(id, record []byte) (location, error) {
+	copy(record, id)
+	binary.LittleEndian.PutUint32(record[len(ID{}):], uint32(len(record)-recordHeaderSize))
 	if _, err := p.file.WriteAt(record, p.size); err != nil {
 		return location{}, err
 	}
-	return p.add(record[:recordHeaderSize]), nil
+	return p.advance(record), nil
 }
 
-func (p *pack) sync() error {
-	if len(p.unsynced) == 0 {
-		return nil
-	}
+func (p *pack) syncData() error {
 	if err := unix.Fdatasync(int(p.file.Fd())); err != nil {
-		return &fs.PathError{Op: "sync", Path: p.file.Name(), Err: err}
+		return &fs.PathError{Op: "sync", Path: p.path, Err: err}
 	}
-	// A failure to extend the index costs a scan at the next start, no more.
-	if index, err := os.OpenFile(p.indexPath(), os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
-		_, _ = index.WriteAt(p.unsynced, p.indexSize)
-		_ = index.Close()
-	}
-	p.indexSize += int64(len(p.unsynced))
-	p.unsynced, p.settled, p.settledEntries = nil, p.size, 0
 	return nil
 }
 
-func (p *pack) dropUnsynced() {
+func (p *pack) sync() error {
+	if p.synced == p.size {
+		return nil
+	}
+	if err := p.syncData(); err != nil {
+		return err
+	}
+	p.extendIndex()
+	return nil
+}
+
+// extendIndex lists the records that have become durable. A failure costs a scan at the next start, no more.
+func (p *pack) extendIndex() {
+	defer func() { p.synced, p.settled = p.size, p.size }()
+	index, err := os.OpenFile(p.indexPath(), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return
+	}
+	defer func() { _ = index.Close() }()
+	entries := bufio.NewWriter(io.NewOffsetWriter(index, p.listed*int64(indexEntrySize)))
+	defer func() { _ = entries.Flush() }()
+	header := make([]byte, recordHeaderSize, indexEntrySize)
+	for at := p.synced; at < p.size; at += p.locate(header, at).recordSize() {
+		if _, err := p.file.ReadAt(header, at); err != nil {
+			return
+		}
+		_, _ = entries.Write(binary.LittleEndian.AppendUint32(header, checksum(header, at)))
+		p.listed++
+	}
+}
+
+func (p *pack) dropUnsettled() {
 	if !p.sealed {
-		p.size, p.unsynced = p.settled, p.unsynced[:p.settledEntries]
+		p.size = p.settled
 		p.sealed = p.file.Truncate(p.size) != nil
 	}
 }

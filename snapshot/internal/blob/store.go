@@ -8,10 +8,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/klauspost/compress/zstd"
 	"github.com/zeebo/blake3"
+	"golang.org/x/sys/unix"
 )
 
 // MaxSize is the size of the largest blob.
@@ -26,22 +29,56 @@ type ID [32]byte
 // Sum returns the ID that data has.
 func Sum(data []byte) ID { return blake3.Sum256(data) }
 
+// key is enough of an ID that nobody can make two blobs share it.
+type key [16]byte
+
+func (id ID) key() key { return key(id[:]) }
+
 type location struct {
-	pack   *pack
+	slot   uint32 // of its pack
 	offset uint32 // of the compressed bytes
 	length uint32
 }
 
+func (l location) recordSize() int64 { return int64(recordHeaderSize) + int64(l.length) }
+
 // Store is safe for concurrent use. Call Refresh before each batch of work.
 type Store struct {
+	*shelf
+	reserve func(volume int64) int64
+	counter *atomic.Int64
+}
+
+// shelf is what all handles on one directory share.
+type shelf struct {
 	dir     string
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
 
-	mu    sync.RWMutex
-	packs []*pack // oldest first; only the last grows
-	index map[ID]location
-	lost  int // how often saved blobs went missing or failed to sync
+	mu     sync.RWMutex
+	packs  []*pack // oldest first; only the last grows
+	slots  map[uint32]*pack
+	issued uint32 // the last slot
+	index  map[key]location
+	lost   int    // how often saved blobs went missing or failed to sync
+	pins   *Marks // gets every blob that is used, while a sweep is near
+}
+
+// ErrReserve means that saving a blob would leave too little free space.
+var ErrReserve = errors.New("the disk is down to its free-space reserve")
+
+// Sparing returns a handle that leaves free, on a volume of a given size, what reserve says.
+func (s *Store) Sparing(reserve func(volume int64) int64) *Store {
+	return &Store{s.shelf, reserve, s.counter}
+}
+
+// Counting returns a handle that adds the size of each blob that it puts or gets to counter.
+func (s *Store) Counting(counter *atomic.Int64) *Store { return &Store{s.shelf, s.reserve, counter} }
+
+func (s *Store) count(size int) {
+	if s.counter != nil {
+		s.counter.Add(int64(size))
+	}
 }
 
 // Open prepares the store in dir. Packs are read on the first Refresh.
@@ -55,7 +92,8 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{dir: dir, encoder: encoder, decoder: decoder}, nil
+	removeLeftovers(dir)
+	return &Store{shelf: &shelf{dir: dir, encoder: encoder, decoder: decoder}}, nil
 }
 
 // Epoch marks the start of a batch of work.
@@ -98,7 +136,7 @@ func (s *Store) Settle(since Epoch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, pack := range s.packs {
-		pack.settled, pack.settledEntries = pack.size, len(pack.unsynced)
+		pack.settled = pack.size
 	}
 	return s.checkEpoch(since)
 }
@@ -114,20 +152,28 @@ func (s *Store) forget() {
 	for _, pack := range s.packs {
 		_ = pack.file.Close() // whatever was not synced is given up, and lost says so
 	}
-	s.packs, s.index = nil, nil
+	s.packs, s.slots, s.index = nil, nil, nil
 	s.lost++
 }
 
 func (s *Store) load(numbers []int64) error {
-	s.index = map[ID]location{}
+	s.index, s.slots = map[key]location{}, map[uint32]*pack{}
 	for _, number := range numbers {
-		pack, err := openPack(s.dir, number, s.index, s.verify)
+		pack, err := openPack(packPath(s.dir, number), number, 0)
 		if err != nil {
 			return err
 		}
-		s.packs = append(s.packs, pack)
+		s.shelve(pack)
+		if err := pack.load(func(id ID, saved location) { s.index[id.key()] = saved }, s.verify); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (s *Store) shelve(p *pack) {
+	s.issued++
+	p.slot, s.slots[s.issued], s.packs = s.issued, p, append(s.packs, p)
 }
 
 func (s *Store) verify(id ID, compressed []byte) bool {
@@ -135,52 +181,104 @@ func (s *Store) verify(id ID, compressed []byte) bool {
 	return err == nil && Sum(data) == id
 }
 
-// Has reports whether the store holds a blob.
+// find needs the lock, for reading at least.
+func (s *Store) find(k key) (location, bool) {
+	if s.pins != nil {
+		s.pins.add(k)
+	}
+	saved, found := s.index[k]
+	return saved, found
+}
+
+// Has reports whether the store lists a blob.
 func (s *Store) Has(id ID) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	_, found := s.index[id]
+	_, found := s.find(id.key())
 	return found
 }
 
-var records = sync.Pool{New: func() any { return new([]byte) }}
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Put saves data unless the store has it. It is durable after Sync.
+// Intact reports whether the store has a blob, and can give it back.
+func (s *Store) Intact(id ID) bool {
+	_, intact := s.check(id.key())
+	return intact
+}
+
+func (s *Store) check(k key) (saved location, intact bool) {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	data, saved, err := s.read(k, *buffer)
+	if err != nil {
+		return saved, false
+	}
+	*buffer = data
+	return saved, Sum(data).key() == k
+}
+
+// Put saves data unless the store has it intact: the caller may be about to
+// remove the only other copy. It is durable after Sync.
 func (s *Store) Put(data []byte) (ID, error) {
+	defer s.count(len(data))
 	id := Sum(data)
-	if s.Has(id) {
+	damaged, intact := s.check(id.key())
+	if intact {
 		return id, nil
 	}
-	record := records.Get().(*[]byte)
-	defer records.Put(record)
+	record := buffers.Get().(*[]byte)
+	defer buffers.Put(record)
 	*record = s.encoder.EncodeAll(data, append((*record)[:0], make([]byte, recordHeaderSize)...))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, found := s.index[id]; found {
+	if saved, found := s.find(id.key()); found && saved != damaged {
 		return id, nil
 	}
 	pack, err := s.growingPack()
-	if err != nil {
-		return id, err
+	var saved location
+	if err == nil {
+		err = s.checkReserve(pack, len(*record))
 	}
-	saved, err := pack.append(id, *record)
+	if err == nil {
+		saved, err = pack.append(id[:], *record)
+	}
 	if err != nil {
 		s.dropUnsynced()
 		return id, err
 	}
-	s.index[id] = saved
+	s.index[id.key()] = saved
 	return id, nil
+}
+
+func (s *Store) checkReserve(p *pack, size int) error {
+	var volume unix.Statfs_t
+	if s.reserve == nil || unix.Fstatfs(int(p.file.Fd()), &volume) != nil || volume.Blocks == 0 {
+		return nil
+	}
+	if reserve := s.reserve(int64(volume.Blocks) * volume.Bsize); int64(volume.Bavail)*volume.Bsize-int64(size) < reserve {
+		return fmt.Errorf("%w of %s", ErrReserve, units.BytesSize(float64(reserve)))
+	}
+	return nil
 }
 
 // dropUnsynced gives back the space of the batches under way, which all fail. A
 // change that did not fit must not leave the disk full.
 func (s *Store) dropUnsynced() {
+	shrunk := map[uint32]int64{}
 	for _, pack := range s.packs {
-		pack.dropUnsynced()
+		before := pack.size
+		if pack.dropUnsettled(); pack.size < before {
+			shrunk[pack.slot] = pack.size
+		}
 	}
-	maps.DeleteFunc(s.index, func(_ ID, saved location) bool { return int64(saved.offset) > saved.pack.size })
-	s.lost++
+	if len(shrunk) > 0 {
+		maps.DeleteFunc(s.index, func(_ key, saved location) bool {
+			size, did := shrunk[saved.slot]
+			return did && int64(saved.offset) > size
+		})
+		s.lost++
+	}
 }
 
 func (s *Store) growingPack() (*pack, error) {
@@ -198,34 +296,39 @@ func (s *Store) growingPack() (*pack, error) {
 	}
 	pack, err := createPack(s.dir, number)
 	if err == nil {
-		s.packs = append(s.packs, pack)
+		s.shelve(pack)
 	}
 	return pack, err
 }
 
 // Get returns a blob, checked against its ID. It may reuse buffer.
 func (s *Store) Get(id ID, buffer []byte) ([]byte, error) {
-	s.mu.RLock()
-	saved, found := s.index[id]
-	s.mu.RUnlock()
-	if !found {
+	data, saved, err := s.read(id.key(), buffer)
+	switch {
+	case saved == location{}:
 		return nil, fmt.Errorf("%w: blob %x is not in %s", ErrUnavailable, id[:6], s.dir)
+	case err != nil || Sum(data) != id:
+		return nil, fmt.Errorf("%w: blob %x in %s fails its check", ErrUnavailable, id[:6], s.dir)
 	}
-	record := records.Get().(*[]byte)
-	defer records.Put(record)
-	*record = append((*record)[:0], make([]byte, saved.length)...)
-	_, err := saved.pack.file.ReadAt(*record, int64(saved.offset))
+	s.count(len(data))
+	return data, nil
+}
+
+// read returns the zero location for a blob that is not listed.
+func (s *Store) read(k key, buffer []byte) (data []byte, saved location, err error) {
+	record := buffers.Get().(*[]byte)
+	defer buffers.Put(record)
+	s.mu.RLock()
+	saved, found := s.find(k)
+	if err = ErrUnavailable; found {
+		*record = slices.Grow((*record)[:0], int(saved.length))[:saved.length]
+		_, err = s.slots[saved.slot].file.ReadAt(*record, int64(saved.offset))
+	}
+	s.mu.RUnlock()
 	if err == nil {
-		buffer, err = s.decoder.DecodeAll(*record, buffer[:0])
+		data, err = s.decoder.DecodeAll(*record, buffer[:0])
 	}
-	if err != nil || Sum(buffer) != id {
-		// Forgotten, the blob is saved afresh the next time its content is seen.
-		s.mu.Lock()
-		delete(s.index, id)
-		s.mu.Unlock()
-		return nil, fmt.Errorf("%w: blob %x in %s fails its check", ErrUnavailable, id[:6], saved.pack.file.Name())
-	}
-	return buffer, nil
+	return data, saved, err
 }
 
 // Sync makes every blob put or found since the epoch durable.

@@ -1,16 +1,20 @@
-// Package gitindex compares git's index files by what is staged in them. Git
-// rewrites that file whenever it has looked at the work tree.
+// Package gitindex compares and merges git's index files by what is staged in
+// them. Git rewrites that file whenever it has looked at the work tree.
 package gitindex
 
 import (
 	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/binary"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
-// Largest is the size of the largest index that is compared.
+// Largest is the size of the largest index that is read.
 const Largest = 256 << 20
 
 // Is reports whether a path in a root is that of an index.
@@ -20,63 +24,77 @@ func Is(root, name string) bool {
 
 // Same reports whether two indexes have the same entries. One that cannot be read equals none.
 func Same(a, b io.Reader) bool {
-	first, second := entries(a), entries(b)
-	return first != nil && bytes.Equal(first, second)
-}
-
-func entries(file io.Reader) []byte {
-	index, err := io.ReadAll(io.LimitReader(file, Largest))
-	if err != nil || len(index) < 12 || string(index[:4]) != "DIRC" {
-		return nil
-	}
-	// The file does not say whether the repository uses SHA-1 or SHA-256.
-	if found := parse(index, 20); found != nil {
-		return found
-	}
-	return parse(index, 32)
-}
-
-// parse returns each entry's mode, object, flags and name, or nil.
-func parse(index []byte, hashSize int) []byte {
-	const statSize, modeAt, extended, compressedNames = 40, 24, 0x40, 4
-	version, count := binary.BigEndian.Uint32(index[4:]), binary.BigEndian.Uint32(index[8:])
-	found, rest := []byte{}, index[12:]
-	for range count {
-		fixed := statSize + hashSize + 2
-		if len(rest) > fixed && rest[fixed-2]&extended != 0 {
-			fixed += 2
+	read := func(file io.Reader) *Index {
+		data, err := io.ReadAll(io.LimitReader(file, Largest))
+		if err != nil {
+			return nil
 		}
-		nameAt := fixed
-		if version == compressedNames {
-			// How much to drop from the name before, in bytes that may be zero.
-			for nameAt++; nameAt <= len(rest) && rest[nameAt-1]&0x80 != 0; {
-				nameAt++
+		return Parse(data)
+	}
+	return read(a).Same(read(b))
+}
+
+// Same reports whether both could be parsed, and have the same entries.
+func (x *Index) Same(other *Index) bool {
+	return x != nil && other != nil && bytes.Equal(x.required, other.required) && sameEntries(x.entries, other.entries)
+}
+
+func sameEntries(a, b []entry) bool {
+	return slices.EqualFunc(a, b, func(a, b entry) bool {
+		return a.name == b.name && a.mode() == b.mode() && bytes.Equal(a.fixed[statSize:], b.fixed[statSize:])
+	})
+}
+
+// Merge returns the index ours with what changed from base to theirs, or nil if
+// both changed one path. With force, theirs has the last word.
+func Merge(base, ours, theirs *Index, force bool) []byte {
+	var sides [3]map[string][]entry
+	for i, x := range []*Index{base, ours, theirs} {
+		if x == nil || len(x.required) > 0 || len(x.entries) > 0 && x.hashSize != ours.hashSize {
+			return nil
+		}
+		sides[i] = map[string][]entry{}
+		for _, e := range x.entries {
+			sides[i][e.name] = append(sides[i][e.name], e)
+		}
+	}
+	old, merged, wanted := sides[0], sides[1], sides[2]
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(wanted))) {
+		switch {
+		case sameEntries(old[name], wanted[name]), sameEntries(merged[name], wanted[name]):
+		case force || sameEntries(merged[name], old[name]):
+			merged[name] = wanted[name]
+		default:
+			return nil
+		}
+	}
+	var entries []entry
+	for _, name := range slices.Sorted(maps.Keys(merged)) {
+		for dir := path.Dir(name); len(merged[name]) > 0 && dir != "." && dir != "/"; dir = path.Dir(dir) {
+			if len(merged[dir]) > 0 {
+				return nil
 			}
 		}
-		length := bytes.IndexByte(rest[min(nameAt, len(rest)):], 0)
-		size := nameAt + length + 1
-		if version != compressedNames {
-			size = (size + 7) &^ 7
-		}
-		if length < 0 || size > len(rest) {
-			return nil
-		}
-		found = append(append(found, rest[modeAt:modeAt+4]...), rest[statSize:nameAt+length+1]...)
-		rest = rest[size:]
+		entries = append(entries, merged[name]...)
 	}
-	for len(rest) > hashSize+8 {
-		size := 8 + int(binary.BigEndian.Uint32(rest[4:]))
-		if size > len(rest) {
-			return nil
-		}
-		// An extension in lower case is one that git cannot do without.
-		if rest[0] >= 'a' {
-			found = append(found, rest[:size]...)
-		}
-		rest = rest[size:]
+	return encode(entries, ours.hashSize)
+}
+
+// encode leaves out the extensions, which are caches that git makes again.
+func encode(entries []entry, hashSize int) []byte {
+	version := uint32(2)
+	if slices.ContainsFunc(entries, func(e entry) bool { return len(e.fixed) > statSize+hashSize+2 }) {
+		version = 3
 	}
-	if len(rest) != hashSize && len(rest) != hashSize+8 {
-		return nil
+	data := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte(signature), version), uint32(len(entries)))
+	for _, e := range entries {
+		size := len(e.fixed) + len(e.name)
+		data = append(append(append(data, e.fixed...), e.name...), make([]byte, 8-size%8)...)
 	}
-	return found
+	if hashSize == sha1.Size {
+		sum := sha1.Sum(data)
+		return append(data, sum[:]...)
+	}
+	sum := sha256.Sum256(data)
+	return append(data, sum[:]...)
 }

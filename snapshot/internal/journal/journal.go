@@ -5,121 +5,171 @@
 package journal
 
 import (
-	"bytes"
-	"encoding/binary"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
-	"github.com/zeebo/blake3"
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
 )
 
-const (
-	magic      = "CLJ1"
-	hashSize   = 32
-	headerSize = len(magic) + 4 + hashSize
-)
+// ErrDamaged means that no intact frame is where one was.
+var ErrDamaged = errors.New("a record of the journal is damaged")
 
-// Journal is an open log. It is safe for concurrent use.
+// Journal is an open log. Sync may be called at any time; the rest, by one caller at a time.
 type Journal struct {
-	file   *os.File
-	breaks int
+	path string
+	head Head
 
-	mu   sync.Mutex
-	size int64
-	last [hashSize]byte
+	swapping sync.RWMutex
+	file     *os.File
+	unnamed  atomic.Bool // its directory entry may not be durable
 }
 
-// Open opens or creates the log at path, and calls visit with each intact
-// record, oldest first.
-//
-// Nothing is ever cut from the file. Bytes that are no frame are stepped over:
-// a write torn by a crash leaves the chain whole, since the next frame links to
-// the last intact one, while a record damaged later shows as a break.
-func Open(path string, visit func(payload []byte) error) (*Journal, error) {
+func successor(path string) string { return path + ".new" }
+
+// Open opens or creates the log at path. Replay must come next.
+func Open(path string) (*Journal, error) {
+	_ = os.Remove(successor(path)) // of a Rewrite that was interrupted
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{file: file}
-	if err := j.load(visit); err != nil {
-		return nil, errors.Join(fmt.Errorf("read %s: %w", path, err), file.Close())
-	}
-	if j.size == 0 {
-		if err := safefs.SyncDir(filepath.Dir(path)); err != nil {
-			return nil, errors.Join(err, file.Close())
-		}
-	}
+	j := &Journal{path: path, file: file}
+	j.unnamed.Store(true)
 	return j, nil
 }
 
-func (j *Journal) load(visit func([]byte) error) error {
-	data, err := io.ReadAll(j.file)
+// Head returns the log's present end.
+func (j *Journal) Head() Head { return j.head }
+
+// Continues reports whether the log still has the end that it once had.
+func (j *Journal) Continues(earlier Head) bool {
+	var hash [hashSize]byte
+	_, err := j.file.ReadAt(hash[:], earlier.Size-hashSize)
+	return err == nil && hash == earlier.Hash
+}
+
+// Replay visits the records after from, oldest first. If the log no longer holds
+// the frame that ended at known, that is a last break, with no payload, and the
+// chain goes on from that frame, so that the loss stays plain.
+func (j *Journal) Replay(from, known Head, visit func(Record) error) error {
+	info, err := j.file.Stat()
 	if err != nil {
 		return err
 	}
-	j.size = int64(len(data))
-	for {
-		start := bytes.Index(data, []byte(magic))
-		if start < 0 {
-			return nil
-		}
-		data = data[start:]
-		end, intact := frameEnd(data)
-		if !intact {
-			data = data[len(magic):]
-			continue
-		}
-		if !bytes.Equal(data[headerSize-hashSize:headerSize], j.last[:]) {
-			j.breaks++
-		}
-		if err := visit(data[headerSize:end]); err != nil {
-			return err
-		}
-		j.last = [hashSize]byte(data[end:])
-		data = data[end+hashSize:]
-	}
-}
-
-// frameEnd returns where the payload of the frame at the start of data ends.
-func frameEnd(data []byte) (end int, intact bool) {
-	if len(data) < headerSize {
-		return 0, false
-	}
-	end = headerSize + int(binary.LittleEndian.Uint32(data[len(magic):]))
-	return end, end+hashSize <= len(data) && blake3.Sum256(data[:end]) == [hashSize]byte(data[end:])
-}
-
-// Breaks counts the places where Open found records missing from the chain.
-func (j *Journal) Breaks() int { return j.breaks }
-
-// Append adds a record. It survives the process at once, and the machine after Sync.
-func (j *Journal) Append(payload []byte) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	frame := append(make([]byte, 0, headerSize+len(payload)+hashSize), magic...)
-	frame = binary.LittleEndian.AppendUint32(frame, uint32(len(payload)))
-	frame = append(append(frame, j.last[:]...), payload...)
-	hash := blake3.Sum256(frame)
-	frame = append(frame, hash[:]...)
-	if _, err := j.file.WriteAt(frame, j.size); err != nil {
+	data := make([]byte, max(0, info.Size()-from.Size))
+	if _, err := j.file.ReadAt(data, from.Size); err != nil {
 		return err
 	}
-	j.size += int64(len(frame))
-	j.last = hash
+	met := known.Hash == from.Hash
+	last, err := scan(data, from, func(record Record) error {
+		met = met || record.hash == known.Hash || record.previous == known.Hash
+		return visit(record)
+	})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", j.path, err)
+	}
+	if j.head = (Head{info.Size(), last.Hash}); met {
+		return nil
+	}
+	j.head.Hash = known.Hash
+	return visit(Record{Offset: j.head.Size, Break: true, Debris: data[last.Size-from.Size:]})
+}
+
+// Read returns the payload of the record at an offset.
+func (j *Journal) Read(offset int64) ([]byte, error) {
+	const usual = 1024
+	frame := make([]byte, usual)
+	size, err := j.file.ReadAt(frame, offset)
+	if frame = frame[:size]; size == usual && frameSize(frame) > usual && frameSize(frame) <= j.head.Size-offset {
+		frame = make([]byte, frameSize(frame))
+		_, err = j.file.ReadAt(frame, offset)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if payload, intact := payloadOf(frame); intact {
+		return payload, nil
+	}
+	return nil, ErrDamaged
+}
+
+// Append adds a record. It survives the process at once, and the machine after Sync.
+func (j *Journal) Append(payload []byte) (offset int64, err error) {
+	frame, next := j.head.frame(payload)
+	if _, err := j.file.WriteAt(frame, j.head.Size); err != nil {
+		return 0, err
+	}
+	offset, j.head = j.head.Size, next
+	return offset, nil
+}
+
+// Rewrite replaces the log, in one rename, by one of the payload first and the
+// records at offsets, which it updates. The new log is durable after Sync. It calls
+// step before each change, which that can fail.
+func (j *Journal) Rewrite(first []byte, offsets []int64, step func(name string) error) (err error) {
+	if err := step("copy journal"); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(successor(j.path), os.O_CREATE|os.O_RDWR|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	head, err := j.copyTo(file, first, offsets)
+	for _, next := range []func() error{
+		func() error { return step("sync new journal") }, file.Sync,
+		func() error { return step("replace journal") }, func() error { return os.Rename(file.Name(), j.path) },
+	} {
+		if err == nil {
+			err = next()
+		}
+	}
+	if err != nil {
+		return errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	j.swapping.Lock()
+	defer j.swapping.Unlock()
+	_ = j.file.Close() // all that counts is in the new one
+	j.file, j.head = file, head
+	j.unnamed.Store(true)
 	return nil
+}
+
+func (j *Journal) copyTo(file *os.File, first []byte, offsets []int64) (Head, error) {
+	output := bufio.NewWriterSize(file, 1<<20)
+	frame, head := Head{}.frame(first)
+	_, _ = output.Write(frame) // Flush reports a failure
+	for i, offset := range offsets {
+		payload, err := j.Read(offset)
+		if err != nil {
+			return head, err
+		}
+		offsets[i] = head.Size
+		frame, head = head.frame(payload)
+		_, _ = output.Write(frame)
+	}
+	return head, output.Flush()
 }
 
 // Sync makes every appended record durable.
 func (j *Journal) Sync() error {
+	j.swapping.RLock()
+	defer j.swapping.RUnlock()
+	if j.unnamed.Load() {
+		if err := safefs.SyncDir(filepath.Dir(j.path)); err != nil {
+			return err
+		}
+		j.unnamed.Store(false)
+	}
 	return os.NewSyscallError("sync the journal", unix.Fdatasync(int(j.file.Fd())))
 }
 
-// Close syncs and closes the log.
-func (j *Journal) Close() error { return errors.Join(j.Sync(), j.file.Close()) }
+// Close closes the log, without syncing it.
+func (j *Journal) Close() error { return j.file.Close() }

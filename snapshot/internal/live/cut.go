@@ -122,8 +122,8 @@ func (t *Tree) Begin(previous *Segment, underWay []string) error {
 		if err := t.carry(name, now); err != nil {
 			return err
 		}
-		if !slices.Contains(underWay, name) {
-			t.watch(name)
+		if t.watch(name); slices.Contains(underWay, name) {
+			t.awaited[name] = true
 		}
 	}
 	return nil

@@ -48,9 +48,16 @@ func (t *Tree) pathOf(handle *safefs.Node) string {
 func (t *Tree) Follow() (moved []string, err error) {
 	var strayed []*Note
 	for name, handle := range t.watched {
-		if now := t.pathOf(handle); now != name {
+		switch now := t.pathOf(handle); {
+		case now == name:
+		case now == "" && t.awaited[name]: // that call may be what removed it
+			t.unwatch(name)
+		default:
 			strayed = append(strayed, &Note{Path: now, Before: t.notes[name].Before, Aimed: true})
-			if err := t.forget(name); err != nil {
+			if err = t.forget(name); err == nil && t.awaited[name] {
+				err = t.note(name, true)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -41,6 +41,7 @@ type Tree struct {
 	unsaved map[string]*Note // by At
 	shared  map[uint64]*tree.Inode
 	watched map[string]*safefs.Node
+	awaited map[string]bool // a call that is aimed at the path may not have finished
 	links   linkIndex
 	moving  []move
 }
@@ -53,7 +54,7 @@ func (t *Tree) Reset() {
 	for name := range t.watched {
 		t.unwatch(name)
 	}
-	t.watched = map[string]*safefs.Node{}
+	t.watched, t.awaited = map[string]*safefs.Node{}, map[string]bool{}
 	t.notes, t.unsaved, t.shared = map[string]*Note{}, map[string]*Note{}, map[uint64]*tree.Inode{}
 }
 

@@ -56,7 +56,7 @@ func (c *Capture) Wait() error { return c.workers.Wait() }
 // Add captures the entry at path, unless it is no file or needs no more work.
 // One that no longer matches its description is marked Torn.
 func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
-	if !entry.IsFile() || c.failed.Err() != nil || entry.Hashed && (c.blobs == nil || entry.Content.SavedIn(c.blobs)) {
+	if !entry.IsFile() || c.failed.Err() != nil || entry.Hashed && (c.blobs == nil || entry.Content.IntactIn(c.blobs)) {
 		return
 	}
 	err := c.read(cursor, path, entry)
@@ -102,7 +102,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 		if _, err := file.ReadAt(piece, start); err != nil || c.failed.Err() != nil {
 			return err
 		}
-		if !slices.ContainsFunc(piece, func(b byte) bool { return b != 0 }) {
+		if isZero(piece) {
 			buffers.Put(buffer)
 			continue
 		}
@@ -120,6 +120,8 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	}
 	return c.checkUntouched(file, entry)
 }
+
+func isZero(data []byte) bool { return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) }
 
 // checkUntouched returns io.EOF, as a short read would, if file has changed.
 func (c *Capture) checkUntouched(file *safefs.Node, entry *Entry) error {

@@ -63,8 +63,15 @@ const ReasonOpen = "is open for writing in another program"
 // ReasonLocked is the conflict of a file whose lock the command could not have seen.
 const ReasonLocked = "is locked by another program"
 
-// ReasonDeleted is the conflict of a path that is gone.
-const ReasonDeleted = "was deleted"
+// ReasonForeign is the conflict of a path that this user could not restore.
+const ReasonForeign = "has another owner or group, or an ACL that names one, so it could not be put back"
+
+// The conflicts of a path that someone has changed.
+const (
+	ReasonDeleted  = "was deleted"
+	ReasonModified = "was modified"
+	ReasonAdjusted = "its mode, owner or attributes were changed"
+)
 
 // HasWriter reports whether the regular file at path is open for writing.
 func HasWriter(cursor *safefs.Cursor, path string) bool {

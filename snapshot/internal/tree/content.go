@@ -40,6 +40,11 @@ func (c Content) SavedIn(blobs *blob.Store) bool {
 	return !slices.ContainsFunc(c.Chunks, func(chunk Chunk) bool { return !blobs.Has(chunk.ID) })
 }
 
+// IntactIn is SavedIn, and reads all of it to be sure.
+func (c Content) IntactIn(blobs *blob.Store) bool {
+	return !slices.ContainsFunc(c.Chunks, func(chunk Chunk) bool { return !blobs.Intact(chunk.ID) })
+}
+
 // data returns the spans between the holes.
 func (c Content) data() []Span {
 	var spans []Span

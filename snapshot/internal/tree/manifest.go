@@ -39,19 +39,23 @@ func SaveManifest(blobs *blob.Store, changes []Change) (Content, error) {
 	return manifest, nil
 }
 
-// LoadManifest reads a change set back.
-func LoadManifest(blobs *blob.Store, manifest Content) ([]Change, error) {
+// ReadManifest visits a saved change set, one change at a time.
+func ReadManifest(blobs *blob.Store, manifest Content, visit func(Change)) error {
 	reader := manifest.Reader(blobs)
 	defer reader.Close()
-	decoder := Decoding.NewDecoder(reader)
-	var changes []Change
-	for {
+	for decoder := Decoding.NewDecoder(reader); ; {
 		var change Change
 		if err := decoder.Decode(&change); errors.Is(err, io.EOF) {
-			return changes, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		changes = append(changes, change)
+		visit(change)
 	}
+}
+
+// LoadManifest reads a change set back.
+func LoadManifest(blobs *blob.Store, manifest Content) (changes []Change, err error) {
+	err = ReadManifest(blobs, manifest, func(change Change) { changes = append(changes, change) })
+	return changes, err
 }

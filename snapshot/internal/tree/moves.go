@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -17,13 +18,24 @@ func Subtree(changes []Change, i int) int {
 
 // Compare puts paths in the order of a change set.
 func Compare(a, b string) int {
-	key := func(name string) string {
-		if name == Root {
-			return ""
-		}
-		return strings.ReplaceAll(name, "/", "\x00")
+	if a == Root {
+		a = ""
 	}
-	return strings.Compare(key(a), key(b))
+	if b == Root {
+		b = ""
+	}
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 // comingsAndGoings returns where the subtrees start that only come or only go.

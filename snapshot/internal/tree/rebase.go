@@ -1,66 +1,63 @@
 package tree
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
 	"clawrun/internal/safefs"
 )
 
-// Rebased is a change set that starts from the tree as it is.
-type Rebased struct {
-	Changes   []Change
-	Conflicts []Conflict
-	Kept      []string // directories that stay only because others put things in them
-}
-
-// Rebase compares a change set with the tree as it is now, and returns the
-// changes that remain to be made from there. It only reads.
+// Add compares a change set with the draft, and takes in the changes that remain
+// to be made from there. It reuses the slice.
 //
 // A path must be as the set found it or as the set leaves it; any other is a
-// conflict, and the result leaves it and all below it alone. A directory that
+// conflict, and the draft leaves it and all below it alone. A directory that
 // the set removes stays if someone has put other things in it.
-//
-// With resuming, the set was being applied when it was interrupted, so
-// attributes and times may be half set, and they are not held against a path.
-func (o Owners) Rebase(root *safefs.Dir, changes []Change, resuming bool) (Rebased, error) {
-	cursor := root.Cursor()
+func (d *Draft) Add(changes []Change) ([]Conflict, error) {
+	cursor := d.Root.Cursor()
 	defer cursor.Close()
-	r := rebase{root: root, cursor: cursor, changes: changes, resuming: resuming, found: make([]*Entry, len(changes))}
+	r := rebase{Draft: d, cursor: cursor, changes: changes, found: make([]*Entry, len(changes)), remaining: changes[:0]}
 	hashing := NewCapture(nil)
 	var err error
 	for i, change := range changes {
-		if r.found[i], err = o.DescribePath(cursor, change.Path); err != nil {
+		if r.found[i], err = d.at(cursor, change.Path); err != nil {
 			break
 		}
-		if sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After) {
+		if (sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After)) && !d.Changed(change.Path) {
 			hashing.Add(cursor, change.Path, r.found[i])
 		}
 	}
-	if hashErr := hashing.Wait(); err == nil {
-		err = hashErr
+	if err = cmp.Or(err, hashing.Wait()); err == nil {
+		err = r.mendTwins()
 	}
 	for i := 0; i < len(changes) && err == nil; {
 		i, _, err = r.subtree(i, true)
 	}
 	if err != nil {
-		return Rebased{}, err
+		return nil, err
 	}
-	remaining := Prune(r.keepTwins())
-	return Rebased{remaining, r.conflicts, r.kept}, nil
+	if len(r.evicted) > 0 {
+		r.remaining = append(r.remaining, r.evicted...)
+		// A directory that was to be kept is listed twice, and goes after all.
+		slices.Reverse(r.remaining)
+		slices.SortStableFunc(r.remaining, func(a, b Change) int { return Compare(a.Path, b.Path) })
+		r.remaining = slices.CompactFunc(r.remaining, func(a, b Change) bool { return a.Path == b.Path })
+	}
+	d.append(Prune(r.keepTwins()))
+	return r.conflicts, nil
 }
 
 func sameSize(a, b *Entry) bool { return a.IsFile() && b.IsFile() && a.Content.Size == b.Content.Size }
 
 type rebase struct {
-	root      *safefs.Dir
+	*Draft
 	cursor    *safefs.Cursor
 	changes   []Change
 	found     []*Entry // what is at each change's path now
-	resuming  bool
-	remaining []Change
+	remaining []Change // it overwrites the changes that have been dealt with
+	evicted   []Change
 	conflicts []Conflict
-	kept      []string
 }
 
 // subtree rebases change i and those below it. It returns the index after them,
@@ -68,10 +65,21 @@ type rebase struct {
 func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err error) {
 	change, now := r.changes[i], r.found[i]
 	step, reason := r.step(change, now)
+	if reason != "" {
+		if resolution, resolved, err := r.resolve(i); err != nil {
+			return 0, false, err
+		} else if resolved {
+			step, reason = resolution, ""
+		}
+	}
+	remade := r.Force && change.KeepsDir() && change.Incidental && !now.IsDir() && reason == ""
+	if remade {
+		step = Change{Path: change.Path, Before: now, After: change.After}
+	}
 	if reason == "" && step.After != nil && !parentStays {
 		reason = "its directory is gone"
 	}
-	if reason == "" && !r.resuming && now.IsFile() && step.Before != step.After && step.NeedsContent() && HasWriter(r.cursor, change.Path) {
+	if reason == "" && !r.Resuming && now.IsFile() && step.Before != step.After && step.NeedsContent() && HasWriter(r.cursor, change.Path) {
 		reason = ReasonOpen
 	}
 	if reason != "" {
@@ -95,12 +103,21 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 			entriesChange = entriesChange || r.remaining[childAt].Before.Type() != r.remaining[childAt].After.Type()
 		}
 	}
+	if remade && len(r.remaining) == at+1 { // nothing needs it
+		r.remaining = r.remaining[:at]
+		return next, now != nil, nil
+	} else if remade && now != nil {
+		r.Forced = append(r.Forced, change.Path)
+	}
 	if now.IsDir() && !step.After.IsDir() {
-		empty, err := r.holdsOnly(change.Path, vacated)
+		names, err := r.Names(change.Path)
 		switch {
 		case err != nil:
 			return 0, false, err
-		case empty:
+		case !slices.ContainsFunc(names, func(name string) bool { return !vacated[name] }):
+		case r.Force && (step.After != nil || !change.Before.IsDir()):
+			r.Forced = append(r.Forced, change.Path)
+			return next, step.After != nil, r.evict(change.Path, vacated)
 		case step.After != nil:
 			r.remaining = r.remaining[:at]
 			r.conflicts = append(r.conflicts, Conflict{change.Path, "other files were put in it"})
@@ -108,7 +125,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 		default:
 			step = Change{Path: change.Path, Before: now, After: now, Incidental: true}
 			r.remaining[at] = step
-			r.kept = append(r.kept, change.Path)
+			r.Kept = append(r.Kept, change.Path)
 		}
 	}
 	// A directory that others have worked in has no earlier time to go back to.
@@ -118,16 +135,6 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 		r.remaining[at].After = &touched
 	}
 	return next, step.After != nil, nil
-}
-
-func (r *rebase) holdsOnly(dirPath string, vacated map[string]bool) (bool, error) {
-	dir, err := r.root.OpenDir(dirPath)
-	if err != nil {
-		return false, err
-	}
-	defer dir.Close()
-	names, err := dir.Names()
-	return !slices.ContainsFunc(names, func(name string) bool { return !vacated[name] }), err
 }
 
 // step returns what remains of one change, with Before and After the same
@@ -159,7 +166,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 			return pending, "" // the access time is all that the set changes
 		}
 		return done, ""
-	case r.resuming && (change.InPlace() && now.SameData(after) || pending.Overwrite):
+	case r.Resuming && (change.InPlace() && now.SameData(after) || pending.Overwrite):
 		return pending, ""
 	case now.Equivalent(before) && now.Equivalent(after) && now.Mtime != before.Mtime:
 		return done, "its time was set again"
@@ -170,14 +177,14 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case before == nil:
 		return done, "was created"
 	case now.SameData(before):
-		return done, "its mode, owner or attributes were changed"
+		return done, ReasonAdjusted
 	default:
-		return done, "was modified"
+		return done, ReasonModified
 	}
 }
 
 func (r *rebase) timeIsOurs(change Change, now *Entry) bool {
-	return change.After.IsDir() && (r.resuming || change.Before.IsDir() && now.Mtime == change.Before.Mtime)
+	return change.After.IsDir() && (r.Resuming || change.Before.IsDir() && now.Mtime == change.Before.Mtime)
 }
 
 // dirStep merges: the directory stays, and takes what the set changed about it.
@@ -186,10 +193,10 @@ func (r *rebase) dirStep(change Change, now *Entry) (Change, string) {
 	target := *now
 	switch {
 	case now.SameAttributes(after), before.IsDir() && before.SameAttributes(after):
-	case r.resuming, before.IsDir() && now.SameAttributes(before):
+	case r.Resuming, before.IsDir() && now.SameAttributes(before):
 		target = *now.WithAttributesOf(after)
 	default:
-		return Change{}, "its mode, owner or attributes were changed"
+		return Change{}, ReasonAdjusted
 	}
 	if r.timeIsOurs(change, now) {
 		target.Atime, target.Mtime = after.Atime, after.Mtime

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+)
+
+var changeColours = map[string]colour{"added": green, "deleted": red, "modified": yellow, "renamed": cyan}
+
+func changeName(change wire.Change) string {
+	name := display.Word(change.Path)
+	if change.Type == "directory" {
+		name += "/"
+	}
+	if change.From != "" {
+		name = display.Word(change.From) + name[len(display.Word(change.Path)):] + " -> " + name
+	}
+	return name
+}
+
+func changeLine(change wire.Change) string {
+	return fmt.Sprintf("  %-8s  %s", change.Change, changeName(change))
+}
+
+// group is the changes of one kind below a directory, or a single one.
+type group struct {
+	wire.FileStat
+	first, count int
+}
+
+// mostLines is the longest list that a terminal gets unasked.
+const mostLines = 40
+
+// summarize returns a group for each change if they are few, and otherwise for each
+// directory, as deep as keeps them few. It returns the count of those left over too.
+func summarize(stats []wire.FileStat, whole bool) (groups []group, rest int) {
+	if whole || len(stats) <= mostLines {
+		for i, stat := range stats {
+			groups = append(groups, group{stat, i, 1})
+		}
+		return groups, 0
+	}
+	groups = groupAt(stats, 1)
+	for depth := 2; depth < 12; depth++ {
+		deeper := groupAt(stats, depth)
+		if len(deeper) > mostLines {
+			break
+		}
+		groups = deeper
+	}
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(b.count-a.count, a.first-b.first) })
+	for _, left := range groups[min(mostLines, len(groups)):] {
+		rest += left.count
+	}
+	return slices.SortedFunc(slices.Values(groups[:min(mostLines, len(groups))]), func(a, b group) int { return a.first - b.first }), rest
+}
+
+func groupAt(stats []wire.FileStat, depth int) []group {
+	groups := map[[2]string]group{}
+	for i, stat := range stats {
+		names := strings.SplitN(stat.Path, "/", depth+1)
+		dir := strings.Join(names[:max(1, min(depth, len(names)-1))], "/")
+		key := [2]string{stat.Change.Change, dir}
+		found, known := groups[key]
+		if !known {
+			groups[key] = group{stat, i, 1}
+			continue
+		}
+		found.Change, found.Binary = wire.Change{Path: dir, Change: key[0], Type: "directory"}, false
+		found.count, found.Insertions, found.Deletions = found.count+1, found.Insertions+stat.Insertions, found.Deletions+stat.Deletions
+		groups[key] = found
+	}
+	return slices.Collect(maps.Values(groups))
+}
+
+func (g group) name() string {
+	if g.count == 1 {
+		return changeName(g.Change)
+	}
+	return fmt.Sprintf("%s (%d paths)", changeName(g.Change), g.count)
+}
+
+func (a *app) printRest(groups []group, rest, total int, how string) {
+	if rest > 0 {
+		fmt.Fprintf(a.out, "  and %d more\n", rest)
+	}
+	if len(groups) < total {
+		fmt.Fprintln(a.out, a.paint(faint, "  ("+how+" lists every path)"))
+	}
+}
+
+// printChanges sums a long list up on a terminal, unless it is wanted whole.
+func (a *app) printChanges(changes []wire.Change, whole bool, how string) {
+	stats := make([]wire.FileStat, len(changes))
+	for i, change := range changes {
+		stats[i].Change = change
+	}
+	groups, rest := summarize(stats, whole || !onTerminal())
+	for _, g := range groups {
+		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(changeColours[g.Change.Change], fmt.Sprintf("%-8s", g.Change.Change)), g.name())
+	}
+	a.printRest(groups, rest, len(changes), how)
+}
+
+func (a *app) printStats(stats []wire.FileStat, whole bool) {
+	groups, rest := summarize(stats, whole || !onTerminal())
+	var rows table
+	for _, g := range groups {
+		size := g.Change.Change
+		if g.Binary {
+			size += ", binary"
+		} else if g.Insertions+g.Deletions > 0 {
+			size += ", " + a.paint(green, fmt.Sprint("+", g.Insertions)) + " " + a.paint(red, fmt.Sprint("-", g.Deletions))
+		}
+		rows = append(rows, []cell{{" " + g.name(), plain}, {"| " + size, plain}})
+	}
+	a.printTable(rows, 1)
+	a.printRest(groups, rest, len(stats), "--all")
+	insertions, deletions := 0, 0
+	for _, stat := range stats {
+		insertions, deletions = insertions+stat.Insertions, deletions+stat.Deletions
+	}
+	fmt.Fprintf(a.out, " %s changed, %s(+), %s(-)\n", count(len(stats), "file"), count(insertions, "insertion"), count(deletions, "deletion"))
+}

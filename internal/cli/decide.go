@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/wire"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	approve := &cobra.Command{Use: "approve OP", Short: "Apply a held operation, without running it again"}
+	return a.verb(approve, true, func(daemon client.Client, ref wire.Ref) error {
+		return a.decide(daemon, wire.Request{Approve: &ref}, "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n")
+	})
+}
+
+func (a *app) rejectCommand() *cobra.Command {
+	reject := &cobra.Command{Use: "reject OP", Short: "Discard a held operation"}
+	return a.verb(reject, true, func(daemon client.Client, ref wire.Ref) error {
+		return a.decide(daemon, wire.Request{Reject: &ref}, "Discarded %s (%v).\n")
+	})
+}
+
+func (a *app) decide(daemon client.Client, request wire.Request, confirmation string) error {
+	reply, err := a.ask(daemon, request)
+	if err != nil {
+		return err
+	}
+	op := reply.Operations[0]
+	if a.json {
+		return a.printJSON(op)
+	}
+	fmt.Fprintf(a.out, confirmation, op.ID, op.Summary)
+	return nil
+}

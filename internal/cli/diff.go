@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+)
+
+func (a *app) diffCommand() *cobra.Command {
+	var request wire.Diff
+	diff := &cobra.Command{Use: "diff OP [flags] [-- PATH...]", Short: "Print an operation's changes as a patch for `git apply`"}
+	diff.Args = func(_ *cobra.Command, args []string) error {
+		if ids := diff.ArgsLenAtDash(); len(args) == 0 || ids != 1 && len(args) > 1 || slices.Contains(args[1:], "") {
+			return misused(diff, "diff takes one operation ID, which `clawrun log` lists, and any paths after --")
+		}
+		return nil
+	}
+	diff.Flags().BoolVar(&request.Stat, "stat", false, "count the changed lines of each file instead")
+	all := diff.Flags().Bool("all", false, "with --stat, list every path, where a terminal would get a summary")
+	a.forReading(diff)
+	return a.verbAnywhere(diff, true, func(daemon client.Client, ref wire.Ref) error {
+		request.Ref, request.Paths = ref, userPaths(diff.Flags().Args()[1:])
+		switch {
+		case *all && !request.Stat:
+			return misused(diff, "--all goes with --stat; a patch is always whole")
+		case a.json:
+			return a.printDiffJSON(daemon, request)
+		case !request.Stat:
+			return a.printPatch(daemon, request)
+		}
+		reply, err := a.ask(daemon, wire.Request{Diff: &request})
+		if err == nil {
+			a.page()
+			a.printStats(reply.Stats, *all)
+		}
+		return err
+	})
+}
+
+func (a *app) printPatch(daemon client.Client, request wire.Diff) error {
+	var output io.Writer = a.out
+	if onTerminal() || a.colourful() {
+		output = &patchView{app: a}
+	}
+	_, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
+		if len(part.Operations) > 0 && onTerminal() {
+			a.page()
+			a.printHeading(part.Operations[0], len(request.Paths) == 0)
+		}
+		_, err := output.Write(part.Output)
+		return err
+	})
+	return err
+}
+
+func (a *app) printHeading(op wire.Operation, whole bool) {
+	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Summary)
+	if len(op.Places) > 0 {
+		fmt.Fprint(a.out, ": ", places(op))
+	}
+	if s := op.Summary; whole && s.Added+s.Modified+s.Deleted+s.Renamed > mostLines {
+		fmt.Fprint(a.out, "\n", a.paint(faint, "(--stat sums it up by directory, and -- PATH shows a part)"))
+	}
+	fmt.Fprint(a.out, "\n\n")
+}
+
+func (a *app) printDiffJSON(daemon client.Client, request wire.Diff) error {
+	reply, err := a.ask(daemon, wire.Request{Diff: &wire.Diff{Ref: request.Ref, Stat: true, Paths: request.Paths}})
+	if err != nil {
+		return err
+	}
+	result := struct {
+		ID    string          `json:"id"`
+		Files []wire.FileStat `json:"files"`
+		Patch *string         `json:"patch,omitempty"`
+	}{ID: reply.Operations[0].ID, Files: append([]wire.FileStat{}, reply.Stats...)}
+	if !request.Stat {
+		var patch strings.Builder
+		if _, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
+			_, err := patch.Write(part.Output)
+			return err
+		}); err != nil {
+			return err
+		}
+		result.Patch = new(patch.String())
+	}
+	return a.printJSON(result)
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+)
+
+// rollbackOptions is what rollback, undo and redo share.
+type rollbackOptions struct {
+	wire.Rollback
+	only, except []string
+}
+
+func newRollbackOptions(verb *cobra.Command) *rollbackOptions {
+	o, flags := &rollbackOptions{}, verb.Flags()
+	flags.BoolVar(&o.DryRun, "dry-run", false, "list what would change, and change nothing")
+	flags.BoolVar(&o.Merge, "merge", false, "keep later edits of a text file, if they are to other lines")
+	flags.BoolVar(&o.Force, "force", false, "overwrite later changes, after saving them in history")
+	flags.StringArrayVar(&o.only, "path", nil, "take back only what is at or below `PATH`; can be repeated")
+	flags.StringArrayVar(&o.except, "except", nil, "leave alone what is at or below `PATH`; can be repeated")
+	return o
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	rollback := &cobra.Command{
+		Use:   "rollback OP... | --to OP | --run RUN | --job OP",
+		Short: "Undo operations, and leave all else as it is",
+		Long: `Undo operations, wholly or not at all, from any directory, and leave all else as it
+is. OP is an ID, or any unique prefix. The rollback is itself an operation, so rolling
+it back redoes.
+
+Exit status: 0 done, or done already; 1 a later change conflicts, and nothing was
+touched; 2 bad usage, or an unknown or expired ID; 77 not for a command to do; 125 failure.`,
+		Args: cobra.ArbitraryArgs,
+	}
+	o, flags := newRollbackOptions(rollback), rollback.Flags()
+	flags.String(string(wire.After), "", "undo every operation in its workspace after `OP`")
+	flags.String(string(wire.OfRun), "", "undo every operation of an agent's `RUN`")
+	flags.String(string(wire.OfJob), "", "undo all that the long-running command of `OP` has written")
+	flags.StringVar(&o.Into, "into", "", "change `DIR`, where the workspace has moved; in a new one, restore what was overwritten or deleted")
+	return a.verbAnywhere(rollback, false, func(daemon client.Client, _ wire.Ref) error {
+		o.Select, o.Args = wire.ByID, flags.Args()
+		for _, selection := range []wire.Selection{wire.After, wire.OfRun, wire.OfJob} {
+			if flag := flags.Lookup(string(selection)); flag.Changed && len(o.Args) > 0 {
+				return misused(rollback, "rollback takes operation IDs, or else one of --to, --run and --job")
+			} else if flag.Changed {
+				o.Select, o.Args = selection, []string{flag.Value.String()}
+			}
+		}
+		if len(o.Args) == 0 {
+			return misused(rollback, "rollback takes the IDs of operations, which `clawrun log` lists")
+		}
+		if err := refuseEmpty(rollback, "into"); err != nil {
+			return err
+		}
+		if o.Into != "" && !insideSandbox() {
+			tidy, err := o.prepareInto(daemon)
+			defer tidy()
+			if err != nil {
+				return err
+			}
+		}
+		return a.rollBack(rollback, daemon, o)
+	})
+}
+
+// prepareInto makes the directory if need be. tidy removes it again if it stays empty.
+func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err error) {
+	tidy = func() {}
+	if dir := o.Into; os.Mkdir(dir, 0o777) == nil {
+		tidy = func() { _ = syscall.Rmdir(dir) }
+	}
+	here, _ := surroundings(daemon) // it may be the workspace that was deleted
+	if o.Into, err = here.Named(o.Into); err != nil {
+		err = wire.Fail(wire.Misused, "--into cannot be used: %v", err)
+	}
+	return tidy, err
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	undo := &cobra.Command{Use: "undo", Short: "Roll back this workspace's last command"}
+	ofRun := undo.Flags().Bool("run", false, "roll back its last agent run instead")
+	return a.stepCommand(undo, func() wire.Selection {
+		return map[bool]wire.Selection{false: wire.LastCommand, true: wire.LastRun}[*ofRun]
+	})
+}
+
+func (a *app) redoCommand() *cobra.Command {
+	redo := &cobra.Command{Use: "redo", Short: "Take back this workspace's last undo or rollback"}
+	return a.stepCommand(redo, func() wire.Selection { return wire.LastUndo })
+}
+
+func (a *app) stepCommand(verb *cobra.Command, selection func() wire.Selection) *cobra.Command {
+	o := newRollbackOptions(verb)
+	named := verb.Flags().String("workspace", "", "the `DIR` to do it in (default: as for a command run here)")
+	return a.verbAnywhere(verb, false, func(daemon client.Client, _ wire.Ref) error {
+		o.Select, o.Args = selection(), []string{""}
+		if insideSandbox() && *named != "" {
+			return misused(verb, "a command can undo only in its own workspace; leave --workspace out")
+		} else if insideSandbox() {
+			return a.rollBack(verb, daemon, o)
+		}
+		here, err := surroundings(daemon)
+		if err = cmp.Or(refuseEmpty(verb, "workspace"), err); err != nil {
+			return err
+		}
+		workspace, unsuitable, err := chooseWorkspace(here, *named)
+		if err == nil && workspace == "" {
+			err = fmt.Errorf("%s %s; change to the project, or name it with --workspace", here.Dir, unsuitable)
+		}
+		if o.Args[0] = workspace; err != nil {
+			return wire.Fail(wire.Misused, "%v", err)
+		}
+		return a.rollBack(verb, daemon, o)
+	})
+}
+
+func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOptions) error {
+	if slices.Contains(o.only, "") || slices.Contains(o.except, "") {
+		return misused(verb, "a path cannot be empty")
+	}
+	o.ID, o.Run, o.List = wire.NewID(), os.Getenv(wire.RunVariable), a.json || o.DryRun
+	o.Only, o.Except = userPaths(o.only), userPaths(o.except)
+	o.Dir, _ = syscall.Getwd() // the operation may have removed it
+	reply, err := daemon.Ask(wire.Request{Rollback: &o.Rollback}, nil)
+	if err != nil {
+		return err
+	}
+	result := reply.RolledBack
+	if result.Changes = append([]wire.Change{}, reply.Changes...); a.json {
+		err = a.printJSON(result)
+	} else {
+		a.printRolledBack(o, reply)
+	}
+	err = cmp.Or(err, a.out.Flush())
+	say(reply.Notes...)
+	for _, rest := range result.NotUndone {
+		say("not undone: " + rest)
+	}
+	return err
+}
+
+func (a *app) printRolledBack(o *rollbackOptions, reply wire.Reply) {
+	result := reply.RolledBack
+	subject := count(len(result.Reverts), "operation")
+	if len(result.Reverts) == 1 {
+		subject = result.Reverts[0]
+	}
+	if result.Partial {
+		subject = "part of " + subject
+	}
+	done, again := "Rolled back "+subject, "To redo"
+	switch {
+	case o.Select == wire.LastUndo:
+		done, again = "Redone, by rolling back "+subject, "To undo again"
+	case o.Into != "":
+		done += " in " + display.Word(o.Into)
+	}
+	switch {
+	case result.Result == wire.RollbackDone:
+		fmt.Fprintf(a.out, "%s: %v. %s: rollback %s\n", done, result.Summary, again, result.ID)
+	case result.Result == wire.RollbackDryRun:
+		fmt.Fprintf(a.out, "Would roll back %s: %v\n", subject, result.Summary)
+		a.printChanges(result.Changes, false, "--json")
+	case result.Result == wire.RollbackAlreadyDone:
+		fmt.Fprintf(a.out, "%s %s already rolled back, by %s.\n", subject, map[bool]string{true: "was", false: "were"}[len(result.Reverts) == 1], result.ID)
+	case len(result.Reverts) > 0:
+		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
+	default:
+		fmt.Fprintln(a.out, cmp.Or(map[wire.Selection]string{
+			wire.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",
+			wire.LastRun:     "Nothing to undo: no changes of a run, which CLAWRUN_RUN names, stand in this workspace.",
+			wire.LastUndo:    "Nothing to redo: nothing has been rolled back here since the last command that changed something.",
+		}[o.Select], "Nothing to roll back: no such operation changed anything."))
+	}
+	if o.Select != wire.ByID || len(result.Reverts) > 1 {
+		a.printLog(reply.Operations, "  ")
+		if more := len(result.Reverts) - len(reply.Operations); more > 0 && len(reply.Operations) > 0 {
+			fmt.Fprintf(a.out, "  and %d more\n", more)
+		}
+	}
+	for i, paths := range [][]string{result.Merged, result.Overwritten} {
+		label := []string{"Merged with later edits", "Overwrote later changes, which that rollback keeps"}[i]
+		if o.DryRun {
+			label = []string{"Would merge with later edits", "Would overwrite later changes"}[i]
+		}
+		if len(paths) > 0 {
+			fmt.Fprintf(a.out, "%s: %s\n", label, shorten(display.Harmless(strings.Join(paths, ", "))))
+		}
+	}
+}

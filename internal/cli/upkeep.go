@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/settings"
+	"clawrun/internal/wire"
+)
+
+func (a *app) gcCommand() *cobra.Command {
+	var request wire.Collect
+	var age settings.Age
+	var size settings.Size
+	gc := &cobra.Command{
+		Use:   "gc",
+		Short: "Let old operations expire, and free their space",
+		Long: `Let old operations expire, and free their space, as the daemon also does on its own.
+An expired operation cannot be rolled back. Held and running ones never expire.`,
+	}
+	flags := gc.Flags()
+	flags.Var(&age, "older-than", "expire what is older than `AGE`, such as 12h (default: the settings', or 7d)")
+	flags.Var(&size, "max-size", "expire the oldest until at most `SIZE` is left, such as 2GiB (default: the settings', or 10GiB)")
+	flags.Lookup("max-size").DefValue = ""
+	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up lost records and unreadable operations, which otherwise stop it")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
+	return a.verb(gc, false, func(daemon client.Client, _ wire.Ref) error {
+		if flags.Changed("older-than") {
+			request.OlderThan = new(time.Duration(age))
+		}
+		if flags.Changed("max-size") {
+			request.MaxSize = new(int64(size))
+		}
+		reply, err := a.ask(daemon, wire.Request{Collect: &request})
+		if err != nil {
+			return err
+		} else if a.json {
+			return a.printJSON(reply.Collected)
+		}
+		format, c := "Expired %s and freed %v. History has %s in %v.\n", reply.Collected
+		if c.DryRun {
+			format = "Would expire %s and free about %v, leaving %s in %v.\n"
+		}
+		fmt.Fprintf(a.out, format, count(c.Expired, "operation"), settings.Size(c.Freed), count(c.Kept, "operation"), settings.Size(c.Size))
+		return nil
+	})
+}
+
+func (a *app) fsckCommand() *cobra.Command {
+	fsck := &cobra.Command{
+		Use: "fsck", Short: "Check all saved content and the journal",
+		Long: `Check all saved content and the journal's hash chain, and name the operations that
+any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
+	}
+	return a.verb(fsck, false, func(daemon client.Client, _ wire.Ref) error {
+		reply, err := a.ask(daemon, wire.Request{Check: true})
+		if err != nil {
+			return err
+		}
+		if !reply.Checked.OK {
+			a.status = exitDamaged
+		}
+		if a.json {
+			return a.printJSON(reply.Checked)
+		}
+		a.printChecked(reply.Checked, daemon.Home.Store())
+		return nil
+	})
+}
+
+var losses = map[string]string{
+	"record":  "a record of it in the journal is lost",
+	"changes": "the list of its changes is lost, so it cannot be rolled back",
+	"before":  "content that it replaced is lost, so those paths cannot be rolled back",
+	"after":   "content that it wrote is lost, so its diff is not whole",
+}
+
+func (a *app) printChecked(c *wire.Checked, store string) {
+	fmt.Fprintf(a.out, "Checked %s, %s and the journal: ", count(c.Operations, "operation"), count(c.Blobs, "blob"))
+	if c.OK {
+		fmt.Fprintln(a.out, "all sound.")
+		return
+	}
+	fmt.Fprintf(a.out, "%s, %s in the chain, %s affected.\n", count(c.BadBlobs, "damaged blob"), count(c.Gaps, "break"), count(len(c.Damage), "operation"))
+	for _, damage := range c.Damage {
+		fmt.Fprintf(a.out, "%s  %s\n  %s\n", damage.ID, shorten(display.Harmless(damage.Command)), losses[damage.Lost])
+		if len(damage.Paths) > 0 {
+			fmt.Fprintf(a.out, "  %s\n", shorten(display.Harmless(strings.Join(damage.Paths, ", "))))
+		}
+	}
+	fmt.Fprintf(a.out, "After `clawrun stop`, restore %s from a backup if you have one. Otherwise, `rollback OP --except PATH`\n"+
+		"takes back what is left, and `clawrun gc --forget-damaged` clears what is of no more use.\n", display.Word(store))
+}

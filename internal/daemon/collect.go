@@ -1,0 +1,69 @@
+package daemon
+
+import (
+	"context"
+	"log"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"clawrun/internal/operation"
+)
+
+const (
+	collectEvery = time.Hour
+	// A pack with less garbage than this is not worth rewriting unasked.
+	backgroundSlack = 0.25
+)
+
+// collector runs gc in the background, when the daemon has a quiet moment or has waited long for one.
+type collector struct {
+	running  atomic.Bool
+	done     sync.WaitGroup
+	next     time.Time // when to look again
+	justRan  bool
+	dueSince time.Time
+	size     atomic.Int64 // of the history after the last collection
+}
+
+// collectIfDue reports whether a collection is under way. With leaving, it is the last chance for one.
+func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
+	const lookEvery, quiet, patience = 5 * time.Second, 10 * time.Second, 10 * time.Minute
+	c := &d.collector
+	switch {
+	case c.running.Load():
+		return true
+	case leaving && c.justRan, !leaving && time.Now().Before(c.next):
+		return false
+	}
+	c.next, c.justRan = time.Now().Add(lookEvery), false
+	history, err := d.service.LoadSettings()
+	if err != nil {
+		return false // every command says why
+	}
+	retention := operation.RetentionOf(history)
+	last, err := os.Stat(d.Home.Collected())
+	size := d.service.Store.Size()
+	grown := size > retention.Size && size-c.size.Load() > retention.Size/10
+	if err == nil && time.Since(last.ModTime()).Abs() < min(collectEvery, retention.Age/2) && !grown {
+		return false
+	}
+	if c.dueSince.IsZero() {
+		c.dueSince = time.Now()
+	}
+	if !leaving && !d.activity.idleFor(quiet) && time.Since(c.dueSince) < patience {
+		return false
+	}
+	c.running.Store(true)
+	c.justRan, c.dueSince, retention.Slack = true, time.Time{}, backgroundSlack
+	c.done.Go(func() {
+		defer c.running.Store(false)
+		if _, err := d.service.Store.Collect(ctx, retention, nil); err != nil && ctx.Err() == nil {
+			log.Printf("history was not collected (%v); `clawrun gc` says what to do", err)
+		}
+		c.size.Store(d.service.Store.Size())
+		_ = os.WriteFile(d.Home.Collected(), nil, 0o600) // without it, the next start collects again
+	})
+	return true
+}

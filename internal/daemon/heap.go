@@ -1,0 +1,18 @@
+package daemon
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// keepHeapSmall has the garbage collector, which by default lets the heap double,
+// run sooner once a huge change set is in memory.
+func keepHeapSmall() {
+	const slack, leastPercent = 32 << 20, 8
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(max(leastPercent, min(100, 100*slack/(live[0].Value.Uint64()+1)))))
+	// Its clean-up runs after the next collection.
+	runtime.AddCleanup(new([64]byte), func(struct{}) { keepHeapSmall() }, struct{}{})
+}

@@ -1,0 +1,163 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"clawrun/internal/safefs"
+	"clawrun/internal/settings"
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// asker is a client that asks about history.
+type asker struct {
+	*Service
+	// inside is the command that asks, which sees its own workspace's history and no more. It is nil for the user.
+	inside   *execution
+	send     func(wire.Reply) error
+	progress *snapshot.Progress
+}
+
+// Answer serves the user's requests about history. send gets the replies before the last.
+func (s *Service) Answer(ctx context.Context, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
+	return s.answer(ctx, nil, request, send)
+}
+
+func (s *Service) answer(ctx context.Context, inside *execution, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
+	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
+	stop := reportProgress(a.progress, func(p wire.Progress) { _ = send(wire.Reply{Progress: &p}) })
+	defer stop()
+	a.send = func(reply wire.Reply) error {
+		if reply.Output != nil {
+			stop()
+		}
+		return send(reply)
+	}
+	s.Flush()
+	switch {
+	case request.Log != nil:
+		return a.log(request.Log)
+	case request.Show != nil:
+		return a.show(*request.Show)
+	case request.Diff != nil:
+		return a.diff(request.Diff)
+	case request.Rollback != nil:
+		return a.rollback(request.Rollback)
+	case inside != nil:
+		return wire.Reply{}, wire.Fail(wire.Denied, "a command cannot ask for that; the user can, in a shell outside")
+	case request.Approve != nil:
+		return a.approve(*request.Approve)
+	case request.Reject != nil:
+		return a.reject(*request.Reject)
+	case request.Collect != nil:
+		return a.collect(ctx, request.Collect)
+	case request.Check:
+		return a.check(ctx)
+	default:
+		return wire.Reply{}, errors.New("clawrund does not know this request; run `clawrun stop`, and try again")
+	}
+}
+
+// reportProgress tells of work that takes over a second, until stop has returned.
+func reportProgress(progress *snapshot.Progress, tell func(wire.Progress)) (stop func()) {
+	var mu sync.Mutex
+	var timer *time.Timer
+	stopped := false
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(time.Second, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !stopped {
+			step, done, total := progress.Read()
+			tell(wire.Progress{Step: step, Done: done, Total: total})
+			timer.Reset(200 * time.Millisecond)
+		}
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		stopped = true
+		timer.Stop()
+	}
+}
+
+func (a asker) sees(op snapshot.Operation) bool {
+	return a.inside == nil || op.Workspace != "" && op.Workspace == a.inside.request.Workspace
+}
+
+// reach returns the test for the paths that the asker could read and write itself.
+func (a asker) reach() func(absolute string) bool {
+	if a.inside == nil {
+		return func(string) bool { return true }
+	}
+	_, redacted := a.inside.slot.Withheld()
+	hidden := append(a.inside.hiddenInRoots(), redacted...)
+	return func(absolute string) bool {
+		for dir := absolute; dir != "/"; dir = path.Dir(dir) {
+			if slices.ContainsFunc(hidden, func(pattern string) bool { return safefs.Matches(pattern, dir) }) {
+				return false
+			}
+		}
+		return safefs.WithinAny(absolute, a.inside.plan.Sandbox.Files.Roots)
+	}
+}
+
+// touches reports whether one of an effect's paths passes.
+func touches(op snapshot.Operation, effect snapshot.Effect, passes func(absolute string) bool) bool {
+	return passes(op.Absolute(effect.Path)) || effect.From != "" && passes(op.Absolute(effect.From))
+}
+
+// visible returns the effects that the asker may see, at the absolute paths if there are any.
+func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths []string) iter.Seq[snapshot.Effect] {
+	if a.inside == nil && len(paths) == 0 {
+		return effects
+	}
+	reaches := a.reach()
+	return func(yield func(snapshot.Effect) bool) {
+		for effect := range effects {
+			wanted := len(paths) == 0 || touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, paths) })
+			if wanted && !touches(op, effect, func(absolute string) bool { return !reaches(absolute) }) && !yield(effect) {
+				return
+			}
+		}
+	}
+}
+
+func (a asker) find(ref wire.Ref) (snapshot.Operation, error) {
+	op, err := a.Store.Find(ref.Prefix, a.sees)
+	switch {
+	case errors.Is(err, snapshot.ErrAmbiguousID):
+		return op, wire.Fail(wire.UnknownID, "%v; give more digits of the ID", err)
+	case errors.Is(err, snapshot.ErrExpired):
+		limits := ""
+		if kept, err := settings.Load(a.Settings); err == nil {
+			limits = fmt.Sprintf(" (keep = %v, max_size = %v)", kept.Keep, kept.MaxSize)
+		}
+		return op, wire.Fail(wire.Expired, "%v, and what it saved is gone; %s says how much history is kept%s", err, a.Settings, limits)
+	case err != nil && a.inside != nil:
+		return op, wire.Fail(wire.UnknownID, "%v in this workspace; `clawrun log` lists the IDs", err)
+	case err != nil:
+		return op, wire.Fail(wire.UnknownID, "%v; `clawrun log` lists the IDs", err)
+	}
+	return op, nil
+}
+
+// resolve returns the absolute paths that the user means, for an operation in this workspace.
+func resolve(paths []wire.Path, workspace string) (absolute []string) {
+	for _, p := range paths {
+		if path.IsAbs(p.Written) || workspace == "" || safefs.Within(p.Dir, workspace) || safefs.Within(p.Absolute, workspace) {
+			absolute = append(absolute, path.Join("/", p.Absolute))
+		} else {
+			absolute = append(absolute, path.Join(workspace, p.Written))
+		}
+	}
+	return absolute
+}

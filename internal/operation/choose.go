@@ -1,0 +1,131 @@
+package operation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+	"clawrun/rollback"
+	"clawrun/snapshot"
+)
+
+// choice is the operations that a rollback is about.
+type choice struct {
+	ops []snapshot.Operation // newest first
+	// args choose the same again, on rollback's command line.
+	args  []string
+	notes []string
+}
+
+func (a asker) choose(request *wire.Rollback) (c choice, err error) {
+	if len(request.Args) == 0 {
+		return c, wire.Fail(wire.Misused, "no operation is named; `clawrun log` lists the IDs")
+	}
+	switch argument := request.Args[0]; request.Select {
+	case wire.ByID:
+		c, err = a.chooseByID(request.Args)
+	case wire.After:
+		c, err = a.chooseAfter(argument)
+	case wire.OfRun:
+		var run string
+		if run, err = a.findRun(argument); err == nil {
+			c = a.whole(run, choice{ops: rollback.OfRun(a.Store, run), args: []string{"--run", run}})
+		}
+	case wire.OfJob:
+		var part snapshot.Operation
+		if part, err = a.findEnded(argument); err == nil {
+			c = a.whole(cmp.Or(part.Job, part.ID), choice{ops: rollback.OfJob(a.Store, part), args: []string{"--job", part.ID}})
+		}
+	case wire.LastRun:
+		if c.ops = rollback.LastRun(a.Store, a.workspaceOr(argument)); len(c.ops) > 0 {
+			c = a.whole(c.ops[0].Run, choice{ops: c.ops, args: []string{"--run", c.ops[0].Run}})
+		}
+	case wire.LastCommand:
+		c = choiceOf(rollback.LastCommand(a.Store, a.workspaceOr(argument)))
+	case wire.LastUndo:
+		c = choiceOf(rollback.LastUndo(a.Store, a.workspaceOr(argument)))
+	default:
+		err = wire.Fail(wire.Misused, "clawrund does not know the selection %q; run `clawrun stop`, and try again", request.Select)
+	}
+	c.ops = slices.DeleteFunc(c.ops, func(op snapshot.Operation) bool { return !a.sees(op) })
+	return c, err
+}
+
+func choiceOf(ops []snapshot.Operation) (c choice) {
+	for _, op := range ops {
+		c.ops, c.args = append(c.ops, op), append(c.args, op.ID)
+	}
+	return c
+}
+
+func (a asker) workspaceOr(named string) string {
+	if a.inside != nil {
+		return a.inside.request.Workspace
+	}
+	return named
+}
+
+func (a asker) whole(group string, c choice) choice {
+	if !a.Store.Whole(group) {
+		c.notes = append(c.notes, fmt.Sprintf("the earliest changes of %s have expired, and stay", display.Word(group)))
+	}
+	return c
+}
+
+func (a asker) findEnded(prefix string) (snapshot.Operation, error) {
+	op, err := a.find(wire.Ref{Prefix: prefix})
+	switch {
+	case err != nil:
+	case op.State == snapshot.StateHeld:
+		err = wire.Fail(wire.Misused, "%[1]s is held, so none of it is in the workspace; `clawrun reject %[1]s` discards it", op.ID)
+	case op.State == snapshot.StateRunning:
+		// It may only be waiting for its interrupted commit to be finished.
+		if workspace, failure := a.Store.Lock(op.Workspace, op.Roots...); failure == nil {
+			workspace.Unlock()
+		}
+		if op, err = a.find(wire.Ref{Prefix: op.ID}); err == nil && op.State == snapshot.StateRunning {
+			err = wire.Fail(wire.Misused, "%s is still running; roll it back once it has ended", op.ID)
+		}
+	}
+	return op, err
+}
+
+func (a asker) chooseByID(prefixes []string) (choice, error) {
+	var ops []snapshot.Operation
+	for _, prefix := range prefixes {
+		op, err := a.findEnded(prefix)
+		if err != nil {
+			return choice{}, err
+		}
+		ops = append(ops, op)
+	}
+	return choiceOf(rollback.InOrder(a.Store, ops)), nil
+}
+
+func (a asker) chooseAfter(prefix string) (choice, error) {
+	last, err := a.find(wire.Ref{Prefix: prefix})
+	switch {
+	case err != nil:
+	case last.Workspace == "":
+		err = wire.Fail(wire.Misused, "%s ran in no workspace; give --to an operation of the workspace to take back", last.ID)
+	case !a.Store.WholeSince(last.Ended):
+		err = wire.Fail(wire.Expired, "some operations after %s have expired, so there is no way back to it; name the operations to roll back", last.ID)
+	default:
+		return choice{ops: rollback.After(a.Store, last), args: []string{"--to", last.ID}}, nil
+	}
+	return choice{}, err
+}
+
+// roots returns the workspace of the choice's newest change, and the other directories that it changed.
+func (c choice) roots() (workspace string, others []string) {
+	for _, op := range c.ops {
+		if op.State != snapshot.StateCommitted || op.Summary == (snapshot.Summary{}) {
+			continue
+		}
+		workspace = cmp.Or(workspace, op.Workspace)
+		others = append(others, op.AllRoots()...)
+	}
+	return workspace, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(root string) bool { return root == workspace })
+}

@@ -1,0 +1,144 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+	"clawrun/rollback"
+	"clawrun/snapshot"
+)
+
+// refusal explains why nothing was rolled back.
+func (r *reversal) refusal(cause error) error {
+	var conflicts []rollback.Conflict
+	if later, is := errors.AsType[*rollback.ConflictError](cause); is {
+		conflicts = later.Conflicts
+	} else if raced, is := errors.AsType[*snapshot.ConflictError](cause); is && !errors.Is(cause, snapshot.ErrPartlyApplied) {
+		for _, conflict := range raced.Conflicts {
+			conflicts = append(conflicts, rollback.Conflict{Conflict: conflict})
+		}
+	}
+	switch {
+	case errors.Is(cause, snapshot.ErrNoWorkspace):
+		return wire.Fail(wire.Conflicts, "cannot roll back %s: %v; `%s --into DIR` rolls back where it is now or, with a new DIR, restores there what was overwritten or deleted",
+			r.subject(), cause, display.CommandLine(append([]string{"rollback"}, r.args...)))
+	case len(conflicts) == 0:
+		return cannotChange("roll back", r.subject(), cause)
+	}
+	problem := "the paths below have changed since"
+	if conflicts[0].Operation == "" && conflicts[0].Lasting() {
+		problem = "it would break what is there now"
+	}
+	failure := wire.Fail(wire.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
+	for _, conflict := range conflicts {
+		failure.Conflicts = append(failure.Conflicts, conflictView(conflict.Conflict, conflict.By))
+	}
+	failure.Remedies = r.remedies(conflicts)
+	return failure
+}
+
+func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []wire.Remedy) {
+	offer := func(effect string, argv ...string) {
+		remedies = append(remedies, wire.Remedy{Command: display.CommandLine(argv), Effect: effect})
+	}
+	all := func(holds func(rollback.Conflict) bool) bool {
+		return !slices.ContainsFunc(conflicts, func(c rollback.Conflict) bool { return !holds(c) })
+	}
+	var later, apart []string
+	for _, conflict := range conflicts[:min(len(conflicts), 1000)] {
+		name := r.absolute(orItsGitDir(conflict.Path))
+		if near, err := filepath.Rel(r.request.Dir, name); err == nil && !strings.HasPrefix(near, "..") {
+			name = near
+		}
+		if !slices.Contains(apart, name) {
+			apart = append(apart, "--except", name)
+		}
+		if !slices.Contains(later, conflict.By) {
+			later = append(later, conflict.By)
+		}
+	}
+	const mostNamed = 4
+	if all(func(c rollback.Conflict) bool { return c.By != "" }) && len(later) <= mostNamed && !strings.HasPrefix(r.args[0], "--") {
+		offer("take back those later operations too", slices.Insert(r.argv(), 1, later...)...)
+	}
+	if !r.request.Merge && all(func(c rollback.Conflict) bool { return c.Edited() && orItsGitDir(c.Path) == c.Path }) {
+		offer("keep the later edits, if they are to other lines", append(r.argv(), "--merge")...)
+	}
+	if len(apart) <= 2*mostNamed {
+		offer("take back all the rest", append(r.argv(), apart...)...)
+	} else {
+		offer("take back only some paths", append(r.argv(), "--path", "PATH")...)
+	}
+	if !r.request.Force && all(func(c rollback.Conflict) bool { return !c.Lasting() && !c.InUse() }) {
+		effect := "save the later changes in history, and overwrite them"
+		if r.inside != nil {
+			effect += "; only the user can, outside"
+		}
+		offer(effect, append(r.argv(), "--force")...)
+	}
+	if id := conflicts[0].Operation; id != "" {
+		offer("see what it changed, to take what you need", "clawrun", "diff", id)
+	}
+	return remedies
+}
+
+// notUndone names what the chosen commands did besides changing files.
+func (r *reversal) notUndone() (rest []string) {
+	var contacts []string
+	running := map[string]bool{}
+	for _, c := range r.executions() {
+		running[c.request.ID] = c != r.inside
+	}
+	for _, op := range r.ops {
+		if op.RevertedBy == "" {
+			contacts = append(contacts, op.Contacts...)
+		}
+		for _, id := range []string{op.ID, op.Job} {
+			if running[id] {
+				rest, running[id] = append(rest, fmt.Sprintf("the processes of %s, which are still running; `clawrun ps` lists them", id)), false
+			}
+		}
+		if op.Continued && r.request.Select != wire.OfJob && slices.ContainsFunc(rollback.OfJob(r.Store, op), func(part snapshot.Operation) bool {
+			return part.RevertedBy == "" && part.Summary != snapshot.Summary{} && !slices.ContainsFunc(r.ops, func(chosen snapshot.Operation) bool { return chosen.ID == part.ID })
+		}) {
+			rest = append(rest, fmt.Sprintf("what %[1]s wrote later, which is in operations of its own; `rollback --job %[1]s` takes back all of it", op.ID))
+		}
+	}
+	if contacts = slices.Compact(slices.Sorted(slices.Values(contacts))); len(contacts) > 0 {
+		rest = append(rest, "whatever was sent to "+strings.Join(contacts, ", "))
+	}
+	if r.options.Elsewhere && slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool { return len(op.Roots) > 0 }) {
+		rest = append(rest, "any changes outside the workspace")
+	}
+	return rest
+}
+
+func (r *reversal) notePlan() {
+	note := func(format string, paths []string) {
+		if len(paths) > 0 {
+			r.notes = append(r.notes, fmt.Sprintf(format, firstOf(paths)))
+		}
+	}
+	note("kept the directory %s for the files that were put there later", r.plan.Kept)
+	note("kept the git objects in %s, since later work needs some of them", r.plan.Spared)
+	note("%s goes back to its old name as it is now: it had only been moved, so its old content is not in history", r.plan.Unsaved)
+}
+
+func unlinkedNotes(applied snapshot.Applied) []string {
+	if len(applied.Unlinked) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s is back as a separate copy: the file that it was a hard link to has changed or gone", firstOf(applied.Unlinked))}
+}
+
+func firstOf(paths []string) string {
+	if len(paths) == 1 {
+		return fmt.Sprintf("%q", paths[0])
+	}
+	return fmt.Sprintf("%q (and %d more)", paths[0], len(paths)-1)
+}

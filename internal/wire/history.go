@@ -1,0 +1,95 @@
+package wire
+
+import "time"
+
+// Ref names an operation by any unique prefix of its ID.
+type Ref struct{ Prefix string }
+
+// Log asks for operations, newest first.
+type Log struct {
+	Limit   int       // negative for all
+	All     bool      // also commands that changed nothing
+	Paths   []string  // absolute; only operations that changed something there
+	Since   time.Time // only those that ended after it
+	Text    string    // only those with it in their command or intent, in any case
+	Deleted bool      // only those that deleted something, at Paths if there are any
+	Run     string    // only those of a run, by any unique prefix
+}
+
+// Diff asks for an operation's changes as a patch, or for their sizes.
+type Diff struct {
+	Ref
+	Stat  bool
+	Paths []Path // only the changes there
+}
+
+// Path is one that the user wrote. Where their directory is not in the
+// operation's workspace, a relative one starts from that workspace.
+type Path struct{ Written, Absolute, Dir string }
+
+// Selection says which operations a rollback is about.
+type Selection string
+
+// The selections, and what their arguments are.
+const (
+	ByID        Selection = "id"       // prefixes of IDs
+	After       Selection = "to"       // the last operation to keep
+	OfRun       Selection = "run"      // a run
+	OfJob       Selection = "job"      // any operation of a command
+	LastCommand Selection = "undo"     // a workspace
+	LastRun     Selection = "undo-run" // a workspace
+	LastUndo    Selection = "redo"     // a workspace
+)
+
+// Rollback asks for operations to be taken back, as the new operation ID.
+type Rollback struct {
+	ID, Dir, Run string
+	Select       Selection
+	Args         []string
+	Only, Except []Path
+	Into         string // a directory to change instead of their workspace
+	DryRun       bool
+	Force, Merge bool
+	List         bool // send the changes
+}
+
+// Collect asks for old operations to expire. What is not set comes from the settings.
+type Collect struct {
+	OlderThan     *time.Duration
+	MaxSize       *int64
+	ForgetDamaged bool
+	DryRun        bool
+}
+
+// Progress is how far some long work has come. Total is 0 if that is not known.
+type Progress struct {
+	Step        string
+	Done, Total int64 // bytes
+}
+
+// Collected is the answer to Collect.
+type Collected struct {
+	DryRun  bool  `json:"dry_run"`
+	Expired int   `json:"expired"`
+	Kept    int   `json:"kept"`
+	Freed   int64 `json:"freed_bytes"`
+	Size    int64 `json:"size_bytes"`
+}
+
+// Checked is the outcome of checking the store.
+type Checked struct {
+	OK         bool     `json:"ok"`
+	Operations int      `json:"operations"`
+	Blobs      int      `json:"blobs"`
+	BadBlobs   int      `json:"damaged_blobs"`
+	Gaps       int      `json:"journal_gaps"`
+	Damage     []Damage `json:"damaged_operations"`
+}
+
+// Damage is what is lost of one operation.
+type Damage struct {
+	ID      string   `json:"id"`
+	Lost    string   `json:"lost"`
+	Command string   `json:"command,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+}

@@ -1,0 +1,46 @@
+package network
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// contact is a connection that left the task.
+type contact struct {
+	dialled netip.AddrPort // as the command's connect had it; zero for datagrams
+	reached netip.AddrPort
+	name    string
+	at      time.Time
+}
+
+func (n *Network) noteContact(c contact) {
+	const most = 256
+	if names := n.names.of(c.reached.Addr()); c.name == "" && len(names) > 0 {
+		c.name = names[len(names)-1]
+	} else if c.name == "" {
+		c.name = c.reached.Addr().String()
+	}
+	c.at = time.Now()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.contacts = append(slices.DeleteFunc(n.contacts[max(0, len(n.contacts)-most):], func(earlier contact) bool {
+		return earlier.dialled == c.dialled && earlier.reached == c.reached && earlier.name == c.name
+	}), c)
+}
+
+// ContactsSince returns, as HOST:PORT, the latest connections that were made to
+// the dialled addresses, and the datagrams, which may be any command's in the task.
+func (n *Network) ContactsSince(start time.Time, dialled []netip.AddrPort) (targets []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, c := range n.contacts {
+		target := net.JoinHostPort(c.name, strconv.Itoa(int(c.reached.Port())))
+		if c.at.After(start) && (!c.dialled.IsValid() || slices.Contains(dialled, c.dialled)) && !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}

@@ -1,0 +1,104 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Checked is the outcome of reading the whole store.
+type Checked struct {
+	Operations, Blobs int
+	// BadBlobs counts those that fail their check, whether or not an operation needs them.
+	BadBlobs int
+	// Gaps counts the breaks in the journal's hash chain.
+	Gaps   int
+	Damage []Damage
+}
+
+// Damage is what is wrong with one operation.
+type Damage struct {
+	ID   string
+	Kind DamageKind
+	// Paths are those whose content is lost, as in an Effect.
+	Paths []string
+}
+
+// DamageKind says what of an operation is lost.
+type DamageKind string
+
+// The kinds of damage.
+const (
+	LostRecord  DamageKind = "record"  // one of its records in the journal
+	LostChanges DamageKind = "changes" // the list of its changes
+	LostBefore  DamageKind = "before"  // content that it replaced, which a rollback needs
+	LostAfter   DamageKind = "after"   // only content that it wrote
+)
+
+// Check reads the journal's chain and every blob, and finds the operations that damage affects.
+func (s *Store) Check(ctx context.Context, progress *Progress) (result Checked, err error) {
+	s.tending.Lock()
+	defer s.tending.Unlock()
+	progress.begin("checking the journal", 0)
+	s.mu.Lock()
+	err = s.history.rebuild(s.journal.Head())
+	gaps := s.history.gaps
+	s.mu.Unlock()
+	if err != nil {
+		return result, err
+	}
+	for _, lost := range gaps {
+		for _, id := range lost.IDs {
+			if !slices.ContainsFunc(result.Damage, func(known Damage) bool { return known.ID == id }) {
+				result.Damage = append(result.Damage, Damage{ID: id, Kind: LostRecord})
+			}
+		}
+	}
+	ids := s.having(func(marks) bool { return true })
+	if _, err := s.blobs.Refresh(); err != nil {
+		return result, err
+	}
+	verified, err := progress.counting(s.blobs, "checking saved content", s.blobs.Size()).Verify(ctx)
+	result.Operations, result.Blobs, result.BadBlobs, result.Gaps = len(ids), verified.Blobs, verified.Damaged, len(gaps)
+	progress.begin("checking the operations", 0)
+	for i := len(ids) - 1; i >= 0 && err == nil; i-- {
+		if r, _, found := s.located(ids[i]); found {
+			if damage := s.damageOf(&r, verified); damage.Kind != "" {
+				result.Damage = append(result.Damage, damage)
+			}
+		}
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+func (s *Store) damageOf(r *record, verified blob.Verified) Damage {
+	damage := Damage{ID: r.ID}
+	isLost := func(entry *tree.Entry) bool {
+		// A blob that was damaged may have been saved again since.
+		return entry != nil && slices.ContainsFunc(entry.Content.Chunks, func(chunk tree.Chunk) bool {
+			return !verified.Has(chunk.ID) && !s.blobs.Intact(chunk.ID)
+		})
+	}
+	for _, stored := range r.parts() {
+		err := tree.ReadManifest(s.blobs, stored.Manifest, func(change tree.Change) {
+			switch {
+			case !change.NeedsContent(), r.State == StateDiscarded: // its content need not have been saved
+				return
+			case isLost(change.Before):
+				damage.Kind = LostBefore
+			case !isLost(change.After):
+				return
+			case damage.Kind == "":
+				damage.Kind = LostAfter
+			}
+			damage.Paths = append(damage.Paths, shown(r.Workspace, stored.Root, change.Path))
+		})
+		if err != nil {
+			return Damage{ID: r.ID, Kind: LostChanges}
+		}
+	}
+	return damage
+}

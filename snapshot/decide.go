@@ -1,0 +1,98 @@
+package snapshot
+
+import (
+	"errors"
+	"slices"
+
+	"clawrun/snapshot/internal/blob"
+)
+
+// Applied is the outcome of changing a workspace.
+type Applied struct {
+	Operation Operation
+	// Unlinked lists the paths that came back as separate copies, because the
+	// files that they were hard links to have changed or gone.
+	Unlinked []string
+}
+
+// Apply makes a set from Undo real, wholly or not at all, as the new operation op.
+func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
+	if err := w.store.checkNewID(op.ID); err != nil {
+		return Applied{}, err
+	}
+	op.Workspace = w.path
+	r := newRecord(op)
+	r.ExitCode = new(0)
+	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
+}
+
+// Approve applies the held operation with this full ID, checking every path again.
+func (w *Workspace) Approve(id string) (Applied, error) {
+	r, err := w.held(id)
+	if err != nil {
+		return Applied{}, err
+	}
+	set, err := w.store.Changes(id)
+	if err == nil {
+		set, err = w.rebase(set, false)
+	}
+	if err != nil {
+		return Applied{}, err
+	}
+	return w.saveAndApply(r, set.parts)
+}
+
+// TakeBack undoes what the committed operation with this full ID did at and below
+// the paths, which are as in an Effect, as the new operation undo. Those changes
+// become the operation aside, held or discarded.
+func (w *Workspace) TakeBack(id string, paths []string, undo, aside Operation) error {
+	r, _ := w.store.record(id)
+	set, err := w.store.Changes(id)
+	if err != nil {
+		return err
+	}
+	_, set.parts = split(set.parts, r.Workspace, paths)
+	back := ChangeSet{workspace: set.workspace}
+	for _, p := range set.parts {
+		p.changes = slices.Clone(p.changes)
+		invert(p.changes)
+		back.parts = append(back.parts, p)
+	}
+	back, err = w.rebase(back, false)
+	if err == nil {
+		_, err = w.Apply(undo, back)
+	}
+	if err == nil {
+		r, err = w.store.save(r.in(aside.State, aside.Reason), set.parts, func(*blob.Store) error { return nil })
+	}
+	if r.ID, r.SplitFrom = aside.ID, id; err != nil {
+		return err
+	}
+	return w.store.writeDurably(r)
+}
+
+// ErrNotHeld means that an operation is not waiting for a decision.
+var ErrNotHeld = errors.New("the operation is not held")
+
+func (w *Workspace) held(id string) (record, error) {
+	r, _ := w.store.record(id)
+	if r.State != StateHeld || r.Workspace != w.path {
+		return r, ErrNotHeld
+	}
+	return r, nil
+}
+
+// Reject discards the held operation with this full ID. Its content stays saved.
+func (s *Store) Reject(id string) (Operation, error) {
+	r, _ := s.record(id)
+	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
+		defer w.Unlock()
+	} else if !errors.Is(err, ErrNoWorkspace) && r.State == StateHeld {
+		return Operation{}, err
+	}
+	if r, _ = s.record(id); r.State != StateHeld {
+		return Operation{}, ErrNotHeld
+	}
+	r = r.in(StateDiscarded, "it was rejected")
+	return r.operation(), s.writeDurably(r)
+}

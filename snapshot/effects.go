@@ -1,0 +1,212 @@
+package snapshot
+
+import (
+	"cmp"
+	"io"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// EffectKind says what happened to a path.
+type EffectKind string
+
+// The kinds of effect.
+const (
+	Added    EffectKind = "added"
+	Modified EffectKind = "modified" // its content or its type
+	Deleted  EffectKind = "deleted"
+	Renamed  EffectKind = "renamed"
+	Metadata EffectKind = "metadata" // its mode, owner, attributes, times or links
+)
+
+// Effect is one change as a person would name it. Paths in the workspace are
+// relative to it, and those in other roots are absolute.
+type Effect struct {
+	Kind          EffectKind
+	Path          string
+	From          string // for Renamed
+	Before, After Version
+}
+
+// Version is what a path held on one side of an effect.
+type Version struct {
+	entry *tree.Entry
+	blobs *blob.Store
+}
+
+// Mode returns the type and permissions as in st_mode, and 0 if nothing was there.
+func (v Version) Mode() uint32 {
+	if v.entry == nil {
+		return 0
+	}
+	return v.entry.Mode
+}
+
+// Size returns a regular file's length.
+func (v Version) Size() int64 { return v.entry.Content.Size }
+
+// Target returns where a symlink points.
+func (v Version) Target() string { return v.entry.Target }
+
+// Copy writes a regular file's content to w. The store has it unless the effect
+// is Metadata or Renamed, or belongs to a dry run.
+func (v Version) Copy(w io.Writer) error {
+	reader := v.entry.Content.Reader(v.blobs)
+	defer reader.Close()
+	_, err := io.Copy(w, reader)
+	return err
+}
+
+// Effects lists the changes in path order. A directory that comes or goes is
+// listed only if it is empty, since its content stands for it.
+func (c ChangeSet) Effects() iter.Seq[Effect] { return c.list(false) }
+
+// Outline is Effects, with one effect for a directory that was renamed whole.
+func (c ChangeSet) Outline() iter.Seq[Effect] { return c.list(true) }
+
+func (c ChangeSet) list(outline bool) iter.Seq[Effect] {
+	return func(yield func(Effect) bool) {
+		for _, p := range c.parts {
+			if !p.effects(c.blobs, outline, func(effect Effect) bool {
+				effect.Path, effect.From = shown(c.workspace, p.root, effect.Path), shown(c.workspace, p.root, effect.From)
+				return yield(effect)
+			}) {
+				return
+			}
+		}
+	}
+}
+
+func (p part) effects(blobs *blob.Store, outline bool, yield func(Effect) bool) bool {
+	sources, moved := p.renames()
+	whole := map[int]int{}
+	if outline {
+		whole = tree.WholeMoves(p.changes)
+	}
+	for to, from := range whole {
+		for i := range tree.Subtree(p.changes, to) - to {
+			moved[from+i], moved[to+i] = true, i > 0
+		}
+		sources[to] = from
+	}
+	for i, change := range p.changes {
+		effect := Effect{Path: change.Path, Before: Version{change.Before, blobs}, After: Version{change.After, blobs}}
+		holdsMore := i+1 < len(p.changes) && tree.Below(p.changes[i+1].Path, change.Path)
+		switch source, renamed := sources[i]; {
+		case change.Incidental, moved[i], holdsMore && !renamed && (change.Before == nil || change.After == nil):
+			continue
+		case renamed:
+			effect.Kind, effect.From, effect.Before.entry = Renamed, p.changes[source].Path, p.changes[source].Before
+		case change.Before == nil:
+			effect.Kind = Added
+		case change.After == nil:
+			effect.Kind = Deleted
+		case change.Before.SameData(change.After):
+			effect.Kind = Metadata
+		default:
+			effect.Kind = Modified
+		}
+		if !yield(effect) {
+			return false
+		}
+	}
+	return true
+}
+
+// renames pairs a deleted entry with an added one that has its data and its
+// modification time, which a rename keeps and a new file lacks.
+func (p part) renames() (sources map[int]int, moved map[int]bool) {
+	type fingerprint struct {
+		mtime tree.Time
+		first blob.ID
+	}
+	fingerprintOf := func(entry *tree.Entry) fingerprint {
+		if len(entry.Content.Chunks) == 0 {
+			return fingerprint{mtime: entry.Mtime}
+		}
+		return fingerprint{entry.Mtime, entry.Content.Chunks[0].ID}
+	}
+	sources, moved = map[int]int{}, map[int]bool{}
+	if !slices.ContainsFunc(p.changes, func(change tree.Change) bool { return change.After == nil }) {
+		return sources, moved
+	}
+	added, twins := map[fingerprint][]int{}, map[string]int{}
+	for i, change := range p.changes {
+		if change.Twin != "" {
+			twins[change.Path] = i
+		} else if change.Before == nil && !change.After.IsDir() {
+			key := fingerprintOf(change.After)
+			added[key] = append(added[key], i)
+		}
+	}
+	for i, change := range p.changes {
+		if change.After != nil || change.Before.IsDir() {
+			continue
+		}
+		if twin, paired := twins[change.Twin]; paired {
+			sources[twin], moved[i] = i, true
+			continue
+		}
+		key := fingerprintOf(change.Before)
+		if matches := added[key]; len(matches) > 0 && change.Before.SameData(p.changes[matches[0]].After) {
+			sources[matches[0]], moved[i], added[key] = i, true, matches[1:]
+		}
+	}
+	return sources, moved
+}
+
+// Summary counts the effects.
+func (c ChangeSet) Summary() Summary {
+	counts := map[EffectKind]int{}
+	for effect := range c.Outline() {
+		counts[effect.Kind]++
+	}
+	return Summary{counts[Added], counts[Modified], counts[Deleted], counts[Renamed], counts[Metadata]}
+}
+
+// places returns the paths that hold most of the effects, and "..." after them if there are more.
+func (c ChangeSet) places() []string {
+	type place struct {
+		count  int
+		common string // of its effects
+	}
+	const most, mostTracked = 3, 1024
+	tops := map[string]place{}
+	for effect := range c.Outline() {
+		name := effect.Path
+		if cmp.Or(effect.After.entry, effect.Before.entry).IsDir() {
+			name += "/"
+		}
+		top, _, _ := strings.Cut(name, "/")
+		found, known := tops[top]
+		if !known {
+			found.common = name
+		}
+		for found.common != name && found.common != "/" && !(strings.HasSuffix(found.common, "/") && strings.HasPrefix(name, found.common)) {
+			if found.common = strings.TrimSuffix(path.Dir(strings.TrimSuffix(found.common, "/")), "/") + "/"; found.common == "./" {
+				found.common = top + "/"
+				break
+			}
+		}
+		if found.count++; top == ".git" {
+			found = place{0, ".git/"} // the rest says more
+		}
+		if known || len(tops) < mostTracked {
+			tops[top] = found
+		}
+	}
+	var names []string
+	for _, found := range slices.SortedFunc(maps.Values(tops), func(a, b place) int { return cmp.Or(b.count-a.count, strings.Compare(a.common, b.common)) }) {
+		if len(names) == most {
+			return append(names, "...")
+		}
+		names = append(names, found.common)
+	}
+	return names
+}

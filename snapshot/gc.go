@@ -1,0 +1,259 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Retention says what a collection keeps, besides held and running operations.
+type Retention struct {
+	// Age is how long an operation is kept after it has ended.
+	Age time.Duration
+	// Size is the most bytes to keep. The oldest operations go first, but neither
+	// the last that changed something, nor any that is younger than Grace.
+	Size  int64
+	Grace time.Duration
+	// Slack is the share of a pack that may be garbage before it is rewritten.
+	Slack float64
+	// ForgetDamaged gives up lost records and unreadable lists of changes. Otherwise
+	// they stop a collection, since what they need cannot be told from garbage.
+	ForgetDamaged bool
+	DryRun        bool
+}
+
+// Collected is the outcome of a collection.
+type Collected struct {
+	Expired, Kept int   // operations
+	Freed, Size   int64 // bytes; for a dry run, estimates
+}
+
+// Size returns the bytes that the history takes.
+func (s *Store) Size() int64 {
+	size := s.blobs.Size()
+	for _, name := range []string{path.Join(s.dir, "journal"), s.indexPath(), s.expiredPath()} {
+		if info, err := os.Stat(name); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+// collection is one run of Collect.
+type collection struct {
+	Retention
+	store  *Store
+	marks  blob.Marks
+	links  map[string]bool  // the kept inodes that are needed
+	marked map[number]bool  // the kept operations, and whether their changes were final
+	doomed map[number]int64 // with the offsets of their records
+	size   int64            // of what is marked
+	note   expiry
+}
+
+// Collect lets operations expire, and frees what only they needed. Commands go on
+// meanwhile. The journal forgets an operation before any of its content goes.
+func (s *Store) Collect(ctx context.Context, retention Retention, progress *Progress) (Collected, error) {
+	s.tending.Lock()
+	defer s.tending.Unlock()
+	c := &collection{Retention: retention, store: s, links: map[string]bool{}, marked: map[number]bool{}, doomed: map[number]int64{}}
+	before := s.Size()
+	progress.begin("reading the history", 0)
+	if _, err := s.blobs.Refresh(); err != nil {
+		return Collected{}, err
+	}
+	links, err := s.kept.Names()
+	if err == nil {
+		err = c.choose(ctx)
+	}
+	gaps, damage := c.checkGaps()
+	if err = errors.Join(err, damage); err != nil {
+		return Collected{}, err
+	}
+	result := Collected{Expired: len(c.doomed), Kept: len(c.marked)}
+	if c.DryRun {
+		result.Size = min(c.size, before)
+		result.Freed = before - result.Size
+		return result, nil
+	}
+
+	progress.begin("freeing space", 0)
+	s.blobs.Pin(&c.marks)
+	defer s.blobs.Pin(nil)
+	if len(c.doomed)+gaps > 0 {
+		if err := s.expire(c.doomed, c.note, gaps); err != nil {
+			return Collected{}, err
+		}
+	}
+	if err := errors.Join(c.markUnderWay(), s.journal.Sync()); err != nil {
+		return Collected{}, err
+	}
+	err = s.blobs.Sweep(c.Slack, func(step string) error { return errors.Join(context.Cause(ctx), s.checkpoint(step)) })
+	for _, name := range links {
+		if !c.links[name] && err == nil {
+			err = s.kept.RemoveAll(name)
+		}
+	}
+	result.Size = s.Size()
+	result.Freed = max(0, before-result.Size)
+	return result, err
+}
+
+func (c *collection) checkGaps() (count int, err error) {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	gaps := c.store.history.gaps
+	if !c.ForgetDamaged && slices.ContainsFunc(gaps, func(g gap) bool { return g.Time == 0 || time.Since(time.Unix(0, g.Time)) < c.Age }) {
+		err = fmt.Errorf("%w: records are missing from the journal", ErrDamaged)
+	}
+	return len(gaps), err
+}
+
+func (s *Store) located(id number) (r record, offset int64, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r, found = s.history.record(id); found {
+		offset = s.history.row(id).offset
+	}
+	return r, offset, found
+}
+
+// choose marks what stays, newest first, and dooms the rest.
+func (c *collection) choose(ctx context.Context) error {
+	s := c.store
+	c.note = s.expiry()
+	jobs, err := s.layers.Names()
+	if err != nil {
+		return err
+	}
+	const undecided = markHeld | markRunning
+	// Those that must stay count first.
+	ids := append(s.having(func(marks) bool { return true }), s.having(func(m marks) bool { return m&undecided != 0 })...)
+	keptGroups, cutGroups := map[string]bool{}, map[string]bool{}
+	full, spared := false, false
+	for _, id := range slices.Backward(ids) {
+		r, offset, found := s.located(id)
+		if _, seen := c.marked[id]; !found || seen {
+			continue
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		age, landed := time.Since(time.Unix(0, r.written())), r.marks().have(markLanded)
+		inUse := r.marks()&undecided != 0 || slices.Contains(jobs, r.ID) && s.hasJob(r.ID)
+		owed := inUse || age < c.Grace || landed && !spared
+		stays := inUse || age < c.Age && (owed || !full)
+		if stays {
+			added, size, err := c.mark(&r)
+			switch {
+			case err != nil && (!c.ForgetDamaged || r.State == StateRunning):
+				return err
+			case err != nil:
+				stays = false
+			case c.size+size > c.Size:
+				full, stays = true, owed
+			}
+			if c.size += size; !stays {
+				c.unmark(added, size)
+			}
+		}
+		groups := cutGroups
+		if stays {
+			c.marked[id], groups, spared = r.marks()&undecided == 0, keptGroups, spared || landed
+		} else if c.doomed[id] = offset; landed {
+			c.note.Until = max(c.note.Until, r.written())
+		}
+		if landed {
+			groups[r.Run], groups[cmp.Or(r.Job, r.ID)] = true, true
+		}
+	}
+	for group := range cutGroups {
+		if !slices.Contains(c.note.Cut, group) && keptGroups[group] {
+			c.note.Cut = append(c.note.Cut, group)
+		}
+	}
+	c.note.Cut = slices.DeleteFunc(c.note.Cut, func(group string) bool { return group == "" || !keptGroups[group] })
+	return nil
+}
+
+// mark keeps all that a record needs. It returns the blobs that nothing else needs, and what they and the record take.
+func (c *collection) mark(r *record) (added []blob.ID, size int64, err error) {
+	encoded, err := tree.Encoding.Marshal(r)
+	size = int64(len(encoded)) + recordOverhead
+	keep := func(content tree.Content) {
+		for _, chunk := range content.Chunks {
+			if taken, isNew := c.store.blobs.Mark(&c.marks, chunk.ID); isNew {
+				added, size = append(added, chunk.ID), size+taken
+			}
+		}
+	}
+	for _, stored := range r.parts() {
+		keep(stored.Manifest)
+		err = errors.Join(err, tree.ReadManifest(c.store.blobs, stored.Manifest, func(change tree.Change) {
+			for _, entry := range []*tree.Entry{change.Before, change.After} {
+				if entry == nil {
+					continue
+				}
+				if keep(entry.Content); entry.Shared != nil {
+					c.links[strconv.FormatUint(entry.Shared.Number, 10)] = true
+				}
+			}
+		}))
+	}
+	if err != nil {
+		err = fmt.Errorf("the changes of %s cannot be read: %w", r.ID, err)
+	}
+	return added, size, err
+}
+
+// recordOverhead is a frame, and a row of the index.
+const recordOverhead = 72 + rowSize
+
+func (c *collection) unmark(added []blob.ID, size int64) {
+	for _, id := range added {
+		c.marks.Remove(id)
+	}
+	c.size -= size
+}
+
+// markUnderWay keeps what was saved before the pins were set, and is in no record that choose saw.
+func (c *collection) markUnderWay() error {
+	s := c.store
+	s.mu.Lock()
+	for earlier := slices.Clone(s.locked); slices.ContainsFunc(earlier, func(w *Workspace) bool { return slices.Contains(s.locked, w) }); {
+		s.unlocked.Wait()
+	}
+	s.mu.Unlock()
+
+	s.live.Lock()
+	names, err := s.layers.Names()
+	for _, name := range names {
+		err = errors.Join(err, s.readNotes(name, func(logged loggedNote) {
+			if before := logged.Note.Before; before != nil {
+				for _, chunk := range before.Content.Chunks {
+					s.blobs.Mark(&c.marks, chunk.ID)
+				}
+			}
+		}))
+	}
+	s.live.Unlock()
+
+	for _, id := range s.having(func(marks) bool { return true }) {
+		if final := c.marked[id]; final {
+			continue
+		}
+		if r, _, found := s.located(id); found {
+			_, _, failure := c.mark(&r)
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

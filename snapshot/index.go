@@ -1,0 +1,97 @@
+package snapshot
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/journal"
+	"clawrun/snapshot/internal/tree"
+)
+
+// The index file is the history's table as it was at some end of the journal, so
+// that a start reads only what came later. It can always be rebuilt.
+type index struct {
+	Size int64    `cbor:"1,keyasint"`
+	Hash [32]byte `cbor:"2,keyasint"`
+	Gaps []gap    `cbor:"3,keyasint,omitempty"`
+	Rows []byte   `cbor:"4,keyasint,omitempty"`
+}
+
+const (
+	rowSize = 25
+	// A shorter journal is read whole at once, which also finds any damage.
+	worthIndexing = 256 << 10
+	// After a crash, at most this many records are read.
+	mostUnindexed = 4096
+)
+
+func (s *Store) indexPath() string { return filepath.Join(s.dir, "index") }
+
+func decodeIndex(data []byte) (saved index, intact bool) {
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) ||
+		tree.Decoding.Unmarshal(data[:end], &saved) != nil || len(saved.Rows)%rowSize != 0 {
+		return index{}, false
+	}
+	return saved, true
+}
+
+func (s *Store) loadHistory() error {
+	h := &s.history
+	data, _ := os.ReadFile(s.indexPath())
+	saved, intact := decodeIndex(data)
+	head := journal.Head{Size: saved.Size, Hash: saved.Hash}
+	if !intact || saved.Size < worthIndexing || !h.journal.Continues(head) {
+		return h.rebuild(head)
+	}
+	count := len(saved.Rows) / rowSize
+	room := count + mostUnindexed
+	h.rows, h.order, h.slots, h.gaps = make([]row, 0, room), make([]int32, 0, room), make(map[number]int32, room), saved.Gaps
+	for rest, read := saved.Rows, binary.LittleEndian.Uint64; len(rest) > 0; rest = rest[rowSize:] {
+		h.add(row{number(read(rest)), int64(read(rest[8:])), number(read(rest[16:])), marks(rest[24])})
+	}
+	for _, id := range h.having(func(m marks) bool { return m.have(markApplying) }) {
+		intent, err := h.load(id)
+		if err != nil {
+			return h.rebuild(head)
+		}
+		h.intents = append(h.intents, intent)
+	}
+	return h.journal.Replay(head, head, h.replay)
+}
+
+// saveIndex needs the lock, and a journal that has just been synced. A failure
+// costs time at the next start, no more.
+func (s *Store) saveIndex() {
+	h := &s.history
+	if h.unindexed == 0 || len(h.unwritten) > 0 {
+		return
+	}
+	h.unindexed = 0
+	head := h.journal.Head()
+	saved := index{Size: head.Size, Hash: head.Hash, Gaps: h.gaps, Rows: make([]byte, 0, rowSize*len(h.order))}
+	for _, slot := range h.order {
+		r := h.rows[slot]
+		for _, field := range []uint64{uint64(r.id), uint64(r.offset), uint64(r.revertedBy)} {
+			saved.Rows = binary.LittleEndian.AppendUint64(saved.Rows, field)
+		}
+		saved.Rows = append(saved.Rows, byte(r.marks))
+	}
+	if data, err := tree.Encoding.Marshal(saved); err == nil {
+		_ = os.WriteFile(s.indexPath(), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
+	}
+}
+
+// dropIndex comes before the journal is replaced, which would look like the loss of its end.
+func (s *Store) dropIndex() error {
+	s.history.unindexed++
+	if err := os.Remove(s.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return safefs.SyncDir(s.dir)
+}

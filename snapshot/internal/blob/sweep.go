@@ -1,0 +1,238 @@
+package blob
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"clawrun/internal/safefs"
+)
+
+// rewriting is added to the name of a pack's successor until it is whole.
+const rewriting = ".new"
+
+// Marks is a set of blobs to keep. It is safe for concurrent use.
+type Marks struct {
+	mu  sync.Mutex
+	set map[key]struct{}
+}
+
+func (m *Marks) add(k key) (isNew bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.set == nil {
+		m.set = map[key]struct{}{}
+	}
+	before := len(m.set)
+	m.set[k] = struct{}{}
+	return len(m.set) > before
+}
+
+func (m *Marks) has(k key) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, found := m.set[k]
+	return found
+}
+
+// Remove takes a mark back.
+func (m *Marks) Remove(id ID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.set, id.key())
+}
+
+// Mark adds a blob to marks, and returns the space that it takes unless it was marked already.
+func (s *Store) Mark(marks *Marks, id ID) (size int64, isNew bool) {
+	if !marks.add(id.key()) {
+		return 0, false
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if saved, found := s.index[id.key()]; found {
+		size = saved.recordSize() + int64(indexEntrySize)
+	}
+	return size, true
+}
+
+// Pin adds every blob that is put or asked for to marks, until it is called with nil.
+func (s *Store) Pin(marks *Marks) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pins = marks
+}
+
+// Size returns the space that the packs and their indexes take.
+func (s *Store) Size() (size int64) {
+	files, _ := os.ReadDir(s.dir)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+// Sweep removes the blobs that are not pinned, from each pack in which they make up
+// more than the share slack. It calls step before each change, which that can fail.
+func (s *Store) Sweep(slack float64, step func(name string) error) error {
+	s.mu.RLock()
+	packs, kept := slices.Clone(s.packs), map[uint32]int64{}
+	for k, saved := range s.index {
+		if s.pins.has(k) {
+			kept[saved.slot] += saved.recordSize()
+		}
+	}
+	s.mu.RUnlock()
+	// Those that need the least room come first, and make room for the rest.
+	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.slot], kept[b.slot]) })
+	for _, p := range packs {
+		if size := p.sizeOnDisk(); size == 0 || float64(size-kept[p.slot]) > slack*float64(size) {
+			if err := s.rewrite(p, step); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// listing is an entry of the index in memory.
+type listing struct {
+	key
+	location
+}
+
+// rewrite replaces a pack, in one rename, by one with its pinned blobs alone.
+func (s *Store) rewrite(old *pack, step func(string) error) (err error) {
+	survivors, err := s.condemn(old)
+	if err != nil {
+		return err
+	}
+	var next *pack
+	if len(survivors) > 0 {
+		if next, err = openPack(old.path+rewriting, old.number, os.O_CREATE|os.O_TRUNC); err != nil {
+			return err
+		}
+		defer func() {
+			if next.path != old.path {
+				err = errors.Join(err, next.file.Close(), os.Remove(next.path))
+			}
+		}()
+		if err := copyRecords(old, next, survivors, step); err != nil {
+			return err
+		}
+	}
+	if err := step("remove index"); err != nil {
+		return err
+	}
+	// The old index is believed unread, so it must not outlive its pack.
+	if err := os.Remove(old.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := cmp.Or(safefs.SyncDir(s.dir), step("replace pack")); err != nil {
+		return err
+	}
+	return s.replace(old, next, survivors)
+}
+
+func (s *Store) checkShelved(p *pack) error {
+	if s.slots[p.slot] != p {
+		return fmt.Errorf("%s changed while it was being collected", s.dir)
+	}
+	return nil
+}
+
+// condemn seals a pack and forgets its unpinned blobs, which Put then saves afresh.
+func (s *Store) condemn(p *pack) (survivors []listing, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkShelved(p); err != nil {
+		return nil, err
+	}
+	if err := p.sync(); err != nil {
+		s.forget()
+		return nil, err
+	}
+	p.sealed = true
+	for k, saved := range s.index {
+		if saved.slot == p.slot && s.pins.has(k) {
+			survivors = append(survivors, listing{k, saved})
+		} else if saved.slot == p.slot {
+			delete(s.index, k)
+		}
+	}
+	slices.SortFunc(survivors, func(a, b listing) int { return cmp.Compare(a.offset, b.offset) })
+	return survivors, nil
+}
+
+// copyRecords leaves each survivor with its new location.
+func copyRecords(old, next *pack, survivors []listing, step func(string) error) (err error) {
+	if err := step("copy pack"); err != nil {
+		return err
+	}
+	next.slot = old.slot
+	var record []byte
+	for i, s := range survivors {
+		record = slices.Grow(record[:0], int(s.recordSize()))[:s.recordSize()]
+		if _, err := old.file.ReadAt(record, int64(s.offset)-int64(recordHeaderSize)); err != nil {
+			return err
+		}
+		if survivors[i].location, err = next.append(s.key[:], record); err != nil {
+			return err
+		}
+	}
+	if err := step("sync pack"); err != nil {
+		return err
+	}
+	return next.syncData()
+}
+
+func (s *Store) replace(old, next *pack, survivors []listing) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkShelved(old); err != nil {
+		return err
+	}
+	at := slices.Index(s.packs, old)
+	if next == nil {
+		if err := os.Remove(old.path); err != nil {
+			return err
+		}
+		s.packs = slices.Delete(s.packs, at, at+1)
+		delete(s.slots, old.slot)
+		return old.file.Close()
+	}
+	if err := os.Rename(next.path, old.path); err != nil {
+		return err
+	}
+	next.path, s.packs[at], s.slots[old.slot] = old.path, next, next
+	for _, moved := range survivors {
+		if s.index[moved.key].slot == old.slot { // or else it was found damaged meanwhile, and saved again
+			s.index[moved.key] = moved.location
+		}
+	}
+	// Until its name is durable, nothing may be added to it, and no index may describe it.
+	err := safefs.SyncDir(s.dir)
+	if next.sealed = err != nil; next.sealed {
+		next.synced, next.settled = next.size, next.size
+	} else {
+		next.extendIndex()
+	}
+	return errors.Join(err, old.file.Close())
+}
+
+// removeLeftovers clears what an interrupted sweep was writing.
+func removeLeftovers(dir string) {
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), ".pack"+rewriting) {
+			_ = os.Remove(filepath.Join(dir, file.Name())) // tried again at the next start
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package gitindex
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+const (
+	signature        = "DIRC"
+	statSize, modeAt = 40, 24
+	submoduleMode    = 0o160000
+)
+
+// Index is a parsed index file. Its zero value has no entries.
+type Index struct {
+	hashSize int
+	entries  []entry
+	required []byte   // the extensions that git cannot do without
+	cached   []string // the objects that the others name
+}
+
+type entry struct {
+	name  string
+	fixed []byte // the file's stat, the object, and the flags
+}
+
+func (e entry) mode() uint32 { return binary.BigEndian.Uint32(e.fixed[modeAt:]) }
+
+// Objects returns the raw IDs of the objects that the index needs.
+func (x *Index) Objects() []string {
+	const intentToAdd = 0x20
+	ids := slices.Clone(x.cached)
+	for _, e := range x.entries {
+		if more := e.fixed[statSize+x.hashSize+2:]; e.mode() != submoduleMode && (len(more) == 0 || more[0]&intentToAdd == 0) {
+			ids = append(ids, string(e.fixed[statSize:][:x.hashSize]))
+		}
+	}
+	return ids
+}
+
+// Parse returns nil for what is no index.
+func Parse(data []byte) *Index {
+	if len(data) < 12 || string(data[:4]) != signature {
+		return nil
+	}
+	// The file does not say whether the repository uses SHA-1 or SHA-256.
+	for _, hashSize := range []int{20, 32} {
+		x := &Index{hashSize: hashSize}
+		if rest, ok := x.parseEntries(data); ok && x.parseExtensions(rest) {
+			return x
+		}
+	}
+	return nil
+}
+
+func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
+	const extended, compressedNames, longestName = 0x40, 4, 1 << 16
+	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
+	rest, previous := data[12:], ""
+	for range count {
+		fixed := statSize + x.hashSize + 2
+		if len(rest) > fixed && rest[fixed-2]&extended != 0 {
+			fixed += 2
+		}
+		nameAt, dropped := fixed, len(previous)
+		if version == compressedNames {
+			// How much to drop from the end of the name before.
+			dropped = -1
+			for more := true; more && nameAt < len(rest) && dropped <= len(previous); nameAt++ {
+				dropped, more = (dropped+1)<<7|int(rest[nameAt]&0x7f), rest[nameAt]&0x80 != 0
+			}
+		}
+		length := bytes.IndexByte(rest[min(nameAt, len(rest)):], 0)
+		size := nameAt + length + 1
+		if version != compressedNames {
+			size = (size + 7) &^ 7
+		}
+		if length < 0 || size > len(rest) || dropped < 0 || dropped > len(previous) || len(previous) > longestName {
+			return nil, false
+		}
+		previous = previous[:len(previous)-dropped] + string(rest[nameAt:nameAt+length])
+		x.entries, rest = append(x.entries, entry{previous, rest[:fixed]}), rest[size:]
+	}
+	return rest, true
+}
+
+func (x *Index) parseExtensions(rest []byte) bool {
+	for len(rest) >= x.hashSize+8 {
+		size := 8 + int(binary.BigEndian.Uint32(rest[4:]))
+		if size > len(rest) {
+			return false
+		}
+		switch name := string(rest[:4]); {
+		case name[0] >= 'a':
+			x.required = append(x.required, rest[:size]...)
+		case name == "TREE":
+			x.parseTrees(rest[8:size])
+		case name == "REUC":
+			x.parseResolved(rest[8:size])
+		}
+		rest = rest[size:]
+	}
+	return len(rest) == x.hashSize
+}
+
+func (x *Index) takeObject(rest []byte) []byte {
+	if len(rest) < x.hashSize {
+		return nil
+	}
+	x.cached = append(x.cached, string(rest[:x.hashSize]))
+	return rest[x.hashSize:]
+}
+
+// parseTrees reads NAME NUL COUNTS NEWLINE, and an object unless a count is negative.
+func (x *Index) parseTrees(rest []byte) {
+	for len(rest) > 0 {
+		var counts []byte
+		_, rest, _ = bytes.Cut(rest, []byte{0})
+		if counts, rest, _ = bytes.Cut(rest, []byte{'\n'}); !bytes.HasPrefix(counts, []byte{'-'}) {
+			rest = x.takeObject(rest)
+		}
+	}
+}
+
+// parseResolved reads a name and three modes, each up to a NUL, and an object for each mode but 0.
+func (x *Index) parseResolved(rest []byte) {
+	for len(rest) > 0 {
+		fields := bytes.SplitN(rest, []byte{0}, 5)
+		if len(fields) < 5 {
+			return
+		}
+		rest = fields[4]
+		for _, mode := range fields[1:4] {
+			if string(mode) == "160000" {
+				rest = rest[min(len(rest), x.hashSize):]
+			} else if string(mode) != "0" {
+				rest = x.takeObject(rest)
+			}
+		}
+	}
+}

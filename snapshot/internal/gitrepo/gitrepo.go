@@ -1,0 +1,190 @@
+// Package gitrepo keeps a rollback from breaking a git repository. It reads the
+// repository as it is and as it would be, which git itself could not, and it runs
+// nothing that the repository's settings name.
+package gitrepo
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// The reasons why a rollback is refused, even with force.
+const (
+	ReasonDismantled = "would be left as part of a git repository, which git cannot open"
+	ReasonDangling   = "would lead to git objects that are no longer there"
+)
+
+// ReasonPacked is the conflict of a ref that is now in packed-refs.
+const ReasonPacked = "is now in git's packed-refs"
+
+// Guard amends a draft so that it spares the objects that later work needs, and
+// returns those repositories. It returns as conflicts what would still break one.
+// With whole, a repository that comes back is known to come as it once was.
+func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Conflict) {
+	for _, dir := range candidates(draft.Changes) {
+		g := guard{now: &repository{Draft: draft.Real(), dir: dir}, planned: &repository{Draft: draft, dir: dir}}
+		switch existed := g.now.exists(); {
+		case !g.planned.exists():
+			if len(g.planned.names("")) > 0 && (existed || !whole && g.now.entry("") == nil && path.Base(dir) == ".git") {
+				conflicts = append(conflicts, tree.Conflict{Path: dir, Reason: ReasonDismantled})
+			}
+		case existed || !whole:
+			spares, broken := g.check()
+			if spares {
+				spared = append(spared, dir)
+			}
+			if broken != "" {
+				conflicts = append(conflicts, tree.Conflict{Path: path.Join(dir, broken), Reason: ReasonDangling})
+			}
+		}
+	}
+	return spared, conflicts
+}
+
+// candidates returns the directories that may be repositories whose refs or objects change.
+func candidates(changes []tree.Change) []string {
+	dirs := map[string]bool{}
+	for _, change := range changes {
+		switch path.Base(change.Path) {
+		case "objects", "refs", "logs", "worktrees", "HEAD", "index", "packed-refs", "shallow":
+			dirs[path.Dir(change.Path)] = true
+		case ".git":
+			dirs[change.Path] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(dirs))
+}
+
+// guard rests on git's own rule that an object which is there has all that it needs.
+type guard struct{ now, planned *repository }
+
+func (g guard) check() (spares bool, broken string) {
+	g.now.open()
+	defer g.now.close()
+	g.planned.open()
+	defer g.planned.close()
+	roots := g.planned.roots()
+	if spares = g.needsRemoved(roots); spares {
+		g.planned.close()
+		g.planned.Spare(g.planned.path("objects"))
+		g.planned.open()
+	}
+	if g.planned.lacksListedPack() && !g.now.lacksListedPack() {
+		return spares, multiPackIndex
+	}
+	borrows := g.planned.entry("objects/info/alternates") != nil ||
+		slices.ContainsFunc(g.planned.names("objects/pack"), func(name string) bool { return strings.HasSuffix(name, ".promisor") })
+	if borrows {
+		return spares, ""
+	}
+	// What the present refs lead to is whole, or is broken already.
+	known := map[string]bool{}
+	for id := range g.now.roots() {
+		known[id] = g.planned.has(id) == g.now.has(id) || !g.planned.has(id)
+	}
+	for id := range g.now.shallow {
+		if !g.planned.shallow[id] && g.planned.has(id) && !g.isWhole(g.planned.links(id, g.planned.read(id)), known) {
+			return spares, "shallow"
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(roots)) {
+		if !g.isWhole([]link{{id: id}}, known) {
+			return spares, roots[id]
+		}
+	}
+	return spares, ""
+}
+
+// isWhole follows links down to the packs that are there already.
+func (g guard) isWhole(pending []link, known map[string]bool) bool {
+	for len(pending) > 0 {
+		next := pending[len(pending)-1]
+		if pending = pending[:len(pending)-1]; known[next.id] {
+			continue
+		}
+		if known[next.id] = true; !g.planned.has(next.id) {
+			return false
+		}
+		if !next.isBlob && !g.now.hasPacked(next.id) {
+			pending = append(pending, g.planned.links(next.id, g.planned.read(next.id))...)
+		}
+	}
+	return true
+}
+
+// removed returns the objects that would go, and when the first of their files was written.
+func (g guard) removed() (gone map[string]bool, since tree.Time) {
+	gone, since = map[string]bool{}, tree.Now()
+	note := func(id string, file *tree.Entry) {
+		if id != "" && !g.planned.has(id) {
+			if gone[id] = true; since.After(file.Mtime) {
+				since = file.Mtime
+			}
+		}
+	}
+	for _, change := range g.planned.Changes {
+		if name, isObject := strings.CutPrefix(change.Path, g.now.path("objects")+"/"); isObject && change.After == nil && change.Before.IsFile() {
+			note(looseID(name), change.Before)
+		}
+	}
+	for _, p := range g.now.packs {
+		if file := g.now.entry(p.name + ".pack"); file != nil && !slices.ContainsFunc(g.planned.packs, func(other *pack) bool { return other.name == p.name }) {
+			for i := range p.count {
+				note(p.id(i), file)
+			}
+		}
+	}
+	return gone, since
+}
+
+// needsRemoved reports whether anything that stays leads to an object that would go.
+// Only what was written after that object can.
+func (g guard) needsRemoved(roots map[string]string) bool {
+	if g.planned.lacksListedPack() && !g.now.lacksListedPack() && !g.planned.Changed(g.planned.path(multiPackIndex)) {
+		return true
+	}
+	gone, since := g.removed()
+	if len(gone) == 0 {
+		return false
+	}
+	for id := range roots {
+		if gone[id] {
+			return true
+		}
+	}
+	if tables := g.planned.entry("reftable/tables.list"); tables != nil && !since.After(tables.Mtime) {
+		return true
+	}
+	needs := func(id string, of object) bool {
+		return slices.ContainsFunc(g.planned.links(id, of), func(to link) bool { return gone[to.id] })
+	}
+	for _, dir := range g.planned.names("objects") {
+		for _, name := range g.planned.names("objects/" + dir) {
+			id := looseID(dir + "/" + name)
+			if id == "" {
+				continue
+			}
+			// A file that a rollback has brought back has an old modification time.
+			if file := g.planned.entry(loosePath(id)); file != nil && (g.planned.Changed(g.planned.path(loosePath(id))) || !since.After(file.Seen.Ctime)) && needs(id, g.planned.readLoose(id)) {
+				return true
+			}
+		}
+	}
+	// Beyond this many objects, sparing is cheaper than reading.
+	const mostPacked = 50_000
+	for _, p := range g.planned.packs {
+		if file := g.planned.entry(p.name + ".pack"); file == nil || since.After(file.Mtime) && !g.planned.Changed(g.planned.path(p.name+".pack")) {
+			continue
+		}
+		for i := range p.count {
+			if packed, err := p.read(p.offset(i), 0); err != nil || p.count > mostPacked || needs(p.id(i), packed) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,184 @@
+package gitrepo
+
+import (
+	"bufio"
+	"bytes"
+	"compress/zlib"
+	"encoding/hex"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// repository is a git directory in a draft. Objects go by their raw IDs. What
+// cannot be read counts as absent, as it does for git.
+type repository struct {
+	*tree.Draft
+	dir     string
+	packs   []*pack
+	loose   map[string][]string // the names in each of the 256 directories, once listed
+	shallow map[string]bool
+}
+
+func (r *repository) path(name string) string { return path.Join(r.dir, name) }
+
+func (r *repository) entry(name string) *tree.Entry {
+	entry, _ := r.At(r.path(name))
+	return entry
+}
+
+func (r *repository) names(dir string) []string {
+	names, _ := r.Names(r.path(dir))
+	return names
+}
+
+func (r *repository) file(name string) []byte {
+	const largest = 1 << 30
+	data, _ := r.ReadFile(r.path(name), largest)
+	return data
+}
+
+func (r *repository) exists() bool {
+	return r.entry("HEAD") != nil && r.entry("objects") != nil && r.entry("refs") != nil
+}
+
+func (r *repository) open() {
+	r.loose, r.shallow = map[string][]string{}, map[string]bool{}
+	for _, id := range idsInText(r.file("shallow")) {
+		r.shallow[id] = true
+	}
+	for _, name := range r.names("objects/pack") {
+		if name, isIndex := strings.CutSuffix(name, ".idx"); isIndex {
+			r.openPack("objects/pack/" + name)
+		}
+	}
+}
+
+func (r *repository) openPack(name string) {
+	index, err := r.Open(r.path(name + ".idx"))
+	if err != nil {
+		return
+	}
+	data, err := r.Open(r.path(name + ".pack"))
+	if err != nil {
+		index.Close()
+		return
+	}
+	p := &pack{name: name, index: index, data: data, hashSize: 20}
+	p.count = min(p.number(namesAt-4), index.Size/p.hashSize)
+	// With SHA-1, even an index whose every offset is large is shorter than this.
+	if index.Size >= namesAt+p.count*(32+8)+2*32 {
+		p.hashSize = 32
+	}
+	r.packs = append(r.packs, p)
+}
+
+func (r *repository) close() {
+	for _, p := range r.packs {
+		p.index.Close()
+		p.data.Close()
+	}
+	r.packs = nil
+}
+
+func loosePath(id string) string {
+	digits := hex.EncodeToString([]byte(id))
+	return "objects/" + digits[:2] + "/" + digits[2:]
+}
+
+// looseID returns the ID of the object at a path below objects, or "".
+func looseID(name string) string {
+	if len(name) < 3 || name[2] != '/' {
+		return ""
+	}
+	return parseID(name[:2] + name[3:])
+}
+
+func parseID(digits string) string {
+	if len(digits) != 40 && len(digits) != 64 {
+		return ""
+	}
+	id, err := hex.DecodeString(digits)
+	if err != nil || !slices.ContainsFunc(id, func(b byte) bool { return b != 0 }) {
+		return ""
+	}
+	return string(id)
+}
+
+func (r *repository) hasLoose(id string) bool {
+	dir, name := path.Split(loosePath(id))
+	if _, listed := r.loose[dir]; !listed {
+		r.loose[dir] = r.names(dir)
+	}
+	_, found := slices.BinarySearch(r.loose[dir], name)
+	return found
+}
+
+func (r *repository) hasPacked(id string) bool {
+	return slices.ContainsFunc(r.packs, func(p *pack) bool {
+		_, found := p.find(id)
+		return found
+	})
+}
+
+func (r *repository) has(id string) bool { return r.hasPacked(id) || r.hasLoose(id) }
+
+func (r *repository) read(id string) object {
+	for _, p := range r.packs {
+		if i, found := p.find(id); found {
+			packed, _ := p.read(p.offset(i), 0)
+			return packed
+		}
+	}
+	return r.readLoose(id)
+}
+
+func (r *repository) readLoose(id string) (found object) {
+	file, err := r.Open(r.path(loosePath(id)))
+	if err != nil {
+		return found
+	}
+	defer file.Close()
+	stream, err := zlib.NewReader(io.NewSectionReader(file, 0, file.Size))
+	if err != nil {
+		return found
+	}
+	input := bufio.NewReaderSize(io.LimitReader(stream, largestObject), 64)
+	header, _ := input.ReadSlice(0)
+	name, _, _ := bytes.Cut(header, []byte{' '})
+	if found.kind = map[string]kind{"commit": kindCommit, "tree": kindTree, "tag": kindTag}[string(name)]; found.kind != 0 {
+		found.body, _ = io.ReadAll(input)
+	}
+	return found
+}
+
+// link is an object that another needs.
+type link struct {
+	id     string
+	isBlob bool
+}
+
+func (r *repository) links(id string, of object) (links []link) {
+	if of.kind == kindTree {
+		for rest := of.body; ; rest = rest[len(id):] {
+			var header []byte
+			if header, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < len(id) {
+				return links
+			}
+			if !bytes.HasPrefix(header, []byte("160000 ")) { // a submodule's commit is elsewhere
+				links = append(links, link{string(rest[:len(id)]), !bytes.HasPrefix(header, []byte("40000 "))})
+			}
+		}
+	}
+	headers, _, _ := bytes.Cut(of.body, []byte("\n\n"))
+	for line := range strings.SplitSeq(string(headers), "\n") {
+		key, digits, _ := strings.Cut(line, " ")
+		if target := parseID(digits); target != "" && (key == "tree" || key == "object" || key == "parent" && !r.shallow[id]) {
+			links = append(links, link{id: target})
+		}
+	}
+	return links
+}

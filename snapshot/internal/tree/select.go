@@ -1,0 +1,62 @@
+package tree
+
+import "path"
+
+// standing returns the change of a directory that is only passed through, and gets a new time if its entries change.
+func standing(name string, dir *Entry) Change {
+	timeless := *dir
+	timeless.Mtime = Time{Nsec: -1}
+	return Change{Path: name, Before: &timeless, After: dir, Incidental: true}
+}
+
+// Select returns the changes at the wanted paths, with the other half of each move
+// and the directories that they need, but never one at a barred path. It reuses the slice.
+func Select(changes []Change, wanted, barred func(path string) bool) []Change {
+	chosen := make([]bool, len(changes))
+	for i, change := range changes {
+		chosen[i] = wanted(change.Path) || change.Twin != "" && wanted(change.Twin)
+	}
+	for to, from := range WholeMoves(changes) {
+		if !wanted(changes[to].Path) && !wanted(changes[from].Path) {
+			continue
+		}
+		for i := range Subtree(changes, to) - to {
+			chosen[to+i], chosen[from+i] = true, true
+		}
+	}
+	kept := len(changes)
+	for i := len(changes) - 1; i >= 0; i-- {
+		change := changes[i]
+		switch holdsChosen := kept < len(changes) && Below(changes[kept].Path, change.Path); {
+		case chosen[i] && !barred(change.Path) && (change.Twin == "" || !barred(change.Twin)):
+		case !holdsChosen:
+			continue
+		case change.Before.IsDir() && change.After != nil:
+			change = standing(change.Path, change.Before)
+		}
+		kept--
+		changes[kept] = change
+	}
+	return changes[kept:]
+}
+
+// Nest turns the changes in the directory dir of the draft into changes in its root.
+func (d *Draft) Nest(changes []Change, dir string) ([]Change, error) {
+	for i, change := range changes {
+		if changes[i].Path = path.Join(dir, change.Path); change.Twin != "" {
+			changes[i].Twin = path.Join(dir, change.Twin)
+		}
+	}
+	for dir != Root {
+		dir = path.Dir(dir)
+		entry, err := d.At(dir)
+		if err != nil {
+			return nil, err
+		}
+		if !entry.IsDir() {
+			entry = changes[0].After
+		}
+		changes = append([]Change{standing(dir, entry)}, changes...)
+	}
+	return changes, nil
+}

@@ -1,0 +1,192 @@
+package snapshot
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/tree"
+)
+
+// UndoOptions says how to take operations back.
+type UndoOptions struct {
+	// Only and Except narrow the changes to, and away from, absolute paths with all below them.
+	Only, Except []string
+	// Merge keeps later edits of a file, where they are in other lines or other attributes.
+	Merge bool
+	// Force overwrites later changes. Apply saves them, as it does all that it replaces.
+	Force bool
+	// Elsewhere makes the changes to each operation's workspace in the locked one instead, and no others.
+	Elsewhere bool
+}
+
+// Undoing is how to take operations back. Its paths are as in an Effect.
+type Undoing struct {
+	// Changes starts from the workspace as it is now.
+	Changes ChangeSet
+	// Narrowed means that some of the operations' changes were left out. Matched lists the paths of Only that had any.
+	Narrowed bool
+	Matched  []string
+	// Kept lists the directories that stay because of what was put in them later.
+	Kept []string
+	// Spared lists the git repositories that keep the operations' objects, since later work needs them.
+	Spared         []string
+	Merged, Forced []string
+	// Unsaved lists the files that go back to their old names as they are now, for want of their old content.
+	Unsaved []string
+}
+
+// Undo works out what would take back the committed operations with these full IDs,
+// newest first. It changes no root. If later changes are in the way, or a git
+// repository would be broken, the error is a *ConflictError.
+func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
+	u := undoing{Workspace: w, UndoOptions: options, drafts: map[string]*rootDraft{}}
+	w.progress.begin("comparing with the workspace", 0)
+	for _, id := range ids {
+		set, err := w.store.Changes(id)
+		for i := 0; i < len(set.parts) && err == nil; i++ {
+			err = u.add(id, set.workspace, set.parts[i])
+		}
+		if err != nil {
+			return Undoing{}, err
+		}
+	}
+	u.result.Changes = ChangeSet{workspace: w.path, blobs: w.store.blobs}
+	for _, root := range w.paths {
+		if u.drafts[root] == nil {
+			continue
+		}
+		if err := u.finish(u.drafts[root], len(ids) == 1 && !u.result.Narrowed && !u.Elsewhere); err != nil {
+			return Undoing{}, err
+		}
+		delete(u.drafts, root)
+	}
+	return u.result, conflictError(u.conflicts)
+}
+
+type undoing struct {
+	*Workspace
+	UndoOptions
+	drafts    map[string]*rootDraft
+	conflicts []Conflict
+	result    Undoing
+}
+
+func (u *undoing) add(id, workspace string, p part) error {
+	if u.Elsewhere {
+		if workspace == "" || !safefs.Within(p.root, workspace) {
+			u.result.Narrowed = true
+			return nil
+		}
+		p.root = path.Join(u.path, strings.TrimPrefix(p.root, workspace))
+	}
+	invert(p.changes)
+	if p.changes = u.narrow(p); len(p.changes) == 0 {
+		return nil
+	}
+	d, err := u.draftFor(p)
+	if p.transient && errors.Is(err, ErrNoWorkspace) {
+		return nil
+	}
+	if err == nil && d.root != p.root {
+		p.changes, err = d.Nest(p.changes, path.Clean("./"+strings.TrimPrefix(p.root, d.root)))
+	}
+	if err != nil {
+		return err
+	}
+	var found []tree.Conflict
+	if !u.Force {
+		found = gitrepo.PackedSince(d.Draft, d.root, p.changes)
+	}
+	d.transient = p.transient
+	more, err := d.Add(p.changes)
+	for _, conflict := range conflictsIn(u.path, d.root, append(found, more...)...) {
+		conflict.Operation = id
+		u.conflicts = append(u.conflicts, conflict)
+	}
+	return err
+}
+
+func (u *undoing) narrow(p part) []tree.Change {
+	if len(u.Only)+len(u.Except) == 0 {
+		return p.changes
+	}
+	wanted := func(name string) bool { return len(u.Only) == 0 || safefs.WithinAny(path.Join(p.root, name), u.Only) }
+	barred := func(name string) bool { return safefs.WithinAny(path.Join(p.root, name), u.Except) }
+	for _, change := range p.changes {
+		if change.Incidental {
+			continue
+		}
+		u.result.Narrowed = u.result.Narrowed || barred(change.Path) || !wanted(change.Path) && (change.Twin == "" || !wanted(change.Twin))
+		for _, only := range u.Only {
+			if safefs.Within(path.Join(p.root, change.Path), only) && !slices.Contains(u.result.Matched, only) {
+				u.result.Matched = append(u.result.Matched, only)
+			}
+		}
+	}
+	return tree.Select(p.changes, wanted, barred)
+}
+
+// draftFor returns that of the outermost locked root from which a part's can be
+// reached: the workspaces of two operations may lie one within the other.
+func (u *undoing) draftFor(p part) (d *rootDraft, err error) {
+	root := p.root
+	for _, outer := range u.paths {
+		if outer == root || !safefs.Within(root, outer) {
+			continue
+		}
+		if dir, err := u.root(outer); err == nil {
+			if inner, err := dir.OpenDir(path.Clean("./" + strings.TrimPrefix(p.root, outer))); err == nil || safefs.IsMissing(err) {
+				if root = outer; err == nil {
+					inner.Close()
+				}
+			}
+		}
+	}
+	if d = u.drafts[root]; d == nil {
+		if d, err = u.newDraft(root); err != nil {
+			return nil, err
+		}
+		d.undoing, d.Follow, d.Force, u.drafts[root] = true, u.Merge, u.Force, d
+	}
+	return d, nil
+}
+
+func (u *undoing) finish(d *rootDraft, whole bool) error {
+	var spared []string
+	if len(u.conflicts) == 0 {
+		var broken []tree.Conflict
+		spared, broken = gitrepo.Guard(d.Draft, whole)
+		u.conflicts = conflictsIn(u.path, d.root, broken...)
+	}
+	if err := d.Finish(); err != nil {
+		return err
+	}
+	u.conflicts = append(u.conflicts, u.ownState(d)...)
+	add := func(list *[]string, names []string) {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			*list = append(*list, shown(u.path, d.root, name))
+		}
+	}
+	r := &u.result
+	if !r.Narrowed {
+		add(&r.Kept, d.Kept)
+	}
+	add(&r.Spared, spared)
+	add(&r.Merged, d.merged)
+	add(&r.Forced, d.Forced)
+	add(&r.Unsaved, d.Unsaved)
+	if len(d.Changes) > 0 {
+		r.Changes.parts = append(r.Changes.parts, part{d.root, d.transient, d.Changes})
+	}
+	return nil
+}
+
+func invert(changes []tree.Change) {
+	for i, change := range changes {
+		changes[i].Before, changes[i].After = change.After, change.Before
+	}
+}
