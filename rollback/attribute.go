@@ -1,6 +1,7 @@
 package rollback
 
 import (
+	"maps"
 	"path"
 	"slices"
 
@@ -16,32 +17,32 @@ func attribute(store *snapshot.Store, workspace string, targets []string, found 
 			conflicts, seen[conflict.Path] = append(conflicts, Conflict{Conflict: conflict}), true
 		}
 	}
-	unexplained := map[string]*Conflict{}
+	unexplained := map[string][]*Conflict{}
 	for i, conflict := range conflicts {
-		if conflict.Operation != "" {
-			unexplained[snapshot.Operation{Workspace: workspace}.Absolute(conflict.Path)] = &conflicts[i]
+		if absolute := (snapshot.Operation{Workspace: workspace}).Absolute(conflict.Changed()); conflict.Operation != "" {
+			unexplained[absolute] = append(unexplained[absolute], &conflicts[i])
 		}
 	}
 	var later []snapshot.Operation
 	isLater := map[string]bool{}
 	for op := range store.Notable() {
-		if isLater[op.ID] = true; op.ID == targets[len(targets)-1] {
+		if len(unexplained) == 0 || op.ID == targets[len(targets)-1] {
 			break
 		}
-		later = append(later, op)
+		later, isLater[op.ID] = append(later, op), true
+	}
+	roots := slices.Collect(maps.Keys(unexplained))
+	if len(roots) > 16 {
+		roots = []string{"/"}
 	}
 	for _, op := range later {
-		concerned := false
-		for absolute, conflict := range unexplained {
-			if conflict.Operation == op.ID {
-				delete(unexplained, absolute)
-			} else if concerned = concerned || op.MayTouch(absolute); concerned && !slices.Contains(targets, op.ID) {
-				break
-			}
+		if slices.Contains(targets, op.ID) {
+			maps.DeleteFunc(unexplained, func(_ string, at []*Conflict) bool { return at[0].Operation == op.ID })
+			continue
 		}
 		// An operation and its rollback, both after the target, cancel out.
 		cancelled := len(op.Reverts) > 0 && !op.Partial && !slices.ContainsFunc(op.Reverts, func(id string) bool { return !isLater[id] })
-		if concerned && stands(op) && !cancelled && !slices.Contains(targets, op.ID) {
+		if len(unexplained) > 0 && stands(op) && !cancelled && slices.ContainsFunc(roots, op.MayTouch) {
 			explain(store, op, unexplained)
 		}
 	}
@@ -49,15 +50,15 @@ func attribute(store *snapshot.Store, workspace string, targets []string, found 
 }
 
 // explain credits op with the conflicts at its paths, and at the directories above them.
-func explain(store *snapshot.Store, op snapshot.Operation, unexplained map[string]*Conflict) {
+func explain(store *snapshot.Store, op snapshot.Operation, unexplained map[string][]*Conflict) {
 	changes, _ := store.Changes(op.ID) // the conflicts stand, with or without a name
 	for effect := range changes.Effects() {
 		for _, name := range []string{effect.Path, effect.From} {
 			for absolute := op.Absolute(name); name != "" && absolute != "/" && absolute != op.Workspace; absolute = path.Dir(absolute) {
-				if conflict := unexplained[absolute]; conflict != nil {
+				for _, conflict := range unexplained[absolute] {
 					conflict.By = op.ID
-					delete(unexplained, absolute)
 				}
+				delete(unexplained, absolute)
 			}
 		}
 	}

@@ -152,17 +152,17 @@ func (c *collection) choose(ctx context.Context) error {
 		owed := inUse || age < c.Grace || landed && !spared
 		stays := inUse || age < c.Age && (owed || !full)
 		if stays {
-			added, size, err := c.mark(&r)
+			needs, err := c.mark(&r)
 			switch {
 			case err != nil && (!c.ForgetDamaged || r.State == StateRunning):
 				return err
 			case err != nil:
 				stays = false
-			case c.size+size > c.Size:
+			case c.size > c.Size:
 				full, stays = true, owed
 			}
-			if c.size += size; !stays {
-				c.unmark(added, size)
+			if !stays {
+				c.unmark(needs)
 			}
 		}
 		groups := cutGroups
@@ -184,44 +184,57 @@ func (c *collection) choose(ctx context.Context) error {
 	return nil
 }
 
-// mark keeps all that a record needs. It returns the blobs that nothing else needs, and what they and the record take.
-func (c *collection) mark(r *record) (added []blob.ID, size int64, err error) {
-	encoded, err := tree.Encoding.Marshal(r)
-	size = int64(len(encoded)) + recordOverhead
-	keep := func(content tree.Content) {
-		for _, chunk := range content.Chunks {
-			if taken, isNew := c.store.blobs.Mark(&c.marks, chunk.ID); isNew {
-				added, size = append(added, chunk.ID), size+taken
-			}
-		}
-	}
-	for _, stored := range r.parts() {
-		keep(stored.Manifest)
-		err = errors.Join(err, tree.ReadManifest(c.store.blobs, stored.Manifest, func(change tree.Change) {
-			for _, entry := range []*tree.Entry{change.Before, change.After} {
-				if entry == nil {
-					continue
-				}
-				if keep(entry.Content); entry.Shared != nil {
-					c.links[strconv.FormatUint(entry.Shared.Number, 10)] = true
-				}
-			}
-		}))
-	}
-	if err != nil {
-		err = fmt.Errorf("the changes of %s cannot be read: %w", r.ID, err)
-	}
-	return added, size, err
+// needs is what one record needs, and nothing that was marked before it.
+type needs struct {
+	blobs []blob.ID
+	links []string
+	size  int64
 }
 
 // recordOverhead is a frame, and a row of the index.
 const recordOverhead = 72 + rowSize
 
-func (c *collection) unmark(added []blob.ID, size int64) {
-	for _, id := range added {
+// mark keeps all that a record needs.
+func (c *collection) mark(r *record) (own needs, err error) {
+	encoded, err := tree.Encoding.Marshal(r)
+	own.size = int64(len(encoded)) + recordOverhead
+	keep := func(entry *tree.Entry) {
+		if entry == nil {
+			return
+		}
+		for _, chunk := range entry.Content.Chunks {
+			if size, isNew := c.store.blobs.Mark(&c.marks, chunk.ID); isNew {
+				own.blobs, own.size = append(own.blobs, chunk.ID), own.size+size
+			}
+		}
+		if entry.Shared == nil {
+			return
+		}
+		if name := strconv.FormatUint(entry.Shared.Number, 10); !c.links[name] {
+			c.links[name], own.links = true, append(own.links, name)
+		}
+	}
+	for _, stored := range r.parts() {
+		keep(&tree.Entry{Content: stored.Manifest})
+		err = errors.Join(err, tree.ReadManifest(c.store.blobs, stored.Manifest, func(change tree.Change) {
+			keep(change.Before)
+			keep(change.After)
+		}))
+	}
+	if c.size += own.size; err != nil {
+		err = fmt.Errorf("the changes of %s cannot be read: %w", r.ID, err)
+	}
+	return own, err
+}
+
+func (c *collection) unmark(own needs) {
+	for _, id := range own.blobs {
 		c.marks.Remove(id)
 	}
-	c.size -= size
+	for _, name := range own.links {
+		delete(c.links, name)
+	}
+	c.size -= own.size
 }
 
 // markUnderWay keeps what was saved before the pins were set, and is in no record that choose saw.
@@ -251,7 +264,7 @@ func (c *collection) markUnderWay() error {
 			continue
 		}
 		if r, _, found := s.located(id); found {
-			_, _, failure := c.mark(&r)
+			_, failure := c.mark(&r)
 			err = errors.Join(err, failure)
 		}
 	}

@@ -48,6 +48,14 @@ func (c Conflict) Edited() bool {
 	return c.Reason == tree.ReasonModified || c.Reason == tree.ReasonAdjusted
 }
 
+// Changed returns the path that someone has changed: the conflict's own, or its directory.
+func (c Conflict) Changed() string {
+	if c.Reason == tree.ReasonNoDirectory {
+		return filepath.Dir(c.Path)
+	}
+	return c.Path
+}
+
 // InUse reports whether another program has the path open or locked.
 func (c Conflict) InUse() bool { return c.Reason == tree.ReasonOpen || c.Reason == tree.ReasonLocked }
 

@@ -68,9 +68,10 @@ const ReasonForeign = "has another owner or group, or an ACL that names one, so 
 
 // The conflicts of a path that someone has changed.
 const (
-	ReasonDeleted  = "was deleted"
-	ReasonModified = "was modified"
-	ReasonAdjusted = "its mode, owner or attributes were changed"
+	ReasonDeleted     = "was deleted"
+	ReasonNoDirectory = "its directory is gone"
+	ReasonModified    = "was modified"
+	ReasonAdjusted    = "its mode, owner or attributes were changed"
 )
 
 // HasWriter reports whether the regular file at path is open for writing.

@@ -77,7 +77,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 		step = Change{Path: change.Path, Before: now, After: change.After}
 	}
 	if reason == "" && step.After != nil && !parentStays {
-		reason = "its directory is gone"
+		reason = ReasonNoDirectory
 	}
 	if reason == "" && !r.Resuming && now.IsFile() && step.Before != step.After && step.NeedsContent() && HasWriter(r.cursor, change.Path) {
 		reason = ReasonOpen
