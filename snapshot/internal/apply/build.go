@@ -1,7 +1,10 @@
 package apply
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"iter"
 	"runtime"
 	"slices"
 
@@ -28,38 +31,34 @@ func (r *run) build() error {
 	if r.Donor != nil {
 		return nil
 	}
-	var dirs, leaves, linked []arrival
-	var twins []arrival // by the paths that they come from
-	for _, s := range r.swaps {
-		for _, change := range s.changes {
-			a := arrival{change.Path, s.inSlot(change), change.After}
-			switch {
-			case a.entry == nil, s.moved:
-			case change.Twin != "":
-				twins = append(twins, arrival{change.Twin, a.scratch, a.entry})
-			case a.entry.IsDir():
-				dirs = append(dirs, a)
-			case a.entry.Shared != nil:
-				linked = append(linked, a)
-			default:
-				leaves = append(leaves, a)
-			}
-		}
-	}
-	if err := r.each(dirs, makeDir); err != nil {
+	dirs := r.arrivals(func(c tree.Change) bool { return c.Twin == "" && c.After.IsDir() })
+	if err := r.each(slices.Collect(dirs), makeDir); err != nil {
 		return err
 	}
-	if err := r.inParallel(leaves, r.makeLeaf); err != nil {
+	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return c.Twin == "" && !c.After.IsDir() && c.After.Shared == nil }), r.makeLeaf); err != nil {
 		return err
 	}
-	if err := r.linkTwins(twins); err != nil {
+	if err := r.linkTwins(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.Twin != "" }))); err != nil {
 		return err
 	}
-	if err := r.buildLinked(linked); err != nil {
+	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.Twin == "" && c.After.Shared != nil }))); err != nil {
 		return err
 	}
 	// Last, since filling a directory moves its time and inherits its default ACL.
 	return r.inParallel(dirs, r.restore)
+}
+
+// arrivals yields the wanted entries that have to be made. A twin has the path that it comes from.
+func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
+	return func(yield func(arrival) bool) {
+		for _, s := range r.swaps {
+			for _, change := range s.changes {
+				if change.After != nil && !s.moved && wanted(change) && !yield(arrival{cmp.Or(change.Twin, change.Path), s.inSlot(change), change.After}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 type maker func(parent *safefs.Dir, name string, entry *tree.Entry) error
@@ -79,12 +78,20 @@ func (r *run) each(arrivals []arrival, build maker) error {
 	return nil
 }
 
-func (r *run) inParallel(arrivals []arrival, build maker) error {
-	var workers errgroup.Group
+func (r *run) inParallel(arrivals iter.Seq[arrival], build maker) error {
+	workers, failed := errgroup.WithContext(context.Background())
 	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for batch := range slices.Chunk(arrivals, batchSize) {
-		workers.Go(func() error { return r.each(batch, build) })
+	var batch []arrival
+	start := func(batch []arrival) { workers.Go(func() error { return r.each(batch, build) }) }
+	for a := range arrivals {
+		if batch = append(batch, a); failed.Err() != nil {
+			break
+		} else if len(batch) == batchSize {
+			start(batch)
+			batch = nil
+		}
 	}
+	start(batch)
 	return workers.Wait()
 }
 

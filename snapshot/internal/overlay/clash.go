@@ -18,7 +18,7 @@ import (
 func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) string {
 	switch {
 	case c.Before == nil:
-		if c.merged && c.marks.copiedUp && c.After.IsDir() && c.marks.redirect == "" {
+		if c.merged && c.marks.copiedUp && c.After.IsDir() && !c.marks.renamed {
 			return tree.ReasonDeleted
 		}
 	case c.After == nil && slices.Contains(l.Outputs, c.Before.Seen.Inode):

@@ -3,6 +3,7 @@ package overlay
 import (
 	"errors"
 	"fmt"
+	"iter"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -29,19 +30,16 @@ type Result struct {
 // change: it lists a real directory only if the command removed or moved it.
 // File contents are left for Capture.
 func (l *Layer) Collect() (*Result, error) {
-	w := walk{Layer: l, found: map[string]map[string]*tree.Entry{}}
+	w := walk{Layer: l, found: map[string]map[string]*tree.Entry{}, origins: map[string]string{}}
 	if err := w.root(); err != nil {
 		return nil, err
 	}
 	r := &Result{
 		Trespasses: w.trespasses, layer: l, irregular: w.irregular, root: w.top, seen: w.found,
-		origins: map[string]string{}, marked: map[string]bool{},
+		Changes: w.changes[:0], origins: w.origins, marked: map[string]bool{},
 	}
 	var lookalikes []tree.Change
-	for _, c := range w.candidates {
-		if c.origin != "" {
-			r.origins[c.Path] = c.origin
-		}
+	for c := range w.candidates {
 		if c.marks.any {
 			r.marked[c.Path] = true
 		}
@@ -55,7 +53,7 @@ func (l *Layer) Collect() (*Result, error) {
 	lower := l.Lower.Cursor()
 	defer lower.Close()
 	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates)
-	for _, c := range w.candidates {
+	for c := range w.candidates {
 		during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
 		if !settle(&c.Change, during) {
 			continue
@@ -90,9 +88,9 @@ func (c candidate) isStrayCopy() bool {
 }
 
 // revivesFiles reports whether there are more stray copies than renames can explain.
-func revivesFiles(candidates []candidate) bool {
+func revivesFiles(candidates iter.Seq[candidate]) bool {
 	unexplained := 0
-	for _, c := range candidates {
+	for c := range candidates {
 		if c.isStrayCopy() {
 			unexplained++
 		} else if c.Before != nil && !c.Before.IsDir() && (!c.marks.copiedUp || c.After.IsDir()) {

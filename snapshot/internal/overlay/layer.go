@@ -127,18 +127,17 @@ func (l *Layer) cover() error {
 // marks is what the overlay noted on an upper entry.
 type marks struct {
 	any      bool
-	copiedUp bool   // it began as a copy of the lower entry
-	opaque   bool   // the lower directory does not show through
-	redirect string // the directory was renamed from there
+	copiedUp bool // it began as a copy of the lower entry
+	opaque   bool // the lower directory does not show through
+	renamed  bool
 }
 
 // takeMarks moves the overlay's own attributes out of entry.
-func (l *Layer) takeMarks(entry *tree.Entry) marks {
+func (l *Layer) takeMarks(entry *tree.Entry) (found marks, redirect string) {
 	prefix := "trusted.overlay."
 	if l.UserXattr() {
 		prefix = "user.overlay."
 	}
-	var found marks
 	var kept []safefs.Xattr
 	for _, xattr := range entry.Xattrs {
 		name, private := strings.CutPrefix(xattr.Name, prefix)
@@ -153,7 +152,7 @@ func (l *Layer) takeMarks(entry *tree.Entry) marks {
 		case "opaque":
 			found.opaque = xattr.Value == "y"
 		case "redirect":
-			found.redirect = xattr.Value
+			found.renamed, redirect = xattr.Value != "", xattr.Value
 		default:
 			// The overlay escapes an attribute that the command set under its prefix.
 			if own, escaped := strings.CutPrefix(name, "overlay."); escaped {
@@ -163,7 +162,7 @@ func (l *Layer) takeMarks(entry *tree.Entry) marks {
 	}
 	slices.SortFunc(kept, func(a, b safefs.Xattr) int { return strings.Compare(a.Name, b.Name) })
 	entry.Xattrs = kept
-	return found
+	return found, redirect
 }
 
 func isWhiteout(entry *tree.Entry) bool { return entry.Type() == unix.S_IFCHR && entry.Device == 0 }

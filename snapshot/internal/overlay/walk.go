@@ -16,15 +16,22 @@ import (
 // candidate is a path that the upper mentions, and that may have changed.
 type candidate struct {
 	tree.Change
+	facts
+	// origin is where After lies in the lower, if it came along with a renamed
+	// directory; "" if it lies in the upper.
+	origin string
+	// redirect is where an upper directory was renamed from.
+	redirect string
+}
+
+// facts is what is kept of every candidate besides its change.
+type facts struct {
 	marks marks
 	// merged and landed are those of its directory's view; landed also holds if
 	// another operation replaced this very path.
 	merged, landed bool
 	// dirChanged means that someone else added to or removed from its directory.
 	dirChanged bool
-	// origin is where After lies in the lower, if it came along with a renamed
-	// directory; "" if it lies in the upper.
-	origin string
 }
 
 // view is one directory as the command last saw it and as it really is. Any of
@@ -53,7 +60,9 @@ func (v view) close() {
 
 type walk struct {
 	*Layer
-	candidates []candidate
+	changes []tree.Change
+	facts   []facts
+	origins map[string]string
 	// irregular means that the upper's new directories are not exactly what the
 	// command saw, so they cannot be moved into the workspace as they are.
 	irregular bool
@@ -62,6 +71,21 @@ type walk struct {
 	// top and found are the upper as this walk sees it.
 	top   *tree.Entry
 	found map[string]map[string]*tree.Entry
+}
+
+func (w *walk) add(c candidate) {
+	if w.changes, w.facts = append(w.changes, c.Change), append(w.facts, c.facts); c.origin != "" {
+		w.origins[c.Path] = c.origin
+	}
+}
+
+// candidates yields them in order. The changes up to the one at hand may be overwritten meanwhile.
+func (w *walk) candidates(yield func(candidate) bool) {
+	for i, change := range w.changes {
+		if !yield(candidate{Change: change, facts: w.facts[i], origin: w.origins[change.Path]}) {
+			return
+		}
+	}
 }
 
 func (w *walk) isHidden(name string) bool {
@@ -108,7 +132,7 @@ func (w *walk) root() error {
 	if upper.Mtime != seed.Mtime {
 		after.Atime, after.Mtime = upper.Atime, upper.Mtime
 	}
-	w.candidates = append(w.candidates, candidate{Change: tree.Change{Path: tree.Root, Before: before, After: &after}})
+	w.add(candidate{Change: tree.Change{Path: tree.Root, Before: before, After: &after}})
 	return w.dir(view{path: tree.Root, upper: w.Upper, under: w.Lower, underPath: tree.Root, real: w.Lower, changed: before.Seen.Ctime.After(w.Start)})
 }
 
@@ -140,7 +164,7 @@ func (w *walk) dir(v view) error {
 }
 
 func (w *walk) entry(v view, name string) (err error) {
-	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, merged: v.merged(), dirChanged: v.changed}
+	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, facts: facts{merged: v.merged(), dirChanged: v.changed}}
 	_, replaced := w.Landed[found.Path]
 	found.landed = v.landed || replaced
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
@@ -161,7 +185,7 @@ func (w *walk) entry(v view, name string) (err error) {
 		found.After = nil
 		w.irregular = w.irregular || v.real == nil
 	case found.After != nil:
-		found.marks = w.takeMarks(found.After)
+		found.marks, found.redirect = w.takeMarks(found.After)
 	case v.merged(): // it was in the upper, and has left no whiteout
 	case v.under != nil:
 		if found.origin = path.Join(v.underPath, name); w.isHidden(found.origin) {
@@ -180,12 +204,12 @@ func (w *walk) entry(v view, name string) (err error) {
 	}
 	if v.merged() && w.sameDir(found.Path, found.After) && found.Before.IsDir() {
 		// Only what is new about it counts, and the rest stays as others may have set it.
-		found.marks = marks{any: found.marks.any, copiedUp: true}
+		found.marks, found.redirect = marks{any: found.marks.any, copiedUp: true}, ""
 		if known := w.known(found.Path); known.SameAttributes(found.After) && known.Mtime == found.After.Mtime {
 			found.After = new(*found.Before)
 		}
 	}
-	w.candidates = append(w.candidates, found)
+	w.add(found)
 	if !found.Before.IsDir() && !found.After.IsDir() {
 		return nil
 	}
@@ -220,7 +244,7 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 	// With directory renames on, the overlay marks every new directory opaque.
 	// One that someone else made too hid nothing, and the two merge.
 	madeByBoth := !w.UserXattr() && (w.Landed[found.Path] || child.changed && tree.BornAfter(child.real, w.Start))
-	switch redirect := found.marks.redirect; {
+	switch redirect := found.redirect; {
 	case found.marks.opaque && !madeByBoth:
 		return child, nil
 	case strings.HasPrefix(redirect, "/"):

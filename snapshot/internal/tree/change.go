@@ -21,12 +21,12 @@ type Change struct {
 	Path   string `cbor:"1,keyasint"`
 	Before *Entry `cbor:"2,keyasint,omitempty"`
 	After  *Entry `cbor:"3,keyasint,omitempty"`
-	// Incidental marks a directory that stays, whose times at most moved, and
-	// only because of work inside it; or a git index that was only refreshed.
-	Incidental bool `cbor:"4,keyasint,omitempty"`
 	// Twin is the other name of a file that was moved: the path that it comes from,
 	// or goes to. The store does not have its content.
 	Twin string `cbor:"5,keyasint,omitempty"`
+	// Incidental marks a directory that stays, whose times at most moved, and
+	// only because of work inside it; or a git index that was only refreshed.
+	Incidental bool `cbor:"4,keyasint,omitempty"`
 	// Overwrite asks for the content to go into the inode that is there, since a
 	// program is reading that, or this user could not give a new one its owner.
 	Overwrite bool `cbor:"6,keyasint,omitempty"`

@@ -11,11 +11,15 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// Entry is all there is to restore about one path.
+// Entry is all there is to restore about one path. Its fields are in the order
+// that wastes no space, since a million may be in memory.
 type Entry struct {
 	Mode    uint32         `cbor:"1,keyasint"` // type and permissions, as in st_mode
 	UID     uint32         `cbor:"2,keyasint,omitempty"`
 	GID     uint32         `cbor:"3,keyasint,omitempty"`
+	Foreign bool           `cbor:"11,keyasint,omitempty"` // this user could not make it again
+	Hashed  bool           `cbor:"-"`                     // Content is filled in
+	Torn    bool           `cbor:"-"`                     // it changed while it was being read
 	Atime   Time           `cbor:"4,keyasint"`
 	Mtime   Time           `cbor:"5,keyasint"`
 	Content Content        `cbor:"6,keyasint,omitempty"`
@@ -23,11 +27,7 @@ type Entry struct {
 	Device  uint64         `cbor:"8,keyasint,omitempty"`
 	Xattrs  []safefs.Xattr `cbor:"9,keyasint,omitempty"`
 	Shared  *Inode         `cbor:"10,keyasint,omitempty"` // set when the inode has several names
-	Foreign bool           `cbor:"11,keyasint,omitempty"` // this user could not make it again
-
-	Seen   Stamp `cbor:"-"`
-	Hashed bool  `cbor:"-"` // Content is filled in
-	Torn   bool  `cbor:"-"` // it changed while it was being read
+	Seen    Stamp          `cbor:"-"`
 }
 
 // Time is a file time. It has a wider range than nanoseconds in 64 bits.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -41,6 +42,10 @@ func SaveManifest(blobs *blob.Store, changes []Change) (Content, error) {
 
 // ReadManifest visits a saved change set, one change at a time.
 func ReadManifest(blobs *blob.Store, manifest Content, visit func(Change)) error {
+	return readManifest(blobs, manifest, func(change Change, _ int) { visit(change) })
+}
+
+func readManifest(blobs *blob.Store, manifest Content, visit func(change Change, bytesRead int)) error {
 	reader := manifest.Reader(blobs)
 	defer reader.Close()
 	for decoder := Decoding.NewDecoder(reader); ; {
@@ -50,12 +55,18 @@ func ReadManifest(blobs *blob.Store, manifest Content, visit func(Change)) error
 		} else if err != nil {
 			return err
 		}
-		visit(change)
+		visit(change, decoder.NumBytesRead())
 	}
 }
 
 // LoadManifest reads a change set back.
 func LoadManifest(blobs *blob.Store, manifest Content) (changes []Change, err error) {
-	err = ReadManifest(blobs, manifest, func(change Change) { changes = append(changes, change) })
+	const sample = 4096
+	err = readManifest(blobs, manifest, func(change Change, bytesRead int) {
+		// Growing a huge slice late would need room for it twice.
+		if changes = append(changes, change); len(changes) == sample {
+			changes = slices.Grow(changes, int(manifest.Size*sample/int64(bytesRead)*21/20))
+		}
+	})
 	return changes, err
 }

@@ -58,6 +58,23 @@ func comingsAndGoings(changes []Change) (coming, going []int) {
 	return coming, going
 }
 
+// MayHaveMoved returns a test that passes every entry, other than a directory, whose
+// time both comes and goes. It keeps the indexes of a huge change set small.
+func MayHaveMoved(changes []Change) func(*Entry) bool {
+	size := uint64(len(changes))*8 + 1
+	const comes, goes = 1, 2
+	seen := make([]byte, size)
+	place := func(entry *Entry) *byte { return &seen[uint64(entry.Mtime.Sec*1e9+entry.Mtime.Nsec)%size] }
+	for _, change := range changes {
+		if change.Before == nil && !change.After.IsDir() {
+			*place(change.After) |= comes
+		} else if change.After == nil && !change.Before.IsDir() {
+			*place(change.Before) |= goes
+		}
+	}
+	return func(entry *Entry) bool { return !entry.IsDir() && *place(entry) == comes|goes }
+}
+
 // PairMoves makes twins of the files that go and come again unchanged. hash
 // fills in the content of the candidates.
 func PairMoves(changes []Change, hash func(candidates []Change) error) error {
@@ -65,6 +82,7 @@ func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 	if len(coming) == 0 || len(going) == 0 {
 		return nil
 	}
+	mayHaveMoved := MayHaveMoved(changes)
 	type likeness struct {
 		mtime Time
 		size  int64
@@ -72,7 +90,7 @@ func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 	sources, inRemovedDir := map[likeness][]int{}, map[int]bool{}
 	for _, top := range going {
 		for i, end := top, Subtree(changes, top); i < end; i++ {
-			if entry := changes[i].Before; !entry.IsDir() {
+			if entry := changes[i].Before; mayHaveMoved(entry) {
 				key := likeness{entry.Mtime, entry.Content.Size}
 				sources[key], inRemovedDir[i] = append(sources[key], i), i > top
 			}
