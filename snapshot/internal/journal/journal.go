@@ -88,7 +88,7 @@ func (j *Journal) Read(offset int64) ([]byte, error) {
 	const usual = 1024
 	frame := make([]byte, usual)
 	size, err := j.file.ReadAt(frame, offset)
-	if frame = frame[:size]; size == usual && frameSize(frame) > usual && frameSize(frame) <= j.head.Size-offset {
+	if frame = frame[:size]; size == usual && frameSize(frame) > usual && frameSize(frame) <= j.size()-offset {
 		frame = make([]byte, frameSize(frame))
 		_, err = j.file.ReadAt(frame, offset)
 	}
@@ -99,6 +99,14 @@ func (j *Journal) Read(offset int64) ([]byte, error) {
 		return payload, nil
 	}
 	return nil, ErrDamaged
+}
+
+// size is the file's, since during a replay the head is not known yet.
+func (j *Journal) size() int64 {
+	if info, err := j.file.Stat(); err == nil {
+		return info.Size()
+	}
+	return j.head.Size
 }
 
 // Append adds a record. It survives the process at once, and the machine after Sync.
