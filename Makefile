@@ -45,9 +45,13 @@ uninstall:
 demo: build
 	@sh testdata/demo.sh $(BIN)
 
-# The end-to-end tests call this, with BIN set to a directory of their own.
+# The end-to-end tests call this, with BIN set to a directory of their own. The
+# programs in older/ stand in for a release that speaks an earlier protocol.
 test-tools: build $(HUSKY) $(VITE)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
+	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
+	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
 test:
 	sh testdata/packages.sh
@@ -55,11 +59,12 @@ test:
 
 bench:
 	sh testdata/packages.sh
-	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/e2e
+	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/e2e
 
-# With the flags of the build, so that the two share what they compile.
+# With the flags of the build, so that the two share what they compile. The
+# linter's cache holds absolute paths, so each checkout has its own.
 lint: $(LINT)
-	CGO_ENABLED=0 GOFLAGS=-trimpath $(LINT) run ./...
+	CGO_ENABLED=0 GOFLAGS=-trimpath GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(LINT) run ./...
 	CGO_ENABLED=0 go vet -trimpath ./...
 
 clean:

@@ -25,7 +25,7 @@ func attribute(store *snapshot.Store, workspace string, targets []string, found 
 	}
 	var later []snapshot.Operation
 	isLater := map[string]bool{}
-	for op := range store.Notable() {
+	for op := range store.Operations() {
 		if len(unexplained) == 0 || op.ID == targets[len(targets)-1] {
 			break
 		}

@@ -114,7 +114,7 @@ func toUndo(chosen []snapshot.Operation) (stack []snapshot.Operation) {
 		isChosen[op.ID] = true
 	}
 	for _, op := range slices.Backward(chosen) {
-		if !changedSomething(op) || op.RevertedBy != "" && !isChosen[op.RevertedBy] {
+		if op.State != snapshot.StateCommitted || !op.Wrote || op.RevertedBy != "" && !isChosen[op.RevertedBy] {
 			continue
 		}
 		// A rollback of just what came before it cancels out with that, whatever has been done to those paths since.

@@ -186,7 +186,7 @@ func (c ChangeSet) places() []string {
 		if !known {
 			found.common = name
 		}
-		for found.common != name && found.common != "/" && !(strings.HasSuffix(found.common, "/") && strings.HasPrefix(name, found.common)) {
+		for found.common != name && found.common != "/" && (!strings.HasSuffix(found.common, "/") || !strings.HasPrefix(name, found.common)) {
 			if found.common = strings.TrimSuffix(path.Dir(strings.TrimSuffix(found.common, "/")), "/") + "/"; found.common == "./" {
 				found.common = top + "/"
 				break

@@ -63,6 +63,8 @@ type Operation struct {
 	Continued bool      // its command went on, and may have more operations
 	Reason    string    // why it was held or discarded
 	Summary   Summary
+	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
+	Wrote bool
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.
 	RevertedBy string
 }

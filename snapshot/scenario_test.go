@@ -111,7 +111,7 @@ func TestCommandAtEveryStepOfACollection(t *testing.T) {
 			defer close(done)
 			r.write(rollbackID, "mknod first c 0 0; mknod second c 0 0", StateCommitted)
 		}
-		r.store.checkpoint = func(name string) error {
+		r.store.checkpoint = func(string) error {
 			if step > comeAt { // the command's own steps
 				return nil
 			}

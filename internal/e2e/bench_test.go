@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -26,10 +27,14 @@ func BenchmarkAsOrdinaryUser(b *testing.B) {
 // timed returns the milliseconds from a program's start to its exit.
 func (m machine) timed(b *testing.B, program string, args ...string) float64 {
 	b.Helper()
-	command := m.command(program, args...)
+	return timed(b, m.command(program, args...))
+}
+
+func timed(b *testing.B, command *exec.Cmd) float64 {
+	b.Helper()
 	started := time.Now()
 	if err := command.Run(); err != nil {
-		b.Fatalf("%s %q: %v", program, args, err)
+		b.Fatalf("%v: %v", command, err)
 	}
 	return float64(time.Since(started)) / float64(time.Millisecond)
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -60,9 +62,56 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		}
 	}
 	t.Log(outcomes)
+	m.wantNothingLeft(t)
+}
+
+// The daemon is killed at a random moment of a rollback, or of a collection.
+func TestKilledInARollbackOrACollection(t *testing.T) {
+	m, random, outcomes := newMachine(t), rand.New(rand.NewPCG(1, 2)), map[string]int{}
+	const work = `rm -rf gen*; for i in $(seq 30); do mkdir gen$i; head -c 20k /dev/urandom >gen$i/f; done`
+	m.confined(t, "sh", "-ec", work)
+	lengths := map[string]time.Duration{}
+	for round := range 22 {
+		before := m.tree(t)
+		id, _ := m.confined(t, "sh", "-ec", work)
+		after := m.tree(t)
+		daemon := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID
+		args := [][]string{{"rollback", id}, {"gc", "--max-size", "1KiB"}}[round%2]
+		client, started := m.command("clawrun", args...), time.Now()
+		if err := client.Start(); err != nil {
+			t.Fatal(err)
+		}
+		if length, known := lengths[args[0]]; known {
+			time.Sleep(length/4 + time.Duration(random.Int64N(int64(length))))
+			if err := syscall.Kill(daemon, syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+		}
+		acknowledged := client.Wait() == nil
+		lengths[args[0]] = cmp.Or(lengths[args[0]], time.Since(started))
+
+		undone := decode[wire.Operation](t, m.run(t, "clawrun", "show", "--json", id)).RolledBackBy != ""
+		outcomes[fmt.Sprint(args[0], " acknowledged ", acknowledged, " undone ", undone)]++
+		if args[0] == "rollback" && acknowledged && !undone {
+			t.Fatalf("round %d: an acknowledged rollback is not in the log", round)
+		}
+		m.wantTree(t, map[bool]string{true: before, false: after}[undone], "for what the log says")
+		m.run(t, "clawrun", "fsck")
+		m.rollBack(t, id)
+		m.wantTree(t, before, "after the rollback")
+	}
+	t.Log(outcomes)
+	m.wantNothingLeft(t)
+}
+
+func (m machine) wantNothingLeft(t *testing.T) {
+	t.Helper()
 	m.run(t, "clawrun", "stop")
-	if left := m.run(t, "ls", "-A", m.state()+"/store/layers"); left != "" {
-		t.Errorf("layers were left behind: %s", left)
+	if left := m.run(t, "find", m.state()+"/store", "-path", "*/layers/*", "-o", "-name", "*.new"); left != "" {
+		t.Errorf("files were left behind: %s", left)
+	}
+	if left, _ := m.command("sh", "-c", `grep -Fhs "$CLAWRUN_HOME" /proc/[0-9]*/mounts`).Output(); len(left) > 0 {
+		t.Errorf("mounts were left behind: %s", left)
 	}
 	if left, _ := m.command("pgrep", "-af", m.state()).Output(); len(left) > 0 {
 		t.Errorf("processes were left behind: %s", left)

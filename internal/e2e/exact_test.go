@@ -14,17 +14,23 @@ import (
 	"clawrun/internal/treetest"
 )
 
-// check runs a property from a fixed seed, unless -rapid.seed gives another.
-func check(t *testing.T, property func(*rapid.T, machine)) {
+// seeded runs a property from a fixed seed, unless -rapid.seed gives another.
+func seeded(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		if err := flag.Set("rapid.seed", "1"); err != nil {
 			t.Fatal(err)
 		}
 	}
+	rapid.Check(t, property)
+}
+
+// check runs a property in a workspace, and in its twin, that start as the same random tree.
+func check(t *testing.T, property func(*rapid.T, machine)) {
+	t.Helper()
 	m := newMachine(t)
 	m.run(t, "mkdir", m.twin().workspace)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded(t, func(t *rapid.T) {
 		start := drawCalls(t, "start", 15, 40)
 		for _, side := range []machine{m, m.twin()} {
 			side.run(t, "sh", "-c", "chmod -R u+rwX . && find . -mindepth 1 -delete")

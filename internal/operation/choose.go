@@ -121,7 +121,7 @@ func (a asker) chooseAfter(prefix string) (choice, error) {
 // roots returns the workspace of the choice's newest change, and the other directories that it changed.
 func (c choice) roots() (workspace string, others []string) {
 	for _, op := range c.ops {
-		if op.State != snapshot.StateCommitted || op.Summary == (snapshot.Summary{}) {
+		if op.State != snapshot.StateCommitted || !op.Wrote {
 			continue
 		}
 		workspace = cmp.Or(workspace, op.Workspace)

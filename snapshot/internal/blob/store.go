@@ -252,9 +252,12 @@ func (s *Store) Put(data []byte) (ID, error) {
 }
 
 func (s *Store) checkReserve(p *pack, size int) error {
-	var volume unix.Statfs_t
-	if s.reserve == nil || unix.Fstatfs(int(p.file.Fd()), &volume) != nil || volume.Blocks == 0 {
+	if s.reserve == nil {
 		return nil
+	}
+	var volume unix.Statfs_t
+	if err := unix.Fstatfs(int(p.file.Fd()), &volume); err != nil || volume.Blocks == 0 {
+		return err
 	}
 	if reserve := s.reserve(int64(volume.Blocks) * volume.Bsize); int64(volume.Bavail)*volume.Bsize-int64(size) < reserve {
 		return fmt.Errorf("%w of %s", ErrReserve, units.BytesSize(float64(reserve)))

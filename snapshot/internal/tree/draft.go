@@ -101,7 +101,8 @@ func (d *Draft) append(next []Change) {
 		}
 		joined = append(joined, change)
 	}
-	d.Changes, d.mixed, d.origins = append(joined, earlier...), true, nil
+	joined = append(joined, earlier...)
+	d.Changes, d.mixed, d.origins = joined, true, nil
 }
 
 func (c Change) then(next Change) Change {

@@ -1,0 +1,221 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"clawrun/internal/wire"
+)
+
+// trial drives the programs and the model side by side.
+type trial struct {
+	*rapid.T
+	machine
+	history modelHistory
+	// undisturbed is the first operation since which nobody has edited anything outside.
+	undisturbed int
+	written     int
+	outcomes    map[string]int
+}
+
+// Over random commands, outside edits, collections, restarts and rollbacks in any
+// order, each rollback is done or refused as the model says, and leaves the model's tree.
+func TestHistoryAgreesWithTheModel(t *testing.T) {
+	m, outcomes := newMachine(t), map[string]int{}
+	seeded(t, func(t *rapid.T) {
+		m.run(t, "sh", "-ec", "find . -mindepth 1 -delete; clawrun gc --older-than 0")
+		r := &trial{T: t, machine: m, outcomes: outcomes}
+		r.outside()
+		r.command()
+		steps := []func(){r.command, r.command, r.command, r.command, r.outside, r.rollBackSome, r.rollBackSome, r.rollBackSome, r.rollBackPath, r.force, r.goBack, r.upkeep}
+		for _, step := range rapid.SliceOfN(uniform(len(steps)), 8, 16).Draw(t, "steps") {
+			steps[step]()
+		}
+		m.run(t, "clawrun", "fsck")
+	})
+	if t.Log(outcomes); len(outcomes) < 6 {
+		t.Error("some outcomes never came up")
+	}
+}
+
+// uniform draws below n evenly, where rapid would favour the ends.
+func uniform(n int) *rapid.Generator[int] {
+	return rapid.Map(rapid.SliceOfN(rapid.Bool(), 8, 8), func(bits []bool) (value int) {
+		for _, bit := range bits {
+			if value *= 2; bit {
+				value++
+			}
+		}
+		return value % n
+	})
+}
+
+func pick[T any](t *rapid.T, label string, from []T) T { return from[uniform(len(from)).Draw(t, label)] }
+
+var modelPaths = []string{"a", "b", "c", "d", "e", "a/x", "a/y", "b/x", "b/y", "a/x/z", "b/x/z"}
+
+// edits returns a script of a few edits, each of which may fail. None is aimed at or above a spared path.
+func (r *trial) edits(spared []string) string {
+	var script strings.Builder
+	for range 1 + uniform(3).Draw(r.T, "edits") {
+		name, other := pick(r.T, "path", modelPaths), pick(r.T, "other", modelPaths)
+		edit := pick(r.T, "edit", []string{
+			`mkdir -p $(dirname $1); printf $3 >$1`, `mkdir -p $(dirname $1); printf $3 >$1`, `rm -rf $1; printf $3 >$1`, `rm -rf $1`,
+			`mkdir -p $1`, `test -f $1 && chmod 600 $1`, `ln -sfT /nowhere/$3 $1`, `mv -T $1 $2`,
+		})
+		if r.written++; !slices.ContainsFunc(spared, func(own string) bool { return atOrBelow(own, name) || atOrBelow(own, other) }) {
+			fmt.Fprintf(&script, "set -- %s %s text%d; %s\n", name, other, r.written, edit)
+		}
+	}
+	return "exec 2>/dev/null\n" + script.String() + "exit 0"
+}
+
+func (r *trial) now() modelTree { return readModelTree(r, r.workspace) }
+
+func (r *trial) command() {
+	before, script, mode := r.now(), r.edits(nil), pick(r.T, "mode", modes)
+	id, _ := r.confinedAs(r, mode, "sh", "-c", script)
+	r.Log(id, mode, script)
+	if op := (modelOperation{id: id, before: before, after: r.now()}); len(op.changed()) > 0 {
+		r.history = append(r.history, op)
+	}
+}
+
+// outside leaves alone the files that were only moved, whose content history does not have.
+func (r *trial) outside() {
+	var spared []string
+	for name, what := range r.now() {
+		if slices.ContainsFunc(r.history, func(op modelOperation) bool { return slices.Contains(op.moved(), token(what)) }) {
+			spared = append(spared, name)
+		}
+	}
+	script := r.edits(spared)
+	r.Log("outside", script)
+	r.run(r, "sh", "-c", script)
+	r.undisturbed = len(r.history)
+}
+
+// rollback runs one twice, and wants the second to change nothing. It returns the first's exit status.
+func (r *trial) rollback(args ...string) int {
+	op, exact := modelOperation{before: r.now()}, r.tree(r)
+	command := r.machine.command("rollback", append([]string{"--json"}, args...)...)
+	output, _ := command.Output()
+	code, result := command.ProcessState.ExitCode(), decode[wire.RolledBack](r, string(output))
+	r.Log("rollback", args, strings.Join(strings.Fields(string(output)), " "))
+	r.outcomes[fmt.Sprint(code, " ", result.Result, map[bool]string{true: " by force"}[len(result.Overwritten) > 0])]++
+	if result.Result != wire.RollbackDone {
+		r.wantTree(r, exact, "after a rollback that was not done")
+		return code
+	}
+	if op.id, op.after = result.ID, r.now(); !result.Partial {
+		op.reverts = result.Reverts
+	}
+	r.history, exact = append(r.history, op), r.tree(r)
+	r.run(r, "rollback", args...)
+	r.wantTree(r, exact, "after the same rollback again")
+	return code
+}
+
+func (r *trial) want(code, wantCode int, want modelTree) {
+	r.Helper()
+	if now := r.now(); code != wantCode || !maps.Equal(now, want) {
+		r.Fatalf("the rollback exited %d and left\n%q\nbut the model has %d and\n%q", code, now, wantCode, want)
+	}
+}
+
+// undoes wants a rollback of these operations, oldest first, to come out as in the model.
+func (r *trial) undoes(ops []modelOperation, wanted func(string) bool, args ...string) {
+	before, after, wantCode := r.now(), r.now(), 0
+	for _, op := range slices.Backward(ops) {
+		if args = append(args, op.id); op.expired {
+			wantCode = 2
+		} else if wantCode == 0 && r.history.stands(op.id) && !after.undo(op, wanted) {
+			wantCode = 1
+		}
+	}
+	r.want(r.rollback(args...), wantCode, map[bool]modelTree{true: after, false: before}[wantCode == 0])
+}
+
+func (r *trial) rollBackSome() {
+	if len(r.history) == 0 {
+		return
+	}
+	ops := []modelOperation{pick(r.T, "operation", r.history)}
+	if uniform(3).Draw(r.T, "several") == 0 {
+		ops = slices.DeleteFunc(slices.Clone(r.history), func(op modelOperation) bool {
+			return op.expired || !r.history.stands(op.id) || len(op.reverts) > 0 || rapid.Bool().Draw(r.T, "left out")
+		})
+	}
+	if len(ops) > 0 {
+		r.undoes(ops, func(string) bool { return true })
+	}
+}
+
+// standing returns an operation that changed something and can be rolled back, if there is one.
+func (r *trial) standing() (op modelOperation, found bool) {
+	ops := slices.DeleteFunc(slices.Clone(r.history), func(op modelOperation) bool { return op.expired || !r.history.stands(op.id) || len(op.changed()) == 0 })
+	if len(ops) == 0 {
+		return op, false
+	}
+	return pick(r.T, "operation", ops), true
+}
+
+func (r *trial) rollBackPath() {
+	if op, found := r.standing(); found && len(op.moved())+len(op.reverts) == 0 {
+		top := pick(r.T, "path", op.changed())[:1]
+		r.undoes([]modelOperation{op}, func(name string) bool { return atOrBelow(name, top) }, "--path", top)
+	}
+}
+
+// force wants all of the operation's paths back, and nothing else changed but what is above or below them.
+func (r *trial) force() {
+	op, found := r.standing()
+	if !found {
+		return
+	}
+	before := r.now()
+	code := r.rollback("--force", op.id)
+	want := r.now()
+	for _, name := range (modelOperation{before: before, after: want}).changed() {
+		if !slices.ContainsFunc(op.changed(), func(own string) bool { return atOrBelow(own, name) || atOrBelow(name, own) }) {
+			r.Fatalf("%s was changed, and is none of the operation's", name)
+		}
+	}
+	for _, name := range op.changed() {
+		if op.before[name] != "" {
+			want[name] = op.before[name]
+		} else if op.after[name] != modelDir || len(want.below(name)) == 0 {
+			delete(want, name)
+		}
+	}
+	r.want(code, 0, want)
+}
+
+func (r *trial) goBack() {
+	if ops := r.history[r.undisturbed:]; len(ops) > 0 {
+		if last := pick(r.T, "last", ops); !last.expired {
+			r.want(r.rollback("--to", last.id), 0, last.after)
+		}
+	}
+}
+
+func (r *trial) upkeep() {
+	if uniform(4).Draw(r.T, "restart") == 0 {
+		r.run(r, "clawrun", "stop")
+	}
+	r.run(r, "clawrun", "gc", "--max-size", fmt.Sprintf("%dKiB", 1+uniform(4).Draw(r.T, "KiB")))
+	kept := decode[[]wire.Operation](r, r.run(r, "clawrun", "log", "--json"))
+	for i, op := range r.history {
+		at := slices.IndexFunc(kept, func(listed wire.Operation) bool { return listed.ID == op.id })
+		if r.history[i].expired = at < 0; at < 0 && i > 0 && !r.history[i-1].expired {
+			r.Fatalf("%s has expired before an older operation", op.id)
+		} else if at >= 0 && r.history.stands(op.id) != (kept[at].RolledBackBy == "") {
+			r.Fatalf("the log has %s rolled back by %q, and the model disagrees", op.id, kept[at].RolledBackBy)
+		}
+	}
+}

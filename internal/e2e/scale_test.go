@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// withHistory returns a machine with so many operations, and the ID of the first. Each
+// edits a file. The rest are made through the store's own calls, in memory, to save half an hour.
+func withHistory(b *testing.B, count int) (m machine, first string) {
+	b.Helper()
+	m = withFiles(b, 100)
+	first, _ = m.confined(b, "sh", "-c", "echo first >dir0/file0")
+	m.run(b, "clawrun", "stop")
+	dir, err := os.MkdirTemp("/dev/shm", "clawrun-bench-")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer func() { _ = removeTree(dir) }()
+	m.run(b, "sh", "-ec", `mv "$CLAWRUN_HOME/store" "$1"; mkdir "$1/ws"`, "sh", dir)
+	store, err := snapshot.Open(dir+"/store", dir+"/store")
+	for i := 1; i < count && err == nil; i++ {
+		err = editThrough(store, dir+"/ws", i)
+	}
+	if err != nil || store.Close() != nil {
+		b.Fatal(err)
+	}
+	m.run(b, "mv", dir+"/store", m.state())
+	return m, first
+}
+
+func editThrough(store *snapshot.Store, workspace string, i int) error {
+	op := snapshot.Operation{
+		ID: wire.NewID(), Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Workspace: workspace, Dir: workspace,
+		Argv: []string{"bash", "-c", fmt.Sprintf("echo %d >file%d", i, i%100)},
+	}
+	stage, err := store.Begin(op, []snapshot.Root{{Path: workspace}})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(os.WriteFile(fmt.Sprintf("%s/file%d", stage.Layers()[0].Upper, i%100), fmt.Appendln(nil, i), 0o644), stage.Collect(nil, new(0)))
+	if err == nil {
+		_, err = stage.Commit(true)
+	}
+	return err
+}
+
+func BenchmarkLongHistory(b *testing.B) {
+	long, firstOfLong := withHistory(b, 100_000)
+	short, firstOfShort := withHistory(b, 100)
+	firsts := map[machine]string{long: firstOfLong, short: firstOfShort}
+	for _, work := range []struct {
+		name string
+		time func(*testing.B, machine) float64
+	}{
+		{"start", func(b *testing.B, m machine) float64 {
+			m.run(b, "clawrun", "stop")
+			return m.timed(b, "clawrun", "log", "-n", "1")
+		}},
+		{"first-edit", func(b *testing.B, m machine) float64 {
+			m.run(b, "clawrun", "stop")
+			return m.timed(b, "clawrun", "-c", "echo more >>dir0/file1")
+		}},
+		{"log", func(b *testing.B, m machine) float64 { return m.timed(b, "clawrun", "log", "-n", "20") }},
+		{"rollback-of-oldest", func(b *testing.B, m machine) float64 {
+			defer m.run(b, "clawrun", "redo")
+			return m.timed(b, "rollback", firsts[m][:8])
+		}},
+	} {
+		b.Run(work.name, func(b *testing.B) {
+			sideBySide(b, 30, []string{"100000-operations", "100-operations"}, func() []float64 {
+				return []float64{work.time(b, long), work.time(b, short)}
+			})
+		})
+	}
+}
+
+// measured runs a client with a new daemon, and reports its time and the sum of the two's peak resident memory.
+func (m machine) measured(b *testing.B, name, program string, args ...string) {
+	b.Helper()
+	m.run(b, "clawrun", "stop")
+	client := m.command(program, args...)
+	b.ReportMetric(timed(b, client)/1000, name+"-s")
+	daemon := decode[wire.Status](b, m.run(b, "clawrun", "status", "--json")).Daemon.PID
+	status := m.run(b, "cat", fmt.Sprintf("/proc/%d/status", daemon))
+	kibibytes, _ := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(status)[1], 10, 64)
+	b.ReportMetric(float64(kibibytes+client.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, name+"-MB")
+}
+
+func BenchmarkMemory(b *testing.B) {
+	for name, fill := range map[string]string{
+		"5GiB-file": `head -c 5G /dev/urandom >all`,
+		"million-files": `python3 -c 'import os
+for i in range(1000000):
+    dir = f"all/package-{i // 1000}/lib{i // 100 % 10}"
+    if i % 100 == 0: os.makedirs(dir)
+    with open(f"{dir}/module-{i % 100}.js", "w") as file: file.write(str(i))'`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			const digest = "tar -c --sort=name all | cksum"
+			m := newMachine(b)
+			before := m.run(b, "sh", "-ec", fill+"; "+digest)
+			m.measured(b, "remove", "clawrun", "--", "rm", "-r", "all")
+			m.measured(b, "rollback", "clawrun", "undo")
+			if after := m.run(b, "sh", "-ec", digest); after != before {
+				b.Fatal("it came back changed")
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
