@@ -130,15 +130,20 @@ func (r *trial) want(code, wantCode int, want modelTree) {
 
 // undoes wants a rollback of these operations, oldest first, to come out as in the model.
 func (r *trial) undoes(ops []modelOperation, wanted func(string) bool, args ...string) {
-	before, after, wantCode := r.now(), r.now(), 0
+	before, after, wantCode, mayRefuse := r.now(), r.now(), 0, false
 	for _, op := range slices.Backward(ops) {
+		mayRefuse = mayRefuse || after.lacksMoved(op) // it need not come back from a later deletion
 		if args = append(args, op.id); op.expired {
 			wantCode = 2
 		} else if wantCode == 0 && r.history.stands(op.id) && !after.undo(op, wanted) {
 			wantCode = 1
 		}
 	}
-	r.want(r.rollback(args...), wantCode, map[bool]modelTree{true: after, false: before}[wantCode == 0])
+	code := r.rollback(args...)
+	if code == 1 && wantCode == 0 && mayRefuse {
+		return
+	}
+	r.want(code, wantCode, map[bool]modelTree{true: after, false: before}[wantCode == 0])
 }
 
 func (r *trial) rollBackSome() {
@@ -187,7 +192,11 @@ func (r *trial) force() {
 		}
 	}
 	for _, name := range op.changed() {
-		if op.before[name] != "" {
+		if own, mode, _ := strings.Cut(op.before[name], " "); own == token(op.after[name]) { // only its mode is the operation's
+			if strings.Contains(before[name], " ") {
+				want[name] = token(before[name]) + " " + mode
+			}
+		} else if op.before[name] != "" {
 			want[name] = op.before[name]
 		} else if op.after[name] != modelDir || len(want.below(name)) == 0 {
 			delete(want, name)
@@ -209,7 +218,7 @@ func (r *trial) upkeep() {
 		r.run(r, "clawrun", "stop")
 	}
 	r.run(r, "clawrun", "gc", "--max-size", fmt.Sprintf("%dKiB", 1+uniform(4).Draw(r.T, "KiB")))
-	kept := decode[[]wire.Operation](r, r.run(r, "clawrun", "log", "--json"))
+	kept := decode[[]wire.Operation](r, r.run(r, "clawrun", "log", "--all", "--json"))
 	for i, op := range r.history {
 		at := slices.IndexFunc(kept, func(listed wire.Operation) bool { return listed.ID == op.id })
 		if r.history[i].expired = at < 0; at < 0 && i > 0 && !r.history[i-1].expired {

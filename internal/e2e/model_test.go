@@ -82,6 +82,13 @@ func (op modelOperation) moved() (tokens []string) {
 	return tokens
 }
 
+// lacksMoved reports whether a file that the operation moved is at neither of its two paths.
+func (tree modelTree) lacksMoved(op modelOperation) bool {
+	return slices.ContainsFunc(op.moved(), func(own string) bool {
+		return !slices.ContainsFunc(op.changed(), func(name string) bool { return token(tree[name]) == own })
+	})
+}
+
 // undo takes the operation's changes at the wanted paths out of the tree, and reports whether nothing was in the way.
 func (tree modelTree) undo(op modelOperation, wanted func(name string) bool) bool {
 	names := slices.DeleteFunc(op.changed(), func(name string) bool { return !wanted(name) })
