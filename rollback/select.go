@@ -94,17 +94,21 @@ func LastRun(store *snapshot.Store, workspace string) []snapshot.Operation {
 func LastUndo(store *snapshot.Store, workspace string) []snapshot.Operation {
 	for op := range store.Notable() {
 		switch {
-		case op.Workspace != workspace || !changedSomething(op):
-		case isOwnCommand(op):
+		case op.Workspace == workspace && changedSomething(op) && isOwnCommand(op):
 			return nil
-		case stands(op) && slices.ContainsFunc(op.Reverts, func(id string) bool {
-			target, err := store.Find(id)
-			return err != nil || target.Kind != snapshot.KindRollback
-		}):
+		case slices.Contains(op.AllRoots(), workspace) && stands(op) && isUndo(store, op):
 			return []snapshot.Operation{op}
 		}
 	}
 	return nil
+}
+
+// isUndo reports whether an operation took a command's changes away, rather than only bringing some back.
+func isUndo(store *snapshot.Store, op snapshot.Operation) bool {
+	return slices.ContainsFunc(op.Reverts, func(id string) bool {
+		target, err := store.Find(id)
+		return err != nil || !isUndo(store, target)
+	})
 }
 
 // toUndo leaves out of the chosen operations those that there is no need to take back.

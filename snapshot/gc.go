@@ -25,8 +25,8 @@ type Retention struct {
 	Grace time.Duration
 	// Slack is the share of a pack that may be garbage before it is rewritten.
 	Slack float64
-	// ForgetDamaged gives up lost records and unreadable lists of changes. Otherwise
-	// they stop a collection, since what they need cannot be told from garbage.
+	// ForgetDamaged gives up all that Check would name. Otherwise lost records and unreadable
+	// lists of changes stop a collection, since what they need cannot be told from garbage.
 	ForgetDamaged bool
 	DryRun        bool
 }
@@ -58,6 +58,8 @@ type collection struct {
 	doomed map[number]int64 // with the offsets of their records
 	size   int64            // of what is marked
 	note   expiry
+	// verified is set if damaged operations are to go.
+	verified *blob.Verified
 }
 
 // Collect lets operations expire, and frees what only they needed. Commands go on
@@ -72,6 +74,10 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 		return Collected{}, err
 	}
 	links, err := s.kept.Names()
+	if err == nil && c.ForgetDamaged {
+		c.verified = new(blob.Verified)
+		*c.verified, err = progress.counting(s.blobs, "checking saved content", s.blobs.Size()).Verify(ctx)
+	}
 	if err == nil {
 		err = c.choose(ctx)
 	}
@@ -156,7 +162,7 @@ func (c *collection) choose(ctx context.Context) error {
 			switch {
 			case err != nil && (!c.ForgetDamaged || r.State == StateRunning):
 				return err
-			case err != nil:
+			case err != nil, c.verified != nil && r.State != StateRunning && s.damageOf(&r, *c.verified).Kind != "":
 				stays = false
 			case c.size > c.Size:
 				full, stays = true, owed

@@ -27,7 +27,7 @@ type UndoOptions struct {
 type Undoing struct {
 	// Changes starts from the workspace as it is now.
 	Changes ChangeSet
-	// Narrowed means that some of the operations' changes were left out. Matched lists the paths of Only that had any.
+	// Narrowed means that some of the operations' changes were left out. Matched lists the paths of Only and Except that had any.
 	Narrowed bool
 	Matched  []string
 	// Kept lists the directories that stay because of what was put in them later.
@@ -97,10 +97,8 @@ func (u *undoing) add(id, workspace string, p part) error {
 	if err != nil {
 		return err
 	}
-	var found []tree.Conflict
-	if !u.Force {
-		found = gitrepo.PackedSince(d.Draft, d.root, p.changes)
-	}
+	r, _ := u.store.record(id)
+	found := gitrepo.PackedSince(d.Draft, d.root, p.changes, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
 	d.transient = p.transient
 	more, err := d.Add(p.changes)
 	for _, conflict := range conflictsIn(u.path, d.root, append(found, more...)...) {
@@ -116,14 +114,15 @@ func (u *undoing) narrow(p part) []tree.Change {
 	}
 	wanted := func(name string) bool { return len(u.Only) == 0 || safefs.WithinAny(path.Join(p.root, name), u.Only) }
 	barred := func(name string) bool { return safefs.WithinAny(path.Join(p.root, name), u.Except) }
+	named := slices.Concat(u.Only, u.Except)
 	for _, change := range p.changes {
 		if change.Incidental {
 			continue
 		}
 		u.result.Narrowed = u.result.Narrowed || barred(change.Path) || !wanted(change.Path) && (change.Twin == "" || !wanted(change.Twin))
-		for _, only := range u.Only {
-			if safefs.Within(path.Join(p.root, change.Path), only) && !slices.Contains(u.result.Matched, only) {
-				u.result.Matched = append(u.result.Matched, only)
+		for _, top := range named {
+			if safefs.Within(path.Join(p.root, change.Path), top) && !slices.Contains(u.result.Matched, top) {
+				u.result.Matched = append(u.result.Matched, top)
 			}
 		}
 	}

@@ -40,7 +40,7 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return slices.Contains([]string{tree.ReasonForeign, tree.ReasonNeverSaved, gitrepo.ReasonDangling, gitrepo.ReasonDismantled}, c.Reason)
+	return slices.Contains([]string{tree.ReasonForeign, tree.ReasonNeverSaved, gitrepo.ReasonDangling, gitrepo.ReasonDismantled, gitrepo.ReasonPacked}, c.Reason)
 }
 
 // Edited reports whether the path is still there, with other content or attributes.

@@ -124,7 +124,7 @@ func (a *app) printJSON(value any) error {
 func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
 	return a.verbAnywhere(command, takesID, func(daemon client.Client, ref wire.Ref) error {
 		if daemon.Inside {
-			return fmt.Errorf("%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
+			return wire.Fail(wire.Denied, "%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
 		}
 		return run(daemon, ref)
 	})

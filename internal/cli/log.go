@@ -76,6 +76,9 @@ func (m *moment) Set(text string) error {
 	for _, candidate := range []string{text, time.Now().Format(time.DateOnly) + " " + text} {
 		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
 			if parsed, err := time.ParseInLocation(layout, candidate, time.Local); err == nil {
+				if candidate != text && parsed.After(time.Now()) {
+					parsed = parsed.AddDate(0, 0, -1)
+				}
 				*m = moment(parsed)
 				return nil
 			}

@@ -81,9 +81,11 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 		tidy = func() { _ = syscall.Rmdir(dir) }
 	}
 	here, _ := surroundings(daemon) // it may be the workspace that was deleted
-	if o.Into, err = here.Named(o.Into); err != nil {
-		err = wire.Fail(wire.Misused, "--into cannot be used: %v", err)
+	dir, problem := here.Check(o.Into)
+	if problem != "" {
+		err = wire.Fail(wire.Misused, "%q %s; give --into a directory, or a new name in one", o.Into, problem)
 	}
+	o.Into = dir
 	return tidy, err
 }
 

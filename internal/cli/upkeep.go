@@ -27,7 +27,7 @@ An expired operation cannot be rolled back. Held and running ones never expire.`
 	flags.Var(&age, "older-than", "expire what is older than `AGE`, such as 12h (default: the settings', or 7d)")
 	flags.Var(&size, "max-size", "expire the oldest until at most `SIZE` is left, such as 2GiB (default: the settings', or 10GiB)")
 	flags.Lookup("max-size").DefValue = ""
-	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up lost records and unreadable operations, which otherwise stop it")
+	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up the operations that fsck names")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
 	return a.verb(gc, false, func(daemon client.Client, _ wire.Ref) error {
 		if flags.Changed("older-than") {
@@ -94,5 +94,5 @@ func (a *app) printChecked(c *wire.Checked, store string) {
 		}
 	}
 	fmt.Fprintf(a.out, "After `clawrun stop`, restore %s from a backup if you have one. Otherwise, `rollback OP --except PATH`\n"+
-		"takes back what is left, and `clawrun gc --forget-damaged` clears what is of no more use.\n", display.Word(store))
+		"takes back what is left, and `clawrun gc --forget-damaged` then gives up those operations.\n", display.Word(store))
 }

@@ -55,7 +55,9 @@ func uniform(n int) *rapid.Generator[int] {
 	})
 }
 
-func pick[T any](t *rapid.T, label string, from []T) T { return from[uniform(len(from)).Draw(t, label)] }
+func pick[T any](t *rapid.T, label string, from []T) T {
+	return from[uniform(len(from)).Draw(t, label)]
+}
 
 var modelPaths = []string{"a", "b", "c", "d", "e", "a/x", "a/y", "b/x", "b/y", "a/x/z", "b/x/z"}
 

@@ -3,6 +3,7 @@ package operation
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 
 	"clawrun/internal/display"
@@ -43,7 +44,9 @@ func (a asker) choose(request *wire.Rollback) (c choice, err error) {
 			c = a.whole(c.ops[0].Run, choice{ops: c.ops, args: []string{"--run", c.ops[0].Run}})
 		}
 	case wire.LastCommand:
-		c = choiceOf(rollback.LastCommand(a.Store, a.workspaceOr(argument)))
+		if c = choiceOf(rollback.LastCommand(a.Store, a.workspaceOr(argument))); len(c.ops) == 0 && a.inside == nil {
+			c.notes = a.moveHint(argument)
+		}
 	case wire.LastUndo:
 		c = choiceOf(rollback.LastUndo(a.Store, a.workspaceOr(argument)))
 	default:
@@ -51,6 +54,24 @@ func (a asker) choose(request *wire.Rollback) (c choice, err error) {
 	}
 	c.ops = slices.DeleteFunc(c.ops, func(op snapshot.Operation) bool { return !a.sees(op) })
 	return c, err
+}
+
+// moveHint speaks if a workspace has no history, and another that has some is gone from its place.
+func (a asker) moveHint(workspace string) (notes []string) {
+	seen := map[string]bool{"": true}
+	for op := range a.Store.Notable() {
+		if op.Workspace == workspace {
+			return nil
+		} else if seen[op.Workspace] {
+			continue
+		}
+		seen[op.Workspace] = true
+		if _, err := os.Lstat(op.Workspace); notes == nil && os.IsNotExist(err) {
+			notes = []string{fmt.Sprintf("%s was moved or deleted; if this is it, `%s` takes back its last change",
+				display.Word(op.Workspace), display.CommandLine([]string{"rollback", op.ID, "--into", workspace}))}
+		}
+	}
+	return notes
 }
 
 func choiceOf(ops []snapshot.Operation) (c choice) {

@@ -31,8 +31,13 @@ func (r *reversal) refusal(cause error) error {
 		return cannotChange("roll back", r.subject(), cause)
 	}
 	problem := "the paths below have changed since"
-	if conflicts[0].Operation == "" && conflicts[0].Lasting() {
+	switch {
+	case conflicts[0].Operation == "" && conflicts[0].Lasting():
 		problem = "it would break what is there now"
+	case conflicts[0].InUse():
+		problem = "the paths below are in use"
+	case r.request.Merge:
+		problem += ", in ways that do not merge"
 	}
 	failure := wire.Fail(wire.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
 	for _, conflict := range conflicts {
@@ -42,39 +47,30 @@ func (r *reversal) refusal(cause error) error {
 	return failure
 }
 
+// remedies offers only what it has planned, and found to work.
 func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []wire.Remedy) {
 	offer := func(effect string, argv ...string) {
 		remedies = append(remedies, wire.Remedy{Command: display.CommandLine(argv), Effect: effect})
 	}
-	all := func(holds func(rollback.Conflict) bool) bool {
-		return !slices.ContainsFunc(conflicts, func(c rollback.Conflict) bool { return !holds(c) })
+	works := func(amend func(*snapshot.UndoOptions)) bool {
+		options := r.options
+		amend(&options)
+		plan, err := rollback.New(r.Store, r.workspace, r.ops, options)
+		return err == nil && (options.Merge || plan.Changes.Summary() != snapshot.Summary{})
 	}
-	var later, apart []string
-	for _, conflict := range conflicts[:min(len(conflicts), 1000)] {
-		name := r.absolute(orItsGitDir(conflict.Path))
-		if near, err := filepath.Rel(r.request.Dir, name); err == nil && !strings.HasPrefix(near, "..") {
-			name = near
-		}
-		if !slices.Contains(apart, name) {
-			apart = append(apart, "--except", name)
-		}
-		if !slices.Contains(later, conflict.By) {
-			later = append(later, conflict.By)
-		}
-	}
-	const mostNamed = 4
-	if all(func(c rollback.Conflict) bool { return c.By != "" }) && len(later) <= mostNamed && !strings.HasPrefix(r.args[0], "--") {
+	r.plan = rollback.Plan{} // it may be huge
+	if later := r.laterInTheWay(conflicts); len(later) > 0 {
 		offer("take back those later operations too", slices.Insert(r.argv(), 1, later...)...)
 	}
-	if !r.request.Merge && all(func(c rollback.Conflict) bool { return c.Edited() && orItsGitDir(c.Path) == c.Path }) {
-		offer("keep the later edits, if they are to other lines", append(r.argv(), "--merge")...)
+	if !r.request.Merge && works(func(o *snapshot.UndoOptions) { o.Merge = true }) {
+		offer("keep the later edits, which merge cleanly", append(r.argv(), "--merge")...)
 	}
-	if len(apart) <= 2*mostNamed {
-		offer("take back all the rest", append(r.argv(), apart...)...)
-	} else {
+	if apart, args := r.exceptions(conflicts); len(apart) > mostNamed {
 		offer("take back only some paths", append(r.argv(), "--path", "PATH")...)
+	} else if works(func(o *snapshot.UndoOptions) { o.Except = slices.Concat(o.Except, apart) }) {
+		offer("take back all the rest", append(r.argv(), args...)...)
 	}
-	if !r.request.Force && all(func(c rollback.Conflict) bool { return !c.Lasting() && !c.InUse() }) {
+	if !r.request.Force && works(func(o *snapshot.UndoOptions) { o.Force = true }) {
 		effect := "save the later changes in history, and overwrite them"
 		if r.inside != nil {
 			effect += "; only the user can, outside"
@@ -85,6 +81,50 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []wire.Reme
 		offer("see what it changed, to take what you need", "clawrun", "diff", id)
 	}
 	return remedies
+}
+
+const mostNamed = 4
+
+// exceptions returns the absolute paths that conflict, a few at most, and the arguments that leave them out.
+func (r *reversal) exceptions(conflicts []rollback.Conflict) (apart, args []string) {
+	for i := 0; i < len(conflicts) && len(apart) <= mostNamed; i++ {
+		name := r.absolute(orItsGitDir(conflicts[i].Path))
+		if slices.Contains(apart, name) {
+			continue
+		}
+		apart = append(apart, name)
+		if near, err := filepath.Rel(r.request.Dir, name); err == nil && !strings.HasPrefix(near, "..") {
+			name = near
+		}
+		args = append(args, "--except", name)
+	}
+	return apart, args
+}
+
+// laterInTheWay returns the few later operations together with which the rollback would go through, if there are such.
+func (r *reversal) laterInTheWay(conflicts []rollback.Conflict) (later []string) {
+	for ops := slices.Clone(r.ops); !strings.HasPrefix(r.args[0], "--"); {
+		known := len(later)
+		for _, conflict := range conflicts {
+			if slices.Contains(later, conflict.By) {
+				continue
+			}
+			op, err := r.Store.Find(conflict.By, r.sees)
+			if later, ops = append(later, op.ID), append(ops, op); err != nil || len(later) > mostNamed {
+				return nil
+			}
+		}
+		_, err := rollback.New(r.Store, r.workspace, rollback.InOrder(r.Store, ops), r.options)
+		if err == nil {
+			return later
+		}
+		more, is := errors.AsType[*rollback.ConflictError](err)
+		if !is || len(later) == known {
+			break
+		}
+		conflicts = more.Conflicts
+	}
+	return nil
 }
 
 // notUndone names what the chosen commands did besides changing files.
@@ -124,8 +164,9 @@ func (r *reversal) notePlan() {
 			r.notes = append(r.notes, fmt.Sprintf(format, firstOf(paths)))
 		}
 	}
-	note("kept the directory %s for the files that were put there later", r.plan.Kept)
-	note("kept the git objects in %s, since later work needs some of them", r.plan.Spared)
+	kept := map[bool]string{false: "kept", true: "would keep"}[r.request.DryRun]
+	note(kept+" the directory %s for the files that were put there later", r.plan.Kept)
+	note(kept+" the git objects in %s, since later work needs some of them", r.plan.Spared)
 	note("%s goes back to its old name as it is now: it had only been moved, so its old content is not in history", r.plan.Unsaved)
 }
 

@@ -116,6 +116,9 @@ func (r *reversal) makePlan() (err error) {
 	for {
 		r.plan, err = rollback.New(r.Store, r.workspace, r.ops, r.options)
 		refused, is := errors.AsType[*rollback.ConflictError](err)
+		if extracting {
+			r.plan.Forced = nil
+		}
 		if !is || !extracting {
 			return err
 		}
@@ -146,9 +149,14 @@ func orItsGitDir(name string) string {
 }
 
 func (r *reversal) checkPlan() error {
-	for _, only := range r.options.Only {
-		if len(r.plan.Reverts) > 0 && !slices.Contains(r.plan.Matched, only) {
-			return wire.Fail(wire.Misused, "%s changed nothing at %s, and nothing was touched; `clawrun show %s` lists the paths", r.subject(), display.Word(only), r.plan.Reverts[0])
+	// An exception that is neither changed nor there is a slip, which could cost the file that was meant.
+	absent := slices.DeleteFunc(resolve(r.request.Except, r.workspace.Path()), func(name string) bool {
+		_, err := os.Lstat(name)
+		return err == nil && r.reach()(name)
+	})
+	for _, name := range slices.Concat(r.options.Only, absent) {
+		if len(r.plan.Reverts) > 0 && !slices.Contains(r.plan.Matched, name) {
+			return wire.Fail(wire.Misused, "%s changed nothing at %s, and nothing was touched; `clawrun show %s` lists the paths", r.subject(), display.Word(name), r.plan.Reverts[0])
 		}
 	}
 	if r.inside == nil {

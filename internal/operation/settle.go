@@ -58,9 +58,9 @@ func partlyApplied(cause error) error {
 func remedyFor(cause error) string {
 	switch {
 	case errors.Is(cause, syscall.ENOSPC), errors.Is(cause, syscall.EDQUOT), errors.Is(cause, snapshot.ErrReserve):
-		return "the user can free some disk space outside clawrun, or give up old history with `clawrun gc --older-than 1d`, and then try again"
+		return "the user can free some space on that disk outside clawrun (history's, with `clawrun gc --older-than 1d`), and then try again"
 	case errors.Is(cause, snapshot.ErrDamaged):
-		return "put the store's blobs directory back as it was, from a backup if need be; `clawrun fsck` names all that is affected"
+		return "put the store's blobs directory back as it was, from a backup if need be; `clawrun fsck` names the paths that are affected, which a rollback can leave out with --except"
 	case errors.Is(cause, syscall.EROFS), errors.Is(cause, syscall.EACCES), errors.Is(cause, syscall.EPERM):
 		return "make that path writable, and try again"
 	default:

@@ -56,14 +56,19 @@ func (s Surroundings) Unwritable(dir string) string {
 	}
 }
 
-// Named checks a directory that the user chose, and returns it free of symlinks.
-func (s Surroundings) Named(name string) (string, error) {
-	dir := name
-	if !filepath.IsAbs(dir) {
+// Check returns a directory that the user chose, free of symlinks, and why it cannot be written or "".
+func (s Surroundings) Check(name string) (dir, problem string) {
+	if dir = name; !filepath.IsAbs(dir) {
 		dir = s.Dir + "/" + dir
 	}
 	dir = safefs.Resolve(dir, safefs.FileType).Path
-	if problem := s.Unwritable(dir); problem != "" {
+	return dir, s.Unwritable(dir)
+}
+
+// Named is Check for a workspace.
+func (s Surroundings) Named(name string) (string, error) {
+	dir, problem := s.Check(name)
+	if problem != "" {
 		return "", fmt.Errorf("the workspace %q %s; name your project's directory with --workspace or CLAWRUN_WORKSPACE", name, problem)
 	}
 	return dir, nil

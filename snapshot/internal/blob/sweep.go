@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
 )
@@ -73,7 +76,7 @@ func (s *Store) Size() (size int64) {
 	files, _ := os.ReadDir(s.dir)
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
-			size += info.Size()
+			size += min(info.Size(), 512*info.Sys().(*syscall.Stat_t).Blocks)
 		}
 	}
 	return size
@@ -94,12 +97,52 @@ func (s *Store) Sweep(slack float64, step func(name string) error) error {
 	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.slot], kept[b.slot]) })
 	for _, p := range packs {
 		if size := p.sizeOnDisk(); size == 0 || float64(size-kept[p.slot]) > slack*float64(size) {
-			if err := s.rewrite(p, step); err != nil {
+			if err := s.shrink(p, step); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// shrink frees a pack's garbage, also where there is no room for a second copy of the rest.
+func (s *Store) shrink(p *pack, step func(string) error) error {
+	noRoom := s.rewrite(p, step)
+	if !isFull(noRoom) {
+		return noRoom
+	}
+	survivors, err := s.condemn(p)
+	if err == nil {
+		err = s.dropIndex(p, step)
+	}
+	// Without its index, a pack is read record by record, and holes are stepped over.
+	start := int64(0)
+	for _, next := range append(survivors, listing{location: location{offset: uint32(p.sizeOnDisk()) + uint32(recordHeaderSize)}}) {
+		if end := int64(next.offset) - int64(recordHeaderSize); end > start && err == nil {
+			err = unix.Fallocate(int(p.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, start, end-start)
+		}
+		start = int64(next.offset) + int64(next.length)
+	}
+	if err != nil {
+		return errors.Join(noRoom, err)
+	}
+	if err := s.rewrite(p, step); !isFull(err) {
+		return err
+	}
+	return nil
+}
+
+// dropIndex comes before a pack changes, since its index is believed unread.
+func (s *Store) dropIndex(p *pack, step func(string) error) error {
+	if err := step("remove index"); err != nil {
+		return err
+	}
+	if err := os.Remove(p.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return safefs.SyncDir(s.dir)
 }
 
 // listing is an entry of the index in memory.
@@ -128,14 +171,10 @@ func (s *Store) rewrite(old *pack, step func(string) error) (err error) {
 			return err
 		}
 	}
-	if err := step("remove index"); err != nil {
+	if err := s.dropIndex(old, step); err != nil {
 		return err
 	}
-	// The old index is believed unread, so it must not outlive its pack.
-	if err := os.Remove(old.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := cmp.Or(safefs.SyncDir(s.dir), step("replace pack")); err != nil {
+	if err := step("replace pack"); err != nil {
 		return err
 	}
 	return s.replace(old, next, survivors)

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -36,9 +37,9 @@ func IsBookkeeping(absolute string, change tree.Change) bool {
 }
 
 // PackedSince returns the refs whose files a change set would make or remove, and that
-// git has since moved to packed-refs: there, the change would miss them or hide them.
-func PackedSince(draft *tree.Draft, root string, changes []tree.Change) (conflicts []tree.Conflict) {
-	packed := map[string]string{}
+// git has since written to packed-refs: there, the change would miss them or hide them.
+func PackedSince(draft *tree.Draft, root string, changes []tree.Change, since tree.Time) (conflicts []tree.Conflict) {
+	files, packed := &repository{Draft: draft}, map[string]string{}
 	for _, change := range changes {
 		if !strings.Contains(change.Path, "refs/") || change.Before.IsFile() == change.After.IsFile() {
 			continue
@@ -50,14 +51,20 @@ func PackedSince(draft *tree.Draft, root string, changes []tree.Change) (conflic
 		}
 		if _, read := packed[list]; !read {
 			if packed[list] = ""; !slices.ContainsFunc(changes, func(other tree.Change) bool { return other.Path == list }) {
-				packed[list] = string((&repository{Draft: draft}).file(list))
+				packed[list] = string(files.file(list))
 			}
 		}
-		if now, err := draft.At(change.Path); err != nil || now != nil {
+		if !strings.Contains(packed[list], " "+ref+"\n") {
 			continue
 		}
-		value, _ := change.Before.Bytes(draft.Blobs, 1<<10)
-		if strings.Contains(packed[list], strings.TrimSpace(string(value))+" "+ref+"\n") {
+		left, _ := change.Before.Bytes(draft.Blobs, 1<<10)
+		switch loose, rewritten := files.file(change.Path), files.entry(list).Mtime.After(since); {
+		case change.After.IsFile():
+			if loose == nil && rewritten && !draft.Force {
+				conflicts = append(conflicts, tree.Conflict{Path: change.Path, Reason: "may have changed, in git's packed-refs"})
+			}
+		// What the ref was before is then gone from packed-refs, and history never had it.
+		case strings.Contains(packed[list], strings.TrimSpace(string(left))+" "+ref+"\n"), rewritten && !bytes.Equal(loose, left):
 			conflicts = append(conflicts, tree.Conflict{Path: change.Path, Reason: ReasonPacked})
 		}
 	}

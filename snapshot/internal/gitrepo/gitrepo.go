@@ -16,10 +16,8 @@ import (
 const (
 	ReasonDismantled = "would be left as part of a git repository, which git cannot open"
 	ReasonDangling   = "would lead to git objects that are no longer there"
+	ReasonPacked     = "is now in git's packed-refs, so move or delete that ref with git"
 )
-
-// ReasonPacked is the conflict of a ref that is now in packed-refs.
-const ReasonPacked = "is now in git's packed-refs"
 
 // Guard amends a draft so that it spares the objects that later work needs, and
 // returns those repositories. It returns as conflicts what would still break one.
