@@ -100,7 +100,7 @@ func createPack(dir string, number int64) (*pack, error) {
 
 // load tells found of each of the pack's blobs.
 func (p *pack) load(found func(ID, location), verify func(ID, []byte) bool) error {
-	if index, err := os.Open(p.indexPath()); err == nil { // without it, the whole pack is scanned
+	if index, err := os.OpenFile(p.indexPath(), os.O_RDWR, 0); err == nil { // without it, the whole pack is scanned
 		entries, entry := bufio.NewReaderSize(index, 64<<10), make([]byte, indexEntrySize)
 		for ; ; p.listed++ {
 			header := entry[:recordHeaderSize]
@@ -109,6 +109,10 @@ func (p *pack) load(found func(ID, location), verify func(ID, []byte) bool) erro
 				break
 			}
 			found(ID(header), p.advance(header))
+		}
+		// Once a bad entry was mended, those after it would be believed again, unread.
+		if info, err := index.Stat(); err == nil && info.Size() > p.listed*int64(indexEntrySize) {
+			_, _ = index.Truncate(p.listed*int64(indexEntrySize)), index.Sync()
 		}
 		_ = index.Close()
 	}

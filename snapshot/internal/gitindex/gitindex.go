@@ -50,7 +50,7 @@ func sameEntries(a, b []entry) bool {
 func Merge(base, ours, theirs *Index, force bool) []byte {
 	var sides [3]map[string][]entry
 	for i, x := range []*Index{base, ours, theirs} {
-		if x == nil || len(x.required) > 0 || len(x.entries) > 0 && x.hashSize != ours.hashSize {
+		if x == nil || ours == nil || len(x.required) > 0 || len(x.entries) > 0 && x.hashSize != ours.hashSize {
 			return nil
 		}
 		sides[i] = map[string][]entry{}

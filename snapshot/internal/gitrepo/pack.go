@@ -149,10 +149,10 @@ func inflate(input io.Reader) ([]byte, error) {
 // patch follows a delta's instructions, each of which copies from base or brings bytes of its own.
 func patch(base, delta []byte) (result []byte, err error) {
 	input := bytes.NewBuffer(delta)
-	for range 2 { // the two sizes
-		if _, err := binary.ReadUvarint(input); err != nil {
-			return nil, errMalformed
-		}
+	baseSize, baseErr := binary.ReadUvarint(input)
+	size, err := binary.ReadUvarint(input)
+	if baseErr != nil || err != nil || baseSize != uint64(len(base)) {
+		return nil, errMalformed
 	}
 	for input.Len() > 0 && len(result) < largestObject {
 		instruction, _ := input.ReadByte()
@@ -174,6 +174,9 @@ func patch(base, delta []byte) (result []byte, err error) {
 			return nil, errMalformed
 		}
 		result = append(result, base[start:start+length]...)
+	}
+	if uint64(len(result)) != size {
+		return nil, errMalformed
 	}
 	return result, nil
 }

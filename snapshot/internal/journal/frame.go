@@ -42,6 +42,17 @@ func payloadOf(data []byte) (payload []byte, intact bool) {
 	return data[headerSize:end], blake3.Sum256(data[:end]) == [hashSize]byte(data[end:])
 }
 
+// endsInFrame reports whether a frame starts inside the hash at the start of data. A write
+// that was torn just short of its end can be completed, by chance, by the next one's magic.
+func endsInFrame(data []byte) bool {
+	start := bytes.LastIndex(data[:min(len(data), hashSize+len(magic)-1)], []byte(magic))
+	if start < 0 {
+		return false
+	}
+	_, intact := payloadOf(data[start:])
+	return intact
+}
+
 // Record is an intact frame.
 type Record struct {
 	Offset  int64
@@ -65,7 +76,7 @@ func scan(data []byte, from Head, visit func(Record) error) (last Head, err erro
 		}
 		at += start
 		payload, intact := payloadOf(data[at:])
-		if !intact {
+		if !intact || endsInFrame(data[at+headerSize+len(payload):]) {
 			at += len(magic)
 			continue
 		}
