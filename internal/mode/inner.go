@@ -3,6 +3,7 @@ package mode
 import (
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,17 +47,39 @@ type unwrapping struct {
 
 var wrapperCommands = []string{":", "true", "shopt", "set", "setopt", "unalias", "unset", "pwd", "pgrep", "jobs", "exit"}
 
+// The files that agents' wrappers write, and those that they source.
+const (
+	wrapperOutputs = `^/dev/null$|^/(.*/)?(claude-\w+-cwd|gemini-shell-\w+/bgpids\.tmp|shell_pgrep_\w+\.tmp)$`
+	wrapperScripts = `^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/)`
+)
+
+func isOneOf(pattern, file string) bool {
+	return regexp.MustCompile(pattern).MatchString(path.Clean(file))
+}
+
 func noShell() *expand.Config {
 	return &expand.Config{ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported }}
 }
 
-// literal returns a word's text, unless that takes running something.
-func literal(word *syntax.Word) (string, bool) {
+// literal returns a word's text, without the variables in it, unless that may take running something.
+func literal(word *syntax.Word) (text string, varies, known bool) {
 	if word == nil {
-		return "", true
+		return "", false, true
 	}
 	fields, err := expand.Fields(noShell(), word)
-	return strings.Join(fields, " "), err == nil
+	known = err == nil
+	// Arithmetic, indirection and prompts run what a variable holds.
+	syntax.Walk(word, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.ArithmExp:
+			known = false
+		case *syntax.ParamExp:
+			varies = true
+			known = known && node.Index == nil && node.Slice == nil && !node.Excl && (node.Exp == nil || node.Exp.Op != syntax.OtherParamOps)
+		}
+		return true
+	})
+	return strings.Join(fields, " "), varies, known
 }
 
 func (u *unwrapping) statements(list []*syntax.Stmt) {
@@ -81,7 +104,9 @@ func (u *unwrapping) statements(list []*syntax.Stmt) {
 		case *syntax.DeclClause:
 			u.assignments(command.Args)
 		case *syntax.CallExpr:
-			u.assignments(command.Assigns)
+			if u.assignments(command.Assigns); len(command.Assigns) > 0 && len(command.Args) > 0 {
+				u.plain++
+			}
 			u.call(command.Args)
 		default:
 			u.plain++
@@ -90,8 +115,9 @@ func (u *unwrapping) statements(list []*syntax.Stmt) {
 }
 
 func writesFile(redirect *syntax.Redirect) bool {
-	target, known := literal(redirect.Word)
-	return !known || redirect.Op != syntax.DplOut && target != "/dev/null" && !strings.HasPrefix(path.Clean(target), "/tmp/") && !strings.HasSuffix(target, "-cwd")
+	target, varies, known := literal(redirect.Word)
+	isDescriptor := redirect.Op == syntax.DplOut && (target == "-" || strings.Trim(target, "0123456789") == "")
+	return !known || varies || redirect.Hdoc != nil || !isDescriptor && !isOneOf(wrapperOutputs, target)
 }
 
 func (u *unwrapping) group(list []*syntax.Stmt, opening, closing syntax.Pos) {
@@ -103,37 +129,35 @@ func (u *unwrapping) group(list []*syntax.Stmt, opening, closing syntax.Pos) {
 
 func (u *unwrapping) assignments(list []*syntax.Assign) {
 	for _, assignment := range list {
-		if _, known := literal(assignment.Value); !known || assignment.Array != nil {
+		if _, _, known := literal(assignment.Value); !known || assignment.Name == nil || assignment.Index != nil || assignment.Array != nil {
 			u.plain++
 		}
 	}
 }
 
+// runsArgument reports whether a command is like `jobs -x COMMAND` or `unset 'a[$(COMMAND)]'`.
+func runsArgument(argv []string) bool {
+	arguments := strings.Join(argv[1:], " ")
+	return argv[0] == "jobs" && strings.Contains(arguments, "x") || argv[0] == "unset" && strings.Contains(arguments, "[")
+}
+
 func (u *unwrapping) call(words []*syntax.Word) {
 	var argv []string
-	expands := false
 	for _, word := range words {
-		text, known := literal(word)
-		if !known {
+		text, varies, known := literal(word)
+		if !known || varies && (argv == nil || argv[0] != "exit") {
 			u.plain++
 			return
 		}
-		syntax.Walk(word, func(node syntax.Node) bool {
-			_, isVariable := node.(*syntax.ParamExp)
-			expands = expands || isVariable
-			return true
-		})
 		if argv != nil || !slices.Contains([]string{"builtin", "exec"}, text) {
 			argv = append(argv, text)
 		}
 	}
 	switch line, isShell := lineOf(argv); {
-	case argv == nil, slices.Contains(wrapperCommands, argv[0]):
+	case argv == nil, slices.Contains(wrapperCommands, argv[0]) && !runsArgument(argv):
 		u.harmless++
-	case (argv[0] == "source" || argv[0] == ".") && len(argv) == 2 && (strings.Contains(argv[1], "/.claude/") || strings.Contains(argv[1], "/.codex/")):
+	case (argv[0] == "source" || argv[0] == ".") && len(argv) == 2 && isOneOf(wrapperScripts, argv[1]):
 		u.harmless++
-	case expands:
-		u.plain++
 	case argv[0] == "eval":
 		u.wrapped = append(u.wrapped, strings.TrimSuffix(strings.Join(argv[1:], " "), " < /dev/null"))
 	case isShell:
