@@ -26,10 +26,10 @@ const (
 
 // History says how much of it to keep.
 type History struct {
-	Keep        Age   `toml:"keep"`
-	MaxSize     Size  `toml:"max_size"`
-	KeepAtLeast Age   `toml:"keep_at_least"` // however large
-	Reserve     *Size `toml:"reserve"`
+	Keep        Age
+	MaxSize     Size
+	KeepAtLeast Age // however large
+	Reserve     *Size
 }
 
 // ReserveOn returns the bytes to leave free on a volume of a given size.
@@ -42,13 +42,20 @@ func (h History) ReserveOn(volume int64) int64 {
 
 // Load reads the file, which need not exist.
 func Load(path string) (History, error) {
+	// The decoder would put a bare number straight into an integer, and 7 would be nanoseconds.
 	var file struct {
-		History History `toml:"history"`
+		History struct {
+			Keep        struct{ Age }   `toml:"keep"`
+			MaxSize     struct{ Size }  `toml:"max_size"`
+			KeepAtLeast struct{ Age }   `toml:"keep_at_least"`
+			Reserve     *struct{ Size } `toml:"reserve"`
+		} `toml:"history"`
 	}
-	file.History = History{Keep: Age(7 * day), MaxSize: 10 << 30, KeepAtLeast: Age(day)}
+	set := &file.History
+	set.Keep.Age, set.MaxSize.Size, set.KeepAtLeast.Age = Age(7*day), 10<<30, Age(day)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return file.History, nil
+		err = nil
 	} else if err == nil {
 		err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
 	}
@@ -61,8 +68,11 @@ func Load(path string) (History, error) {
 	if err != nil {
 		return History{}, fmt.Errorf("cannot use the settings in %s (%w); correct that file, or remove it", path, err)
 	}
-	file.History.KeepAtLeast = min(file.History.KeepAtLeast, file.History.Keep)
-	return file.History, nil
+	history := History{Keep: set.Keep.Age, MaxSize: set.MaxSize.Size, KeepAtLeast: min(set.KeepAtLeast.Age, set.Keep.Age)}
+	if set.Reserve != nil {
+		history.Reserve = &set.Reserve.Size
+	}
+	return history, nil
 }
 
 // Age is a length of time, which may be written in days or weeks. It serves as a flag too.
@@ -119,7 +129,7 @@ func (s *Size) Set(text string) error {
 	}
 	parsed, err := units.RAMInBytes(text)
 	// A bare 10 is more likely a slip than a wish to keep ten bytes.
-	if err != nil || parsed < 0 || parsed > 0 && strings.Trim(text, "0123456789.") == "" {
+	if err != nil || parsed < 0 || text != "0" && !strings.ContainsAny(strings.ToLower(text), "bkmgtp") {
 		return fmt.Errorf("%q is no size; write it like 500MiB or 10GiB", text)
 	}
 	*s = Size(parsed)
