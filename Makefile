@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 BIN ?= bin
+FUZZTIME ?= 20s
 TOOLS := $(CURDIR)/.tools
 PROGRAMS := clawrun rollback clawrund clawrun-runc
 
@@ -12,7 +13,7 @@ HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build install uninstall demo test test-tools bench lint clean
+.PHONY: build install uninstall demo test test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -56,6 +57,10 @@ test-tools: build $(HUSKY) $(VITE)
 test:
 	sh testdata/packages.sh
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 14m ./...
+
+fuzz:
+	go test -list '^Fuzz' ./snapshot/internal/... ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
+		xargs -L1 go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 bench:
 	sh testdata/packages.sh

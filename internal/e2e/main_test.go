@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -122,27 +120,6 @@ func goRoot() string {
 	}
 	root, _ := exec.Command("go", "env", "GOROOT").Output()
 	return strings.TrimSpace(string(root))
-}
-
-func TestAsOrdinaryUser(t *testing.T) {
-	if os.Geteuid() != 0 {
-		if os.Getenv("CI") != "" {
-			t.Fatal("CI must run the tests as root, so that they run both as root and as an ordinary user")
-		}
-		t.Skip("all the other tests are running as one")
-	}
-	// In -run, what follows this test's name selects the tests to repeat.
-	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name(), "-test.v=" + strconv.FormatBool(testing.Verbose())}
-	flag.Visit(func(f *flag.Flag) {
-		if strings.HasPrefix(f.Name, "rapid.") {
-			args = append(args, "-"+f.Name+"="+f.Value.String())
-		}
-	})
-	output, err := asOrdinaryUser(args...).CombinedOutput()
-	if t.Logf("%s", output); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestScripts(t *testing.T) {

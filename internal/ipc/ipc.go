@@ -27,13 +27,20 @@ const maxFrame = 1 << 28
 // These options are constant and valid, so building the modes cannot fail.
 var (
 	encoding, _ = cbor.EncOptions{String: cbor.StringToByteString, Time: cbor.TimeRFC3339Nano}.EncMode()
-	decoding, _ = cbor.DecOptions{
+	decoding    = decodingUpTo(math.MaxInt32)
+	// One byte of an array can decode to dozens, so a bound on the message alone is not enough.
+	boundedDecoding = decodingUpTo(1 << 16)
+)
+
+func decodingUpTo(elements int) cbor.DecMode {
+	mode, _ := cbor.DecOptions{
 		ByteStringToString:  cbor.ByteStringToStringAllowed,
 		ByteStringToTime:    cbor.ByteStringToTimeAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed,
-		MaxArrayElements:    math.MaxInt32,
+		MaxArrayElements:    elements,
 	}.DecMode()
-)
+	return mode
+}
 
 // Conn is one end of a connection that sends Out and receives In. Any number of
 // goroutines may send; one at a time may receive.
@@ -114,7 +121,9 @@ func (c *Conn[Out, In]) Receive() (message In, fds []int, err error) {
 	}
 	if err == nil {
 		body := make([]byte, size)
-		if _, err = io.ReadFull(c.file, body); err == nil {
+		if _, err = io.ReadFull(c.file, body); err == nil && c.Largest < maxFrame {
+			err = boundedDecoding.Unmarshal(body, &message)
+		} else if err == nil {
 			err = decoding.Unmarshal(body, &message)
 		}
 	}

@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"flag"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// This file sorts first, so that the second run goes on beside all of root's.
+func TestAsOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		if os.Getenv("CI") != "" {
+			t.Fatal("CI must run the tests as root, so that they run both as root and as an ordinary user")
+		}
+		t.Skip("all the other tests are running as one")
+	}
+	// In -run, what follows this test's name selects the tests to repeat.
+	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name(), "-test.v=" + strconv.FormatBool(testing.Verbose())}
+	flag.Visit(func(f *flag.Flag) {
+		if strings.HasPrefix(f.Name, "rapid.") {
+			args = append(args, "-"+f.Name+"="+f.Value.String())
+		}
+	})
+	var output strings.Builder
+	again, ended := asOrdinaryUser(args...), make(chan error)
+	again.Stdout, again.Stderr = &output, &output
+	go func() {
+		runtime.LockOSThread() // the child dies with the thread that started it
+		ended <- again.Run()
+	}()
+	t.Parallel()
+	err := <-ended
+	if t.Logf("%s", &output); err != nil {
+		t.Fatal(err)
+	}
+}
