@@ -52,7 +52,7 @@ func (v Version) Mode() uint32 {
 func (v Version) Size() int64 { return v.entry.Content.Size }
 
 // Target returns where a symlink points.
-func (v Version) Target() string { return v.entry.Target }
+func (v Version) Target() string { return v.entry.More().Target }
 
 // Copy writes a regular file's content to w. The store has it unless the effect
 // is Metadata or Renamed, or belongs to a dry run.

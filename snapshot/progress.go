@@ -49,7 +49,7 @@ func sizeOf(parts []part, wanted sides) (size int64) {
 	add := func(entry *tree.Entry) {
 		if entry != nil {
 			size += entry.Content.Size
-			for _, hole := range entry.Content.Holes {
+			for _, hole := range entry.Content.Holes() {
 				size -= hole.End - hole.Start
 			}
 		}

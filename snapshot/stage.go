@@ -185,6 +185,13 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 			donors[l.Path] = l.result.Donor()
 		}
 	}
+	st.store.mu.Lock()
+	for _, l := range st.layers {
+		if !st.open { // it need not hear of its own changes, which would double their paths in memory
+			delete(st.store.running, l)
+		}
+	}
+	st.store.mu.Unlock()
 	applied, err := st.workspace.apply(st.record.in(StateCommitted, ""), new(st.record.in(StateHeld, "")), st.parts, donors)
 	if err == nil || errors.Is(err, ErrPartlyApplied) {
 		_ = st.job.advance(st.record) // it only copies an exit status

@@ -9,7 +9,7 @@ import (
 // keepHeapSmall has the garbage collector, which by default lets the heap double,
 // run sooner once a huge change set is in memory.
 func keepHeapSmall() {
-	const slack, leastPercent = 32 << 20, 8
+	const slack, leastPercent = 32 << 20, 6
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(max(leastPercent, min(100, 100*slack/(live[0].Value.Uint64()+1)))))

@@ -126,9 +126,9 @@ func (r *run) makeLeaf(parent *safefs.Dir, name string, entry *tree.Entry) error
 	case unix.S_IFREG:
 		return r.makeFile(parent, name, entry)
 	case unix.S_IFLNK:
-		err = parent.Symlink(entry.Target, name)
+		err = parent.Symlink(entry.More().Target, name)
 	default:
-		err = parent.Mknod(name, entry.Type()|0o600, entry.Device)
+		err = parent.Mknod(name, entry.Type()|0o600, entry.More().Device)
 	}
 	if err != nil {
 		return err

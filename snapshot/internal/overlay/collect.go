@@ -177,7 +177,7 @@ func (r *Result) Donor() *safefs.Dir {
 		if err != nil {
 			return nil
 		}
-		err = node.SetXattrs(change.After.Xattrs)
+		err = node.SetXattrs(change.After.More().Xattrs)
 		node.Close()
 		if err != nil {
 			return nil

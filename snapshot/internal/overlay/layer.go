@@ -79,7 +79,7 @@ func (l *Layer) seedRoot() (*tree.Entry, error) {
 	if err != nil || own == nil {
 		return nil, errors.Join(err, unix.ENOENT)
 	}
-	root.UID, root.GID, root.Xattrs = own.UID, own.GID, nil
+	root.UID, root.GID, root.Rare = own.UID, own.GID, nil
 	if unix.Access(l.Lower.ProcPath(), unix.W_OK) != nil {
 		root.Mode &^= 0o222
 	}
@@ -139,7 +139,7 @@ func (l *Layer) takeMarks(entry *tree.Entry) (found marks, redirect string) {
 		prefix = "user.overlay."
 	}
 	var kept []safefs.Xattr
-	for _, xattr := range entry.Xattrs {
+	for _, xattr := range entry.More().Xattrs {
 		name, private := strings.CutPrefix(xattr.Name, prefix)
 		if !private {
 			kept = append(kept, xattr)
@@ -161,8 +161,10 @@ func (l *Layer) takeMarks(entry *tree.Entry) (found marks, redirect string) {
 		}
 	}
 	slices.SortFunc(kept, func(a, b safefs.Xattr) int { return strings.Compare(a.Name, b.Name) })
-	entry.Xattrs = kept
+	entry.SetXattrs(kept)
 	return found, redirect
 }
 
-func isWhiteout(entry *tree.Entry) bool { return entry.Type() == unix.S_IFCHR && entry.Device == 0 }
+func isWhiteout(entry *tree.Entry) bool {
+	return entry.Type() == unix.S_IFCHR && entry.More().Device == 0
+}

@@ -78,7 +78,7 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 
 func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	content := &entry.Content
-	content.Chunks, content.Holes = nil, nil
+	content.Chunks, content.Sparse = nil, nil
 	if content.Size == 0 {
 		return nil
 	}
@@ -90,8 +90,10 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	if err := c.checkUntouched(file, entry); err != nil {
 		return err
 	}
-	if content.Holes, err = findHoles(file, content.Size); err != nil {
+	if holes, err := findHoles(file, content.Size); err != nil {
 		return err
+	} else if holes != nil {
+		content.Sparse = new(holes)
 	}
 	starts := chunkStarts(content.data())
 	// Workers write through pointers into Chunks, so it must never be reallocated.

@@ -47,7 +47,7 @@ func (c Change) InPlace() bool {
 	}
 	// Holes count only beside a new time: a copy alone can have them elsewhere.
 	return c.Before.IsFile() && c.Before.SameData(c.After) && c.Before.Shared == nil && c.After.Shared == nil &&
-		(c.Before.Mtime == c.After.Mtime || slices.Equal(c.Before.Content.Holes, c.After.Content.Holes))
+		(c.Before.Mtime == c.After.Mtime || slices.Equal(c.Before.Content.Holes(), c.After.Content.Holes()))
 }
 
 // Conflict is a path that someone else changed, and how.

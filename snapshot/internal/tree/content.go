@@ -16,7 +16,15 @@ import (
 type Content struct {
 	Size   int64   `cbor:"1,keyasint,omitempty"`
 	Chunks []Chunk `cbor:"2,keyasint,omitempty"`
-	Holes  []Span  `cbor:"3,keyasint,omitempty"`
+	Sparse *[]Span `cbor:"3,keyasint,omitempty"` // a pointer, to save room in the many that have none
+}
+
+// Holes returns the spans that take no space on disk.
+func (c Content) Holes() []Span {
+	if c.Sparse == nil {
+		return nil
+	}
+	return *c.Sparse
 }
 
 // Chunk is a blob and the offset at which it belongs.
@@ -49,7 +57,7 @@ func (c Content) IntactIn(blobs *blob.Store) bool {
 func (c Content) data() []Span {
 	var spans []Span
 	var start int64
-	for _, hole := range append(slices.Clip(c.Holes), Span{Start: c.Size, End: c.Size}) {
+	for _, hole := range append(slices.Clip(c.Holes()), Span{Start: c.Size, End: c.Size}) {
 		if hole.Start > start {
 			spans = append(spans, Span{Start: start, End: hole.Start})
 		}
@@ -75,7 +83,7 @@ func (c Content) WriteFile(file *safefs.Node, blobs *blob.Store) error {
 			offset += int64(written)
 		}
 	}
-	if len(c.Holes) == 0 {
+	if len(c.Holes()) == 0 {
 		return nil
 	}
 	return file.Truncate(c.Size)

@@ -31,19 +31,20 @@ func (o Owners) Describe(dir *safefs.Dir, name string) (*Entry, error) {
 	case unix.S_IFREG:
 		entry.Content.Size = stat.Size
 	case unix.S_IFLNK:
+		entry.Rare = &Rare{}
 		if entry.Target, err = dir.Readlink(name); err != nil {
 			return nil, unlessMissing(err)
 		}
 	case unix.S_IFCHR, unix.S_IFBLK:
-		entry.Device, entry.Foreign = stat.Rdev, !o.Privileged()
+		entry.Rare, entry.Foreign = &Rare{Device: stat.Rdev}, !o.Privileged()
 	}
-	entry.Xattrs, err = dir.Xattrs(name)
-	if errors.Is(err, unix.EACCES) {
+	xattrs, err := dir.Xattrs(name)
+	if entry.SetXattrs(xattrs); errors.Is(err, unix.EACCES) {
 		entry.Foreign = true
 	} else if err != nil {
 		return nil, unlessMissing(err)
 	}
-	entry.Foreign = entry.Foreign || !o.CanOwn(entry) || slices.ContainsFunc(entry.Xattrs, namesUnmapped)
+	entry.Foreign = entry.Foreign || !o.CanOwn(entry) || slices.ContainsFunc(xattrs, namesUnmapped)
 	return entry, nil
 }
 
@@ -89,7 +90,7 @@ func (o Owners) SetAttributes(node *safefs.Node, entry *Entry) error {
 			return err
 		}
 	}
-	return node.SetXattrs(entry.Xattrs)
+	return node.SetXattrs(entry.More().Xattrs)
 }
 
 // SetTimes gives node the entry's access and modification times.

@@ -14,20 +14,40 @@ import (
 // Entry is all there is to restore about one path. Its fields are in the order
 // that wastes no space, since a million may be in memory.
 type Entry struct {
-	Mode    uint32         `cbor:"1,keyasint"` // type and permissions, as in st_mode
-	UID     uint32         `cbor:"2,keyasint,omitempty"`
-	GID     uint32         `cbor:"3,keyasint,omitempty"`
-	Foreign bool           `cbor:"11,keyasint,omitempty"` // this user could not make it again
-	Hashed  bool           `cbor:"-"`                     // Content is filled in
-	Torn    bool           `cbor:"-"`                     // it changed while it was being read
-	Atime   Time           `cbor:"4,keyasint"`
-	Mtime   Time           `cbor:"5,keyasint"`
-	Content Content        `cbor:"6,keyasint,omitempty"`
-	Target  string         `cbor:"7,keyasint,omitempty"`
-	Device  uint64         `cbor:"8,keyasint,omitempty"`
-	Xattrs  []safefs.Xattr `cbor:"9,keyasint,omitempty"`
-	Shared  *Inode         `cbor:"10,keyasint,omitempty"` // set when the inode has several names
-	Seen    Stamp          `cbor:"-"`
+	Mode    uint32  `cbor:"1,keyasint"` // type and permissions, as in st_mode
+	UID     uint32  `cbor:"2,keyasint,omitempty"`
+	GID     uint32  `cbor:"3,keyasint,omitempty"`
+	Foreign bool    `cbor:"11,keyasint,omitempty"` // this user could not make it again
+	Hashed  bool    `cbor:"-"`                     // Content is filled in
+	Torn    bool    `cbor:"-"`                     // it changed while it was being read
+	Atime   Time    `cbor:"4,keyasint"`
+	Mtime   Time    `cbor:"5,keyasint"`
+	Content Content `cbor:"6,keyasint,omitempty"`
+	Shared  *Inode  `cbor:"10,keyasint,omitempty"` // set when the inode has several names
+	Seen    Stamp   `cbor:"-"`
+	*Rare           // nil for most; read it through More
+}
+
+// Rare is what few entries have. Copies of an entry share it, so it is never changed.
+type Rare struct {
+	Target string         `cbor:"7,keyasint,omitempty"`
+	Device uint64         `cbor:"8,keyasint,omitempty"`
+	Xattrs []safefs.Xattr `cbor:"9,keyasint,omitempty"`
+}
+
+// More returns the entry's rare fields, whether or not it has any.
+func (e *Entry) More() Rare {
+	if e.Rare == nil {
+		return Rare{}
+	}
+	return *e.Rare
+}
+
+// SetXattrs replaces the entry's extended attributes.
+func (e *Entry) SetXattrs(xattrs []safefs.Xattr) {
+	if e.Rare != nil || len(xattrs) > 0 {
+		e.Rare = &Rare{e.More().Target, e.More().Device, xattrs}
+	}
 }
 
 // Time is a file time. It has a wider range than nanoseconds in 64 bits.
@@ -85,13 +105,13 @@ func (e *Entry) SameData(other *Entry) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
-	return e.Type() == other.Type() && e.Target == other.Target && e.Device == other.Device &&
+	return e.Type() == other.Type() && e.More().Target == other.More().Target && e.More().Device == other.More().Device &&
 		e.Content.Size == other.Content.Size && slices.Equal(e.Content.Chunks, other.Content.Chunks)
 }
 
 // SameAttributes compares mode, owner and extended attributes.
 func (e *Entry) SameAttributes(other *Entry) bool {
-	return e.Mode == other.Mode && e.UID == other.UID && e.GID == other.GID && slices.Equal(e.Xattrs, other.Xattrs)
+	return e.Mode == other.Mode && e.UID == other.UID && e.GID == other.GID && slices.Equal(e.More().Xattrs, other.More().Xattrs)
 }
 
 // Equivalent compares everything but times and links.
@@ -102,7 +122,8 @@ func (e *Entry) Equivalent(other *Entry) bool {
 // WithAttributesOf returns a copy of e with the mode, owner and extended attributes of other.
 func (e *Entry) WithAttributesOf(other *Entry) *Entry {
 	merged := *e
-	merged.Mode, merged.UID, merged.GID, merged.Xattrs = other.Mode, other.UID, other.GID, other.Xattrs
+	merged.Mode, merged.UID, merged.GID = other.Mode, other.UID, other.GID
+	merged.SetXattrs(other.More().Xattrs)
 	return &merged
 }
 

@@ -24,12 +24,12 @@ func FuzzManifest(f *testing.F) {
 	defer blobs.Close()
 	_, err = blobs.Refresh()
 	must(f, err)
-	dir := &Entry{Mode: unix.S_IFDIR | 0o755, Mtime: Time{Sec: -1, Nsec: 2}, Xattrs: []safefs.Xattr{{Name: "user.a", Value: "\x00"}}}
-	file := &Entry{Mode: unix.S_IFREG, UID: 1, Shared: &Inode{Links: 2}, Content: Content{Size: 9, Chunks: []Chunk{{ID: blob.Sum(nil)}}, Holes: []Span{{End: 4}}}}
+	dir := &Entry{Mode: unix.S_IFDIR | 0o755, Mtime: Time{Sec: -1, Nsec: 2}, Rare: &Rare{Xattrs: []safefs.Xattr{{Name: "user.a", Value: "\x00"}}}}
+	file := &Entry{Mode: unix.S_IFREG, UID: 1, Shared: &Inode{Links: 2}, Content: Content{Size: 9, Chunks: []Chunk{{ID: blob.Sum(nil)}}, Sparse: &[]Span{{End: 4}}}}
 	seed := []Change{
 		{Path: Root, Before: dir, After: dir, Incidental: true},
 		{Path: "a", Before: file, Twin: "\xff"},
-		{Path: "link", After: &Entry{Mode: unix.S_IFLNK, Target: "a"}, Overwrite: true},
+		{Path: "link", After: &Entry{Mode: unix.S_IFLNK, Rare: &Rare{Target: "a"}}, Overwrite: true},
 	}
 	saved, err := SaveManifest(blobs, seed)
 	must(f, err)
