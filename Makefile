@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 BIN ?= bin
+SHARE ?= $(BIN)/share
 FUZZTIME ?= 20s
 TOOLS := $(CURDIR)/.tools
 PROGRAMS := clawrun rollback clawrund clawrun-runc
@@ -13,7 +14,7 @@ HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build install uninstall demo test test-tools fuzz bench lint clean
+.PHONY: build manual install uninstall demo test test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -36,19 +37,25 @@ $(HUSKY):
 $(VITE):
 	npm install --silent --no-audit --no-fund --prefix $(@D) vite@$(VITE_VERSION)
 
-install: build
+manual:
+	CGO_ENABLED=0 go run -trimpath ./internal/manual $(SHARE)
+
+install: build manual
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(addprefix $(BIN)/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin/'
+	cd $(SHARE) && find . -type f -exec install -Dm 644 {} '$(abspath $(DESTDIR)$(PREFIX))/share/{}' \;
 
 uninstall:
 	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(PREFIX)/bin/$(program)')
+	cd '$(DESTDIR)$(PREFIX)' && rm -f $(foreach name,clawrun rollback,share/man/man1/$(name).1 share/bash-completion/completions/$(name) \
+		share/zsh/site-functions/_$(name) share/fish/vendor_completions.d/$(name).fish) share/man/man1/clawrun-*.1
 
 demo: build
 	@sh testdata/demo.sh $(BIN)
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ stand in for a release that speaks an earlier protocol.
-test-tools: build $(HUSKY) $(VITE)
+test-tools: build manual $(HUSKY) $(VITE)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json

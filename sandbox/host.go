@@ -61,7 +61,7 @@ func UserNamespaceError(cause error) error {
 	remedy := "allow them in the container's or service's seccomp profile (for Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)"
 	switch {
 	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
-		remedy = "give clawrund an AppArmor profile with the `userns` rule, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+		remedy = "run `clawrun doctor --apparmor | sudo tee /etc/apparmor.d/clawrund && sudo apparmor_parser -r /etc/apparmor.d/clawrund`"
 	case setting("kernel.unprivileged_userns_clone") == "0":
 		remedy = "run `sudo sysctl kernel.unprivileged_userns_clone=1`"
 	case setting("user.max_user_namespaces") == "0" || strings.Contains(cause.Error(), unix.ENOSPC.Error()):

@@ -57,7 +57,7 @@ func (j *job) next(argv []string, exitCode *int) record {
 		r.ID, r.Job, r.Started, r.Removed = fmt.Sprintf("%012x", rand.Uint64()>>16), j.first.ID, j.lastCut, nil
 	}
 	if argv != nil {
-		r.Argv, r.Job = argv, ""
+		r.Argv, r.Line, r.Job = argv, "", ""
 	}
 	if r.ExitCode = exitCode; j.contacts != nil {
 		r.Contacts = j.contacts()

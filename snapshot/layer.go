@@ -17,6 +17,8 @@ type Root struct {
 	// Hidden paths, in which a * stands for any part of a name, never enter the
 	// store. A command that would make, remove or replace one is in conflict.
 	Hidden []string `cbor:"3,keyasint,omitempty"`
+	// Transient marks a live root whose files are expected to vanish.
+	Transient bool `cbor:"4,keyasint,omitempty"`
 	// Disposable paths, which match at any depth, may be overwritten in a clash.
 	Disposable []string `cbor:"-"`
 	// Indexes are git's index files, which are compared by their entries in a clash.

@@ -53,15 +53,13 @@ const notesFile = "notes"
 
 // Record journals that the command op is starting on the real directories. A
 // mount below a root is a root of its own.
-func (s *Store) Record(op Operation, roots []string, watch Watcher) (*Recording, error) {
+func (s *Store) Record(op Operation, roots []Root, watch Watcher) (*Recording, error) {
 	if err := s.checkNewID(op.ID); err != nil && !s.isWithdrawn(op.ID) {
 		return nil, err
 	}
 	r := &Recording{store: s, watch: watch, job: job{store: s, first: newRecord(op), contacts: watch.Contacts}}
-	for _, root := range roots {
-		r.job.first.Layers = append(r.job.first.Layers, Root{Path: root})
-	}
-	w, err := s.Lock(op.Workspace, roots...)
+	r.job.first.Layers = roots
+	w, err := s.Lock(op.Workspace, r.job.first.otherRoots()...)
 	if err != nil {
 		return nil, err
 	}
@@ -242,6 +240,13 @@ func (r *Recording) Discard(reason string) {
 	r.release(true)
 }
 
+// Disown takes what is yet to be recorded out of its run, with a note of why.
+func (r *Recording) Disown(why string) {
+	r.store.live.Lock()
+	defer r.store.live.Unlock()
+	r.job.first.Run, r.job.first.Request, r.job.first.Intent = "", "", why
+}
+
 // Cut makes an operation of what has changed since the last cut. A segment with
 // neither changes nor an exit status is no operation, and has no ID. argv, if
 // set, is the command line that it belongs to.
@@ -281,7 +286,7 @@ func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, err
 	segments, parts := make([]*live.Segment, len(r.trees)), []part(nil)
 	for i := 0; i < len(r.trees) && err == nil; i++ {
 		if segments[i], err = r.trees[i].Read(); err == nil && len(segments[i].Changes) > 0 {
-			parts = append(parts, s.withRefreshes(part{root: r.trees[i].path, changes: segments[i].Changes}))
+			parts = append(parts, s.withRefreshes(part{r.trees[i].path, r.job.first.Layers[i].Transient, segments[i].Changes}))
 		}
 	}
 	next := r.job.next(argv, exitCode)

@@ -13,6 +13,7 @@ type Kind string
 const (
 	KindCommand  Kind = "command"
 	KindRollback Kind = "rollback"
+	KindEdit     Kind = "edit" // by an agent's own file tool
 )
 
 // State says where an operation stands.
@@ -48,6 +49,8 @@ type Operation struct {
 	Removed   []string // the variables that the command did not get
 	Dir       string   // where the command ran
 	Argv      []string
+	Line      string // what an agent wrote, if Argv has more around it
+	Request   string // the user's words that began its run
 	Intent    string
 	ExitCode  *int // nil until the command has ended, and if it was lost
 	Started   time.Time

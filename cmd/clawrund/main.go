@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/cli"
 	"clawrun/internal/daemon"
+	"clawrun/internal/scripted"
 	"clawrun/internal/tools"
 	"clawrun/sandbox"
 )
@@ -15,6 +17,11 @@ import (
 func main() {
 	tools.Run()
 	sandbox.RunHelper()
+	scripted.RunHelper()
+	daemon.RunHelper()
+	if len(os.Args) > 1 && os.Args[1] == cli.HeavyArgument {
+		os.Exit(cli.Clawrun(os.Args[1], os.Args[2:], heavy))
+	}
 
 	root := &cobra.Command{
 		Use:   "clawrund",
@@ -22,6 +29,7 @@ func main() {
 		Long: `Start clawrun's daemon in the background, unless it is running.
 
 There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
+		Version:           cli.Version(),
 		Args:              cobra.NoArgs,
 		RunE:              func(*cobra.Command, []string) error { return daemon.Launch() },
 		SilenceErrors:     true,

@@ -64,11 +64,16 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if request.OwnDir != "" {
+		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
+	}
 	plan := &Plan{Profile: profile, Command: request.Command}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.offerTools(granted)
 	plan.quietGit()
-	plan.Command.Setenv("CLAWRUN_OP", request.ID)
+	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
+		plan.Command.Setenv(wire.RunVariable, request.Run)
+	}
 	plan.Sandbox = sandbox.Spec{
 		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),
 		Network:  func() reach.Network { return network(profile.Network, p.grants.Of(places.Workspace)) },

@@ -16,6 +16,7 @@ import (
 
 type runOptions struct {
 	workspace, profile, opIDFile, intent string
+	session                              string
 	dryRun, live                         bool
 	timeout                              time.Duration
 }
@@ -23,7 +24,8 @@ type runOptions struct {
 func rootCommand(options *runOptions) *cobra.Command {
 	root := &cobra.Command{
 		Use:     "clawrun",
-		Version: version(),
+		Version: Version(),
+		Short:   "Run an agent's commands confined, and undo any of them",
 		Long: `Run a command with your processes, browser and secrets out of its reach, and
 keep what is needed to undo its changes to the workspace.
 
@@ -36,10 +38,11 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
 125 (clawrun failed or was misused), 126 (cannot execute), 127 (not found).`,
 		Example: `  clawrun -- git clean -fdx
   clawrun log
-  rollback 7f3a9c21d04e`,
+  rollback 7f3a9c21d04e
+  clawrun setup claude`,
 	}
 	flags := root.Flags()
-	flags.StringVar(&options.workspace, "workspace", "", "the `DIR` that the command may change (default: the nearest one upwards that holds .git, else this one)")
+	flags.StringVar(&options.workspace, "workspace", "", "the `DIR` that the command may change (default: the recorded root or the run's, else the nearest one upwards that holds .git, else this one)")
 	flags.StringVar(&options.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
 	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
 	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
@@ -49,8 +52,8 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
 	return root
 }
 
-// version is the tag or commit that go build found.
-func version() string {
+// Version is the tag or commit that go build found.
+func Version() string {
 	if build, known := debug.ReadBuildInfo(); known {
 		return build.Main.Version
 	}
@@ -94,6 +97,8 @@ func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool,
 	rest := args[own:]
 	switch {
 	case len(rest) == 0:
+	case len(rest) == 1 && isLine(rest[0]):
+		rest = []string{"-c", rest[0]}
 	case rest[0] == "--" && len(rest) == 1:
 		return nil, false, misusedRun("no command follows --")
 	case rest[0] == "--":

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,7 @@ import (
 const (
 	exitConflict = 1
 	exitDamaged  = 1
+	exitUnmet    = 1
 	exitUsage    = 2
 	exitHeld     = 75
 	exitDenied   = 77
@@ -33,6 +35,7 @@ type app struct {
 	// misuse is the exit status for bad usage. It is 125 wherever a command's own
 	// status could be taken for it.
 	misuse int
+	heavy  *Heavy
 	status int // of a verb that has printed its answer
 
 	colours  when
@@ -42,38 +45,68 @@ type app struct {
 
 func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFailed} }
 
-// Clawrun runs the program clawrun, and returns its exit status.
-func Clawrun(args []string) int {
+// Clawrun runs the program clawrun, under any name, and returns its exit status. heavy is nil but in clawrund.
+func Clawrun(name string, args []string, heavy *Heavy) int {
 	client.RunLingering()
-	a := newApp()
-	options := &runOptions{}
+	a, options := newApp(), &runOptions{}
+	a.heavy = heavy
 	root := rootCommand(options)
-	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
-		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
-		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand())
-	if len(args) > 0 && slices.Contains([]string{"rollback", "undo", "redo"}, args[0]) {
-		a.misuse = exitUsage
-	}
-	isVerb := func(verb *cobra.Command) bool { return verb.Name() == args[0] }
-	if len(args) > 0 && (slices.ContainsFunc(root.Commands(), isVerb) || args[0] == "help" || args[0] == "--help" || args[0] == "--version" || slices.Equal(args, []string{"-h"})) {
+	var code int
+	var err error
+	if argv, is := asShell(name, args); is {
+		code, err = options.run(root.Flags(), argv, true)
+	} else if a.takesVerb(root, args) {
 		return a.execute(root, args)
+	} else {
+		code, err = options.parseAndRun(root.Flags(), args)
 	}
-	code, err := options.run(root.Flags(), args)
 	if err != nil {
 		return a.report(err)
 	}
 	return code
 }
 
+// takesVerb reports whether args are for cobra. A command to run does not pay for making the verbs.
+func (a *app) takesVerb(root *cobra.Command, args []string) bool {
+	switch {
+	case len(args) == 0:
+		return false
+	case args[0] == "--help", args[0] == "--version", slices.Equal(args, []string{"-h"}):
+	case strings.HasPrefix(args[0], "-"):
+		return false
+	case slices.Contains([]string{"rollback", "undo", "redo"}, args[0]):
+		a.misuse = exitUsage
+	}
+	a.addVerbs(root)
+	return args[0] == "help" || args[0] == "completion" || strings.HasPrefix(args[0], "-") || strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) ||
+		slices.ContainsFunc(root.Commands(), func(verb *cobra.Command) bool { return verb.Name() == args[0] })
+}
+
+func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
+	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
+		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
+		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
+		a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(), a.asCommand(root))
+	return root
+}
+
 // Rollback runs the program rollback, and returns its exit status.
 func Rollback(args []string) int {
 	a := newApp()
 	a.misuse = exitUsage
-	return a.execute(a.rollbackCommand(), args)
+	root := a.rollbackCommand()
+	root.Version = Version()
+	return a.execute(root, args)
+}
+
+// Programs describes clawrun and rollback, for their manuals.
+func Programs() []*cobra.Command {
+	return []*cobra.Command{newApp().addVerbs(rootCommand(&runOptions{})), newApp().rollbackCommand()}
 }
 
 func (a *app) execute(root *cobra.Command, args []string) int {
-	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	root.SilenceErrors, root.SilenceUsage = true, true
+	addCompletions(root)
 	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra would read os.Args
 	root.SetFlagErrorFunc(func(verb *cobra.Command, err error) error { return misused(verb, "%v", err) })
 	if err := a.flush(root.Execute()); err != nil {
@@ -122,7 +155,17 @@ func (a *app) printJSON(value any) error {
 
 // verb completes a subcommand that prints data and takes no argument, or one ID.
 func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
-	return a.verbAnywhere(command, takesID, func(daemon client.Client, ref wire.Ref) error {
+	return a.outside(a.withJSON(command), takesID, run)
+}
+
+func (a *app) withJSON(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return command
+}
+
+// outside is verb for one that need not print data.
+func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+	return withDaemon(command, takesID, func(daemon client.Client, ref wire.Ref) error {
 		if daemon.Inside {
 			return wire.Fail(wire.Denied, "%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
 		}
@@ -132,7 +175,10 @@ func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client,
 
 // verbAnywhere is verb for one that works inside a command too.
 func (a *app) verbAnywhere(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
-	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return withDaemon(a.withJSON(command), takesID, run)
+}
+
+func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
 	if command.Args == nil {
 		command.Args = func(_ *cobra.Command, args []string) error {
 			switch {

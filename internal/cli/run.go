@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -20,12 +21,23 @@ import (
 	"clawrun/sandbox/command"
 )
 
-// run runs a command, and returns its exit status.
-func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
+// parseAndRun runs the command that args give, and returns its exit status.
+func (o *runOptions) parseAndRun(flags *pflag.FlagSet, args []string) (int, error) {
 	argv, viaBash, err := parseRun(flags, args)
 	if err != nil {
 		return 0, err
 	}
+	return o.run(flags, argv, viaBash)
+}
+
+// standIn returns a request with all that decides what a command may reach, and no command.
+func standIn(daemon client.Client, here workspace.Surroundings, named, profile string) (request wire.Run, err error) {
+	request = wire.Run{ID: wire.NewID(), Command: command.Spec{Dir: here.Dir, Env: os.Environ()}, Profile: chosenProfile(profile), Profiles: daemon.Home.Profiles()}
+	request.Workspace, _, err = chooseWorkspace(here, named)
+	return request, err
+}
+
+func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int, error) {
 	spec := command.Spec{Argv: argv}
 	if viaBash {
 		spec.Program = systemBash()
@@ -41,14 +53,18 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	spec.Dir = here.Dir
-	request := wire.Run{
-		ID: wire.NewID(), Command: spec, Profile: chosenProfile(o.profile), Profiles: daemon.Home.Profiles(),
-		Intent: o.intent, DryRun: o.dryRun, Live: o.live, Timeout: o.timeout,
-	}
-	var unsuitable string
-	if request.Workspace, unsuitable, err = chooseWorkspace(here, o.workspace); err != nil {
+	own := ownSession(daemon, o.session, here)
+	here.Pinned, spec.Dir = own.Workspace, here.Dir
+	request, err := standIn(daemon, here, o.workspace, o.profile)
+	if err != nil {
 		return 0, err
+	}
+	request.Command, request.OwnDir = spec, snapshotDir(argv)
+	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun, o.live, o.timeout
+	applySession(&request, own)
+	// The link may be out of the command's sight.
+	if isSelf(os.Getenv("SHELL")) {
+		_ = os.Setenv("SHELL", systemBash())
 	}
 
 	if err := o.writeID(request.ID); err != nil {
@@ -66,9 +82,9 @@ func (o *runOptions) run(flags *pflag.FlagSet, args []string) (int, error) {
 	if reply.Ran.Obstacles != nil {
 		op := reply.Ran.Operation
 		line := hint.Failure{
-			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Home: here.Home, Removed: op.RemovedEnv, Profile: op.Profile, Quote: display.Word,
+			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile, Quote: display.Word,
 		}.Line()
-		if unsuitable != "" && line == "" {
+		if _, unsuitable := here.Find(); request.Workspace == "" && line == "" {
 			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)
 		}
 		if line != "" {
@@ -87,7 +103,14 @@ func surroundings(daemon client.Client) (workspace.Surroundings, error) {
 	if err != nil {
 		err = fmt.Errorf("the current directory is gone (%w); change to one that exists", err)
 	}
-	return workspace.Surroundings{Dir: dir, Home: os.Getenv("HOME"), Path: os.Getenv("PATH"), State: string(daemon.Home)}, err
+	return surroundingsAt(daemon, dir), err
+}
+
+func surroundingsAt(daemon client.Client, dir string) workspace.Surroundings {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	return workspace.Surroundings{Dir: dir, Home: os.Getenv("HOME"), Path: os.Getenv("PATH"), State: string(daemon.Home), Roots: workspace.ReadRoots(daemon.Home.Roots())}
 }
 
 // chooseWorkspace returns the workspace, or "" and what the current directory is instead.
@@ -140,16 +163,6 @@ func showProgress(reply wire.Reply, rawTerminal bool) {
 			fmt.Fprint(os.Stderr, "\r")
 		}
 	}
-}
-
-// systemBash looks past PATH, where an agent's "bash" may be clawrun itself.
-func systemBash() string {
-	for _, path := range []string{"/bin/bash", "/usr/bin/bash"} {
-		if _, err := os.Stat(path); err == nil {
-			return path
-		}
-	}
-	return "bash"
 }
 
 // insideSandbox does not rest on the variable alone, which can leak out of a

@@ -44,8 +44,9 @@ func (a *app) printOperation(op wire.Operation) {
 		field(map[bool]string{true: "command"}[i == 0], line)
 	}
 	if line := display.CommandLine(op.Argv); line != op.Command && (len(op.Argv) == 0 || strings.TrimSpace(op.Argv[len(op.Argv)-1]) != op.Command) {
-		field("run as", line)
+		field("run as", shorten(line))
 	}
+	field("request", op.Request)
 	field("intent", op.Intent)
 	field("workspace", op.Workspace)
 	if op.Dir != op.Workspace {

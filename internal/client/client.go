@@ -211,6 +211,14 @@ func (c Client) Jobs() ([]wire.Job, error) {
 	return reply.Jobs, err
 }
 
+// AbandonEdits ends the open edits of an agent's session, without starting the daemon.
+func (c Client) AbandonEdits(session string) error {
+	if _, err := c.askIfRunning(wire.Request{Edit: &wire.Edit{Step: wire.EditAbandoned, Session: session}}); !errors.Is(err, ErrNotRunning) {
+		return err
+	}
+	return nil
+}
+
 // Stop ends the daemon, and waits until it is gone. It sends a signal, not a
 // message, so that it works on a daemon of any release.
 func (c Client) Stop() error {

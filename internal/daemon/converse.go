@@ -44,7 +44,7 @@ func (d *daemon) converse(ctx context.Context, socket int) {
 		reply, err = d.run(ctx, conn, request.Run, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	default:
 		ipc.CloseAll(passed)
-		reply, err = d.answer(ctx, conn, request)
+		reply, err = d.answer(ctx, conn, request, int(peer.Pid))
 	}
 	if ctx.Err() != nil {
 		conn.SetDeadline(time.Now().Add(patience))
@@ -84,11 +84,13 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 		_ = conn.Send(progress)
 	}
 	caller.Send = func(reply wire.Reply) error { return conn.Send(reply) }
-	caller.Detach = func() (context.Context, func()) {
-		d.activity.begin()
-		return d.leaving, d.activity.end
-	}
+	caller.Detach = d.hold
 	return d.service.Run(ctx, request, caller)
+}
+
+func (d *daemon) hold() (stopping context.Context, done func()) {
+	d.activity.begin()
+	return d.leaving, d.activity.end
 }
 
 // givesWay reports whether the daemon leaves at once, for a client that has a newer
@@ -105,8 +107,10 @@ func (d *daemon) givesWay(request wire.Request) bool {
 	return true
 }
 
-func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request) (wire.Reply, error) {
+func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request, callerPID int) (wire.Reply, error) {
 	switch {
+	case request.Edit != nil:
+		return wire.Reply{}, d.service.Edit(request.Edit, callerPID, d.hold)
 	case request.Jobs:
 		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
 	case request.Allow != nil:
@@ -121,7 +125,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request)
 	default:
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		return d.service.Answer(ctx, request, func(reply wire.Reply) error {
+		return d.service.Answer(ctx, request, callerPID, func(reply wire.Reply) error {
 			err := conn.Send(reply)
 			if err != nil {
 				cancel(errClientGone)

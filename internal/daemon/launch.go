@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -120,20 +121,46 @@ func spawn(options Options) (io.Reader, error) {
 		"--uid", strconv.Itoa(options.UID), "--gid", strconv.Itoa(options.GID), "--idle-timeout", options.IdleTimeout.String())
 	serve.Dir, serve.Env = "/", []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
 	serve.Stdout, serve.Stderr, serve.ExtraFiles = log, log, []*os.File{announce}
-	serve.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if options.UID == 0 && canMount() == nil {
-		return ready, serve.Start()
+	return ready, startPrivileged(serve)
+}
+
+// startPrivileged makes a process root of a one-ID namespace, unless it would be the real root. So the
+// daemon can run runc, and can read and restore the user's own files whatever their modes. It stays in
+// the host's mount namespace, and always sees workspaces as the user does.
+func startPrivileged(process *exec.Cmd) error {
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if os.Geteuid() == 0 && canMount() == nil {
+		return process.Start()
 	}
-	// As root of a one-ID namespace, the daemon can run runc, and can read and
-	// restore the user's own files whatever their modes. It stays in the host's
-	// mount namespace, so it always sees workspaces as the user does.
-	serve.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
-	serve.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: options.UID, Size: 1}}
-	serve.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: options.GID, Size: 1}}
-	if err := serve.Start(); err != nil {
-		return nil, sandbox.UserNamespaceError(errors.Unwrap(err))
+	process.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
+	process.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	process.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	if err := process.Start(); err != nil {
+		return sandbox.UserNamespaceError(errors.Unwrap(err))
 	}
-	return ready, nil
+	return nil
+}
+
+const probeName = "clawrun-probe"
+
+// TryUserNamespace starts a process as the daemon would be, which makes a namespace as a task does.
+func TryUserNamespace() error {
+	self, err := os.Executable()
+	probe := &exec.Cmd{Path: self, Args: []string{probeName}}
+	if err = cmp.Or(err, startPrivileged(probe)); err == nil && probe.Wait() != nil {
+		err = sandbox.UserNamespaceError(syscall.Errno(probe.ProcessState.ExitCode()))
+	}
+	return err
+}
+
+// RunHelper does not return in the process that TryUserNamespace starts. Its status is an errno.
+func RunHelper() {
+	if os.Args[0] != probeName {
+		return
+	}
+	nested := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"clawrund", "--version"}, SysProcAttr: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}}
+	errno, _ := errors.AsType[syscall.Errno](cmp.Or(hasCapabilities(), nested.Run()))
+	os.Exit(int(errno))
 }
 
 // canMount tries the right to mount on a context that is never used.

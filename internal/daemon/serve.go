@@ -113,7 +113,11 @@ func (d *daemon) open() (lock *os.File, err error) {
 		return nil, err
 	}
 	service.LiveCommands, service.OneID = mode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
-	service.Settings = d.Settings
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	service.Settings, service.Programs = d.Settings, filepath.Dir(self)
 	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{

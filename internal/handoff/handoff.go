@@ -55,6 +55,15 @@ func (m *Memory) Begin(argv []string, tempDir, scratch string, excluded []string
 	return t, nil
 }
 
+// Carries reports whether a path without symlinks is one that would be handed off.
+func Carries(name string) bool {
+	if sharedDirOf(name) == "" {
+		return false
+	}
+	_, usable := hostFile(name)
+	return usable && isExchange(name)
+}
+
 func isOwn(stat *unix.Stat_t) bool { return int(stat.Uid) == os.Geteuid() }
 
 // hostFile reports whether the host has the user's own regular file at a path, or

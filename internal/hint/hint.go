@@ -21,12 +21,12 @@ import (
 // Failure is all that is known of a command that failed.
 type Failure struct {
 	wire.Obstacles
-	Argv      []string
-	Errors    string // the end of its stderr
-	Dir, Home string
-	Removed   []string // variables
-	Profile   string
-	Quote     func(word string) string // for a shell
+	Argv    []string
+	Errors  string // the end of its stderr
+	Dir     string
+	Removed []string // variables
+	Profile string
+	Quote   func(word string) string // for a shell
 }
 
 // Line returns the hint, or "".

@@ -58,7 +58,7 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 			return name + " is clawrun's own state, which commands never see; read it outside clawrun"
 		case slices.Contains(f.Redacted, name) && f.match(`(?i)auth|401|403|token|password`) != nil:
 			return f.allow("took the credentials out of "+name, "path", name)
-		case f.isHidden(name):
+		case f.Hides(name):
 			return f.allow(name+" is hidden from commands, as it may hold secrets", "path", name)
 		case f.isHostScratch(name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
 			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are carried in", "path", "--read", name)
@@ -70,19 +70,6 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 func (f Failure) isHostScratch(name string) bool {
 	return safefs.WithinAny(path.Dir(name), []string{"/tmp", "/var/tmp"}) && !safefs.WithinAny(name, slices.Concat(f.Roots, f.Shown, []string{f.Home})) &&
 		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) }) && !strings.Contains(strings.Join(f.Argv, " "), name)
-}
-
-// isHidden goes by the nearest of the paths that hide or show.
-func (f Failure) isHidden(name string) bool {
-	for dir := name; dir != "/"; dir = path.Dir(dir) {
-		if slices.Contains(f.Shown, dir) {
-			return false
-		}
-		if slices.Contains(f.Hidden, dir) {
-			return true
-		}
-	}
-	return false
 }
 
 // readOnly leaves a command without a workspace to the hint that it gets anyway.

@@ -68,6 +68,21 @@ func (d Dir) Profiles() string { return filepath.Join(d.configuration(), "profil
 // Settings returns the file that says how much history to keep.
 func (d Dir) Settings() string { return filepath.Join(d.configuration(), "settings.toml") }
 
+// AgentsDir lies beside the settings, and holds the shell and plugins that agents are pointed at.
+const AgentsDir = "agents"
+
+// Agents returns that directory.
+func (d Dir) Agents() string { return filepath.Join(d.configuration(), AgentsDir) }
+
+// Roots returns the file that lists the agents' projects.
+func (d Dir) Roots() string { return filepath.Join(d.Agents(), "roots") }
+
+// Setups returns the directory of the agents' files as they were before their set-up.
+func (d Dir) Setups() string { return filepath.Join(string(d), "setup") }
+
+// Sessions returns the directory of what hooks leave for commands.
+func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
+
 // Socket returns the daemon's address.
 func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }
 

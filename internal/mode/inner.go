@@ -9,6 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"clawrun/sandbox/command"
 )
 
 // Inner returns the line that a shell is given to run, without what an agent has
@@ -27,6 +29,31 @@ func Inner(argv []string) (string, bool) {
 		line = u.wrapped[0]
 	}
 	return strings.TrimSpace(line), found
+}
+
+// ClaudesLine returns the model's own line in a command of Claude Code's, or "". That
+// wrapper does too much for Inner to vouch for it, but always ends the same way.
+func ClaudesLine(spec *command.Spec) string {
+	line, found := lineOf(spec.Argv)
+	if !found || spec.Getenv("CLAUDECODE") == "" || !strings.Contains(line, "pwd -P") {
+		return ""
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return ""
+	}
+	whole, isList := file.Stmts[0].Cmd.(*syntax.BinaryCmd)
+	if !isList || !strings.HasPrefix(line[whole.Y.Pos().Offset():], "pwd -P") {
+		return ""
+	}
+	last, u := whole.X, unwrapping{line: line}
+	if list, isList := last.Cmd.(*syntax.BinaryCmd); isList {
+		last = list.Y
+	}
+	if call, isCall := last.Cmd.(*syntax.CallExpr); isCall {
+		u.call(call.Args)
+	}
+	return strings.TrimSpace(strings.Join(u.wrapped, ""))
 }
 
 // lineOf is shellLine for a shell with no arguments after its line.
@@ -50,7 +77,8 @@ var wrapperCommands = []string{":", "true", "shopt", "set", "setopt", "unalias",
 // The files that agents' wrappers write, and those that they source.
 const (
 	wrapperOutputs = `^/dev/null$|^/(.*/)?(claude-\w+-cwd|gemini-shell-\w+/bgpids\.tmp|shell_pgrep_\w+\.tmp)$`
-	wrapperScripts = `^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/)`
+	geminisTrap    = `trap 'jobs -p > "$_bgpids_file"' EXIT` + "\n"
+	wrapperScripts = `^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/|openclaw[^/]*/cache/shell-snapshots/)`
 )
 
 func isOneOf(pattern, file string) bool {
@@ -123,7 +151,8 @@ func writesFile(redirect *syntax.Redirect) bool {
 func (u *unwrapping) group(list []*syntax.Stmt, opening, closing syntax.Pos) {
 	inner := unwrapping{line: u.line}
 	if inner.statements(list); inner.plain+len(inner.wrapped) > 0 {
-		u.wrapped = append(u.wrapped, strings.TrimSuffix(strings.TrimSpace(u.line[opening.Offset()+1:closing.Offset()]), ";"))
+		text := strings.TrimPrefix(strings.TrimSpace(u.line[opening.Offset()+1:closing.Offset()]), geminisTrap)
+		u.wrapped = append(u.wrapped, strings.TrimSuffix(text, ";"))
 	}
 }
 
@@ -157,6 +186,8 @@ func (u *unwrapping) call(words []*syntax.Word) {
 	case argv == nil, slices.Contains(wrapperCommands, argv[0]) && !runsArgument(argv):
 		u.harmless++
 	case (argv[0] == "source" || argv[0] == ".") && len(argv) == 2 && isOneOf(wrapperScripts, argv[1]):
+		u.harmless++
+	case len(argv) == 4 && argv[0] == "[" && argv[1] == "-r":
 		u.harmless++
 	case argv[0] == "eval":
 		u.wrapped = append(u.wrapped, strings.TrimSuffix(strings.Join(argv[1:], " "), " < /dev/null"))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"path"
-	"slices"
 	"sync"
 	"time"
 
@@ -26,8 +25,16 @@ type asker struct {
 }
 
 // Answer serves the user's requests about history. send gets the replies before the last.
-func (s *Service) Answer(ctx context.Context, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
-	return s.answer(ctx, nil, request, send)
+func (s *Service) Answer(ctx context.Context, request wire.Request, callerPID int, send func(wire.Reply) error) (wire.Reply, error) {
+	if request.As == nil {
+		return s.answer(ctx, nil, request, send)
+	}
+	c, err := s.visit(request.As, callerPID)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer c.slot.Release()
+	return s.answer(ctx, c, request, send)
 }
 
 func (s *Service) answer(ctx context.Context, inside *execution, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
@@ -38,9 +45,22 @@ func (s *Service) answer(ctx context.Context, inside *execution, request wire.Re
 		if reply.Output != nil {
 			stop()
 		}
-		return send(reply)
+		return send(a.censor(reply))
 	}
 	s.Flush()
+	reply, err := a.answer(ctx, request)
+	return a.censor(reply), err
+}
+
+// censor keeps the user's words from commands: they may be meant for another agent, and hold secrets.
+func (a asker) censor(reply wire.Reply) wire.Reply {
+	for i := 0; i < len(reply.Operations) && a.inside != nil; i++ {
+		reply.Operations[i].Request = ""
+	}
+	return reply
+}
+
+func (a asker) answer(ctx context.Context, request wire.Request) (wire.Reply, error) {
 	switch {
 	case request.Log != nil:
 		return a.log(request.Log)
@@ -50,7 +70,7 @@ func (s *Service) answer(ctx context.Context, inside *execution, request wire.Re
 		return a.diff(request.Diff)
 	case request.Rollback != nil:
 		return a.rollback(request.Rollback)
-	case inside != nil:
+	case a.inside != nil:
 		return wire.Reply{}, wire.Fail(wire.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:
 		return a.approve(*request.Approve)
@@ -101,12 +121,7 @@ func (a asker) reach() func(absolute string) bool {
 	_, redacted := a.inside.slot.Withheld()
 	hidden := append(a.inside.hiddenInRoots(), redacted...)
 	return func(absolute string) bool {
-		for dir := absolute; dir != "/"; dir = path.Dir(dir) {
-			if slices.ContainsFunc(hidden, func(pattern string) bool { return safefs.Matches(pattern, dir) }) {
-				return false
-			}
-		}
-		return safefs.WithinAny(absolute, a.inside.plan.Sandbox.Files.Roots)
+		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, a.inside.plan.Sandbox.Files.Roots)
 	}
 }
 

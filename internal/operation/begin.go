@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clawrun/internal/mode"
+	"clawrun/internal/session"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
 	"clawrun/sandbox"
@@ -15,19 +16,31 @@ import (
 	"clawrun/snapshot"
 )
 
-// admit gets the task first, so that a command that cannot be confined leaves no trace.
-func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err error) {
-	c := &execution{service: s, request: request, caller: caller, text: mode.Read(request.Command.Argv)}
+// visit works out what a command may reach, and gets its task. Release the slot afterwards.
+func (s *Service) visit(request *wire.Run, callerPID int) (_ *execution, err error) {
+	c := &execution{service: s, request: request}
 	if _, err := s.LoadSettings(); err != nil {
 		return nil, err
 	}
 	if c.plan, err = s.Planner.Plan(request); err != nil {
 		return nil, err
 	}
-	c.plan.Sandbox.Caller = caller.PID
-	if c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox); err != nil {
+	c.plan.Sandbox.Caller = callerPID
+	c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox)
+	return c, err
+}
+
+// admit gets the task first, so that a command that cannot be confined leaves no trace.
+func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
+	c, err := s.visit(request, caller.PID)
+	if err != nil {
 		return nil, err
 	}
+	argv := request.Command.Argv
+	if c.line = mode.ClaudesLine(&request.Command); c.line != "" {
+		argv = []string{"bash", "-c", c.line}
+	}
+	c.caller, c.text = caller, mode.Read(argv)
 	// The command must find what the staged jobs have written.
 	s.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
 	if err = c.carryIn(); err == nil {
@@ -40,15 +53,22 @@ func (s *Service) admit(request *wire.Run, caller Caller) (_ *execution, err err
 	return c, nil
 }
 
-func (c *execution) carryIn() (err error) {
+// notScratch returns what the view shows or hides, which even in /tmp is not the task's own.
+func (c *execution) notScratch() []string {
 	view := c.plan.Sandbox.Files
 	hidden, _ := c.slot.Withheld()
-	// What the view shows or hides there is not the task's own.
 	excluded := slices.Concat(view.Roots, view.Readable, hidden)
+	if view.RealCaches {
+		excluded = append(excluded, slices.DeleteFunc(slices.Concat(view.Caches, view.Prefixes), func(dir string) bool { return dir == "/tmp" || dir == "/var/tmp" })...)
+	}
 	if home := path.Clean(view.Home); home != "/" && home != "/tmp" && home != "/var/tmp" {
 		excluded = append(excluded, home)
 	}
-	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), excluded)
+	return excluded
+}
+
+func (c *execution) carryIn() (err error) {
+	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), c.notScratch())
 	return err
 }
 
@@ -67,9 +87,13 @@ func (c *execution) whyNotLive() error {
 }
 
 func (c *execution) wantsLive(interactive bool) bool {
-	c.serves.Store(c.text.Matches(c.plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()))
+	c.serves.Store(c.text.Matches(c.plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()) || c.inBackground())
 	place := mode.Place{Dir: c.request.Command.Dir, Roots: c.plan.Sandbox.Files.Roots, Outputs: c.request.Outputs, OneID: c.service.OneID}
 	return interactive || c.text.Detaches || c.text.RollsBack || c.serves.Load() || place.NeedsRealFiles(c.text)
+}
+
+func (c *execution) inBackground() bool {
+	return len(c.request.Background) > 0 && slices.Contains(c.request.Background, session.Key(commandOf(c.operation(""))))
 }
 
 func (c *execution) key() string { return c.text.Key(c.request.Command.Dir) }
@@ -122,11 +146,10 @@ func (c *execution) discard(cause error) {
 func (c *execution) operation(runs snapshot.Mode) snapshot.Operation {
 	return snapshot.Operation{
 		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
-		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent, Run: c.run(),
+		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent, Run: c.request.Run,
+		Line: c.line, Request: c.request.Request,
 	}
 }
-
-func (c *execution) run() string { return c.request.Command.Getenv(wire.RunVariable) }
 
 func unrecorded(cause error) error {
 	return fmt.Errorf("it could not be recorded (%w); %s", cause, remedyFor(cause))
@@ -158,9 +181,16 @@ func (c *execution) beginStaged(work sandbox.Work) (err error) {
 	return err
 }
 
-func (c *execution) beginLive(work sandbox.Work) (err error) {
+func (c *execution) liveRoots() (roots []snapshot.Root) {
 	below, _ := c.slot.MountsBelow()
-	if c.recording, err = c.service.Store.Record(c.operation(snapshot.ModeLive), slices.Concat(c.plan.Sandbox.Files.Roots, below), c); err != nil {
+	for _, dir := range slices.Concat(c.plan.Sandbox.Files.Roots, below) {
+		roots = append(roots, snapshot.Root{Path: dir})
+	}
+	return roots
+}
+
+func (c *execution) beginLive(work sandbox.Work) (err error) {
+	if c.recording, err = c.service.Store.Record(c.operation(snapshot.ModeLive), c.liveRoots(), c); err != nil {
 		return unrecorded(err)
 	}
 	guarded := c.newGuardedRecorder()

@@ -2,6 +2,7 @@ package operation
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,6 +32,9 @@ func (a asker) log(query *wire.Log) (reply wire.Reply, err error) {
 		if len(reply.Operations) == query.Limit {
 			break
 		}
+		if a.inside != nil {
+			op.Request = "" // nor may a search give it away
+		}
 		if isAsking := a.inside != nil && op.ID == a.inside.request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
 			continue
 		}
@@ -58,7 +62,7 @@ func matches(op snapshot.Operation, query *wire.Log) bool {
 	if query.Run != "" && op.Run != query.Run || query.Deleted && op.Summary.Deleted == 0 || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
 		return false
 	}
-	return query.Text == "" || slices.ContainsFunc([]string{strings.Join(op.Argv, " "), commandOf(op.Argv), op.Intent}, func(text string) bool {
+	return query.Text == "" || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), commandOf(op), op.Intent, op.Request}, func(text string) bool {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Text))
 	})
 }

@@ -3,8 +3,10 @@ package operation
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
+	"clawrun/internal/home"
 	"clawrun/internal/policy"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
@@ -42,10 +44,19 @@ func (c *execution) couldBeLive() bool {
 	return len(c.plan.Sandbox.Files.Roots) > 0 && c.whyNotLive() == nil
 }
 
+// ownFiles returns the settings and the programs, which agents run outside the sandbox.
+func (s *Service) ownFiles() []string {
+	own := []string{s.Settings, path.Join(path.Dir(s.Settings), home.AgentsDir)}
+	for _, name := range []string{"clawrun", "clawrund", "clawrun-runc", "rollback"} {
+		own = append(own, path.Join(s.Programs, name))
+	}
+	return own
+}
+
 func (c *execution) scope() policy.Scope {
 	return policy.Scope{
 		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
-		Settings: append([]string{c.request.Profiles, c.service.Settings}, c.plan.Profile.Files...), SearchPath: c.plan.Sandbox.SearchPath,
+		Settings: append(c.service.ownFiles(), append([]string{c.request.Profiles}, c.plan.Profile.Files...)...), SearchPath: c.plan.Sandbox.SearchPath,
 	}
 }
 

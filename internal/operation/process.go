@@ -89,7 +89,7 @@ func (c *execution) obstacles(denials []reach.Denial) *wire.Obstacles {
 	hidden, redacted := c.slot.Withheld()
 	return &wire.Obstacles{
 		Denials: denials, Mode: reach.Mode(c.plan.Profile.Network.Mode), Processes: c.plan.Profile.Limits.Processes,
-		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches,
+		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
 		CouldBeLive: c.recording == nil && c.couldBeLive(),
 		Signs:       c.service.Grants.Of(c.request.Workspace).Has(wire.GrantSigning),
 	}

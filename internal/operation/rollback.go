@@ -67,7 +67,7 @@ func (r *reversal) checkRequest() error {
 	case r.inside.request.DryRun && !r.request.DryRun:
 		return wire.Fail(wire.Denied, "a dry run keeps nothing, so it cannot roll back; give --dry-run to the rollback too")
 	default:
-		r.request.Run = r.inside.run()
+		r.request.Run = r.inside.request.Run
 	}
 	r.options.Merge = r.request.Merge
 	return nil

@@ -34,12 +34,14 @@ type Service struct {
 	LiveCommands *mode.Memory
 	Sealed       []string // the state directories
 	Settings     string   // the path of their file
+	Programs     string   // the directory of clawrun's own
 	OneID        bool     // the user is not root
 
 	history  atomic.Pointer[settings.History]
 	handoffs handoff.Memory
 	mu       sync.Mutex
 	running  []*execution
+	edits    []*edit
 	notes    map[string][]string // from jobs, for each workspace's next command
 }
 
@@ -64,6 +66,7 @@ type execution struct {
 	service *Service
 	request *wire.Run
 	caller  Caller
+	line    string // what the agent wrote, if that is known
 	text    mode.Text
 	plan    *access.Plan
 	slot    *sandbox.Slot

@@ -78,7 +78,7 @@ func (a asker) check(ctx context.Context) (wire.Reply, error) {
 	}
 	for _, damage := range checked.Damage {
 		op, _ := a.Store.Find(damage.ID) // its every record may be lost
-		view.Damage = append(view.Damage, wire.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: commandOf(op.Argv), Paths: damage.Paths})
+		view.Damage = append(view.Damage, wire.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: commandOf(op), Paths: damage.Paths})
 	}
 	return wire.Reply{Checked: view}, nil
 }

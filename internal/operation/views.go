@@ -22,16 +22,18 @@ func viewOf(op snapshot.Operation) wire.Operation {
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: wire.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
-		Command: commandOf(op.Argv), Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
+		Command: commandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
 	}
 }
 
 // commandOf returns a command as its author wrote it.
-func commandOf(argv []string) string {
-	if line, found := mode.Inner(argv); found {
+func commandOf(op snapshot.Operation) string {
+	if op.Line != "" {
+		return op.Line
+	} else if line, found := mode.Inner(op.Argv); found {
 		return line
 	}
-	return display.CommandLine(argv)
+	return display.CommandLine(op.Argv)
 }
 
 var typeNames = map[uint32]string{

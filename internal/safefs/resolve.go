@@ -74,4 +74,14 @@ func Matches(pattern, name string) bool {
 	return matched
 }
 
+// MatchesAbove reports whether one of the patterns names an absolute path, or a directory above it.
+func MatchesAbove(patterns []string, absolute string) bool {
+	for dir := absolute; dir != "/" && dir != "."; dir = path.Dir(dir) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return Matches(pattern, dir) }) {
+			return true
+		}
+	}
+	return false
+}
+
 var patternEscapes = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`)

@@ -20,6 +20,7 @@ type Operation struct {
 	Argv         []string  `json:"argv"`
 	Command      string    `json:"command"`
 	Run          string    `json:"run,omitempty"`
+	Request      string    `json:"request,omitempty"`
 	Intent       string    `json:"intent,omitempty"`
 	ExitCode     *int      `json:"exit_code"`
 	Started      time.Time `json:"started"`
@@ -152,3 +153,22 @@ type Task struct {
 	PID       int    `json:"pid"`
 	Commands  int    `json:"commands"`
 }
+
+// Finding is the outcome of one of the doctor's checks.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"status"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
+}
+
+// Verdict says how a check went.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed Verdict = "ok"
+	Warned Verdict = "warning"
+	Faulty Verdict = "failed"
+	Absent Verdict = "absent"
+)

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,7 +20,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version
 // and Built, never change: through them a client replaces an older daemon.
-const Version = 3
+const Version = 4
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -42,6 +44,8 @@ type Request struct {
 	Version  int            `cbor:",omitempty"`
 	Built    int64          `cbor:",omitempty"` // of the daemon that the client would start
 	Run      *Run           `cbor:",omitempty"`
+	Edit     *Edit          `cbor:",omitempty"`
+	As       *Run           `cbor:",omitempty"` // history is to be seen as by this command
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
 	Diff     *Diff          `cbor:",omitempty"`
@@ -66,10 +70,16 @@ type Run struct {
 	Profile   string // a name, an absolute path, or "" for the default
 	Profiles  string // the directory of the user's own
 	Intent    string
-	DryRun    bool
-	Live      bool
-	Outputs   []uint64 // the inodes of the regular files that its output goes to
-	Timeout   time.Duration
+	Run       string
+	Request   string // the user's words that began the run
+	// Background has the session keys of the lines that the agent does not wait for.
+	Background []string
+	// OwnDir is where an agent's start-up script may write, for real and with no history.
+	OwnDir  string
+	DryRun  bool
+	Live    bool
+	Outputs []uint64 // the inodes of the regular files that its output goes to
+	Timeout time.Duration
 }
 
 // Reply is a message from the daemon.
@@ -120,8 +130,22 @@ type Obstacles struct {
 	Processes   int  // its limit
 	Signs       bool // signing was granted
 	CouldBeLive bool // and was not
+	Home        string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
+}
+
+// Hides goes by the nearest of the paths that hide or show.
+func (o Obstacles) Hides(name string) bool {
+	for dir := name; dir != "/"; dir = path.Dir(dir) {
+		if slices.Contains(o.Shown, dir) {
+			return false
+		}
+		if slices.Contains(o.Hidden, dir) {
+			return true
+		}
+	}
+	return false
 }
 
 // FailureKind decides a failure's exit status.

@@ -17,6 +17,9 @@ type Surroundings struct {
 	Home  string
 	Path  string // PATH
 	State string // clawrun's own directory
+	// Roots are the projects that the user has recorded, and Pinned is the workspace of the run's start.
+	Roots  []string
+	Pinned string
 }
 
 var (
@@ -74,12 +77,27 @@ func (s Surroundings) Named(name string) (string, error) {
 	return dir, nil
 }
 
-// Find returns the nearest directory upwards that holds .git, or else the
+// ReadRoots returns the absolute paths in a file, a line each.
+func ReadRoots(file string) []string {
+	text, _ := os.ReadFile(file) // without it there are none
+	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return !filepath.IsAbs(line) })
+}
+
+// Find returns the nearest recorded root upwards, else the pinned workspace, else the
+// nearest directory upwards that holds .git, or else the
 // current one. If that is no place for an agent to write unasked, it returns ""
 // and what the directory is.
 //
 // Git itself is never asked: a repository's configuration can run programs.
 func (s Surroundings) Find() (workspace, unsuitable string) {
+	for dir := s.Dir; dir != "/" && dir != "."; dir = filepath.Dir(dir) {
+		if slices.Contains(s.Roots, dir) && s.Unwritable(dir) == "" {
+			return dir, ""
+		}
+	}
+	if s.Pinned != "" && s.Unwritable(s.Pinned) == "" {
+		return s.Pinned, ""
+	}
 	for dir := s.Dir; dir != "/"; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			if s.unsuitable(dir) == "" {

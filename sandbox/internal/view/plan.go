@@ -151,7 +151,7 @@ func (p *planner) addCaches(home string) {
 		found, allowed := p.granted(name)
 		return found, allowed && !safefs.Within(home, found.Path) && !safefs.WithinAny(found.Path, p.files.Roots) &&
 			p.hiddenBy(found.Path) == "" && (found.Missing != "" || p.fileType(found.Path) == unix.S_IFDIR) &&
-			(!safefs.WithinAny(found.Path, taskDirs) || home != "" && safefs.Within(found.Path, home))
+			(!safefs.WithinAny(found.Path, taskDirs) || p.files.RealCaches && safefs.WithinAny(path.Dir(found.Path), []string{"/tmp", "/var/tmp"}) || home != "" && safefs.Within(found.Path, home))
 	}
 	for _, name := range p.files.Private {
 		if found, allowed := place(name); allowed && !slices.Contains(p.readable, found.Path) {

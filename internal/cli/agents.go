@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/hook"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+)
+
+// Heavy is the work that would slow every command's start if clawrun linked it.
+// For those verbs, clawrun hands its arguments to clawrund, which has it.
+type Heavy struct {
+	Setup    func(client.Client, Setup) (done bool, err error)
+	Doctor   func(daemon client.Client, workspace string) []wire.Finding
+	AppArmor func() (string, error)
+	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error)) error
+}
+
+// HeavyArgument comes first when clawrund is to act as clawrun.
+const HeavyArgument = "clawrun"
+
+// Setup is the options of that verb.
+type Setup struct {
+	Agent string
+	// Roots are projects to record, free of symlinks.
+	Roots               []string
+	Remove, Yes, DryRun bool
+}
+
+// heavyVerb completes a verb that works only outside the sandbox, and in clawrund.
+func (a *app) heavyVerb(verb *cobra.Command, run func(daemon client.Client) error) *cobra.Command {
+	return a.outside(verb, false, func(daemon client.Client, _ wire.Ref) error {
+		if a.heavy != nil {
+			return run(daemon)
+		}
+		self, err := os.Executable()
+		if clawrund := filepath.Join(filepath.Dir(self), "clawrund"); err == nil {
+			err = syscall.Exec(clawrund, append([]string{clawrund, HeavyArgument}, os.Args[1:]...), os.Environ())
+		}
+		return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
+	})
+}
+
+func (a *app) setupCommand() *cobra.Command {
+	var options Setup
+	var named []string
+	verb := &cobra.Command{
+		Use: "setup AGENT", Short: "Make clawrun an agent's shell, and record its edits",
+		Long: `Make clawrun the shell of openclaw, claude, codex, gemini, opencode or aider. It shows
+what it will change, asks, and ends by proving that a command is confined.
+Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
+	}
+	for _, agent := range append(slices.Clone(hook.Agents), "aider") {
+		verb.ValidArgs = append(verb.ValidArgs, string(agent))
+	}
+	verb.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || !slices.Contains(verb.ValidArgs, args[0]) {
+			return misused(verb, "setup takes one of %s", strings.Join(verb.ValidArgs, ", "))
+		} else if options.Agent = args[0]; options.Remove && len(named) > 0 {
+			return misused(verb, "--remove takes back all of the agent's roots, so leave --root out")
+		}
+		return nil
+	}
+	flags := verb.Flags()
+	flags.BoolVar(&options.Remove, "remove", false, "take the set-up back")
+	flags.BoolVarP(&options.Yes, "yes", "y", false, "make the changes without asking, and grant nothing")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes, and make none")
+	flags.StringArrayVar(&named, "root", nil, "record `DIR` as a project; can be repeated (default: this git checkout)")
+	return a.heavyVerb(verb, func(daemon client.Client) error {
+		here, _ := surroundings(daemon) // it needs no project
+		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove {
+			named = []string{found}
+		}
+		for _, name := range named {
+			root, problem := here.Check(name)
+			if name == "" || root == "/" || strings.Contains(root, "\n") {
+				problem = "cannot be a project"
+			}
+			if options.Roots = append(options.Roots, root); problem != "" {
+				return misused(verb, "the root %q %s", name, problem)
+			}
+		}
+		done, err := a.heavy.Setup(daemon, options)
+		if !done {
+			a.status = exitUnmet
+		}
+		return err
+	})
+}
+
+var verdictColours = map[wire.Verdict]colour{wire.Passed: green, wire.Warned: yellow, wire.Faulty: red, wire.Absent: faint}
+
+func (a *app) doctorCommand() *cobra.Command {
+	verb := &cobra.Command{
+		Use: "doctor", Short: "Check this machine and the agents' set-up, and print the fixes",
+		Long: "Check this machine and the agents' set-up, and print the fixes.\nExit status: 0 no check failed; 1 one did.",
+	}
+	profile := verb.Flags().Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 needs, and check nothing")
+	a.withJSON(verb).MarkFlagsMutuallyExclusive("apparmor", "json")
+	return a.heavyVerb(verb, func(daemon client.Client) error {
+		if *profile {
+			text, err := a.heavy.AppArmor()
+			fmt.Fprint(a.out, text)
+			return err
+		}
+		here, _ := surroundings(daemon) // it needs no project
+		workspace, _, _ := chooseWorkspace(here, "")
+		findings := a.heavy.Doctor(daemon, workspace)
+		if slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Verdict == wire.Faulty }) {
+			a.status = exitUnmet
+		}
+		if a.json {
+			return a.printJSON(findings)
+		}
+		for _, f := range findings {
+			if fmt.Fprintf(a.out, "%s  %-15s  %s\n", a.paint(verdictColours[f.Verdict], fmt.Sprintf("%-7s", f.Verdict)), f.Check, display.Harmless(f.Detail)); f.Fix != "" {
+				fmt.Fprintf(a.out, "%-24s  fix: %s\n", "", display.Harmless(f.Fix))
+			}
+		}
+		return nil
+	})
+}
+
+func (a *app) mcpCommand() *cobra.Command {
+	verb := &cobra.Command{Use: "mcp", Short: "Serve commands and history to an agent, over MCP on stdin and stdout"}
+	named := verb.Flags().String("workspace", "", "the `DIR` that commands may change (default: as for a command run here)")
+	profile := verb.Flags().String("profile", "", "the `NAME` or file of what commands may reach")
+	return a.heavyVerb(verb, func(daemon client.Client) error {
+		start, err := surroundings(daemon)
+		var own string
+		if err = cmp.Or(refuseEmpty(verb, "workspace", "profile"), err); err == nil {
+			own, _, err = chooseWorkspace(start, *named)
+		}
+		if err != nil {
+			return err
+		}
+		return a.heavy.MCP(daemon, Version(), func(dir string) (wire.Run, error) {
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(cmp.Or(own, start.Dir), dir)
+			}
+			here, workspace := surroundingsAt(daemon, dir), own
+			if !safefs.Within(here.Dir, own) || own == "" {
+				if workspace, _ = here.Find(); !slices.Contains(here.Roots, workspace) {
+					return wire.Run{}, fmt.Errorf("%s is in no workspace of this server's (%s); name a directory in one, or have the user start it with --workspace DIR",
+						here.Dir, cmp.Or(strings.Trim(own+", "+strings.Join(here.Roots, ", "), ", "), "it has none"))
+				}
+			}
+			if problem := here.Unwritable(here.Dir); problem != "" {
+				return wire.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
+			}
+			return standIn(daemon, here, workspace, *profile)
+		})
+	})
+}
+
+// asCommand is what a hook rewrites a command to. It takes no flag, since Codex lets it out of its own sandbox unasked.
+func (a *app) asCommand(root *cobra.Command) *cobra.Command {
+	verb := &cobra.Command{Use: "as SESSION LINE", Short: "Run a line of bash as part of an agent's session", Hidden: true, DisableFlagParsing: true}
+	verb.RunE = func(_ *cobra.Command, args []string) (err error) {
+		if len(args) != 2 {
+			return misused(root, "as takes a session and a line")
+		}
+		a.status, err = (&runOptions{session: args[0]}).run(root.Flags(), []string{"bash", "-c", "--", args[1]}, true)
+		return err
+	}
+	return verb
+}

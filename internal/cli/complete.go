@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+	"clawrun/profiles"
+)
+
+// fromHistory completes with a word of each of the latest operations, newest first.
+func fromHistory(word func(wire.Operation) string) cobra.CompletionFunc {
+	return func(verb *cobra.Command, args []string, prefix string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
+		const most = 200
+		if verb.Name() == "diff" && len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		daemon, _ := client.New() // a failure leaves nothing to offer
+		daemon.Inside = insideSandbox()
+		reply, _ := daemon.Ask(wire.Request{Log: &wire.Log{Limit: most}}, nil)
+		for _, op := range reply.Operations {
+			if own := word(op); own != "" && own == display.Harmless(own) && strings.HasPrefix(own, prefix) && !slices.Contains(args, own) {
+				words, args = append(words, cobra.CompletionWithDesc(own, ago(op.Started)+": "+shorten(display.Harmless(op.Command)))), append(args, own)
+			}
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func profileNames(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	daemon, _ := client.New() // the built-in ones are still there
+	return profiles.Library(daemon.Home.Profiles()).Names(), cobra.ShellCompDirectiveDefault
+}
+
+func kindNames(_ *cobra.Command, args []string, _ string) (kinds []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	for _, kind := range slices.Sorted(maps.Keys(grantKinds)) {
+		kinds = append(kinds, string(kind))
+	}
+	return kinds, cobra.ShellCompDirectiveNoFileComp
+}
+
+// addCompletions goes by the names of the verbs and flags.
+func addCompletions(verb *cobra.Command) {
+	ids := fromHistory(func(op wire.Operation) string { return op.ID })
+	held := fromHistory(func(op wire.Operation) string { return map[bool]string{true: op.ID}[op.State == "held"] })
+	dirs := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	verb.ValidArgsFunction = map[string]cobra.CompletionFunc{
+		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held,
+		"clawrun allow": kindNames, "clawrun revoke": kindNames, "clawrun profile show": profileNames,
+	}[verb.CommandPath()]
+	for name, complete := range map[string]cobra.CompletionFunc{
+		"to": ids, "job": ids, "run": fromHistory(func(op wire.Operation) string { return op.Run }), "profile": profileNames, "workspace": dirs, "root": dirs, "into": dirs,
+		"color": cobra.FixedCompletions([]string{"auto", "always", "never"}, cobra.ShellCompDirectiveNoFileComp),
+	} {
+		if flag := verb.Flags().Lookup(name); flag != nil && flag.Value.Type() != "bool" {
+			_ = verb.RegisterFlagCompletionFunc(name, complete) // the flag is there
+		}
+	}
+	for _, below := range verb.Commands() {
+		addCompletions(below)
+	}
+}

@@ -1,0 +1,162 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"strings"
+	"time"
+
+	"clawrun/internal/wire"
+)
+
+type where struct {
+	Directory string `json:"directory,omitempty" jsonschema:"a directory in the workspace, or in another project that the user has recorded; by default the workspace"`
+}
+
+type operation struct {
+	ID           string       `json:"id"`
+	Kind         string       `json:"kind" jsonschema:"command, edit or rollback"`
+	State        string       `json:"state" jsonschema:"running, committed, held or discarded"`
+	Command      string       `json:"command"`
+	ExitCode     *int         `json:"exit_code"`
+	Started      string       `json:"started"`
+	Summary      wire.Summary `json:"summary"`
+	Run          string       `json:"run,omitempty"`
+	Intent       string       `json:"intent,omitempty"`
+	Reason       string       `json:"reason,omitempty"`
+	RolledBackBy string       `json:"rolled_back_by,omitempty"`
+}
+
+func operationOf(op wire.Operation) operation {
+	brief := func(text string) string {
+		kept := ends{room: 400}
+		_, _ = kept.Write([]byte(text))
+		return kept.String()
+	}
+	return operation{op.ID, op.Kind, op.State, brief(op.Command), op.ExitCode, op.Started.Format(time.RFC3339), op.Summary, brief(op.Run), brief(op.Intent), brief(op.Reason), op.RolledBackBy}
+}
+
+type change struct {
+	Path   string `json:"path"`
+	Change string `json:"change" jsonschema:"added, modified, deleted, renamed or metadata"`
+	From   string `json:"from,omitempty"`
+}
+
+type changes struct {
+	Changes []change `json:"changes"`
+	More    int      `json:"changes_left_out"`
+}
+
+func changesOf(all []wire.Change) changes {
+	listed := changes{Changes: []change{}, More: max(0, len(all)-mostChanges)}
+	for _, own := range all[:len(all)-listed.More] {
+		listed.Changes = append(listed.Changes, change{own.Path, own.Change, own.From})
+	}
+	return listed
+}
+
+func (s server) ask(as wire.Run, request wire.Request, each func(wire.Reply) error) (wire.Reply, error) {
+	request.As = &as
+	return s.Daemon.Ask(request, each)
+}
+
+type listInput struct {
+	where
+	Limit   int    `json:"limit,omitempty" jsonschema:"by default 20"`
+	Path    string `json:"path,omitempty" jsonschema:"only those that changed something at or below this path"`
+	Deleted bool   `json:"deleted,omitempty" jsonschema:"only those that deleted something"`
+}
+
+type listOutput struct {
+	Operations []operation `json:"operations"`
+	More       bool        `json:"more"`
+}
+
+func (s server) list(_ context.Context, in listInput) (out listOutput, err error) {
+	as, err := s.Locate(in.Directory)
+	if err != nil {
+		return out, err
+	}
+	limit := cmp.Or(in.Limit, 20)
+	query := wire.Log{Limit: limit + 1, Deleted: in.Deleted}
+	if path.IsAbs(in.Path) {
+		query.Paths = []string{path.Clean(in.Path)}
+	} else if in.Path != "" {
+		query.Paths = []string{path.Join(as.Command.Dir, in.Path)}
+	}
+	reply, err := s.ask(as, wire.Request{Log: &query}, nil)
+	out = listOutput{Operations: []operation{}, More: len(reply.Operations) > limit}
+	for _, op := range reply.Operations[:min(limit, len(reply.Operations))] {
+		out.Operations = append(out.Operations, operationOf(op))
+	}
+	return out, err
+}
+
+type showInput struct {
+	where
+	ID    string `json:"id" jsonschema:"an operation's ID, or a unique prefix"`
+	Patch bool   `json:"patch,omitempty" jsonschema:"also return the start of its unified diff"`
+}
+
+type showOutput struct {
+	operation
+	changes
+	Patch     string `json:"patch,omitempty"`
+	Truncated bool   `json:"patch_truncated,omitempty"`
+}
+
+func (s server) show(_ context.Context, in showInput) (out showOutput, err error) {
+	as, err := s.Locate(in.Directory)
+	if err != nil {
+		return out, err
+	}
+	ref := wire.Ref{Prefix: in.ID}
+	reply, err := s.ask(as, wire.Request{Show: &ref}, nil)
+	if err != nil {
+		return out, err
+	}
+	if out = (showOutput{operation: operationOf(reply.Operations[0]), changes: changesOf(reply.Changes)}); !in.Patch {
+		return out, nil
+	}
+	enough := errors.New("enough")
+	_, err = s.ask(as, wire.Request{Diff: &wire.Diff{Ref: ref}}, func(part wire.Reply) error {
+		if out.Patch += string(part.Output); len(out.Patch) > longestText {
+			return enough
+		}
+		return nil
+	})
+	if out.Truncated = errors.Is(err, enough); out.Truncated {
+		out.Patch, err = strings.ToValidUTF8(out.Patch[:longestText], ""), nil
+	}
+	return out, err
+}
+
+type rollbackInput struct {
+	where
+	ID     string `json:"id" jsonschema:"an operation's ID, or a unique prefix"`
+	DryRun bool   `json:"dry_run,omitempty" jsonschema:"only list what would change"`
+}
+
+type rollbackOutput struct {
+	Result  string       `json:"result" jsonschema:"rolled_back, already_rolled_back, nothing_to_do or dry_run"`
+	ID      string       `json:"id,omitempty" jsonschema:"the rollback's own operation"`
+	Summary wire.Summary `json:"summary"`
+	changes
+	NotUndone []string `json:"not_undone,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+func (s server) rollback(_ context.Context, in rollbackInput) (out rollbackOutput, err error) {
+	as, err := s.Locate(in.Directory)
+	if err != nil {
+		return out, err
+	}
+	reply, err := s.ask(as, wire.Request{Rollback: &wire.Rollback{ID: wire.NewID(), Dir: as.Command.Dir, Select: wire.ByID, Args: []string{in.ID}, DryRun: in.DryRun, List: true}}, nil)
+	if err != nil {
+		return out, err
+	}
+	done := reply.RolledBack
+	return rollbackOutput{string(done.Result), done.ID, done.Summary, changesOf(reply.Changes), done.NotUndone, reply.Notes}, nil
+}

@@ -1,0 +1,81 @@
+// Package session is what an agent's hooks leave for its commands: which run is
+// under way in a conversation, and in which workspace.
+package session
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"clawrun/internal/safefs"
+)
+
+// Variable names the session of a command, for the agents whose hooks can set one.
+const Variable = "CLAWRUN_SESSION"
+
+// Session is one conversation with an agent.
+type Session struct {
+	Run       string `json:"run"`
+	Request   string `json:"request,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	// Background has the keys of the latest lines that the agent ran in the background.
+	Background []string `json:"background,omitempty"`
+}
+
+// Dir holds a file for each session.
+type Dir string
+
+const keyDigits = 12
+
+// Key returns a short name for any text. That of a key is itself.
+func Key(text string) string {
+	if len(text) == keyDigits && strings.Trim(text, "0123456789abcdef") == "" {
+		return text
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:keyDigits]
+}
+
+// OfRun returns the name of the session that stands for a run which no hook has begun.
+func OfRun(run string) string { return "run " + run }
+
+// OfLine returns the name under which a hook leaves its session for a line that comes through MCP.
+func OfLine(line string) string { return "line " + line }
+
+// Load returns a session, or the zero one.
+func (d Dir) Load(name string) (s Session) {
+	if text, err := os.ReadFile(filepath.Join(string(d), Key(name))); err != nil || json.Unmarshal(text, &s) != nil {
+		return Session{}
+	}
+	return s
+}
+
+// Save replaces a session. Hooks may run side by side, and the last one wins.
+func (d Dir) Save(name string, s Session) error {
+	text, err := json.Marshal(s)
+	temporary := filepath.Join(string(d), safefs.TemporaryName())
+	if err = errors.Join(err, os.MkdirAll(string(d), 0o700)); err == nil {
+		err = os.WriteFile(temporary, text, 0o600)
+	}
+	if err == nil {
+		err = os.Rename(temporary, filepath.Join(string(d), Key(name)))
+	}
+	return err
+}
+
+// Forget removes a session.
+func (d Dir) Forget(name string) { _ = os.Remove(filepath.Join(string(d), Key(name))) }
+
+// Prune removes the sessions that have been still for so long.
+func (d Dir) Prune(age time.Duration) {
+	files, _ := os.ReadDir(string(d))
+	for _, file := range files {
+		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = os.Remove(filepath.Join(string(d), file.Name())) // tried again the next time
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package setup
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clawrun/internal/home"
+	"clawrun/internal/hook"
+	"clawrun/internal/json5"
+	"clawrun/internal/safefs"
+)
+
+//go:embed files
+var files embed.FS
+
+func embedded(name string) string {
+	text, _ := files.ReadFile("files/" + name) // the names are constant
+	return string(text)
+}
+
+// Agents lists those that can be set up. Each name is also its program's.
+var Agents = []string{"openclaw", "claude", "codex", "gemini", "opencode", "aider"}
+
+// recipe is all that one agent needs.
+type recipe struct {
+	title string
+	files []file
+	// workspaces are the agent's own, which are always recorded as roots.
+	workspaces []string
+	// caveats are what the user should know before agreeing, and afterwards what they must do.
+	caveats, afterwards string
+}
+
+// file is the changes to one path. With link, it is a symlink instead.
+type file struct {
+	path    string
+	changes []change
+	link    string
+}
+
+func edit(path string, changes ...change) file { return file{path: path, changes: changes} }
+
+// place is the user's machine.
+type place struct {
+	agent   string
+	state   home.Dir
+	home    string
+	program string // clawrun
+}
+
+func (p place) own(name string) string { return filepath.Join(p.state.Agents(), p.agent, name) }
+
+// shell has the name that agents insist on.
+func (p place) shell() string { return p.own("bash") }
+
+func (p place) shellLink() file { return file{path: p.shell(), link: p.program} }
+
+func (p place) dir(variable, usual string) string {
+	return cmp.Or(os.Getenv(variable), filepath.Join(p.home, usual))
+}
+
+func (p place) recipe() recipe {
+	return map[string]func() recipe{"openclaw": p.openClaw, "claude": p.claude, "codex": p.codex, "gemini": p.gemini, "opencode": p.openCode, "aider": p.aider}[p.agent]()
+}
+
+func rules() change {
+	return block{"<!-- clawrun: begin -->", embedded("rules.md"), "<!-- clawrun: end -->"}
+}
+
+func quoteAll(words ...string) string {
+	for i, word := range words {
+		words[i] = json5.Quote(word)
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+// serverEnv passes the state directory on, since agents start their servers with few variables.
+func (p place) serverEnv(format string) string {
+	if os.Getenv("CLAWRUN_HOME") == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, json5.Quote(string(p.state)))
+}
+
+func (p place) server(args ...string) string {
+	return fmt.Sprintf(`{"command": %s, "args": %s%s}`, json5.Quote(p.program), quoteAll(append([]string{"mcp"}, args...)...), p.serverEnv(`, "env": {"CLAWRUN_HOME": %s}`))
+}
+
+func (p place) tools(uses ...hook.Use) []string {
+	all := hook.Tools[hook.Agent(p.agent)]
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(tool string) bool { return len(uses) > 0 && !slices.Contains(uses, all[tool]) })
+}
+
+// hooks registers the event before a tool, those after one, and the others.
+func (p place) hooks(before string, after []string, others ...string) (changes []change) {
+	add := func(event string, tools []string, ending string) {
+		matcher := ""
+		if tools != nil {
+			matcher = fmt.Sprintf(`"matcher": "^(%s)$", `, strings.Join(tools, "|"))
+		}
+		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
+		changes = append(changes, jsonItem{key("hooks."+event, `{`+matcher+`"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
+	}
+	add(before, p.tools(), " || exit 2") // any other failure would let the tool go on
+	for _, event := range after {
+		add(event, p.tools(hook.Edits), "")
+	}
+	for _, event := range others {
+		add(event, nil, "")
+	}
+	return changes
+}
+
+func (p place) plugin() change {
+	settings := fmt.Sprintf(`{ program: %s, agent: %q, shell: %s, tools: %s }`, json5.Quote(p.program), p.agent, json5.Quote(p.shell()), quoteAll(p.tools()...))
+	return whole(strings.Replace(embedded("call.js"), "SETTINGS", settings, 1) + embedded(p.agent+".js"))
+}
+
+func (p place) claude() recipe {
+	dir := p.dir("CLAUDE_CONFIG_DIR", ".claude")
+	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell()))},
+		p.hooks("PreToolUse", []string{"PostToolUse", "PostToolUseFailure"}, "UserPromptSubmit", "Stop", "SessionEnd")...)
+	return recipe{title: "Claude Code", files: []file{
+		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", rules()),
+		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
+	}}
+}
+
+func (p place) codex() recipe {
+	dir := p.dir("CODEX_HOME", ".codex")
+	server := fmt.Sprintf("command = %s\nargs = [\"mcp\"]\n%s", json5.Quote(p.program), p.serverEnv("env = { CLAWRUN_HOME = %s }\n"))
+	rule := "# Written by `clawrun setup`. Codex's sandbox cannot hold clawrun's, so this one form runs outside it.\n" +
+		fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", quoteAll(p.program, "as"))
+	return recipe{
+		title: "Codex",
+		files: []file{
+			edit(dir+"/hooks.json", p.hooks("PreToolUse", []string{"PostToolUse"}, "UserPromptSubmit", "Stop")...),
+			edit(dir+"/rules/clawrun.rules", whole(rule)), edit(dir+"/config.toml", tomlTable{"[mcp_servers.clawrun]", server}),
+			edit(dir+"/AGENTS.md", rules()), edit(dir+"/AGENTS.override.md", onlyIf(read(dir+"/AGENTS.override.md") != "", rules())),
+		},
+		caveats:    "Commands will run in clawrun's sandbox instead of Codex's, whose read-only mode, network switch and rules then do not apply to them.",
+		afterwards: "Codex skips hooks that you have not trusted: start `codex`, trust clawrun's under /hooks",
+	}
+}
+
+func (p place) gemini() recipe {
+	dir := p.dir("GEMINI_CLI_HOME", "") + "/.gemini"
+	settings := append(p.hooks("BeforeTool", []string{"AfterTool"}, "BeforeAgent", "AfterAgent", "SessionEnd"), key("mcpServers.clawrun", p.server()))
+	return recipe{
+		title: "Gemini CLI", files: []file{edit(dir+"/settings.json", settings...), edit(dir+"/GEMINI.md", rules())},
+		caveats: "Gemini CLI will see each command as `clawrun as SESSION 'COMMAND'`, so your rules for particular commands will not match.",
+	}
+}
+
+func (p place) openCode() recipe {
+	dir := p.dir("XDG_CONFIG_HOME", ".config") + "/opencode"
+	settings := dir + "/opencode.json"
+	if safefs.FileType(settings+"c") != 0 {
+		settings += "c"
+	}
+	// Without a file of its own, opencode reads Claude Code's, which a new one would displace.
+	borrows := safefs.FileType(dir+"/AGENTS.md") == 0 && safefs.FileType(p.home+"/.claude/CLAUDE.md") != 0
+	server := fmt.Sprintf(`{"type": "local", "command": %s%s}`, quoteAll(p.program, "mcp"), p.serverEnv(`, "environment": {"CLAWRUN_HOME": %s}`))
+	return recipe{title: "opencode", files: []file{
+		p.shellLink(), edit(dir+"/plugins/clawrun.js", p.plugin()),
+		edit(settings, key("shell", json5.Quote(p.shell())), key("mcp.clawrun", server), onlyIf(borrows, jsonItem{jsonKey: key("instructions", json5.Quote(p.own("rules.md")))})),
+		edit(dir+"/AGENTS.md", onlyIf(!borrows, rules())), edit(p.own("rules.md"), onlyIf(borrows, rules())),
+	}}
+}
+
+func (p place) openClawSettings() string {
+	return cmp.Or(os.Getenv("OPENCLAW_CONFIG_PATH"), p.openClawDir()+"/openclaw.json")
+}
+
+func (p place) openClawDir() string {
+	return cmp.Or(os.Getenv("OPENCLAW_STATE_DIR"), p.dir("OPENCLAW_HOME", "")+"/.openclaw")
+}
+
+func (p place) openClaw() recipe {
+	config, _ := json5.Parse(read(p.openClawSettings())) // its edit says what is wrong
+	r := recipe{title: "OpenClaw", caveats: "A gateway that is running needs a restart afterwards."}
+	addWorkspace := func(dir string) {
+		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {
+			dir = filepath.Join(p.dir("OPENCLAW_HOME", ""), rest)
+		}
+		if dir = safefs.Resolve(dir, safefs.FileType).Path; dir != "/" && !slices.Contains(r.workspaces, dir) {
+			r.workspaces, r.files = append(r.workspaces, dir), append(r.files, edit(dir+"/AGENTS.md", rules()))
+		}
+	}
+	addWorkspace(cmp.Or(config.At("agents", "defaults", "workspace").Text(), os.Getenv("OPENCLAW_WORKSPACE_DIR"), p.openClawDir()+"/workspace"))
+	for _, name := range []string{"entries", "list"} {
+		if agents := config.At("agents", name); agents != nil {
+			for _, agent := range agents.Items {
+				addWorkspace(agent.At("workspace").Text())
+			}
+		}
+	}
+	allowed := config.At("plugins", "allow")
+	r.files = append(r.files, p.shellLink(), edit(p.own("plugin/index.js"), p.plugin()),
+		edit(p.own("plugin/package.json"), whole(`{"name": "clawrun", "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.js"]}}`+"\n")),
+		edit(p.own("plugin/openclaw.plugin.json"), whole(`{"id": "clawrun", "activation": {"onStartup": true}, "configSchema": {"type": "object", "additionalProperties": false}}`+"\n")),
+		edit(p.openClawSettings(),
+			jsonItem{jsonKey: key("plugins.load.paths", json5.Quote(p.own("plugin")))},
+			onlyIf(allowed != nil && len(allowed.Items) > 0, jsonItem{jsonKey: key("plugins.allow", `"clawrun"`)}),
+			key("plugins.entries.clawrun", `{"enabled": true, "hooks": {"allowConversationAccess": true}}`),
+			key("mcp.servers.clawrun", p.server("--workspace", r.workspaces[0]))))
+	return r
+}
+
+func (p place) aider() recipe {
+	return recipe{
+		title:   "aider",
+		files:   []file{p.shellLink(), edit(p.own("rules.md"), rules()), edit(p.home+"/.aider.conf.yml", yamlItem{"set-env", "SHELL=" + p.shell()}, yamlItem{"read", p.own("rules.md")})},
+		caveats: "aider has no hooks and no MCP. Its edits and its lint command stay outside clawrun, and so does every command when its stdin is no terminal.",
+	}
+}

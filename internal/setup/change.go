@@ -1,0 +1,75 @@
+package setup
+
+import (
+	"fmt"
+	"strings"
+)
+
+// change is one edit of a file's text. Making it twice is making it once. revert takes
+// it out of a text that others may have edited since it was original.
+type change interface {
+	apply(text string) (string, error)
+	revert(text, original string) (string, error)
+}
+
+// skipped is a change that is not needed now, and may have been before.
+type skipped struct{ change }
+
+func (skipped) apply(text string) (string, error) { return text, nil }
+
+func onlyIf(needed bool, c change) change {
+	if needed {
+		return c
+	}
+	return skipped{c}
+}
+
+// whole is a file of clawrun's own.
+type whole string
+
+func (w whole) apply(string) (string, error)            { return string(w), nil }
+func (whole) revert(_, original string) (string, error) { return original, nil }
+
+// block is some lines between two markers.
+type block struct{ opening, body, closing string }
+
+func (b block) cut(text string) (before, after string, found bool, err error) {
+	before, rest, found := strings.Cut(text, b.opening+"\n")
+	_, after, closed := strings.Cut(rest, b.closing)
+	if found && !closed {
+		err = fmt.Errorf("the line %q is missing", b.closing)
+	}
+	return before, strings.TrimPrefix(after, "\n"), found, err
+}
+
+// withRoom returns a text that ends in an empty line, unless it is empty.
+func withRoom(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.TrimSuffix(text, "\n") + "\n\n"
+}
+
+// withoutRoom joins what lay around an addition.
+func withoutRoom(before, after string) string {
+	if strings.HasSuffix(before, "\n\n") && (after == "" || after[0] == '\n') {
+		before = before[:len(before)-1]
+	}
+	return before + after
+}
+
+func (b block) apply(text string) (string, error) {
+	before, after, found, err := b.cut(text)
+	if !found {
+		before = withRoom(text)
+	}
+	return before + b.opening + "\n" + b.body + b.closing + "\n" + after, err
+}
+
+func (b block) revert(text, _ string) (string, error) {
+	before, after, found, err := b.cut(text)
+	if !found {
+		return text, nil
+	}
+	return withoutRoom(before, after), err
+}

@@ -1,0 +1,249 @@
+// Package setup makes clawrun an agent's shell, proves that it is, and takes all that back.
+package setup
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/home"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+)
+
+// Options say what to do.
+type Options struct {
+	Agent string
+	// Roots are projects to record, free of symlinks.
+	Roots               []string
+	Remove, Yes, DryRun bool
+}
+
+type dialogue struct {
+	place
+	Options
+	answers *bufio.Reader
+	out     io.Writer
+}
+
+func newPlace(state home.Dir, agent string) (place, error) {
+	self, err := os.Executable()
+	p := place{agent: agent, state: state, home: os.Getenv("HOME"), program: filepath.Join(filepath.Dir(self), "clawrun")}
+	if !filepath.IsAbs(p.home) {
+		err = errors.New("HOME is not set, and the agents' settings are there; set it")
+	}
+	return p, err
+}
+
+// Run shows the changes, makes them if the user agrees, and reports whether all went as asked.
+func Run(state home.Dir, options Options) (done bool, err error) {
+	d := dialogue{Options: options, answers: bufio.NewReader(os.Stdin), out: os.Stdout}
+	if d.place, err = newPlace(state, options.Agent); err != nil {
+		return false, err
+	}
+	known, err := d.loadRecord()
+	if err != nil {
+		return false, err
+	}
+	r := d.recipeWith(options.Roots, known)
+	steps, err := plan(r.files, known, d.Remove)
+	if err != nil {
+		return false, err
+	}
+	if d.show(r, steps); d.DryRun {
+		return true, nil
+	}
+	if len(steps) > 0 && !d.Yes && !d.agrees("Make these changes?") {
+		fmt.Fprintln(d.out, "Nothing was changed. --yes makes the changes without asking.")
+		return false, nil
+	}
+	// The agent may have written its files while the user was reading.
+	if steps, err = plan(r.files, known, d.Remove); err != nil {
+		return false, err
+	} else if d.Remove {
+		return true, d.remove(r, steps, known)
+	}
+	known.note(steps)
+	known.Proved = false
+	if err = d.saveRecord(known); err == nil {
+		err = d.take(steps)
+	}
+	if err != nil {
+		return false, err
+	}
+	d.offerGrants(&known)
+	proof := d.prove(r)
+	if fmt.Fprintln(d.out, proof.words); proof.confined {
+		fmt.Fprintf(d.out, "To take this back: clawrun setup %s --remove\n", d.agent)
+	}
+	known.Proved = proof.confined && proof.byAgent
+	return proof.confined, d.saveRecord(known)
+}
+
+// recipeWith adds the file of roots, and the recorded files that the agent no longer uses.
+func (p place) recipeWith(roots []string, known record) recipe {
+	r := p.recipe()
+	own := block{opening: "# " + p.agent + ": begin", closing: "# " + p.agent + ": end"}
+	_, listed, _ := strings.Cut(read(p.state.Roots()), own.opening+"\n")
+	own.body, _, _ = strings.Cut(listed, own.closing)
+	for _, root := range slices.Concat(r.workspaces, roots) {
+		if !strings.Contains("\n"+own.body, "\n"+root+"\n") {
+			own.body += root + "\n"
+		}
+	}
+	r.files = append(r.files, edit(p.state.Roots(), onlyIf(own.body != "", own)))
+	for path := range known.Files {
+		if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
+			r.files = append(r.files, edit(path, skipped{rules()}))
+		}
+	}
+	return r
+}
+
+func (d dialogue) show(r recipe, steps []step) {
+	if len(steps) == 0 {
+		fmt.Fprintf(d.out, "%s is %s; nothing needs to change.\n", r.title, map[bool]string{false: "set up already", true: "not set up"}[d.Remove])
+		return
+	}
+	for _, s := range steps {
+		_, isOwn := append(s.changes, nil)[0].(whole)
+		switch name := display.Word(s.path); {
+		case s.goes:
+			fmt.Fprintf(d.out, "remove %s\n", name)
+		case s.link != "":
+			fmt.Fprintf(d.out, "link %s -> %s\n", name, display.Word(s.after))
+		case isOwn && strings.Count(s.after, "\n") > 10:
+			fmt.Fprintf(d.out, "write %s: clawrun's plugin, %d lines\n", name, strings.Count(s.after, "\n"))
+		default:
+			fmt.Fprintf(d.out, "%s %s\n", map[bool]string{false: "write", true: "edit"}[s.existed], name)
+			diff, _ := udiff.ToUnified("", "", s.before, udiff.Lines(s.before, s.after), 1)
+			for _, line := range strings.Split(diff, "\n")[2:] {
+				if !strings.HasPrefix(line, "@@") && !strings.HasPrefix(line, `\`) {
+					fmt.Fprintln(d.out, strings.TrimRight("  "+display.Harmless(strings.NewReplacer("\t", "    ", "\r", "").Replace(line)), " "))
+				}
+			}
+		}
+	}
+	if r.caveats != "" && !d.Remove {
+		fmt.Fprintln(d.out, r.caveats)
+	}
+}
+
+func (d dialogue) agrees(question string) bool {
+	fmt.Fprint(d.out, question, " [y/N] ")
+	answer, _ := d.answers.ReadString('\n') // no answer is no
+	if !client.IsTerminal(0) || !strings.HasSuffix(answer, "\n") {
+		fmt.Fprintln(d.out)
+	}
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}
+
+func (d dialogue) take(steps []step) error {
+	for _, s := range steps {
+		if err := s.take(); err != nil {
+			return fmt.Errorf("cannot write %s (%w); remove the cause and run this again, or take back the rest with `clawrun setup %s --remove`", s.path, err, d.agent)
+		}
+	}
+	return nil
+}
+
+// clawrun runs the client.
+func (p place) clawrun(args ...string) (string, error) {
+	output, err := exec.Command(p.program, args...).CombinedOutput()
+	if text := strings.TrimSpace(string(output)); err != nil && text != "" {
+		err = errors.New(strings.TrimPrefix(text, "clawrun: "))
+	}
+	return string(output), err
+}
+
+func (d dialogue) remove(r recipe, steps []step, known record) error {
+	// The agent's settings go before what they point to.
+	slices.Reverse(steps)
+	if err := d.take(steps); err != nil {
+		return err
+	}
+	for _, grant := range known.Grants {
+		said, _ := d.clawrun("revoke", "--workspace", grant[0], grant[1]) // the user may have done so already
+		fmt.Fprint(d.out, said)
+	}
+	if err := os.Remove(d.recordPath()); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	// Only those that are empty go.
+	dirs := append(known.Dirs, d.state.Setups(), d.state.Agents(), d.own(""), d.own("plugin"))
+	slices.Sort(dirs)
+	for _, dir := range slices.Backward(dirs) {
+		_ = syscall.Rmdir(dir)
+	}
+	if len(steps) > 0 {
+		fmt.Fprintf(d.out, "%s no longer uses clawrun, once it is restarted. History stays.\n", r.title)
+	}
+	return nil
+}
+
+var namedGrants = []struct {
+	kind wire.GrantKind
+	what string
+}{
+	{wire.GrantSSH, "fetch and push with your SSH keys, which they never see"},
+	{wire.GrantGitHub, "use, and read, your GitHub token"},
+	{wire.GrantSigning, "sign commits with your key, which they never see"},
+}
+
+// offerGrants grants nothing without an answer, whatever the flags.
+func (d dialogue) offerGrants(known *record) {
+	for _, root := range d.Roots {
+		granted, _ := d.clawrun("grants", "--workspace", root)
+		for _, grant := range namedGrants {
+			kind := string(grant.kind)
+			switch {
+			case safefs.FileType(root+"/.git") == 0, strings.Contains("\n"+granted, "\n"+kind):
+			case d.Yes:
+				fmt.Fprintf(d.out, "For commands to %s: clawrun allow %s\n", grant.what, kind)
+			case d.agrees(fmt.Sprintf("May commands in %s %s?", display.Word(root), grant.what)):
+				said, err := d.clawrun("allow", "--workspace", root, kind)
+				if fmt.Fprint(d.out, said); err == nil {
+					known.Grants = append(known.Grants, [2]string{root, kind})
+				}
+			}
+		}
+	}
+}
+
+// Standing is how far an agent is set up.
+type Standing struct {
+	Installed, SetUp bool
+	// Problem, if any, is cured by setting it up again.
+	Problem string
+}
+
+// StandingOf reads an agent's files, and runs nothing.
+func StandingOf(state home.Dir, agent string) (s Standing) {
+	_, missing := exec.LookPath(agent)
+	p, err := newPlace(state, agent)
+	known, unread := p.loadRecord()
+	if s.Installed, s.SetUp = missing == nil, len(known.Files) > 0 || unread != nil; !s.SetUp {
+		return s
+	}
+	steps, unplanned := plan(p.recipeWith(nil, known).files, known, false)
+	switch err = errors.Join(err, unread, unplanned); {
+	case err != nil:
+		s.Problem = err.Error()
+	case len(steps) > 0:
+		s.Problem = steps[0].path + " is not as clawrun needs it"
+	case s.Installed && !known.Proved && launchers[agent] != nil:
+		s.Problem = "it has not been seen to confine a command"
+	}
+	return s
+}

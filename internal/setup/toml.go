@@ -1,0 +1,58 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// tomlTable has no closing marker, since Codex adds its own tables before a last comment.
+type tomlTable struct{ header, body string }
+
+func (t tomlTable) cut(text string) (before, own, after string) {
+	span := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(t.header) + `.*\n(?:[^\[#\n].*(?:\n|\z))*`).FindStringIndex(text)
+	if span == nil {
+		return text, "", ""
+	}
+	return text[:span[0]], text[span[0]:span[1]], text[span[1]:]
+}
+
+func checkTOML(text string) error {
+	var values map[string]any
+	err := toml.Unmarshal([]byte(text), &values)
+	if fault, is := errors.AsType[*toml.DecodeError](err); is {
+		line, _ := fault.Position()
+		err = fmt.Errorf("line %d: %w", line, err)
+	}
+	return err
+}
+
+func (t tomlTable) apply(text string) (string, error) {
+	if err := checkTOML(text); err != nil {
+		return text, err
+	}
+	before, own, after := t.cut(text)
+	if own == "" {
+		before = withRoom(text)
+	} else if strings.HasPrefix(own, t.header+"\n"+t.body) {
+		return text, nil
+	}
+	text = before + t.header + "\n" + t.body + after
+	if err := checkTOML(text); err != nil {
+		return text, fmt.Errorf("it has no place for the table %s: %w", t.header, err)
+	}
+	return text, nil
+}
+
+func (t tomlTable) revert(text, original string) (string, error) {
+	before, own, after := t.cut(text)
+	if _, earlier, _ := t.cut(original); own != "" && earlier != "" {
+		text = before + earlier + after
+	} else if own != "" {
+		text = withoutRoom(before, after)
+	}
+	return text, checkTOML(text)
+}
