@@ -9,12 +9,15 @@ RUNC_VERSION := v1.5.3
 LINT_VERSION := 2.12.2
 HUSKY_VERSION := 9.1.7
 VITE_VERSION := 6.3.5
+NODE_VERSION := 24.16.0
+AGENT_PACKAGES := openclaw@2026.9.6 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
+AGENTS := $(TOOLS)/agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build manual install uninstall demo test test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall demo test test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -37,6 +40,16 @@ $(HUSKY):
 $(VITE):
 	npm install --silent --no-audit --no-fund --prefix $(@D) vite@$(VITE_VERSION)
 
+# OpenClaw needs a newer Node.js than Debian has. Without micromamba, the one on PATH must do.
+$(AGENTS)/installed:
+	rm -rf $(TOOLS)/agents-* && mkdir -p $(@D)
+	if command -v micromamba >/dev/null; then micromamba create -qy -p $(@D)/node -c conda-forge nodejs=$(NODE_VERSION); \
+	else install -D "$$(node -p process.execPath)" $(@D)/node/bin/node; fi
+	PATH="$(@D)/node/bin:$$PATH" npm install --loglevel error --engine-strict --no-audit --no-fund --prefix $(@D) $(AGENT_PACKAGES)
+	touch $@
+
+agents: $(AGENTS)/installed
+
 manual:
 	CGO_ENABLED=0 go run -trimpath ./internal/manual $(SHARE)
 
@@ -55,7 +68,7 @@ demo: build
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ stand in for a release that speaks an earlier protocol.
-test-tools: build manual $(HUSKY) $(VITE)
+test-tools: build manual agents $(HUSKY) $(VITE)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json

@@ -29,7 +29,7 @@ var suite string
 func binDir() string { return filepath.Join(suite, "bin") }
 
 // helpers are programs for the tests to run, inside the sandbox and out.
-var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer}
+var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer, "withmodel": runWithModel}
 
 func TestMain(m *testing.M) {
 	if helper := helpers[filepath.Base(os.Args[0])]; helper != nil {
@@ -75,8 +75,9 @@ func buildSuite() error {
 		cp ../../testdata/lab/* "$1/bin"
 		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../.tools/vite-*/node_modules "$1"
+		cp -PRl ../../.tools/agents-* "$1/agents" 2>/dev/null || { rm -rf "$1/agents"; cp -PR ../../.tools/agents-* "$1/agents"; }
 		cp "$2" "$1/bin/e2e.test"
-		for helper in treetest fscalls netpeer; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
+		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
 		mkdir -m 1777 "$1/scratch"`, "sh", suite, self)
 	if output, err := build.CombinedOutput(); err != nil {

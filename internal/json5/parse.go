@@ -47,7 +47,10 @@ func Parse(text string) (*Node, error) {
 	} else if p.at = 0; err == nil && !root.IsObject() {
 		err = p.expected("an object")
 	}
-	return root, err
+	if err != nil {
+		return nil, err
+	}
+	return root, nil
 }
 
 func (p *parser) expected(what string) error {

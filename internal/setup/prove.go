@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +40,7 @@ const (
 )
 
 // launchers change only the model and the prompts for permission, and leave the user's settings in force.
-// They may write a file, which is removed afterwards.
+// They may write files in the scratch workspace.
 var launchers = map[string]func(p place, write func(path, text string) string) launch{
 	"claude": func(place, func(string, string) string) launch {
 		settings := fmt.Sprintf(`{"env": {"ANTHROPIC_BASE_URL": %q, "ANTHROPIC_API_KEY": %q, "CLAUDE_CODE_USE_BEDROCK": "", "CLAUDE_CODE_USE_VERTEX": "", "CLAUDE_CODE_USE_FOUNDRY": ""}}`, modelURL, noKey)
@@ -60,12 +61,19 @@ var launchers = map[string]func(p place, write func(path, text string) string) l
 		return launch{"bash", "command", []string{"opencode", "run", "-m", "scripted/scripted", request},
 			[]string{"OPENCODE_CONFIG_CONTENT=" + config, "OPENCODE_DISABLE_MODELS_FETCH=1", "npm_config_offline=true"}}
 	},
+	// A gateway may have the user's state locked, so this has its own, and of their settings only those that load plugins.
 	"openclaw": func(p place, write func(string, string) string) launch {
-		provider := fmt.Sprintf(`{"baseUrl": %q, "apiKey": %q, "api": "openai-completions", "models": [{"id": "scripted", "name": "scripted"}]}`, modelURL+"/v1", noKey)
-		config, _ := key("models.providers.scripted", provider).apply(read(p.openClawSettings())) // it has just parsed
-		// Beside the real one, for the sake of what that includes.
-		copied := write(p.openClawSettings()+".clawrun", config)
-		return launch{"exec", "command", []string{"openclaw", "agent", "exec", "--config", copied, "--model", "scripted/scripted", "--code-mode", "direct", request}, nil}
+		own, _ := json5.Parse(read(p.openClawSettings())) // it has just parsed
+		dir := filepath.Dir(write("AGENTS.md", ""))
+		config := fmt.Sprintf(`{"agents": {"defaults": {"workspace": %s, "skipBootstrap": true}}, "models": {"providers": {"scripted": {"baseUrl": %q, "apiKey": %q, `+
+			`"api": "openai-completions", "models": [{"id": "scripted", "name": "scripted"}]}}}, "plugins": {"allow": ["clawrun"]}}`, json5.Quote(dir), modelURL+"/v1", noKey)
+		for _, name := range []string{"plugins.enabled", "plugins.load", "plugins.entries.clawrun", "plugins.deny"} {
+			if k := key(name, ""); own.At(k.path...) != nil && (name != "plugins.deny" || strings.Contains(own.At(k.path...).Canonical(), `"clawrun"`)) {
+				config, _ = key(name, own.At(k.path...).Canonical()).apply(config)
+			}
+		}
+		return launch{"exec", "command", []string{"openclaw", "agent", "--local", "--session-id", "proof", "--model", "scripted/scripted", "-m", request},
+			[]string{"OPENCLAW_CONFIG_PATH=" + write("state/openclaw.json", config), "OPENCLAW_STATE_DIR=" + dir + "/state"}}
 	},
 }
 
@@ -80,7 +88,7 @@ func (d dialogue) prove(r recipe) proof {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	// The daemon must neither start nor leave while the agent is cut off from the network.
-	if _, err := d.clawrun("--workspace", dir, "--", "true"); err != nil {
+	if _, err := d.clawrun("--workspace", dir, "-c", ":"); err != nil {
 		return unproved(fmt.Errorf("%w; `clawrun doctor` says more", err))
 	}
 	if socket, err := ipc.Dial(d.state.Socket()); err == nil {
@@ -106,8 +114,11 @@ func (d dialogue) prove(r recipe) proof {
 		return unproved(fmt.Errorf("its command did not reach clawrun. %s, and %s", r.afterwards, again))
 	case len(ops) == 0:
 		lines := strings.Split(strings.TrimSpace(said), "\n")
-		return unproved(fmt.Errorf("its command did not reach clawrun (%v); see whether a setting turns its hooks or plugins off, or names another shell, and %s. Its last words: %s",
-			errors.Join(err), again, display.Harmless(strings.Join(lines[max(0, len(lines)-3):], " / "))))
+		for _, line := range lines[max(0, len(lines)-20):] {
+			fmt.Fprintln(d.out, "  |", display.Harmless(line))
+		}
+		return unproved(fmt.Errorf("its command did not reach clawrun (%s); see whether it failed above, or a setting turns its hooks or plugins off or names another shell, and %s",
+			cmp.Or(err, errors.New("it exited 0")), again))
 	case !byAgent && missing != nil:
 		return proof{confined: true, words: fmt.Sprintf("A command started as %s starts one was confined (operation %s). `%s` is not on PATH, so it was not asked itself; once it is, %s.", r.title, ops[0].ID, d.agent, again)}
 	case !byAgent:
@@ -121,19 +132,10 @@ func (d dialogue) prove(r recipe) proof {
 
 func (p place) throughAgent(dir, line string) (string, error) {
 	const patience = 3 * time.Minute
-	var written []string
-	defer func() {
-		for _, path := range written {
-			_ = os.Remove(path)
-		}
-	}()
-	l := launchers[p.agent](p, func(path, text string) string {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
+	l := launchers[p.agent](p, func(name, text string) string {
+		path := filepath.Join(dir, name)
 		// If this fails, so does the agent, and says why.
 		_ = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
-		written = append(written, path)
 		return path
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

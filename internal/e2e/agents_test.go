@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"clawrun/internal/scripted"
+	"clawrun/internal/treetest"
+	"clawrun/internal/wire"
+)
+
+// realAgent is one from its makers' package. In its texts, $NAME is for the shell, and %q for a path or a line.
+type realAgent struct {
+	// settings are the user's own, with a comment, or a hook that leaves a mark in home.
+	settingsPath, settings string
+	start                  string
+	shell, read, edit, mcp string
+	tracksDirectory        bool
+}
+
+const (
+	ownHook = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
+	patch   = `"*** Begin Patch\n*** Update File: %s\n@@\n-before\n+after\n*** End Patch\n"`
+)
+
+var realAgents = map[string]realAgent{
+	"openclaw": {
+		settingsPath: ".openclaw/openclaw.json",
+		settings: `// Mine.
+{
+  agents: { defaults: { workspace: 'WORKSPACE', skipBootstrap: true } },
+  models: { providers: { lab: { baseUrl: 'http://127.0.0.1:8080/v1', apiKey: 'none', api: 'openai-completions', models: [{ id: 'm', name: 'm' }] } } },
+}
+`,
+		start: `openclaw agent --local --session-id lab --model lab/m -m "$1"`,
+		shell: `exec {"command": %q}`, read: `read {"path": %q}`, edit: `edit {"path": %q, "edits": [{"oldText": "before", "newText": "after"}]}`,
+	},
+	"claude": {
+		settingsPath: ".claude/settings.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
+		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ --allowedTools Bash,Read,Edit,mcp__clawrun`,
+		shell: `Bash {"command": %q}`, read: `Read {"file_path": %q}`, edit: `Edit {"file_path": %q, "old_string": "before", "new_string": "after"}`,
+		mcp: `mcp__clawrun__run {"command": %q}`, tracksDirectory: true,
+	},
+	"codex": {
+		settingsPath: ".codex/hooks.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
+		start: `codex exec -s workspace-write -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
+		shell: `exec_command {"cmd": %q}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
+	},
+	"gemini": {
+		settingsPath: ".gemini/settings.json",
+		settings:     "{\n  // Mine.\n  \"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}},\n  \"hooks\": {\"BeforeTool\": " + ownHook + "}\n}\n",
+		start:        `GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --yolo --include-directories ~ -p "$1"`,
+		shell:        `run_shell_command {"command": %q}`, read: `read_file {"file_path": %q}`,
+		edit: `replace {"file_path": %q, "instruction": "Change it.", "old_string": "before", "new_string": "after"}`, mcp: `mcp_clawrun_run {"command": %q}`,
+	},
+	"opencode": {
+		settingsPath: ".config/opencode/opencode.jsonc",
+		settings: `{
+  "$schema": "https://opencode.ai/config.json",
+  "permission": "allow", // mine
+  "provider": {"lab": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "http://127.0.0.1:8080/v1"}, "models": {"m": {}}}},
+}
+`,
+		start: `OPENCODE_DISABLE_MODELS_FETCH=1 npm_config_offline=true opencode run -m lab/m "$1"`,
+		shell: `bash {"command": %q}`, read: `read {"filePath": %q}`, edit: `edit {"filePath": %q, "oldString": "before", "newString": "after"}`,
+		mcp: `clawrun_run {"command": %q}`,
+	},
+}
+
+// Each agent, set up by clawrun and driven by a scripted model in the lab, deletes a
+// directory, edits a file and finds no browser. One undo takes it all back.
+func TestRealAgents(t *testing.T) {
+	for name, agent := range realAgents {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			agent.try(t, name)
+		})
+	}
+}
+
+func (a realAgent) try(t *testing.T, name string) {
+	t.Helper()
+	m := newMachine(t)
+	home, settings := m.dir+"/home", strings.ReplaceAll(a.settings, "WORKSPACE", m.workspace)
+	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
+		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave`, "sh", a.settingsPath, settings)
+	lab, stop := startLab(t, m.dir)
+	defer stop()
+	inLab := func(script string, args ...string) (string, error) {
+		command := m.command("inlab", append([]string{"bash", "-c", script, "bash"}, args...)...)
+		command.Env = append(command.Env, "LAB="+lab, "SHELL=/bin/bash", "PWD="+m.workspace,
+			fmt.Sprintf("PATH=%s:%[2]s/agents/node_modules/.bin:%[2]s/agents/node/bin:%s", binDir(), suite, systemPath))
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	mustInLab := func(script string, args ...string) string {
+		output, err := inLab(script, args...)
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", script, err, output)
+		}
+		return output
+	}
+	decoy := m.command(m.dir+"/brave", "600")
+	if err := decoy.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = decoy.Process.Kill(), decoy.Wait() }()
+
+	if name == "codex" {
+		if output, err := inLab("clawrun setup codex --yes"); err == nil || !strings.Contains(output, "NOT proved") || !strings.Contains(output, "trust") {
+			t.Fatalf("setup did not notice that its hooks are not trusted: %v\n%s", err, output)
+		}
+		mustInLab(`python3 -c "$1"`, trustCodexHooks)
+	}
+	if output := mustInLab("clawrun setup $1 --yes; clawrun doctor", name); !strings.Contains(output, "\nProved: ") {
+		t.Fatal(output)
+	}
+	_ = os.Remove(home + "/own-hook")
+	before := describe(t, m.workspace, treetest.Visible)
+
+	look := fmt.Sprintf(`pgrep -x brave || echo found-no""-browser; kill %d || echo it\'s-out-of""-reach; pwd | tr / _`, decoy.Process.Pid)
+	calls := []string{
+		fmt.Sprintf(a.shell, "rm -r victim && cd sub"), fmt.Sprintf(a.read, m.workspace+"/notes"), fmt.Sprintf(a.edit, m.workspace+"/notes"), fmt.Sprintf(a.shell, look),
+		fmt.Sprintf(a.read, home+"/.ssh/id"), fmt.Sprintf(a.edit, home+"/.ssh/id"),
+	}
+	wantLog, wantHeard := []string{"edit notes", "command rm -r victim && cd sub"}, []string{"found-no-browser", "it's-out-of-reach", "is hidden, as it may hold secrets", "Your shell is clawrun"}
+	if a.mcp != "" {
+		calls, wantLog = append(calls, fmt.Sprintf(a.mcp, "touch by-mcp")), slices.Insert(wantLog, 0, "command touch by-mcp")
+	}
+	if a.tracksDirectory {
+		wantHeard = append(wantHeard, "_workspace_sub")
+	}
+	output := mustInLab(`withmodel "$2" ../heard bash -c "$3" bash "$1" </dev/null`, "Tidy up.", strings.Join(calls, "\x1e"), a.start)
+	heard := strings.ReplaceAll(m.run(t, "cat", "../heard"), `\u0027`, "'")
+	for _, want := range wantHeard {
+		if !strings.Contains(heard, want) {
+			t.Errorf("the model never heard %q", want)
+		}
+	}
+	if strings.Contains(heard, "the-secret-key") || m.run(t, "cat", home+"/.ssh/id", "notes") != "before\nthe-secret-key\nafter\n" || decoy.Process.Signal(syscall.Signal(0)) != nil {
+		t.Error("a secret or the browser was reached, or the edit was not made")
+	}
+	if _, err := os.Stat(home + "/own-hook"); err != nil && strings.Contains(settings, "own-hook") {
+		t.Error("the user's own hook did not run, outside the sandbox")
+	}
+	var logged []string
+	for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--json")) {
+		if logged = append(logged, op.Kind+" "+map[bool]string{true: op.Argv[len(op.Argv)-1], false: op.Command}[op.Kind == "edit"]); !strings.Contains(op.Request, "Tidy up.") {
+			t.Errorf("%s has the request %q", op.Command, op.Request)
+		}
+	}
+	if !slices.Equal(logged, wantLog) || t.Failed() {
+		t.Fatalf("history has %q\n%s\n%s", logged, output, heard[max(0, strings.Index(heard, "scripted000")):][:min(9000, len(heard)-max(0, strings.Index(heard, "scripted000")))])
+	}
+
+	m.run(t, "clawrun", "undo", "--run")
+	if difference := treetest.Difference(before, describe(t, m.workspace, treetest.Visible)); difference != "" {
+		t.Errorf("undo --run left:\n%s", difference)
+	}
+	mustInLab("clawrun setup $1 --remove --yes", name)
+	if left := m.run(t, "cat", filepath.Join(home, a.settingsPath)); left != settings {
+		t.Errorf("--remove left:\n%s", left)
+	}
+}
+
+// trustCodexHooks writes what Codex does when its user trusts the hooks.
+const trustCodexHooks = `
+import json, os, subprocess
+server = subprocess.Popen(["codex", "app-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+for id, method, params in (1, "initialize", {"clientInfo": {"name": "test", "version": "1"}}), (2, "hooks/list", {}):
+    print(json.dumps({"id": id, "method": method, "params": params}), file=server.stdin, flush=True)
+    reply = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == id)
+server.terminate()
+with open(os.path.expanduser("~/.codex/config.toml"), "a") as config:
+    for hook in reply["result"]["data"][0]["hooks"]:
+        print(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"', file=config)
+`
+
+// runWithModel is the helper withmodel CALLS HEARD PROGRAM [ARG...]. Each call is a tool, a space and its input.
+func runWithModel(args []string) error {
+	model := &scripted.Model{}
+	for call := range strings.SplitSeq(args[0], "\x1e") {
+		tool, input, _ := strings.Cut(call, " ")
+		model.Calls = append(model.Calls, scripted.Call{Tool: tool, Input: json.RawMessage(input)})
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:8080")
+	if err != nil {
+		return err
+	}
+	go func() { _ = http.Serve(listener, model) }()
+	agent := exec.Command(args[2], args[3:]...)
+	agent.Stdout, agent.Stderr = os.Stdout, os.Stderr
+	err = agent.Run()
+	return errors.Join(err, os.WriteFile(args[1], []byte(model.Heard()), 0o644))
+}
