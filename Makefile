@@ -74,7 +74,7 @@ test-tools: build manual agents $(HUSKY) $(VITE)
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
-test:
+test: build
 	sh testdata/packages.sh
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 14m ./...
 

@@ -147,7 +147,7 @@ func (h *hooked) shellTool() error {
 	switch {
 	case h.Shell != nil && !isSelf(*h.Shell):
 		return fmt.Errorf("the command did not run, since the agent's shell is no longer clawrun; the user can run `clawrun setup %s`, and restart it", h.Agent)
-	case h.Agent == hook.OpenClaw, h.Agent == hook.OpenCode, h.Agent == hook.Claude && isSelf(cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL"))):
+	case h.Agent == hook.OpenClaw, h.Agent == hook.OpenCode, h.IsPatch(), h.Agent == hook.Claude && isSelf(cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL"))):
 		return nil
 	}
 	self, err := os.Executable()

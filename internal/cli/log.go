@@ -32,7 +32,7 @@ func (a *app) logCommand() *cobra.Command {
 	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
 	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing")
 	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
-	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command or intent, in any case")
+	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent or request, in any case")
 	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, at PATH if one is given")
 	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
 	a.forReading(log)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,17 @@ func (e Event) Line() string { return e.text("command") }
 // InBackground reports whether the agent will not wait for the line.
 func (e Event) InBackground() bool {
 	return slices.ContainsFunc([]string{"run_in_background", "is_background", "background"}, func(key string) bool { return string(e.Input[key]) == "true" })
+}
+
+// IsPatch reports whether a line is nothing but a patch in a here-document. Codex
+// runs no shell for that, and calls the hook again as for its own tool.
+func (e Event) IsPatch() bool {
+	found := regexp.MustCompile(`^apply_patch << ?('?)(\w+)('?)\n(\*\*\* Begin Patch\n(?s:.*)\n\*\*\* End Patch\n)(\w+)\n?$`).FindStringSubmatch(e.Line())
+	if e.Agent != Codex || found == nil {
+		return false
+	}
+	quote, word, body := found[1], found[2], found[4]
+	return quote == found[3] && word == found[5] && !strings.Contains(body, "\n"+word+"\n") && (quote != "" || !strings.ContainsAny(body, "$`\\"))
 }
 
 var patchHeaders = []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"}

@@ -55,7 +55,7 @@ func TestClientsStayLight(t *testing.T) {
 			t.Fatalf("%s was not listed", client)
 		}
 		for _, dependency := range packages[client] {
-			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "clawrun/snapshot"} {
+			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"} {
 				if strings.Contains(dependency, heavy) {
 					t.Errorf("%s links %s", client, dependency)
 				}

@@ -44,7 +44,7 @@ const closingWords = "Done."
 // next goes by the IDs that the conversation holds. Agents also ask for titles and the like, with no tools.
 func (m *Model) next(body []byte) turn {
 	var request struct{ Tools []json.RawMessage }
-	if json.Unmarshal(body, &request) != nil || len(request.Tools) == 0 {
+	if json.Unmarshal(body, &request) != nil || len(request.Tools) == 0 && !bytes.Contains(body, []byte(`"additional_tools"`)) {
 		return turn{}
 	}
 	m.mu.Lock()

@@ -151,9 +151,14 @@ func (p place) codex() recipe {
 
 func (p place) gemini() recipe {
 	dir := p.dir("GEMINI_CLI_HOME", "") + "/.gemini"
-	settings := append(p.hooks("BeforeTool", []string{"AfterTool"}, "BeforeAgent", "AfterAgent", "SessionEnd"), key("mcpServers.clawrun", p.server()))
+	hooks := p.hooks("BeforeTool", []string{"AfterTool"}, "BeforeAgent", "AfterAgent", "SessionEnd")
+	// In a folder that is not trusted, only an extension's hooks run, and `-e` turns those off. Of two alike, one runs.
 	return recipe{
-		title: "Gemini CLI", files: []file{edit(dir+"/settings.json", settings...), edit(dir+"/GEMINI.md", rules())},
+		title: "Gemini CLI",
+		files: []file{
+			edit(dir+"/settings.json", append(hooks, key("mcpServers.clawrun", p.server()))...), edit(dir+"/GEMINI.md", rules()),
+			edit(dir+"/extensions/clawrun/gemini-extension.json", whole(`{"name": "clawrun", "version": "1.0.0"}`+"\n")), edit(dir+"/extensions/clawrun/hooks/hooks.json", hooks...),
+		},
 		caveats: "Gemini CLI will see each command as `clawrun as SESSION 'COMMAND'`, so your rules for particular commands will not match.",
 	}
 }

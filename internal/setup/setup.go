@@ -117,13 +117,12 @@ func (d dialogue) show(r recipe, steps []step) {
 		return
 	}
 	for _, s := range steps {
-		_, isOwn := append(s.changes, nil)[0].(whole)
 		switch name := display.Word(s.path); {
 		case s.goes:
 			fmt.Fprintf(d.out, "remove %s\n", name)
 		case s.link != "":
 			fmt.Fprintf(d.out, "link %s -> %s\n", name, display.Word(s.after))
-		case isOwn && strings.Count(s.after, "\n") > 10:
+		case strings.HasSuffix(s.path, ".js"):
 			fmt.Fprintf(d.out, "write %s: clawrun's plugin, %d lines\n", name, strings.Count(s.after, "\n"))
 		default:
 			fmt.Fprintf(d.out, "%s %s\n", map[bool]string{false: "write", true: "edit"}[s.existed], name)

@@ -1,0 +1,2 @@
+rm -r build
+[ "$1" != --all ] || rm local.conf
