@@ -79,7 +79,7 @@ test: build
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 14m ./...
 
 fuzz:
-	go test -list '^Fuzz' ./snapshot/internal/... ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
+	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
 		xargs -L1 go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 bench:

@@ -10,6 +10,7 @@ for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
+[ -e /usr/share/bash-completion/bash_completion ] || missing="$missing bash-completion"
 ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
 [ -n "$missing" ] || exit 0
 if ! command -v apt-get >/dev/null; then

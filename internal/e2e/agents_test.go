@@ -21,16 +21,16 @@ import (
 
 // realAgent is one from its makers' package. In its texts, $NAME is for the shell, and %q for a path or a line.
 type realAgent struct {
-	// settings are the user's own, with a comment, or a hook that leaves a mark in home.
+	// settings are the user's own, with a comment, or a hook or server that leaves a mark in home.
 	settingsPath, settings string
 	start                  string
 	shell, read, edit, mcp string
-	tracksDirectory        bool
 }
 
 const (
-	ownHook = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
-	patch   = `"*** Begin Patch\n*** Update File: %s\n@@\n-before\n+after\n*** End Patch\n"`
+	ownHook   = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
+	ownServer = `{"command": "sh", "args": ["-c", "touch ~/own-server"]}`
+	patch     = `"*** Begin Patch\n*** Update File: %s\n@@\n-before\n+after\n*** End Patch\n"`
 )
 
 var realAgents = map[string]realAgent{
@@ -49,7 +49,7 @@ var realAgents = map[string]realAgent{
 		settingsPath: ".claude/settings.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
 		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ --allowedTools Bash,Read,Edit,mcp__clawrun`,
 		shell: `Bash {"command": %q}`, read: `Read {"file_path": %q}`, edit: `Edit {"file_path": %q, "old_string": "before", "new_string": "after"}`,
-		mcp: `mcp__clawrun__run {"command": %q}`, tracksDirectory: true,
+		mcp: `mcp__clawrun__run {"command": %q}`,
 	},
 	"codex": {
 		settingsPath: ".codex/hooks.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
@@ -58,7 +58,7 @@ var realAgents = map[string]realAgent{
 	},
 	"gemini": {
 		settingsPath: ".gemini/settings.json",
-		settings:     "{\n  // Mine.\n  \"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}},\n  \"hooks\": {\"BeforeTool\": " + ownHook + "}\n}\n",
+		settings:     "{\n  // Mine.\n  \"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}},\n  \"hooks\": {\"BeforeTool\": " + ownHook + "},\n  \"mcpServers\": {\"own\": " + ownServer + "}\n}\n",
 		start:        `GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --yolo --include-directories ~ -p "$1"`,
 		shell:        `run_shell_command {"command": %q}`, read: `read_file {"file_path": %q}`,
 		edit: `replace {"file_path": %q, "instruction": "Change it.", "old_string": "before", "new_string": "after"}`, mcp: `mcp_clawrun_run {"command": %q}`,
@@ -93,7 +93,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	m := newMachine(t)
 	home, settings := m.dir+"/home", strings.ReplaceAll(a.settings, "WORKSPACE", m.workspace)
 	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
-		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave`, "sh", a.settingsPath, settings)
+		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc`, "sh", a.settingsPath, settings)
 	lab, stop := startLab(t, m.dir)
 	defer stop()
 	inLab := func(script string, args ...string) (string, error) {
@@ -125,7 +125,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	if output := mustInLab("clawrun setup $1 --yes; clawrun doctor", name); !strings.Contains(output, "\nProved: ") {
 		t.Fatal(output)
 	}
-	_ = os.Remove(home + "/own-hook")
+	m.run(t, "rm", "-f", home+"/own-hook", home+"/own-server")
 	before := describe(t, m.workspace, treetest.Visible)
 
 	look := fmt.Sprintf(`pgrep -x brave || echo found-no""-browser; kill %d || echo it\'s-out-of""-reach; pwd | tr / _`, decoy.Process.Pid)
@@ -137,8 +137,8 @@ func (a realAgent) try(t *testing.T, name string) {
 	if a.mcp != "" {
 		calls, wantLog = append(calls, fmt.Sprintf(a.mcp, "touch by-mcp")), slices.Insert(wantLog, 0, "command touch by-mcp")
 	}
-	if a.tracksDirectory {
-		wantHeard = append(wantHeard, "_workspace_sub")
+	if name == "claude" { // it follows cd, and loads the user's functions
+		calls, wantHeard = append(calls, fmt.Sprintf(a.shell, "greet")), append(wantHeard, "_workspace_sub", "from-bashrc")
 	}
 	output := mustInLab(`withmodel "$2" ../heard bash -c "$3" bash "$1" </dev/null`, "Tidy up.", strings.Join(calls, "\x1e"), a.start)
 	heard := strings.ReplaceAll(m.run(t, "cat", "../heard"), `\u0027`, "'")
@@ -150,8 +150,10 @@ func (a realAgent) try(t *testing.T, name string) {
 	if strings.Contains(heard, "the-secret-key") || m.run(t, "cat", home+"/.ssh/id", "notes") != "before\nthe-secret-key\nafter\n" || decoy.Process.Signal(syscall.Signal(0)) != nil {
 		t.Error("a secret or the browser was reached, or the edit was not made")
 	}
-	if _, err := os.Stat(home + "/own-hook"); err != nil && strings.Contains(settings, "own-hook") {
-		t.Error("the user's own hook did not run, outside the sandbox")
+	for _, mark := range []string{"own-hook", "own-server"} {
+		if _, err := os.Stat(home + "/" + mark); err != nil && strings.Contains(settings, mark) {
+			t.Errorf("the user's %s did not run, outside the sandbox", mark)
+		}
 	}
 	var logged []string
 	for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--json")) {
@@ -160,7 +162,8 @@ func (a realAgent) try(t *testing.T, name string) {
 		}
 	}
 	if !slices.Equal(logged, wantLog) || t.Failed() {
-		t.Fatalf("history has %q\n%s\n%s", logged, output, heard[max(0, strings.Index(heard, "scripted000")):][:min(9000, len(heard)-max(0, strings.Index(heard, "scripted000")))])
+		_, results, _ := strings.Cut(heard, "scripted000")
+		t.Fatalf("history has %q\n%s\n%.9000s", logged, output, results)
 	}
 
 	m.run(t, "clawrun", "undo", "--run")

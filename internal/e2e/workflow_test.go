@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"clawrun/internal/treetest"
 )
 
 type workflowStep struct {
@@ -76,7 +78,7 @@ func TestWorkflowExample(t *testing.T) {
 			r.temp = t.TempDir()
 		}
 		m.run(t, "sh", "-ec", "git init -q; mkdir docs; echo text >docs/page")
-		before := m.tree(t)
+		before := describe(t, m.workspace, treetest.Visible)
 		for _, step := range workflow.Jobs["clean-script"].Steps {
 			switch {
 			case step.Uses == "./" && (inTmp || os.Getenv(suiteVariable) != ""):
@@ -97,6 +99,8 @@ func TestWorkflowExample(t *testing.T) {
 		if len(r.values["steps.clean.outputs.operation"]) != 12 {
 			t.Errorf("the step's output did not reach the runner: %v", r.values)
 		}
-		m.wantTree(t, before, "after the workflow")
+		if difference := treetest.Difference(before, describe(t, m.workspace, treetest.Visible)); difference != "" {
+			t.Errorf("the workflow left:\n%s", difference)
+		}
 	}
 }

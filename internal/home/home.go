@@ -74,7 +74,7 @@ const AgentsDir = "agents"
 // Agents returns that directory.
 func (d Dir) Agents() string { return filepath.Join(d.configuration(), AgentsDir) }
 
-// Roots returns the file that lists the agents' projects.
+// Roots returns the directory of the files that list the agents' projects.
 func (d Dir) Roots() string { return filepath.Join(d.Agents(), "roots") }
 
 // Setups returns the directory of the agents' files as they were before their set-up.

@@ -30,6 +30,21 @@ type whole string
 func (w whole) apply(string) (string, error)            { return string(w), nil }
 func (whole) revert(_, original string) (string, error) { return original, nil }
 
+// line is one line of such a file.
+type line string
+
+func (l line) apply(text string) (string, error) {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	if !strings.Contains("\n"+text, "\n"+string(l)+"\n") {
+		text += string(l) + "\n"
+	}
+	return text, nil
+}
+
+func (line) revert(_, original string) (string, error) { return original, nil }
+
 // block is some lines between two markers.
 type block struct{ opening, body, closing string }
 

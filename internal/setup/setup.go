@@ -94,15 +94,11 @@ func Run(state home.Dir, options Options) (done bool, err error) {
 // recipeWith adds the file of roots, and the recorded files that the agent no longer uses.
 func (p place) recipeWith(roots []string, known record) recipe {
 	r := p.recipe()
-	own := block{opening: "# " + p.agent + ": begin", closing: "# " + p.agent + ": end"}
-	_, listed, _ := strings.Cut(read(p.state.Roots()), own.opening+"\n")
-	own.body, _, _ = strings.Cut(listed, own.closing)
+	var listed []change
 	for _, root := range slices.Concat(r.workspaces, roots) {
-		if !strings.Contains("\n"+own.body, "\n"+root+"\n") {
-			own.body += root + "\n"
-		}
+		listed = append(listed, line(root))
 	}
-	r.files = append(r.files, edit(p.state.Roots(), onlyIf(own.body != "", own)))
+	r.files = append(r.files, edit(filepath.Join(p.state.Roots(), p.agent), append(listed, skipped{whole("")})...))
 	for path := range known.Files {
 		if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
 			r.files = append(r.files, edit(path, skipped{rules()}))
@@ -180,7 +176,7 @@ func (d dialogue) remove(r recipe, steps []step, known record) error {
 		return err
 	}
 	// Only those that are empty go.
-	dirs := append(known.Dirs, d.state.Setups(), d.state.Agents(), d.own(""), d.own("plugin"))
+	dirs := append(known.Dirs, d.state.Setups(), d.state.Agents(), d.state.Roots(), d.own(""), d.own("plugin"))
 	slices.Sort(dirs)
 	for _, dir := range slices.Backward(dirs) {
 		_ = syscall.Rmdir(dir)

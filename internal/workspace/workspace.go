@@ -77,10 +77,14 @@ func (s Surroundings) Named(name string) (string, error) {
 	return dir, nil
 }
 
-// ReadRoots returns the absolute paths in a file, a line each.
-func ReadRoots(file string) []string {
-	text, _ := os.ReadFile(file) // without it there are none
-	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return !filepath.IsAbs(line) })
+// ReadRoots returns the absolute paths in the files of a directory, a line each.
+func ReadRoots(dir string) (roots []string) {
+	files, _ := os.ReadDir(dir) // without it there are none
+	for _, file := range files {
+		text, _ := os.ReadFile(filepath.Join(dir, file.Name()))
+		roots = append(roots, strings.Split(string(text), "\n")...)
+	}
+	return slices.DeleteFunc(roots, func(line string) bool { return !filepath.IsAbs(line) })
 }
 
 // Find returns the nearest recorded root upwards, else the pinned workspace, else the
