@@ -137,8 +137,7 @@ func (h *hooked) beginRun() error {
 func (h *hooked) shellTool() error {
 	const remembered = 8
 	if h.InBackground() {
-		earlier := h.session.Background
-		h.session.Background = append(earlier[max(0, len(earlier)+1-remembered):], session.Key(strings.TrimSpace(h.Line())))
+		h.session.Background = slices.Insert(h.session.Background[:min(len(h.session.Background), remembered-1)], 0, session.Key(strings.TrimSpace(h.Line())))
 		if err := h.sessions.Save(h.Session, h.session); err != nil {
 			return h.daemon.Home.Unwritable(err)
 		}

@@ -57,29 +57,29 @@ func BenchmarkLongHistory(b *testing.B) {
 	long, firstOfLong := withHistory(b, 100_000)
 	short, firstOfShort := withHistory(b, 100)
 	firsts := map[machine]string{long: firstOfLong, short: firstOfShort}
-	for _, work := range []struct {
-		name string
-		time func(*testing.B, machine) float64
-	}{
-		{"start", func(b *testing.B, m machine) float64 {
-			m.run(b, "clawrun", "stop")
-			return m.timed(b, "clawrun", "log", "-n", "1")
-		}},
-		{"first-edit", func(b *testing.B, m machine) float64 {
-			m.run(b, "clawrun", "stop")
-			return m.timed(b, "clawrun", "-c", "echo more >>dir0/file1")
-		}},
-		{"log", func(b *testing.B, m machine) float64 { return m.timed(b, "clawrun", "log", "-n", "20") }},
-		{"rollback-of-oldest", func(b *testing.B, m machine) float64 {
-			defer m.run(b, "clawrun", "redo")
-			return m.timed(b, "rollback", firsts[m][:8])
-		}},
-	} {
-		b.Run(work.name, func(b *testing.B) {
+	for _, work := range []string{"start", "first-edit", "log", "rollback-of-oldest"} {
+		b.Run(work, func(b *testing.B) {
 			sideBySide(b, 30, []string{"100000-operations", "100-operations"}, func() []float64 {
-				return []float64{work.time(b, long), work.time(b, short)}
+				return []float64{long.timeOnHistory(b, work, firsts[long]), short.timeOnHistory(b, work, firsts[short])}
 			})
 		})
+	}
+}
+
+func (m machine) timeOnHistory(b *testing.B, work, oldest string) float64 {
+	b.Helper()
+	switch work {
+	case "start":
+		m.run(b, "clawrun", "stop")
+		return m.timed(b, "clawrun", "log", "-n", "1")
+	case "first-edit":
+		m.run(b, "clawrun", "stop")
+		return m.timed(b, "clawrun", "-c", "echo more >>dir0/file1")
+	case "log":
+		return m.timed(b, "clawrun", "log", "-n", "20")
+	default:
+		defer m.run(b, "clawrun", "redo")
+		return m.timed(b, "rollback", oldest[:8])
 	}
 }
 

@@ -48,12 +48,13 @@ func (a asker) collect(ctx context.Context, request *wire.Collect) (reply wire.R
 		retention.Size, retention.Grace = *request.MaxSize, 0
 	}
 	collected, err := a.Store.Collect(ctx, retention, a.progress)
-	if errors.Is(err, snapshot.ErrDamaged) {
+	switch {
+	case errors.Is(err, snapshot.ErrDamaged):
 		return reply, fmt.Errorf("collected nothing, since the store is damaged (%w); `clawrun fsck` says what is lost, "+
 			"and unless you can restore it from a backup, `clawrun gc --forget-damaged` gives it up", err)
-	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return reply, fmt.Errorf("could not finish collecting (%w), which harms no operation that is kept; it needs room for a copy of the journal, so free a little space first", err)
-	} else if err != nil {
+	case err != nil:
 		return reply, fmt.Errorf("could not finish collecting (%w), which harms no operation that is kept; %s", err, remedyFor(err))
 	}
 	reply.Collected = &wire.Collected{DryRun: request.DryRun, Expired: collected.Expired, Kept: collected.Kept, Freed: collected.Freed, Size: collected.Size}

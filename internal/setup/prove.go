@@ -117,7 +117,7 @@ func (d dialogue) prove(r recipe) proof {
 		for _, line := range lines[max(0, len(lines)-20):] {
 			fmt.Fprintln(d.out, "  |", display.Harmless(line))
 		}
-		return unproved(fmt.Errorf("its command did not reach clawrun (%s); see whether it failed above, or a setting turns its hooks or plugins off or names another shell, and %s",
+		return unproved(fmt.Errorf("its command did not reach clawrun (%w); see whether it failed above, or a setting turns its hooks or plugins off or names another shell, and %s",
 			cmp.Or(err, errors.New("it exited 0")), again))
 	case !byAgent && missing != nil:
 		return proof{confined: true, words: fmt.Sprintf("A command started as %s starts one was confined (operation %s). `%s` is not on PATH, so it was not asked itself; once it is, %s.", r.title, ops[0].ID, d.agent, again)}

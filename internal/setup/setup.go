@@ -176,7 +176,7 @@ func (d dialogue) remove(r recipe, steps []step, known record) error {
 		return err
 	}
 	// Only those that are empty go.
-	dirs := append(known.Dirs, d.state.Setups(), d.state.Agents(), d.state.Roots(), d.own(""), d.own("plugin"))
+	dirs := append([]string{d.state.Setups(), d.state.Agents(), d.state.Roots(), d.own(""), d.own("plugin")}, known.Dirs...)
 	slices.Sort(dirs)
 	for _, dir := range slices.Backward(dirs) {
 		_ = syscall.Rmdir(dir)

@@ -44,10 +44,10 @@ func (w *watched) Fatalf(format string, args ...any) {
 }
 
 func TestFailuresAreReported(t *testing.T) {
-	for want, test := range map[string]func(t testing.TB, dir string){
-		`made the changes ["added a"]`: func(t testing.TB, dir string) { rollbacktest.Run(t, dir, "touch", "a").WantChanges(t, "added b") },
-		"did not run":                  func(t testing.TB, dir string) { rollbacktest.Run(t, dir+"/missing", "true") },
-		"a: was modified": func(t testing.TB, dir string) {
+	for want, test := range map[string]func(t *watched, dir string){
+		`made the changes ["added a"]`: func(t *watched, dir string) { rollbacktest.Run(t, dir, "touch", "a").WantChanges(t, "added b") },
+		"did not run":                  func(t *watched, dir string) { rollbacktest.Run(t, dir+"/missing", "true") },
+		"a: was modified": func(t *watched, dir string) {
 			rollbacktest.Run(t, dir, "touch", "a")
 			_ = os.WriteFile(dir+"/a", []byte("the test's own"), 0o600)
 		},
