@@ -79,7 +79,7 @@ func (t *Task) start(spec Spec) error {
 	}
 	output, _ := os.ReadFile(t.logPath())
 	cause := strings.Join(strings.Fields(err.Error()+" "+string(output)), " ")
-	return fmt.Errorf("cannot start the sandbox (%s); run `clawrun stop` and try again, and in a container see \"Requirements\" in clawrun's README", cause)
+	return fmt.Errorf("cannot start the sandbox (%s); run `clawrun stop` and try again, and `clawrun doctor` says more", cause)
 }
 
 func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
