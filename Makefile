@@ -8,12 +8,12 @@ PROGRAMS := clawrun rollback clawrund clawrun-runc
 RUNC_VERSION := v1.5.3
 LINT_VERSION := 2.12.2
 HUSKY_VERSION := 9.1.7
-VITE_VERSION := 6.3.5
+WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0
 NODE_VERSION := 24.16.0
 AGENT_PACKAGES := openclaw@2026.9.6 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
-VITE := $(TOOLS)/vite-$(VITE_VERSION)/node_modules
+WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
 AGENTS := $(TOOLS)/agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
@@ -37,8 +37,9 @@ $(LINT):
 $(HUSKY):
 	mkdir -p $(@D) && cd $(@D) && npm pack --silent husky@$(HUSKY_VERSION)
 
-$(VITE):
-	npm install --silent --no-audit --no-fund --prefix $(@D) vite@$(VITE_VERSION)
+$(WEB):
+	rm -rf $(TOOLS)/web-*
+	npm install --silent --no-audit --no-fund --prefix $(@D) $(WEB_PACKAGES)
 
 # OpenClaw needs a newer Node.js than Debian has. Without micromamba, the one on PATH must do.
 $(AGENTS)/installed:
@@ -68,7 +69,7 @@ demo: build
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ stand in for a release that speaks an earlier protocol.
-test-tools: build manual agents $(HUSKY) $(VITE)
+test-tools: build manual agents $(HUSKY) $(WEB)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json

@@ -134,13 +134,18 @@ func (f *file) over(parent Profile) Profile {
 	merged.Network.HostPorts = add(parent.Network.HostPorts, f.Network.HostPorts)
 	merged.Network.Mode = cmp.Or(f.Network.Mode, parent.Network.Mode)
 	merged.Limits = Limits{cmp.Or(f.Limits.Memory, parent.Limits.Memory), cmp.Or(f.Limits.Processes, parent.Limits.Processes), cmp.Or(f.Limits.Disk, parent.Limits.Disk)}
-	ownSwitches := f.switches()
-	for key, value := range merged.switches() {
+	replace(f, merged.switches(), f.switches())
+	replace(f, merged.texts(), f.texts())
+	replace(f, merged.numbers(), f.numbers())
+	return merged
+}
+
+func replace[T any](f *file, inherited, own map[string]*T) {
+	for key, value := range inherited {
 		if f.sets(key) {
-			*value = *ownSwitches[key]
+			*value = *own[key]
 		}
 	}
-	return merged
 }
 
 // add never writes to list, which a built-in profile may share.
@@ -159,7 +164,7 @@ func add[T comparable](list, more []T) []T {
 func (p *Profile) switches() map[string]*bool {
 	return map[string]*bool{
 		"filesystem.real_caches": &p.Filesystem.RealCaches, "network.all_host_ports": &p.Network.AllHostPorts, "policy.unattended": &p.Policy.Unattended,
-		"live.allowed": &p.Live.Allowed,
+		"live.allowed": &p.Live.Allowed, "browser.cdp": &p.Browser.CDP,
 	}
 }
 

@@ -22,6 +22,7 @@ type Profile struct {
 	Network     Network     `toml:"network,omitempty" json:"network"`
 	Live        Live        `toml:"live" json:"live"`
 	Limits      Limits      `toml:"limits,omitempty" json:"limits"`
+	Browser     Browser     `toml:"browser,omitempty" json:"browser"`
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
 }
 
@@ -78,6 +79,18 @@ type Limits struct {
 	Disk      Size `toml:"disk,omitempty" json:"disk,omitzero"`
 }
 
+// Browser says which browser is managed, and what commands may do with it.
+type Browser struct {
+	// Level is the highest level of tools that needs no confirmation.
+	Level     int      `toml:"level,omitempty" json:"level"`
+	CDP       bool     `toml:"cdp,omitempty" json:"cdp"`
+	Hosts     []string `toml:"hosts,omitempty" json:"hosts,omitempty"`
+	Program   string   `toml:"program,omitempty" json:"program,omitempty"`
+	Port      int      `toml:"port,omitempty" json:"port"`
+	Search    string   `toml:"search,omitempty" json:"search,omitempty"`
+	SearchURL string   `toml:"search_url,omitempty" json:"search_url,omitempty"`
+}
+
 // Policy says what becomes of changes that need a decision.
 type Policy struct {
 	Unattended bool `toml:"unattended,omitempty" json:"unattended"`
@@ -111,6 +124,15 @@ func (p *Profile) lists() map[string]*[]string {
 		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
 		"filesystem.disposable": &f.Disposable, "live.commands": &p.Live.Commands,
 		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
-		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses,
+		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses, "browser.hosts": &p.Browser.Hosts,
 	}
+}
+
+// texts and numbers return the settings that replace those of the profile that is extended.
+func (p *Profile) texts() map[string]*string {
+	return map[string]*string{"browser.program": &p.Browser.Program, "browser.search": &p.Browser.Search, "browser.search_url": &p.Browser.SearchURL}
+}
+
+func (p *Profile) numbers() map[string]*int {
+	return map[string]*int{"browser.level": &p.Browser.Level, "browser.port": &p.Browser.Port}
 }

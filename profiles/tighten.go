@@ -25,14 +25,14 @@ func (p Profile) Tighten(path string) (Profile, error) {
 	case err != nil:
 		return p, err
 	case f.Extends == "strict":
-		p.Live.Allowed = false
+		p.Live.Allowed, p.Browser.Level = false, builtins()["strict"].Browser.Level
 		if !f.sets("network.mode") && p.Network.Mode == Open {
 			f.Network.Mode, f.lines["network.mode"] = builtins()["strict"].Network.Mode, f.lines["extends"]
 		}
 	case f.Extends != "" && f.Extends != Default:
 		return p, f.problem("extends", "", `a workspace's file can extend only "default" or "strict"; choose another profile with --profile`)
 	}
-	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches} {
+	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches, f.keepChoices} {
 		if err := step(&p); err != nil {
 			return p, err
 		}
@@ -103,6 +103,7 @@ func (f *file) tightenLimits(p *Profile) error {
 		lower(f, p, "limits.memory", &p.Limits.Memory.Bytes, f.Limits.Memory.Bytes),
 		lower(f, p, "limits.processes", &p.Limits.Processes, f.Limits.Processes),
 		lower(f, p, "limits.disk", &p.Limits.Disk.Bytes, f.Limits.Disk.Bytes),
+		lower(f, p, "browser.level", &p.Browser.Level, f.Browser.Level),
 	)
 }
 
@@ -125,6 +126,20 @@ func (f *file) tightenSwitches(p *Profile) error {
 		if f.sets(key) {
 			*switches[key] = *own[key]
 		}
+	}
+	return nil
+}
+
+// keepChoices refuses to change the settings that are neither tighter nor looser.
+func (f *file) keepChoices(p *Profile) error {
+	own, texts := f.texts(), p.texts()
+	for _, key := range slices.Sorted(maps.Keys(own)) {
+		if f.sets(key) && *own[key] != *texts[key] {
+			return f.loosens(p, key, *own[key])
+		}
+	}
+	if f.sets("browser.port") && f.Browser.Port != p.Browser.Port {
+		return f.loosens(p, "browser.port", strconv.Itoa(f.Browser.Port))
 	}
 	return nil
 }

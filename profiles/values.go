@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ func (f *file) normalize() error {
 		switch {
 		case key == "live.commands":
 			clean = cleanCommand
+		case key == "browser.hosts":
+			clean = cleanHost
 		case key == "network.allow":
 			clean = Domain
 		case key == "network.addresses":
@@ -51,7 +54,31 @@ func (f *file) normalize() error {
 	if f.sets("limits.processes") && f.Limits.Processes < 1 {
 		return f.problem("limits.processes", "", "limits.processes is %d; use 1 or more, or leave it out", f.Limits.Processes)
 	}
+	return f.checkBrowser()
+}
+
+func (f *file) checkBrowser() error {
+	endpoint, err := url.Parse(f.Browser.SearchURL)
+	switch b := f.Browser; {
+	case f.sets("browser.level") && (b.Level < 1 || b.Level > 3):
+		return f.problem("browser.level", "", "browser.level is %d; use 1, 2 or 3", b.Level)
+	case f.sets("browser.port") && (b.Port < 1024 || b.Port > 65535):
+		return f.problem("browser.port", "", "browser.port is %d; use 1024 to 65535", b.Port)
+	case strings.Contains(b.Program, "/") && b.Program[0] != '/' && !strings.HasPrefix(b.Program, "~/"):
+		return f.problem("browser.program", "", "browser.program is %q; use a name on PATH, or an absolute path", b.Program)
+	case !slices.Contains([]string{"", "searxng", "brave"}, b.Search):
+		return f.problem("browser.search", "", `browser.search is %q; use "searxng" or "brave"`, b.Search)
+	case b.SearchURL != "" && (err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https"):
+		return f.problem("browser.search_url", "", "browser.search_url is %q; write it like http://localhost:8888/search", b.SearchURL)
+	}
 	return nil
+}
+
+func cleanHost(written string) (string, error) {
+	if written == "" || written[0] == '-' || strings.ContainsAny(written, " \t\n/*") {
+		return "", errors.New("is not an SSH host; write it like me@desktop or me@desktop:2222")
+	}
+	return written, nil
 }
 
 func (f *file) sets(key string) bool { return f.lines[key] != 0 }

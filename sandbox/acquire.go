@@ -20,6 +20,9 @@ type Spec struct {
 	Limits     reach.Limits
 	SearchPath string // the caller's PATH, on which to look for runc
 	Caller     int    // its PID
+	// Unpublished keeps the ports that are opened inside off the host's loopback. NeverRoot
+	// shows root another ID, for a program that refuses that one. The first command's hold for the task.
+	Unpublished, NeverRoot bool
 }
 
 type taskKey struct{ workspace, profile string }

@@ -118,6 +118,17 @@ type TaskStatus struct {
 	Commands  int // running now
 }
 
+func (t *Task) status() TaskStatus {
+	return TaskStatus{t.id, t.key.workspace, t.key.profile, int(t.pid.Load()), t.users}
+}
+
+// Status describes the task.
+func (t *Task) Status() TaskStatus {
+	t.runtime.mu.Lock()
+	defer t.runtime.mu.Unlock()
+	return t.status()
+}
+
 // Status reports on containerd and the tasks.
 func (r *Runtime) Status() (Status, error) {
 	containerd, err := r.engine()
@@ -128,8 +139,8 @@ func (r *Runtime) Status() (Status, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, task := range r.tasks {
-		if pid := task.pid.Load(); pid != 0 {
-			status.Tasks = append(status.Tasks, TaskStatus{task.id, task.key.workspace, task.key.profile, int(pid), task.users})
+		if task.pid.Load() != 0 {
+			status.Tasks = append(status.Tasks, task.status())
 		}
 	}
 	slices.SortFunc(status.Tasks, func(a, b TaskStatus) int { return strings.Compare(a.ID, b.ID) })

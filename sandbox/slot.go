@@ -43,6 +43,13 @@ func (s *Slot) Release() {
 	})
 }
 
+// End is Release for a task's only slot. It returns once the task is gone.
+func (s *Slot) End() {
+	s.task.abandon()
+	s.Release()
+	<-s.task.stopped
+}
+
 // Task returns the task that the slot is in.
 func (s *Slot) Task() *Task { return s.task }
 
@@ -64,6 +71,10 @@ func (s *Slot) Scratch() string { return s.task.scratchDir() }
 // limit sets up the slot's limits, or refuses, and returns the doors of its cgroups.
 func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	wanted := s.spec.Limits
+	for resource := len(spec.Limits); resource <= unix.RLIMIT_RTTIME; resource++ {
+		spec.Limits = append(spec.Limits, syscall.Rlimit{})
+		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // fails only for an unknown resource
+	}
 	lower := func(resource int, most int64) {
 		spec.Limits = append([]syscall.Rlimit(nil), spec.Limits...)
 		limit := &spec.Limits[resource]

@@ -32,6 +32,7 @@ type Task struct {
 	pid     atomic.Int32 // of init, once it is ready
 	init    *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended   chan struct{}
+	stopped chan struct{} // closed once all of it has been removed
 	rules   atomic.Pointer[func() reach.Network]
 	// endpoints has the paths at which its commands have made FIFOs and sockets.
 	endpoints sync.Map
@@ -40,6 +41,7 @@ type Task struct {
 	namespaces []int
 	views      *view.Keeper
 	network    *network.Network
+	furnished  atomic.Bool
 	desk       *ipc.Listener
 	tending    sync.WaitGroup
 
@@ -49,7 +51,7 @@ type Task struct {
 }
 
 func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
-	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{})}
+	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{}), stopped: make(chan struct{})}
 	t.dir = filepath.Join(r.tasksDir(), t.id)
 	t.started = sync.OnceValue(func() error { return t.start(spec) })
 	return t
@@ -68,7 +70,7 @@ func (t *Task) start(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	ready, err := t.boot(runc)
+	ready, err := t.boot(runc, spec.NeverRoot)
 	switch {
 	case ready.NoUserNamespaces:
 		return UserNamespaceError(errors.New(ready.Error))
@@ -82,7 +84,10 @@ func (t *Task) start(spec Spec) error {
 	return fmt.Errorf("cannot start the sandbox (%s); run `clawrun stop` and try again, and `clawrun doctor` says more", cause)
 }
 
-func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
+// standInID is what root is called where it must not be root.
+const standInID = 1000
+
+func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err error) {
 	containerd, err := t.runtime.engine()
 	if err != nil {
 		return ready, err
@@ -119,9 +124,11 @@ func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
 	_ = os.Remove(filepath.Join(t.controlDir(), protocol.SocketName)) // commands see that directory
 	t.init = ipc.NewConn[protocol.Setup, protocol.Ready](socket)
 	config := t.runtime.config
-	if err := t.init.Send(protocol.Setup{
-		Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools, Files: config.Files,
-	}); err != nil {
+	setup := protocol.Setup{Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools, Files: config.Files}
+	if neverRoot && setup.UID == 0 {
+		setup.UID, setup.GID = standInID, standInID
+	}
+	if err := t.init.Send(setup); err != nil {
 		return ready, err
 	}
 	if ready, t.namespaces, err = t.init.Receive(); err == nil && ready.Error == "" {
@@ -134,12 +141,13 @@ func (t *Task) boot(runc string) (ready protocol.Ready, err error) {
 func (t *Task) furnish(spec Spec) (err error) {
 	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
 	rules := func() reach.Network { return (*t.rules.Load())() }
-	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services()}); err != nil {
+	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
 	}
 	if t.desk, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.DeskPath))); err != nil {
 		return err
 	}
+	t.furnished.Store(true)
 	go t.desk.Serve(func(socket int) { go t.runtime.config.Desk(t, socket) })
 	t.tending.Go(func() {
 		every(tendPeriod, t.ended, func() {
@@ -167,6 +175,7 @@ func every(period time.Duration, until <-chan struct{}, work func()) {
 func (t *Task) proc() string { return fmt.Sprintf("/proc/%d/root/proc", t.pid.Load()) }
 
 func (t *Task) stop() {
+	defer close(t.stopped)
 	if t.init != nil {
 		t.init.Close()
 	}

@@ -96,3 +96,25 @@ func (s *Store) Reject(id string) (Operation, error) {
 	r = r.in(StateDiscarded, "it was rejected")
 	return r.operation(), s.writeDurably(r)
 }
+
+// Note journals an operation that has not run, in the state that it is to have.
+func (s *Store) Note(op Operation, state State, reason string) (Operation, error) {
+	if err := s.checkNewID(op.ID); err != nil {
+		return Operation{}, err
+	}
+	r := newRecord(op)
+	r = r.in(state, reason)
+	return r.operation(), s.writeDurably(r)
+}
+
+// Permit ends the wait of the operation with this full ID, which was held before it ran.
+func (s *Store) Permit(id string) (Operation, error) {
+	s.live.Lock() // so that two approvals do not both pass
+	defer s.live.Unlock()
+	r, _ := s.record(id)
+	if r.State != StateHeld || r.Permit == "" {
+		return Operation{}, ErrNotHeld
+	}
+	r = r.in(StateCommitted, "it was approved, and passes when it is tried again")
+	return r.operation(), s.writeDurably(r)
+}

@@ -50,6 +50,11 @@ func (s *Store) Notable() iter.Seq[Operation] {
 	return s.newestFirst(func(m marks) bool { return m&(markChanges|markRunning|markHeld) != 0 })
 }
 
+// Held returns those that wait for a decision, newest first.
+func (s *Store) Held() []Operation {
+	return slices.Collect(s.newestFirst(func(m marks) bool { return m.have(markHeld) }))
+}
+
 func (s *Store) newestFirst(wanted func(marks) bool) iter.Seq[Operation] {
 	return func(yield func(Operation) bool) {
 		s.mu.Lock()

@@ -13,7 +13,8 @@ type Kind string
 const (
 	KindCommand  Kind = "command"
 	KindRollback Kind = "rollback"
-	KindEdit     Kind = "edit" // by an agent's own file tool
+	KindEdit     Kind = "edit"    // by an agent's own file tool
+	KindBrowser  Kind = "browser" // the managed browser's, to its profile, or a call of it that was held
 )
 
 // State says where an operation stands.
@@ -65,6 +66,7 @@ type Operation struct {
 	Job       string    // the command that went on to make these changes, after its own operation
 	Continued bool      // its command went on, and may have more operations
 	Reason    string    // why it was held or discarded
+	Permit    string    // what approving it allows, if it was held before it ran
 	Summary   Summary
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool

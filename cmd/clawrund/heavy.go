@@ -19,7 +19,7 @@ var heavy = &cli.Heavy{
 		return doctor.Check(daemon.Home, workspace)
 	},
 	AppArmor: doctor.AppArmor,
-	MCP: func(daemon client.Client, version string, locate func(string) (wire.Run, error)) error {
-		return mcpserver.Serve(context.Background(), mcpserver.Options{Daemon: daemon, Version: version, Locate: locate})
+	MCP: func(daemon client.Client, version string, locate func(string) (wire.Run, error), own func() (wire.Run, error)) error {
+		return mcpserver.Serve(context.Background(), mcpserver.Options{Daemon: daemon, Version: version, Locate: locate, Own: own})
 	},
 }

@@ -29,11 +29,13 @@ type Planner struct {
 	state  string
 	// Some programs, ssh among them, go by the account's home and not by HOME.
 	accountHome func() string
+	// Debugging returns the managed browsers' ports, by their machines.
+	Debugging func() map[string]uint16
 }
 
 // NewPlanner returns a planner for the user with this ID.
 func NewPlanner(book *grants.Book, state string, uid int) *Planner {
-	return &Planner{book, state, sync.OnceValue(func() string {
+	return &Planner{grants: book, state: state, accountHome: sync.OnceValue(func() string {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return account.HomeDir
 		}
@@ -47,6 +49,7 @@ type Plan struct {
 	Sandbox sandbox.Spec
 	Command command.Spec
 	Removed []string // variables
+	Homes   []string // the command's and the account's
 }
 
 // Plan reads the settings as they are now.
@@ -67,16 +70,17 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
 	}
-	plan := &Plan{Profile: profile, Command: request.Command}
+	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.accountHome()}}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.offerTools(granted)
+	plan.offerBrowser()
 	plan.quietGit()
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
 		plan.Command.Setenv(wire.RunVariable, request.Run)
 	}
 	plan.Sandbox = sandbox.Spec{
 		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),
-		Network:  func() reach.Network { return network(profile.Network, p.grants.Of(places.Workspace)) },
+		Network:  func() reach.Network { return p.network(profile, p.grants.Of(places.Workspace)) },
 		Services: func() []reach.Service { return services(request.Command.Env, places, files.Roots) },
 		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
 	}
@@ -85,7 +89,7 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 
 func (p *Planner) files(wanted profiles.Filesystem, places profiles.Places, granted grants.List) (reach.Files, error) {
 	files := reach.Files{
-		Home: places.Home, RealCaches: wanted.RealCaches,
+		Home: places.Home, RealCaches: wanted.RealCaches, Programs: openers,
 		Hidden: places.Expand(wanted.Hidden), Redacted: places.Expand(wanted.Redacted),
 		Readable: append(places.Expand(wanted.Readable), granted.Values(wire.GrantPath)...),
 		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(wire.GrantSocket)...),

@@ -76,6 +76,16 @@ func (p *Plan) offerTools(granted grants.List) {
 	}
 }
 
+var openers = map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + tools.XDGOpen.Path() + " \"$@\"\n"}
+
+// offerBrowser leads to the managed one, and gives a browser that the command starts a profile in the task.
+func (p *Plan) offerBrowser() {
+	if p.Command.Getenv("BROWSER") != "none" {
+		p.Command.Setenv("BROWSER", tools.XDGOpen.Path())
+	}
+	p.Command.Setenv("CHROME_CONFIG_HOME", "/var/tmp/clawrun-browsers")
+}
+
 // quietGit keeps git from writing when it only looks, and from going on in the background.
 func (p *Plan) quietGit() {
 	if _, set := p.Command.LookupEnv("GIT_OPTIONAL_LOCKS"); !set {

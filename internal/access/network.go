@@ -15,10 +15,16 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-func network(wanted profiles.Network, granted grants.List) reach.Network {
+func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.Network {
+	wanted := profile.Network
 	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(wire.GrantDomain))}
 	for _, port := range wanted.HostPorts {
 		rules.HostPorts = append(rules.HostPorts, uint16(port))
+	}
+	for host, port := range p.Debugging() {
+		if rules.ExceptPorts = append(rules.ExceptPorts, port); profile.Browser.CDP && (host == "" || NamesHost(profile, host)) {
+			rules.HostPorts = append(rules.HostPorts, port)
+		}
 	}
 	for _, written := range granted.Values(wire.GrantPort) {
 		if port, err := strconv.ParseUint(written, 10, 16); err == nil {
@@ -37,6 +43,14 @@ func network(wanted profiles.Network, granted grants.List) reach.Network {
 		}
 	}
 	return rules
+}
+
+// NamesHost reports whether commands may use the browser on another machine.
+func NamesHost(profile profiles.Profile, host string) bool {
+	return slices.ContainsFunc(profile.Browser.Hosts, func(written string) bool {
+		named, _ := wire.ParseHost(written)
+		return named.String() == host
+	})
 }
 
 var (

@@ -24,7 +24,7 @@ type Heavy struct {
 	Setup    func(client.Client, Setup) (done bool, err error)
 	Doctor   func(daemon client.Client, workspace string) []wire.Finding
 	AppArmor func() (string, error)
-	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error)) error
+	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error), own func() (wire.Run, error)) error
 }
 
 // HeavyArgument comes first when clawrund is to act as clawrun.
@@ -133,7 +133,7 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func (a *app) mcpCommand() *cobra.Command {
-	verb := &cobra.Command{Use: "mcp", Short: "Serve commands and history to an agent, over MCP on stdin and stdout"}
+	verb := &cobra.Command{Use: "mcp", Short: "Serve commands, history and the browser to an agent, over MCP on stdin and stdout"}
 	named := verb.Flags().String("workspace", "", "the `DIR` that commands may change (default: as for a command run here)")
 	profile := verb.Flags().String("profile", "", "the `NAME` or file of what commands may reach")
 	return a.heavyVerb(verb, func(daemon client.Client) error {
@@ -160,7 +160,7 @@ func (a *app) mcpCommand() *cobra.Command {
 				return wire.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
 			}
 			return standIn(daemon, here, workspace, *profile)
-		})
+		}, func() (wire.Run, error) { return browsingAs(daemon, own, *profile) })
 	})
 }
 

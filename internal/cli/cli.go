@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/errand"
 	"clawrun/internal/wire"
 )
 
@@ -48,6 +49,7 @@ func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFa
 // Clawrun runs the program clawrun, under any name, and returns its exit status. heavy is nil but in clawrund.
 func Clawrun(name string, args []string, heavy *Heavy) int {
 	client.RunLingering()
+	errand.RunHelper()
 	a, options := newApp(), &runOptions{}
 	a.heavy = heavy
 	root := rootCommand(options)
@@ -86,7 +88,7 @@ func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
 		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
-		a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(), a.asCommand(root))
+		a.browserCommand(), a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(), a.asCommand(root))
 	return root
 }
 

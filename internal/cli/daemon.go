@@ -38,7 +38,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	stop := &cobra.Command{Use: "stop", Short: "End the running commands and the daemon; history stays"}
+	stop := &cobra.Command{Use: "stop", Short: "End the running commands, the managed browser and the daemon; history stays"}
 	return a.verb(stop, false, func(daemon client.Client, _ wire.Ref) error {
 		err := daemon.Stop()
 		switch {

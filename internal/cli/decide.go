@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,10 @@ func (a *app) decide(daemon client.Client, request wire.Request, confirmation st
 	op := reply.Operations[0]
 	if a.json {
 		return a.printJSON(op)
+	}
+	if len(reply.Grants) > 0 && op.Summary == (wire.Summary{}) {
+		fmt.Fprintf(a.out, "Approved %s. Nothing has run: it passes when it is tried again, until %s.\n", op.ID, reply.Grants[0].Expires.Local().Format(time.DateTime))
+		return nil
 	}
 	fmt.Fprintf(a.out, confirmation, op.ID, op.Summary)
 	return nil

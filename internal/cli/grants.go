@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -37,8 +38,8 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 }
 
 func kindAndValues(verb *cobra.Command, args []string) error {
-	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil {
-		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh or signing", verb.Name())
+	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil || verb.Name() == "allow" && wire.GrantKind(args[0]) == wire.GrantOnce {
+		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing or browser", verb.Name())
 	}
 	return nil
 }
@@ -57,7 +58,8 @@ func (a *app) allowCommand() *cobra.Command {
   address 10.0.0.5:80    a private address, with or without a port, or a range
   github [HOST]          your token, for gh and for git over HTTPS
   ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
-  signing                signing commits and tags with your key`,
+  signing                signing commits and tags with your key
+  browser RUN            the browser's tools of level 2, for that run`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
@@ -122,6 +124,12 @@ func describeGrant(grant wire.Grant) string {
 	text := strings.TrimSpace(string(grant.Kind) + " " + display.Harmless(grant.Value))
 	if grant.Kind == wire.GrantPath {
 		text += map[bool]string{false: " (to read)", true: " (to write)"}[grant.Writable]
+	}
+	if grant.About != "" {
+		text += " (" + display.Harmless(shorten(grant.About)) + ")"
+	}
+	if !grant.Expires.IsZero() {
+		text += ", until " + grant.Expires.Local().Format(time.DateTime) + ", used " + count(grant.Uses, "time")
 	}
 	return text
 }

@@ -56,6 +56,13 @@ var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, er
 		return g.host(written[strings.LastIndexByte(written, '@')+1:])
 	},
 	wire.GrantSSH: granting.host,
+	wire.GrantBrowser: func(_ granting, run string) (string, error) {
+		if run == "" {
+			return "", errors.New("is not a run; `clawrun log` shows the runs")
+		}
+		return run, nil
+	},
+	wire.GrantOnce: func(_ granting, hash string) (string, error) { return hash, nil },
 	wire.GrantSigning: func(granting, string) (string, error) {
 		return "", errors.New("is too much, since signing takes no value; git's own settings choose the key")
 	},

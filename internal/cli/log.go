@@ -170,7 +170,7 @@ func standing(op wire.Operation) cell {
 
 func refuseEmpty(verb *cobra.Command, flags ...string) error {
 	for _, name := range flags {
-		if flag := verb.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+		if flag := verb.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return misused(verb, "--%s cannot be empty", name)
 		}
 	}

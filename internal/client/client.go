@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/errand"
 	"clawrun/internal/home"
 	"clawrun/internal/ipc"
 	"clawrun/internal/wire"
@@ -150,9 +151,13 @@ func (c Client) await(receive func() (wire.Reply, []int, error), each func(wire.
 
 // Ask makes a request other than Run, and passes the replies before the last to each, if it is set.
 func (c Client) Ask(request wire.Request, each func(wire.Reply) error) (wire.Reply, error) {
-	pass := func(reply wire.Reply, _ []int) error { return each(reply) }
-	if each == nil {
-		pass = nil
+	pass := func(reply wire.Reply, fds []int) error {
+		if reply.Errand != nil {
+			errand.Do(reply.Errand, fds)
+		} else if each != nil {
+			return each(reply)
+		}
+		return nil
 	}
 	if c.Inside {
 		return c.askDesk(request, pass)

@@ -74,7 +74,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 	}()
 	caller.Signals = signals
 	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
-	caller.Errand = func(errand *wire.Errand, fds []int) { _ = conn.Send(wire.Reply{Errand: errand}, fds...) }
+	caller.Errand = errandsFor(conn)
 	caller.Stopped = func() { _ = conn.Send(wire.Reply{Stopped: true}) }
 	caller.Notify = func(lines []string, op *wire.Operation) {
 		progress := wire.Reply{Notes: lines}
@@ -86,6 +86,10 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 	caller.Send = func(reply wire.Reply) error { return conn.Send(reply) }
 	caller.Detach = d.hold
 	return d.service.Run(ctx, request, caller)
+}
+
+func errandsFor(conn *client) func(*wire.Errand, []int) {
+	return func(errand *wire.Errand, fds []int) { _ = conn.Send(wire.Reply{Errand: errand}, fds...) }
 }
 
 func (d *daemon) hold() (stopping context.Context, done func()) {
@@ -111,6 +115,8 @@ func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request,
 	switch {
 	case request.Edit != nil:
 		return wire.Reply{}, d.service.Edit(request.Edit, callerPID, d.hold)
+	case request.Browse != nil:
+		return d.service.Browse(ctx, request.Browse, callerPID, errandsFor(conn))
 	case request.Jobs:
 		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
 	case request.Allow != nil:

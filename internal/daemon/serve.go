@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/access"
+	"clawrun/internal/browsing"
 	"clawrun/internal/grants"
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
@@ -129,6 +130,8 @@ func (d *daemon) open() (lock *os.File, err error) {
 	}
 	if d.service.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
 		service.Store.SetReserve(service.Reserve)
+		service.Browsers = &browsing.Manager{Dir: d.Home.Browser(), Store: service.Store, Sandbox: service.Sandbox, Hold: d.hold}
+		service.Planner.Debugging = service.Browsers.Ports
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}
 	if err != nil {

@@ -48,7 +48,7 @@ var labNames = map[string]string{
 }
 
 // servePeer is the helper netpeer HOST-PID: DNS, a UDP echo, HTTP and HTTPS on
-// every address of the lab's internet. It notes what arrives in lab.log.
+// every address of the lab's internet. It notes what arrives in lab.log, and its PID in lab.peer.
 func servePeer(args []string) error {
 	log, err := os.Create("lab.log")
 	if err != nil {
@@ -64,7 +64,7 @@ func servePeer(args []string) error {
 	resolver, noDNS := net.ListenPacket("udp", "10.9.0.53:53")
 	echo, noEcho := net.ListenPacket("udp", "203.0.113.10:7")
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
-	if err := errors.Join(noHTTP, noDNS, noEcho, os.WriteFile("lab.pem", certificate, 0o644)); err != nil {
+	if err := errors.Join(noHTTP, noDNS, noEcho, os.WriteFile("lab.pem", certificate, 0o644), os.WriteFile("lab.peer", fmt.Append(nil, os.Getpid()), 0o644)); err != nil {
 		return err
 	}
 	go func() { _ = http.Serve(plain, peerHandler(log)) }()
@@ -123,6 +123,7 @@ func peerHandler(log io.Writer) http.Handler {
 		size, _ := io.Copy(io.Discard, r.Body)
 		fmt.Fprintln(w, size)
 	})
+	addPages(routes, log)
 	routes.HandleFunc("/git/", func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "lab-token" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="lab"`)

@@ -71,10 +71,10 @@ func buildSuite() error {
 	}
 	build := exec.Command("sh", "-ec", `
 		make -C ../.. test-tools BIN="$1/bin"
-		cp -R ../../testdata/script ../../testdata/stores ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
+		cp -R ../../testdata/script ../../testdata/stores ../../testdata/pages ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
 		cp ../../testdata/lab/* "$1/bin"
 		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
-		cp -R ../../.tools/vite-*/node_modules "$1"
+		cp -R ../../.tools/web-*/node_modules "$1"
 		cp -PRl ../../.tools/agents-* "$1/agents" 2>/dev/null || { rm -rf "$1/agents"; cp -PR ../../.tools/agents-* "$1/agents"; }
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done

@@ -3,50 +3,71 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-func TestMCP(t *testing.T) {
-	m := newMachine(t)
-	m.run(t, "sh", "-ec", "mkdir sub ../other; echo precious >file; cd ../other; clawrun --op-id-file ../foreign -- touch theirs")
-	server, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: m.command("clawrun", "mcp")}, nil)
+// mcpAgent is a client, with the last result that it got.
+type mcpAgent struct {
+	t       *testing.T
+	session *mcp.ClientSession
+	last    string
+	content []mcp.Content
+}
+
+func connectMCP(t *testing.T, server *exec.Cmd) *mcpAgent {
+	t.Helper()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: server}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = server.Close() }()
+	t.Cleanup(func() { _ = session.Close() })
+	return &mcpAgent{t: t, session: session}
+}
+
+// call wants each text in the structured result, or with "refused" first, in the error. It returns the result's ID.
+func (a *mcpAgent) call(tool, input string, wants ...string) string {
+	a.t.Helper()
+	result, err := a.session.CallTool(a.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(input)})
+	if err != nil {
+		a.t.Error(err)
+		return ""
+	}
+	structured, _ := json.Marshal(result.StructuredContent)
+	if a.last, a.content = string(structured), result.Content; result.IsError {
+		a.last = "refused: " + result.Content[0].(*mcp.TextContent).Text
+	}
+	for _, want := range wants {
+		if !strings.Contains(a.last, want) || result.IsError != (wants[0] == "refused") || len(a.last) > 60_000 {
+			a.t.Errorf("%s %s gave %d bytes, without %s: %.2000s", tool, input, len(a.last), want, a.last)
+			break
+		}
+	}
+	return decode[struct{ ID string }](a.t, string(structured)).ID
+}
+
+func TestMCP(t *testing.T) {
+	m := newMachine(t)
+	m.run(t, "sh", "-ec", "mkdir sub ../other; echo precious >file; cd ../other; clawrun --op-id-file ../foreign -- touch theirs")
+	agent := connectMCP(t, m.command("clawrun", "mcp"))
 	var tools []string
-	for tool, err := range server.Tools(t.Context(), nil) {
+	for tool, err := range agent.session.Tools(t.Context(), nil) {
 		if err != nil || tool.OutputSchema == nil {
 			t.Fatal("a tool has no schema for its result", err)
 		}
 		tools = append(tools, fmt.Sprint(tool.Name, " ", tool.Annotations.ReadOnlyHint, *tool.Annotations.DestructiveHint, *tool.Annotations.OpenWorldHint))
 	}
-	if got := strings.Join(tools, ", "); got != "list_operations true false false, rollback false true false, run false true true, show_operation true false false" {
+	const want = "close_browser false true false, download false false true, expand_readonly true false true, extract_fields true false true, fetch_page true false true, " +
+		"fill_form false false true, inspect_page true false true, list_operations true false false, open_browser false false true, rollback false true false, " +
+		"run false true true, screenshot true false true, search_web true false true, show_operation true false false"
+	if got := strings.Join(tools, ", "); got != want {
 		t.Errorf("the tools, with whether they are read-only, destructive and open, are %s", got)
 	}
 
-	// call wants each text in the structured result, or with "refused" first, in the error. It returns the result's ID.
-	call := func(tool, input string, wants ...string) string {
-		t.Helper()
-		result, err := server.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(input)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		structured, _ := json.Marshal(result.StructuredContent)
-		got := string(structured)
-		if result.IsError {
-			got = "refused: " + result.Content[0].(*mcp.TextContent).Text
-		}
-		for _, want := range wants {
-			if !strings.Contains(got, want) || result.IsError != (wants[0] == "refused") || len(got) > 60_000 {
-				t.Fatalf("%s %s gave %d bytes, without %s: %.2000s", tool, input, len(got), want, got)
-			}
-		}
-		return decode[struct{ ID string }](t, string(structured)).ID
-	}
+	call := agent.call
 	byID := func(id, rest string) string { return fmt.Sprintf(`{"id": %q%s}`, id, rest) }
 
 	id := call("run", `{"command": "rm ../file; cat /proc/1/comm; echo oops >&2; exit 3", "directory": "sub", "intent": "tidy"}`,

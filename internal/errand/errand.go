@@ -24,6 +24,9 @@ type errand struct{ *wire.Errand }
 func Do(request *wire.Errand, fds []int) {
 	if len(fds) == 0 {
 		return
+	} else if request.Kind == wire.ErrandSSH {
+		startHelper(fds[0])
+		return
 	}
 	tool := ipc.NewConn[wire.DeskReply, wire.DeskRequest](fds[0])
 	defer tool.Close()

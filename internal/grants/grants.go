@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
@@ -38,7 +39,27 @@ func Open(path string) (*Book, error) {
 func (b *Book) All() []wire.Grant {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.Clone(b.all)
+	return b.current()
+}
+
+func (b *Book) current() []wire.Grant {
+	return slices.DeleteFunc(slices.Clone(b.all), func(grant wire.Grant) bool { return !grant.Expires.IsZero() && time.Now().After(grant.Expires) })
+}
+
+// Use reports whether there is such a grant, and counts the use. One that holds once is then gone.
+func (b *Book) Use(wanted wire.Grant) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	all := b.current()
+	at := slices.IndexFunc(all, covers(wanted))
+	if at < 0 {
+		return false
+	} else if wanted.Kind == wire.GrantOnce {
+		return b.save(slices.Delete(all, at, at+1)) == nil
+	}
+	all[at].Uses++
+	_ = b.save(all) // only the count is lost
+	return true
 }
 
 // Of returns one workspace's.
@@ -50,7 +71,7 @@ func (b *Book) Of(workspace string) List {
 func (b *Book) Add(more []wire.Grant) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all := slices.Clone(b.all)
+	all := b.current()
 	for _, grant := range more {
 		all = append(slices.DeleteFunc(all, covers(grant)), grant)
 	}

@@ -45,6 +45,9 @@ func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 // Caches returns the directory of the tasks' lasting layers.
 func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
 
+// Browser returns the directory of the managed browser.
+func (d Dir) Browser() string { return filepath.Join(string(d), "browser") }
+
 // LiveCommands returns the file that remembers which commands to start live.
 func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-commands") }
 

@@ -32,8 +32,9 @@ func layerOf(pkg string) string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	mayUse := map[string][]string{
-		"cmd":      {"internal", "profiles", "sandbox", "snapshot", "rollback", "leaf"},
-		"internal": {"internal", "profiles", "sandbox", "snapshot", "rollback", "leaf"},
+		"cmd":      {"internal", "profiles", "sandbox", "snapshot", "rollback", "browser", "leaf"},
+		"internal": {"internal", "profiles", "sandbox", "snapshot", "rollback", "browser", "leaf"},
+		"browser":  {"browser", "sandbox", "leaf"},
 		"profiles": {"leaf"},
 		"rollback": {"snapshot", "leaf"},
 		"snapshot": {"snapshot", "leaf"},

@@ -1,10 +1,11 @@
-// Package mcpserver offers commands and history to an agent, over MCP. The agent gets
+// Package mcpserver offers commands, history and the browser to an agent, over MCP. The agent gets
 // no more than one of its commands would: one workspace's history, and no force.
 package mcpserver
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"clawrun/browser/call"
 	"clawrun/internal/client"
 	"clawrun/internal/wire"
 )
@@ -22,6 +24,8 @@ type Options struct {
 	Version string
 	// Locate returns the rights of a command in a directory, which may be relative or "".
 	Locate func(dir string) (wire.Run, error)
+	// Own returns those of the server's own workspace, or of none.
+	Own func() (wire.Run, error)
 }
 
 type server struct{ Options }
@@ -39,7 +43,8 @@ func Serve(ctx context.Context, options Options) error {
 		add(m, s.show, "show_operation", looks, "Describe one operation, with the paths that it changed and, if asked, its patch."),
 		add(m, s.rollback, "rollback", &mcp.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true, OpenWorldHint: new(false)},
 			"Undo one operation, wholly or not at all, and leave all else as it is. It is refused if a later change touches the same path. "+
-				"The rollback is itself an operation, so rolling it back redoes."))
+				"The rollback is itself an operation, so rolling it back redoes."),
+		s.addBrowser(m))
 	if err != nil {
 		return err
 	}
@@ -57,6 +62,9 @@ var bounds = map[string]func(*jsonschema.Schema){
 	"id":              func(s *jsonschema.Schema) { s.Pattern = "^[0-9a-f]{4,12}$" },
 	"command":         func(s *jsonschema.Schema) { s.MinLength, s.MaxLength = new(1), new(100_000) },
 	"intent":          func(s *jsonschema.Schema) { s.MaxLength = new(500) },
+	"query":           func(s *jsonschema.Schema) { s.MinLength, s.MaxLength = new(1), new(400) },
+	"target":          func(s *jsonschema.Schema) { s.MaxLength = new(200) },
+	"fields":          func(s *jsonschema.Schema) { s.MinItems, s.MaxItems = new(1), new(50) },
 	"limit":           func(s *jsonschema.Schema) { s.Minimum, s.Maximum = new(1.0), new(float64(mostListed)) },
 	"timeout_seconds": func(s *jsonschema.Schema) { s.Minimum, s.Maximum = new(1.0), new(3600.0) },
 }
@@ -74,6 +82,10 @@ func add[In, Out any](m *mcp.Server, handle func(context.Context, In) (Out, erro
 	mcp.AddTool(m, &mcp.Tool{Name: name, Description: description, Annotations: hints, InputSchema: schema},
 		func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
 			out, err := handle(ctx, in)
+			if seen, is := any(out).(call.Result); is && seen.Image != nil {
+				text, _ := json.Marshal(seen)
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}, &mcp.ImageContent{Data: seen.Image, MIMEType: "image/png"}}}, out, nil
+			}
 			return nil, out, explained(err)
 		})
 	return nil

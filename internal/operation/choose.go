@@ -101,6 +101,8 @@ func (a asker) findEnded(prefix string) (snapshot.Operation, error) {
 	case err != nil:
 	case op.State == snapshot.StateHeld:
 		err = wire.Fail(wire.Misused, "%[1]s is held, so none of it is in the workspace; `clawrun reject %[1]s` discards it", op.ID)
+	case op.State == snapshot.StateRunning && op.Kind == snapshot.KindBrowser:
+		err = wire.Fail(wire.Conflicts, "%s is the managed browser, which is still open, and nothing was touched; run `clawrun browser close` first", op.ID)
 	case op.State == snapshot.StateRunning:
 		// It may only be waiting for its interrupted commit to be finished.
 		if workspace, failure := a.Store.Lock(op.Workspace, op.Roots...); failure == nil {

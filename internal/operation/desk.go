@@ -62,6 +62,8 @@ func (s *Service) answerInside(c *execution, request wire.Request, send func(wir
 		return wire.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")
 	case c == nil:
 		return wire.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
+	case request.Browse != nil:
+		return c.browse(request.Browse.Call)
 	}
 	return s.answer(context.Background(), c, request, send)
 }

@@ -34,6 +34,9 @@ func (a asker) rollback(request *wire.Rollback) (wire.Reply, error) {
 		return wire.Reply{}, err
 	}
 	defer r.workspace.Unlock()
+	if r.workspace.Path() == a.Browsers.ProfileDir() && a.Browsers.IsOpen() {
+		return wire.Reply{}, wire.Fail(wire.Conflicts, "cannot roll back the profile of the managed browser while that is open, and nothing was touched; run `clawrun browser close` first")
+	}
 	if err := r.makePlan(); err != nil {
 		return wire.Reply{}, r.refusal(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/docker/go-units"
 
 	"clawrun/internal/access"
+	"clawrun/internal/browsing"
 	"clawrun/internal/grants"
 	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
@@ -30,6 +31,7 @@ type Service struct {
 	Store        *snapshot.Store
 	Sandbox      *sandbox.Runtime
 	Grants       *grants.Book
+	Browsers     *browsing.Manager
 	Planner      *access.Planner
 	LiveCommands *mode.Memory
 	Sealed       []string // the state directories

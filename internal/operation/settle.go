@@ -74,6 +74,9 @@ func (a asker) approve(ref wire.Ref) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
+	if op.Permit != "" {
+		return a.permit(op)
+	}
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return wire.Reply{}, cannotChange("approve", op.ID, err)

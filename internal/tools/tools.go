@@ -1,4 +1,4 @@
-// Package tools is the programs that stand in for ssh, gh and the signers inside
+// Package tools is the programs that stand in for ssh, gh, the signers and xdg-open inside
 // the sandbox. They hold no key: each asks at the desk, or runs the real program.
 package tools
 
@@ -27,10 +27,12 @@ const (
 	Credential Tool = "git/credential"
 	GPG        Tool = "git/gpg"
 	SSHKeygen  Tool = "git/ssh-keygen"
+	XDGOpen    Tool = "browser/xdg-open"
+	Fetch      Tool = "browser/fetch_page"
 )
 
 var mains = map[Tool]func(args []string) (int, error){
-	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen,
+	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen, XDGOpen: xdgOpen, Fetch: fetch,
 }
 
 // Path returns where the tool is inside.

@@ -4,6 +4,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"time"
 
 	"clawrun/sandbox/reach"
 )
@@ -22,6 +23,8 @@ const (
 	GrantGitHub  GrantKind = "github"
 	GrantSSH     GrantKind = "ssh"
 	GrantSigning GrantKind = "signing"
+	GrantBrowser GrantKind = "browser" // its tools of level 2, for a run
+	GrantOnce    GrantKind = "once"    // one call that was held before it ran, by its hash
 )
 
 // Grant is something that the user has allowed a workspace's commands. Its JSON
@@ -31,6 +34,10 @@ type Grant struct {
 	Kind      GrantKind `json:"kind"`
 	Value     string    `json:"value,omitempty"`
 	Writable  bool      `json:"writable,omitempty"` // for a path
+	// Those that an approval gives have these.
+	About   string    `json:"about,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	Uses    int       `json:"uses,omitempty"`
 }
 
 // DeniedSSH is the denial of git's way to an SSH host, which is its target.

@@ -14,13 +14,14 @@ import (
 	"syscall"
 	"time"
 
+	"clawrun/browser/call"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
 )
 
 // Version grows with any change to these messages. Hello, and a request's Version
 // and Built, never change: through them a client replaces an older daemon.
-const Version = 4
+const Version = 5
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -45,6 +46,7 @@ type Request struct {
 	Built    int64          `cbor:",omitempty"` // of the daemon that the client would start
 	Run      *Run           `cbor:",omitempty"`
 	Edit     *Edit          `cbor:",omitempty"`
+	Browse   *Browse        `cbor:",omitempty"`
 	As       *Run           `cbor:",omitempty"` // history is to be seen as by this command
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
@@ -84,26 +86,27 @@ type Run struct {
 
 // Reply is a message from the daemon.
 type Reply struct {
-	Hello      int         `cbor:",omitempty"` // the daemon's Version
-	Terminal   bool        `cbor:",omitempty"` // its master comes with this
-	Errand     *Errand     `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
-	Output     []byte      `cbor:",omitempty"` // more of a patch
-	Stopped    bool        `cbor:",omitempty"` // the command has been suspended
-	Detached   bool        `cbor:",omitempty"` // it left something running
-	Jobs       []Job       `cbor:",omitempty"`
-	Done       bool        `cbor:",omitempty"`
-	Failure    *Failure    `cbor:",omitempty"`
-	Notes      []string    `cbor:",omitempty"` // for stderr, a line each
-	Ran        *Ran        `cbor:",omitempty"`
-	Operations []Operation `cbor:",omitempty"`
-	Changes    []Change    `cbor:",omitempty"` // more of them; the client gathers them in the last reply
-	Stats      []FileStat  `cbor:",omitempty"` // likewise
-	Progress   *Progress   `cbor:",omitempty"`
-	Collected  *Collected  `cbor:",omitempty"`
-	Checked    *Checked    `cbor:",omitempty"`
-	RolledBack *RolledBack `cbor:",omitempty"`
-	Grants     []Grant     `cbor:",omitempty"`
-	Status     *Status     `cbor:",omitempty"`
+	Hello      int          `cbor:",omitempty"` // the daemon's Version
+	Terminal   bool         `cbor:",omitempty"` // its master comes with this
+	Errand     *Errand      `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
+	Output     []byte       `cbor:",omitempty"` // more of a patch
+	Stopped    bool         `cbor:",omitempty"` // the command has been suspended
+	Detached   bool         `cbor:",omitempty"` // it left something running
+	Jobs       []Job        `cbor:",omitempty"`
+	Done       bool         `cbor:",omitempty"`
+	Failure    *Failure     `cbor:",omitempty"`
+	Notes      []string     `cbor:",omitempty"` // for stderr, a line each
+	Ran        *Ran         `cbor:",omitempty"`
+	Operations []Operation  `cbor:",omitempty"`
+	Changes    []Change     `cbor:",omitempty"` // more of them; the client gathers them in the last reply
+	Stats      []FileStat   `cbor:",omitempty"` // likewise
+	Progress   *Progress    `cbor:",omitempty"`
+	Collected  *Collected   `cbor:",omitempty"`
+	Checked    *Checked     `cbor:",omitempty"`
+	RolledBack *RolledBack  `cbor:",omitempty"`
+	Grants     []Grant      `cbor:",omitempty"`
+	Browsed    *call.Answer `cbor:",omitempty"`
+	Status     *Status      `cbor:",omitempty"`
 }
 
 // Last returns the reply as the last of its request, with err as its Failure.
@@ -168,6 +171,14 @@ type Failure struct {
 	Message   string      `json:"message"` // one line: the cause, then the remedy
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
 	Remedies  []Remedy    `json:"remedies,omitempty"`
+	// Port is the debugging port that is in use, on Host if that is set.
+	Port *call.PortError `json:"port_in_use,omitempty"`
+	Host string          `json:"host,omitempty"`
+}
+
+// PortFailure is that of a debugging port in use.
+func PortFailure(inUse *call.PortError) *Failure {
+	return &Failure{Kind: Failed, Message: inUse.Error(), Port: inUse}
 }
 
 // Remedy is a way forward.

@@ -28,7 +28,7 @@ type Spec struct {
 	Env     []string
 	Dir     string
 	Umask   uint32
-	Limits  []syscall.Rlimit // indexed by resource
+	Limits  []syscall.Rlimit // indexed by resource; the rest are the runtime's own
 	Ignored []syscall.Signal
 	Files   []File
 	// Terminal is the state of the private terminal, if any file is one.

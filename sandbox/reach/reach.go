@@ -10,6 +10,10 @@ type Files struct {
 	Home string
 	// Roots get an overlay for each command. They exist, have no symlinks, and do not overlap.
 	Roots []string
+	// OwnRoots shows the roots even if they lie where no command may look.
+	OwnRoots bool
+	// Programs replace the host's, with these scripts.
+	Programs map[string]string
 	// Hidden paths are absent. A * stands for any part of a name.
 	Hidden []string
 	// Readable paths are shown although they lie in a hidden or private place.
@@ -45,6 +49,7 @@ type Network struct {
 	// HostPorts are TCP ports on the host's loopback.
 	HostPorts    []uint16
 	AllHostPorts bool
+	ExceptPorts  []uint16 // left out of AllHostPorts
 	Ranges       []Range
 }
 

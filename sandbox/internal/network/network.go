@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -40,6 +41,8 @@ type Config struct {
 	Rules func() reach.Network
 	// Services are admitted in Open mode, unless they are on the host's loopback.
 	Services []reach.Service
+	// Unpublished keeps the task's ports off the host's loopback.
+	Unpublished bool
 }
 
 // Network is one task's. It is safe for concurrent use.
@@ -143,7 +146,18 @@ func (n *Network) Connecting(target netip.AddrPort) *reach.Denial {
 }
 
 // Listening is told of a TCP listener, and shows it on the host's loopback.
-func (n *Network) Listening(port uint16) { n.ports.publish(port) }
+func (n *Network) Listening(port uint16) {
+	if !n.Unpublished {
+		n.ports.publish(port)
+	}
+}
+
+// Published returns the task's ports that are on the host's loopback.
+func (n *Network) Published() []uint16 {
+	n.ports.mu.Lock()
+	defer n.ports.mu.Unlock()
+	return slices.Collect(maps.Keys(n.ports.host.standIns))
+}
 
 // Listens reports whether a command listens on a TCP port.
 func (n *Network) Listens(port uint16) bool {

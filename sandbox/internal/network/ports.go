@@ -63,7 +63,7 @@ func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
 }
 
 func grantsPort(rules reach.Network, port uint16) bool {
-	return rules.Mode != reach.None && (rules.AllHostPorts || slices.Contains(rules.HostPorts, port))
+	return rules.Mode != reach.None && (rules.AllHostPorts && !slices.Contains(rules.ExceptPorts, port) || slices.Contains(rules.HostPorts, port))
 }
 
 // connecting brings a granted port of the host's in, unless the task has its own listener.

@@ -80,6 +80,9 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 			p.readable = append(append(p.readable, found.Links...), found.Path)
 		}
 	}
+	if files.OwnRoots {
+		p.readable = append(p.readable, files.Roots...)
+	}
 	p.findHidden()
 	for _, root := range files.Roots {
 		if hidden := p.hiddenBy(root); hidden != "" {
@@ -137,6 +140,9 @@ func (p *planner) inUnseenPlace(absolute string) bool {
 func (p *planner) replaceSystemFiles() {
 	hosts, _ := p.read(p.resolve("/etc/resolv.conf").Path)
 	p.Files["/etc/resolv.conf"] = file{p.host.ResolvConf(string(hosts)), 0o644}
+	for name, script := range p.files.Programs {
+		p.Files[path.Join(p.resolve(path.Dir(name)).Path, path.Base(name))] = file{script, 0o755}
+	}
 	// ssh refuses an included file whose owner is neither root nor the user, and
 	// in an ordinary user's namespace root's files are nobody's.
 	for _, name := range p.expand("/etc/ssh/ssh_config.d/*.conf") {

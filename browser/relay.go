@@ -1,0 +1,48 @@
+package browser
+
+import (
+	"errors"
+	"io"
+	"net"
+	"strconv"
+	"syscall"
+	"time"
+
+	"clawrun/browser/call"
+)
+
+func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
+
+// takePort listens on the host's loopback. It comes before all else, so that a port in use starts nothing.
+func takePort(port uint16) (net.Listener, error) {
+	listener, err := net.Listen("tcp", loopback(port))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, &call.PortError{Port: port}
+	}
+	return listener, err
+}
+
+// relay joins each connection to one from dial, until the listener is closed.
+func relay(listener net.Listener, dial func(near io.Reader) (net.Conn, error)) {
+	for {
+		near, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors
+			continue
+		}
+		go func() {
+			defer func() { _ = near.Close() }()
+			far, err := dial(near)
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(far, near)
+				_ = far.Close()
+			}()
+			_, _ = io.Copy(near, far)
+		}()
+	}
+}

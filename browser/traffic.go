@@ -1,0 +1,119 @@
+package browser
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"clawrun/browser/internal/cdp"
+)
+
+// traffic is what the browser's events have told. Its lock also guards the tabs and the downloads.
+type traffic struct {
+	sync.Mutex
+	port      string          // for debugging, which no page may reach
+	tabs      map[string]*tab // by session
+	downloads map[string]*download
+	// working is the guard of the tool at work. A request does not always say whose it is, as a
+	// worker's or a popup's, so this one holds for all but the pages that were open beside it.
+	working *guard
+}
+
+// guard keeps a page from sending anything but GET and HEAD, and from leaving.
+type guard struct {
+	others  []string // pages
+	origin  string   // to which the main frame may go, if it follows a link
+	blocked []string
+	wrote   bool
+}
+
+func newTraffic(port uint16) *traffic {
+	return &traffic{port: strconv.Itoa(int(port)), tabs: map[string]*tab{}, downloads: map[string]*download{}}
+}
+
+// event has the fields of all that matter.
+type event struct {
+	RequestID, FrameID, ResourceType, Type, Message, SessionID string
+	Request                                                    struct{ URL, Method string }
+	Response                                                   struct{ Status int }
+	DataLength                                                 int64
+	GUID, SuggestedFilename, State                             string
+	ReceivedBytes                                              float64
+}
+
+func (b *Browser) handle(message cdp.Message) {
+	var e event
+	_ = json.Unmarshal(message.Params, &e) // a field of another type is one that this event is not read for
+	tr := b.traffic
+	tr.Lock()
+	defer tr.Unlock()
+	switch message.Method {
+	case "Fetch.requestPaused":
+		if reason := tr.refusal(e); reason != "" {
+			go b.conn.Post("", "Fetch.failRequest", cdp.Params{"requestId": e.RequestID, "errorReason": reason})
+		} else {
+			go b.conn.Post("", "Fetch.continueRequest", cdp.Params{"requestId": e.RequestID})
+		}
+	case "Target.detachedFromTarget":
+		if t := tr.tabs[e.SessionID]; t != nil {
+			t.lost = true
+		}
+		delete(tr.tabs, e.SessionID)
+	case "Browser.downloadWillBegin":
+		b.beginDownload(e)
+	case "Browser.downloadProgress":
+		b.followDownload(e)
+	default:
+		if t := tr.tabs[message.Session]; t != nil {
+			t.handle(message.Method, e)
+		}
+	}
+}
+
+func (tr *traffic) tabOf(frame string) *tab {
+	for _, t := range tr.tabs {
+		if t.frames[frame] {
+			return t
+		}
+	}
+	return nil
+}
+
+func originOf(address *url.URL) string { return address.Scheme + "://" + address.Host }
+
+// refusal returns the error that a request is to fail with, or "".
+func (tr *traffic) refusal(e event) string {
+	t, g := tr.tabOf(e.FrameID), tr.working
+	address, err := url.Parse(e.Request.URL)
+	if err != nil {
+		address = &url.URL{}
+	}
+	if address.Port() == tr.port && (t != nil || e.ResourceType != "Document") || t != nil && address.Scheme == "file" {
+		return "AccessDenied"
+	}
+	if t != nil && t.guard != nil {
+		g = t.guard
+	} else if g == nil || slices.Contains(g.others, e.FrameID) {
+		return ""
+	}
+	reads := e.Request.Method == http.MethodGet || e.Request.Method == http.MethodHead
+	if reads && (e.ResourceType != "Document" || t != nil && e.FrameID == t.id && g.origin == originOf(address)) {
+		return ""
+	}
+	g.note(e.Request.Method+" "+e.Request.URL, !reads)
+	if t != nil {
+		t.active = time.Now()
+	}
+	return "Aborted" // which leaves the page where it is
+}
+
+func (g *guard) note(request string, writes bool) {
+	const most, longest = 20, 300
+	if g.wrote = g.wrote || writes; len(g.blocked) < most && !slices.Contains(g.blocked, clip(request, longest)) {
+		g.blocked = append(g.blocked, clip(request, longest))
+	}
+}

@@ -1,0 +1,83 @@
+package browsing
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"clawrun/browser"
+	"clawrun/browser/call"
+	"clawrun/internal/display"
+	"clawrun/internal/hint"
+	"clawrun/internal/tools"
+	"clawrun/internal/wire"
+	"clawrun/sandbox"
+	"clawrun/sandbox/command"
+	"clawrun/sandbox/reach"
+)
+
+// Fetch reads a page in the caller's own task, where its network's rules hold and a hostile page can be ended.
+func (m *Manager) Fetch(ctx context.Context, v Visit) (*call.Result, error) {
+	slot, err := m.Sandbox.Acquire(v.Plan.Sandbox)
+	if err != nil {
+		return nil, err
+	}
+	defer slot.Release()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = reader.Close(), writer.Close() }()
+	process, err := slot.Prepare(wire.NewID(), sandbox.Work{Alone: true})
+	if err == nil {
+		err = process.Start(command.Spec{
+			Argv: []string{tools.Fetch.Path(), v.Call.URL}, Env: v.Plan.Command.Env, Dir: "/",
+			Files: []command.File{{FD: 0, Source: command.Null}, {FD: 1}, {FD: 2, Source: command.Null}},
+		}, []int{int(writer.Fd())})
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, browser.FetchTime)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { process.Signal(syscall.SIGKILL) })()
+	var result call.Result
+	_ = writer.Close()
+	unread := json.NewDecoder(io.LimitReader(reader, 4<<20)).Decode(&result)
+	for exit := (command.Exit{}); err == nil && !exit.Quiescent; {
+		exit, err = process.Wait()
+	}
+	if unread != nil {
+		return call.Block(call.TimedOut, fmt.Sprintf("the page could not be read within %v, or within the profile's limits; try inspect_page", browser.FetchTime)), nil //nolint:nilerr // that is the result
+	}
+	if result.Reason == call.LoadFailed {
+		v.Explain(&result, process.Denials())
+	}
+	return &result, nil
+}
+
+// Explain names the rule that kept a page from loading, if one did.
+func (v Visit) Explain(result *call.Result, denials []reach.Denial) {
+	address, err := url.Parse(v.Call.URL)
+	if err != nil {
+		return
+	}
+	// A browser is also refused what it asks for on its own.
+	port := map[string]string{"http": "80", "https": "443"}[address.Scheme]
+	if address.Port() != "" {
+		port = address.Port()
+	}
+	denials = slices.DeleteFunc(denials, func(d reach.Denial) bool {
+		return d.Target != port && !strings.HasSuffix(d.Target, ":"+port) && d.Target != address.Hostname()
+	})
+	failure := hint.Failure{Obstacles: wire.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: v.Call.URL, Profile: v.Plan.Profile.Name, Quote: display.Word}
+	if len(denials) > 0 {
+		result.Block(call.NetworkDenied, failure.Line())
+	}
+}

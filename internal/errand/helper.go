@@ -1,0 +1,75 @@
+package errand
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/ipc"
+	"clawrun/internal/wire"
+)
+
+const helperName = "clawrun-tunnel"
+
+// startHelper leaves a process behind with the user's environment, since a tunnel outlasts the
+// client, and ssh works neither without that nor in the daemon's user namespace.
+func startHelper(socket int) {
+	daemon := os.NewFile(uintptr(socket), "daemon")
+	defer func() { _ = daemon.Close() }() // if it does not start, the daemon finds out by this
+	self, _ := os.Executable()
+	helper := &exec.Cmd{Path: filepath.Join(filepath.Dir(self), "clawrun"), Args: []string{helperName}, Dir: "/", Stdin: daemon, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	if helper.Start() == nil {
+		go func() { _ = helper.Wait() }()
+	}
+}
+
+// RunHelper does not return if this process was started as the helper. That ends when the daemon hangs up.
+func RunHelper() {
+	if os.Args[0] != helperName {
+		return
+	}
+	// The caller's other descriptors may be pipes whose end someone waits for.
+	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+	var running sync.WaitGroup
+	for daemon := ipc.NewConn[struct{}, wire.SSHOrder](0); ; {
+		order, fds, err := daemon.Receive()
+		if err != nil || len(fds) != 2 {
+			running.Wait()
+			os.Exit(0)
+		}
+		running.Go(func() { runSSH(order, os.NewFile(uintptr(fds[0]), "stdio"), os.NewFile(uintptr(fds[1]), "stderr")) })
+	}
+}
+
+func runSSH(order wire.SSHOrder, stdio, stderr *os.File) {
+	ssh := errand{&wire.Errand{Untrusted: order.Untrusted}}.shell("exec ssh", order.Args...)
+	ssh.Dir, ssh.Stdin, ssh.Stdout, ssh.Stderr = order.Dir, stdio, stdio, stderr
+	if err := ssh.Start(); err != nil {
+		_, _ = stderr.WriteString(err.Error())
+	} else {
+		go func() {
+			awaitHangUp(stderr)
+			_ = ssh.Process.Signal(syscall.SIGTERM)
+		}()
+		_ = ssh.Wait()
+	}
+	// A master that ssh left in the background still has them open.
+	for _, socket := range []*os.File{stdio, stderr} {
+		_, _ = unix.Shutdown(int(socket.Fd()), unix.SHUT_RDWR), socket.Close()
+	}
+}
+
+// awaitHangUp polls, since ssh makes the socket non-blocking.
+func awaitHangUp(socket *os.File) {
+	raw, _ := socket.SyscallConn() // fails only for a nil file
+	_ = raw.Control(func(fd uintptr) {
+		for err := io.EOF; err != nil; {
+			_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, -1)
+		}
+	})
+}

@@ -1,0 +1,50 @@
+package wire
+
+import (
+	"clawrun/browser/call"
+	"clawrun/sandbox/reach"
+)
+
+// Browse asks for a verb or a tool of the managed browser. At the desk, only Call counts.
+type Browse struct {
+	Call call.Request
+	// As is the command whose rights it has.
+	As    Run
+	Asker Asker
+	Relay *Relay // if another machine asks
+}
+
+// Asker says who is asking.
+type Asker uint8
+
+// The askers.
+const (
+	AnAgent Asker = iota // is shown no process of the user's, and reaches only the hosts that the profile names
+	AScript              // of the user's
+	APerson              // at a terminal, who need confirm nothing
+)
+
+// Relay is what one machine's daemon sends through ssh to another's, as a line of JSON. It has checked the level.
+type Relay struct {
+	Call        call.Request  `json:"call"`
+	Network     reach.Network `json:"network"`
+	MayDownload bool          `json:"may_download"`
+}
+
+// Relayed is the line that comes back.
+type Relayed struct {
+	call.Answer
+	Image   []byte   `json:"image,omitempty"`
+	Failure *Failure `json:"error,omitempty"`
+}
+
+// ErrandSSH has the client start a helper that runs the user's ssh for the daemon, on the one descriptor.
+const ErrandSSH GrantKind = "ssh-helper"
+
+// SSHOrder is a message to that helper. It brings a socket for stdin and stdout, and one for stderr.
+// ssh is killed when the second is closed, and that is shut down when ssh has ended.
+type SSHOrder struct {
+	Args      []string
+	Dir       string
+	Untrusted []string
+}
