@@ -88,7 +88,7 @@ func (w *work) finish() *call.Result {
 }
 
 func (w *work) load(ctx context.Context, b *Browser) (err error) {
-	if w.Request.URL == "" {
+	if w.URL == "" {
 		if w.tab != nil {
 			w.tab.locked(func() { w.unloaded = w.tab.lost })
 		}
@@ -106,9 +106,9 @@ func (w *work) load(ctx context.Context, b *Browser) (err error) {
 	}
 	loading, cancel := context.WithTimeout(ctx, loadTime)
 	defer cancel()
-	failure, err := w.tab.navigate(loading, w.Request.URL)
+	failure, err := w.tab.navigate(loading, w.URL)
 	if w.unloaded = failure != ""; w.unloaded {
-		w.result = w.tab.failedLoad(w.Request.URL, failure)
+		w.result = w.tab.failedLoad(w.URL, failure)
 	}
 	if err != nil || w.unloaded {
 		return err

@@ -53,7 +53,7 @@ Exit status: 0 done, also in part; 1 a tool was blocked; 75 it waits for approva
 }
 
 // browserVerb completes a verb, whose Use says whether it takes a URL or a query.
-func (a *app) browserVerb(verb *cobra.Command, request *call.Request, print func(call.Answer) error) *cobra.Command {
+func (a *app) browserVerb(verb *cobra.Command, request *call.Request, show func(call.Answer) error) *cobra.Command {
 	flags := verb.Flags()
 	if request.Verb != call.FetchPage && request.Verb != call.SearchWeb {
 		flags.StringVar(&request.Host, "host", "", "the machine that it runs on, as `USER@HOST[:PORT]` for your ssh")
@@ -93,7 +93,7 @@ func (a *app) browserVerb(verb *cobra.Command, request *call.Request, print func
 		} else if answer.State != nil {
 			say(answer.State.Notes...)
 		}
-		return print(answer)
+		return show(answer)
 	})
 }
 

@@ -101,7 +101,9 @@ func TestBrowserTools(t *testing.T) {
 
 	var slow sync.WaitGroup
 	for url, want := range map[string]string{"endless": "had not ended after 15s", "silent": "timed_out"} {
-		slow.Go(func() { (&mcpAgent{t: t, session: agent.session}).call("fetch_page", `{"url": "http://example.com/`+url+`"}`, want) })
+		slow.Go(func() {
+			(&mcpAgent{t: t, session: agent.session}).call("fetch_page", `{"url": "http://example.com/`+url+`"}`, want)
+		})
 	}
 	call("inspect_page", `{"url": "http://example.com/endless"}`, partial, "and on", "still loading after 15s")
 	slow.Wait()

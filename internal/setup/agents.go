@@ -14,6 +14,7 @@ import (
 	"clawrun/internal/hook"
 	"clawrun/internal/json5"
 	"clawrun/internal/safefs"
+	"clawrun/profiles"
 )
 
 //go:embed files
@@ -69,8 +70,18 @@ func (p place) recipe() recipe {
 	return map[string]func() recipe{"openclaw": p.openClaw, "claude": p.claude, "codex": p.codex, "gemini": p.gemini, "opencode": p.openCode, "aider": p.aider}[p.agent]()
 }
 
-func rules() change {
-	return block{"<!-- clawrun: begin -->", embedded("rules.md"), "<!-- clawrun: end -->"}
+// cdpURL is where the managed browser's debugging port is, under the user's usual profile.
+func (p place) cdpURL() string {
+	profile, err := profiles.Library(p.state.Profiles()).Load(cmp.Or(os.Getenv("CLAWRUN_PROFILE"), profiles.Default))
+	if err != nil { // the proof says what is wrong
+		profile, _ = profiles.Library("/dev/null").Load(profiles.Default)
+	}
+	return fmt.Sprint("http://127.0.0.1:", profile.Browser.Port)
+}
+
+func (p place) rules() change {
+	text := strings.NewReplacer("CDP_URL", p.cdpURL(), "PROFILE_DIR", filepath.Join(p.state.Browser(), "profile")).Replace(embedded("rules.md"))
+	return block{"<!-- clawrun: begin -->", text, "<!-- clawrun: end -->"}
 }
 
 func quoteAll(words ...string) string {
@@ -127,7 +138,7 @@ func (p place) claude() recipe {
 	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell()))},
 		p.hooks("PreToolUse", []string{"PostToolUse", "PostToolUseFailure"}, "UserPromptSubmit", "Stop", "SessionEnd")...)
 	return recipe{title: "Claude Code", files: []file{
-		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", rules()),
+		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
 	}}
 }
@@ -142,7 +153,7 @@ func (p place) codex() recipe {
 		files: []file{
 			edit(dir+"/hooks.json", p.hooks("PreToolUse", []string{"PostToolUse"}, "UserPromptSubmit", "Stop")...),
 			edit(dir+"/rules/clawrun.rules", whole(rule)), edit(dir+"/config.toml", tomlTable{"[mcp_servers.clawrun]", server}),
-			edit(dir+"/AGENTS.md", rules()), edit(dir+"/AGENTS.override.md", onlyIf(read(dir+"/AGENTS.override.md") != "", rules())),
+			edit(dir+"/AGENTS.md", p.rules()), edit(dir+"/AGENTS.override.md", onlyIf(read(dir+"/AGENTS.override.md") != "", p.rules())),
 		},
 		caveats:    "Commands will run in clawrun's sandbox instead of Codex's, whose read-only mode, network switch and rules then do not apply to them.",
 		afterwards: "Codex skips hooks that you have not trusted: start `codex`, trust clawrun's under /hooks",
@@ -156,7 +167,7 @@ func (p place) gemini() recipe {
 	return recipe{
 		title: "Gemini CLI",
 		files: []file{
-			edit(dir+"/settings.json", append(hooks, key("mcpServers.clawrun", p.server()))...), edit(dir+"/GEMINI.md", rules()),
+			edit(dir+"/settings.json", append(hooks, key("mcpServers.clawrun", p.server()))...), edit(dir+"/GEMINI.md", p.rules()),
 			edit(dir+"/extensions/clawrun/gemini-extension.json", whole(`{"name": "clawrun", "version": "1.0.0"}`+"\n")), edit(dir+"/extensions/clawrun/hooks/hooks.json", hooks...),
 		},
 		caveats: "Gemini CLI will see each command as `clawrun as SESSION 'COMMAND'`, so your rules for particular commands will not match.",
@@ -175,7 +186,7 @@ func (p place) openCode() recipe {
 	return recipe{title: "opencode", files: []file{
 		p.shellLink(), edit(dir+"/plugins/clawrun.js", p.plugin()),
 		edit(settings, key("shell", json5.Quote(p.shell())), key("mcp.clawrun", server), onlyIf(borrows, jsonItem{jsonKey: key("instructions", json5.Quote(p.own("rules.md")))})),
-		edit(dir+"/AGENTS.md", onlyIf(!borrows, rules())), edit(p.own("rules.md"), onlyIf(borrows, rules())),
+		edit(dir+"/AGENTS.md", onlyIf(!borrows, p.rules())), edit(p.own("rules.md"), onlyIf(borrows, p.rules())),
 	}}
 }
 
@@ -189,13 +200,13 @@ func (p place) openClawDir() string {
 
 func (p place) openClaw() recipe {
 	config, _ := json5.Parse(read(p.openClawSettings())) // its edit says what is wrong
-	r := recipe{title: "OpenClaw", caveats: "A gateway that is running needs a restart afterwards."}
+	r := recipe{title: "OpenClaw", caveats: "Its browser tool will use clawrun's browser, which `clawrun browser open` starts. A gateway that is running needs a restart afterwards."}
 	addWorkspace := func(dir string) {
 		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {
 			dir = filepath.Join(p.dir("OPENCLAW_HOME", ""), rest)
 		}
 		if dir = safefs.Resolve(dir, safefs.FileType).Path; dir != "/" && !slices.Contains(r.workspaces, dir) {
-			r.workspaces, r.files = append(r.workspaces, dir), append(r.files, edit(dir+"/AGENTS.md", rules()))
+			r.workspaces, r.files = append(r.workspaces, dir), append(r.files, edit(dir+"/AGENTS.md", p.rules()))
 		}
 	}
 	addWorkspace(cmp.Or(config.At("agents", "defaults", "workspace").Text(), os.Getenv("OPENCLAW_WORKSPACE_DIR"), p.openClawDir()+"/workspace"))
@@ -214,6 +225,7 @@ func (p place) openClaw() recipe {
 			jsonItem{jsonKey: key("plugins.load.paths", json5.Quote(p.own("plugin")))},
 			onlyIf(allowed != nil && len(allowed.Items) > 0, jsonItem{jsonKey: key("plugins.allow", `"clawrun"`)}),
 			key("plugins.entries.clawrun", `{"enabled": true, "hooks": {"allowConversationAccess": true}}`),
+			key("browser.profiles.clawrun", fmt.Sprintf(`{"cdpUrl": %q, "attachOnly": true}`, p.cdpURL())), key("browser.defaultProfile", `"clawrun"`),
 			key("mcp.servers.clawrun", p.server("--workspace", r.workspaces[0]))))
 	return r
 }
@@ -221,7 +233,7 @@ func (p place) openClaw() recipe {
 func (p place) aider() recipe {
 	return recipe{
 		title:   "aider",
-		files:   []file{p.shellLink(), edit(p.own("rules.md"), rules()), edit(p.home+"/.aider.conf.yml", yamlItem{"set-env", "SHELL=" + p.shell()}, yamlItem{"read", p.own("rules.md")})},
+		files:   []file{p.shellLink(), edit(p.own("rules.md"), p.rules()), edit(p.home+"/.aider.conf.yml", yamlItem{"set-env", "SHELL=" + p.shell()}, yamlItem{"read", p.own("rules.md")})},
 		caveats: "aider has no hooks and no MCP. Its edits and its lint command stay outside clawrun, and so does every command when its stdin is no terminal.",
 	}
 }

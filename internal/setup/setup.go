@@ -101,7 +101,7 @@ func (p place) recipeWith(roots []string, known record) recipe {
 	r.files = append(r.files, edit(filepath.Join(p.state.Roots(), p.agent), append(listed, skipped{whole("")})...))
 	for path := range known.Files {
 		if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
-			r.files = append(r.files, edit(path, skipped{rules()}))
+			r.files = append(r.files, edit(path, skipped{p.rules()}))
 		}
 	}
 	return r
