@@ -76,7 +76,8 @@ func (c *Conn) Serve(in io.Reader, handle func(Message)) {
 
 // next cuts a message short if it is too large, so that it does not parse.
 func next(reader *bufio.Reader) (text []byte, err error) {
-	for part := []byte(nil); err == nil || errors.Is(err, bufio.ErrBufferFull); {
+	for err == nil || errors.Is(err, bufio.ErrBufferFull) {
+		var part []byte
 		if part, err = reader.ReadSlice(0); len(text) < largestMessage {
 			text = append(text, part...)
 		}
