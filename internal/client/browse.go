@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +30,7 @@ func (c Client) Browse(request wire.Browse) (call.Answer, error) {
 	return *reply.Browsed, nil
 }
 
-// holderOf returns the first process that listens on a TCP port of the loopback, as far as this user can see.
+// holderOf returns the process that listens on a TCP port of the loopback, as far as this user can see.
 func holderOf(port uint16) (pid int, cmdline string) {
 	const listening = "0A"
 	sockets := map[string]bool{}
@@ -43,14 +44,38 @@ func holderOf(port uint16) (pid int, cmdline string) {
 			}
 		}
 	}
-	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*")
-	for _, descriptor := range descriptors {
-		if target, _ := os.Readlink(descriptor); sockets[target] {
-			if holder, _ := strconv.Atoi(strings.Split(descriptor, "/")[2]); pid == 0 || holder < pid {
-				pid = holder
-			}
+	// Newest first, so that the search ends before it comes to the system's own processes.
+	entries, _ := os.ReadDir("/proc")
+	var pids []int
+	for _, entry := range entries {
+		if number, err := strconv.Atoi(entry.Name()); err == nil && number > 1 && len(sockets) > 0 {
+			pids = append(pids, number)
+		}
+	}
+	slices.Sort(pids)
+	for _, candidate := range slices.Backward(pids) {
+		for ; candidate > 1 && holds(candidate, sockets); candidate = parentOf(candidate) {
+			pid = candidate
+		}
+		if pid != 0 {
+			break
 		}
 	}
 	words, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return pid, strings.TrimSpace(strings.ReplaceAll(string(words), "\x00", " "))
+}
+
+func holds(pid int, sockets map[string]bool) bool {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor)
+		return sockets[target]
+	})
+}
+
+func parentOf(pid int) (parent int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "\nPPid:")
+	_, _ = fmt.Sscan(rest, &parent) // 0 once it has ended
+	return parent
 }

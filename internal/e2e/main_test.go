@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// suiteVariable hands the built suite to the run as an ordinary user.
+	// suiteVariable hands the built suite to the runs that this one starts.
 	suiteVariable = "CLAWRUN_TEST_SUITE"
 	// ordinaryID has no entry in /etc/passwd or /etc/subuid.
 	ordinaryID = 54321
@@ -49,12 +49,25 @@ func TestMain(m *testing.M) {
 	suite, err = os.MkdirTemp(parent, "clawrun-test-")
 	exitOn(err)
 	code := 1
-	if err = buildSuite(); err == nil {
+	if err = buildSuite(); err == nil && os.Geteuid() == 0 {
+		code = runApart()
+	} else if err == nil {
 		code = m.Run()
 	}
 	exitOn(removeTree(suite))
 	exitOn(err)
 	os.Exit(code)
+}
+
+// runApart runs the tests in a PID namespace, where they see no process but their own, and leave none behind. The shell reaps orphans.
+func runApart() int {
+	apart := exec.Command("unshare", append([]string{"--pid", "--kill-child", "--mount-proc", "sh", "-c", `"$@"; exit $?`, "sh"}, os.Args...)...)
+	apart.Env, apart.Stdout, apart.Stderr = append(os.Environ(), suiteVariable+"="+suite), os.Stdout, os.Stderr
+	apart.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := apart.Run(); apart.ProcessState == nil {
+		exitOn(err)
+	}
+	return apart.ProcessState.ExitCode()
 }
 
 func exitOn(err error) {
