@@ -214,8 +214,8 @@ key => {
   }
 
   function press() {
-    const anchor = link && control.closest('a');
-    if (anchor) anchor.target = '_self';
+    const anchor = control.closest('a[href]');
+    if (anchor) anchor.target = '_self'; // where the guard sees it
     // At the element and not at a place, where a banner might lie above it.
     for (const type of ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click']) {
       control.dispatchEvent(new PointerEvent(type, {bubbles: true, cancelable: true, composed: true, view: window, pointerType: 'mouse', isPrimary: true}));

@@ -50,6 +50,10 @@ func (t *tab) handle(method string, e event) {
 		t.loaded = t.loaded && e.FrameID != t.id
 	case "Page.frameStoppedLoading":
 		t.loaded = t.loaded || e.FrameID == t.id
+	case "Page.windowOpen":
+		if t.guard != nil {
+			t.guard.note("a window for "+e.URL, false)
+		}
 	case "Inspector.targetCrashed":
 		t.lost = true
 	case "Page.javascriptDialogOpening":

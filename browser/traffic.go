@@ -37,12 +37,12 @@ func newTraffic(port uint16) *traffic {
 
 // event has the fields of all that matter.
 type event struct {
-	RequestID, FrameID, ResourceType, Type, Message, SessionID string
-	Request                                                    struct{ URL, Method string }
-	Response                                                   struct{ Status int }
-	DataLength                                                 int64
-	GUID, SuggestedFilename, State                             string
-	ReceivedBytes                                              float64
+	RequestID, FrameID, ResourceType, Type, Message, SessionID, URL string
+	Request                                                         struct{ URL, Method string }
+	Response                                                        struct{ Status int }
+	DataLength                                                      int64
+	GUID, SuggestedFilename, State                                  string
+	ReceivedBytes                                                   float64
 }
 
 func (b *Browser) handle(message cdp.Message) {

@@ -73,7 +73,7 @@ func TestBrowserTools(t *testing.T) {
 	call("expand_readonly", `{"url": "http://example.com/sneaky.html", "target": "Show more"}`, blocked, "write_blocked", "POST http://example.com/write/fetch")
 	call("expand_readonly", `{"target": "Details"}`, blocked, "/write/beacon", "a message to ws://", "DELETE http://example.com/write/worker", "/write/frame")
 	call("expand_readonly", `{"target": "Read on", "allow_same_origin_links": true}`, blocked, "write_blocked", "/write/form")
-	call("expand_readonly", `{"target": "Expand"}`, blocked, "/write/script")
+	call("expand_readonly", `{"target": "Expand"}`, blocked, "/write/popup")
 	call("expand_readonly", `{"target": "Continue", "allow_same_origin_links": true}`, blocked, "navigation_blocked")
 	call("expand_readonly", `{"target": "Later"}`, "Shown.")
 	m.run(t, "sleep", "1.5")

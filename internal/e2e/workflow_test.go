@@ -81,7 +81,7 @@ func TestWorkflowExample(t *testing.T) {
 		before := describe(t, m.workspace, treetest.Visible)
 		for _, step := range workflow.Jobs["clean-script"].Steps {
 			switch {
-			case step.Uses == "./" && (inTmp || os.Getenv(suiteVariable) != ""):
+			case step.Uses == "./" && (inTmp || os.Geteuid() == ordinaryID):
 				r.env, r.path = append(r.env, "CLAWRUN_PROFILE=ci"), binDir()+":"+r.path
 			case step.Uses == "./":
 				checkout, _ := filepath.Abs("../..")
