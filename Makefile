@@ -17,7 +17,7 @@ WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modu
 AGENTS := $(TOOLS)/agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build agents manual install uninstall demo test test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall demo test soak test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -75,9 +75,11 @@ test-tools: build manual agents $(HUSKY) $(WEB)
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
-test: build
+test: TESTFLAGS := -short -timeout 12m
+soak: TESTFLAGS := -timeout 60m
+test soak: build
 	sh testdata/packages.sh
-	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 14m ./...
+	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
 
 fuzz:
 	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \

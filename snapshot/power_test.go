@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -233,11 +234,15 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 		modelled.Store(nil)
 		d.release()
 		for i, m := range d.moments {
-			for fateName, fate := range fates {
+			fateNames := slices.Sorted(maps.Keys(fates))
+			if testing.Short() {
+				fateNames = fateNames[i%len(fates):][:1]
+			}
+			for _, fateName := range fateNames {
 				t.Run(fmt.Sprintf("%s/moment %d/%s", name, i, fateName), func(t *testing.T) {
 					r.t = t
 					r.close()
-					if err := m.after(fate).lay(r.dir, r.dir+".spare", root); err != nil {
+					if err := m.after(fates[fateName]).lay(r.dir, r.dir+".spare", root); err != nil {
 						t.Fatal(err)
 					}
 					if !s.wantWhole(r, before, after) && m.acknowledged {

@@ -21,7 +21,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
 	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name(), "-test.v=" + strconv.FormatBool(testing.Verbose())}
 	flag.Visit(func(f *flag.Flag) {
-		if strings.HasPrefix(f.Name, "rapid.") {
+		if strings.HasPrefix(f.Name, "rapid.") || f.Name == "test.short" || f.Name == "test.parallel" {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})

@@ -81,6 +81,9 @@ var realAgents = map[string]realAgent{
 // directory, edits a file and finds no browser. One undo takes it all back.
 func TestRealAgents(t *testing.T) {
 	for name, agent := range realAgents {
+		if testing.Short() && os.Geteuid() == 0 && name != "claude" {
+			continue // the ordinary user's run has them all
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			agent.try(t, name)

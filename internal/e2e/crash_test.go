@@ -14,6 +14,13 @@ import (
 	"clawrun/internal/wire"
 )
 
+func rounds(thorough int) int {
+	if testing.Short() {
+		return 10
+	}
+	return thorough
+}
+
 // The daemon or the client is killed at a random moment of a command that
 // commits to a repository and to one nested in it.
 func TestKilledAtAnyMoment(t *testing.T) {
@@ -27,7 +34,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(1, 2))
 	outcomes := map[string]int{}
-	for round := range 30 {
+	for round := range rounds(30) {
 		before := m.tree(t)
 		m.confined(t, "true")
 		daemon := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID
@@ -71,7 +78,7 @@ func TestKilledInARollbackOrACollection(t *testing.T) {
 	const work = `rm -rf gen*; for i in $(seq 30); do mkdir gen$i; head -c 20k /dev/urandom >gen$i/f; done`
 	m.confined(t, "sh", "-ec", work)
 	lengths := map[string]time.Duration{}
-	for round := range 22 {
+	for round := range rounds(22) {
 		before := m.tree(t)
 		id, _ := m.confined(t, "sh", "-ec", work)
 		after := m.tree(t)
