@@ -5,6 +5,7 @@
 package xproxy
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -140,5 +141,9 @@ func (p *Proxy) Connect(client io.Reader) (net.Conn, error) {
 	if _, err := io.CopyN(io.Discard, client, padded(hello.SchemeSize)+padded(hello.CookieSize)); err != nil {
 		return nil, err
 	}
-	return p.connect(order)
+	server, err := p.connect(order)
+	if err != nil {
+		return nil, err
+	}
+	return &wholeKeyboard{Conn: server, messages: bufio.NewReader(server), order: order}, nil
 }
