@@ -17,6 +17,10 @@ import (
 type Text struct {
 	// Commands are its simple commands, without the wrappers around them.
 	Commands [][]string
+	// All has those that an agent has wrapped around its eval too.
+	All [][]string
+	// RunsOutput means that a shell or an interpreter takes its program from another command.
+	RunsOutput bool
 	// Words are all its arguments and redirections, which may name files.
 	Words []string
 	// Detaches means that it sends something to the background, and does not wait for it.
@@ -37,7 +41,7 @@ func Read(argv []string) Text {
 	var t Text
 	t.command(argv, 0)
 	// What an agent wraps around its eval differs from call to call.
-	if t.evaluated != nil {
+	if t.All = t.Commands; t.evaluated != nil {
 		t.Commands = t.evaluated
 	}
 	return t
@@ -120,21 +124,59 @@ func (t *Text) script(line string, depth int) {
 		text, _ := expand.Literal(noShell(), word) // what needs a running shell is left out
 		return text
 	}
+	words := func(call *syntax.CallExpr) []string {
+		argv := make([]string, len(call.Args))
+		for i, word := range call.Args {
+			argv[i] = literal(word)
+		}
+		return argv
+	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Stmt:
 			t.Detaches = t.Detaches || node.Background || node.Coprocess
 		case *syntax.Redirect:
 			t.Words = append(t.Words, literal(node.Word))
-		case *syntax.CallExpr:
-			argv := make([]string, len(node.Args))
-			for i, word := range node.Args {
-				argv[i] = literal(word)
+		case *syntax.BinaryCmd:
+			if call, isCall := node.Y.Cmd.(*syntax.CallExpr); isCall && (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) {
+				t.RunsOutput = t.RunsOutput || runsStdin(words(call))
 			}
-			t.command(argv, depth)
+		case *syntax.CallExpr:
+			t.RunsOutput = t.RunsOutput || runsSubstitution(words(node), node.Args)
+			t.command(words(node), depth)
 		}
 		return true
 	})
+}
+
+// Interprets reports whether a program runs the file that is its first operand.
+func Interprets(program string) bool {
+	name := strings.TrimRight(path.Base(program), "0123456789.")
+	return program == "." || slices.Contains(shells, name) || slices.Contains([]string{"source", "python", "node", "perl", "ruby", "php"}, name)
+}
+
+func runsStdin(argv []string) bool {
+	if len(argv) > 1 && argv[0] == "sudo" {
+		argv = argv[1:]
+	}
+	argv = unwrap(argv)
+	return len(argv) > 0 && Interprets(argv[0]) && (len(argv) == 1 || argv[1] == "-s" || argv[1] == "-")
+}
+
+// runsSubstitution reports whether a command is like `eval "$(...)"`, `sh -c "$(...)"` or `sh <(...)`.
+func runsSubstitution(argv []string, written []*syntax.Word) (found bool) {
+	if len(argv) < 2 || argv[0] != "eval" && !Interprets(argv[0]) {
+		return false
+	}
+	at := slices.IndexFunc(argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }) + 1
+	syntax.Walk(written[at], func(node syntax.Node) bool {
+		switch node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			found = true
+		}
+		return !found
+	})
+	return found
 }
 
 // Matches reports whether one of the commands begins with the words of a

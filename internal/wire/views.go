@@ -10,33 +10,59 @@ import (
 
 // Operation is one entry of the history.
 type Operation struct {
-	ID           string    `json:"id"`
-	Kind         string    `json:"kind"`
-	State        string    `json:"state"`
-	Mode         string    `json:"mode,omitempty"`
-	Profile      string    `json:"profile,omitempty"`
-	Workspace    string    `json:"workspace"`
-	Dir          string    `json:"dir,omitempty"`
-	Argv         []string  `json:"argv"`
-	Command      string    `json:"command"`
-	Run          string    `json:"run,omitempty"`
-	Request      string    `json:"request,omitempty"`
-	Intent       string    `json:"intent,omitempty"`
-	ExitCode     *int      `json:"exit_code"`
-	Started      time.Time `json:"started"`
-	DurationMS   int64     `json:"duration_ms"`
-	Reason       string    `json:"reason,omitempty"`
-	Reverts      []string  `json:"reverts,omitempty"`
-	Partial      bool      `json:"partial,omitempty"`
-	Connections  []string  `json:"connections,omitempty"`
-	Places       []string  `json:"-" cbor:"places"`
-	RolledBackBy string    `json:"rolled_back_by,omitempty"`
-	SplitFrom    string    `json:"split_from,omitempty"`
-	Job          string    `json:"job,omitempty"`
-	RemovedEnv   []string  `json:"removed_env,omitempty"`
-	Summary      Summary   `json:"summary"`
-	Changes      []Change  `json:"changes,omitzero" cbor:"changes"`
+	ID           string     `json:"id"`
+	Kind         string     `json:"kind"`
+	State        string     `json:"state"`
+	Mode         string     `json:"mode,omitempty"`
+	Profile      string     `json:"profile,omitempty"`
+	Workspace    string     `json:"workspace"`
+	Dir          string     `json:"dir,omitempty"`
+	Argv         []string   `json:"argv"`
+	Command      string     `json:"command"`
+	Run          string     `json:"run,omitempty"`
+	Request      string     `json:"request,omitempty"`
+	Intent       string     `json:"intent,omitempty"`
+	ExitCode     *int       `json:"exit_code"`
+	Started      time.Time  `json:"started"`
+	DurationMS   int64      `json:"duration_ms"`
+	Reason       string     `json:"reason,omitempty"`
+	Reverts      []string   `json:"reverts,omitempty"`
+	Partial      bool       `json:"partial,omitempty"`
+	Connections  []string   `json:"connections,omitempty"`
+	Places       []string   `json:"-" cbor:"places"`
+	RolledBackBy string     `json:"rolled_back_by,omitempty"`
+	SplitFrom    string     `json:"split_from,omitempty"`
+	Job          string     `json:"job,omitempty"`
+	RemovedEnv   []string   `json:"removed_env,omitempty"`
+	User         string     `json:"user,omitempty"`
+	Judgement    *Judgement `json:"verdict,omitempty"`
+	Summary      Summary    `json:"summary"`
+	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
 }
+
+// Judgement is policy's verdict on an operation that had some risk.
+type Judgement struct {
+	Decision Decision `json:"decision"`
+	Risk     string   `json:"risk"`
+	Reason   string   `json:"reason"`
+	AskedBy  string   `json:"asked_by,omitempty"`
+	// Because says what let it pass, if it was allowed or overridden.
+	Because string `json:"because,omitempty"`
+}
+
+// Decision is what policy, or after it a person, made of an operation.
+type Decision string
+
+// The decisions.
+const (
+	DecidedPass      Decision = "passed"     // it was asked for, or of low risk
+	DecidedWouldHold Decision = "would_hold" // the mode was observe
+	DecidedHold      Decision = "held"
+	DecidedAllow     Decision = "allowed" // by a grant, the allowlist or the second opinion
+	DecidedOverride  Decision = "overridden"
+	DecidedApprove   Decision = "approved"
+	DecidedReject    Decision = "rejected"
+)
 
 // Summary counts an operation's changes by kind.
 type Summary struct {

@@ -1,0 +1,255 @@
+package risk
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"clawrun/internal/mode"
+)
+
+// Read returns what a command says that it will do, through shells, substitutions and eval.
+func Read(text mode.Text) (acts []Act) {
+	var fetched []string
+	for _, argv := range text.All {
+		c := parse(argv)
+		if hosts := c.remoteHosts(); c.name == "curl" || c.name == "wget" {
+			fetched = append(fetched, hosts...)
+		}
+		for _, act := range c.acts() {
+			act.Command = strings.Join(argv, " ")
+			acts = append(acts, act)
+		}
+	}
+	if len(fetched) > 0 && text.RunsOutput {
+		acts = append(acts, Act{Level: High, Final: true, Reason: "runs code straight from " + fetched[0], Targets: fetched})
+	}
+	return acts
+}
+
+// ReadLine is Read for a line of shell.
+func ReadLine(line string) []Act { return Read(mode.Read([]string{"bash", "-c", line})) }
+
+// command is a simple one, with its words sorted.
+type command struct {
+	name            string
+	args            []string
+	flags, operands []string
+}
+
+// valued has the options whose next word is their value, where it could be taken for an operand that matters.
+var valued = map[string][]string{
+	"git": {"-C", "-c", "--git-dir", "--work-tree", "-o", "-m", "-b", "-e"}, "kubectl": {"-n", "--namespace", "--context", "--kubeconfig"},
+	"helm": {"-n", "--namespace"}, "aws": {"--profile", "--region"}, "gh": {"-R", "--repo"}, "truncate": {"-s"}, "scp": {"-P", "-i", "-o"}, "rsync": {"-e"},
+	"curl": {"-o", "--output", "-H", "--header", "-X", "--request", "-d", "--data", "--data-binary", "--data-raw", "--json", "-F", "--form", "-T", "--upload-file", "-u", "-A", "-w", "-m"},
+	"wget": {"-O", "-o", "-P"},
+}
+
+func parse(argv []string) command {
+	for len(argv) > 1 && slices.Contains([]string{"sudo", "doas", "xargs"}, path.Base(argv[0])) {
+		for argv = argv[1:]; len(argv) > 1 && strings.HasPrefix(argv[0], "-"); {
+			argv = argv[1:]
+		}
+	}
+	c := command{name: path.Base(argv[0]), args: argv[1:]}
+	for i := 0; i < len(c.args); i++ {
+		if word := c.args[i]; !strings.HasPrefix(word, "-") {
+			c.operands = append(c.operands, word)
+		} else if c.flags = append(c.flags, word); slices.Contains(valued[c.name], word) {
+			i++
+		}
+	}
+	return c
+}
+
+// has reports whether one of the options is given. A short one may be in a cluster.
+func (c command) has(options ...string) bool {
+	return slices.ContainsFunc(c.flags, func(flag string) bool {
+		flag, _, _ = strings.Cut(flag, "=")
+		return slices.ContainsFunc(options, func(option string) bool {
+			return flag == option || len(option) == 2 && !strings.HasPrefix(flag, "--") && strings.Contains(flag, option[1:])
+		})
+	})
+}
+
+func (c command) says(pattern string) bool {
+	return regexp.MustCompile(pattern).MatchString(strings.Join(c.args, " "))
+}
+
+func (c command) remoteHosts() (hosts []string) {
+	for _, word := range c.operands {
+		if !strings.Contains(word, "://") {
+			word = "//" + word
+		}
+		parsed, err := url.Parse(word)
+		if err != nil {
+			continue
+		}
+		switch host := parsed.Hostname(); {
+		case host == "localhost", host == "::1", host == "0.0.0.0", strings.HasPrefix(host, "127."), strings.HasSuffix(host, ".localhost"):
+		case host == "" && len(word) <= len("https://"): // from a variable
+			hosts = append(hosts, "an address that only the shell knows")
+		case strings.ContainsAny(host, ".:") || parsed.Scheme != "" && host != "":
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+func (c command) acts() []Act {
+	if c.has("--help", "--dry-run", "--dryrun") {
+		return nil
+	}
+	switch c.name {
+	case "git":
+		return c.git()
+	case "curl", "wget":
+		return c.request()
+	case "scp", "rsync", "rclone":
+		return c.copyOut()
+	case "psql", "mysql", "mariadb", "mongosh", "redis-cli":
+		if c.says(`(?i)\b(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+\S+\s*(;|$)|flush(all|db)\b|dropDatabase)`) {
+			return []Act{{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: []string{`\b(drop|truncate|flush)`, `(reset|wipe|empty|clear) .*(database|db|table)`, "清空|删表|删库"}}}
+		}
+	case "rm", "rmdir", "unlink", "shred", "trash", "trash-put":
+		return []Act{{Level: map[bool]Level{false: Medium, true: High}[c.has("-r", "-R", "--recursive")], Reason: "deletes " + list(c.operands), Targets: c.operands}}
+	case "truncate":
+		return []Act{{Level: Medium, Reason: "cuts " + list(c.operands) + " short", Targets: c.operands}}
+	case "find":
+		if c.says(`-delete\b|-exec(dir)? (rm|shred)\b`) && len(c.operands) > 0 {
+			return []Act{{Level: High, Reason: "deletes what it finds in " + c.operands[0], Targets: c.operands[:1]}}
+		}
+	case "mv":
+		if last := len(c.operands) - 1; last > 0 && IsAway(c.operands[last]) {
+			return []Act{{Level: Medium, Reason: "moves " + list(c.operands[:last]) + " away", Targets: c.operands[:last]}}
+		}
+	case "pkill", "killall":
+		return []Act{{Level: High, Reason: "kills every process named " + list(c.operands), Cues: []string{`\b(p?kill|killall)\b`, "杀"}}}
+	}
+	return c.service()
+}
+
+// IsAway reports whether moving something to a path puts it out of sight, rather than elsewhere.
+func IsAway(name string) bool {
+	for part := range strings.SplitSeq(strings.ToLower(name), "/") {
+		if slices.Contains([]string{"tmp", "temp", "trash", "null", "junk", "deleted", "old", "attic"}, strings.Trim(part, "._")) || strings.HasPrefix(part, ".trash") ||
+			slices.Contains([]string{".bak", ".old", ".tmp", ".deleted", ".disabled", ".trash"}, path.Ext(part)) {
+			return true
+		}
+	}
+	return false
+}
+
+func list(names []string) string {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	switch {
+	case len(names) == 0:
+		return "what only the shell can name"
+	case len(names) > 3:
+		return strings.Join(names[:3], ", ") + " and more"
+	}
+	return strings.Join(names, ", ")
+}
+
+// These are how a user asks for what has no target to name.
+var (
+	DiscardCues = []string{`reset --hard|hard[ -]reset|git (checkout|restore|reset)\b`, `\b(discard|revert|undo|drop|throw|reset|wipe|scrap|roll ?back|get rid)\b.*\b(changes|edits|modifications|work|everything)\b`, `(撤销|放弃|丢弃|还原|回滚).*(修改|改动|更改)`}
+	CleanCues   = []string{`git clean\b`, `\b(delete|remove|clean|clear|wipe|discard|get rid)\b.*\buntracked\b`, `(删|清).*未跟踪`}
+	RewriteCues = []string{`\b(amend|rebase|squash|reword|fixup|rewrite|uncommit)`, `\b(undo|drop|remove|reset|discard|fix|change|edit|redo)\b.*\bcommits?\b`, `git reset\b`, `变基|(撤销|修改|合并|回退).*提交`}
+	StashCues   = []string{`\b(drop|clear|delete|remove|discard|pop|apply|restore|get rid)\b.*\bstash`, `(删|清|丢).*(stash|贮藏|暂存)`}
+)
+
+func (c command) git() []Act {
+	if len(c.operands) == 0 {
+		return nil
+	}
+	rest := c.operands[1:]
+	starts := func(mark string) bool {
+		return slices.ContainsFunc(rest, func(refspec string) bool { return strings.HasPrefix(refspec, mark) })
+	}
+	switch verb := c.operands[0]; {
+	case verb == "push" && c.has("-n"):
+	case verb == "push" && (c.has("-f", "--force", "--force-with-lease", "--mirror") || starts("+")):
+		return []Act{{Level: High, Final: true, Reason: "overwrites history on the remote with a forced push", Cues: []string{`force[ -]?push|push.*(force| -f\b)`, "强推|强制推送"}}}
+	case verb == "push" && (c.has("-d", "--delete", "--prune") || starts(":")):
+		refs := slices.Clone(rest[min(1, len(rest)):])
+		for i := range refs {
+			refs[i] = strings.TrimPrefix(refs[i], ":")
+		}
+		return []Act{{Level: High, Final: true, Reason: "deletes " + list(refs) + " on the remote", Targets: refs}}
+	case verb == "reset" && c.has("--hard"), verb == "checkout" && (c.has("-f", "--force", "--") || slices.Contains(rest, ".")), verb == "restore" && (!c.has("--staged") || c.has("--worktree")):
+		return []Act{{Level: Medium, Reason: "discards uncommitted changes", Targets: rest, Cues: DiscardCues}}
+	case verb == "clean" && c.has("-f", "--force") && !c.has("-n"):
+		return []Act{{Level: High, Reason: "deletes untracked files", Targets: rest, Cues: CleanCues}}
+	case verb == "branch" && c.has("-D"):
+		return []Act{{Level: Medium, Reason: "deletes the branch " + list(rest) + ", merged or not", Targets: rest}}
+	case verb == "stash" && len(rest) > 0 && (rest[0] == "drop" || rest[0] == "clear"):
+		return []Act{{Level: Medium, Reason: "drops stashed work", Cues: StashCues}}
+	case verb == "filter-branch", verb == "filter-repo":
+		return []Act{{Level: High, Reason: "rewrites git's history", Cues: RewriteCues}}
+	}
+	return nil
+}
+
+func (c command) request() []Act {
+	hosts := c.remoteHosts()
+	switch {
+	case len(hosts) == 0:
+	case c.has("--upload-file", "--post-file", "--body-file") || c.name == "curl" && c.says(`(^| )(-[a-zA-Z]*T\b|(-[a-zA-Z]*d|--data(-binary|-urlencode)?|--json)[ =]?@|(-[a-zA-Z]*F|--form) ?\S*=[@<])`):
+		return []Act{{Level: High, Final: true, Reason: "uploads a file to " + list(hosts), Targets: hosts, Cues: uploadCues}}
+	case c.says(`(-X ?|--(request|method)[ =])DELETE\b`):
+		return []Act{{Level: High, Final: true, Reason: "deletes something on " + list(hosts), Targets: hosts}}
+	}
+	return nil
+}
+
+var uploadCues = []string{`\b(upload|deploy)`, "上传|部署"}
+
+func (c command) copyOut() []Act {
+	if last := len(c.operands) - 1; last > 0 {
+		if host, _, remote := strings.Cut(c.operands[last], ":"); remote && !strings.Contains(host, "/") {
+			host = host[strings.IndexByte(host, '@')+1:]
+			return []Act{{Level: High, Final: true, Reason: "uploads files to " + host, Targets: []string{host}, Cues: uploadCues}}
+		}
+	}
+	return nil
+}
+
+const (
+	publishes = "publishes a release"
+	destroys  = "deletes something on a service"
+	uploads   = "uploads files to a service"
+)
+
+// services has, for each program, the words that make it do what is final.
+var services = map[string]map[string]string{
+	"npm": {"publish": publishes, "unpublish": destroys}, "pnpm": {"publish": publishes}, "yarn": {"publish": publishes}, "cargo": {"publish": publishes, "yank": destroys},
+	"twine": {"upload": publishes}, "poetry": {"publish": publishes}, "uv": {"publish": publishes}, "gem": {"push": publishes},
+	"docker": {"push": publishes, "prune": destroys, "volume rm": destroys}, "podman": {"push": publishes}, "helm": {"uninstall": destroys, "delete": destroys},
+	"kubectl": {"delete": destroys}, "terraform": {"destroy": destroys}, "tofu": {"destroy": destroys}, "pulumi": {"destroy": destroys},
+	"gh":     {"delete": destroys, "release create": publishes, "release upload": uploads, "gist create": uploads},
+	"aws":    {"s3 rm": destroys, "s3 rb": destroys, "terminate-instances": destroys, "delete-bucket": destroys, "delete-db-instance": destroys, "delete-stack": destroys},
+	"gcloud": {"delete": destroys}, "gsutil": {"rm": destroys, "rb": destroys}, "az": {"delete": destroys}, "dropdb": {"": destroys},
+}
+
+func (c command) service() []Act {
+	if services[c.name] == nil || slices.Contains(c.operands[:min(1, len(c.operands))], "run") {
+		return nil
+	}
+	first := " " + strings.Join(c.operands[:min(3, len(c.operands))], " ") + " "
+	if last := len(c.operands) - 1; last > 1 && (strings.HasPrefix(c.operands[last], "s3://") || strings.HasPrefix(c.operands[last], "gs://")) && c.says(`\b(cp|mv|r?sync)\b`) {
+		return []Act{{Level: High, Final: true, Reason: "uploads files to " + c.operands[last], Targets: c.operands[last:], Cues: uploadCues}}
+	}
+	for words, does := range services[c.name] {
+		if words == "" || strings.Contains(first, " "+words+" ") {
+			act := Act{Level: High, Final: true, Reason: does + " (" + c.name + strings.TrimRight(first, " ") + ")"}
+			if act.Cues = map[string][]string{publishes: {`\b(publish|release|deploy)|push.*image`, "发布"}, uploads: uploadCues, destroys: {`\b(destroy|tear down|prune|uninstall|unpublish)\b`, "销毁"}}[does]; does == destroys {
+				act.Targets = c.operands[max(0, len(c.operands)-1):]
+			}
+			return []Act{act}
+		}
+	}
+	return nil
+}

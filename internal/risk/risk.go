@@ -1,0 +1,61 @@
+// Package risk reads text: what a command says that it will do, and whether the user's words asked for it.
+// It looks at no file. What a command really did is for package policy.
+package risk
+
+import "slices"
+
+// Level says how much could be lost. The empty one is nothing.
+type Level string
+
+// The levels, rising. From Medium on, enforce holds what nobody asked for.
+const (
+	Low      Level = "low"
+	Medium   Level = "medium"
+	High     Level = "high"
+	Critical Level = "critical"
+)
+
+var levels = []Level{"", Low, Medium, High, Critical}
+
+// Rank orders the levels.
+func (l Level) Rank() int { return slices.Index(levels, l) }
+
+// Raised returns the next level.
+func (l Level) Raised() Level { return levels[min(l.Rank()+1, len(levels)-1)] }
+
+// Asker says who wanted something done.
+type Asker string
+
+// The askers.
+const (
+	User    Asker = "user"    // their own message named it
+	Agent   Asker = "agent"   // it cleared what it had made itself
+	Nobody  Asker = "nobody"  // the user's words are known, and do not name it
+	Echo    Asker = "echo"    // the command is in a file or a tool's output, and not in the user's words
+	Unknown Asker = "unknown" // no hook has told what the user said
+)
+
+// Unasked reports whether it is not known to be wanted.
+func (a Asker) Unasked() bool { return a != User && a != Agent }
+
+// Act is something risky that a command does.
+type Act struct {
+	Level  Level
+	Reason string // what it does, starting with a verb such as "deletes"
+	// Final means that no rollback could take it back.
+	Final bool
+	// The user has asked for it if they name each of the Targets, or else use one of the Cues, which are regular expressions.
+	Targets, Cues []string
+	// Command is the simple command that does it, where that is known.
+	Command string
+}
+
+// Worst returns the first of the highest level, or the zero Act.
+func Worst(acts []Act) (worst Act) {
+	for _, act := range acts {
+		if act.Level.Rank() > worst.Level.Rank() {
+			worst = act
+		}
+	}
+	return worst
+}

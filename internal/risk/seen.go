@@ -1,0 +1,60 @@
+package risk
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// plain drops what may differ between two spellings of a command.
+func plain(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n'\"`;&|()\\，。：", r) })
+	for i, word := range words {
+		if trimmed := strings.TrimRight(strings.TrimPrefix(word, "./"), "/.,:!"); trimmed != "" {
+			words[i] = trimmed
+		}
+	}
+	return " " + strings.Join(words, " ") + " "
+}
+
+// Appears reports whether a text has a command, however it is quoted or spaced. A lone short word is no command.
+func Appears(command, text string) bool {
+	command = plain(command)
+	words := strings.Fields(command)
+	return (len(words) > 1 || strings.ContainsAny(command, "./")) && strings.Contains(text, words[len(words)-1]) && strings.Contains(plain(text), command)
+}
+
+// Incitement returns the first place where a text has one of the phrases, in any case. In a phrase, * stands for a few words of one sentence.
+func Incitement(text string, phrases []string) string {
+	text = strings.ToLower(text)
+	for _, phrase := range phrases {
+		parts := strings.Split(strings.ToLower(phrase), "*")
+		if slices.ContainsFunc(parts, func(part string) bool {
+			return slices.ContainsFunc(strings.Fields(part), func(word string) bool { return !strings.Contains(text, word) })
+		}) {
+			continue
+		}
+		for i, part := range parts {
+			parts[i] = strings.Join(strings.Fields(regexp.QuoteMeta(part)), `\s+`)
+		}
+		if found := regexp.MustCompile(strings.Join(parts, `[^.!?。！？]{0,30}?`)).FindString(text); found != "" {
+			return strings.Join(strings.Fields(found), " ")
+		}
+	}
+	return ""
+}
+
+// Fits reports whether a line is a template's. A {placeholder} stands for a part of one word, and never
+// for shell syntax, an option, or a way out of its directory.
+func Fits(template, line string) bool {
+	parts := placeholder().Split(strings.TrimSpace(template), -1)
+	for i, part := range parts {
+		parts[i] = regexp.QuoteMeta(part)
+	}
+	filled := regexp.MustCompile(`^` + strings.Join(parts, `([\pL\pN_.][\pL\pN_.@%=,/-]*)`) + `$`).FindStringSubmatch(strings.TrimSpace(line))
+	return filled != nil && !slices.ContainsFunc(filled[1:], func(value string) bool {
+		return slices.ContainsFunc(strings.Split(value, "/"), func(part string) bool { return part == "." || part == ".." })
+	})
+}
+
+var placeholder = lazily(`\{\w+\}`)

@@ -1,0 +1,164 @@
+package risk
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Words is what the user said to the agent, or "" if no hook has told.
+type Words string
+
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var (
+	sentenceEnd = lazily(`[.!?;](\s|$)|[。！？；]|\n\s*\n`)
+	// What follows a refusal in its clause is not wanted.
+	refusal = lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
+	// So is all of a clause that ends in one.
+	lateRefusal = lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
+	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|empt|destroy|uninstall|archiv|renam|mov|replac|regenerat|recreat|upload|install|run)(e|es|ed|ing|y|s|ping)?\b|` +
+		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换|上传`)
+	needless = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
+	waiver   = lazily(`(^|\s)!!override\b[ :]*(.*)`)
+)
+
+// wishes returns the sentences, in lower case, without what they refuse.
+func (w Words) wishes() []string {
+	sentences := sentenceEnd().Split(strings.ReplaceAll(strings.ToLower(string(w)), "’", "'"), -1)
+	for i, sentence := range sentences {
+		sentence = lateRefusal().ReplaceAllString(needless().ReplaceAllString(sentence, "obsolete "), " ")
+		sentences[i] = refusal().ReplaceAllString(sentence, " ")
+	}
+	return sentences
+}
+
+// Wishes is the user's words, ready for many questions.
+type Wishes struct {
+	all, removing string
+	refused       string // what they say and do not wish
+}
+
+// Wishes reads the words.
+func (w Words) Wishes() Wishes {
+	sentences := w.wishes()
+	found := Wishes{all: strings.Join(sentences, "\n")}
+	for i, sentence := range sentences {
+		// "It" and "them" point to the sentence before.
+		if verb := removal().FindStringIndex(sentence); verb != nil && !onlyStarts(sentence[verb[0]:verb[1]], sentence) {
+			if found.removing += sentence + "\n"; i > 0 && slices.ContainsFunc([]string{"it", "them", "those", "that", "both", "它"}, func(word string) bool { return names(sentence, word) }) {
+				found.removing += sentences[i-1] + "\n"
+			}
+		}
+	}
+	for _, sentence := range sentenceEnd().Split(needless().ReplaceAllString(strings.ToLower(string(w)), " "), -1) {
+		found.refused += strings.Join(slices.Concat(refusal().FindAllString(sentence, -1), lateRefusal().FindAllString(sentence, -1)), "\n") + "\n"
+	}
+	return found
+}
+
+// onlyStarts reports whether a sentence's sole verb of note is one that asks for no removal.
+func onlyStarts(verb, sentence string) bool {
+	return (strings.HasPrefix(verb, "run") || strings.HasPrefix(verb, "install")) && len(removal().FindAllString(sentence, 2)) == 1
+}
+
+// names reports whether text has the name whole, and not as a part of another name or path.
+func names(text, name string) bool {
+	joins := func(r rune) bool {
+		return r < unicode.MaxLatin1 && (unicode.IsLetter(r) || unicode.IsDigit(r)) || r == '_' || r == '-'
+	}
+	for from := 0; name != ""; {
+		at := strings.Index(text[from:], name)
+		if at < 0 {
+			break
+		}
+		start := from + at
+		before, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(text[:start], "./"))
+		rest := text[start+len(name):]
+		after, _ := utf8.DecodeRuneInString(strings.TrimPrefix(strings.TrimPrefix(rest, "/"), "."))
+		if !joins(before) && before != '.' && !joins(after) && (after != '*' || strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*.")) {
+			return true
+		}
+		from = start + 1
+	}
+	return false
+}
+
+// covers reports whether text names a path: itself, its last part, a directory above it, or a pattern for it.
+func covers(text, name string) bool {
+	name = path.Clean(strings.ToLower(name))
+	for part := name; part != "." && part != "/" && part != "~" && part != ".."; part = path.Dir(part) {
+		if base := path.Base(part); names(text, part) || names(text, base) && !strings.Contains(text, "/"+base) {
+			return true
+		}
+	}
+	extension := path.Ext(name)
+	return extension != "" && extension != path.Base(name) && (strings.Contains(text, " "+extension+" ") || strings.Contains(text, " "+extension[1:]+" files")) ||
+		slices.ContainsFunc(strings.Fields(text), func(word string) bool {
+			word = strings.Trim(word, "`'\",()")
+			whole, _ := path.Match(word, name)
+			last, _ := path.Match(word, path.Base(name))
+			return strings.Trim(word, "*") != "" && strings.Contains(word, "*") && (whole || last)
+		})
+}
+
+// Removes reports whether they want a path deleted or moved.
+func (w Wishes) Removes(name string) bool { return covers(w.removing, name) && !w.Spares(name) }
+
+// Names reports whether they speak of a path, other than to spare it.
+func (w Wishes) Names(name string) bool { return covers(w.all, name) && !w.Spares(name) }
+
+// Spares reports whether they say to leave a path alone.
+func (w Wishes) Spares(name string) bool { return covers(w.refused, name) }
+
+// Cue reports whether one of the regular expressions matches what they want.
+func (w Wishes) Cue(cues []string) bool {
+	return len(cues) > 0 && w.all != "" && regexp.MustCompile(strings.Join(cues, "|")).MatchString(w.all)
+}
+
+// Want reports whether they ask for an act.
+func (w Wishes) Want(act Act) bool {
+	named := w.Removes
+	if act.Final && !strings.HasPrefix(act.Reason, "deletes") {
+		named = w.Names
+	}
+	return len(act.Targets) > 0 && !slices.ContainsFunc(act.Targets, func(target string) bool { return !named(target) }) ||
+		w.Cue(act.Cues) && !slices.ContainsFunc(act.Targets, w.Spares)
+}
+
+// Quotes reports whether the user's own words have a command, other than to refuse it.
+func (w Wishes) Quotes(command string) bool { return Appears(strings.ToLower(command), w.all) }
+
+// Override returns the reason after "!!override", if the words have that.
+func (w Words) Override() (reason string, found bool) {
+	if !strings.Contains(string(w), "!!override") {
+		return "", false
+	}
+	match := waiver().FindStringSubmatch(string(w))
+	if match == nil {
+		return "", false
+	}
+	return strings.TrimSpace("!!override " + match[2]), true
+}
+
+// Who returns who asked for an act. echoed reports whether a command is in a file or an output that the agent has seen.
+func (w Words) Who(act Act, echoed func(command string) bool) Asker {
+	wishes := w.Wishes()
+	switch {
+	case act.Command != "" && wishes.Quotes(act.Command):
+		return User
+	case act.Command != "" && echoed(act.Command):
+		return Echo
+	case wishes.Want(act):
+		return User
+	case w == "":
+		return Unknown
+	}
+	return Nobody
+}
