@@ -77,8 +77,8 @@ func (f *file) problem(key, value, format string, args ...any) error {
 func (f *file) explain(cause error) error {
 	message := strings.TrimPrefix(cause.Error(), "toml: ")
 	failure, located := errors.AsType[*toml.DecodeError](cause)
-	for _, key := range []string{"limits.memory", "limits.disk"} {
-		if value, _, isSize := strings.Cut(message, " is not a size"); !located && isSize && f.sets(key) &&
+	for _, key := range []string{"limits.memory", "limits.disk", "budget.duration", "policy.reviewer_timeout"} {
+		if value, _, isAmount := strings.Cut(message, " is not a "); !located && isAmount && f.sets(key) &&
 			strings.Contains(strings.Split(string(f.text), "\n")[f.lines[key]-1], strings.Trim(value, `"`)) {
 			return f.problem(key, "", "%s", message)
 		}
@@ -151,6 +151,8 @@ func keysOf(table reflect.Type, prefix string) map[string]string {
 		case name == "-":
 		case field.Type == reflect.TypeFor[Size]():
 			keys[key] = `a size, like "2GiB"`
+		case field.Type == reflect.TypeFor[Duration]():
+			keys[key] = `a length of time, like "1h"`
 		case kind == reflect.Struct:
 			keys[key] = "a table, [" + key + "]"
 			maps.Copy(keys, keysOf(field.Type, key+"."))

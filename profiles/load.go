@@ -130,10 +130,14 @@ func (f *file) over(parent Profile) Profile {
 		if key != "filesystem.hidden" {
 			*list = add(*list, *own[key])
 		}
+		if strings.HasPrefix(key, "policy.") {
+			*list = withoutRemoved(*list)
+		}
 	}
 	merged.Network.HostPorts = add(parent.Network.HostPorts, f.Network.HostPorts)
 	merged.Network.Mode = cmp.Or(f.Network.Mode, parent.Network.Mode)
 	merged.Limits = Limits{cmp.Or(f.Limits.Memory, parent.Limits.Memory), cmp.Or(f.Limits.Processes, parent.Limits.Processes), cmp.Or(f.Limits.Disk, parent.Limits.Disk)}
+	merged.Budget, merged.Policy.ReviewerTimeout = f.budgetOver(parent.Budget), cmp.Or(f.Policy.ReviewerTimeout, parent.Policy.ReviewerTimeout)
 	replace(f, merged.switches(), f.switches())
 	replace(f, merged.texts(), f.texts())
 	replace(f, merged.numbers(), f.numbers())

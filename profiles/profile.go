@@ -24,6 +24,7 @@ type Profile struct {
 	Limits      Limits      `toml:"limits,omitempty" json:"limits"`
 	Browser     Browser     `toml:"browser,omitempty" json:"browser"`
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
+	Budget      Budget      `toml:"budget,omitempty" json:"budget"`
 }
 
 // Filesystem holds paths as they are written; Places expands them.
@@ -91,11 +92,6 @@ type Browser struct {
 	SearchURL string   `toml:"search_url,omitempty" json:"search_url,omitempty"`
 }
 
-// Policy says what becomes of changes that need a decision.
-type Policy struct {
-	Unattended bool `toml:"unattended,omitempty" json:"unattended"`
-}
-
 // Size is a number of bytes, written like 512MiB or 2G.
 type Size struct{ Bytes int64 }
 
@@ -125,14 +121,19 @@ func (p *Profile) lists() map[string]*[]string {
 		"filesystem.disposable": &f.Disposable, "live.commands": &p.Live.Commands,
 		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
 		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses, "browser.hosts": &p.Browser.Hosts,
+		"policy.protected": &p.Policy.Protected, "policy.rebuildable": &p.Policy.Rebuildable, "policy.phrases": &p.Policy.Phrases, "policy.allow": &p.Policy.Allow,
 	}
 }
 
 // texts and numbers return the settings that replace those of the profile that is extended.
 func (p *Profile) texts() map[string]*string {
-	return map[string]*string{"browser.program": &p.Browser.Program, "browser.search": &p.Browser.Search, "browser.search_url": &p.Browser.SearchURL}
+	return map[string]*string{
+		"browser.program": &p.Browser.Program, "browser.search": &p.Browser.Search, "browser.search_url": &p.Browser.SearchURL,
+		"policy.mode": &p.Policy.Mode, "policy.environment": &p.Policy.Environment, "policy.notify": &p.Policy.Notify,
+		"policy.reviewer_url": &p.Policy.ReviewerURL, "policy.reviewer_model": &p.Policy.ReviewerModel,
+	}
 }
 
 func (p *Profile) numbers() map[string]*int {
-	return map[string]*int{"browser.level": &p.Browser.Level, "browser.port": &p.Browser.Port}
+	return map[string]*int{"browser.level": &p.Browser.Level, "browser.port": &p.Browser.Port, "policy.many_files": &p.Policy.ManyFiles}
 }

@@ -32,7 +32,7 @@ func (p Profile) Tighten(path string) (Profile, error) {
 	case f.Extends != "" && f.Extends != Default:
 		return p, f.problem("extends", "", `a workspace's file can extend only "default" or "strict"; choose another profile with --profile`)
 	}
-	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches, f.keepChoices} {
+	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches, f.tightenPolicy, f.keepChoices} {
 		if err := step(&p); err != nil {
 			return p, err
 		}
@@ -53,7 +53,10 @@ func (f *file) tightenLists(p *Profile) error {
 		if !f.sets(key) || key == "filesystem.hidden" {
 			continue
 		}
-		if key == "environment.remove" {
+		if key == "environment.remove" || key == "policy.protected" || key == "policy.phrases" {
+			if at := slices.IndexFunc(*own[key], func(item string) bool { return item[0] == '!' }); at >= 0 {
+				return f.loosens(p, key, (*own[key])[at])
+			}
 			*lists[key] = add(*lists[key], *own[key])
 			continue
 		}
@@ -107,7 +110,7 @@ func (f *file) tightenLimits(p *Profile) error {
 	)
 }
 
-func lower[T int | int64](f *file, p *Profile, key string, limit *T, wanted T) error {
+func lower[T int | ~int64](f *file, p *Profile, key string, limit *T, wanted T) error {
 	if *limit != 0 && wanted > *limit {
 		return f.loosens(p, key, fmt.Sprint(wanted))
 	}

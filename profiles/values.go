@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +29,8 @@ func (f *file) normalize() error {
 			clean = cleanAddress
 		case strings.HasPrefix(key, "environment."):
 			clean = VariablePattern
+		case strings.HasPrefix(key, "policy."):
+			clean = func(written string) (string, error) { return cleanPolicyItem(key, written) }
 		}
 		for i, written := range *lists[key] {
 			cleaned, err := clean(written)
@@ -54,7 +57,7 @@ func (f *file) normalize() error {
 	if f.sets("limits.processes") && f.Limits.Processes < 1 {
 		return f.problem("limits.processes", "", "limits.processes is %d; use 1 or more, or leave it out", f.Limits.Processes)
 	}
-	return f.checkBrowser()
+	return cmp.Or(f.checkBrowser(), f.checkPolicy())
 }
 
 func (f *file) checkBrowser() error {
@@ -87,7 +90,7 @@ func (f *file) sets(key string) bool { return f.lines[key] != 0 }
 func checkPattern(name string, starAllowed bool) error {
 	switch {
 	case !starAllowed && strings.Contains(name, "*"):
-		return errors.New("has a *, which only hidden, redacted and disposable paths can have; name each path")
+		return errors.New("has a *, which only hidden, redacted, disposable and policy paths can have; name each path")
 	case starAllowed && (strings.Contains(name, "**") || strings.ContainsAny(name, "?[{")):
 		return errors.New("has **, ?, [ or {; the only pattern is a single *, for any part of one name")
 	}
