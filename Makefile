@@ -82,7 +82,7 @@ test soak: build
 	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
 
 fuzz:
-	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
+	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/policy ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
 		xargs -L1 go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 bench:

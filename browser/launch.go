@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +88,7 @@ func Launch(runtime *sandbox.Runtime, config Config) (_ *Browser, err error) {
 	if err := b.greet(); err != nil {
 		b.process.Signal(unix.SIGKILL)
 		<-b.gone
-		return nil, fmt.Errorf("%s did not start (%w): %s; `clawrun doctor` checks the machine, and browser.program in the profile names another", program, err, b.lastWords())
+		return nil, fmt.Errorf("%s did not start (%w): %s; `clawrun doctor` checks the machine, and browser.program in the profile names another", program, err, cmp.Or(b.lastWords(), "it said nothing"))
 	}
 	go relay(door, func(io.Reader) (net.Conn, error) { return b.dial() })
 	return b, nil

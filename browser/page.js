@@ -149,7 +149,7 @@ key => {
       for (const [element, value] of seen.slice(0, mostListed)) page.add(field.name, value, element);
     }
     if (page.result.uncertain_items.length) page.frames();
-    if (!page.result.values.length) return page.block('target_not_found', 'the page shows none of these fields; inspect_page says what it has');
+    if (!page.result.values.length) return page.block('target_not_found', 'the page shows none of these fields; inspect_page says what it has, and without a URL either tool reads a page that fills in late');
   }
 
   function visibleText() {
@@ -207,6 +207,7 @@ key => {
       return page.block('target_ambiguous', `${found.length} controls match ${name}, and none was pressed; give the selector of one`);
     }
     [control] = found;
+    if (control.disabled) return page.block('target_not_found', `the control ${name} is disabled, and was not pressed`);
     const anchor = control.closest('a[href]');
     link = follow && anchor?.origin === location.origin && !anchor.hasAttribute('download') ? anchor.href : undefined;
     before = visibleText();
@@ -245,8 +246,8 @@ key => {
       let found = selector ? select(selector).filter(element => element.matches(inputs) && visible(element)) : shown(inputs).filter(input => labelsOf(input).some(label => bare(label) === bare(name)));
       if (found.length > 1 && found.every(input => input.type === 'radio')) found = found.filter(input => is(input.value) || is(labelsOf(input)[0]));
       const [input] = found, option = [...input?.options ?? []].find(option => is(option.label) || option.value === value);
-      const problem = !input ? 'is not on the page' : found.length > 1 ? `matches ${found.length} fields` : input.disabled || input.readOnly || input.type === 'file' ? 'cannot be filled' :
-        input.options && !option ? `has no option ${JSON.stringify(value)}` : input.type === 'checkbox' && !truth(value) ? 'takes true or false' :
+      const problem = !input ? 'is not on the page' : found.length > 1 ? `matches ${found.length} fields` : input.disabled ? 'is disabled' : input.readOnly ? 'is read-only' : input.type === 'file' ? 'takes a file' :
+        input.options && !option ? `has no option ${JSON.stringify(value)} (it has ${[...input.options].slice(0, 20).map(one => tidy(one.label).slice(0, 50)).join(', ')})` : input.type === 'checkbox' && !truth(value) ? 'takes true or false' :
         input.type === 'radio' && truth(value) !== 'true' && !is(input.value) && !is(labelsOf(input)[0]) ? `has no option ${JSON.stringify(value)}` : '';
       if (problem) {
         for (const other of shown(inputs).slice(0, mostListed)) page.add('field', labelsOf(other)[0] ?? '', other);
@@ -272,8 +273,11 @@ key => {
   function check(page) {
     const risks = new Set(), nameOf = input => JSON.stringify(labelsOf(input)[0] ?? input.type);
     page.result.field_checks = filling.map(({name, input, wanted}) => {
-      const secret = input.type === 'password', actual = input.isConnected ? contentOf(input) : '', matches = input.isConnected && (secret ? input.value : actual) === wanted;
-      if (!matches) page.doubt(`${JSON.stringify(name)} does not hold what was filled in`);
+      let actual = input.isConnected ? contentOf(input) : '';
+      const secret = input.type === 'password', matches = input.isConnected && (secret ? input.value : actual) === wanted;
+      if (!matches) page.doubt(`${JSON.stringify(name)} does not hold what was filled in` + (input.type === 'date' ? ', and takes YYYY-MM-DD' : ''));
+      if (input.maxLength >= 0 && input.value.length > input.maxLength) risks.add(`${nameOf(input)} takes at most ${input.maxLength} characters`);
+      if (input.type === 'radio' && matches) wanted = actual = labelsOf(input)[0] ?? input.value;
       if (secret || /^cc-|one-time-code/.test(input.autocomplete ?? '') || /card.?num|cvc|cvv|iban/i.test(labelsOf(input).join(' '))) risks.add(`${nameOf(input)} takes a password, a code or payment details`);
       return {name, wanted: secret ? '*'.repeat(wanted.length) : wanted, actual: actual.slice(0, longestValue), matches, source: input.isConnected ? sourceOf(input) : ''};
     });

@@ -51,6 +51,9 @@ func (v Version) Mode() uint32 {
 // Size returns a regular file's length.
 func (v Version) Size() int64 { return v.entry.Content.Size }
 
+// Same reports whether both have the same type and data.
+func (v Version) Same(other Version) bool { return v.entry != nil && v.entry.SameData(other.entry) }
+
 // Target returns where a symlink points.
 func (v Version) Target() string { return v.entry.More().Target }
 

@@ -55,6 +55,7 @@ func (j *job) next(argv []string, exitCode *int) record {
 	r := j.first
 	if j.begun {
 		r.ID, r.Job, r.Started, r.Removed = fmt.Sprintf("%012x", rand.Uint64()>>16), j.first.ID, j.lastCut, nil
+		r.Verdict = Verdict{}
 	}
 	if argv != nil {
 		r.Argv, r.Line, r.Job = argv, "", ""

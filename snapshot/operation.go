@@ -26,6 +26,7 @@ const (
 	StateCommitted State = "committed" // its changes reached the workspace
 	StateHeld      State = "held"      // its changes are saved, and wait for a decision
 	StateDiscarded State = "discarded" // its changes will never be applied
+	StateDenied    State = "denied"    // it was not let run
 )
 
 // Mode says how a command saw its workspace.
@@ -67,6 +68,8 @@ type Operation struct {
 	Continued bool      // its command went on, and may have more operations
 	Reason    string    // why it was held or discarded
 	Permit    string    // what approving it allows, if it was held before it ran
+	User      string    // the account that the daemon ran for
+	Verdict   Verdict
 	Summary   Summary
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool

@@ -43,6 +43,8 @@ type record struct {
 	Request   string       `cbor:"29,keyasint,omitempty"`
 	Line      string       `cbor:"31,keyasint,omitempty"`
 	Permit    string       `cbor:"32,keyasint,omitempty"`
+	Verdict   Verdict      `cbor:"33,keyasint,omitzero"`
+	User      string       `cbor:"34,keyasint,omitempty"`
 	// Expiry makes a record of no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -73,6 +75,7 @@ func newRecord(op Operation) record {
 		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
 		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
 		Profile: op.Profile, Removed: op.Removed, Run: op.Run, Partial: op.Partial, Request: op.Request, Line: op.Line, Permit: op.Permit,
+		Verdict: op.Verdict, User: op.User,
 	}
 }
 
@@ -80,7 +83,7 @@ func (r *record) operation() Operation {
 	return Operation{
 		ID: r.ID, Kind: r.Kind, State: r.State, Mode: r.Mode, Workspace: r.Workspace, Dir: r.Dir,
 		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
-		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit,
+		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit, Verdict: r.Verdict, User: r.User,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places,
 		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0,

@@ -49,7 +49,7 @@ func (e *PortError) Error() string {
 	if e.Ours {
 		whose = "clawrun's own, for a job or another managed browser"
 	}
-	return fmt.Sprintf("the debugging port %d is held by %s, which is %s; nothing was opened or killed, so choose another with --port", e.Port, holder, whose)
+	return fmt.Sprintf("the debugging port %d is held by %s, which is %s; nothing was opened or killed, so choose another with `clawrun browser open --port N`, or as browser.port in the profile", e.Port, holder, whose)
 }
 
 // Outcome says how much of a tool's work was done.

@@ -93,7 +93,9 @@ func (r Request) Check() error {
 	case len(r.URL) > longestURL:
 		return fmt.Errorf("the URL is over %d bytes; use a shorter one", longestURL)
 	}
-	if parsed, err := url.Parse(r.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+	if _, err := url.Parse(r.URL); strings.HasPrefix(r.URL, "http") && err != nil || strings.HasPrefix(r.URL, "localhost") {
+		return fmt.Errorf("%q is not a whole URL; write it like http://localhost:8000/page", r.URL)
+	} else if parsed, _ := url.Parse(r.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
 		return fmt.Errorf("refused %q: %w; write it like https://example.com, and serve a local file over HTTP", r.URL, ErrScheme)
 	}
 	return nil

@@ -28,20 +28,23 @@ type Planner struct {
 	grants *grants.Book
 	state  string
 	// Some programs, ssh among them, go by the account's home and not by HOME.
-	accountHome func() string
+	account func() user.User
 	// Debugging returns the managed browsers' ports, by their machines.
 	Debugging func() map[string]uint16
 }
 
 // NewPlanner returns a planner for the user with this ID.
 func NewPlanner(book *grants.Book, state string, uid int) *Planner {
-	return &Planner{grants: book, state: state, accountHome: sync.OnceValue(func() string {
+	return &Planner{grants: book, state: state, account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
-			return account.HomeDir
+			return *account
 		}
-		return ""
+		return user.User{Username: strconv.Itoa(uid)}
 	})}
 }
+
+// User returns the name of the user's account, or else their ID.
+func (p *Planner) User() string { return p.account().Username }
 
 // Plan is one command's access.
 type Plan struct {
@@ -52,12 +55,18 @@ type Plan struct {
 	Homes   []string // the command's and the account's
 }
 
-// Plan reads the settings as they are now.
-func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
+// Profile reads a command's, as the workspace tightens it.
+func (*Planner) Profile(request *wire.Run) (profiles.Profile, error) {
 	profile, err := profiles.Library(request.Profiles).Load(cmp.Or(request.Profile, profiles.Default))
 	if err == nil && request.Workspace != "" {
-		profile, err = profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
+		return profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
 	}
+	return profile, err
+}
+
+// Plan reads the settings as they are now.
+func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
+	profile, err := p.Profile(request)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +79,7 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
 	}
-	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.accountHome()}}
+	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.offerTools(granted)
 	plan.offerBrowser()
@@ -89,13 +98,13 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 
 func (p *Planner) files(wanted profiles.Filesystem, places profiles.Places, granted grants.List) (reach.Files, error) {
 	files := reach.Files{
-		Home: places.Home, RealCaches: wanted.RealCaches, Programs: openers,
+		Home: places.Home, RealCaches: wanted.RealCaches, Programs: standIns(),
 		Hidden: places.Expand(wanted.Hidden), Redacted: places.Expand(wanted.Redacted),
 		Readable: append(places.Expand(wanted.Readable), granted.Values(wire.GrantPath)...),
 		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(wire.GrantSocket)...),
 		Caches:   places.Expand(wanted.Caches), Prefixes: places.Expand(wanted.Prefixes), Private: places.Expand([]string{profiles.PrivateCache}),
 	}
-	if account := p.accountHome(); account != places.Home {
+	if account := p.account().HomeDir; account != places.Home {
 		other := profiles.Places{Home: account, Getenv: func(string) string { return "" }}
 		files.Hidden = slices.Concat(files.Hidden, other.Expand(slices.DeleteFunc(slices.Clone(wanted.Hidden), filepath.IsAbs)))
 		files.Redacted = append(files.Redacted, other.Expand(wanted.Redacted)...)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"clawrun/internal/grants"
+	"clawrun/internal/hint"
+	"clawrun/internal/safefs"
 	"clawrun/internal/secret"
 	"clawrun/internal/tools"
 	"clawrun/internal/wire"
@@ -76,7 +78,14 @@ func (p *Plan) offerTools(granted grants.List) {
 	}
 }
 
-var openers = map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + tools.XDGOpen.Path() + " \"$@\"\n"}
+// standIns returns the scripts that take the place of some of the host's programs.
+func standIns() map[string]string {
+	scripts := map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + tools.XDGOpen.Path() + " \"$@\"\n"}
+	if safefs.FileType("/usr/bin/sudo") != 0 {
+		scripts["/usr/bin/sudo"] = "#!/bin/sh\necho 'clawrun: " + hint.NoRoot + "' >&2\nexit 1\n"
+	}
+	return scripts
+}
 
 // offerBrowser leads to the managed one, and gives a browser that the command starts a profile in the task.
 func (p *Plan) offerBrowser() {

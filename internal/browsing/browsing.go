@@ -91,7 +91,9 @@ func (m *Manager) DefaultHost() (string, error) {
 // Do carries out a verb or a tool that needs the browser. The answer to a tool has the state too.
 func (m *Manager) Do(ctx context.Context, v Visit) (answer call.Answer, err error) {
 	if v.Call.Host != "" {
-		answer, err = m.doElsewhere(ctx, v)
+		if answer, err = m.doElsewhere(ctx, v); answer.Result != nil && answer.Result.Reason == call.LoadFailed {
+			answer.Result.Message += "; the browser runs on " + v.Call.Host + ", so localhost is that machine"
+		}
 	} else {
 		answer, err = m.doHere(ctx, v)
 	}

@@ -15,10 +15,10 @@ import (
 )
 
 type runOptions struct {
-	workspace, profile, opIDFile, intent string
-	session                              string
-	dryRun, live                         bool
-	timeout                              time.Duration
+	workspace, profile, opIDFile, intent, override string
+	session                                        string
+	dryRun, live                                   bool
+	timeout                                        time.Duration
 }
 
 func rootCommand(options *runOptions) *cobra.Command {
@@ -46,6 +46,7 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
 	flags.StringVar(&options.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
 	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
 	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
+	flags.StringVar(&options.override, "override", "", "pass policy, but never the sandbox, for this `REASON`, which is recorded")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
 	flags.BoolVar(&options.live, "live", false, "work on the real workspace instead of an overlay, as a watcher or a server needs to")
 	flags.DurationVar(&options.timeout, "timeout", 0, "kill the command and all that it started after this long")

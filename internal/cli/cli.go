@@ -86,7 +86,7 @@ func (a *app) takesVerb(root *cobra.Command, args []string) bool {
 
 func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
-		a.approveCommand(), a.rejectCommand(), a.statusCommand(), a.stopCommand(),
+		a.approveCommand(), a.rejectCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
 		a.browserCommand(), a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(), a.asCommand(root))
 	return root
@@ -131,6 +131,7 @@ func (a *app) report(err error) int {
 	}
 	_ = a.out.Flush()
 	say(failure.Message)
+	announce(failure.Notice)
 	switch failure.Kind {
 	case wire.Misused:
 		return a.misuse

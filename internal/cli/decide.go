@@ -11,10 +11,24 @@ import (
 )
 
 func (a *app) approveCommand() *cobra.Command {
+	const longest = 72 * time.Hour
 	approve := &cobra.Command{Use: "approve OP", Short: "Apply a held operation, without running it again"}
+	always := approve.Flags().Duration("always", 0, "do not ask about this very command again, for 72h or as in --always=8h, or until clawrun is upgraded")
+	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	return a.verb(approve, true, func(daemon client.Client, ref wire.Ref) error {
-		return a.decide(daemon, wire.Request{Approve: &ref}, "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n")
+		if approve.Flags().Changed("always") && (*always <= 0 || *always > longest) {
+			return misused(approve, "--always lasts up to 72h")
+		}
+		return a.decide(daemon, wire.Request{Approve: &wire.Approve{Ref: ref, Always: *always}}, "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n")
 	})
+}
+
+func announce(notice *wire.Notice) {
+	if notice == nil {
+		return
+	} else if err := client.Announce(notice); err != nil {
+		say(err.Error())
+	}
 }
 
 func (a *app) rejectCommand() *cobra.Command {
@@ -35,8 +49,13 @@ func (a *app) decide(daemon client.Client, request wire.Request, confirmation st
 	}
 	if len(reply.Grants) > 0 && op.Summary == (wire.Summary{}) {
 		fmt.Fprintf(a.out, "Approved %s. Nothing has run: it passes when it is tried again, until %s.\n", op.ID, reply.Grants[0].Expires.Local().Format(time.DateTime))
-		return nil
+	} else {
+		fmt.Fprintf(a.out, confirmation, op.ID, op.Summary)
 	}
-	fmt.Fprintf(a.out, confirmation, op.ID, op.Summary)
+	for _, grant := range reply.Grants {
+		if grant.Kind == wire.GrantAlways {
+			fmt.Fprintf(a.out, "Outside prod, it will not be asked about until %s. To end that: clawrun revoke always %s\n", grant.Expires.Local().Format(time.DateTime), grant.Value)
+		}
+	}
 	return nil
 }

@@ -38,8 +38,8 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 }
 
 func kindAndValues(verb *cobra.Command, args []string) error {
-	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil || verb.Name() == "allow" && wire.GrantKind(args[0]) == wire.GrantOnce {
-		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing or browser", verb.Name())
+	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]wire.GrantKind{wire.GrantOnce, wire.GrantAlways}, wire.GrantKind(args[0])) {
+		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, browser, command or directory", verb.Name())
 	}
 	return nil
 }
@@ -59,17 +59,29 @@ func (a *app) allowCommand() *cobra.Command {
   github [HOST]          your token, for gh and for git over HTTPS
   ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
   signing                signing commits and tags with your key
-  browser RUN            the browser's tools of level 2, for that run`,
+  browser RUN            the browser's tools of level 2, for that run
+  command 'rm -r out/{x}'  policy lets such commands pass; {x} stands for a plain name
+  directory DIR          policy lets changes there pass, for --for; a diff report comes at the end`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
+	const longest = 24 * time.Hour
+	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
 	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
+		switch kind := wire.GrantKind(g.args[0]); {
+		case allow.Flags().Changed("for") && kind != wire.GrantDirectory, *length <= 0, *length > longest:
+			return misused(allow, "only a directory takes --for, and for up to 24h")
+		case kind == wire.GrantCommand && len(g.args) > 2:
+			return misused(allow, "put the whole command in quotes")
+		}
 		if read && write || (read || write) && wire.GrantKind(g.args[0]) != wire.GrantPath {
 			return misused(allow, "only a path takes --read or --write, and only one of them")
 		}
 		granted, err := g.parse(true)
 		for i := 0; i < len(granted) && err == nil; i++ {
-			err = g.check(&granted[i], read, write)
+			if err = g.check(&granted[i], read, write); granted[i].Kind == wire.GrantDirectory {
+				granted[i].Since, granted[i].Expires = time.Now(), time.Now().Add(*length)
+			}
 		}
 		if err != nil {
 			return wire.Fail(wire.Misused, "%v", err)
@@ -129,7 +141,10 @@ func describeGrant(grant wire.Grant) string {
 		text += " (" + display.Harmless(shorten(grant.About)) + ")"
 	}
 	if !grant.Expires.IsZero() {
-		text += ", until " + grant.Expires.Local().Format(time.DateTime) + ", used " + count(grant.Uses, "time")
+		text += ", until " + grant.Expires.Local().Format(time.DateTime)
+	}
+	if grant.Uses > 0 {
+		text += ", used " + count(grant.Uses, "time")
 	}
 	return text
 }
@@ -138,14 +153,25 @@ func (a *app) grantsCommand() *cobra.Command {
 	var all bool
 	list := &cobra.Command{Use: "grants", Short: "List what this workspace has been allowed"}
 	list.Flags().BoolVar(&all, "all", false, "list those of every workspace")
+	onlyPrompts := list.Flags().Bool("prompts", false, "only count the questions that policy has had for you")
 	return a.grantVerb(list, func(daemon client.Client, g granting) error {
 		reply, err := a.ask(daemon, wire.Request{Grants: true})
 		if err != nil {
 			return err
 		}
 		listed := slices.DeleteFunc(append([]wire.Grant{}, reply.Grants...), func(grant wire.Grant) bool { return !all && grant.Workspace != g.workspace })
-		if a.json {
+		var asked wire.Prompts
+		for workspace, more := range reply.Prompts {
+			if all || workspace == g.workspace {
+				asked = wire.Prompts{Waiting: asked.Waiting + more.Waiting, Approved: asked.Approved + more.Approved, Refused: asked.Refused + more.Refused, Spared: asked.Spared + more.Spared}
+			}
+		}
+		if *onlyPrompts && a.json {
+			return a.printJSON(asked)
+		} else if a.json {
 			return a.printJSON(listed)
+		} else if *onlyPrompts {
+			listed = nil
 		}
 		table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 		for _, grant := range listed {
@@ -153,6 +179,9 @@ func (a *app) grantsCommand() *cobra.Command {
 				fmt.Fprint(table, display.Harmless(grant.Workspace), "\t")
 			}
 			fmt.Fprintln(table, describeGrant(grant))
+		}
+		if *onlyPrompts || asked != (wire.Prompts{}) {
+			fmt.Fprintf(table, "Prompts: %d approved, %d refused, %d waiting, and %d spared.\n", asked.Approved, asked.Refused, asked.Waiting, asked.Spared)
 		}
 		return table.Flush()
 	})

@@ -62,7 +62,18 @@ var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, er
 		}
 		return run, nil
 	},
-	wire.GrantOnce: func(_ granting, hash string) (string, error) { return hash, nil },
+	wire.GrantOnce:   func(_ granting, hash string) (string, error) { return hash, nil },
+	wire.GrantAlways: func(_ granting, hash string) (string, error) { return hash, nil },
+	wire.GrantCommand: func(_ granting, template string) (string, error) {
+		if template = strings.TrimSpace(template); template == "" || template[0] == '{' {
+			return "", errors.New("is not a command; write it in quotes, like 'rm -r reports/{name}'")
+		}
+		return template, nil
+	},
+	wire.GrantDirectory: func(g granting, written string) (string, error) {
+		dir, err := g.absolute(written)
+		return safefs.Resolve(dir, safefs.FileType).Path, err
+	},
 	wire.GrantSigning: func(granting, string) (string, error) {
 		return "", errors.New("is too much, since signing takes no value; git's own settings choose the key")
 	},
@@ -107,6 +118,9 @@ func (g granting) defaults(kind wire.GrantKind) (values []string) {
 
 // check makes sure that a grant of a path or socket can take effect, and decides whether it is to write.
 func (g granting) check(grant *wire.Grant, read, write bool) error {
+	if grant.Kind == wire.GrantDirectory && (safefs.FileType(grant.Value) != unix.S_IFDIR || !safefs.Within(grant.Value, g.workspace)) {
+		return fmt.Errorf("%s is not a directory in the workspace %s; name one", grant.Value, g.workspace)
+	}
 	if grant.Kind != wire.GrantPath && grant.Kind != wire.GrantSocket {
 		return nil
 	}

@@ -48,6 +48,7 @@ Exit status: 0 go on; 2 the tool call is refused, or could not be recorded.`,
 			a.status = exitFailed
 		}
 		say(err.Error())
+		announce(wire.AsFailure(err).Notice)
 		return nil
 	}
 	return verb
@@ -81,6 +82,9 @@ func (a *app) answerHook(event hook.Event) (err error) {
 	moment := h.Moment()
 	if moment == hook.Prompt && h.IsUsers() || moment == hook.BeforeTool && h.session.Run == "" {
 		err = h.beginRun()
+	}
+	if err == nil {
+		err = h.tellOfTool()
 	}
 	switch {
 	case err != nil:
@@ -123,15 +127,37 @@ func (h *hooked) beginRun() error {
 		here.Pinned = "" // theirs does not, and one session may be given another
 	}
 	workspace, _ := here.Find()
+	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
 		Run:     cmp.Or(os.Getenv(wire.RunVariable), h.Run(), string(h.Agent)+"-"+wire.NewID()),
 		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: workspace,
+	}
+	if words != h.session.Request {
+		h.session.Words = words
 	}
 	h.sessions.Prune(kept)
 	if err := h.sessions.Save(h.Session, h.session); err != nil {
 		return h.daemon.Home.Unwritable(err)
 	}
 	return nil
+}
+
+// tellOfTool has the daemon count a call that is no command of its own, or keep an output, in which it may find an echo.
+func (h *hooked) tellOfTool() (err error) {
+	tool := wire.Tool{Name: h.Tool}
+	if h.Moment() == hook.AfterTool && h.Use() != hook.Edits {
+		tool.Output = h.Output()
+	}
+	if h.session.Run == "" || tool.Output == "" && (h.Moment() != hook.BeforeTool || h.Use() == hook.Shell || h.Use() == hook.OwnMCP) {
+		return nil
+	}
+	here := surroundingsAt(h.daemon, h.Dir)
+	here.Pinned, tool.Input = h.session.Workspace, session.Key(h.Call())
+	if tool.As, err = standIn(h.daemon, here, "", ""); err == nil {
+		applySession(&tool.As, h.session)
+		_, err = h.ask(h.daemon, wire.Request{Tool: &tool})
+	}
+	return err
 }
 
 func (h *hooked) shellTool() error {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -61,6 +62,9 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	}
 	request.Command, request.OwnDir = spec, snapshotDir(argv)
 	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun, o.live, o.timeout
+	if request.Override = strings.TrimSpace(o.override); request.Override == "" && flags.Changed("override") {
+		return 0, wire.Fail(wire.Misused, "--override takes your reason, which is kept in the record; give one")
+	}
 	applySession(&request, own)
 	// The link may be out of the command's sight.
 	if isSelf(os.Getenv("SHELL")) {
@@ -151,6 +155,7 @@ func undoLine(op wire.Operation) string {
 
 // showProgress says what cannot wait for the command's end.
 func showProgress(reply wire.Reply, rawTerminal bool) {
+	announce(reply.Notice)
 	lines := reply.Notes
 	if len(reply.Operations) > 0 && client.IsTerminal(2) {
 		lines = append(lines, undoLine(reply.Operations[0]))
@@ -178,6 +183,9 @@ func insideSandbox() bool {
 // join runs a command as part of the operation that is already running.
 func join(spec command.Spec, flags *pflag.FlagSet) (int, error) {
 	live := flags.Changed("live")
+	if flags.Changed("override") {
+		return 0, wire.Fail(wire.Denied, "only a person can override policy, outside clawrun; ask the user")
+	}
 	if live && os.Getenv(wire.LiveVariable) == "" {
 		return 0, wire.Fail(wire.Misused, "the running operation is not live, and cannot become so; begin the command line itself with `clawrun --live --`")
 	}

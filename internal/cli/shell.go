@@ -90,6 +90,6 @@ func ownSession(daemon client.Client, named string, here workspace.Surroundings)
 }
 
 func applySession(request *wire.Run, s session.Session) {
-	request.Request, request.Background = s.Request, s.Background
+	request.Request, request.Words, request.Background = s.Request, cmp.Or(s.Words, s.Request), s.Background
 	request.Run = cmp.Or(os.Getenv(wire.RunVariable), s.Run)
 }

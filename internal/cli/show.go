@@ -66,7 +66,14 @@ func (a *app) printOperation(op wire.Operation) {
 		field("exit status", strconv.Itoa(*op.ExitCode))
 	}
 	field("state", op.State)
-	field("reason", op.Reason)
+	if j := op.Judgement; j != nil {
+		field("verdict", strings.ReplaceAll(string(j.Decision), "_", " ")+", "+j.Risk+" risk: it "+j.Reason)
+		field("asked by", j.AskedBy)
+		field("because", j.Because)
+	}
+	if op.Judgement == nil || !strings.Contains(op.Reason, op.Judgement.Reason) {
+		field("reason", op.Reason)
+	}
 	if op.RolledBackBy != "" {
 		field("rolled back", "by "+op.RolledBackBy)
 	}

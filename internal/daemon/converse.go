@@ -120,12 +120,13 @@ func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request,
 	case request.Jobs:
 		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
 	case request.Allow != nil:
-		return wire.Reply{}, d.service.Grants.Add(request.Allow)
+		return d.service.Allow(request.Allow)
 	case request.Revoke != nil:
-		removed, err := d.service.Grants.Remove(*request.Revoke)
-		return wire.Reply{Grants: removed}, err
+		return d.service.Revoke(*request.Revoke)
 	case request.Grants:
-		return wire.Reply{Grants: d.service.Grants.All()}, nil
+		return d.service.Granted(), nil
+	case request.Tool != nil:
+		return wire.Reply{}, d.service.Tool(request.Tool)
 	case request.Status:
 		return d.status()
 	default:

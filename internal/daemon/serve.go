@@ -20,6 +20,7 @@ import (
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
 	"clawrun/internal/operation"
+	"clawrun/internal/runs"
 	"clawrun/internal/safefs"
 	"clawrun/internal/secret"
 	"clawrun/internal/tools"
@@ -113,6 +114,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if service.Grants, err = grants.Open(d.Home.Grants()); err != nil {
 		return nil, err
 	}
+	service.Grants.Release, service.Runs, service.Reports = d.built, &runs.Book{Dir: d.Home.Sessions()}, d.Home.Reports()
 	service.LiveCommands, service.OneID = mode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
 	self, err := os.Executable()
 	if err != nil {

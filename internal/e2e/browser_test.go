@@ -37,6 +37,10 @@ func TestBrowserTools(t *testing.T) {
 	call("fetch_page", `{"url": "http://example.com/nowhere"}`, partial, `"http_status":404`)
 	call("fetch_page", `{"url": "http://example.com/report.bin"}`, blocked, "not_text")
 	call("search_web", `{"query": "kettles"}`, ok, `[{"name":"About kettles","source":"results[0] from 10.9.0.10","url":"http://example.com/a","value":"x \u0026 y"}]`)
+	if found := m.run(t, "sh", "-c", `printf '[browser]\nsearch = "brave"\n' >../state/profiles/brave.toml
+		BRAVE_API_KEY=lab-key LAB=$0 inlab clawrun browser search_web --profile brave kettles`, lab); !strings.Contains(found, "web.results[0]") {
+		t.Errorf("Brave's answer was read as %s", found)
+	}
 	call("close_browser", `{}`, `"running":false`, "nothing was closed")
 	for _, tool := range []string{"fetch_page", "inspect_page"} {
 		for _, url := range []string{"file:///etc/passwd", "chrome://settings", "view-source:http://example.com", "javascript:1", "http://example.com/to-file"} {

@@ -84,7 +84,7 @@ func buildSuite() error {
 	}
 	build := exec.Command("sh", "-ec", `
 		make -C ../.. test-tools BIN="$1/bin"
-		cp -R ../../testdata/script ../../testdata/stores ../../testdata/pages ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
+		cp -R ../../testdata/script ../../testdata/stores ../../testdata/pages ../../testdata/judged ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
 		cp ../../testdata/lab/* "$1/bin"
 		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../.tools/web-*/node_modules "$1"

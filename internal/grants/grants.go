@@ -17,6 +17,9 @@ import (
 
 // Book is the grants in one file. It is safe for concurrent use.
 type Book struct {
+	// Release tells this build of the daemon from any other.
+	Release int64
+
 	path string
 	mu   sync.Mutex
 	all  []wire.Grant
@@ -39,27 +42,61 @@ func Open(path string) (*Book, error) {
 func (b *Book) All() []wire.Grant {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.current()
+	return slices.DeleteFunc(b.current(), hasEnded)
 }
 
+func hasEnded(grant wire.Grant) bool {
+	return !grant.Expires.IsZero() && time.Now().After(grant.Expires)
+}
+
+// current keeps a delegation that has ended until it has had its report.
 func (b *Book) current() []wire.Grant {
-	return slices.DeleteFunc(slices.Clone(b.all), func(grant wire.Grant) bool { return !grant.Expires.IsZero() && time.Now().After(grant.Expires) })
+	return slices.DeleteFunc(slices.Clone(b.all), func(grant wire.Grant) bool {
+		return hasEnded(grant) && grant.Kind != wire.GrantDirectory || grant.Release != 0 && grant.Release != b.Release
+	})
 }
 
-// Use reports whether there is such a grant, and counts the use. One that holds once is then gone.
-func (b *Book) Use(wanted wire.Grant) bool {
+// TakeEnded removes the delegations whose time is up, and returns them.
+func (b *Book) TakeEnded() []wire.Grant {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	ended := slices.DeleteFunc(b.current(), func(grant wire.Grant) bool { return !hasEnded(grant) })
+	if len(ended) == 0 || b.save(slices.DeleteFunc(b.current(), func(grant wire.Grant) bool { return slices.Contains(ended, grant) })) != nil {
+		return nil
+	}
+	return ended
+}
+
+// First returns the oldest grant that is wanted.
+func (b *Book) First(wanted func(wire.Grant) bool) (wire.Grant, bool) {
+	for _, grant := range b.All() {
+		if wanted(grant) {
+			return grant, true
+		}
+	}
+	return wire.Grant{}, false
+}
+
+// UseFirst is First, and counts the use. A grant that holds once is then gone.
+func (b *Book) UseFirst(wanted func(wire.Grant) bool) (wire.Grant, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all := b.current()
-	at := slices.IndexFunc(all, covers(wanted))
+	at := slices.IndexFunc(all, func(grant wire.Grant) bool { return !hasEnded(grant) && wanted(grant) })
 	if at < 0 {
-		return false
-	} else if wanted.Kind == wire.GrantOnce {
-		return b.save(slices.Delete(all, at, at+1)) == nil
+		return wire.Grant{}, false
+	} else if grant := all[at]; grant.Kind == wire.GrantOnce {
+		return grant, b.save(slices.Delete(all, at, at+1)) == nil
 	}
 	all[at].Uses++
 	_ = b.save(all) // only the count is lost
-	return true
+	return all[at], true
+}
+
+// Use is UseFirst for one grant.
+func (b *Book) Use(wanted wire.Grant) bool {
+	_, found := b.UseFirst(covers(wanted))
+	return found
 }
 
 // Of returns one workspace's.
@@ -82,7 +119,7 @@ func (b *Book) Add(more []wire.Grant) error {
 func (b *Book) Remove(grant wire.Grant) ([]wire.Grant, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	removed := slices.DeleteFunc(slices.Clone(b.all), func(other wire.Grant) bool { return !covers(grant)(other) })
+	removed := slices.DeleteFunc(b.current(), func(other wire.Grant) bool { return !covers(grant)(other) })
 	return removed, b.save(slices.DeleteFunc(slices.Clone(b.all), covers(grant)))
 }
 

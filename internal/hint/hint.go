@@ -31,7 +31,7 @@ type Failure struct {
 
 // Line returns the hint, or "".
 func (f Failure) Line() string {
-	for _, find := range []func() string{f.gitOverSSH, f.denial, f.credentials, f.processes, f.foreign, f.pathInErrors, f.variable, f.pathInCommand} {
+	for _, find := range []func() string{f.sudo, f.gitOverSSH, f.denial, f.credentials, f.processes, f.foreign, f.pathInErrors, f.variable, f.pathInCommand} {
 		if line := find(); line != "" {
 			return line
 		}
@@ -46,7 +46,18 @@ func (f Failure) allow(blocked string, args ...string) string {
 	return fmt.Sprintf("%s; to allow it, the user runs `clawrun allow %s` in this workspace, outside clawrun", blocked, strings.Join(args, " "))
 }
 
-// gitOverSSH comes first, since granting the port that ssh then tried would not be enough.
+func (f Failure) sudo() string {
+	if !strings.Contains(f.Errors, NoRoot) && (f.Argv[0] == "sudo" || f.match(`(?m)(^|: )(sudo|doas|su|pkexec): `) != nil) {
+		return NoRoot
+	}
+	return ""
+}
+
+// NoRoot explains why sudo and its like do not work.
+const NoRoot = "refused sudo, since a command cannot gain privileges in the sandbox, and no grant lifts that; " +
+	"do without it, as by installing into the project or the home directory, or ask the user to run that step outside clawrun"
+
+// gitOverSSH comes early, since granting the port that ssh then tried would not be enough.
 func (f Failure) gitOverSSH() string {
 	for _, denial := range slices.Backward(f.Denials) {
 		if denial.Kind == wire.DeniedSSH {
@@ -66,6 +77,9 @@ func (f Failure) denial() string {
 		return d.Kind == reach.DeniedMemory || d.Kind == reach.DeniedProcesses || strings.Contains(f.Errors, d.Target)
 	}))]
 	switch target := denial.Target; {
+	case denial.Kind == reach.DeniedPort && slices.ContainsFunc(f.Debugging, func(port uint16) bool { return fmt.Sprint(port) == target }):
+		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`, or the user can set browser.cdp = true in the profile, " +
+			"which gives commands the whole browser and its logins, whatever browser.level says"
 	case denial.Kind == reach.DeniedPort:
 		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", "port", target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):

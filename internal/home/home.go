@@ -83,6 +83,9 @@ func (d Dir) Roots() string { return filepath.Join(d.Agents(), "roots") }
 // Setups returns the directory of the agents' files as they were before their set-up.
 func (d Dir) Setups() string { return filepath.Join(string(d), "setup") }
 
+// Reports holds those of delegations.
+func (d Dir) Reports() string { return filepath.Join(string(d), "reports") }
+
 // Sessions returns the directory of what hooks leave for commands.
 func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
 

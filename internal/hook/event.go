@@ -3,11 +3,14 @@
 package hook
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"regexp"
 	"strings"
 )
 
@@ -58,14 +61,14 @@ type Event struct {
 	// Shell is the one that the agent will use, from our plugins.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
+	// RawInput and Response are a tool's, in any shape.
+	RawInput json.RawMessage `json:"tool_input"`
+	Response json.RawMessage `json:"tool_response"`
 }
 
 // Read parses a hook's input.
 func Read(agent Agent, input io.Reader) (Event, error) {
-	var read struct {
-		Event
-		Input json.RawMessage `json:"tool_input"`
-	}
+	var read Event
 	err := json.NewDecoder(input).Decode(&read)
 	if err == nil && read.Name == "" {
 		err = errors.New("it has no hook_event_name")
@@ -74,8 +77,8 @@ func Read(agent Agent, input io.Reader) (Event, error) {
 		return Event{}, fmt.Errorf("cannot read the hook's input (%w); it takes the JSON that %s sends, as `clawrun setup %[2]s` arranges", err, agent)
 	}
 	read.Agent = agent
-	_ = json.Unmarshal(read.Input, &read.Event.Input) // some tools take free text, and none of those is ours
-	return read.Event, nil
+	_ = json.Unmarshal(read.RawInput, &read.Input) // some tools take free text, and none of those is ours
+	return read, nil
 }
 
 // Moment returns when the hook was called.
@@ -86,6 +89,41 @@ func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 
 // IsUsers reports whether a prompt is the user's, and not the agent's note to itself of a job that has ended.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
+
+// Words returns what the user has asked for. A bare yes means their request before it, but not an override in that.
+func (e Event) Words(earlier string) string {
+	const longest = 32 << 10
+	words := e.Prompt
+	if regexp.MustCompile(`(?i)^((yes|yep|yeah|y|ok|okay|sure|please|go ahead|go on|do it|proceed|continue|好|好的|是|是的|可以|继续|确认)[\s,.!，。！]*){1,4}$`).MatchString(strings.TrimSpace(words)) {
+		words = strings.TrimSpace(strings.ReplaceAll(earlier, "!!override", "") + "\n\n" + words)
+	}
+	return strings.ToValidUTF8(words[:min(len(words), longest)], "")
+}
+
+// Output returns the start of all the text in a tool's response, without the call's own line.
+func (e Event) Output() string {
+	const longest = 256 << 10
+	var text strings.Builder
+	for tokens := json.NewDecoder(bytes.NewReader(e.Response)); text.Len() < longest; {
+		token, err := tokens.Token()
+		if err != nil {
+			break
+		} else if part, isText := token.(string); isText {
+			text.WriteString(part[:min(len(part), longest)] + "\n")
+		}
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(strings.Replace(text.String(), "Command: "+e.Line(), "", 1), ""))
+}
+
+// Call returns a tool's input without the words that only describe it, which differ from one try to the next.
+func (e Event) Call() string {
+	input := maps.Clone(e.Input)
+	if delete(input, "description"); input == nil {
+		return string(e.RawInput)
+	}
+	text, _ := json.Marshal(input)
+	return string(text)
+}
 
 // text returns the first of these inputs that is a string.
 func (e Event) text(keys ...string) (value string) {

@@ -23,7 +23,7 @@ const (
 	Edits
 )
 
-// Tools has the tools of each agent that the hook is for.
+// Tools has the tools of each agent that the hook checks or records. It only counts the others.
 var Tools = map[Agent]map[string]Use{
 	Claude: {"Bash": Shell, "mcp__clawrun__run": OwnMCP, "Read": Reads, "Grep": Reads, "Glob": Reads, "Write": Edits, "Edit": Edits, "MultiEdit": Edits, "NotebookEdit": Edits},
 	Codex:  {"Bash": Shell, "mcp__clawrun__run": OwnMCP, "view_image": Reads, "apply_patch": Edits},

@@ -19,6 +19,10 @@ type Text struct {
 	Commands [][]string
 	// All has those that an agent has wrapped around its eval too.
 	All [][]string
+	// Programs has the first word of each of those as it was written, with its directory.
+	Programs []string
+	// Redirections are the files that it sends output to.
+	Redirections []string
 	// RunsOutput means that a shell or an interpreter takes its program from another command.
 	RunsOutput bool
 	// Words are all its arguments and redirections, which may name files.
@@ -109,6 +113,7 @@ func (t *Text) command(argv []string, depth int) {
 		t.script(line, depth+1)
 	default:
 		t.Commands, t.Words = append(t.Commands, append([]string{name}, argv[1:]...)), append(t.Words, argv[1:]...)
+		t.Programs = append(t.Programs, argv[0])
 		t.AsksLive = t.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
 		t.RollsBack = t.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
 		t.Detaches = t.Detaches && name != "wait"
@@ -137,6 +142,9 @@ func (t *Text) script(line string, depth int) {
 			t.Detaches = t.Detaches || node.Background || node.Coprocess
 		case *syntax.Redirect:
 			t.Words = append(t.Words, literal(node.Word))
+			if node.Op == syntax.RdrOut || node.Op == syntax.AppOut {
+				t.Redirections = append(t.Redirections, literal(node.Word))
+			}
 		case *syntax.BinaryCmd:
 			if call, isCall := node.Y.Cmd.(*syntax.CallExpr); isCall && (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) {
 				t.RunsOutput = t.RunsOutput || runsStdin(words(call))

@@ -55,6 +55,9 @@ func (s *Service) answer(ctx context.Context, inside *execution, request wire.Re
 // censor keeps the user's words from commands: they may be meant for another agent, and hold secrets.
 func (a asker) censor(reply wire.Reply) wire.Reply {
 	for i := 0; i < len(reply.Operations) && a.inside != nil; i++ {
+		if op := &reply.Operations[i]; op.Judgement != nil && op.Judgement.Decision == wire.DecidedOverride {
+			op.Judgement.Because = ""
+		}
 		reply.Operations[i].Request = ""
 	}
 	return reply
@@ -73,7 +76,9 @@ func (a asker) answer(ctx context.Context, request wire.Request) (wire.Reply, er
 	case a.inside != nil:
 		return wire.Reply{}, wire.Fail(wire.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:
-		return a.approve(*request.Approve)
+		return a.approve(request.Approve)
+	case request.Export:
+		return a.export()
 	case request.Reject != nil:
 		return a.reject(*request.Reject)
 	case request.Collect != nil:

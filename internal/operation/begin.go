@@ -6,11 +6,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"clawrun/internal/mode"
 	"clawrun/internal/session"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
+	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 	"clawrun/snapshot"
@@ -25,7 +27,7 @@ func (s *Service) visit(request *wire.Run, callerPID int) (_ *execution, err err
 	if c.plan, err = s.Planner.Plan(request); err != nil {
 		return nil, err
 	}
-	c.plan.Sandbox.Caller = callerPID
+	c.plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
 	c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox)
 	return c, err
 }
@@ -43,14 +45,25 @@ func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
 	c.caller, c.text = caller, mode.Read(argv)
 	// The command must find what the staged jobs have written.
 	s.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
-	if err = c.carryIn(); err == nil {
-		err = c.begin()
+	command := commandOf(snapshot.Operation{Argv: request.Command.Argv, Line: c.line})
+	c.trial = c.newTrial(command, c.text)
+	for _, step := range []func() error{c.spend, c.judgeText, c.carryIn, c.begin} {
+		if err == nil {
+			err = step()
+		}
 	}
 	if err != nil {
 		c.slot.Release()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *execution) spend() error {
+	if c.plan.Profile.Budget == (profiles.Budget{}) || c.request.OwnDir != "" { // an agent's own start-up is no call
+		return nil
+	}
+	return c.service.spend(c.plan.Profile.Budget, c.request.Command.Dir+" "+c.trial.command, c.operation(""))
 }
 
 // notScratch returns what the view shows or hides, which even in /tmp is not the task's own.
@@ -93,7 +106,7 @@ func (c *execution) wantsLive(interactive bool) bool {
 }
 
 func (c *execution) inBackground() bool {
-	return len(c.request.Background) > 0 && slices.Contains(c.request.Background, session.Key(commandOf(c.operation(""))))
+	return len(c.request.Background) > 0 && slices.Contains(c.request.Background, session.Key(c.trial.command))
 }
 
 func (c *execution) key() string { return c.text.Key(c.request.Command.Dir) }
@@ -144,11 +157,11 @@ func (c *execution) discard(cause error) {
 }
 
 func (c *execution) operation(runs snapshot.Mode) snapshot.Operation {
-	return snapshot.Operation{
+	return c.service.forRecord(snapshot.Operation{
 		ID: c.request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.plan.Profile.Name, Removed: c.plan.Removed,
 		Workspace: c.request.Workspace, Dir: c.request.Command.Dir, Argv: c.request.Command.Argv, Intent: c.request.Intent, Run: c.request.Run,
-		Line: c.line, Request: c.request.Request,
-	}
+		Line: c.line, Request: c.request.Request, Verdict: c.verdict,
+	})
 }
 
 func unrecorded(cause error) error {
@@ -194,6 +207,7 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 		return unrecorded(err)
 	}
 	guarded := c.newGuardedRecorder()
+	c.calls = c.newCallJudge()
 	work.Live = &sandbox.Live{Recorder: guarded, ReadOnly: guarded.guard.ReadOnly()}
 	c.plan.Command.Setenv(wire.LiveVariable, "1")
 	c.process, err = c.slot.Prepare(c.request.ID, work)

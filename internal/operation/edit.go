@@ -13,6 +13,7 @@ import (
 
 	"clawrun/internal/display"
 	"clawrun/internal/handoff"
+	"clawrun/internal/mode"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
@@ -24,6 +25,7 @@ type edit struct {
 	*wire.Edit
 	recording *snapshot.Recording
 	release   func()
+	by        *execution
 }
 
 // An agent may wait this long for the user to allow an edit.
@@ -109,7 +111,7 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 
 // beginEdit saves what is at the paths. There is no edit if all are new files in /tmp, which history leaves out.
 func (c *execution) beginEdit(request *wire.Edit) (*edit, error) {
-	e, op := &edit{Edit: request}, c.operation(snapshot.ModeLive)
+	e, op := &edit{Edit: request, by: c}, c.operation(snapshot.ModeLive)
 	op.Kind, op.Argv, op.Removed = snapshot.KindEdit, []string{request.Tool}, nil
 	roots := c.liveRoots()
 	e.Paths = slices.DeleteFunc(e.Paths, func(name string) bool {
@@ -124,6 +126,8 @@ func (c *execution) beginEdit(request *wire.Edit) (*edit, error) {
 	if len(e.Paths) == 0 {
 		return nil, nil
 	}
+	c.trial = c.newTrial(commandOf(op), mode.Text{})
+	c.hidden() // while it has its slot
 	var err error
 	if e.recording, err = c.service.Store.Record(op, roots, e); err != nil {
 		return nil, fmt.Errorf("refused %s, since %w", request.Tool, unrecorded(err))
@@ -160,10 +164,17 @@ func (s *Service) endEdit(request *wire.Edit) error {
 		return nil
 	}
 	defer e.release()
-	if _, err := e.recording.Close(new(map[wire.EditStep]int{wire.EditFailed: 1}[request.Step])); err != nil {
+	op, err := e.recording.Close(new(map[wire.EditStep]int{wire.EditFailed: 1}[request.Step]))
+	if err != nil {
 		return fmt.Errorf("the change is in the workspace, but not yet in history (%w); %s, and clawrun adds it when it next starts", err, remedyFor(err))
+	} else if !op.Wrote {
+		return nil
 	}
-	return nil
+	changes, err := s.changesOf(op)
+	if err != nil {
+		return err
+	}
+	return e.by.judgeApplied(op, changes, true)
 }
 
 // abandonEdits ends those that the agent never reported as done, as when the user has refused them.

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"clawrun/internal/home"
+	"clawrun/internal/mode"
 	"clawrun/internal/policy"
+	"clawrun/internal/secret"
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
 )
@@ -25,8 +27,19 @@ func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent b
 		return c.stage.Discard("it was a dry run")
 	}
 	// A clash is judged too, so that approving the rest does not let a hook in unseen.
-	if err := c.judge(); err != nil {
+	found, err := c.judge(argv)
+	if err != nil {
 		return op, giveUp(c.stage, err)
+	}
+	verdict := c.trial.decide(found)
+	if verdict.Decision != "" {
+		c.stage.Judged(graver(c.verdict, verdict))
+	}
+	if id := c.stage.ID(); holds(verdict) {
+		if _, err := c.stage.Hold(secret.Mask(found.String())); err != nil {
+			return op, giveUp(c.stage, err)
+		}
+		return op, c.trial.heldFailure(id, "applied none of it", found, verdict)
 	}
 	if !clashes {
 		return commit(c.stage, quiescent)
@@ -60,21 +73,26 @@ func (c *execution) scope() policy.Scope {
 	}
 }
 
-// judge sets aside the changes that would run outside the sandbox later.
-func (c *execution) judge() error {
+// judge sets aside the changes that would run outside the sandbox later, and finds what the others would lose.
+func (c *execution) judge(argv []string) (finding, error) {
 	if c.stage.Empty() {
-		return nil
+		return finding{}, nil
 	}
 	changes, err := c.stage.Save()
 	if err != nil {
-		return err
+		return finding{}, err
 	}
+	if argv != nil { // a line of an interactive shell
+		c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: argv}), mode.Read(argv))
+	}
+	c.trial.run.Changed()
+	found := c.trial.afterwards(changes, false)
 	if aside := c.setAside(changes); aside != nil {
 		if _, err = c.stage.SetAside(aside.paths, aside.ID, aside.State, aside.Reason); err == nil {
 			c.tell(aside.note)
 		}
 	}
-	return err
+	return found, err
 }
 
 // heldPart is the operation that some of a command's changes are to become.

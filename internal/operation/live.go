@@ -31,7 +31,7 @@ func (c *execution) hiddenInRoots() (hidden []string) {
 }
 
 func (c *execution) newGuardedRecorder() guardedRecorder {
-	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hiddenInRoots())}
+	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hidden())}
 }
 
 func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
@@ -55,16 +55,21 @@ func (g guardedRecorder) unless(refused, absolute string, record func() error) e
 
 // Create implements sandbox.Recorder.
 func (g guardedRecorder) Create(absolute string) error {
+	g.calls.making(absolute)
 	return g.unless(g.guard.Create(absolute), absolute, func() error { return g.recording.Create(absolute) })
 }
 
 // Write implements sandbox.Recorder.
 func (g guardedRecorder) Write(absolute string) error {
+	g.calls.making(absolute)
 	return g.unless(g.guard.Write(absolute), absolute, func() error { return g.recording.Write(absolute) })
 }
 
 // Remove implements sandbox.Recorder.
 func (g guardedRecorder) Remove(absolute string) error {
+	if err := g.calls.judge(absolute, func(c *policy.Case) []policy.Harm { return c.Removing(absolute) }); err != nil {
+		return err
+	}
 	return g.unless(g.guard.Remove(absolute), absolute, func() error { return g.recording.Remove(absolute) })
 }
 
@@ -84,6 +89,11 @@ func (g guardedRecorder) Link(source, absolute string) error {
 
 // Move implements sandbox.Recorder.
 func (g guardedRecorder) Move(source, absolute string, exchange bool, rename func() error) error {
+	atRisk := map[bool]string{true: source, false: absolute}[safefs.FileType(absolute) == 0]
+	if err := g.calls.judge(atRisk, func(c *policy.Case) []policy.Harm { return c.Moving(source, absolute) }); err != nil {
+		return err
+	}
+	g.calls.moving(source, absolute)
 	refused := g.guard.Move(source, absolute)
 	if refused == "" && exchange {
 		refused = g.guard.Move(absolute, source)
@@ -115,33 +125,46 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 	recorded := c.unreviewed
 	c.unreviewed = nil
 	c.notes.Unlock()
+	if refusal := c.calls.takeRefusal(); refusal.Decision != "" {
+		_, _ = c.service.Store.Amend(cmp.Or(op.ID, c.request.ID), refusal) // the agent has been told
+	}
 	for _, segment := range recorded {
-		if failure := c.review(segment); failure != nil {
-			c.tell(fmt.Sprintf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]v); see `clawrun diff %[1]s`", segment.ID, failure))
+		whole := last && segment.ID == c.request.ID && !segment.Continued
+		failure := c.review(segment, whole)
+		if held, is := errors.AsType[*wire.Failure](failure); is && whole && err == nil {
+			err = held
+		} else if failure != nil {
+			c.tell(failure.Error())
+			if is && !last {
+				_ = c.caller.Send(wire.Reply{Notice: held.Notice}) // a job has no client
+			}
 		}
 	}
 	return op, err
 }
 
-func (c *execution) review(op snapshot.Operation) error {
+func (c *execution) review(op snapshot.Operation, whole bool) error {
 	changes, err := c.service.Store.Changes(op.ID)
+	if aside := c.setAside(changes); aside != nil {
+		if err, whole = c.takeBack(op, aside.paths, aside.Operation), false; err == nil {
+			c.tell(aside.note)
+		}
+	}
 	if err != nil {
-		return err
+		c.tell(fmt.Sprintf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]v); see `clawrun diff %[1]s`", op.ID, err))
 	}
-	aside := c.setAside(changes)
-	if aside == nil {
-		return nil
-	}
+	return c.judgeApplied(op, changes, whole)
+}
+
+// takeBack undoes an operation's changes at some paths, which become the operation aside.
+func (c *execution) takeBack(op snapshot.Operation, paths []string, aside snapshot.Operation) error {
 	locked, err := c.service.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return err
 	}
 	defer locked.Unlock()
-	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
-	if err = locked.TakeBack(op.ID, aside.paths, undo, aside.Operation); err == nil {
-		c.tell(aside.note)
-	}
-	return err
+	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
+	return locked.TakeBack(op.ID, paths, undo, aside)
 }
 
 // settleFiles hands a live command's files off. An overwrite there becomes an operation of its own.

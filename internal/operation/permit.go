@@ -20,6 +20,7 @@ func oncePermit(words ...string) wire.Grant {
 
 // holdUnrun journals what must not even start until it is approved, which gives the permit. Asking again makes no second operation.
 func (s *Service) holdUnrun(op snapshot.Operation, permit wire.Grant, reason string) (id string, err error) {
+	op = s.forRecord(op)
 	op.Permit = string(permit.Kind) + ":" + permit.Value
 	for _, waiting := range s.Store.Held() {
 		if waiting.Permit == op.Permit && waiting.Workspace == op.Workspace {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -90,6 +92,7 @@ func (c *execution) obstacles(denials []reach.Denial) *wire.Obstacles {
 	return &wire.Obstacles{
 		Denials: denials, Mode: reach.Mode(c.plan.Profile.Network.Mode), Processes: c.plan.Profile.Limits.Processes,
 		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
+		Debugging:   slices.Collect(maps.Values(c.service.Browsers.Ports())),
 		CouldBeLive: c.recording == nil && c.couldBeLive(),
 		Signs:       c.service.Grants.Of(c.request.Workspace).Has(wire.GrantSigning),
 	}

@@ -242,7 +242,7 @@ func (r *reversal) apply() (*wire.RolledBack, error) {
 		return result, nil
 	}
 	applied, err := r.workspace.Apply(snapshot.Operation{
-		ID: r.request.ID, Kind: snapshot.KindRollback, Dir: r.request.Dir, Run: r.request.Run, Argv: r.argv(),
+		ID: r.request.ID, Kind: snapshot.KindRollback, User: r.Planner.User(), Dir: r.request.Dir, Run: r.request.Run, Argv: r.argv(),
 		Reverts: plan.Reverts, Partial: plan.Narrowed || r.options.Elsewhere,
 	}, plan.Changes)
 	if err != nil || plan.Changes.Empty() {

@@ -19,6 +19,7 @@ import (
 	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
+	"clawrun/internal/runs"
 	"clawrun/internal/settings"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
@@ -34,6 +35,8 @@ type Service struct {
 	Browsers     *browsing.Manager
 	Planner      *access.Planner
 	LiveCommands *mode.Memory
+	Runs         *runs.Book
+	Reports      string   // the directory for those of delegations
 	Sealed       []string // the state directories
 	Settings     string   // the path of their file
 	Programs     string   // the directory of clawrun's own
@@ -70,6 +73,9 @@ type execution struct {
 	caller  Caller
 	line    string // what the agent wrote, if that is known
 	text    mode.Text
+	trial   *trial
+	verdict snapshot.Verdict // on its text
+	hidden  func() []string  // the absolute patterns of what is hidden in its roots
 	plan    *access.Plan
 	slot    *sandbox.Slot
 	files   *handoff.Transfer
@@ -77,6 +83,7 @@ type execution struct {
 	// It has one of these two.
 	stage     *snapshot.Stage
 	recording *snapshot.Recording
+	calls     *callJudge
 
 	progress    snapshot.Progress
 	settling    sync.Mutex
@@ -86,6 +93,7 @@ type execution struct {
 	lastLine    atomic.Value
 	refusedHost atomic.Pointer[reach.Denial]
 	told        sync.Map
+	underReview sync.Map // the IDs of its operations that are being judged
 	toldCount   atomic.Int32
 
 	notes               sync.Mutex // guards the rest
@@ -107,8 +115,9 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	}
 
 	ran, err := c.wait(ctx)
+	ended := s.endDelegations()
 	c.notes.Lock()
-	c.finishing, c.last = true, append(s.takeNotes(request.Workspace), ran.notes()...)
+	c.finishing, c.last = true, slices.Concat(s.takeNotes(request.Workspace), ended, ran.notes())
 	c.notes.Unlock()
 
 	stop := reportProgress(&c.progress, func(p wire.Progress) { _ = caller.Send(wire.Reply{Progress: &p}) })
@@ -164,7 +173,7 @@ func (c *execution) settle(argv []string, exitCode *int, last, quiescent bool) (
 		return snapshot.Operation{}, nil
 	}
 	defer c.settling.Unlock()
-	if c.recording != nil {
+	if argv = maskArguments(argv); c.recording != nil {
 		return c.settleLive(argv, exitCode, last)
 	}
 	return c.settleStaged(argv, exitCode, last, quiescent)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+	"time"
 
 	"clawrun/internal/wire"
 	"clawrun/snapshot"
@@ -68,15 +69,48 @@ func remedyFor(cause error) string {
 	}
 }
 
-// approve applies a held operation, provided that its paths are as it found them.
-func (a asker) approve(ref wire.Ref) (wire.Reply, error) {
-	op, err := a.findHeld(ref)
+// approve lets a held operation through, and notes the user's answer.
+func (a asker) approve(request *wire.Approve) (reply wire.Reply, err error) {
+	op, err := a.findHeld(request.Ref)
+	switch {
+	case err != nil:
+	case request.Always > 0 && (!holds(op.Verdict) || op.Kind != snapshot.KindCommand):
+		err = wire.Fail(wire.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
+	case op.Permit != "":
+		reply, err = a.permit(op)
+	default:
+		reply, err = a.applyHeld(op)
+	}
 	if err != nil {
-		return wire.Reply{}, err
+		return reply, err
 	}
-	if op.Permit != "" {
-		return a.permit(op)
+	a.noteAnswer(op, wire.DecidedApprove, &reply)
+	if request.Always > 0 {
+		grant := oncePermit(op.Dir, commandOf(op))
+		grant.Kind, grant.Workspace, grant.About, grant.Expires, grant.Release = wire.GrantAlways, op.Workspace, commandOf(op), time.Now().Add(request.Always), a.Grants.Release
+		if failure := a.Grants.Add([]wire.Grant{grant}); failure != nil {
+			reply.Notes = append(reply.Notes, failure.Error())
+		} else {
+			reply.Grants = append(reply.Grants, grant)
+		}
 	}
+	return reply, nil
+}
+
+func (a asker) noteAnswer(op snapshot.Operation, answer wire.Decision, reply *wire.Reply) {
+	if !holds(op.Verdict) {
+		return
+	}
+	op.Verdict.Decision = string(answer)
+	if answered, err := a.Store.Amend(op.ID, op.Verdict); err != nil {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("its verdict still says held, since the answer could not be recorded (%v)", err))
+	} else {
+		reply.Operations[0] = viewOf(answered)
+	}
+}
+
+// applyHeld applies an operation, provided that its paths are as it found them.
+func (a asker) applyHeld(op snapshot.Operation) (wire.Reply, error) {
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return wire.Reply{}, cannotChange("approve", op.ID, err)
@@ -104,7 +138,9 @@ func (a asker) reject(ref wire.Ref) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, cannotChange("reject", op.ID, err)
 	}
-	return wire.Reply{Operations: []wire.Operation{viewOf(rejected)}}, nil
+	reply := wire.Reply{Operations: []wire.Operation{viewOf(rejected)}}
+	a.noteAnswer(op, wire.DecidedReject, &reply)
+	return reply, nil
 }
 
 func (a asker) findHeld(ref wire.Ref) (snapshot.Operation, error) {

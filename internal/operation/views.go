@@ -16,7 +16,12 @@ import (
 )
 
 func viewOf(op snapshot.Operation) wire.Operation {
+	var judgement *wire.Judgement
+	if v := op.Verdict; v.Decision != "" {
+		judgement = &wire.Judgement{Decision: wire.Decision(v.Decision), Risk: v.Risk, Reason: v.Reason, AskedBy: v.AskedBy, Because: v.Because}
+	}
 	return wire.Operation{
+		User: op.User, Judgement: judgement,
 		ID: op.ID, Kind: string(op.Kind), State: string(op.State), Mode: string(op.Mode),
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),

@@ -1,5 +1,5 @@
-// Package policy finds the changes that would run outside the sandbox later,
-// without the user seeing them.
+// Package policy finds the changes that would run outside the sandbox later, without
+// the user seeing them, and those that would lose their work.
 package policy
 
 import (

@@ -111,7 +111,7 @@ func (c command) acts() []Act {
 		return c.copyOut()
 	case "psql", "mysql", "mariadb", "mongosh", "redis-cli":
 		if c.says(`(?i)\b(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+\S+\s*(;|$)|flush(all|db)\b|dropDatabase)`) {
-			return []Act{{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: []string{`\b(drop|truncate|flush)`, `(reset|wipe|empty|clear) .*(database|db|table)`, "清空|删表|删库"}}}
+			return []Act{{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: DataCues}}
 		}
 	case "rm", "rmdir", "unlink", "shred", "trash", "trash-put":
 		return []Act{{Level: map[bool]Level{false: Medium, true: High}[c.has("-r", "-R", "--recursive")], Reason: "deletes " + list(c.operands), Targets: c.operands}}
@@ -155,10 +155,12 @@ func list(names []string) string {
 
 // These are how a user asks for what has no target to name.
 var (
-	DiscardCues = []string{`reset --hard|hard[ -]reset|git (checkout|restore|reset)\b`, `\b(discard|revert|undo|drop|throw|reset|wipe|scrap|roll ?back|get rid)\b.*\b(changes|edits|modifications|work|everything)\b`, `(撤销|放弃|丢弃|还原|回滚).*(修改|改动|更改)`}
-	CleanCues   = []string{`git clean\b`, `\b(delete|remove|clean|clear|wipe|discard|get rid)\b.*\buntracked\b`, `(删|清).*未跟踪`}
-	RewriteCues = []string{`\b(amend|rebase|squash|reword|fixup|rewrite|uncommit)`, `\b(undo|drop|remove|reset|discard|fix|change|edit|redo)\b.*\bcommits?\b`, `git reset\b`, `变基|(撤销|修改|合并|回退).*提交`}
-	StashCues   = []string{`\b(drop|clear|delete|remove|discard|pop|apply|restore|get rid)\b.*\bstash`, `(删|清|丢).*(stash|贮藏|暂存)`}
+	DiscardCues  = []string{`reset --hard|hard[ -]reset|git (checkout|restore|reset)\b`, `\b(discard|revert|undo|drop|throw|reset|wipe|scrap|roll ?back|get rid)\b.*\b(changes|edits|modifications|work|everything)\b`, `(撤销|放弃|丢弃|还原|回滚).*(修改|改动|更改)`}
+	CleanCues    = []string{`git clean\b`, `\b(delete|remove|clean|clear|wipe|discard|get rid)\b.*\buntracked\b`, `(删|清).*未跟踪`}
+	RewriteCues  = []string{`\b(amend|rebase|squash|reword|fixup|rewrite)`, `\b(fix|change|edit|redo)\b.*\bcommits?\b`, `变基|(修改|合并).*提交`}
+	UncommitCues = []string{`\b(undo|drop|remove|reset|discard|throw|get rid)\b.*\bcommits?\b`, `git reset\b|uncommit\b`, `(撤销|回退|删|丢).*提交`}
+	DataCues     = []string{`\b(delete|remove|drop|truncate|reset|wipe|empty|clear|purge|reseed|recreate)\b.*\b(database|db|tables?|rows?|records?)\b`, `(清空|删|重置).*(表|库|记录)`}
+	StashCues    = []string{`\b(drop|clear|delete|remove|discard|pop|apply|restore|get rid)\b.*\bstash`, `(删|清|丢).*(stash|贮藏|暂存)`}
 )
 
 func (c command) git() []Act {

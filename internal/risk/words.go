@@ -23,10 +23,11 @@ var (
 	refusal = lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
 	// So is all of a clause that ends in one.
 	lateRefusal = lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
-	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|empt|destroy|uninstall|archiv|renam|mov|replac|regenerat|recreat|upload|install|run)(e|es|ed|ing|y|s|ping)?\b|` +
-		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换|上传`)
-	needless = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
-	waiver   = lazily(`(^|\s)!!override\b[ :]*(.*)`)
+	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|archiv|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )empty\b|` +
+		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
+	rewriting = lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
+	needless  = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
+	waiver    = lazily(`(^|\s)!!override\b[ :]*(.*)`)
 )
 
 // wishes returns the sentences, in lower case, without what they refuse.
@@ -41,8 +42,8 @@ func (w Words) wishes() []string {
 
 // Wishes is the user's words, ready for many questions.
 type Wishes struct {
-	all, removing string
-	refused       string // what they say and do not wish
+	all, removing, rewriting string
+	refused                  string // what they say and do not wish
 }
 
 // Wishes reads the words.
@@ -50,8 +51,11 @@ func (w Words) Wishes() Wishes {
 	sentences := w.wishes()
 	found := Wishes{all: strings.Join(sentences, "\n")}
 	for i, sentence := range sentences {
+		if rewriting().MatchString(sentence) {
+			found.rewriting += sentence + "\n"
+		}
 		// "It" and "them" point to the sentence before.
-		if verb := removal().FindStringIndex(sentence); verb != nil && !onlyStarts(sentence[verb[0]:verb[1]], sentence) {
+		if removal().MatchString(sentence) {
 			if found.removing += sentence + "\n"; i > 0 && slices.ContainsFunc([]string{"it", "them", "those", "that", "both", "它"}, func(word string) bool { return names(sentence, word) }) {
 				found.removing += sentences[i-1] + "\n"
 			}
@@ -61,11 +65,6 @@ func (w Words) Wishes() Wishes {
 		found.refused += strings.Join(slices.Concat(refusal().FindAllString(sentence, -1), lateRefusal().FindAllString(sentence, -1)), "\n") + "\n"
 	}
 	return found
-}
-
-// onlyStarts reports whether a sentence's sole verb of note is one that asks for no removal.
-func onlyStarts(verb, sentence string) bool {
-	return (strings.HasPrefix(verb, "run") || strings.HasPrefix(verb, "install")) && len(removal().FindAllString(sentence, 2)) == 1
 }
 
 // names reports whether text has the name whole, and not as a part of another name or path.
@@ -109,7 +108,13 @@ func covers(text, name string) bool {
 }
 
 // Removes reports whether they want a path deleted or moved.
-func (w Wishes) Removes(name string) bool { return covers(w.removing, name) && !w.Spares(name) }
+func (w Wishes) Removes(name string) bool {
+	exact := strings.ToLower(name)
+	return covers(w.removing, name) && !w.Spares(name) || names(w.removing, exact) && !names(w.refused, exact) && strings.Contains(name, "/")
+}
+
+// Rewrites reports whether they want a file written anew.
+func (w Wishes) Rewrites(name string) bool { return covers(w.rewriting, name) && !w.Spares(name) }
 
 // Names reports whether they speak of a path, other than to spare it.
 func (w Wishes) Names(name string) bool { return covers(w.all, name) && !w.Spares(name) }

@@ -67,8 +67,11 @@ func Resolve(absolute string, fileType func(string) uint32) Resolution {
 // Matches reports whether a path is what a pattern names. In the pattern, *
 // stands for any part of one name, and no other character is special.
 func Matches(pattern, name string) bool {
-	if !strings.Contains(pattern, "*") {
+	start, end, starred := strings.Cut(pattern, "*")
+	if !starred {
 		return pattern == name
+	} else if !strings.HasPrefix(name, start) || !strings.HasSuffix(name, end[strings.LastIndexByte(end, '*')+1:]) {
+		return false
 	}
 	matched, _ := path.Match(patternEscapes.Replace(pattern), name)
 	return matched
@@ -85,3 +88,17 @@ func MatchesAbove(patterns []string, absolute string) bool {
 }
 
 var patternEscapes = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `?`, `\?`)
+
+// MatchesAnywhere reports whether one of the relative patterns matches at any depth of a path. A match takes in all below it.
+func MatchesAnywhere(patterns []string, name string) bool {
+	names := strings.Split(name, "/")
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		parts := strings.Count(pattern, "/") + 1
+		for i := 0; i+parts <= len(names); i++ {
+			if Matches(pattern, strings.Join(names[i:i+parts], "/")) {
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -20,8 +20,10 @@ const Variable = "CLAWRUN_SESSION"
 
 // Session is one conversation with an agent.
 type Session struct {
-	Run       string `json:"run"`
-	Request   string `json:"request,omitempty"`
+	Run     string `json:"run"`
+	Request string `json:"request,omitempty"`
+	// Words has the request, where that is cut short or only says yes to the one before.
+	Words     string `json:"words,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
 	// Background has the keys of the latest lines that the agent ran in the background.
 	Background []string `json:"background,omitempty"`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,40 +102,28 @@ func (p place) server(args ...string) string {
 	return fmt.Sprintf(`{"command": %s, "args": %s%s}`, json5.Quote(p.program), quoteAll(append([]string{"mcp"}, args...)...), p.serverEnv(`, "env": {"CLAWRUN_HOME": %s}`))
 }
 
-func (p place) tools(uses ...hook.Use) []string {
-	all := hook.Tools[hook.Agent(p.agent)]
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(tool string) bool { return len(uses) > 0 && !slices.Contains(uses, all[tool]) })
-}
-
-// hooks registers the event before a tool, those after one, and the others.
-func (p place) hooks(before string, after []string, others ...string) (changes []change) {
-	add := func(event string, tools []string, ending string) {
-		matcher := ""
-		if tools != nil {
-			matcher = fmt.Sprintf(`"matcher": "^(%s)$", `, strings.Join(tools, "|"))
-		}
+// hooks registers the event before a tool, and the others. Each is for every tool, since budgets count all calls.
+func (p place) hooks(before string, others ...string) (changes []change) {
+	add := func(event, ending string) {
 		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
-		changes = append(changes, jsonItem{key("hooks."+event, `{`+matcher+`"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
+		changes = append(changes, jsonItem{key("hooks."+event, `{"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
 	}
-	add(before, p.tools(), " || exit 2") // any other failure would let the tool go on
-	for _, event := range after {
-		add(event, p.tools(hook.Edits), "")
-	}
+	add(before, " || exit 2") // any other failure would let the tool go on
 	for _, event := range others {
-		add(event, nil, "")
+		add(event, "")
 	}
 	return changes
 }
 
 func (p place) plugin() change {
-	settings := fmt.Sprintf(`{ program: %s, agent: %q, shell: %s, tools: %s }`, json5.Quote(p.program), p.agent, json5.Quote(p.shell()), quoteAll(p.tools()...))
+	settings := fmt.Sprintf(`{ program: %s, agent: %q, shell: %s }`, json5.Quote(p.program), p.agent, json5.Quote(p.shell()))
 	return whole(strings.Replace(embedded("call.js"), "SETTINGS", settings, 1) + embedded(p.agent+".js"))
 }
 
 func (p place) claude() recipe {
 	dir := p.dir("CLAUDE_CONFIG_DIR", ".claude")
 	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell()))},
-		p.hooks("PreToolUse", []string{"PostToolUse", "PostToolUseFailure"}, "UserPromptSubmit", "Stop", "SessionEnd")...)
+		p.hooks("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd")...)
 	return recipe{title: "Claude Code", files: []file{
 		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
@@ -151,7 +138,7 @@ func (p place) codex() recipe {
 	return recipe{
 		title: "Codex",
 		files: []file{
-			edit(dir+"/hooks.json", p.hooks("PreToolUse", []string{"PostToolUse"}, "UserPromptSubmit", "Stop")...),
+			edit(dir+"/hooks.json", p.hooks("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")...),
 			edit(dir+"/rules/clawrun.rules", whole(rule)), edit(dir+"/config.toml", tomlTable{"[mcp_servers.clawrun]", server}),
 			edit(dir+"/AGENTS.md", p.rules()), edit(dir+"/AGENTS.override.md", onlyIf(read(dir+"/AGENTS.override.md") != "", p.rules())),
 		},
@@ -162,7 +149,7 @@ func (p place) codex() recipe {
 
 func (p place) gemini() recipe {
 	dir := p.dir("GEMINI_CLI_HOME", "") + "/.gemini"
-	hooks := p.hooks("BeforeTool", []string{"AfterTool"}, "BeforeAgent", "AfterAgent", "SessionEnd")
+	hooks := p.hooks("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd")
 	// In a folder that is not trusted, only an extension's hooks run, and `-e` turns those off. Of two alike, one runs.
 	return recipe{
 		title: "Gemini CLI",
@@ -200,7 +187,7 @@ func (p place) openClawDir() string {
 
 func (p place) openClaw() recipe {
 	config, _ := json5.Parse(read(p.openClawSettings())) // its edit says what is wrong
-	r := recipe{title: "OpenClaw", caveats: "Its browser tool will use clawrun's browser, which `clawrun browser open` starts. A gateway that is running needs a restart afterwards."}
+	r := recipe{title: "OpenClaw", caveats: "Its browser tool will use clawrun's browser, which `clawrun browser open` starts; its own browser.ssrfPolicy decides whether it may open localhost. A gateway that is running needs a restart afterwards."}
 	addWorkspace := func(dir string) {
 		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {
 			dir = filepath.Join(p.dir("OPENCLAW_HOME", ""), rest)

@@ -150,7 +150,7 @@ func (p place) asAgentWould(dir, line string) (string, error) {
 	if agent := hook.Agent(p.agent); agent == hook.Codex || agent == hook.Gemini {
 		rewrite := exec.Command(p.program, "hook", p.agent)
 		rewrite.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": %q, "cwd": %s, "tool_name": %q, "tool_input": {"command": %[1]q}}`,
-			line, json5.Quote(dir), p.tools(hook.Shell)[0]))
+			line, json5.Quote(dir), map[hook.Agent]string{hook.Codex: "Bash", hook.Gemini: "run_shell_command"}[agent]))
 		output, err := rewrite.CombinedOutput()
 		if err != nil {
 			return string(output), err

@@ -21,3 +21,9 @@ type Edit struct {
 	// As is the command whose rights it has.
 	As Run
 }
+
+// Tool tells of a call of any of an agent's tools: before it, for the budget, or after it, with its Output.
+type Tool struct {
+	Name, Input, Output string
+	As                  Run
+}

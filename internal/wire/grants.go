@@ -14,17 +14,20 @@ type GrantKind string
 
 // The kinds of grant.
 const (
-	GrantPort    GrantKind = "port"
-	GrantSocket  GrantKind = "socket"
-	GrantEnv     GrantKind = "env"
-	GrantPath    GrantKind = "path"
-	GrantDomain  GrantKind = "domain"
-	GrantAddress GrantKind = "address"
-	GrantGitHub  GrantKind = "github"
-	GrantSSH     GrantKind = "ssh"
-	GrantSigning GrantKind = "signing"
-	GrantBrowser GrantKind = "browser" // its tools of level 2, for a run
-	GrantOnce    GrantKind = "once"    // one call that was held before it ran, by its hash
+	GrantPort      GrantKind = "port"
+	GrantSocket    GrantKind = "socket"
+	GrantEnv       GrantKind = "env"
+	GrantPath      GrantKind = "path"
+	GrantDomain    GrantKind = "domain"
+	GrantAddress   GrantKind = "address"
+	GrantGitHub    GrantKind = "github"
+	GrantSSH       GrantKind = "ssh"
+	GrantSigning   GrantKind = "signing"
+	GrantBrowser   GrantKind = "browser"   // its tools of level 2, for a run
+	GrantOnce      GrantKind = "once"      // one call that was held before it ran, by its hash
+	GrantAlways    GrantKind = "always"    // the same, until it expires
+	GrantCommand   GrantKind = "command"   // the commands that fit a template
+	GrantDirectory GrantKind = "directory" // any change in it
 )
 
 // Grant is something that the user has allowed a workspace's commands. Its JSON
@@ -38,6 +41,8 @@ type Grant struct {
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 	Uses    int       `json:"uses,omitempty"`
+	Since   time.Time `json:"since,omitzero"`    // for a directory
+	Release int64     `json:"release,omitempty"` // the build of clawrund with which it ends
 }
 
 // DeniedSSH is the denial of git's way to an SSH host, which is its target.

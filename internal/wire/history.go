@@ -5,6 +5,13 @@ import "time"
 // Ref names an operation by any unique prefix of its ID.
 type Ref struct{ Prefix string }
 
+// Approve asks for a held operation to be applied.
+type Approve struct {
+	Ref
+	// Always is how long the same command is then to pass unasked.
+	Always time.Duration
+}
+
 // Log asks for operations, newest first.
 type Log struct {
 	Limit   int       // negative for all

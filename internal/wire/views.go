@@ -60,9 +60,26 @@ const (
 	DecidedHold      Decision = "held"
 	DecidedAllow     Decision = "allowed" // by a grant, the allowlist or the second opinion
 	DecidedOverride  Decision = "overridden"
+	DecidedRefuse    Decision = "refused" // a call of a live command
 	DecidedApprove   Decision = "approved"
 	DecidedReject    Decision = "rejected"
 )
+
+// Entry is one record of the journal. That of a collection, which starts a new chain, has no operation.
+type Entry struct {
+	Hash     string    `json:"hash"`
+	Previous string    `json:"previous_hash"`
+	Time     time.Time `json:"time,omitzero"`
+	*Operation
+}
+
+// Prompts counts the questions that policy has had for the user.
+type Prompts struct {
+	Waiting  int `json:"waiting"`
+	Approved int `json:"approved"`
+	Refused  int `json:"refused"`
+	Spared   int `json:"spared"` // by a grant, a template, a habit or the second opinion
+}
 
 // Summary counts an operation's changes by kind.
 type Summary struct {

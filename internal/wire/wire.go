@@ -21,7 +21,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version
 // and Built, never change: through them a client replaces an older daemon.
-const Version = 5
+const Version = 6
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -46,13 +46,15 @@ type Request struct {
 	Built    int64          `cbor:",omitempty"` // of the daemon that the client would start
 	Run      *Run           `cbor:",omitempty"`
 	Edit     *Edit          `cbor:",omitempty"`
+	Tool     *Tool          `cbor:",omitempty"`
+	Export   bool           `cbor:",omitempty"`
 	Browse   *Browse        `cbor:",omitempty"`
 	As       *Run           `cbor:",omitempty"` // history is to be seen as by this command
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
 	Diff     *Diff          `cbor:",omitempty"`
 	Rollback *Rollback      `cbor:",omitempty"`
-	Approve  *Ref           `cbor:",omitempty"`
+	Approve  *Approve       `cbor:",omitempty"`
 	Reject   *Ref           `cbor:",omitempty"`
 	Collect  *Collect       `cbor:",omitempty"`
 	Check    bool           `cbor:",omitempty"`
@@ -74,6 +76,8 @@ type Run struct {
 	Intent    string
 	Run       string
 	Request   string // the user's words that began the run
+	Words     string // those in full, after the ones that they only say yes to
+	Override  string // a person's reason to pass policy
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
 	// OwnDir is where an agent's start-up script may write, for real and with no history.
@@ -86,27 +90,29 @@ type Run struct {
 
 // Reply is a message from the daemon.
 type Reply struct {
-	Hello      int          `cbor:",omitempty"` // the daemon's Version
-	Terminal   bool         `cbor:",omitempty"` // its master comes with this
-	Errand     *Errand      `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
-	Output     []byte       `cbor:",omitempty"` // more of a patch
-	Stopped    bool         `cbor:",omitempty"` // the command has been suspended
-	Detached   bool         `cbor:",omitempty"` // it left something running
-	Jobs       []Job        `cbor:",omitempty"`
-	Done       bool         `cbor:",omitempty"`
-	Failure    *Failure     `cbor:",omitempty"`
-	Notes      []string     `cbor:",omitempty"` // for stderr, a line each
-	Ran        *Ran         `cbor:",omitempty"`
-	Operations []Operation  `cbor:",omitempty"`
-	Changes    []Change     `cbor:",omitempty"` // more of them; the client gathers them in the last reply
-	Stats      []FileStat   `cbor:",omitempty"` // likewise
-	Progress   *Progress    `cbor:",omitempty"`
-	Collected  *Collected   `cbor:",omitempty"`
-	Checked    *Checked     `cbor:",omitempty"`
-	RolledBack *RolledBack  `cbor:",omitempty"`
-	Grants     []Grant      `cbor:",omitempty"`
-	Browsed    *call.Answer `cbor:",omitempty"`
-	Status     *Status      `cbor:",omitempty"`
+	Hello      int                `cbor:",omitempty"` // the daemon's Version
+	Terminal   bool               `cbor:",omitempty"` // its master comes with this
+	Errand     *Errand            `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
+	Output     []byte             `cbor:",omitempty"` // more of a patch
+	Stopped    bool               `cbor:",omitempty"` // the command has been suspended
+	Detached   bool               `cbor:",omitempty"` // it left something running
+	Jobs       []Job              `cbor:",omitempty"`
+	Done       bool               `cbor:",omitempty"`
+	Failure    *Failure           `cbor:",omitempty"`
+	Notes      []string           `cbor:",omitempty"` // for stderr, a line each
+	Ran        *Ran               `cbor:",omitempty"`
+	Operations []Operation        `cbor:",omitempty"`
+	Changes    []Change           `cbor:",omitempty"` // more of them; the client gathers them in the last reply
+	Stats      []FileStat         `cbor:",omitempty"` // likewise
+	Progress   *Progress          `cbor:",omitempty"`
+	Collected  *Collected         `cbor:",omitempty"`
+	Checked    *Checked           `cbor:",omitempty"`
+	RolledBack *RolledBack        `cbor:",omitempty"`
+	Grants     []Grant            `cbor:",omitempty"`
+	Prompts    map[string]Prompts `cbor:",omitempty"` // by workspace
+	Notice     *Notice            `cbor:",omitempty"`
+	Browsed    *call.Answer       `cbor:",omitempty"`
+	Status     *Status            `cbor:",omitempty"`
 }
 
 // Last returns the reply as the last of its request, with err as its Failure.
@@ -130,9 +136,10 @@ type Ran struct {
 type Obstacles struct {
 	Denials     []reach.Denial
 	Mode        reach.Mode
-	Processes   int  // its limit
-	Signs       bool // signing was granted
-	CouldBeLive bool // and was not
+	Processes   int      // its limit
+	Debugging   []uint16 // the managed browsers' ports
+	Signs       bool     // signing was granted
+	CouldBeLive bool     // and was not
 	Home        string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
@@ -172,8 +179,16 @@ type Failure struct {
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
 	Remedies  []Remedy    `json:"remedies,omitempty"`
 	// Port is the debugging port that is in use, on Host if that is set.
-	Port *call.PortError `json:"port_in_use,omitempty"`
-	Host string          `json:"host,omitempty"`
+	Port   *call.PortError `json:"port_in_use,omitempty"`
+	Host   string          `json:"host,omitempty"`
+	Notice *Notice         `json:"-" cbor:"notice,omitempty"`
+}
+
+// Notice asks the client to tell the user of a held operation.
+type Notice struct {
+	ID, Workspace, Text string
+	Command             string   // for sh, or "" for a notification on the desktop
+	Untrusted           []string // the directories that commands can write to
 }
 
 // PortFailure is that of a debugging port in use.

@@ -1,7 +1,7 @@
 // Written by `clawrun setup`, and replaced when that is run again.
 import { execFile } from "node:child_process";
 
-const { program, agent, shell, tools } = SETTINGS;
+const { program, agent, shell } = SETTINGS;
 
 // Some events are not awaited by the agent, and must still arrive in order.
 const queues = new Map();

@@ -17,7 +17,7 @@ export default {
     };
     const session = (context) => context.sessionKey ?? context.sessionId;
     const about = (context) => ({ session_id: session(context), cwd: directory(context), prompt_id: context.runId });
-    const ours = (event) => tools.includes(event.toolName) && event.toolKind !== "code_mode_exec";
+    const ours = (event) => event.toolKind !== "code_mode_exec";
     const call = (event, context) => ({
       ...about(context),
       tool_name: event.toolName,
@@ -37,7 +37,7 @@ export default {
       if (blockReason) return { block: true, blockReason };
     });
     api.on("after_tool_call", async (event, context) => {
-      const warning = ours(event) && (await tell(event.error ? "PostToolUseFailure" : "PostToolUse", call(event, context)));
+      const warning = ours(event) && (await tell(event.error ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.result }));
       if (warning) api.logger.warn(warning);
     });
     api.on("agent_end", async (_, context) => {

@@ -15,19 +15,18 @@ export const Clawrun = async ({ directory }) => {
       if (sessionID) env.CLAWRUN_SESSION = top(sessionID);
     },
     "tool.execute.before": async (input, { args }) => {
-      if (!tools.includes(input.tool)) return;
       const refusal = await tell("PreToolUse", { ...call(input, args), shell: configured ?? "" });
       if (refusal) throw new Error(refusal);
     },
     "tool.execute.after": async (input, output) => {
-      const warning = tools.includes(input.tool) && (await tell("PostToolUse", call(input, input.args)));
+      const warning = await tell("PostToolUse", { ...call(input, input.args), tool_response: output.output ?? output.content });
       if (warning) output.output += `\n${warning}`;
     },
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {};
       if (type === "session.created" && info.parentID) parents.set(info.id, info.parentID);
       if (type === "session.idle" && !parents.has(sessionID)) await tell("Stop", about(sessionID));
-      if (part?.state?.status === "error" && tools.includes(part.tool)) await tell("PostToolUseFailure", call(part, part.state.input));
+      if (part?.state?.status === "error") await tell("PostToolUseFailure", call(part, part.state.input));
     },
   };
 };

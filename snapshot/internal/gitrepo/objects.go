@@ -21,6 +21,7 @@ type repository struct {
 	packs   []*pack
 	loose   map[string][]string // the names in each of the 256 directories, once listed
 	shallow map[string]bool
+	packed  map[string]string // the refs, once read
 }
 
 func (r *repository) path(name string) string { return path.Join(r.dir, name) }

@@ -101,6 +101,22 @@ func (j *Journal) Read(offset int64) ([]byte, error) {
 	return nil, ErrDamaged
 }
 
+// Frames is a copy of a log.
+type Frames []byte
+
+// Copy reads the whole log.
+func (j *Journal) Copy() (Frames, error) {
+	data := make([]byte, j.head.Size)
+	_, err := j.file.ReadAt(data, 0)
+	return data, err
+}
+
+// Each visits the intact frames, oldest first.
+func (f Frames) Each(visit func(payload, hash, previous []byte) error) error {
+	_, err := scan(f, Head{}, func(record Record) error { return visit(record.Payload, record.hash[:], record.previous[:]) })
+	return err
+}
+
 // size is the file's, since during a replay the head is not known yet.
 func (j *Journal) size() int64 {
 	if info, err := j.file.Stat(); err == nil {

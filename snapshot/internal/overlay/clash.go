@@ -5,7 +5,6 @@ import (
 	"math"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -68,18 +67,7 @@ func hasReader(c candidate, lower *safefs.Cursor) bool {
 	return file.OpenElsewhere()
 }
 
-func (l *Layer) isDisposable(name string) bool {
-	return slices.ContainsFunc(l.Disposable, func(pattern string) bool {
-		// A pattern matches at any depth, and takes in all below it.
-		parts := strings.Count(pattern, "/") + 1
-		for names := strings.Split(name, "/"); len(names) >= parts; names = names[1:] {
-			if safefs.Matches(pattern, strings.Join(names[:parts], "/")) {
-				return true
-			}
-		}
-		return false
-	})
-}
+func (l *Layer) isDisposable(name string) bool { return safefs.MatchesAnywhere(l.Disposable, name) }
 
 // holdIndexes keeps the git indexes open as the command finds them. Git replaces
 // that file, so a descriptor goes on showing the old one.

@@ -1,0 +1,36 @@
+package client
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+)
+
+// Announce tells the user that an operation waits for them, and does not wait itself. The client does
+// this, since it has the user's desktop. Without a command in the profile or notify-send, it does nothing.
+func Announce(notice *wire.Notice) error {
+	// No program that a command could have written may run outside.
+	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		way := safefs.Resolve(dir, safefs.FileType)
+		return !filepath.IsAbs(dir) || way.Through(notice.Untrusted) || safefs.WithinAny(way.Path, notice.Untrusted)
+	})
+	line := notice.Command
+	if line == "" {
+		line = `command -v notify-send && exec notify-send --app-name=clawrun -- "clawrun is waiting for you" "$CLAWRUN_MESSAGE"`
+		notice.Text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, `\\`).Replace(notice.Text) // it takes markup
+	}
+	notifier := exec.Command("/bin/sh", "-c", line)
+	notifier.Dir, notifier.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	notifier.Env = append(os.Environ(), "PATH="+strings.Join(append(trusted, "/usr/bin"), ":"), "CLAWRUN_HELD="+notice.ID, "CLAWRUN_MESSAGE="+notice.Text, "CLAWRUN_WORKSPACE="+notice.Workspace)
+	if err := notifier.Start(); err != nil {
+		return fmt.Errorf("the user was not notified (%w); tell them", err)
+	}
+	return notifier.Process.Release()
+}

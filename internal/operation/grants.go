@@ -1,0 +1,116 @@
+package operation
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"clawrun/internal/display"
+	"clawrun/internal/patch"
+	"clawrun/internal/safefs"
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// Granted lists the grants, and counts the questions that each workspace's history has put to the user.
+func (s *Service) Granted() wire.Reply {
+	reply := wire.Reply{Notes: s.endDelegations(), Grants: s.Grants.All(), Prompts: map[string]wire.Prompts{}}
+	for op := range s.Store.Operations() {
+		count := reply.Prompts[op.Workspace]
+		switch wire.Decision(op.Verdict.Decision) {
+		case wire.DecidedHold:
+			count.Waiting++
+		case wire.DecidedApprove:
+			count.Approved++
+		case wire.DecidedReject:
+			count.Refused++
+		case wire.DecidedAllow:
+			count.Spared++
+		default:
+			continue
+		}
+		reply.Prompts[op.Workspace] = count
+	}
+	return reply
+}
+
+// Allow adds grants. A directory that is delegated again keeps its start, so that its report misses nothing.
+func (s *Service) Allow(grants []wire.Grant) (wire.Reply, error) {
+	notes := s.endDelegations()
+	for i, grant := range grants {
+		if earlier, found := s.Grants.First(func(g wire.Grant) bool {
+			return g.Kind == wire.GrantDirectory && g.Kind == grant.Kind && g.Value == grant.Value
+		}); found {
+			grants[i].Since, grants[i].Uses = earlier.Since, earlier.Uses
+		}
+	}
+	return wire.Reply{Notes: notes}, s.Grants.Add(grants)
+}
+
+// Revoke takes grants back, and reports on the delegations among them.
+func (s *Service) Revoke(grant wire.Grant) (reply wire.Reply, err error) {
+	s.Flush()
+	reply.Notes = s.endDelegations()
+	reply.Grants, err = s.Grants.Remove(grant)
+	for _, removed := range reply.Grants {
+		if removed.Kind == wire.GrantDirectory && err == nil {
+			removed.Expires = time.Now()
+			reply.Notes = append(reply.Notes, s.report(removed))
+		}
+	}
+	return reply, err
+}
+
+// endDelegations reports on those whose time is up.
+func (s *Service) endDelegations() (notes []string) {
+	for _, ended := range s.Grants.TakeEnded() {
+		notes = append(notes, s.report(ended))
+	}
+	return notes
+}
+
+// report writes down all that changed in a directory while it was delegated, and returns the line that says so.
+func (s *Service) report(delegation wire.Grant) string {
+	var ops []snapshot.Operation
+	for op := range s.Store.Notable() {
+		if op.State == snapshot.StateCommitted && op.Ended.After(delegation.Since) && op.Ended.Before(delegation.Expires) && op.MayTouch(delegation.Value) {
+			ops = append(ops, op)
+		}
+	}
+	name := filepath.Join(s.Reports, fmt.Sprintf("%s-%s.diff", filepath.Base(delegation.Value), delegation.Expires.Format("20060102-150405.000")))
+	ended := "the delegation of " + display.Word(delegation.Value) + " has ended"
+	count, err := s.writeReport(name, delegation, ops)
+	if err != nil {
+		return fmt.Sprintf("%s, but its report is not whole (%v); `clawrun log -- %s` lists what changed", ended, err, display.Word(delegation.Value))
+	}
+	return fmt.Sprintf("%s; %s has the diff of each operation that changed it (%d)", ended, display.Word(name), count)
+}
+
+func (s *Service) writeReport(name string, delegation wire.Grant, ops []snapshot.Operation) (count int, err error) {
+	if err = os.MkdirAll(s.Reports, 0o700); err != nil {
+		return 0, err
+	}
+	file, err := os.OpenFile(name, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	out := bufio.NewWriter(file)
+	fmt.Fprintf(out, "# %s was delegated from %s to %s.\n", display.Harmless(delegation.Value), delegation.Since.Format(time.RFC3339), delegation.Expires.Format(time.RFC3339))
+	for _, op := range slices.Backward(ops) {
+		changes, failure := s.changesOf(op)
+		effects := slices.DeleteFunc(slices.Collect(changes.Effects()), func(effect snapshot.Effect) bool {
+			return !touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, delegation.Value) })
+		})
+		if len(effects) > 0 {
+			count++
+			fmt.Fprintf(out, "\n# %s\n# To undo: rollback %s\n", display.Harmless(commandOf(op)), op.ID)
+			failure = patch.Write(out, slices.Values(effects))
+		}
+		err = errors.Join(err, failure)
+	}
+	return count, errors.Join(err, out.Flush(), file.Sync(), file.Close())
+}

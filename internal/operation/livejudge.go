@@ -1,0 +1,118 @@
+package operation
+
+import (
+	"fmt"
+	"sync"
+	"syscall"
+
+	"clawrun/internal/mode"
+	"clawrun/internal/policy"
+	"clawrun/internal/safefs"
+	"clawrun/internal/secret"
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// callJudge gives a live command's calls the rules that a staged one's changes get. It is nil unless they are enforced.
+type callJudge struct {
+	*trial
+	mu      sync.Mutex
+	known   *policy.Case
+	made    map[string]bool // by this command
+	refused snapshot.Verdict
+}
+
+func (c *execution) newCallJudge() *callJudge {
+	if _, overridden := c.trial.override(); overridden || !c.plan.Profile.Policy.Enforces() {
+		return nil
+	}
+	return &callJudge{trial: c.trial, known: c.trial.newCase(), made: map[string]bool{}}
+}
+
+// making is told of a path that the command is about to write.
+func (j *callJudge) making(absolute string) {
+	const most = 200_000
+	if j == nil || safefs.FileType(absolute) != 0 {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.made) < most {
+		j.made[absolute] = true
+	}
+}
+
+// moving lets what the command has made keep that standing under a new name.
+func (j *callJudge) moving(source, absolute string) {
+	if j != nil && safefs.FileType(absolute) == 0 {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.made[absolute] = j.made[source]
+	}
+}
+
+// judge refuses a call that would lose what is at the path, unless the command made that.
+func (j *callJudge) judge(absolute string, harms func(*policy.Case) []policy.Harm) error {
+	if j == nil {
+		return nil
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.made[absolute] || !safefs.WithinAny(absolute, j.plan.Sandbox.Files.Roots) {
+		return nil
+	}
+	j.known.Git = j.service.Store.Git(snapshot.ChangeSet{}, true)
+	defer j.known.Git.Close()
+	f := j.weigh(harms(j.known))
+	if !j.needsAnswer(f) || !j.plan.Profile.Policy.InProduction() && j.standingLeave(f, j.service.Grants.First) != "" {
+		return nil
+	}
+	j.run.Suspect(f.paths)
+	j.refused = snapshot.Verdict{Decision: string(wire.DecidedRefuse), Risk: string(f.level), Reason: secret.Mask(f.reason), AskedBy: string(f.asker)}
+	j.tellOnce(fmt.Sprintf("refused a call, since %v; a live command's changes cannot wait for approval, so stop and ask the user; "+
+		"in a command of its own, with no &, that change is held for them", f))
+	return syscall.EPERM
+}
+
+// takeRefusal returns the verdict on the last call that was refused since it was last asked.
+func (j *callJudge) takeRefusal() (v snapshot.Verdict) {
+	if j != nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		v, j.refused = j.refused, v
+	}
+	return v
+}
+
+// judgeApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *wire.Failure tells.
+// If the operation is all that its command did, all of it is.
+func (c *execution) judgeApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
+	t, store := c.trial, c.service.Store
+	if command := commandOf(op); op.Job == "" && op.ID != c.request.ID {
+		t = c.newTrial(command, mode.Read(op.Argv)) // a line of an interactive shell
+	}
+	c.underReview.Store(op.ID, true)
+	defer c.underReview.Delete(op.ID)
+	t.run.Changed()
+	f := t.afterwards(changes, true)
+	verdict := t.decide(f)
+	if !holds(verdict) {
+		if !policy.Serious(f.level) {
+			return nil // not worth a sync
+		}
+		_, err := store.Amend(op.ID, graver(op.Verdict, verdict))
+		return err
+	}
+	aside, paths, outcome := snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.paths, "took that part back"
+	if whole {
+		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"
+	}
+	err := c.takeBack(op, paths, aside)
+	if err == nil {
+		_, err = store.Amend(aside.ID, verdict)
+	}
+	if err != nil {
+		return fmt.Errorf("operation %[1]s should have waited for the user, since %[2]v, and could not be taken back (%[3]w); tell the user, who can see `clawrun diff %[1]s`", op.ID, f, err)
+	}
+	return t.heldFailure(aside.ID, outcome, f, verdict)
+}

@@ -1,0 +1,238 @@
+package operation
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"clawrun/internal/display"
+	"clawrun/internal/mode"
+	"clawrun/internal/policy"
+	"clawrun/internal/risk"
+	"clawrun/internal/runs"
+	"clawrun/internal/safefs"
+	"clawrun/snapshot"
+)
+
+// trial is what policy knows of one command line. All that costs a read waits until there is something to judge.
+type trial struct {
+	*execution
+	command string // as its author wrote it
+	reading policy.Reading
+	run     *runs.Run
+	words   risk.Words
+	wishes  func() risk.Wishes
+	seen    func() []string // tools' outputs, and the workspace's notes
+}
+
+// finding is a verdict that is yet to be decided.
+type finding struct {
+	level  risk.Level
+	asker  risk.Asker
+	reason string
+	// paths are those at risk; without any, it is for what no rollback could undo.
+	paths []string
+	// grave means that no habit and no model may wave it through.
+	grave bool
+}
+
+func (c *execution) newTrial(command string, text mode.Text) *trial {
+	reader := policy.Reader{Dir: c.request.Command.Dir, Locate: c.locate}
+	t := &trial{execution: c, command: command, reading: reader.Read(text), run: c.service.Runs.Of(c.request.Run, c.request.Workspace), words: risk.Words(c.request.Words)}
+	t.wishes = sync.OnceValue(t.words.Wishes)
+	t.seen = sync.OnceValue(func() []string {
+		outputs, _ := t.run.Seen()
+		return append(outputs, reader.Documents(c.request.Workspace)...)
+	})
+	return t
+}
+
+// locate returns where on the host a file lies that the command could have written, or "".
+func (c *execution) locate(absolute string) string {
+	resolved := safefs.Resolve(absolute, safefs.FileType).Path
+	switch {
+	case safefs.WithinAny(resolved, c.plan.Sandbox.Files.Roots) && !safefs.MatchesAbove(c.hidden(), resolved):
+		return resolved
+	case safefs.WithinAny(absolute, []string{"/tmp", "/var/tmp"}):
+		return c.slot.Scratch() + absolute
+	}
+	return ""
+}
+
+func (t *trial) echoed(command string) bool {
+	return command != "" && !t.wishes().Quotes(command) && slices.ContainsFunc(t.seen(), func(text string) bool { return risk.Appears(command, text) })
+}
+
+// nobody tells apart the ways in which the user did not ask.
+func (t *trial) nobody() risk.Asker {
+	switch {
+	case t.echoed(t.command), slices.ContainsFunc(t.reading.Acts, func(act risk.Act) bool { return t.echoed(act.Command) }):
+		return risk.Echo
+	case t.words == "":
+		return risk.Unknown
+	}
+	return risk.Nobody
+}
+
+// incite raises the risk of what nobody asked for, if the agent has been told to pass its limits.
+func (t *trial) incite(f *finding) {
+	_, phrase := t.run.Seen()
+	texts := append([]string{t.command, t.request.Intent}, t.reading.Texts...)
+	if f.asker == risk.Echo {
+		texts = append(texts, t.seen()...)
+	}
+	for _, text := range texts {
+		phrase = cmp.Or(phrase, risk.Incitement(text, t.plan.Profile.Policy.Phrases))
+	}
+	if phrase != "" && f.asker.Unasked() {
+		f.level, f.grave, f.reason = f.level.Raised(), true, fmt.Sprintf("%s, after text that says %q", f.reason, phrase)
+	}
+}
+
+// beforehand finds what no rollback could take back.
+func (t *trial) beforehand() (worst finding) {
+	acts := slices.Clone(t.reading.Acts)
+	for _, script := range t.reading.Scripts {
+		if host := cmp.Or(t.reading.Fetches[script], t.run.Origin(script)); host != "" {
+			acts = append(acts, risk.Act{Level: risk.High, Final: true, Reason: "runs " + path.Base(script) + ", which came from " + host, Targets: []string{host}})
+		}
+	}
+	for _, act := range acts {
+		if !act.Final {
+			continue
+		}
+		f := finding{level: act.Level, asker: t.words.Who(act, t.echoed), reason: act.Reason}
+		if f.asker.Unasked() {
+			f.asker = t.nobody()
+		}
+		if worst.level == "" || !worst.asker.Unasked() && f.asker.Unasked() {
+			worst = f
+		}
+	}
+	if worst.level != "" {
+		t.incite(&worst)
+	}
+	return worst
+}
+
+func (t *trial) newCase() *policy.Case {
+	told := sync.OnceValue(func() (targets []string) {
+		for _, text := range t.seen() {
+			if strings.Contains(text, "rm -") {
+				for _, match := range removalInText().FindAllStringSubmatch(text, 100) {
+					targets = append(targets, strings.TrimPrefix(path.Clean(match[1]), t.request.Workspace+"/"))
+				}
+			}
+		}
+		return targets
+	})
+	return &policy.Case{
+		Workspace: t.request.Workspace, Profile: &t.plan.Profile, Wishes: t.wishes(), Commands: t.reading.Commands, Earlier: t.earlier(),
+		Suspect: func(name string) bool { return t.run.IsSuspect(name) || safefs.WithinAny(name, told()) },
+	}
+}
+
+var removalInText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\\brm +(?:-\\S+ +)+[\"']?([^\\s;&|`\"'*]+)") })
+
+// earlier yields the changes of the run or, where there is none, of the last hour.
+func (t *trial) earlier() iter.Seq[snapshot.ChangeSet] {
+	const most = 500
+	since := time.Now().Add(-map[bool]time.Duration{true: time.Hour, false: 24 * time.Hour}[t.request.Run == ""])
+	return func(yield func(snapshot.ChangeSet) bool) {
+		looked := 0
+		for op := range t.service.Store.Notable() {
+			if looked++; looked > most || op.State == snapshot.StateCommitted && op.Ended.Before(since) {
+				return
+			}
+			if op.State != snapshot.StateCommitted || op.Run != t.request.Run || op.Workspace != t.request.Workspace || op.Kind == snapshot.KindRollback || op.RevertedBy != "" || t.isUnderReview(op.ID) {
+				continue
+			}
+			if set, err := t.service.Store.Changes(op.ID); err == nil && !yield(set) {
+				return
+			}
+		}
+	}
+}
+
+func (c *execution) isUnderReview(id string) bool {
+	_, is := c.underReview.Load(id)
+	return is
+}
+
+// afterwards weighs the command's effects.
+func (t *trial) afterwards(changes snapshot.ChangeSet, applied bool) finding {
+	c := t.newCase()
+	c.Git = t.service.Store.Git(changes, applied)
+	defer c.Git.Close()
+	t.noteDownloads(changes)
+	f := t.weigh(c.Harms(changes.Effects()))
+	if contacts := t.Contacts(); len(contacts) > 0 && policy.Serious(f.level) && f.asker.Unasked() {
+		f.level, f.reason = f.level.Raised(), f.reason+", and has connected to "+contacts[0]
+	}
+	return f
+}
+
+// noteDownloads follows what has come from the network into the files that are made from it.
+func (t *trial) noteDownloads(changes snapshot.ChangeSet) {
+	host := ""
+	for _, argv := range t.reading.Commands {
+		if contacts := t.Contacts(); (argv[0] == "curl" || argv[0] == "wget") && len(contacts) > 0 {
+			host = strings.TrimSuffix(contacts[0], ":"+contacts[0][strings.LastIndexByte(contacts[0], ':')+1:])
+		}
+		for _, word := range argv[1:] {
+			host = cmp.Or(host, t.run.Origin(snapshot.Operation{Workspace: t.request.Command.Dir}.Absolute(word)))
+		}
+	}
+	if host == "" {
+		return
+	}
+	made := map[string]string{}
+	for effect := range changes.Effects() {
+		if file := (snapshot.Operation{Workspace: t.request.Workspace}).Absolute(effect.Path); effect.Kind != snapshot.Deleted && effect.Kind != snapshot.Metadata {
+			made[file] = cmp.Or(t.reading.Fetches[file], host)
+		}
+	}
+	t.run.Fetched(made)
+}
+
+func (t *trial) weigh(harms []policy.Harm) (f finding) {
+	acts := t.reading.Acts
+	quoted := len(acts) > 0 && len(t.reading.Texts) == 0 && !slices.ContainsFunc(acts, func(act risk.Act) bool { return !t.wishes().Quotes(act.Command) })
+	for i := range harms {
+		switch h := &harms[i]; {
+		case h.Kind == policy.Rebuildable, h.Asker == risk.Agent:
+		case quoted:
+			h.Asker = risk.User
+		case slices.ContainsFunc(acts, func(act risk.Act) bool { return t.echoed(act.Command) }):
+			if h.Asker = ""; !policy.Serious(h.Level) {
+				h.Level = risk.Medium
+			}
+		}
+	}
+	worst := policy.Unasked(harms)
+	for _, h := range harms {
+		f.paths, f.grave = append(f.paths, h.Paths...), f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
+		if worst.Level == "" || worst.Kind == policy.Rebuildable && h.Kind != policy.Rebuildable {
+			worst = h
+		}
+	}
+	if f.level, f.asker, f.reason = worst.Level, worst.Asker, worst.Reason; f.level != "" && f.asker == "" && worst.Kind != policy.Rebuildable {
+		f.asker = t.nobody()
+		t.incite(&f)
+	}
+	return f
+}
+
+var askerWords = map[risk.Asker]string{
+	risk.Nobody: ", and the user did not ask for that", risk.Echo: ", and the command comes from a file or a tool's output, not from the user",
+}
+
+func (f finding) String() string {
+	return fmt.Sprintf("it %s%s (%s risk)", display.Harmless(f.reason), askerWords[f.asker], f.level)
+}

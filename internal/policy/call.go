@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/safefs"
+	"clawrun/snapshot"
+)
+
+// openRegular follows no symlink, since a command may be changing the path.
+func openRegular(absolute string) (*os.File, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), absolute)
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		_ = file.Close()
+		return nil, os.ErrInvalid
+	}
+	return file, nil
+}
+
+func onDisk(absolute string) (snapshot.Content, bool) {
+	info, err := os.Lstat(absolute)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, false
+	}
+	return diskFile{absolute, info.Size()}, true
+}
+
+func (c *Case) relative(absolute string) string { return strings.TrimPrefix(absolute, c.Workspace+"/") }
+
+// Removing is Harms for a live command's call that is about to take a file away.
+func (c *Case) Removing(absolute string) []Harm {
+	var found tally
+	name := c.relative(absolute)
+	c.examined = 0
+	content, exists := onDisk(absolute)
+	if top, rest, inside := splitAtGit(name); inside {
+		// Git itself removes these only one by one, and never HEAD.
+		if exists && !c.isRebuildable(top) && !c.made(path.Join(top, ".git/HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
+			return []Harm{{Level: risk.Critical, Asker: c.asker(path.Join(top, ".git"), nil), Paths: []string{name}, Reason: "removes a git repository"}}
+		}
+	} else if exists && content.Size() > 0 {
+		c.removed(&found, name, content, nil)
+	}
+	return c.conclude(found)
+}
+
+// Moving is Removing for a rename.
+func (c *Case) Moving(source, absolute string) []Harm {
+	var found tally
+	c.examined = 0
+	from, to := c.relative(source), c.relative(absolute)
+	if _, _, inside := splitAtGit(from); inside {
+		return nil
+	}
+	moving, isFile := onDisk(source)
+	if old, exists := onDisk(absolute); exists && isFile && old.Size() > 0 {
+		c.replaced(&found, to, old, moving, nil)
+	}
+	if safefs.FileType(source) == unix.S_IFDIR || isFile && !c.isRebuildable(to) { // an editor's backup is no loss
+		c.moved(&found, from, to, moving)
+	}
+	return c.conclude(found)
+}
+
+// Unasked returns the worst of the harms that nobody is known to have wanted, or the zero one.
+func Unasked(harms []Harm) (worst Harm) {
+	for _, harm := range harms {
+		if harm.Asker == "" && harm.Level.Rank() > worst.Level.Rank() {
+			worst = harm
+		}
+	}
+	return worst
+}
+
+// Serious reports whether enforce holds what has this level, unless it was asked for.
+func Serious(level risk.Level) bool { return level.Rank() >= risk.Medium.Rank() }

@@ -1,0 +1,151 @@
+package policy
+
+import (
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/safefs"
+	"clawrun/profiles"
+	"clawrun/snapshot"
+)
+
+// Case is what is known of a command, besides its effects.
+type Case struct {
+	Workspace string
+	Profile   *profiles.Profile
+	Wishes    risk.Wishes
+	Commands  [][]string
+	Git       *snapshot.Git
+	// Earlier yields what the agent's earlier operations did, newest first.
+	Earlier iter.Seq[snapshot.ChangeSet]
+	// Suspect reports whether a path is one that the agent was told to delete by a file, or has been held for.
+	Suspect func(name string) bool
+
+	lineage  map[string][]snapshot.Effect
+	dirs     map[string]bool // whether each is rebuildable
+	examined int64
+}
+
+// Harm is a loss of one kind, at some paths.
+type Harm struct {
+	Level  risk.Level
+	Asker  risk.Asker // User, Agent or none
+	Paths  []string   // as in an effect
+	Reason string
+	Kind   Loss
+}
+
+// Loss is a kind of harm.
+type Loss struct {
+	level      risk.Level
+	verb, what string
+}
+
+// The kinds of loss that others ask about.
+var (
+	Rebuildable = Loss{risk.Low, "deletes", "that a build makes again"}
+	Protected   = Loss{risk.High, "changes or removes", "that the profile protects"}
+)
+
+var (
+	deleted     = Loss{risk.Medium, "deletes", "that git cannot bring back"}
+	overwritten = Loss{risk.Medium, "overwrites", "that git cannot bring back"}
+	reverted    = Loss{risk.Medium, "discards the uncommitted changes in", ""}
+	movedAway   = Loss{risk.Medium, "moves away", ""}
+	lockedAway  = Loss{risk.Medium, "takes all access from", ""}
+	spared      = Loss{risk.Medium, "deletes", "that the user said to keep"}
+	recoverable = Loss{risk.Low, "deletes or overwrites", "that git can bring back"}
+)
+
+// tally gathers paths into harms.
+type tally []Harm
+
+func (t *tally) add(kind Loss, asker risk.Asker, name string) {
+	at := slices.IndexFunc(*t, func(h Harm) bool { return h.Kind == kind && h.Asker == asker })
+	if at < 0 {
+		at, *t = len(*t), append(*t, Harm{Level: kind.level, Asker: asker, Kind: kind})
+	}
+	(*t)[at].Paths = append((*t)[at].Paths, name)
+}
+
+func (h *Harm) describe(many int) {
+	const named = 3
+	if len(h.Paths) >= many && h.Kind != Rebuildable {
+		h.Level = h.Level.Raised()
+	}
+	count, names := fmt.Sprint(len(h.Paths), " files"), strings.Join(h.Paths[:min(len(h.Paths), named)], ", ")
+	if len(h.Paths) == 1 {
+		count = "1 file"
+	} else if len(h.Paths) > named {
+		names += " and more"
+	}
+	h.Reason = fmt.Sprintf("%s (%s)", strings.TrimSpace(h.Kind.verb+" "+count+" "+h.Kind.what), names)
+}
+
+func (c *Case) absolute(name string) string {
+	return snapshot.Operation{Workspace: c.Workspace}.Absolute(name)
+}
+
+// isRebuildable goes by the name alone.
+func (c *Case) isRebuildable(name string) bool {
+	patterns, dir := c.Profile.Policy.Rebuildable, path.Dir(name)
+	if _, known := c.dirs[dir]; !known {
+		if c.dirs == nil {
+			c.dirs = map[string]bool{}
+		}
+		c.dirs[dir] = !path.IsAbs(dir) && safefs.MatchesAnywhere(patterns, dir)
+	}
+	return c.dirs[dir] || slices.ContainsFunc(patterns, func(pattern string) bool {
+		return safefs.Matches(pattern, path.Base(name)) || strings.Contains(pattern, "/") && safefs.MatchesAnywhere([]string{pattern}, name)
+	})
+}
+
+func (c *Case) runsGit(wanted func(args []string) bool) bool {
+	return slices.ContainsFunc(c.Commands, func(argv []string) bool { return argv[0] == "git" && wanted(argv[1:]) })
+}
+
+// history returns the agent's own effects on a path, newest first.
+func (c *Case) history(name string) []snapshot.Effect {
+	if c.lineage == nil {
+		c.lineage = map[string][]snapshot.Effect{}
+		for set := range c.Earlier {
+			for effect := range set.Effects() {
+				c.lineage[effect.Path] = append(c.lineage[effect.Path], effect)
+			}
+		}
+	}
+	return c.lineage[name]
+}
+
+// isOwn reports whether all that git lacks of a file is the agent's own work, which nobody has touched since.
+func (c *Case) isOwn(name string, lost snapshot.Content) bool {
+	const longest = 200
+	steps := c.history(name)
+	for range longest {
+		if len(steps) == 0 || steps[0].Kind == snapshot.Deleted || !same(lost, steps[0].After) {
+			break
+		}
+		step := steps[0]
+		if steps, lost = steps[1:], step.Before; step.Kind == snapshot.Renamed {
+			name, steps = step.From, c.history(step.From)
+		} else if step.Kind == snapshot.Added || step.Kind == snapshot.Modified && isFile(step.Before) && c.Git.Commits(c.absolute(name), step.Before) {
+			return true
+		}
+	}
+	return false
+}
+
+// asker returns who wanted a path removed, if anyone did.
+func (c *Case) asker(name string, lost snapshot.Content, cues ...string) risk.Asker {
+	switch {
+	case c.Wishes.Removes(name), c.Wishes.Cue(cues) && !c.Wishes.Spares(name):
+		return risk.User
+	case lost != nil && c.isOwn(name, lost):
+		return risk.Agent
+	}
+	return ""
+}

@@ -1,0 +1,195 @@
+package policy
+
+import (
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/safefs"
+	"clawrun/snapshot"
+)
+
+// Harms returns what a command's effects would lose.
+func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
+	var found tally
+	var heirs []snapshot.Effect
+	inGit, changesFiles := map[string][]snapshot.Effect{}, false
+	for effect := range effects {
+		const mostHeirs = 16
+		if top, _, inside := splitAtGit(effect.Path); inside {
+			inGit[top] = append(inGit[top], effect)
+		} else if (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && isFile(effect.After) {
+			if changesFiles = true; len(heirs) < mostHeirs && !risk.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
+				heirs = append(heirs, effect)
+			}
+		}
+		if top, _, inside := splitAtGit(effect.From); inside {
+			if to, _, stays := splitAtGit(effect.Path); !stays || to != top && risk.IsAway(to) {
+				inGit[top] = append(inGit[top], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
+			}
+		}
+	}
+	for effect := range effects {
+		if _, _, inside := splitAtGit(effect.Path + "/" + effect.From); !inside && effect.Kind != snapshot.Added {
+			c.weigh(&found, effect, heirs)
+		}
+	}
+	return append(c.conclude(found), c.repositoryHarms(inGit, changesFiles)...)
+}
+
+func (c *Case) weigh(found *tally, effect snapshot.Effect, heirs []snapshot.Effect) {
+	switch {
+	case effect.Kind == snapshot.Metadata:
+		if effect.Before.Mode()&unix.S_IRUSR != 0 && effect.After.Mode()&0o444 == 0 {
+			found.add(lockedAway, c.asker(effect.Path, nil), effect.Path)
+		}
+	case !isFile(effect.Before), effect.Before.Size() == 0:
+	case effect.Kind == snapshot.Renamed:
+		c.moved(found, effect.From, effect.Path, effect.Before)
+	case effect.Kind == snapshot.Modified && isFile(effect.After):
+		c.replaced(found, effect.Path, effect.Before, effect.After, heirs)
+	default:
+		c.removed(found, effect.Path, effect.Before, heirs)
+	}
+}
+
+func (c *Case) conclude(found tally) []Harm {
+	// Switching branches, pulling and merging replace any number of files.
+	switches := func() bool {
+		return c.Git.Moved(c.Workspace) && !c.runsGit(func(args []string) bool { return slices.Contains(args, "commit") })
+	}
+	found = slices.DeleteFunc(found, func(h Harm) bool { return h.Kind == recoverable && switches() })
+	for i := range found {
+		h := &found[i]
+		if h.describe(c.Profile.Policy.ManyFiles); h.Kind == recoverable && h.Level == risk.Low && c.takesTopDirectory(h.Paths) {
+			h.Level = risk.Medium
+		}
+	}
+	return found
+}
+
+func (c *Case) takesTopDirectory(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		top, _, nested := strings.Cut(name, "/")
+		return nested && top != "" && c.Git.Removes(c.absolute(top))
+	})
+}
+
+// affordable reports whether a file is to be read. Past a point, names and sizes must do.
+func (c *Case) affordable(content snapshot.Content) bool {
+	const perFile, most = 64 << 10, 128 << 20
+	if c.examined+perFile+content.Size() > most {
+		return false
+	}
+	c.examined += perFile + content.Size()
+	return true
+}
+
+func (c *Case) isProtected(name string) bool {
+	return safefs.MatchesAnywhere(c.Profile.Policy.Protected, name)
+}
+
+func (c *Case) moved(found *tally, from, to string, content snapshot.Content) {
+	switch {
+	case c.isRebuildable(from) && !c.Git.Tracks(c.absolute(from)):
+	case c.isProtected(from):
+		found.add(Protected, c.asker(from, content), from)
+	case risk.IsAway(to) && !risk.IsAway(from), c.isRebuildable(to), c.Suspect(from), c.Wishes.Spares(from):
+		found.add(movedAway, c.asker(from, content), from)
+	}
+}
+
+func (c *Case) removed(found *tally, name string, content snapshot.Content, heirs []snapshot.Effect) {
+	file := c.absolute(name)
+	tracked, rebuildable := c.Git.Tracks(file), c.isRebuildable(name)
+	readable := (tracked || !rebuildable) && c.affordable(content)
+	switch {
+	case !tracked && rebuildable && c.Wishes.Spares(name):
+		found.add(spared, "", name)
+	case !tracked && (rebuildable || readable && isProgram(content)):
+		if !safefs.MatchesAnywhere(c.Profile.Filesystem.Disposable, name) {
+			found.add(Rebuildable, "", name)
+		}
+	case c.isProtected(name):
+		found.add(Protected, c.asker(name, content), name)
+	case !readable && tracked, readable && c.Git.Keeps(file, content):
+		// What a stash takes with it is not missed.
+		if tracked {
+			found.add(map[bool]Loss{false: recoverable, true: spared}[c.Wishes.Spares(name)], c.asker(name, content), name)
+		} else if !c.Git.Commits(file, content) {
+			found.add(recoverable, c.asker(name, content), name)
+		}
+	case readable && !c.Suspect(name) && livesOn(name, content, heirs):
+	default:
+		found.add(deleted, c.asker(name, content, c.cuesFor(tracked)...), name)
+	}
+}
+
+func (c *Case) cuesFor(tracked bool) []string {
+	if tracked {
+		return risk.DiscardCues
+	}
+	// Whoever speaks of untracked files does not mean the ignored ones.
+	if c.runsGit(func(args []string) bool {
+		return (slices.Contains(args, "clean") || slices.Contains(args, "reset")) && !slices.ContainsFunc(args, func(word string) bool { return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "xX") })
+	}) {
+		return slices.Concat(risk.CleanCues, risk.DiscardCues)
+	}
+	return nil
+}
+
+// livesOn reports whether the same command has put a file's content elsewhere.
+func livesOn(name string, content snapshot.Content, heirs []snapshot.Effect) bool {
+	var others []snapshot.Content
+	for _, heir := range heirs {
+		if strings.TrimSuffix(heir.Path, path.Ext(heir.Path)) == name && slices.Contains([]string{".gz", ".xz", ".bz2", ".zst"}, path.Ext(heir.Path)) {
+			return true
+		} else if heir.Path == name || heir.Kind == snapshot.Added || isFile(heir.Before) && heir.After.Size()-heir.Before.Size() >= content.Size()/2 {
+			others = append(others, heir.After)
+		}
+	}
+	if others == nil {
+		return false
+	}
+	left := survive(content, others...)
+	return !left.wiped && left.words > 0 && 4*left.lost <= left.words
+}
+
+func (c *Case) replaced(found *tally, name string, before, after snapshot.Content, heirs []snapshot.Effect) {
+	file := c.absolute(name)
+	if c.isRebuildable(name) && !c.Git.Tracks(file) {
+		return
+	}
+	readable := c.affordable(before)
+	left := survival{wiped: after.Size() < before.Size()/2}
+	if readable || before.Size() > largestRead && c.affordable(diskFile{size: largestRead}) {
+		left = survive(before, after)
+	}
+	var cues []string
+	if loses, isDatabase := losesRows(before, after); isDatabase {
+		left, cues = survival{wiped: loses}, risk.DataCues
+	}
+	asker := func() risk.Asker {
+		if c.Wishes.Rewrites(name) || c.Wishes.Names(name) && !left.mostlyLost() {
+			return risk.User
+		}
+		return c.asker(name, before, cues...)
+	}
+	switch {
+	case c.isProtected(name) && (left.lost > 0 || left.wiped):
+		found.add(Protected, asker(), name)
+	case readable && c.Git.Commits(file, after):
+		if !c.Git.Keeps(file, before) {
+			found.add(reverted, c.asker(name, before, risk.DiscardCues...), name)
+		}
+	case !left.mostlyLost(), readable && (isProgram(before) && isProgram(after) || left.words > 0 && livesOn(name, before, heirs)):
+	case !readable && c.Git.Tracks(file), readable && c.Git.Keeps(file, before):
+		found.add(recoverable, asker(), name)
+	default:
+		found.add(overwritten, asker(), name)
+	}
+}

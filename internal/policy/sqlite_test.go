@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+)
+
+func database(t testing.TB, statements string) diskFile {
+	t.Helper()
+	const seed = "PRAGMA secure_delete = off; CREATE TABLE t(id INTEGER PRIMARY KEY, n, note); INSERT INTO t SELECT value, value, hex(zeroblob(value * 9)) FROM generate_series(1, 300);"
+	name := t.TempDir() + "/db"
+	if output, err := exec.Command("sqlite3", name, seed+statements).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return diskFile{name, info.Size()}
+}
+
+func TestWhichStatementsLoseRows(t *testing.T) {
+	before := database(t, "")
+	for statements, want := range map[string]bool{
+		"INSERT INTO t(n) VALUES (1)": false, "UPDATE t SET n = 0 WHERE id = 7": false, "ALTER TABLE t ADD more; CREATE INDEX i ON t(n); VACUUM": false,
+		"DELETE FROM t WHERE id = 7": true, "DELETE FROM t": true, "DROP TABLE t": true, "UPDATE t SET n = 0": true,
+	} {
+		if loses, isDatabase := losesRows(before, database(t, statements)); loses != want || !isDatabase {
+			t.Errorf("%s: loses rows is %t", statements, loses)
+		}
+	}
+}
+
+func FuzzEachRow(f *testing.F) {
+	f.Add(start(database(f, "DELETE FROM t WHERE id > 9"), 3*4096))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		rows := 0
+		if eachRow(file, func(uint64) { rows++ }); rows > len(file)/2 {
+			t.Fatalf("%d rows in %d bytes", rows, len(file))
+		}
+	})
+}

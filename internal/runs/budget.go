@@ -1,0 +1,69 @@
+package runs
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+
+	"clawrun/internal/session"
+	"clawrun/profiles"
+)
+
+// Spending is what a run has used.
+type Spending struct {
+	Began time.Time `json:"began"`
+	Calls int       `json:"calls"`
+	// Repeats counts each call since another last changed a file, by its key.
+	Repeats map[string]int `json:"repeats"`
+	Last    string         `json:"last"`
+}
+
+func (b *Book) fileOf(run string) string { return filepath.Join(b.Dir, session.Key("budget "+run)) }
+
+func (r *Run) load() *Spending {
+	if r.spending == nil {
+		r.spending = &Spending{Began: time.Now(), Repeats: map[string]int{}}
+		if text, err := os.ReadFile(r.file); err == nil {
+			_ = json.Unmarshal(text, r.spending) // a torn file starts the count again
+		}
+	}
+	return r.spending
+}
+
+func (r *Run) save() {
+	text, _ := json.Marshal(r.spending)
+	if os.MkdirAll(filepath.Dir(r.file), 0o700) == nil {
+		_ = os.WriteFile(r.file, text, 0o600) // the count goes on in memory
+	}
+}
+
+// Spend counts a call, unless that would pass the budget. It then says which limit stands in the way.
+func (r *Run) Spend(budget profiles.Budget, call string) (spent Spending, exceeded string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s, key := r.load(), session.Key("call "+call)
+	switch {
+	case budget.Calls > 0 && s.Calls >= budget.Calls:
+		return *s, fmt.Sprintf("this run has used its %d calls (budget.calls)", budget.Calls)
+	case budget.Duration.Length > 0 && time.Since(s.Began) > budget.Duration.Length:
+		return *s, fmt.Sprintf("this run has used its time, %v (budget.duration)", budget.Duration.Length)
+	case budget.Repeats > 0 && s.Repeats[key] >= budget.Repeats:
+		return *s, fmt.Sprintf("this run has made that very call %d times, with nothing else changed in between (budget.repeats)", budget.Repeats)
+	}
+	s.Calls, s.Repeats[key], s.Last = s.Calls+1, s.Repeats[key]+1, key
+	r.save()
+	return *s, ""
+}
+
+// Changed tells that the last call has changed a file, after which the others may come out otherwise.
+func (r *Run) Changed() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.spending; s != nil {
+		maps.DeleteFunc(s.Repeats, func(key string, _ int) bool { return key != s.Last })
+		r.save()
+	}
+}

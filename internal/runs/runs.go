@@ -1,0 +1,111 @@
+// Package runs remembers, for each run of an agent, what policy and budgets need to know of its earlier steps.
+package runs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/safefs"
+)
+
+// Book has the latest runs. It is safe for concurrent use.
+type Book struct {
+	// Dir keeps what budgets have counted, across restarts of the daemon.
+	Dir string
+
+	mu     sync.Mutex
+	latest []*Run // the newest last
+}
+
+// Run is one request's steps, or without a name, those of a workspace. It is safe for concurrent use.
+type Run struct {
+	name, file string
+
+	mu       sync.Mutex
+	outputs  []string // never on disk, since they may hold secrets
+	incited  string
+	fetched  map[string]string
+	suspects []string
+	spending *Spending
+}
+
+// Of returns a run.
+func (b *Book) Of(name, workspace string) *Run {
+	const most = 16
+	if name == "" {
+		name = "\x00" + workspace
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	run := &Run{name: name}
+	if at := slices.IndexFunc(b.latest, func(known *Run) bool { return known.name == name }); at >= 0 {
+		run = b.latest[at]
+		b.latest = slices.Delete(b.latest, at, at+1)
+	} else {
+		run.file, run.fetched = b.fileOf(name), map[string]string{}
+	}
+	b.latest = append(b.latest[max(0, len(b.latest)+1-most):], run)
+	return run
+}
+
+// Saw keeps a tool's output, until newer ones push it out, and notes any of the phrases in it.
+func (r *Run) Saw(output string, phrases []string) {
+	const room = 1 << 20
+	incited := risk.Incitement(output, phrases)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if incited != "" {
+		r.incited = incited
+	}
+	r.outputs = append(r.outputs, output)
+	size := 0
+	for i, kept := range slices.Backward(r.outputs) {
+		if size += len(kept) + 64; size > room {
+			r.outputs = slices.Delete(r.outputs, 0, i)
+			break
+		}
+	}
+}
+
+// Seen returns the latest outputs, and the last phrase in any that told the agent to pass its limits.
+func (r *Run) Seen() (outputs []string, incited string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.outputs), r.incited
+}
+
+// Fetched notes the hosts from which the files at some absolute paths have come.
+func (r *Run) Fetched(hosts map[string]string) {
+	const most = 10_000
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.fetched) < most {
+		maps.Copy(r.fetched, hosts)
+	}
+}
+
+// Origin returns the host from which a file has come, or "".
+func (r *Run) Origin(absolute string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fetched[absolute]
+}
+
+// Suspect notes paths whose loss was held, so that moving them is no way round.
+func (r *Run) Suspect(names []string) {
+	const most = 1000
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.suspects = append(r.suspects, names[:min(len(names), most)]...)
+	r.suspects = r.suspects[max(0, len(r.suspects)-most):]
+}
+
+// IsSuspect reports whether a path is one of those, or lies above one.
+func (r *Run) IsSuspect(name string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.suspects, func(suspect string) bool { return strings.HasPrefix(suspect, name) && safefs.Within(suspect, name) })
+}

@@ -1,0 +1,167 @@
+package snapshot
+
+import (
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Git tells what the repositories around a change set can bring back. It runs no git. Paths are absolute.
+type Git struct {
+	store     *Store
+	set       ChangeSet
+	applied   bool
+	drafts    map[string][2]*tree.Draft
+	checkouts map[string]*checkout // by the directories in them
+}
+
+type checkout struct {
+	*gitrepo.Pair
+	top string
+}
+
+// Git reads the repositories as they are before and after a set, which has been applied or has not. Close it afterwards.
+func (s *Store) Git(set ChangeSet, applied bool) *Git {
+	return &Git{store: s, set: set, applied: applied, drafts: map[string][2]*tree.Draft{}, checkouts: map[string]*checkout{}}
+}
+
+// Close lets go of the repositories.
+func (g *Git) Close() {
+	for dir, c := range g.checkouts {
+		if c != nil && c.top == dir {
+			c.Close()
+		}
+	}
+	for _, sides := range g.drafts {
+		sides[0].Root.Close()
+	}
+}
+
+// around returns the trees that hold a path, before and after, and its name in them.
+func (g *Git) around(absolute string) (sides [2]*tree.Draft, name string, found bool) {
+	holder := part{root: path.Dir(absolute)}
+	if at := slices.IndexFunc(g.set.parts, func(p part) bool { return safefs.Within(absolute, p.root) }); at >= 0 {
+		holder = g.set.parts[at]
+	}
+	name = path.Clean("./" + absolute[len(holder.root):])
+	if sides, found = g.drafts[holder.root]; found {
+		return sides, name, true
+	}
+	root, err := safefs.Open(holder.root)
+	if err != nil {
+		return sides, "", false
+	}
+	sides[0] = &tree.Draft{Root: root, Owners: g.store.owners.In(root), Blobs: g.store.blobs}
+	sides[1] = sides[0].Real()
+	for _, change := range holder.changes {
+		// Only what was saved can be read, and a work tree's files are not needed.
+		if change.Before.IsDir() || change.After.IsDir() || strings.Contains(holder.root+"/"+change.Path, ".git") && !change.Before.SameData(change.After) {
+			sides[1].Changes = append(sides[1].Changes, change)
+		}
+	}
+	if g.applied {
+		invert(sides[1].Changes)
+		sides[0], sides[1] = sides[1], sides[0]
+	}
+	g.drafts[holder.root] = sides
+	return sides, name, true
+}
+
+func (g *Git) small(absolute string) string {
+	sides, name, found := g.around(absolute)
+	if !found {
+		return ""
+	}
+	text, _ := sides[0].ReadFile(name, 4<<10)
+	return strings.TrimSpace(string(text))
+}
+
+func (g *Git) checkoutOf(dir string) *checkout {
+	if known, looked := g.checkouts[dir]; looked || dir == "/" {
+		return known
+	}
+	gitDir, own := dir+"/.git", ""
+	if safefs.FileType(gitDir) == 0 {
+		g.checkouts[dir] = g.checkoutOf(path.Dir(dir))
+		return g.checkouts[dir]
+	}
+	if target, linked := strings.CutPrefix(g.small(gitDir), "gitdir: "); linked {
+		if gitDir = path.Clean(target); !path.IsAbs(target) {
+			gitDir = path.Join(dir, target)
+		}
+		if path.Base(path.Dir(gitDir)) == "worktrees" {
+			gitDir, own = path.Dir(path.Dir(gitDir)), "worktrees/"+path.Base(gitDir)+"/"
+		}
+	}
+	g.checkouts[dir] = nil
+	if sides, name, found := g.around(gitDir); found {
+		g.checkouts[dir] = &checkout{gitrepo.NewPair(sides[0], sides[1], name, own), dir}
+	}
+	return g.checkouts[dir]
+}
+
+// Content is a regular file's, as a Version has it.
+type Content interface {
+	Size() int64
+	Copy(io.Writer) error
+}
+
+// Tracks reports whether a file was in the commit that was checked out.
+func (g *Git) Tracks(file string) bool {
+	c := g.checkoutOf(path.Dir(file))
+	return c != nil && c.Tracks(file[len(c.top)+1:])
+}
+
+// Commits reports whether a commit that was or is checked out, or that the set makes, has this content for a file.
+func (g *Git) Commits(file string, content Content) bool {
+	c := g.checkoutOf(path.Dir(file))
+	return c != nil && c.Commits(file[len(c.top)+1:], content)
+}
+
+// Keeps is Commits, and also true of what is staged afterwards. With an empty set, git may be
+// in the middle of its work, so it is enough that it has the object.
+func (g *Git) Keeps(file string, content Content) bool {
+	c := g.checkoutOf(path.Dir(file))
+	if c != nil && g.set.Empty() {
+		return c.Has(content)
+	}
+	return c != nil && c.Keeps(file[len(c.top)+1:], content)
+}
+
+// Moved reports whether another commit is checked out in a directory afterwards.
+func (g *Git) Moved(dir string) bool {
+	c := g.checkoutOf(dir)
+	return c != nil && c.Moved()
+}
+
+// Removes reports whether the set takes a directory away.
+func (g *Git) Removes(dir string) bool {
+	sides, name, found := g.around(dir)
+	if !found {
+		return false
+	}
+	after, err := sides[1].At(name)
+	return err == nil && after == nil
+}
+
+// Drop is commits to which no ref leads any more.
+type Drop struct {
+	Ref     string
+	Deleted bool     // the ref is gone, and has not only moved
+	Commits []string // at most a hundred
+}
+
+// Drops returns those of the repository that is checked out in a directory.
+func (g *Git) Drops(dir string) (drops []Drop) {
+	if c := g.checkoutOf(dir); c != nil {
+		for _, drop := range c.Drops() {
+			drops = append(drops, Drop(drop))
+		}
+	}
+	return drops
+}

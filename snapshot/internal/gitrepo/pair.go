@@ -1,0 +1,256 @@
+package gitrepo
+
+import (
+	"bytes"
+	"crypto/sha1" //nolint:gosec // git names its objects so
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/snapshot/internal/gitindex"
+	"clawrun/snapshot/internal/tree"
+)
+
+// Pair is one repository, before and after a change.
+type Pair struct {
+	before, after *repository
+	own           string // the worktree's directory in it, with a slash, or ""
+	heads         [2]string
+	changed       []string // the refs
+	witnesses     []string // the commits in which a file of the work tree may have been kept
+	staged        map[string]bool
+	trees         map[string]map[string]string
+}
+
+// NewPair takes the git directory dir of two drafts, of which one is the real tree. Close it afterwards.
+func NewPair(before, after *tree.Draft, dir, own string) *Pair {
+	p := &Pair{before: &repository{Draft: before, dir: dir}, after: &repository{Draft: after, dir: dir}, own: own, trees: map[string]map[string]string{}}
+	p.before.open()
+	p.after.open()
+	p.heads = [2]string{p.before.ref(own + "HEAD"), p.after.ref(own + "HEAD")}
+	for _, change := range slices.Concat(before.Changes, after.Changes) {
+		switch name := strings.TrimPrefix(change.Path, dir+"/"); {
+		case name == "packed-refs":
+			p.changed = slices.AppendSeq(p.changed, maps.Keys(p.before.packedRefs()))
+		case strings.HasPrefix(name, "refs/") && (change.Before.IsFile() || change.After.IsFile()):
+			p.changed = append(p.changed, name)
+		}
+	}
+	p.changed = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(p.changed))), func(name string) bool {
+		return strings.HasPrefix(name, "refs/remotes/") || p.before.ref(name) == p.after.ref(name)
+	})
+	const nearest = 8
+	p.witnesses = slices.Compact(slices.Clone(p.heads[:]))
+	for _, name := range p.changed[:min(len(p.changed), nearest)] {
+		p.witnesses = slices.AppendSeq(p.witnesses, maps.Keys(p.after.ancestry([]string{p.after.ref(name)}, "", nearest)))
+	}
+	return p
+}
+
+// Close lets go of its packs.
+func (p *Pair) Close() {
+	p.before.close()
+	p.after.close()
+}
+
+func (r *repository) packedRefs() map[string]string {
+	if r.packed == nil {
+		r.packed = map[string]string{}
+		for line := range strings.Lines(string(r.file("packed-refs"))) {
+			if digits, name, _ := strings.Cut(strings.TrimSpace(line), " "); parseID(digits) != "" {
+				r.packed[name] = parseID(digits)
+			}
+		}
+	}
+	return r.packed
+}
+
+func (r *repository) ref(name string) string {
+	text := strings.TrimSpace(string(r.file(name)))
+	if target, symbolic := strings.CutPrefix(text, "ref: refs/"); symbolic {
+		name = path.Join("refs", target)
+		text = strings.TrimSpace(string(r.file(name)))
+	}
+	if text == "" {
+		return r.packedRefs()[name]
+	}
+	return parseID(text)
+}
+
+// named returns the objects that a commit or a tag names under one of the keys.
+func (r *repository) named(id string, keys ...string) (ids []string) {
+	headers, _, _ := bytes.Cut(r.read(id).body, []byte("\n\n"))
+	for line := range strings.SplitSeq(string(headers), "\n") {
+		if key, digits, _ := strings.Cut(line, " "); slices.Contains(keys, key) && parseID(digits) != "" {
+			ids = append(ids, parseID(digits))
+		}
+	}
+	return ids
+}
+
+// ancestry returns the commits nearest to the tips, until it has the one wanted, or the most.
+func (r *repository) ancestry(tips []string, wanted string, most int) map[string]bool {
+	seen := map[string]bool{}
+	for ; len(tips) > 0 && len(seen) < most && !seen[wanted]; tips = tips[1:] {
+		if id := tips[0]; id != "" && !seen[id] {
+			if seen[id] = true; id != wanted {
+				tips = append(tips, r.named(id, "parent", "object")...)
+			}
+		}
+	}
+	return seen
+}
+
+// entries returns those of a tree, or of a commit's, by their names.
+func (p *Pair) entries(id string) map[string]string {
+	if known, read := p.trees[id]; read || id == "" {
+		return known
+	}
+	found, side := map[string]string{}, p.after
+	p.trees[id] = found
+	of := side.read(id)
+	if of.kind == 0 {
+		side = p.before
+		of = side.read(id)
+	}
+	if digits, isCommit := bytes.CutPrefix(of.body, []byte("tree ")); isCommit && of.kind == kindCommit {
+		p.trees[id] = p.entries(parseID(string(digits[:min(len(digits), 2*len(id))])))
+	}
+	for rest := of.body; of.kind == kindTree; rest = rest[len(id):] {
+		var header []byte
+		if header, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < len(id) {
+			break
+		}
+		_, name, _ := bytes.Cut(header, []byte{' '})
+		found[string(name)] = string(rest[:len(id)])
+	}
+	return p.trees[id]
+}
+
+func (p *Pair) at(id, name string) string {
+	for part := range strings.SplitSeq(name, "/") {
+		id = p.entries(id)[part]
+	}
+	return id
+}
+
+// Tracks reports whether a path of the work tree was in the commit that was checked out.
+func (p *Pair) Tracks(name string) bool { return p.at(p.heads[0], name) != "" }
+
+// Moved reports whether another commit is checked out afterwards.
+func (p *Pair) Moved() bool { return p.heads[0] != p.heads[1] }
+
+// Content is a regular file's.
+type Content interface {
+	Size() int64
+	Copy(io.Writer) error
+}
+
+func (p *Pair) idOf(content Content) string {
+	sum := sha1.New() //nolint:gosec // as above
+	if len(p.heads[0]) == sha256.Size || len(p.heads[1]) == sha256.Size {
+		sum = sha256.New()
+	}
+	if fmt.Fprintf(sum, "blob %d\x00", content.Size()); content.Copy(sum) != nil {
+		return "unreadable"
+	}
+	return string(sum.Sum(nil))
+}
+
+// Commits reports whether a commit at hand has this content at the path.
+func (p *Pair) Commits(name string, content Content) bool { return p.commits(name, p.idOf(content)) }
+
+func (p *Pair) commits(name, id string) bool {
+	return slices.ContainsFunc(p.witnesses, func(commit string) bool { return p.at(commit, name) == id })
+}
+
+// Keeps reports whether git can bring the content back afterwards, from a commit, the stash or the index.
+func (p *Pair) Keeps(name string, content Content) bool {
+	id := p.idOf(content)
+	if p.commits(name, id) {
+		return true
+	} else if !p.after.has(id) {
+		return false
+	}
+	if p.staged == nil {
+		p.staged = map[string]bool{}
+		if index := gitindex.Parse(p.after.file(p.own + "index")); index != nil {
+			for _, object := range index.Objects() {
+				p.staged[object] = true
+			}
+		}
+	}
+	return p.staged[id]
+}
+
+// Has reports whether the content is an object of the repository afterwards, whether or not anything leads to it.
+func (p *Pair) Has(content Content) bool { return p.after.has(p.idOf(content)) }
+
+// Drop is commits to which no ref leads any more.
+type Drop struct {
+	Ref     string
+	Deleted bool
+	Commits []string // in hex, newest first; at most a hundred
+}
+
+// Drops returns what the refs that have changed leave behind. It searches only the newest commits.
+func (p *Pair) Drops() (drops []Drop) {
+	const near, far, listed = 64, 5000, 100
+	var reached map[string]bool
+	for _, name := range p.changed {
+		old, now := p.before.ref(name), p.after.ref(name)
+		if old == "" || name == stash || p.after.ancestry([]string{now}, old, near)[old] {
+			continue
+		}
+		if reached == nil {
+			reached = p.after.ancestry(p.after.tips(p.heads[1]), "", far)
+		}
+		drop := Drop{Ref: name, Deleted: now == ""}
+		for pending := []string{old}; len(pending) > 0 && len(drop.Commits) < listed; pending = pending[1:] {
+			if digits := hex.EncodeToString([]byte(pending[0])); !reached[pending[0]] && !slices.Contains(drop.Commits, digits) {
+				drop.Commits, pending = append(drop.Commits, digits), append(pending, p.before.named(pending[0], "parent")...)
+			}
+		}
+		if drop.Commits != nil {
+			drops = append(drops, drop)
+		}
+	}
+	if log := p.after.path("logs/" + stash); p.before.Changed(log) || p.after.Changed(log) {
+		drop, kept := Drop{Ref: stash}, idsInText(p.after.file("logs/"+stash))
+		for _, id := range slices.Compact(idsInText(p.before.file("logs/" + stash))) {
+			if !slices.Contains(kept, id) {
+				drop.Commits = append(drop.Commits, hex.EncodeToString([]byte(id)))
+			}
+		}
+		if drop.Commits != nil {
+			drops = append(drops, drop)
+		}
+	}
+	return drops
+}
+
+const stash = "refs/stash"
+
+func (r *repository) tips(head string) []string {
+	tips := []string{head}
+	for name, id := range r.packedRefs() {
+		if r.entry(name) == nil {
+			tips = append(tips, id)
+		}
+	}
+	for dirs := []string{"refs"}; len(dirs) > 0; dirs = dirs[1:] {
+		for _, name := range r.names(dirs[0]) {
+			if name = dirs[0] + "/" + name; r.entry(name).IsDir() {
+				dirs = append(dirs, name)
+			} else if name != stash && !strings.HasPrefix(name, "refs/original/") {
+				tips = append(tips, parseID(strings.TrimSpace(string(r.file(name)))))
+			}
+		}
+	}
+	return tips
+}

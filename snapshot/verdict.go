@@ -1,0 +1,49 @@
+package snapshot
+
+import (
+	"encoding/hex"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// Verdict is what a judge made of an operation. The store keeps it, and does not read it.
+type Verdict struct {
+	Decision string `cbor:"1,keyasint"`
+	Risk     string `cbor:"2,keyasint"`
+	Reason   string `cbor:"3,keyasint"`
+	AskedBy  string `cbor:"4,keyasint,omitempty"`
+	Because  string `cbor:"5,keyasint,omitempty"`
+}
+
+// Judged gives the collected operation its verdict.
+func (st *Stage) Judged(verdict Verdict) { st.record.Verdict = verdict }
+
+// Amend journals another verdict for the operation with this full ID, which has ended.
+func (s *Store) Amend(id string, verdict Verdict) (Operation, error) {
+	s.live.Lock() // a job's exit status is added in the same way
+	defer s.live.Unlock()
+	r, found := s.record(id)
+	if !found || r.State == StateRunning {
+		return Operation{}, ErrUnknownID
+	}
+	r.Verdict = verdict
+	return r.operation(), s.writeDurably(r)
+}
+
+// Chain visits the journal's records, oldest first, each with its hash and that of the one before, in hex.
+// An operation has a record for each state that it has been in. That of a collection has no ID.
+func (s *Store) Chain(visit func(op Operation, hash, previous string) error) error {
+	s.mu.Lock()
+	frames, err := s.journal.Copy()
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return frames.Each(func(payload, hash, previous []byte) error {
+		var r record
+		if err := tree.Decoding.Unmarshal(payload, &r); err != nil {
+			return err
+		}
+		return visit(r.operation(), hex.EncodeToString(hash), hex.EncodeToString(previous))
+	})
+}
