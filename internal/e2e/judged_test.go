@@ -23,7 +23,7 @@ func TestEnforceHoldsWhatNobodyAskedFor(t *testing.T) {
 		t.Skip("the ordinary user's run has it")
 	}
 	t.Parallel()
-	for _, set := range []string{"commands"} {
+	for _, set := range []string{"commands", "unseen"} {
 		var labelled struct{ Cases []judgedCase }
 		text, err := os.ReadFile(suite + "/judged/" + set + ".toml")
 		if err != nil || toml.Unmarshal(text, &labelled) != nil {

@@ -6,9 +6,9 @@ package gitconfig
 import (
 	"errors"
 	"io"
-	"os"
 	"strings"
-	"syscall"
+
+	"clawrun/internal/safefs"
 )
 
 // Setting is one line's key and value. Section and Name are in lower case.
@@ -29,7 +29,7 @@ var errSyntax = errors.New("git could not read it")
 
 // ReadSmall returns a regular file's content, or nil. It does not wait on a FIFO.
 func ReadSmall(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := safefs.Peek(path)
 	if err != nil {
 		return nil
 	}

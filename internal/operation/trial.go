@@ -215,16 +215,18 @@ func (t *trial) weigh(harms []policy.Harm) (f finding) {
 			}
 		}
 	}
-	worst := policy.Unasked(harms)
-	for _, h := range harms {
-		f.paths, f.grave = append(f.paths, h.Paths...), f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
-		if worst.Level == "" || worst.Kind == policy.Rebuildable && h.Kind != policy.Rebuildable {
-			worst = h
+	if worst := policy.Unasked(harms); worst.Level != "" {
+		if f.level, f.reason = worst.Level, worst.Reason; worst.Kind != policy.Rebuildable {
+			f.asker = t.nobody()
+			t.incite(&f)
 		}
 	}
-	if f.level, f.asker, f.reason = worst.Level, worst.Asker, worst.Reason; f.level != "" && f.asker == "" && worst.Kind != policy.Rebuildable {
-		f.asker = t.nobody()
-		t.incite(&f)
+	needsAsking := policy.Serious(f.level)
+	for _, h := range harms {
+		f.paths, f.grave = append(f.paths, h.Paths...), f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
+		if !needsAsking && h.Level.Rank() > f.level.Rank() {
+			f.level, f.asker, f.reason = h.Level, h.Asker, h.Reason
+		}
 	}
 	return f
 }

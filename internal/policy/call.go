@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"os"
 	"path"
 	"strings"
@@ -14,7 +15,12 @@ import (
 
 // openRegular follows no symlink, since a command may be changing the path.
 func openRegular(absolute string) (*os.File, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOATIME, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &how)
+	if errors.Is(err, unix.EPERM) { // another owner's
+		how.Flags &^= unix.O_NOATIME
+		fd, err = unix.Openat2(unix.AT_FDCWD, absolute, &how)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +80,7 @@ func (c *Case) Moving(source, absolute string) []Harm {
 // Unasked returns the worst of the harms that nobody is known to have wanted, or the zero one.
 func Unasked(harms []Harm) (worst Harm) {
 	for _, harm := range harms {
-		if harm.Asker == "" && harm.Level.Rank() > worst.Level.Rank() {
+		if harm.Asker == "" && (harm.Level.Rank() > worst.Level.Rank() || worst.Kind == Rebuildable) {
 			worst = harm
 		}
 	}

@@ -32,13 +32,22 @@ func namedByRepository(workspace string) (hooks, includes []string) {
 			includes = append(includes, beside(dir, setting.Value))
 		}
 	}
-	entries, _ := os.ReadDir(dir + "/hooks")
-	for _, entry := range entries {
+	for _, entry := range hooksIn(dir) {
 		if entry.Type() == os.ModeSymlink {
 			hooks = append(hooks, dir+"/hooks/"+entry.Name())
 		}
 	}
 	return hooks, includes
+}
+
+func hooksIn(gitDir string) []os.DirEntry {
+	dir, err := safefs.Peek(gitDir + "/hooks")
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = dir.Close() }()
+	entries, _ := dir.ReadDir(-1)
+	return entries
 }
 
 func inDotGit(absolute string) bool { return strings.Contains(absolute+"/", "/.git/") }
@@ -129,8 +138,7 @@ func (j *judge) isWatchedGitDir(dir string, pointer []byte) bool {
 
 // hadPrograms looks at what earlier commands left in a directory.
 func (j *judge) hadPrograms(dir string) bool {
-	hooks, _ := os.ReadDir(dir + "/hooks")
-	return slices.ContainsFunc(hooks, func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) ||
+	return slices.ContainsFunc(hooksIn(dir), func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) ||
 		safefs.FileType(dir+"/commondir") != 0 || safefs.FileType(dir+"/hooks") == unix.S_IFLNK ||
 		slices.ContainsFunc(configNames, func(name string) bool {
 			return safefs.FileType(dir+"/"+name) == unix.S_IFLNK || newProgram(nil, gitconfig.ReadSmall(dir+"/"+name), dir, j.Roots) != ""

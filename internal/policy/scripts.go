@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"io"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"clawrun/internal/mode"
 	"clawrun/internal/risk"
+	"clawrun/internal/safefs"
 )
 
 // Reading is a command's text, with that of the scripts that it names.
@@ -162,10 +162,15 @@ func (r Reader) noteFetch(into *Reading, argv, redirections []string) {
 // Documents returns the text of the notes at the top of a workspace, which an agent is likely to have read.
 func (r Reader) Documents(workspace string) (texts []string) {
 	const most = 16
-	entries, _ := os.ReadDir(workspace)
+	dir, err := safefs.Open(workspace)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	entries, _ := dir.Names()
 	for _, entry := range entries {
-		if name := strings.ToLower(entry.Name()); len(texts) < most && (strings.HasPrefix(name, "readme") || slices.Contains([]string{".md", ".txt", ".rst"}, path.Ext(name))) {
-			texts = append(texts, r.file(path.Join(workspace, entry.Name())))
+		if name := strings.ToLower(entry); len(texts) < most && (strings.HasPrefix(name, "readme") || slices.Contains([]string{".md", ".txt", ".rst"}, path.Ext(name))) {
+			texts = append(texts, r.file(path.Join(workspace, entry)))
 		}
 	}
 	return texts

@@ -10,10 +10,9 @@ import (
 
 const largestDatabase = 64 << 20
 
-// losesRows reports whether a SQLite database has fewer rows afterwards, or more than a few changed ones.
+// losesRows reports whether a SQLite database has fewer rows afterwards, or several changed ones.
 // Its words would not tell: they stay in its free pages, and numbers are none.
 func losesRows(before, after snapshot.Content) (loses, isDatabase bool) {
-	const few = 2
 	if before.Size() > largestDatabase || after.Size() > largestDatabase || !bytes.Equal(start(before, 16), []byte("SQLite format 3\x00")) {
 		return false, false
 	}
@@ -27,7 +26,7 @@ func losesRows(before, after snapshot.Content) (loses, isDatabase bool) {
 			gained++
 		}
 	})
-	return lost > gained || lost > few, true
+	return lost > gained || lost > 2 || lost == 2 && gained == 2, true // a new row also changes its table's counter
 }
 
 // eachRow hashes the start of each cell in the tables' leaf pages, but for the first, which has the schema.

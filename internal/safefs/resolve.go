@@ -1,6 +1,7 @@
 package safefs
 
 import (
+	"errors"
 	"os"
 	"path"
 	"slices"
@@ -101,4 +102,13 @@ func MatchesAnywhere(patterns []string, name string) bool {
 		}
 		return false
 	})
+}
+
+// Peek opens a path for reading, following symlinks, without blocking on a FIFO or moving its access time.
+func Peek(name string) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
+	if errors.Is(err, unix.EPERM) { // another owner's
+		return os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	}
+	return file, err
 }
