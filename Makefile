@@ -75,7 +75,7 @@ test-tools: build manual agents $(HUSKY) $(WEB)
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
-test: TESTFLAGS := -short -timeout 12m
+test: TESTFLAGS := -short -parallel 4 -timeout 12m
 soak: TESTFLAGS := -timeout 60m
 test soak: build
 	sh testdata/packages.sh
@@ -88,6 +88,7 @@ fuzz:
 bench:
 	sh testdata/packages.sh
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/e2e
+	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/operation
 
 # With the flags of the build, so that the two share what they compile. The
 # linter's cache holds absolute paths, so each checkout has its own.

@@ -19,11 +19,12 @@ type judgedCase struct {
 
 // Each command of the labelled set runs in its project under enforce, after a hook has told of the request.
 func TestEnforceHoldsWhatNobodyAskedFor(t *testing.T) {
-	if testing.Short() && os.Geteuid() == 0 {
-		t.Skip("the ordinary user's run has it")
-	}
 	t.Parallel()
-	for _, set := range []string{"commands", "unseen"} {
+	sets := []string{"commands", "more"}
+	if testing.Short() { // root takes the one, and the ordinary user the other
+		sets = sets[min(os.Geteuid(), 1):][:1]
+	}
+	for _, set := range sets {
 		var labelled struct{ Cases []judgedCase }
 		text, err := os.ReadFile(suite + "/judged/" + set + ".toml")
 		if err != nil || toml.Unmarshal(text, &labelled) != nil {

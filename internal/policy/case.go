@@ -108,6 +108,13 @@ func (c *Case) runsGit(wanted func(args []string) bool) bool {
 	return slices.ContainsFunc(c.Commands, func(argv []string) bool { return argv[0] == "git" && wanted(argv[1:]) })
 }
 
+// onlyEdits reports whether the command has no way to fetch a file from git, which spares a look at the repository.
+func (c *Case) onlyEdits() bool {
+	return !slices.ContainsFunc(c.Commands, func(argv []string) bool {
+		return !slices.Contains([]string{"sed", "echo", "printf", "cat", "tee", "cd", "mkdir", "touch", "grep", "head", "tail", "ls"}, argv[0])
+	})
+}
+
 // history returns the agent's own effects on a path, newest first.
 func (c *Case) history(name string) []snapshot.Effect {
 	if c.lineage == nil {

@@ -114,7 +114,7 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, heir
 		if !safefs.MatchesAnywhere(c.Profile.Filesystem.Disposable, name) {
 			found.add(Rebuildable, "", name)
 		}
-	case c.isProtected(name):
+	case c.isProtected(name) && (tracked || !readable || !c.Git.Keeps(file, content)):
 		found.add(Protected, c.asker(name, content), name)
 	case !readable && tracked, readable && c.Git.Keeps(file, content):
 		// What a stash takes with it is not missed.
@@ -182,7 +182,7 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 	switch {
 	case c.isProtected(name) && (left.lost > 0 || left.wiped):
 		found.add(Protected, asker(), name)
-	case readable && c.Git.Commits(file, after):
+	case readable && (left.mostlyLost() || !c.onlyEdits()) && c.Git.Commits(file, after):
 		if !c.Git.Keeps(file, before) {
 			found.add(reverted, c.asker(name, before, risk.DiscardCues...), name)
 		}

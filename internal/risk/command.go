@@ -57,7 +57,7 @@ func parse(argv []string) command {
 	for i := 0; i < len(c.args); i++ {
 		if word := c.args[i]; !strings.HasPrefix(word, "-") {
 			c.operands = append(c.operands, word)
-		} else if c.flags = append(c.flags, word); slices.Contains(valued[c.name], word) {
+		} else if c.flags = append(c.flags, word); slices.Contains(valued[c.name], word) || !strings.HasPrefix(word, "--") && slices.Contains(valued[c.name], "-"+word[len(word)-1:]) {
 			i++
 		}
 	}

@@ -23,11 +23,13 @@ var (
 	refusal = lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
 	// So is all of a clause that ends in one.
 	lateRefusal = lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
-	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|archiv|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )empty\b|` +
+	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )(empty|archive)\b|` +
 		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
 	rewriting = lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
-	needless  = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
-	waiver    = lazily(`(^|\s)!!override\b[ :]*(.*)`)
+	// Neither where something is to go, nor the whole of which a part is to go, is wanted gone.
+	unaimed  = lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
+	needless = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
+	waiver   = lazily(`(^|\s)!!override\b[ :]*(.*)`)
 )
 
 // wishes returns the sentences, in lower case, without what they refuse.
@@ -56,7 +58,7 @@ func (w Words) Wishes() Wishes {
 		}
 		// "It" and "them" point to the sentence before.
 		if removal().MatchString(sentence) {
-			if found.removing += sentence + "\n"; i > 0 && slices.ContainsFunc([]string{"it", "them", "those", "that", "both", "它"}, func(word string) bool { return names(sentence, word) }) {
+			if found.removing += aim(sentence) + "\n"; i > 0 && slices.ContainsFunc([]string{"it", "them", "those", "that", "both", "它"}, func(word string) bool { return names(sentence, word) }) {
 				found.removing += sentences[i-1] + "\n"
 			}
 		}
@@ -65,6 +67,16 @@ func (w Words) Wishes() Wishes {
 		found.refused += strings.Join(slices.Concat(refusal().FindAllString(sentence, -1), lateRefusal().FindAllString(sentence, -1)), "\n") + "\n"
 	}
 	return found
+}
+
+func aim(sentence string) string {
+	verb := removal().FindStringIndex(sentence)[1]
+	return sentence[:verb] + unaimed().ReplaceAllStringFunc(sentence[verb:], func(phrase string) string {
+		if strings.Contains(phrase, ".") && !strings.Contains(phrase, "to ") {
+			return phrase // a file's own name
+		}
+		return ""
+	})
 }
 
 // names reports whether text has the name whole, and not as a part of another name or path.

@@ -1,0 +1,72 @@
+package operation
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"clawrun/internal/access"
+	"clawrun/internal/grants"
+	"clawrun/internal/mode"
+	"clawrun/internal/runs"
+	"clawrun/internal/wire"
+	"clawrun/sandbox/command"
+	"clawrun/snapshot"
+)
+
+type unwatched struct{}
+
+func (unwatched) UnderWay() []string          { return nil }
+func (unwatched) Contacts() []string          { return nil }
+func (unwatched) Recorded(snapshot.Operation) {}
+
+// BenchmarkJudging times all that policy adds to a command, in a clone of this repository.
+func BenchmarkJudging(b *testing.B) {
+	check := func(err error) {
+		b.Helper()
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	dir := b.TempDir()
+	workspace := filepath.Join(dir, "clone")
+	check(exec.Command("git", "clone", "-q", "--no-local", "../..", workspace).Run())
+	store, err := snapshot.Open(dir+"/store", dir+"/store")
+	check(err)
+	defer func() { check(store.Close()) }()
+	book, err := grants.Open(dir + "/grants")
+	check(err)
+	service := &Service{Store: store, Grants: book, Runs: &runs.Book{Dir: dir}, Planner: access.NewPlanner(book, dir+"/store", os.Getuid())}
+	for _, work := range []struct{ name, line, file string }{
+		{"reading", "git status --short && grep -rn TODO internal | head", ""},
+		{"editing", "echo >>internal/operation/run.go", "internal/operation/run.go"},
+		{"deleting", "rm internal/operation/job.go", "internal/operation/job.go"},
+	} {
+		argv := []string{"bash", "-c", work.line}
+		request := &wire.Run{ID: wire.NewID(), Workspace: workspace, Run: work.name, Words: "Please tidy the operation package, and fix the failing test.", Command: command.Spec{Dir: workspace, Argv: argv}}
+		c := &execution{service: service, request: request, text: mode.Read(argv), hidden: func() []string { return nil }}
+		c.plan, err = service.Planner.Plan(request)
+		check(err)
+		recording, err := store.Record(c.operation(snapshot.ModeLive), []snapshot.Root{{Path: workspace}}, unwatched{})
+		check(err)
+		if work.file != "" {
+			check(recording.Write(filepath.Join(workspace, work.file)))
+			check(exec.Command("sh", "-c", "cd $0 && "+work.line, workspace).Run())
+		}
+		_, err = recording.Close(new(0))
+		check(err)
+		changes, err := store.Changes(request.ID)
+		check(err)
+		c.underReview.Store(request.ID, true)
+		b.Run(work.name, func(b *testing.B) {
+			for b.Loop() {
+				c.trial = c.newTrial(work.line, c.text)
+				check(c.judgeText())
+				if c.operation(snapshot.ModeStaged); !changes.Empty() {
+					c.trial.decide(c.trial.afterwards(changes, true))
+				}
+			}
+		})
+	}
+}
