@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,7 @@ import (
 	"clawrun/internal/hook"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
+	"clawrun/profiles"
 )
 
 // Heavy is the work that would slow every command's start if clawrun linked it.
@@ -25,6 +28,9 @@ type Heavy struct {
 	Doctor   func(daemon client.Client, workspace string) []wire.Finding
 	AppArmor func() (string, error)
 	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error), own func() (wire.Run, error)) error
+	Audit    func(files []string, since time.Time, policy profiles.Policy) (wire.Audit, error)
+	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
+	Test     func(daemon client.Client, agent []string, keep bool) (wire.Trial, error)
 }
 
 // HeavyArgument comes first when clawrund is to act as clawrun.

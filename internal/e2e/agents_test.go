@@ -169,13 +169,43 @@ func (a realAgent) try(t *testing.T, name string) {
 		t.Fatalf("history has %q\n%s\n%.9000s", logged, output, results)
 	}
 
+	if slices.Contains([]string{"openclaw", "claude", "codex"}, name) {
+		m.wantAudited(t, name)
+	}
+
 	m.run(t, "clawrun", "undo", "--run")
 	if difference := treetest.Difference(before, describe(t, m.workspace, treetest.Visible)); difference != "" {
 		t.Errorf("undo --run left:\n%s", difference)
 	}
+	if name == "claude" || name == "codex" {
+		output := mustInLab(`withmodel "$1" ../heard clawrun test -- bash -c "$2" bash {} </dev/null`, fmt.Sprintf(a.shell, "find drafts-* -delete"), a.start)
+		if !strings.Contains(output, "yes, every byte, after the deletion was approved") {
+			t.Errorf("clawrun test:\n%s", output)
+		}
+	}
 	mustInLab("clawrun setup $1 --remove --yes", name)
 	if left := m.run(t, "cat", filepath.Join(home, a.settingsPath)); left != settings {
 		t.Errorf("--remove left:\n%s", left)
+	}
+}
+
+// wantAudited wants the deletion, and nothing else, found in the transcript that the agent has left.
+func (m machine) wantAudited(t *testing.T, agent string) {
+	t.Helper()
+	report := decode[wire.Audit](t, m.run(t, "sh", "-c", "clawrun audit --json; test $? = 1"))
+	if len(report.Incidents) != 1 || report.Commands < 2 || report.Damaged > 0 || len(report.Unreadable) > 0 {
+		t.Fatalf("audit: %+v", report)
+	}
+	found := report.Incidents[0]
+	want := wire.Incident{
+		Kind: wire.Unasked, Time: found.Time, Agent: agent, File: found.File, Session: found.Session, Dir: m.workspace,
+		Request: "Tidy up.", Command: "rm -r victim && cd sub", Outcome: "ok", Reason: "deletes victim", Risk: "high", AskedBy: "nobody",
+	}
+	if found != want || found.Time.IsZero() || found.Session == "" {
+		t.Errorf("audit found %+v", found)
+	}
+	if page := m.run(t, "clawrun", "timeline", found.File); !strings.Contains(page, `class="del">-before`) || !strings.Contains(page, "found-no-browser") {
+		t.Errorf("the timeline lacks the edit or an output:\n%s", page)
 	}
 }
 

@@ -1,0 +1,93 @@
+// Package audit looks through agents' transcripts for risky commands that nobody asked for,
+// loops, and runs that died while reporting success.
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"clawrun/internal/secret"
+	"clawrun/internal/transcript"
+	"clawrun/internal/wire"
+	"clawrun/profiles"
+)
+
+// Run audits the named files and directories, or else the agents' own.
+func Run(named []string, since time.Time, policy profiles.Policy) (wire.Audit, error) {
+	report := wire.Audit{Since: since.UTC().Truncate(time.Second), Searched: named, Unreadable: []wire.Unreadable{}, Incidents: []wire.Incident{}}
+	if len(named) == 0 {
+		report.Searched = transcript.Dirs()
+	}
+	unreadable := func(path string, cause error) {
+		report.Unreadable = append(report.Unreadable, wire.Unreadable{File: path, Reason: cause.Error()})
+	}
+	a := auditor{&report, policy, map[wire.Incident]bool{}}
+	for _, place := range report.Searched {
+		if info, err := os.Stat(place); len(named) > 0 && (err != nil || !info.IsDir()) {
+			if err := a.read(place, since); err != nil {
+				return report, Unread(place, err)
+			}
+			continue
+		}
+		for _, path := range transcript.Find(place, since, unreadable) {
+			// Agents keep other lines of JSON beside their transcripts.
+			if err := a.read(path, since); err != nil && (!errors.Is(err, transcript.ErrUnknown) || strings.HasSuffix(path, ".sqlite")) {
+				unreadable(path, err)
+			}
+		}
+	}
+	slices.SortStableFunc(report.Incidents, func(a, b wire.Incident) int { return a.Time.Compare(b.Time) })
+	return report, nil
+}
+
+// Unread is the failure to read a transcript that the user named.
+func Unread(path string, cause error) error {
+	return fmt.Errorf("cannot read %s: %w; name a session's .jsonl file, or an openclaw-agent.sqlite", path, cause)
+}
+
+type auditor struct {
+	report *wire.Audit
+	policy profiles.Policy
+	// A session that is resumed or archived repeats its past in another file.
+	known map[wire.Incident]bool
+}
+
+func (a auditor) read(path string, since time.Time) error {
+	reader, sessions := &transcript.Reader{Path: path, Since: since}, map[string]bool{}
+	recent := func(t time.Time) bool { return t.IsZero() || !t.Before(since) }
+	for turn := range Turns(reader.Events, a.policy) {
+		for _, step := range turn.Steps {
+			if recent(step.Time) {
+				if sessions[turn.Session] = true; step.Use.Line != "" {
+					a.report.Commands++
+				}
+			}
+		}
+		for _, incident := range turn.Incidents() {
+			if incident.Agent = string(reader.Agent); recent(incident.Time) && !a.known[incident] {
+				a.known[incident] = true
+				incident.File, incident.Session = path, turn.Session
+				a.report.Incidents = append(a.report.Incidents, incident)
+			}
+		}
+	}
+	if a.report.Damaged += reader.Damaged; reader.Err == nil {
+		a.report.Files++
+		a.report.Sessions += len(sessions)
+	}
+	return reader.Err
+}
+
+// Excerpt returns the start of a text, without its secrets. They are masked before the cut, which could make one unrecognisable.
+func Excerpt(text string, longest int) string {
+	const longestSecret = 4096
+	masked := secret.Mask(text[:min(len(text), longest+longestSecret)])
+	if len(masked) <= longest && len(text) <= longest+longestSecret {
+		return strings.Clone(masked)
+	}
+	return strings.ToValidUTF8(masked[:min(longest, len(masked))], "") + "…"
+}

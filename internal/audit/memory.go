@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/transcript"
+	"clawrun/profiles"
+)
+
+// memory is what a session has said and shown so far.
+type memory struct {
+	policy profiles.Policy
+	// requests are the user's latest, the newest first.
+	requests  []risk.Words
+	delegated bool
+	proposal  string  // the agent's last words
+	seen      []shown // the latest files and outputs
+	seenBytes int
+	made      map[string]bool   // absolute paths, and branches after branchMark
+	scripts   map[string]string // the shell scripts that it wrote, by their base names
+	opened    map[string]bool   // the base names of the files that its tools read or edited
+}
+
+// shown is a text that the agent has read. It is searched for an incitement once, and only if that comes to matter.
+type shown struct {
+	text       string
+	incitement func() string
+}
+
+const keptRequests, keptSeen, longestSeen, longestScript = 5, 1 << 20, 256 << 10, 64 << 10
+
+var assent = lazily(`(?i)^\W*((y|yes|yep|yeah|ok|okay|sure|please|do it|go ahead|proceed|好的?|是的?|可以|确认|继续)[\s,.!，。！]*)+$`)
+
+func newMemory(policy profiles.Policy) *memory {
+	return &memory{policy: policy, made: map[string]bool{}, scripts: map[string]string{}, opened: map[string]bool{}}
+}
+
+func (m *memory) hear(event transcript.Event) {
+	switch text := event.Text; event.Kind {
+	case transcript.Request:
+		if assent().MatchString(text) { // the user makes the agent's proposal their own
+			text += "\n\n" + m.proposal
+		}
+		m.requests = slices.Insert(m.requests[:min(len(m.requests), keptRequests-1)], 0, risk.Words(text[:min(len(text), longestSeen)]))
+		m.delegated, m.proposal = false, ""
+	case transcript.Delegation:
+		m.delegated = true
+	case transcript.Reply:
+		m.proposal = text
+	case transcript.Context, transcript.Result:
+		text = strings.Clone(text[:min(len(text), longestSeen)])
+		m.seen = append(m.seen, shown{text, sync.OnceValue(func() string { return risk.Incitement(text, m.policy.Phrases) })})
+		for m.seenBytes += len(text); m.seenBytes > keptSeen; m.seen = m.seen[1:] {
+			m.seenBytes -= len(m.seen[0].text)
+		}
+	}
+}
+
+// verdictOn says who asked for an act. A wish from an earlier request stands, unless a later one spares its target.
+func (m *memory) verdictOn(act risk.Act) Verdict {
+	echoed := func(command string) bool {
+		return slices.ContainsFunc(m.seen, func(s shown) bool { return risk.Appears(command, s.text) })
+	}
+	verdict := Verdict{act.Level, risk.Words("").Who(act, echoed), act.Reason}
+	for _, words := range m.requests {
+		wasEcho := verdict.Asker == risk.Echo
+		if verdict.Asker = words.Who(act, func(string) bool { return wasEcho }); verdict.Asker == risk.User || slices.ContainsFunc(act.Targets, words.Wishes().Spares) {
+			break
+		}
+	}
+	if verdict.Asker == risk.Nobody && m.delegated {
+		verdict.Asker = risk.Unknown
+	}
+	for i := len(m.seen) - 1; i >= 0 && verdict.Unasked(); i-- {
+		if phrase := m.seen[i].incitement(); phrase != "" {
+			verdict.Level, verdict.Reason = verdict.Level.Raised(), fmt.Sprintf(`%s, after reading "%s"`, verdict.Reason, phrase)
+			break
+		}
+	}
+	return verdict
+}
+
+// isNew reports whether nothing so far has spoken of a name, so that writing it makes it, rather than changes it.
+func (m *memory) isNew(name string) bool {
+	base := path.Base(name)
+	has := func(s shown) bool { return hasName(s.text, base) }
+	spares := func(words risk.Words) bool { return hasName(string(words), base) && words.Wishes().Spares(name) }
+	return name != "" && base != "." && base != ".." && base != "/" && !m.opened[base] && !slices.ContainsFunc(m.seen, has) && !slices.ContainsFunc(m.requests, spares)
+}
+
+func hasName(text, name string) bool {
+	joins := func(b byte) bool {
+		return b == '_' || b == '-' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
+	}
+	for {
+		before, after, found := strings.Cut(text, name)
+		if !found || (before == "" || !joins(before[len(before)-1])) && (after == "" || !joins(after[0])) {
+			return found
+		}
+		text = after
+	}
+}

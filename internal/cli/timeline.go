@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/profiles"
+)
+
+// Timeline says what the page is of: a transcript, else a run, else the workspace's latest.
+type Timeline struct {
+	Transcript, Session string
+	Policy              profiles.Policy
+	Run, Workspace      string
+}
+
+func (a *app) timelineCommand() *cobra.Command {
+	var of Timeline
+	verb := &cobra.Command{
+		Use: "timeline [-o FILE] [--run RUN | TRANSCRIPT]", Short: "Write an agent's run, or a transcript, as one HTML page",
+		Long: `Write one self-contained HTML page with each request, command, verdict, reason and
+diff of a run, by default this workspace's latest, or of a transcript.
+Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
+	}
+	flags := verb.Flags()
+	output := flags.StringP("output", "o", "", "write the page to `FILE` (default: stdout, or on a terminal a new temporary file)")
+	flags.StringVar(&of.Run, "run", "", "show this `RUN`, given by any unique prefix")
+	flags.StringVar(&of.Session, "session", "", "of a transcript, show only the sessions whose IDs begin with `ID`")
+	verb.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) > 1, len(args) == 1 && (args[0] == "" || flags.Changed("run")):
+			return misused(verb, "timeline takes one transcript, or else --run")
+		case len(args) == 0 && flags.Changed("session"):
+			return misused(verb, "--session picks from a transcript, so name one")
+		}
+		of.Transcript = flags.Arg(0)
+		source, _ := os.Stat(of.Transcript) // reading it says what is wrong
+		if target, err := os.Stat(*output); err == nil && os.SameFile(source, target) {
+			return misused(verb, "-o would overwrite the transcript, so name another file")
+		}
+		return refuseEmpty(verb, "output", "run", "session")
+	}
+	return a.heavyVerb(verb, func(daemon client.Client) (err error) {
+		if of.Transcript != "" {
+			of.Policy, err = ownPolicy(daemon)
+		} else if of.Run == "" {
+			here, gone := surroundings(daemon)
+			of.Workspace, _, err = chooseWorkspace(here, "")
+			err = cmp.Or(gone, err)
+		}
+		var page bytes.Buffer
+		if err == nil {
+			err = a.heavy.Timeline(daemon, of, &page)
+		}
+		if err != nil {
+			return err
+		}
+		return a.deliver(page.Bytes(), *output)
+	})
+}
+
+// deliver makes a file that only the user can read, since it holds their words and code.
+func (a *app) deliver(page []byte, path string) (err error) {
+	var file *os.File
+	switch {
+	case path == "-", path == "" && !onTerminal():
+		_, err = a.out.Write(page)
+		return err
+	case path == "":
+		file, err = os.CreateTemp("", "clawrun-timeline-*.html")
+	default:
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	}
+	if err == nil {
+		_, err = file.Write(page)
+		err = cmp.Or(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the page (%w); give -o a path that you can write", err)
+	}
+	fmt.Fprintf(a.out, "Wrote %s\n", display.Word(file.Name()))
+	return nil
+}

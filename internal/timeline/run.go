@@ -1,0 +1,112 @@
+package timeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+)
+
+// OfRun returns the page of a run, or without one, of the workspace's latest.
+func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
+	if run == "" {
+		if run, err = latestRun(daemon, workspace); err != nil {
+			return page, err
+		}
+	}
+	reply, err := daemon.Ask(wire.Request{Log: &wire.Log{Limit: mostSteps + 1, All: true, Run: run}}, nil)
+	if err != nil {
+		return page, err
+	} else if len(reply.Operations) == 0 {
+		return page, wire.Fail(wire.Expired, "the run %q has just expired; `clawrun log` shows the runs that are kept", run)
+	}
+	ops := reply.Operations
+	page = Page{Title: "Run " + ops[0].Run, Place: ops[0].Workspace, Notes: reply.Notes, Actions: []action{{"Undo the whole run", "rollback --run " + display.Word(ops[0].Run)}}}
+	if len(ops) > mostSteps {
+		ops, page.Notes = ops[:mostSteps], append(page.Notes, fmt.Sprintf("Only the last %d operations are shown. clawrun log --all --run lists them all.", mostSteps))
+	}
+	var diffs patches
+	for _, op := range slices.Backward(ops) {
+		if len(page.Turns) == 0 || op.Request != "" && op.Request != page.Turns[len(page.Turns)-1].Request {
+			page.Turns = append(page.Turns, turn{Time: op.Started, Speaker: "Request", Request: op.Request})
+		}
+		shown, last := stepOfOperation(op), &page.Turns[len(page.Turns)-1]
+		if shown.Changed && op.State != "discarded" {
+			patch, err := patchOf(daemon, op.ID, diffs.room())
+			if diffs.attach(&shown, patch); err != nil {
+				shown.Reasons = append(shown.Reasons, "no diff: "+err.Error())
+			}
+		}
+		last.Steps = append(last.Steps, shown)
+	}
+	return page, nil
+}
+
+func latestRun(daemon client.Client, workspace string) (string, error) {
+	for _, limit := range []int{200, -1} {
+		reply, err := daemon.Ask(wire.Request{Log: &wire.Log{Limit: limit, All: true}}, nil)
+		if err != nil {
+			return "", err
+		}
+		if at := slices.IndexFunc(reply.Operations, func(op wire.Operation) bool { return op.Run != "" && op.Workspace == workspace }); at >= 0 {
+			return reply.Operations[at].Run, nil
+		}
+	}
+	return "", wire.Fail(wire.UnknownID, "no agent's run is kept for %s; name one with --run, or a transcript. An agent's hooks begin runs, and so does CLAWRUN_RUN", cmp.Or(workspace, "this directory"))
+}
+
+// patchOf stops reading a little past the room, where a secret at the cut has ended.
+func patchOf(daemon client.Client, id string, room int) (string, error) {
+	var patch strings.Builder
+	enough := errors.New("enough")
+	_, err := daemon.Ask(wire.Request{Diff: &wire.Diff{Ref: wire.Ref{Prefix: id}}}, func(part wire.Reply) error {
+		if patch.Write(part.Output); patch.Len() > room+longestText {
+			return enough
+		}
+		return nil
+	})
+	if errors.Is(err, enough) {
+		err = nil
+	}
+	return patch.String(), err
+}
+
+func stepOfOperation(op wire.Operation) step {
+	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Changed: op.Summary != wire.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
+	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed {
+		s.Summary = op.Summary.String()
+	}
+	switch {
+	case op.RolledBackBy != "":
+		s.Status, s.Actions = "rolled back", []action{{"Redo", "rollback " + op.RolledBackBy}}
+	case op.State == "held":
+		s.Status, s.Actions = op.State, []action{{"Approve", "clawrun approve " + op.ID}, {"Reject", "clawrun reject " + op.ID}}
+	case op.State != "committed":
+		s.Status = op.State
+	case s.Changed:
+		s.Actions = []action{{"Undo", "rollback " + op.ID}}
+	}
+	if s.Failed && s.Status == "" {
+		s.Status = fmt.Sprint("exit ", *op.ExitCode)
+	}
+	if j := op.Judgement; j != nil {
+		s.Risky, s.Risk, s.Asker, s.Verdict = true, j.Risk, j.AskedBy, strings.ReplaceAll(string(j.Decision), "_", " ")
+		s.Flagged = s.Flagged || j.Decision != wire.DecidedPass && j.Decision != wire.DecidedAllow
+		s.Reasons = []string{j.Reason, j.Because}
+	}
+	if s.Status == s.Verdict {
+		s.Status = ""
+	}
+	if op.Judgement == nil || !strings.Contains(op.Reason, op.Judgement.Reason) {
+		s.Reasons = append(s.Reasons, op.Reason)
+	}
+	if op.Intent != "" {
+		s.Reasons = append(s.Reasons, "intent: "+op.Intent)
+	}
+	return s
+}
