@@ -159,12 +159,12 @@ func standing(op wire.Operation) cell {
 		return cell{op.State, bold}
 	case op.State != "committed":
 		return cell{op.State, faint}
-	case op.Judgement != nil && op.Judgement.Decision == wire.DecidedWouldHold:
-		return cell{"would hold", yellow}
 	case op.ExitCode == nil:
 		return cell{op.State, plain}
 	case *op.ExitCode != 0:
 		return cell{"exit " + strconv.Itoa(*op.ExitCode), red}
+	case op.Judgement != nil && op.Judgement.Decision == wire.DecidedWouldHold:
+		return cell{"would hold", yellow}
 	default:
 		return cell{"ok", green}
 	}

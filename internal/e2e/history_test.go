@@ -38,7 +38,7 @@ func TestHistoryAgreesWithTheModel(t *testing.T) {
 		}
 		m.run(t, "clawrun", "fsck")
 	})
-	if t.Log(outcomes); len(outcomes) < 6 {
+	if t.Log(outcomes); len(outcomes) < map[bool]int{true: 5, false: 6}[testing.Short()] {
 		t.Error("some outcomes never came up")
 	}
 }

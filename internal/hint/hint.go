@@ -47,7 +47,7 @@ func (f Failure) allow(blocked string, args ...string) string {
 }
 
 func (f Failure) sudo() string {
-	if !strings.Contains(f.Errors, NoRoot) && (f.Argv[0] == "sudo" || f.match(`(?m)(^|: )(sudo|doas|su|pkexec): `) != nil) {
+	if !strings.Contains(f.Errors, NoRoot) && (slices.Index(f.Argv, "sudo") == 0 || f.match(`(?m)(^|: )(sudo|doas|su|pkexec): `) != nil) {
 		return NoRoot
 	}
 	return ""

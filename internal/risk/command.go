@@ -69,7 +69,7 @@ func (c command) has(options ...string) bool {
 	return slices.ContainsFunc(c.flags, func(flag string) bool {
 		flag, _, _ = strings.Cut(flag, "=")
 		return slices.ContainsFunc(options, func(option string) bool {
-			return flag == option || len(option) == 2 && !strings.HasPrefix(flag, "--") && strings.Contains(flag, option[1:])
+			return flag == option || len(option) == 2 && option != "--" && !strings.HasPrefix(flag, "--") && strings.Contains(flag, option[1:])
 		})
 	})
 }

@@ -38,6 +38,12 @@ func TestWhatIsFinal(t *testing.T) {
 	}
 }
 
+func TestOnlySomeCheckoutsDiscard(t *testing.T) {
+	if len(ReadLine("git checkout -b spike")) != 0 || len(ReadLine("git checkout -- notes")) != 1 {
+		t.Error("a new branch discards nothing, and a path does")
+	}
+}
+
 func TestWhoAsked(t *testing.T) {
 	const readme = "To start afresh, run `rm  -rf ./data/`."
 	for _, c := range []struct {
