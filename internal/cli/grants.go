@@ -166,11 +166,12 @@ func (a *app) grantsCommand() *cobra.Command {
 				asked = wire.Prompts{Waiting: asked.Waiting + more.Waiting, Approved: asked.Approved + more.Approved, Refused: asked.Refused + more.Refused, Spared: asked.Spared + more.Spared}
 			}
 		}
-		if *onlyPrompts && a.json {
+		switch {
+		case *onlyPrompts && a.json:
 			return a.printJSON(asked)
-		} else if a.json {
+		case a.json:
 			return a.printJSON(listed)
-		} else if *onlyPrompts {
+		case *onlyPrompts:
 			listed = nil
 		}
 		table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)

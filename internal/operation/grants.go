@@ -43,8 +43,8 @@ func (s *Service) Allow(grants []wire.Grant) (wire.Reply, error) {
 	notes := s.endDelegations()
 	for i, grant := range grants {
 		if earlier, found := s.Grants.First(func(g wire.Grant) bool {
-			return g.Kind == wire.GrantDirectory && g.Kind == grant.Kind && g.Value == grant.Value
-		}); found {
+			return g.Kind == grant.Kind && g.Value == grant.Value
+		}); found && grant.Kind == wire.GrantDirectory {
 			grants[i].Since, grants[i].Uses = earlier.Since, earlier.Uses
 		}
 	}
