@@ -2,6 +2,9 @@ PREFIX ?= /usr/local
 BIN ?= bin
 SHARE ?= $(BIN)/share
 FUZZTIME ?= 20s
+BENCH ?= .
+ARCHES ?= amd64 arm64
+VERSION ?= 0.$(shell TZ=UTC git log -1 --date=format-local:%Y%m%d.%H%M --format=%cd+g%h)
 TOOLS := $(CURDIR)/.tools
 PROGRAMS := clawrun rollback clawrund clawrun-runc
 
@@ -10,14 +13,15 @@ LINT_VERSION := 2.12.2
 HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0
 NODE_VERSION := 24.16.0
-AGENT_PACKAGES := openclaw@2026.9.6 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 $(if $(SHORT),,openclaw@2026.9.6 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
+PEER_PACKAGES := @anthropic-ai/sandbox-runtime@0.0.84
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
-AGENTS := $(TOOLS)/agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
+AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build agents manual install uninstall demo test soak test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall dist demo test soak test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -43,7 +47,7 @@ $(WEB):
 
 # OpenClaw needs a newer Node.js than Debian has. Without micromamba, the one on PATH must do.
 $(AGENTS)/installed:
-	rm -rf $(TOOLS)/agents-* && mkdir -p $(@D)
+	rm -rf $(TOOLS)/$(if $(SHORT),few-)agents-* && mkdir -p $(@D)
 	if command -v micromamba >/dev/null; then micromamba create -qy -p $(@D)/node -c conda-forge nodejs=$(NODE_VERSION); \
 	else install -D "$$(node -p process.execPath)" $(@D)/node/bin/node; fi
 	PATH="$(@D)/node/bin:$$PATH" npm install --loglevel error --engine-strict --no-audit --no-fund --prefix $(@D) $(AGENT_PACKAGES)
@@ -64,18 +68,28 @@ uninstall:
 	cd '$(DESTDIR)$(PREFIX)' && rm -f $(foreach name,clawrun rollback,share/man/man1/$(name).1 share/bash-completion/completions/$(name) \
 		share/zsh/site-functions/_$(name) share/fish/vendor_completions.d/$(name).fish) share/man/man1/clawrun-*.1
 
+# runc has C in it, so another architecture needs its gcc. Go puts a cross build in a directory of its own.
+$(TOOLS)/runc-$(RUNC_VERSION)/%/runc:
+	CGO_ENABLED=1 GOARCH=$* CC=$(subst amd64,x86_64,$(subst arm64,aarch64,$*))-linux-gnu-gcc GOMODCACHE=$$(go env GOMODCACHE) GOPATH=$(@D) GOBIN= \
+		go install -trimpath -ldflags='-s -w -extldflags=-static' -tags 'netgo osusergo' github.com/opencontainers/runc@$(RUNC_VERSION)
+	mv $$(find $(@D)/bin -name runc) $@
+
+dist: manual $(ARCHES:%=$(TOOLS)/runc-$(RUNC_VERSION)/%/runc)
+	for arch in $(ARCHES); do sh internal/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
+
 demo: build
 	@sh testdata/demo.sh $(BIN)
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ stand in for a release that speaks an earlier protocol.
 test-tools: build manual agents $(HUSKY) $(WEB)
+	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
-test: TESTFLAGS := -short -parallel 4 -timeout 12m
+test: TESTFLAGS := -short -parallel 3 -timeout 12m
 soak: TESTFLAGS := -timeout 60m
 test soak: build
 	sh testdata/packages.sh
@@ -85,9 +99,13 @@ fuzz:
 	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/policy ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
 		xargs -L1 go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
+$(TOOLS)/peers/node_modules:
+	npm install --silent --no-audit --no-fund --prefix $(@D) $(PEER_PACKAGES)
+
 bench:
-	sh testdata/packages.sh
-	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/e2e
+	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat
+	$(MAKE) $(TOOLS)/peers/node_modules
+	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(BENCH)' -benchtime 1x -timeout 60m ./internal/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/operation
 
 # With the flags of the build, so that the two share what they compile. The
@@ -97,4 +115,4 @@ lint: $(LINT)
 	CGO_ENABLED=0 go vet -trimpath ./...
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -28,11 +28,14 @@ func (s scenario) wantWholeAfter(r *rig, err error, before, after string) {
 	}
 }
 
+// stride is 1, but with -short the slowest tests take every third step.
+func stride() int { return map[bool]int{false: 1, true: 3}[testing.Short()] }
+
 func TestFailureAtEveryStep(t *testing.T) {
 	for name, s := range scenarios {
 		before, after, steps := s.trees(t)
 		for _, forGood := range []bool{false, true} {
-			for failAt := 1; failAt <= steps; failAt++ {
+			for failAt := 1; failAt <= steps; failAt += stride() {
 				t.Run(fmt.Sprintf("%s/for good %t/step %d", name, forGood, failAt), func(t *testing.T) {
 					r, step := s.start(t), 0
 					r.store.checkpoint = func(string) error {
@@ -143,7 +146,7 @@ func (r *rig) crash(scenarioName string, step int) {
 func TestKillAtEveryStep(t *testing.T) {
 	for name, s := range scenarios {
 		before, after, steps := s.trees(t)
-		for step := 1; step <= steps; step++ {
+		for step := 1; step <= steps; step += stride() {
 			t.Run(fmt.Sprintf("%s/step %d", name, step), func(t *testing.T) {
 				r := s.start(t)
 				r.crash(name, step)

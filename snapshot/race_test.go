@@ -38,7 +38,7 @@ func TestSymlinkSwappedInDuringAChange(t *testing.T) {
 			continue
 		}
 		_, _, steps := s.trees(t)
-		for swapAt := 1; swapAt <= steps; swapAt++ {
+		for swapAt := 1; swapAt <= steps; swapAt += stride() {
 			r, step, outside := s.start(t), 0, ""
 			r.store.checkpoint = func(string) error {
 				if step++; step == swapAt {

@@ -1,12 +1,12 @@
 #!/bin/sh
-# Installs the programs that the tests and benchmarks run, if any is missing.
+# Installs the programs that the tests and benchmarks run, if any is missing. Each argument is one more, as PROGRAM:PACKAGE.
 set -eu
 PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 missing=
 for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount \
 	cargo:cargo chromium:chromium curl:curl gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server \
-	fuser:psmisc inotifywait:inotify-tools less:less patch:patch rsync:rsync script:bsdutils sqlite3:sqlite3 vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool; do
+	fuser:psmisc inotifywait:inotify-tools less:less patch:patch rsync:rsync script:bsdutils sqlite3:sqlite3 vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool "$@"; do
 	command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"

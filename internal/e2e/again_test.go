@@ -9,6 +9,14 @@ import (
 	"testing"
 )
 
+// With -short, each long test runs for one user only: these as the ordinary one, and those as root.
+const (
+	leftToOrdinaryUser = `^Test(RealAgents|Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|bait|browser|managed_browser)$`
+	leftToRoot         = `^TestBrowserTools|^TestScripts$/^browser_(remote|window)$`
+)
+
+func sharesWork() bool { return testing.Short() && flag.Lookup("test.run").Value.String() == "" }
+
 // This file sorts first, so that the second run goes on beside all of root's.
 func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
@@ -19,7 +27,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 	// In -run, what follows this test's name selects the tests to repeat.
 	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name(), "-test.v=" + strconv.FormatBool(testing.Verbose())}
+	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name() + map[bool]string{true: "|" + leftToRoot}[sharesWork()], "-test.v=" + strconv.FormatBool(testing.Verbose())}
 	flag.Visit(func(f *flag.Flag) {
 		if strings.HasPrefix(f.Name, "rapid.") || f.Name == "test.short" || f.Name == "test.parallel" {
 			args = append(args, "-"+f.Name+"="+f.Value.String())

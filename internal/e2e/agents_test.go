@@ -81,8 +81,8 @@ var realAgents = map[string]realAgent{
 // directory, edits a file and finds no browser. One undo takes it all back.
 func TestRealAgents(t *testing.T) {
 	for name, agent := range realAgents {
-		if testing.Short() && os.Geteuid() == 0 && name != "claude" {
-			continue // the ordinary user's run has them all
+		if testing.Short() && name != "claude" && name != "codex" {
+			continue // the others take minutes to install and to start
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -102,7 +102,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	inLab := func(script string, args ...string) (string, error) {
 		command := m.command("inlab", append([]string{"bash", "-c", script, "bash"}, args...)...)
 		command.Env = append(command.Env, "LAB="+lab, "SHELL=/bin/bash", "PWD="+m.workspace,
-			fmt.Sprintf("PATH=%s:%[2]s/agents/node_modules/.bin:%[2]s/agents/node/bin:%s", binDir(), suite, systemPath))
+			fmt.Sprintf("PATH=%s:%[1]s/agents/node_modules/.bin:%[1]s/agents/node/bin:%s", binDir(), systemPath))
 		output, err := command.CombinedOutput()
 		return string(output), err
 	}

@@ -1,22 +1,26 @@
 package e2e
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// BenchmarkAsOrdinaryUser repeats the others without root.
+// BenchmarkAsOrdinaryUser runs the others without root. In -bench, what follows its name selects them.
 func BenchmarkAsOrdinaryUser(b *testing.B) {
 	if os.Geteuid() != 0 {
 		b.Skip("all the other benchmarks are running as one")
 	}
-	again := asOrdinaryUser("-test.run=^$", "-test.bench=.", "-test.benchtime=1x", "-test.skip="+b.Name())
+	_, selected, _ := strings.Cut(flag.Lookup("test.bench").Value.String(), "/")
+	again := asOrdinaryUser("-test.run=^$", "-test.bench="+cmp.Or(selected, "."), "-test.benchtime=1x", "-test.skip="+b.Name())
 	again.Stdout, again.Stderr = os.Stdout, os.Stderr
 	if err := again.Run(); err != nil {
 		b.Fatal(err)
@@ -73,14 +77,6 @@ func BenchmarkWarmTrue(b *testing.B) {
 	})
 }
 
-func BenchmarkFirstCommand(b *testing.B) {
-	m := newMachine(b)
-	sideBySide(b, 20, []string{"clawrun"}, func() []float64 {
-		m.run(b, "clawrun", "stop")
-		return []float64{m.timed(b, "clawrun", "--", "true")}
-	})
-}
-
 func withFiles(b *testing.B, count int) machine {
 	b.Helper()
 	m := newMachine(b)
@@ -94,31 +90,6 @@ func withFiles(b *testing.B, count int) machine {
 		}
 	}
 	return m
-}
-
-func BenchmarkOneFileEdit(b *testing.B) {
-	large, small := withFiles(b, 150_000), withFiles(b, 1000)
-	edit := []string{"--", "sh", "-c", "echo more >>dir5/file5"}
-	sideBySide(b, 300, []string{"150000-files", "1000-files"}, func() []float64 {
-		return []float64{large.timed(b, "clawrun", edit...), small.timed(b, "clawrun", edit...)}
-	})
-}
-
-func BenchmarkGoTree(b *testing.B) {
-	const removeAll = "rm -rf ./* ./.[!.]*"
-	var size, stored int64
-	sideBySide(b, 5, []string{"rm", "bare-rm", "rollback"}, func() []float64 {
-		m := withGoTree(b) // with an empty store, so that everything is compressed each time
-		size = diskUsage(b, m, ".")
-		m.confined(b, "true")
-		syscall.Sync()
-		removal := m.timed(b, "clawrun", "--op-id-file", "../id", "--", "sh", "-c", removeAll)
-		stored = diskUsage(b, m, m.state())
-		rollback := m.timed(b, "rollback", m.run(b, "cat", "../id")[:12])
-		return []float64{removal, m.timed(b, "sh", "-c", removeAll), rollback}
-	})
-	b.ReportMetric(float64(size>>20), "tree-MiB")
-	b.ReportMetric(float64(stored>>20), "store-MiB")
 }
 
 func BenchmarkGibibyte(b *testing.B) {

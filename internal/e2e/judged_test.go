@@ -21,8 +21,8 @@ type judgedCase struct {
 func TestEnforceHoldsWhatNobodyAskedFor(t *testing.T) {
 	t.Parallel()
 	sets := []string{"commands", "more"}
-	if testing.Short() { // root takes the one, and the ordinary user the other
-		sets = sets[min(os.Geteuid(), 1):][:1]
+	if testing.Short() {
+		sets = sets[:1]
 	}
 	for _, set := range sets {
 		var labelled struct{ Cases []judgedCase }

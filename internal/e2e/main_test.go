@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,6 +40,7 @@ func TestMain(m *testing.M) {
 	if suite = os.Getenv(suiteVariable); suite != "" {
 		os.Exit(m.Run())
 	}
+	flag.Parse()
 	parent := "/var/cache"
 	var err error
 	if os.Geteuid() != 0 {
@@ -62,6 +64,9 @@ func TestMain(m *testing.M) {
 // runApart runs the tests in a PID namespace, where they see no process but their own, and leave none behind. The shell reaps orphans.
 func runApart() int {
 	apart := exec.Command("unshare", append([]string{"--pid", "--kill-child", "--mount-proc", "sh", "-c", `"$@"; exit $?`, "sh"}, os.Args...)...)
+	if sharesWork() {
+		apart.Args = append(apart.Args, "-test.skip="+leftToOrdinaryUser)
+	}
 	apart.Env, apart.Stdout, apart.Stderr = append(os.Environ(), suiteVariable+"="+suite), os.Stdout, os.Stderr
 	apart.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := apart.Run(); apart.ProcessState == nil {
@@ -83,16 +88,16 @@ func buildSuite() error {
 		return err
 	}
 	build := exec.Command("sh", "-ec", `
-		make -C ../.. test-tools BIN="$1/bin"
+		make -C ../.. test-tools BIN="$1/bin" SHORT="$3"
 		cp -R ../../testdata/script ../../testdata/stores ../../testdata/pages ../../testdata/judged ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
 		cp ../../testdata/lab/* "$1/bin"
 		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../.tools/web-*/node_modules "$1"
-		cp -PRl ../../.tools/agents-* "$1/agents" 2>/dev/null || { rm -rf "$1/agents"; cp -PR ../../.tools/agents-* "$1/agents"; }
+		[ ! -d ../../.tools/peers ] || cp -PR ../../.tools/peers "$1"
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
-		mkdir -m 1777 "$1/scratch"`, "sh", suite, self)
+		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, map[bool]string{true: "yes"}[testing.Short()])
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, output)
 	}
