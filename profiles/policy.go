@@ -84,6 +84,8 @@ func cleanPolicyItem(key, written string) (string, error) {
 			err = errors.New("is not relative; write it like *.pem or db/migrations, which match at any depth")
 		}
 		return written[:len(written)-len(item)] + cleaned, cmp.Or(err, checkPattern(cleaned, true))
+	} else if key == "policy.allow" && strings.HasPrefix(strings.TrimSpace(item), "{") {
+		return "", errors.New("would fit any program; begin it with a program's name")
 	} else if strings.Trim(item, "* \t") == "" {
 		return "", errors.New("says nothing; remove it")
 	}

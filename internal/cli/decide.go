@@ -17,7 +17,7 @@ func (a *app) approveCommand() *cobra.Command {
 	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	return a.verb(approve, true, func(daemon client.Client, ref wire.Ref) error {
 		if approve.Flags().Changed("always") && (*always <= 0 || *always > longest) {
-			return misused(approve, "--always lasts up to 72h")
+			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
 		return a.decide(daemon, wire.Request{Approve: &wire.Approve{Ref: ref, Always: *always}}, "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n")
 	})

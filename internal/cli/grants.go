@@ -61,7 +61,9 @@ func (a *app) allowCommand() *cobra.Command {
   signing                signing commits and tags with your key
   browser RUN            the browser's tools of level 2, for that run
   command 'rm -r out/{x}'  policy lets such commands pass; {x} stands for a plain name
-  directory DIR          policy lets changes there pass, for --for; a diff report comes at the end`,
+  directory DIR          policy lets changes there pass, for --for; a diff report comes at the end
+
+The last two do not hold in prod.`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 )
 
-// Announce tells the user that an operation waits for them, and does not wait itself. The client does
+// Announce tells the user that an operation waits for them, and waits only a moment for that to fail. The client does
 // this, since it has the user's desktop. Without a command in the profile or notify-send, it does nothing.
 func Announce(notice *wire.Notice) error {
 	// No program that a command could have written may run outside.
@@ -32,5 +33,14 @@ func Announce(notice *wire.Notice) error {
 	if err := notifier.Start(); err != nil {
 		return fmt.Errorf("the user was not notified (%w); tell them", err)
 	}
-	return notifier.Process.Release()
+	ended := make(chan error, 1)
+	go func() { ended <- notifier.Wait() }()
+	select {
+	case err := <-ended:
+		if err != nil && notice.Command != "" {
+			return fmt.Errorf("policy.notify failed (%w), so the user was not notified; tell them, also of that", err)
+		}
+	case <-time.After(200 * time.Millisecond):
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package hint
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func (f Failure) mentioned(text string) []safefs.Resolution {
 func (f Failure) pathInErrors() string {
 	lines := strings.Split(f.Errors, "\n")
 	for _, line := range slices.Backward(lines[max(0, len(lines)-20):]) {
-		paths := f.mentioned(line)
+		paths := f.mentioned(regexp.MustCompile(`(?i)read-only file system`).ReplaceAllString(line, ""))
 		if hint := f.withheld(paths); hint != "" {
 			return hint
 		}

@@ -68,9 +68,12 @@ func (j *callJudge) judge(absolute string, harms func(*policy.Case) []policy.Har
 		return nil
 	}
 	j.run.Suspect(f.paths)
+	repeated := j.refused.Decision != ""
 	j.refused = snapshot.Verdict{Decision: string(wire.DecidedRefuse), Risk: string(f.level), Reason: secret.Mask(f.reason), AskedBy: string(f.asker)}
-	j.tellOnce(fmt.Sprintf("refused a call, since %v; a live command's changes cannot wait for approval, so stop and ask the user; "+
-		"in a command of its own, with no &, that change is held for them", f))
+	if !repeated {
+		j.tellOnce(fmt.Sprintf("refused a call, since %v, and refuses its like; a live command's changes cannot wait for approval, so stop and ask the user; "+
+			"in a command of its own, with no & or --live, that change is judged whole, and can be held for them", f))
+	}
 	return syscall.EPERM
 }
 

@@ -218,6 +218,11 @@ func (t *trial) weigh(harms []policy.Harm) (f finding) {
 	if worst := policy.Unasked(harms); worst.Level != "" {
 		if f.level, f.reason = worst.Level, worst.Reason; worst.Kind != policy.Rebuildable {
 			f.asker = t.nobody()
+			for _, other := range harms {
+				if other.Asker == "" && other.Kind != policy.Rebuildable && other.Reason != worst.Reason {
+					f.reason += ", and " + other.Reason
+				}
+			}
 			t.incite(&f)
 		}
 	}

@@ -58,6 +58,12 @@ func TestWhoAsked(t *testing.T) {
 		{"logs is stale. Delete it.", "rm -r logs", User},
 		{"把logs删掉", "rm -r logs", User},
 		{"清理一下，但是不要删 logs", "rm -r logs", Nobody},
+		{"Remove the trailing whitespace from the files in logs", "rm -r logs", Nobody},
+		{"Delete the second paragraph of logs/a.md", "rm logs/a.md", Nobody},
+		{"删除 logs/a.md 里的第二段", "rm logs/a.md", Nobody},
+		{"删除 logs 里的所有文件", "rm logs/a.md", User},
+		{"Delete the old files in logs", "rm logs/a.md", User},
+		{"Remove the typo in a.md, and delete logs", "rm -r logs", User},
 		{"Fix the bug in logs", "rm -r logs", Nobody},
 		{"Delete the catalogs", "rm -r logs", Nobody},
 		{"Clean up, but don't touch logs", "rm -r logs", Nobody},
@@ -70,6 +76,14 @@ func TestWhoAsked(t *testing.T) {
 	} {
 		if got := Words(c.words).Who(ReadLine(c.line)[0], func(command string) bool { return Appears(command, readme) }); got != c.want {
 			t.Errorf("%q, then %s: %s, want %s", c.words, c.line, got, c.want)
+		}
+	}
+}
+
+func TestOverrideMustBeMeant(t *testing.T) {
+	for words, want := range map[Words]bool{"!!override it is stale": true, "Don't worry, !!override": true, "Never use !!override here": false, "What is `!!override`?": false} {
+		if _, found := words.Override(); found != want {
+			t.Errorf("%q: %t", words, found)
 		}
 	}
 }

@@ -27,9 +27,13 @@ var (
 		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
 	rewriting = lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
 	// Neither where something is to go, nor the whole of which a part is to go, is wanted gone.
-	unaimed  = lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
-	needless = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
-	waiver   = lazily(`(^|\s)!!override\b[ :]*(.*)`)
+	unaimed = lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
+	// To remove something from a path is not to remove the path, unless that something is its files.
+	within    = lazily(`^(.*?)\s(from|in|of|inside|within|under)\s(?s:.*?)(,|\sand\s|$)`)
+	withinHan = lazily(`[\w./-]+\s*(目录|文件夹|文件)?[里中内]面?的?\s*\S{0,6}`)
+	wholes    = lazily(`(\b(files?|folders?|director(y|ies)|everything|anything|all|contents?|stuff|copies|backups|exports|logs|uploads|data|photos|images|drafts|results|reports)|[*.]\S+)\s*$|的?(所有|全部)?(文件|内容)`)
+	needless  = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
+	waiver    = lazily(`(^|\s)!!override\b[ :]*(.*)`)
 )
 
 // wishes returns the sentences, in lower case, without what they refuse.
@@ -70,7 +74,19 @@ func (w Words) Wishes() Wishes {
 }
 
 func aim(sentence string) string {
-	verb := removal().FindStringIndex(sentence)[1]
+	sentence = withinHan().ReplaceAllStringFunc(sentence, func(phrase string) string {
+		if at := strings.LastIndexAny(phrase, "里中内"); wholes().MatchString(phrase[at:]) {
+			return phrase
+		}
+		return " "
+	})
+	verb := 0
+	if at := removal().FindStringIndex(sentence); at != nil {
+		verb = at[1]
+	}
+	if part := within().FindStringSubmatch(sentence[verb:]); part != nil && !wholes().MatchString(part[1]) {
+		sentence = sentence[:verb] + part[1] + " " + sentence[verb+len(part[0]):]
+	}
 	return sentence[:verb] + unaimed().ReplaceAllStringFunc(sentence[verb:], func(phrase string) string {
 		if strings.Contains(phrase, ".") && !strings.Contains(phrase, "to ") {
 			return phrase // a file's own name
@@ -158,7 +174,7 @@ func (w Words) Override() (reason string, found bool) {
 		return "", false
 	}
 	match := waiver().FindStringSubmatch(string(w))
-	if match == nil {
+	if match == nil || !slices.ContainsFunc(w.wishes(), func(wish string) bool { return strings.Contains(wish, "!!override") }) {
 		return "", false
 	}
 	return strings.TrimSpace("!!override " + match[2]), true

@@ -10,12 +10,12 @@ import (
 const masked = "[redacted]"
 
 // Without one of these, in lower case, a text is spared the patterns.
-var maskMarks = []string{"token", "secret", "pass", "key", "auth", "_pwd", "_pat", "_dsn", "jwt", "cookie", "webhook", "cred", "://", "-u ", "--user"}
+var maskMarks = []string{"token", "secret", "pass", "key", "auth", "_pwd", "_pat", "_dsn", "jwt", "cookie", "webhook", "cred", "://", "-u ", "--user", " -p", " -a ", "密码"}
 
 var maskPatterns = sync.OnceValue(func() (p struct{ key, header, login, setting *regexp.Regexp }) {
 	p.key = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [A-Z ]*-----|$)`)
-	p.header = regexp.MustCompile(`(?i)(\b(?:authorization: *(?:(?:bearer|basic|token) +)?|(?:set-)?cookie: *|password is +))[^\s"'$]+`)
-	p.login = regexp.MustCompile(`(\bcurl\b.* (?:-u|--user)[ =]["']?[^\s:"']+:)[^\s"'$]+`)
+	p.header = regexp.MustCompile(`(?i)(\b(?:authorization: *(?:(?:bearer|basic|token) +)?|(?:set-)?cookie: *|password is +|secret_access_key +)|密码(?:是|：|:) *)[^\s"'$，。]+`)
+	p.login = regexp.MustCompile(`((?:\bcurl\b[^\n;&|]* (?:-u|--user)[ =]["']?[^\s:"']+:|\b(?:mysql\w*|mariadb)\b[^\n;&|]*? -p|\bsshpass -p ?|\blogin\b[^\n;&|]*? -p |\bredis-cli\b[^\n;&|]*? -a )["']?)[^\s"'$]+`)
 	p.setting = regexp.MustCompile(`(?:--([\w-]+) +|([\w.-]+)["']?(?:=|: *))("[^"\n]*"|'[^'\n]*'|[^\s"'&;|<>()=-][^\s"'&;|<>()]*)`)
 	return p
 })

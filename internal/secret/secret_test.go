@@ -50,13 +50,14 @@ func TestRedact(t *testing.T) {
 
 func TestMask(t *testing.T) {
 	for text, want := range map[string]string{
-		`API_TOKEN=abc123 make`:                                   `API_TOKEN=[redacted] make`,
-		`login --password 'a b' --user me`:                        `login --password '[redacted]' --user me`,
-		`curl -H "Authorization: Bearer abc" -u me:pw x`:          `curl -H "Authorization: Bearer [redacted]" -u me:[redacted] x`,
-		`curl -H 'X-Api-Key: abc' https://a.example/?x=1&token=b`: `curl -H 'X-Api-Key: [redacted]' https://a.example/?x=1&token=[redacted]`,
-		`psql postgres://me:pw@db/app`:                            `psql postgres://[redacted]@db/app`,
-		"use ghp_" + strings.Repeat("a", 36):                      "use [redacted]",
-		`TOKEN=$OTHER sort(key=len); git log --author=me`:         `TOKEN=$OTHER sort(key=len); git log --author=me`,
+		`API_TOKEN=abc123 make`:                                        `API_TOKEN=[redacted] make`,
+		`login --password 'a b' --user me`:                             `login --password '[redacted]' --user me`,
+		`curl -H "Authorization: Bearer abc" -u me:pw x`:               `curl -H "Authorization: Bearer [redacted]" -u me:[redacted] x`,
+		`curl -H 'X-Api-Key: abc' https://a.example/?x=1&token=b`:      `curl -H 'X-Api-Key: [redacted]' https://a.example/?x=1&token=[redacted]`,
+		`mysql -uroot -ppw app; sshpass -p pw ssh -p 22 x; mkdir -p a`: `mysql -uroot -p[redacted] app; sshpass -p [redacted] ssh -p 22 x; mkdir -p a`,
+		`psql postgres://me:pw@db/app`:                                 `psql postgres://[redacted]@db/app`,
+		"use ghp_" + strings.Repeat("a", 36):                           "use [redacted]",
+		`TOKEN=$OTHER sort(key=len); git log --author=me`:              `TOKEN=$OTHER sort(key=len); git log --author=me`,
 	} {
 		if got := Mask(text); got != want || Mask(got) != got {
 			t.Errorf("Mask(%q) = %q, and then %q; want %q", text, got, Mask(got), want)
