@@ -78,15 +78,16 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.Length.String(
 // cleanPolicyItem keeps a leading "!", which takes an item of the extended profile away.
 func cleanPolicyItem(key, written string) (string, error) {
 	item := strings.TrimPrefix(written, "!")
-	if key == "policy.protected" || key == "policy.rebuildable" {
+	switch {
+	case key == "policy.protected", key == "policy.rebuildable":
 		cleaned, err := cleanPath(item)
 		if err == nil && strings.IndexAny(cleaned, "/~$") == 0 {
 			err = errors.New("is not relative; write it like *.pem or db/migrations, which match at any depth")
 		}
 		return written[:len(written)-len(item)] + cleaned, cmp.Or(err, checkPattern(cleaned, true))
-	} else if key == "policy.allow" && strings.HasPrefix(strings.TrimSpace(item), "{") {
+	case key == "policy.allow" && strings.HasPrefix(strings.TrimSpace(item), "{"):
 		return "", errors.New("would fit any program; begin it with a program's name")
-	} else if strings.Trim(item, "* \t") == "" {
+	case strings.Trim(item, "* \t") == "":
 		return "", errors.New("says nothing; remove it")
 	}
 	return strings.TrimSpace(written), nil
