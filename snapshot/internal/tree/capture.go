@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -95,20 +94,27 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	} else if holes != nil {
 		content.Sparse = new(holes)
 	}
-	starts := chunkStarts(content.data())
 	// Workers write through pointers into Chunks, so it must never be reallocated.
-	content.Chunks = make([]Chunk, 0, len(starts))
-	for _, start := range starts {
+	content.Chunks = make([]Chunk, 0, content.mostChunks())
+	for start, spans := int64(0), content.data(); len(spans) > 0; {
+		if start >= spans[0].End {
+			spans = spans[1:]
+			continue
+		}
+		start += max(0, spans[0].Start-start) / blob.MaxSize * blob.MaxSize // as if the hole had been read
 		buffer := buffers.Get().(*[blob.MaxSize]byte)
-		piece := buffer[:min(blob.MaxSize, content.Size-start)]
-		if _, err := file.ReadAt(piece, start); err != nil || c.failed.Err() != nil {
+		window := buffer[:min(blob.MaxSize, content.Size-start)]
+		if _, err := file.ReadAt(window, start); err != nil || c.failed.Err() != nil {
 			return err
 		}
-		if isZero(piece) {
+		piece := firstChunk(window, content.Size-start <= blob.MaxSize)
+		if piece == nil {
 			buffers.Put(buffer)
+			start += blob.MaxSize
 			continue
 		}
 		content.Chunks = append(content.Chunks, Chunk{Offset: start})
+		start += int64(len(piece))
 		chunk := &content.Chunks[len(content.Chunks)-1]
 		c.workers.Go(func() (err error) {
 			defer buffers.Put(buffer)
@@ -122,8 +128,6 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	}
 	return c.checkUntouched(file, entry)
 }
-
-func isZero(data []byte) bool { return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) }
 
 // checkUntouched returns io.EOF, as a short read would, if file has changed.
 func (c *Capture) checkUntouched(file *safefs.Node, entry *Entry) error {
@@ -149,16 +153,4 @@ func findHoles(file *safefs.Node, size int64) ([]Span, error) {
 		offset = end
 	}
 	return holes, nil
-}
-
-// chunkStarts returns the offsets of the chunks that the spans touch.
-func chunkStarts(spans []Span) []int64 {
-	var starts []int64
-	var next int64
-	for _, span := range spans {
-		for next = max(next, span.Start-span.Start%blob.MaxSize); next < span.End; next += blob.MaxSize {
-			starts = append(starts, next)
-		}
-	}
-	return starts
 }

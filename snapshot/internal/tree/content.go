@@ -10,9 +10,8 @@ import (
 	"clawrun/snapshot/internal/blob"
 )
 
-// Content is the bytes of a file. They are cut at multiples of blob.MaxSize,
-// and pieces that are all zero are left out, so equal bytes give equal chunks
-// wherever the holes lie.
+// Content is the bytes of a file; what no chunk covers is zero. Equal bytes give
+// equal chunks, wherever the holes lie.
 type Content struct {
 	Size   int64   `cbor:"1,keyasint,omitempty"`
 	Chunks []Chunk `cbor:"2,keyasint,omitempty"`
@@ -51,6 +50,11 @@ func (c Content) SavedIn(blobs *blob.Store) bool {
 // IntactIn is SavedIn, and reads all of it to be sure.
 func (c Content) IntactIn(blobs *blob.Store) bool {
 	return !slices.ContainsFunc(c.Chunks, func(chunk Chunk) bool { return !blobs.Intact(chunk.ID) })
+}
+
+// search returns the index of the first chunk from offset on, and whether it starts just there.
+func (c Content) search(offset int64) (int, bool) {
+	return slices.BinarySearchFunc(c.Chunks, offset, func(chunk Chunk, offset int64) int { return cmp.Compare(chunk.Offset, offset) })
 }
 
 // data returns the spans between the holes.
@@ -93,20 +97,17 @@ func (c Content) WriteFile(file *safefs.Node, blobs *blob.Store) error {
 func (c Content) WriteOver(file *safefs.Node, old Content, blobs *blob.Store) error {
 	reader := c.Reader(blobs)
 	defer reader.Close()
-	for i, offset := 0, int64(0); offset < c.Size; offset += blob.MaxSize {
-		for i < len(c.Chunks) && c.Chunks[i].Offset < offset {
-			i++
-		}
-		if i < min(len(c.Chunks), len(old.Chunks)) && c.Chunks[i].Offset == offset && c.Chunks[i] == old.Chunks[i] {
-			continue
-		}
+	for offset := int64(0); offset < c.Size; {
 		piece, err := reader.at(offset)
-		if err == nil {
+		i, saved := c.search(offset)
+		j, was := old.search(offset)
+		if err == nil && (!saved || !was || c.Chunks[i] != old.Chunks[j]) {
 			_, err = file.WriteAt(piece, offset)
 		}
 		if err != nil {
 			return err
 		}
+		offset += int64(len(piece))
 	}
 	return file.Truncate(c.Size)
 }
@@ -140,20 +141,24 @@ func (r *Reader) at(offset int64) ([]byte, error) {
 }
 
 func (r *Reader) load(offset int64) (err error) {
-	r.start = offset - offset%blob.MaxSize
-	size := min(blob.MaxSize, r.content.Size-r.start)
-	i, saved := slices.BinarySearchFunc(r.content.Chunks, r.start, func(chunk Chunk, start int64) int {
-		return cmp.Compare(chunk.Offset, start)
-	})
-	if !saved {
-		r.piece = r.buffer[:size]
-		clear(r.piece)
-		return nil
+	chunks, end := r.content.Chunks, r.content.Size
+	next, _ := r.content.search(offset + 1)
+	if next < len(chunks) {
+		end = min(end, chunks[next].Offset)
 	}
-	if r.piece, err = r.blobs.Get(r.content.Chunks[i].ID, r.buffer[:]); err == nil && int64(len(r.piece)) != size {
-		r.piece, err = nil, blob.ErrUnavailable
+	if next > 0 && offset-chunks[next-1].Offset < blob.MaxSize {
+		r.start = chunks[next-1].Offset
+		r.piece, err = r.blobs.Get(chunks[next-1].ID, r.buffer[:])
+		if reached := r.start + int64(len(r.piece)); err != nil || reached > end || r.start < 0 {
+			r.piece = nil
+			return cmp.Or(err, blob.ErrUnavailable)
+		} else if offset < reached {
+			return nil
+		}
 	}
-	return err
+	r.start, r.piece = offset, r.buffer[:min(blob.MaxSize, end-offset)]
+	clear(r.piece)
+	return nil
 }
 
 func (r *Reader) Read(buffer []byte) (int, error) {

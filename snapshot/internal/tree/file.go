@@ -152,9 +152,10 @@ func (f *File) Close() {
 // SaveBytes stores data as the content of a file.
 func SaveBytes(blobs *blob.Store, data []byte) (Content, error) {
 	content := Content{Size: int64(len(data))}
-	for offset := 0; offset < len(data); offset += blob.MaxSize {
-		piece := data[offset:min(offset+blob.MaxSize, len(data))]
-		if isZero(piece) {
+	for offset := 0; offset < len(data); {
+		piece := firstChunk(data[offset:min(offset+blob.MaxSize, len(data))], len(data)-offset <= blob.MaxSize)
+		if piece == nil {
+			offset += blob.MaxSize
 			continue
 		}
 		id, err := blobs.Put(piece)
@@ -162,6 +163,7 @@ func SaveBytes(blobs *blob.Store, data []byte) (Content, error) {
 			return content, err
 		}
 		content.Chunks = append(content.Chunks, Chunk{Offset: int64(offset), ID: id})
+		offset += len(piece)
 	}
 	return content, nil
 }
