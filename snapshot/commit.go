@@ -150,13 +150,19 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		if err != nil {
 			return nil, err
 		}
-		defer scratch.dir.Close()
 		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback}
 		if !spill && !jobs[i].Owners.Inherits() && s.layers.SameVolume(&root.Node) {
-			defer s.removeLayer(scratch.name, p)
-			jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]
+			defer func() { s.clearScratch(scratch, p, unlinked != nil && donors != nil) }()
+			if jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]; done.Kind != KindRollback {
+				continue
+			}
+			if kept := s.takeAside(p.root); kept != nil {
+				defer s.removeAsideLater(kept)
+				jobs[i].Aside = kept.Aside
+			}
 			continue
 		}
+		defer scratch.dir.Close()
 		times, err := s.owners.Describe(root, tree.Root)
 		defer func() {
 			if unlinked != nil && p.changes[0].Path == tree.Root {

@@ -93,6 +93,7 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 	}
 
 	progress.begin("freeing space", 0)
+	s.removeAside(s.takeAside(""))
 	s.blobs.Pin(&c.marks)
 	defer s.blobs.Pin(nil)
 	if len(c.doomed)+gaps > 0 {

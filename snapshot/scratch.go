@@ -53,11 +53,13 @@ func (s *Store) clearLayer(name string) error {
 	return s.layers.RemoveAll(name)
 }
 
+const fewChanges = 64
+
 // removeLayer clears a directory after the command has returned, unless someone
 // could tell: by the space that it takes, or by a file's link count. What cannot
 // be removed now is removed at the next start.
 func (s *Store) removeLayer(name string, parts ...part) {
-	const fewChanges, smallFile = 64, 1 << 20
+	const smallFile = 1 << 20
 	noticeable := func(c tree.Change) bool {
 		return c.Before != nil && (c.Before.Shared != nil || c.Twin != "" || c.Before.Content.Size > smallFile)
 	}

@@ -38,6 +38,7 @@ type Store struct {
 	layers       *safefs.Dir
 	kept         *safefs.Dir
 	cleaning     sync.WaitGroup
+	aside        asideKeeper
 	tending      sync.Mutex // held by a collection or a check
 	// checkpoint is called between the steps of every change, so tests can fail each.
 	checkpoint func(step string) error
@@ -134,6 +135,7 @@ func (s *Store) SetReserve(reserve func(volume int64) int64) { s.sparing = s.blo
 
 // Close waits for clean-up, syncs, and releases the store.
 func (s *Store) Close() (err error) {
+	s.removeAside(s.takeAside(""))
 	s.cleaning.Wait()
 	if s.journal != nil {
 		if err = s.journal.Sync(); err == nil {

@@ -45,6 +45,8 @@ type Job struct {
 	Scratch *safefs.Dir
 	// Donor, if set, holds every new entry at its path, and gives them up.
 	Donor *safefs.Dir
+	// Aside, if set, may hold some of the new entries, and gives them up.
+	Aside *Aside
 	// Kept holds inodes that lost some of their names, to link back to.
 	Kept *safefs.Dir
 	// Undoing means that the changes take an operation back, and need not be reversible themselves.
@@ -60,6 +62,7 @@ type swap struct {
 	slotRoot *safefs.Dir
 	slotPath string
 	moved    bool // the slot is the entry's old place in the root
+	filled   bool // from an aside
 }
 
 // inSlot returns where a change's entry lies while it is in the slot.

@@ -31,8 +31,11 @@ func (r *run) build() error {
 	if r.Donor != nil {
 		return nil
 	}
-	dirs := r.arrivals(func(c tree.Change) bool { return c.Twin == "" && c.After.IsDir() })
-	if err := r.each(slices.Collect(dirs), makeDir); err != nil {
+	if r.Aside != nil {
+		r.takeBack()
+	}
+	isDir := func(c tree.Change) bool { return c.Twin == "" && c.After.IsDir() }
+	if err := r.each(slices.Collect(r.arrivals(isDir)), makeDir); err != nil {
 		return err
 	}
 	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return c.Twin == "" && !c.After.IsDir() && c.After.Shared == nil }), r.makeLeaf); err != nil {
@@ -45,15 +48,22 @@ func (r *run) build() error {
 		return err
 	}
 	// Last, since filling a directory moves its time and inherits its default ACL.
-	return r.inParallel(dirs, r.restore)
+	return r.inParallel(r.entries(isDir, true), r.restore)
 }
 
 // arrivals yields the wanted entries that have to be made. A twin has the path that it comes from.
 func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
+	return r.entries(wanted, false)
+}
+
+func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[arrival] {
 	return func(yield func(arrival) bool) {
 		for _, s := range r.swaps {
+			if s.moved || s.filled && !alsoFilled {
+				continue
+			}
 			for _, change := range s.changes {
-				if change.After != nil && !s.moved && wanted(change) && !yield(arrival{cmp.Or(change.Twin, change.Path), s.inSlot(change), change.After}) {
+				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(change.Twin, change.Path), s.inSlot(change), change.After}) {
 					return
 				}
 			}

@@ -21,10 +21,11 @@ func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cu
 			return tree.ReasonDeleted
 		}
 	case c.After == nil && slices.Contains(l.Outputs, c.Before.Seen.Inode):
+		c.Before.Busy = true
 	case c.Before.Torn:
 		return "is being written"
 	case (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen:
-		if !c.Before.Equivalent(c.After) {
+		if c.Before.Busy = true; !c.Before.Equivalent(c.After) {
 			return "was changed"
 		}
 	case c.Before.IsFile() && !c.InPlace():
@@ -39,8 +40,8 @@ func inUse(c candidate, lower *safefs.Cursor) string {
 		return ""
 	}
 	defer file.Close()
-	switch {
-	case !file.OpenElsewhere():
+	switch c.Before.Busy = file.OpenElsewhere(); {
+	case !c.Before.Busy:
 	case c.edited() && file.HasWriter():
 		return tree.ReasonOpen
 	case file.Locked():

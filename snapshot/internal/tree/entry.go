@@ -20,6 +20,7 @@ type Entry struct {
 	Foreign bool    `cbor:"11,keyasint,omitempty"` // this user could not make it again
 	Hashed  bool    `cbor:"-"`                     // Content is filled in
 	Torn    bool    `cbor:"-"`                     // it changed while it was being read
+	Busy    bool    `cbor:"-"`                     // another program may have it open
 	Atime   Time    `cbor:"4,keyasint"`
 	Mtime   Time    `cbor:"5,keyasint"`
 	Content Content `cbor:"6,keyasint,omitempty"`
