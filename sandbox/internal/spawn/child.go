@@ -10,16 +10,43 @@ import (
 // failure is what a child that gives up writes to its parent.
 type failure struct{ step, errno uint32 }
 
-// forkAndRun returns only in the parent. The child has one thread and a copy of
-// a runtime that believes it has many, so it must not allocate, grow its stack
-// or be signalled: it makes raw system calls from prepared steps, and no more.
+// vfork returns the child's PID, 0 in the child, or an errno below zero.
+func vfork() (result int)
+
+//go:linkname enterSyscall runtime.entersyscall
+func enterSyscall()
+
+//go:linkname exitSyscall runtime.exitsyscall
+func exitSyscall()
+
+// forkAndWait lets the runtime go on while a child that shares memory holds this thread up.
 //
+//go:nosplit
+//go:norace
+func forkAndWait(flags uintptr, steps []step, report uintptr) (pid uintptr, errno syscall.Errno) {
+	enterSyscall()
+	pid, errno = forkAndRun(flags, steps, report)
+	exitSyscall()
+	return pid, errno
+}
+
+// forkAndRun returns only in the parent, and at once, since a child that shares
+// memory overwrites its frame. The child has one thread and a runtime that believes
+// it has many, so it must not allocate, grow its stack or be signalled: it makes
+// raw system calls from prepared steps, and no more.
+//
+//go:noinline
 //go:nosplit
 //go:norace
 //go:nocheckptr
 func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno syscall.Errno) {
-	pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
-	if errno != 0 || pid != 0 {
+	if flags == unix.CLONE_VFORK {
+		if result := vfork(); result < 0 {
+			return 0, syscall.Errno(-result)
+		} else if result > 0 {
+			return uintptr(result), 0
+		}
+	} else if pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); errno != 0 || pid != 0 {
 		return pid, errno
 	}
 	result := failure{step: uint32(len(steps)), errno: uint32(unix.ENOENT)}

@@ -80,7 +80,8 @@ func (p *Program) texts(list []string) []uintptr {
 	return pointers
 }
 
-// Fork starts the child with the given CLONE_ flags. Call Outcome next.
+// Fork starts the child with the given CLONE_ flags. With CLONE_VFORK alone, the child
+// shares this process's memory, and must exec. Call Outcome next.
 func (p *Program) Fork(flags uintptr) (int, error) {
 	defer p.pinned.Unpin()
 	defer func() { _ = unix.Close(p.report) }()
@@ -96,7 +97,7 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
 		return 0, errors.Join(err, unix.Close(p.outcome))
 	}
-	pid, errno := forkAndRun(flags, p.steps, uintptr(p.report))
+	pid, errno := forkAndWait(flags, p.steps, uintptr(p.report))
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // it worked a moment ago
 	if errno != 0 {
 		_ = unix.Close(p.outcome)

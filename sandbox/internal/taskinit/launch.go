@@ -146,7 +146,13 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	}
 	program.ResetSignals(spec.Ignored)
 	program.Exec(searchPath(spec), spec.Argv, spec.Env)
-	if p.pid, p.exited, err = t.children.fork(program, 0); err != nil {
+	// Copying init's memory would take a tenth of a command's time. But a terminal's
+	// leader never execs, and a memory limit must not reach init.
+	var flags uintptr
+	if files.terminal < 0 && len(files.doors) == 0 {
+		flags = unix.CLONE_VFORK
+	}
+	if p.pid, p.exited, err = t.children.fork(program, flags); err != nil {
 		return nil, fmt.Errorf("cannot start a process: %w", err)
 	}
 	return program, nil

@@ -14,10 +14,13 @@ type reaper struct {
 	mu      sync.Mutex
 	waiting map[int]chan unix.WaitStatus
 	forked  chan struct{}
+	// A fork can return after its child has ended, so while any is under way, all ends are kept.
+	forking int
+	early   map[int]unix.WaitStatus
 }
 
 func startReaper() *reaper {
-	r := &reaper{waiting: map[int]chan unix.WaitStatus{}, forked: make(chan struct{}, 1)}
+	r := &reaper{waiting: map[int]chan unix.WaitStatus{}, early: map[int]unix.WaitStatus{}, forked: make(chan struct{}, 1)}
 	go r.reap()
 	return r
 }
@@ -35,6 +38,8 @@ func (r *reaper) reap() {
 			delete(r.waiting, pid)
 		} else if exited != nil && len(exited) == 0 {
 			exited <- status
+		} else if pid > 0 && r.forking > 0 && !status.Stopped() {
+			r.early[pid] = status
 		}
 		r.mu.Unlock()
 	}
@@ -42,15 +47,27 @@ func (r *reaper) reap() {
 
 func (r *reaper) fork(program *spawn.Program, flags uintptr) (int, <-chan unix.WaitStatus, error) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.forking++
+	r.mu.Unlock()
 	pid, err := program.Fork(flags)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status, ended := r.early[pid]
+	if r.forking--; r.forking == 0 {
+		clear(r.early)
+	}
 	if err != nil {
 		return 0, nil, err
 	}
-	r.waiting[pid] = make(chan unix.WaitStatus, 2) // a stop, and the end
+	exited := make(chan unix.WaitStatus, 2) // a stop, and the end
+	if ended {
+		exited <- status
+	} else {
+		r.waiting[pid] = exited
+	}
 	select {
 	case r.forked <- struct{}{}:
 	default:
 	}
-	return pid, r.waiting[pid], nil
+	return pid, exited, nil
 }
