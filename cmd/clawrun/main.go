@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"clawrun/internal/cli"
+	"clawrun/internal/shell"
 )
 
-func main() { os.Exit(cli.Clawrun(os.Args[0], os.Args[1:], nil)) }
+func main() { os.Exit(shell.Main(os.Args[0], os.Args[1:])) }

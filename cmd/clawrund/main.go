@@ -8,19 +8,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/cli"
+	"clawrun/internal/client"
 	"clawrun/internal/daemon"
 	"clawrun/internal/scripted"
+	"clawrun/internal/shell"
 	"clawrun/internal/tools"
 	"clawrun/sandbox"
 )
 
 func main() {
 	tools.Run()
+	client.RunLingering()
 	sandbox.RunHelper()
 	scripted.RunHelper()
 	daemon.RunHelper()
-	if len(os.Args) > 1 && os.Args[1] == cli.HeavyArgument {
-		os.Exit(cli.Clawrun(os.Args[1], os.Args[2:], heavy))
+	if len(os.Args) > 1 && os.Args[1] == shell.HeavyArgument {
+		os.Exit(cli.Clawrun(os.Args[2:], heavy))
 	}
 
 	root := &cobra.Command{

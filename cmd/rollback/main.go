@@ -7,4 +7,4 @@ import (
 	"clawrun/internal/cli"
 )
 
-func main() { os.Exit(cli.Rollback(os.Args[1:])) }
+func main() { os.Exit(cli.Rollback(os.Args[0], os.Args[1:])) }

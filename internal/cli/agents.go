@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"clawrun/internal/display"
 	"clawrun/internal/hook"
 	"clawrun/internal/safefs"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 	"clawrun/profiles"
 )
@@ -33,9 +33,6 @@ type Heavy struct {
 	Test     func(daemon client.Client, agent []string, keep bool) (wire.Trial, error)
 }
 
-// HeavyArgument comes first when clawrund is to act as clawrun.
-const HeavyArgument = "clawrun"
-
 // Setup is the options of that verb.
 type Setup struct {
 	Agent string
@@ -50,11 +47,7 @@ func (a *app) heavyVerb(verb *cobra.Command, run func(daemon client.Client) erro
 		if a.heavy != nil {
 			return run(daemon)
 		}
-		self, err := os.Executable()
-		if clawrund := filepath.Join(filepath.Dir(self), "clawrund"); err == nil {
-			err = syscall.Exec(clawrund, append([]string{clawrund, HeavyArgument}, os.Args[1:]...), os.Environ())
-		}
-		return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
+		return shell.ExecHeavy(os.Args[1:])
 	})
 }
 
@@ -84,7 +77,7 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes, and make none")
 	flags.StringArrayVar(&named, "root", nil, "record `DIR` as a project; can be repeated (default: this git checkout)")
 	return a.heavyVerb(verb, func(daemon client.Client) error {
-		here, _ := surroundings(daemon) // it needs no project
+		here, _ := shell.Surroundings(daemon) // it needs no project
 		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove {
 			named = []string{found}
 		}
@@ -120,8 +113,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			fmt.Fprint(a.out, text)
 			return err
 		}
-		here, _ := surroundings(daemon) // it needs no project
-		workspace, _, _ := chooseWorkspace(here, "")
+		here, _ := shell.Surroundings(daemon) // it needs no project
+		workspace, _, _ := shell.ChooseWorkspace(here, "")
 		findings := a.heavy.Doctor(daemon, workspace)
 		if slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Verdict == wire.Faulty }) {
 			a.status = exitUnmet
@@ -143,10 +136,10 @@ func (a *app) mcpCommand() *cobra.Command {
 	named := verb.Flags().String("workspace", "", "the `DIR` that commands may change (default: as for a command run here)")
 	profile := verb.Flags().String("profile", "", "the `NAME` or file of what commands may reach")
 	return a.heavyVerb(verb, func(daemon client.Client) error {
-		start, err := surroundings(daemon)
+		start, err := shell.Surroundings(daemon)
 		var own string
 		if err = cmp.Or(refuseEmpty(verb, "workspace", "profile"), err); err == nil {
-			own, _, err = chooseWorkspace(start, *named)
+			own, _, err = shell.ChooseWorkspace(start, *named)
 		}
 		if err != nil {
 			return err
@@ -155,7 +148,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if !filepath.IsAbs(dir) {
 				dir = filepath.Join(cmp.Or(own, start.Dir), dir)
 			}
-			here, workspace := surroundingsAt(daemon, dir), own
+			here, workspace := shell.SurroundingsAt(daemon, dir), own
 			if !safefs.Within(here.Dir, own) || own == "" {
 				if workspace, _ = here.Find(); !slices.Contains(here.Roots, workspace) {
 					return wire.Run{}, fmt.Errorf("%s is in no workspace of this server's (%s); name a directory in one, or have the user start it with --workspace DIR",
@@ -165,20 +158,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if problem := here.Unwritable(here.Dir); problem != "" {
 				return wire.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
 			}
-			return standIn(daemon, here, workspace, *profile)
+			return shell.StandIn(daemon, here, workspace, *profile)
 		}, func() (wire.Run, error) { return browsingAs(daemon, own, *profile) })
 	})
-}
-
-// asCommand is what a hook rewrites a command to. It takes no flag, since Codex lets it out of its own sandbox unasked.
-func (a *app) asCommand(root *cobra.Command) *cobra.Command {
-	verb := &cobra.Command{Use: "as SESSION LINE", Short: "Run a line of bash as part of an agent's session", Hidden: true, DisableFlagParsing: true}
-	verb.RunE = func(_ *cobra.Command, args []string) (err error) {
-		if len(args) != 2 {
-			return misused(root, "as takes a session and a line")
-		}
-		a.status, err = (&runOptions{session: args[0]}).run(root.Flags(), []string{"bash", "-c", "--", args[1]}, true)
-		return err
-	}
-	return verb
 }

@@ -11,13 +11,14 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/display"
 	"clawrun/internal/risk"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 	"clawrun/profiles"
 )
 
 // ownPolicy returns that of the user's profile, which says what is rebuildable and what incites.
 func ownPolicy(daemon client.Client) (profiles.Policy, error) {
-	profile, err := profiles.Library(daemon.Home.Profiles()).Load(chosenProfile(""))
+	profile, err := profiles.Library(daemon.Home.Profiles()).Load(shell.ChosenProfile(""))
 	return profile.Policy, err
 }
 
@@ -50,7 +51,7 @@ Exit status: 0 nothing was found; 1 something was; 125 failure.`,
 			return a.printJSON(report)
 		}
 		for _, file := range report.Unreadable {
-			say(fmt.Sprintf("left out %s (%s); mend that, or audit a sound copy by its name", file.File, file.Reason))
+			shell.Say(fmt.Sprintf("left out %s (%s); mend that, or audit a sound copy by its name", file.File, file.Reason))
 		}
 		a.page()
 		a.printAudit(report)

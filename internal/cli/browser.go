@@ -13,6 +13,7 @@ import (
 	"clawrun/browser/call"
 	"clawrun/internal/client"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -91,18 +92,18 @@ func (a *app) browserVerb(verb *cobra.Command, request *call.Request, show func(
 		if err != nil {
 			return err
 		} else if answer.State != nil {
-			say(answer.State.Notes...)
+			shell.Say(answer.State.Notes...)
 		}
 		return show(answer)
 	})
 }
 
 func browsingAs(daemon client.Client, workspace, profile string) (wire.Run, error) {
-	here, _ := surroundings(daemon) // it needs no project
-	own := ownSession(daemon, "", here)
+	here, _ := shell.Surroundings(daemon) // it needs no project
+	own := shell.OwnSession(daemon, "", here)
 	here.Pinned = own.Workspace
-	as, err := standIn(daemon, here, workspace, profile)
-	applySession(&as, own)
+	as, err := shell.StandIn(daemon, here, workspace, profile)
+	shell.ApplySession(&as, own)
 	return as, err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"clawrun/browser/call"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 )
 
 // fieldsFlag gathers those of one of the tools' flags.
@@ -80,7 +81,7 @@ func (a *app) printResult(result *call.Result, picture string) error {
 		result.Values = append(result.Values, call.Value{Name: "file", Value: picture, Source: "--output"})
 	}
 	if result.Reason == call.ConfirmationRequired {
-		a.status = exitHeld
+		a.status = shell.ExitHeld
 	} else if result.Status == call.Blocked {
 		a.status = exitUnmet
 	}

@@ -7,26 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
 var changeColours = map[string]colour{"added": green, "deleted": red, "modified": yellow, "renamed": cyan}
-
-func changeName(change wire.Change) string {
-	name := display.Word(change.Path)
-	if change.Type == "directory" {
-		name += "/"
-	}
-	if change.From != "" {
-		name = display.Word(change.From) + name[len(display.Word(change.Path)):] + " -> " + name
-	}
-	return name
-}
-
-func changeLine(change wire.Change) string {
-	return fmt.Sprintf("  %-8s  %s", change.Change, changeName(change))
-}
 
 // group is the changes of one kind below a directory, or a single one.
 type group struct {
@@ -81,9 +66,9 @@ func groupAt(stats []wire.FileStat, depth int) []group {
 
 func (g group) name() string {
 	if g.count == 1 {
-		return changeName(g.Change)
+		return shell.ChangeName(g.Change)
 	}
-	return fmt.Sprintf("%s (%d paths)", changeName(g.Change), g.count)
+	return fmt.Sprintf("%s (%d paths)", shell.ChangeName(g.Change), g.count)
 }
 
 func (a *app) printRest(groups []group, rest, total int, how string) {

@@ -1,5 +1,4 @@
-// Package cli is the flags and the printing of clawrun and rollback. It must stay
-// light: every command that an agent runs pays for what it links.
+// Package cli is the flags and the printing of the verbs. It must stay light, since hooks are among them.
 package cli
 
 import (
@@ -13,20 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
-	"clawrun/internal/errand"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
-// Exit statuses other than a command's own.
+// Exit statuses of the verbs that check something.
 const (
-	exitConflict = 1
-	exitDamaged  = 1
-	exitUnmet    = 1
-	exitUsage    = 2
-	exitHeld     = 75
-	exitDenied   = 77
-	exitTimedOut = 124
-	exitFailed   = 125
+	exitDamaged = 1
+	exitUnmet   = 1
 )
 
 // app is one run of a program.
@@ -44,40 +37,23 @@ type app struct {
 	endPager func()
 }
 
-func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: exitFailed} }
+func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: shell.ExitFailed} }
 
-// Clawrun runs the program clawrun, under any name, and returns its exit status. heavy is nil but in clawrund.
-func Clawrun(name string, args []string, heavy *Heavy) int {
-	client.RunLingering()
-	errand.RunHelper()
-	a, options := newApp(), &runOptions{}
-	a.heavy = heavy
-	root := rootCommand(options)
-	var code int
-	var err error
-	if argv, is := asShell(name, args); is {
-		code, err = options.run(root.Flags(), argv, true)
-	} else if a.takesVerb(root, args) {
-		return a.execute(root, args)
-	} else {
-		code, err = options.parseAndRun(root.Flags(), args)
+// Clawrun serves what may be one of clawrun's verbs, and returns the exit status. heavy is nil but in clawrund.
+func Clawrun(args []string, heavy *Heavy) int {
+	a, root := newApp(), rootCommand()
+	if a.heavy = heavy; !a.takesVerb(root, args) {
+		return shell.Run(args)
 	}
-	if err != nil {
-		return a.report(err)
-	}
-	return code
+	return a.execute(root, args)
 }
 
-// takesVerb reports whether args are for cobra. A command to run does not pay for making the verbs.
+// takesVerb reports whether args are for cobra, and not a script or a line.
 func (a *app) takesVerb(root *cobra.Command, args []string) bool {
-	switch {
-	case len(args) == 0:
+	if len(args) == 0 {
 		return false
-	case args[0] == "--help", args[0] == "--version", slices.Equal(args, []string{"-h"}):
-	case strings.HasPrefix(args[0], "-"):
-		return false
-	case slices.Contains([]string{"rollback", "undo", "redo"}, args[0]):
-		a.misuse = exitUsage
+	} else if slices.Contains([]string{"rollback", "undo", "redo"}, args[0]) {
+		a.misuse = shell.ExitUsage
 	}
 	a.addVerbs(root)
 	return args[0] == "help" || args[0] == "completion" || strings.HasPrefix(args[0], "-") || strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) ||
@@ -88,15 +64,19 @@ func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
 		a.approveCommand(), a.rejectCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
-		a.browserCommand(), a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(), a.asCommand(root),
+		a.browserCommand(), a.setupCommand(), a.doctorCommand(), a.hookCommand(), a.mcpCommand(),
 		a.auditCommand(), a.timelineCommand(), a.testCommand())
 	return root
 }
 
 // Rollback runs the program rollback, and returns its exit status.
-func Rollback(args []string) int {
+func Rollback(name string, args []string) int {
+	client.RunLingering()
+	if name == shell.VerbsName {
+		return Clawrun(args, nil)
+	}
 	a := newApp()
-	a.misuse = exitUsage
+	a.misuse = shell.ExitUsage
 	root := a.rollbackCommand()
 	root.Version = Version()
 	return a.execute(root, args)
@@ -104,7 +84,7 @@ func Rollback(args []string) int {
 
 // Programs describes clawrun and rollback, for their manuals.
 func Programs() []*cobra.Command {
-	return []*cobra.Command{newApp().addVerbs(rootCommand(&runOptions{})), newApp().rollbackCommand()}
+	return []*cobra.Command{newApp().addVerbs(rootCommand()), newApp().rollbackCommand()}
 }
 
 func (a *app) execute(root *cobra.Command, args []string) int {
@@ -122,7 +102,6 @@ func misused(verb *cobra.Command, format string, args ...any) error {
 	return wire.Fail(wire.Misused, "%s; see `%s --help`", fmt.Sprintf(format, args...), verb.CommandPath())
 }
 
-// report is the one place where an error becomes words and an exit status.
 func (a *app) report(err error) int {
 	failure := wire.AsFailure(err)
 	if a.json {
@@ -131,23 +110,7 @@ func (a *app) report(err error) int {
 		}{failure})
 	}
 	_ = a.out.Flush()
-	say(failure.Message)
-	announce(failure.Notice)
-	switch failure.Kind {
-	case wire.Misused:
-		return a.misuse
-	case wire.UnknownID, wire.Expired:
-		return exitUsage
-	case wire.Conflicts:
-		sayConflicts(failure)
-		return exitConflict
-	case wire.Denied:
-		return exitDenied
-	case wire.Held:
-		return exitHeld
-	default:
-		return exitFailed
-	}
+	return shell.Report(err, a.misuse)
 }
 
 func (a *app) printJSON(value any) error {
@@ -196,7 +159,7 @@ func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wi
 	}
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		daemon, err := client.New()
-		if daemon.Inside = insideSandbox(); err != nil && !daemon.Inside {
+		if daemon.Inside = shell.InsideSandbox(); err != nil && !daemon.Inside {
 			return err
 		}
 		var ref wire.Ref
@@ -211,6 +174,6 @@ func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wi
 // ask makes a request, and passes on what the daemon has to say besides.
 func (a *app) ask(daemon client.Client, request wire.Request) (wire.Reply, error) {
 	reply, err := daemon.Ask(request, nil)
-	say(reply.Notes...)
+	shell.Say(reply.Notes...)
 	return reply, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/client"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 	"clawrun/profiles"
 )
@@ -21,7 +22,7 @@ func fromHistory(word func(wire.Operation) string) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
 		daemon, _ := client.New() // a failure leaves nothing to offer
-		daemon.Inside = insideSandbox()
+		daemon.Inside = shell.InsideSandbox()
 		reply, _ := daemon.Ask(wire.Request{Log: &wire.Log{Limit: most}}, nil)
 		for _, op := range reply.Operations {
 			if own := word(op); own != "" && own == display.Harmless(own) && strings.HasPrefix(own, prefix) && !slices.Contains(args, own) {

@@ -23,14 +23,6 @@ func (a *app) approveCommand() *cobra.Command {
 	})
 }
 
-func announce(notice *wire.Notice) {
-	if notice == nil {
-		return
-	} else if err := client.Announce(notice); err != nil {
-		say(err.Error())
-	}
-}
-
 func (a *app) rejectCommand() *cobra.Command {
 	reject := &cobra.Command{Use: "reject OP", Short: "Discard a held operation"}
 	return a.verb(reject, true, func(daemon client.Client, ref wire.Ref) error {

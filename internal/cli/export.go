@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -14,7 +15,7 @@ func (a *app) exportCommand() *cobra.Command {
 			_, err := a.out.Write(part.Output)
 			return err
 		})
-		say(reply.Notes...)
+		shell.Say(reply.Notes...)
 		return err
 	})
 }

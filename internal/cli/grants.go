@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/display"
 	"clawrun/internal/safefs"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -21,13 +22,13 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 	var named string
 	verb.Flags().StringVar(&named, "workspace", "", "the workspace's `DIR` (default: as for a command)")
 	return a.verb(verb, false, func(daemon client.Client, _ wire.Ref) error {
-		here, err := surroundings(daemon)
+		here, err := shell.Surroundings(daemon)
 		if err != nil {
 			return err
 		}
 		g := granting{here: here, profiles: daemon.Home.Profiles(), args: verb.Flags().Args()}
 		var unsuitable string
-		if g.workspace, unsuitable, err = chooseWorkspace(here, named); err != nil {
+		if g.workspace, unsuitable, err = shell.ChooseWorkspace(here, named); err != nil {
 			return err
 		}
 		if all, _ := verb.Flags().GetBool("all"); g.workspace == "" && !all {

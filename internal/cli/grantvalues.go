@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
 	"clawrun/profiles"
@@ -164,7 +165,7 @@ func (g granting) check(grant *wire.Grant, read, write bool) error {
 
 // isUnseen reports whether commands cannot read a path as it is.
 func (g granting) isUnseen(named, resolved string, fileType uint32) (bool, error) {
-	profile, err := profiles.Library(g.profiles).Load(chosenProfile(""))
+	profile, err := profiles.Library(g.profiles).Load(shell.ChosenProfile(""))
 	if err == nil {
 		profile, err = profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile))
 	}

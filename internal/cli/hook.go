@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/hook"
 	"clawrun/internal/safefs"
 	"clawrun/internal/session"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -45,10 +46,10 @@ Exit status: 0 go on; 2 the tool call is refused, or could not be recorded.`,
 		}
 		// Elsewhere, 2 would erase the user's prompt, or keep the agent from stopping.
 		if a.status = exitBlocked; event.Moment() == hook.Prompt || event.Moment() == hook.TurnOver {
-			a.status = exitFailed
+			a.status = shell.ExitFailed
 		}
-		say(err.Error())
-		announce(wire.AsFailure(err).Notice)
+		shell.Say(err.Error())
+		shell.Announce(wire.AsFailure(err).Notice)
 		return nil
 	}
 	return verb
@@ -64,9 +65,9 @@ type hooked struct {
 }
 
 func (a *app) answerHook(event hook.Event) (err error) {
-	if insideSandbox() && agentIsInside() {
+	if shell.InsideSandbox() && agentIsInside() {
 		return nil // all that it does belongs to the running operation
-	} else if insideSandbox() {
+	} else if shell.InsideSandbox() {
 		return fmt.Errorf("the agent runs its hooks through clawrun too, where they cannot record its edits; "+
 			"unset CLAUDE_CODE_SHELL_PREFIX, or take clawrun's bash off its PATH, and run `clawrun setup %s`", event.Agent)
 	}
@@ -122,7 +123,7 @@ func agentIsInside() bool {
 // beginRun keeps the session's workspace, since an agent's directory follows its commands.
 func (h *hooked) beginRun() error {
 	const longestRequest, kept = 2000, 30 * 24 * time.Hour
-	here := surroundingsAt(h.daemon, h.Dir)
+	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	if here.Pinned = h.session.Workspace; h.Agent == hook.OpenClaw || h.Agent == hook.OpenCode {
 		here.Pinned = "" // theirs does not, and one session may be given another
 	}
@@ -151,10 +152,10 @@ func (h *hooked) tellOfTool() (err error) {
 	if h.session.Run == "" || tool.Output == "" && (h.Moment() != hook.BeforeTool || h.Use() == hook.Shell || h.Use() == hook.OwnMCP) {
 		return nil
 	}
-	here := surroundingsAt(h.daemon, h.Dir)
+	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	here.Pinned, tool.Input = h.session.Workspace, session.Key(h.Call())
-	if tool.As, err = standIn(h.daemon, here, "", ""); err == nil {
-		applySession(&tool.As, h.session)
+	if tool.As, err = shell.StandIn(h.daemon, here, "", ""); err == nil {
+		shell.ApplySession(&tool.As, h.session)
 		_, err = h.ask(h.daemon, wire.Request{Tool: &tool})
 	}
 	return err
@@ -170,12 +171,12 @@ func (h *hooked) shellTool() error {
 	}
 	// Agents fall back to the user's own shell without a word.
 	switch {
-	case h.Shell != nil && !isSelf(*h.Shell):
+	case h.Shell != nil && !shell.IsSelf(*h.Shell):
 		return fmt.Errorf("the command did not run, since the agent's shell is no longer clawrun; the user can run `clawrun setup %s`, and restart it", h.Agent)
-	case h.Agent == hook.OpenClaw, h.Agent == hook.OpenCode, h.IsPatch(), h.Agent == hook.Claude && isSelf(cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL"))):
+	case h.Agent == hook.OpenClaw, h.Agent == hook.OpenCode, h.IsPatch(), h.Agent == hook.Claude && shell.IsSelf(cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL"))):
 		return nil
 	}
-	self, err := os.Executable()
+	self, err := shell.Program()
 	if err != nil || h.Line() == "" {
 		return cmp.Or(err, errors.New("the command did not run, since the hook's input has no line; check that this clawrun knows this release of the agent"))
 	}
@@ -206,16 +207,16 @@ func (h *hooked) fileTool() error {
 	if len(edit.Paths) == 0 {
 		return nil
 	}
-	here := surroundingsAt(h.daemon, h.Dir)
+	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	// A file in a recorded root belongs to that, wherever the agent stands.
 	if here.Pinned = h.session.Workspace; safefs.WithinAny(safefs.Resolve(edit.Paths[0], safefs.FileType).Path, here.Roots) {
 		here.Dir = filepath.Dir(safefs.Resolve(edit.Paths[0], safefs.FileType).Path)
 	}
 	var err error
-	if edit.As, err = standIn(h.daemon, here, "", ""); err != nil {
+	if edit.As, err = shell.StandIn(h.daemon, here, "", ""); err != nil {
 		return err
 	}
-	applySession(&edit.As, h.session)
+	shell.ApplySession(&edit.As, h.session)
 	edit.Step = map[hook.Moment]wire.EditStep{hook.BeforeTool: wire.EditBegins, hook.AfterTool: wire.EditDone, hook.ToolFailed: wire.EditFailed}[h.Moment()]
 	if h.Use() == hook.Reads {
 		edit.Step = wire.EditReads

@@ -15,6 +15,7 @@ import (
 	"clawrun/internal/display"
 	"clawrun/internal/safefs"
 	"clawrun/internal/settings"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (a *app) logCommand() *cobra.Command {
 			a.page()
 			a.printLog(reply.Operations, "")
 		case onTerminal():
-			say("no operations to list")
+			shell.Say("no operations to list")
 		}
 		return err
 	})

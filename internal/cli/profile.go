@@ -12,17 +12,9 @@ import (
 
 	"clawrun/internal/display"
 	"clawrun/internal/home"
+	"clawrun/internal/shell"
 	"clawrun/profiles"
 )
-
-// chosenProfile returns the flag's or the variable's, with a path made absolute.
-func chosenProfile(flag string) string {
-	reference := cmp.Or(flag, os.Getenv("CLAWRUN_PROFILE"), profiles.Default)
-	if absolute, err := filepath.Abs(reference); err == nil && profiles.IsFile(reference) {
-		return absolute
-	}
-	return reference
-}
 
 func (a *app) profileCommand() *cobra.Command {
 	group := &cobra.Command{
@@ -41,7 +33,7 @@ func (a *app) profileCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return run(profiles.Library(state.Profiles()), chosenProfile(append(args, "")[0]))
+			return run(profiles.Library(state.Profiles()), shell.ChosenProfile(append(args, "")[0]))
 		}})
 	}
 	add("list", "List the built-in profiles and your own", 0, 0, a.listProfiles)
@@ -87,12 +79,12 @@ func (a *app) showProfile(library profiles.Library, reference string) error {
 
 func (a *app) checkProfile(library profiles.Library, reference string) error {
 	if _, err := os.Lstat(reference); err == nil && !profiles.IsFile(reference) {
-		reference = chosenProfile("./" + reference)
+		reference = shell.ChosenProfile("./" + reference)
 	}
 	_, err := library.Load(reference)
 	if err == nil && filepath.Base(reference) == profiles.WorkspaceFile {
 		var base profiles.Profile
-		if base, err = library.Load(chosenProfile("")); err == nil {
+		if base, err = library.Load(shell.ChosenProfile("")); err == nil {
 			_, err = base.Tighten(reference)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"clawrun/internal/client"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -63,7 +64,7 @@ touched; 2 bad usage, or an unknown or expired ID; 77 not for a command to do; 1
 		if err := refuseEmpty(rollback, "into"); err != nil {
 			return err
 		}
-		if o.Into != "" && !insideSandbox() {
+		if o.Into != "" && !shell.InsideSandbox() {
 			tidy, err := o.prepareInto(daemon)
 			defer tidy()
 			if err != nil {
@@ -80,7 +81,7 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 	if dir := o.Into; os.Mkdir(dir, 0o777) == nil {
 		tidy = func() { _ = syscall.Rmdir(dir) }
 	}
-	here, _ := surroundings(daemon) // it may be the workspace that was deleted
+	here, _ := shell.Surroundings(daemon) // it may be the workspace that was deleted
 	dir, problem := here.Check(o.Into)
 	if problem != "" {
 		err = wire.Fail(wire.Misused, "%q %s; give --into a directory, or a new name in one", o.Into, problem)
@@ -107,16 +108,16 @@ func (a *app) stepCommand(verb *cobra.Command, selection func() wire.Selection) 
 	named := verb.Flags().String("workspace", "", "the `DIR` to do it in (default: as for a command run here)")
 	return a.verbAnywhere(verb, false, func(daemon client.Client, _ wire.Ref) error {
 		o.Select, o.Args = selection(), []string{""}
-		if insideSandbox() && *named != "" {
+		if shell.InsideSandbox() && *named != "" {
 			return misused(verb, "a command can undo only in its own workspace; leave --workspace out")
-		} else if insideSandbox() {
+		} else if shell.InsideSandbox() {
 			return a.rollBack(verb, daemon, o)
 		}
-		here, err := surroundings(daemon)
+		here, err := shell.Surroundings(daemon)
 		if err = cmp.Or(refuseEmpty(verb, "workspace"), err); err != nil {
 			return err
 		}
-		workspace, unsuitable, err := chooseWorkspace(here, *named)
+		workspace, unsuitable, err := shell.ChooseWorkspace(here, *named)
 		if err == nil && workspace == "" {
 			err = fmt.Errorf("%s %s; change to the project, or name it with --workspace", here.Dir, unsuitable)
 		}
@@ -145,9 +146,9 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 		a.printRolledBack(o, reply)
 	}
 	err = cmp.Or(err, a.out.Flush())
-	say(reply.Notes...)
+	shell.Say(reply.Notes...)
 	for _, rest := range result.NotUndone {
-		say("not undone: " + rest)
+		shell.Say("not undone: " + rest)
 	}
 	return err
 }

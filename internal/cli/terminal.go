@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/client"
+	"clawrun/internal/shell"
 )
 
 // colour is an SGR parameter.
@@ -72,7 +73,7 @@ func onTerminal() bool { return client.IsTerminal(int(os.Stdout.Fd())) }
 // page sends the rest of the output through the user's pager. An agent's command
 // gets none, since nobody would be there to quit it.
 func (a *app) page() {
-	if a.noPager || a.endPager != nil || !onTerminal() || insideSandbox() || os.Getenv("TERM") == "dumb" {
+	if a.noPager || a.endPager != nil || !onTerminal() || shell.InsideSandbox() || os.Getenv("TERM") == "dumb" {
 		return
 	}
 	line, named := os.LookupEnv("CLAWRUN_PAGER")

@@ -2,53 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
-
-// say writes clawrun's own lines to stderr.
-func say(lines ...string) {
-	var text strings.Builder
-	for _, line := range lines {
-		text.WriteString("clawrun: " + display.Harmless(strings.ReplaceAll(line, "\n", "; ")) + "\n")
-	}
-	if text.Len() > 0 {
-		fmt.Fprint(os.Stderr, text.String())
-	}
-}
-
-func sayConflicts(failure *wire.Failure) {
-	const most = 20
-	for _, conflict := range failure.Conflicts[:min(most, len(failure.Conflicts))] {
-		line := fmt.Sprintf("  %s: %s", display.Word(conflict.Path), conflict.Reason)
-		switch {
-		case conflict.InUse:
-			line += " (end that first; `clawrun ps` lists the jobs)"
-		case conflict.By != "":
-			line += " (last by operation " + conflict.By + ")"
-		case conflict.Later:
-			line += " (outside clawrun)"
-		}
-		say(line)
-	}
-	if len(failure.Conflicts) > most {
-		say(fmt.Sprintf("  and %d more, which --json lists", len(failure.Conflicts)-most))
-	}
-	width := 0
-	for i, remedy := range failure.Remedies {
-		if width = max(width, min(60, len(remedy.Command))); i == 0 {
-			say("ways forward:")
-		}
-	}
-	for _, remedy := range failure.Remedies {
-		say(fmt.Sprintf("  %-*s  # %s", width, remedy.Command, remedy.Effect))
-	}
-}
 
 func count(n int, noun string) string {
 	if n == 1 {

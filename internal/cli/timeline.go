@@ -10,6 +10,7 @@ import (
 
 	"clawrun/internal/client"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/profiles"
 )
 
@@ -50,8 +51,8 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		if of.Transcript != "" {
 			of.Policy, err = ownPolicy(daemon)
 		} else if of.Run == "" {
-			here, gone := surroundings(daemon)
-			of.Workspace, _, err = chooseWorkspace(here, "")
+			here, gone := shell.Surroundings(daemon)
+			of.Workspace, _, err = shell.ChooseWorkspace(here, "")
 			err = cmp.Or(gone, err)
 		}
 		var page bytes.Buffer

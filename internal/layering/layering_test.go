@@ -51,13 +51,14 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestClientsStayLight(t *testing.T) {
 	packages := dependencies(t)
-	for _, client := range []string{"clawrun/cmd/clawrun", "clawrun/cmd/rollback"} {
-		if !slices.Contains(packages[client], "clawrun/internal/cli") {
+	heavy := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"}
+	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, heavy...), "clawrun/cmd/rollback": heavy} {
+		if !slices.Contains(packages[client], "clawrun/internal/shell") {
 			t.Fatalf("%s was not listed", client)
 		}
 		for _, dependency := range packages[client] {
-			for _, heavy := range []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"} {
-				if strings.Contains(dependency, heavy) {
+			for _, name := range unwanted {
+				if strings.Contains(dependency, name) {
 					t.Errorf("%s links %s", client, dependency)
 				}
 			}

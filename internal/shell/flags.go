@@ -1,13 +1,11 @@
-package cli
+package shell
 
 import (
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"clawrun/internal/display"
@@ -21,44 +19,19 @@ type runOptions struct {
 	timeout                                        time.Duration
 }
 
-func rootCommand(options *runOptions) *cobra.Command {
-	root := &cobra.Command{
-		Use:     "clawrun",
-		Version: Version(),
-		Short:   "Run an agent's commands confined, and undo any of them",
-		Long: `Run a command with your processes, browser and secrets out of its reach, and
-keep what is needed to undo its changes to the workspace.
+// AddFlags adds those of a command, for the help text.
+func AddFlags(flags *pflag.FlagSet) { new(runOptions).bind(flags) }
 
-  clawrun [flags] -- CMD [ARG...]             a program
-  clawrun [flags] -c STRING [NAME [ARG...]]   a line for bash; bash's own flags pass through
-  clawrun [flags] FILE [ARG...]               a script
-  clawrun [flags]                             bash, on the terminal or on stdin
-
-The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
-125 (clawrun failed or was misused), 126 (cannot execute), 127 (not found).`,
-		Example: `  clawrun -- git clean -fdx
-  clawrun log
-  rollback 7f3a9c21d04e
-  clawrun setup claude`,
-	}
-	flags := root.Flags()
-	flags.StringVar(&options.workspace, "workspace", "", "the `DIR` that the command may change (default: the recorded root or the run's, else the nearest one upwards that holds .git, else this one)")
-	flags.StringVar(&options.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
-	flags.StringVar(&options.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
-	flags.StringVar(&options.intent, "intent", "", "`TEXT` that says why, kept with the operation")
-	flags.StringVar(&options.override, "override", "", "pass policy, but never the sandbox, for this `REASON`, which is recorded")
-	flags.BoolVar(&options.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
-	flags.BoolVar(&options.live, "live", false, "work on the real workspace instead of an overlay, as a watcher or a server needs to")
-	flags.DurationVar(&options.timeout, "timeout", 0, "kill the command and all that it started after this long")
-	return root
-}
-
-// Version is the tag or commit that go build found.
-func Version() string {
-	if build, known := debug.ReadBuildInfo(); known {
-		return build.Main.Version
-	}
-	return "unknown"
+func (o *runOptions) bind(flags *pflag.FlagSet) *pflag.FlagSet {
+	flags.StringVar(&o.workspace, "workspace", "", "the `DIR` that the command may change (default: the recorded root or the run's, else the nearest one upwards that holds .git, else this one)")
+	flags.StringVar(&o.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
+	flags.StringVar(&o.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
+	flags.StringVar(&o.intent, "intent", "", "`TEXT` that says why, kept with the operation")
+	flags.StringVar(&o.override, "override", "", "pass policy, but never the sandbox, for this `REASON`, which is recorded")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
+	flags.BoolVar(&o.live, "live", false, "work on the real workspace instead of an overlay, as a watcher or a server needs to")
+	flags.DurationVar(&o.timeout, "timeout", 0, "kill the command and all that it started after this long")
+	return flags
 }
 
 var bashLongOptions = []string{

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -18,45 +17,28 @@ import (
 	"clawrun/internal/display"
 	"clawrun/internal/hint"
 	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
 	"clawrun/sandbox/command"
 )
-
-// parseAndRun runs the command that args give, and returns its exit status.
-func (o *runOptions) parseAndRun(flags *pflag.FlagSet, args []string) (int, error) {
-	argv, viaBash, err := parseRun(flags, args)
-	if err != nil {
-		return 0, err
-	}
-	return o.run(flags, argv, viaBash)
-}
-
-// standIn returns a request with all that decides what a command may reach, and no command.
-func standIn(daemon client.Client, here workspace.Surroundings, named, profile string) (request wire.Run, err error) {
-	request = wire.Run{ID: wire.NewID(), Command: command.Spec{Dir: here.Dir, Env: os.Environ()}, Profile: chosenProfile(profile), Profiles: daemon.Home.Profiles()}
-	request.Workspace, _, err = chooseWorkspace(here, named)
-	return request, err
-}
 
 func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int, error) {
 	spec := command.Spec{Argv: argv}
 	if viaBash {
 		spec.Program = systemBash()
 	}
-	if insideSandbox() {
+	if InsideSandbox() {
 		return join(spec, flags)
 	}
 	daemon, err := client.New()
 	if err != nil {
 		return 0, err
 	}
-	here, err := surroundings(daemon)
+	here, err := Surroundings(daemon)
 	if err != nil {
 		return 0, err
 	}
-	own := ownSession(daemon, o.session, here)
+	own := OwnSession(daemon, o.session, here)
 	here.Pinned, spec.Dir = own.Workspace, here.Dir
-	request, err := standIn(daemon, here, o.workspace, o.profile)
+	request, err := StandIn(daemon, here, o.workspace, o.profile)
 	if err != nil {
 		return 0, err
 	}
@@ -65,9 +47,9 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	if request.Override = strings.TrimSpace(o.override); request.Override == "" && flags.Changed("override") {
 		return 0, wire.Fail(wire.Misused, "--override takes your reason, which is kept in the record; give one")
 	}
-	applySession(&request, own)
+	ApplySession(&request, own)
 	// The link may be out of the command's sight.
-	if isSelf(os.Getenv("SHELL")) {
+	if IsSelf(os.Getenv("SHELL")) {
 		_ = os.Setenv("SHELL", systemBash())
 	}
 
@@ -75,7 +57,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 		return 0, err
 	}
 	reply, lastErrors, err := daemon.Run(request, showProgress)
-	say(reply.Notes...)
+	Say(reply.Notes...)
 	// The command itself may have removed the file, as `git clean` would.
 	if _, missing := os.Lstat(o.opIDFile); errors.Is(missing, fs.ErrNotExist) {
 		err = cmp.Or(err, o.writeID(request.ID))
@@ -92,7 +74,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)
 		}
 		if line != "" {
-			say(line)
+			Say(line)
 		}
 	}
 	o.tell(reply.Ran.Operation, reply.Changes)
@@ -100,31 +82,6 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 		return exitTimedOut, nil
 	}
 	return reply.Ran.Code, nil
-}
-
-func surroundings(daemon client.Client) (workspace.Surroundings, error) {
-	dir, err := syscall.Getwd()
-	if err != nil {
-		err = fmt.Errorf("the current directory is gone (%w); change to one that exists", err)
-	}
-	return surroundingsAt(daemon, dir), err
-}
-
-func surroundingsAt(daemon client.Client, dir string) workspace.Surroundings {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return workspace.Surroundings{Dir: dir, Home: os.Getenv("HOME"), Path: os.Getenv("PATH"), State: string(daemon.Home), Roots: workspace.ReadRoots(daemon.Home.Roots())}
-}
-
-// chooseWorkspace returns the workspace, or "" and what the current directory is instead.
-func chooseWorkspace(here workspace.Surroundings, flag string) (dir, unsuitable string, err error) {
-	if named := cmp.Or(flag, os.Getenv("CLAWRUN_WORKSPACE")); named != "" {
-		dir, err = here.Named(named)
-		return dir, "", err
-	}
-	dir, unsuitable = here.Find()
-	return dir, unsuitable, nil
 }
 
 func (o *runOptions) writeID(id string) error {
@@ -140,12 +97,12 @@ func (o *runOptions) writeID(id string) error {
 func (o *runOptions) tell(op wire.Operation, changes []wire.Change) {
 	switch {
 	case o.dryRun:
-		say(fmt.Sprintf("dry run, nothing was kept: %v", op.Summary))
+		Say(fmt.Sprintf("dry run, nothing was kept: %v", op.Summary))
 		for _, change := range changes {
-			say(changeLine(change))
+			Say(ChangeLine(change))
 		}
 	case op.Summary != wire.Summary{} && client.IsTerminal(2):
-		say(undoLine(op))
+		Say(undoLine(op))
 	}
 }
 
@@ -155,7 +112,7 @@ func undoLine(op wire.Operation) string {
 
 // showProgress says what cannot wait for the command's end.
 func showProgress(reply wire.Reply, rawTerminal bool) {
-	announce(reply.Notice)
+	Announce(reply.Notice)
 	lines := reply.Notes
 	if len(reply.Operations) > 0 && client.IsTerminal(2) {
 		lines = append(lines, undoLine(reply.Operations[0]))
@@ -164,20 +121,10 @@ func showProgress(reply wire.Reply, rawTerminal bool) {
 		if rawTerminal {
 			time.Sleep(5 * time.Millisecond) // the command's own output comes first
 		}
-		if say(line); rawTerminal && client.IsTerminal(2) {
+		if Say(line); rawTerminal && client.IsTerminal(2) {
 			fmt.Fprint(os.Stderr, "\r")
 		}
 	}
-}
-
-// insideSandbox does not rest on the variable alone, which can leak out of a
-// sandbox: only a task has this init as its first process.
-func insideSandbox() bool {
-	if os.Getenv("CLAWRUN_OP") == "" {
-		return false
-	}
-	first, _ := os.ReadFile("/proc/1/cmdline")
-	return string(first) == command.InitPath+"\x00"
 }
 
 // join runs a command as part of the operation that is already running.
@@ -196,7 +143,7 @@ func join(spec command.Spec, flags *pflag.FlagSet) (int, error) {
 	if err == nil || errors.Is(err, exec.ErrDot) {
 		err = syscall.Exec(program, spec.Argv, os.Environ())
 	}
-	say(fmt.Sprintf("cannot run %q: %v", spec.Argv[0], err))
+	Say(fmt.Sprintf("cannot run %q: %v", spec.Argv[0], err))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return 127, nil
 	}

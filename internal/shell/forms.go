@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"cmp"
@@ -7,11 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"clawrun/internal/client"
-	"clawrun/internal/session"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
 )
 
 // asShell returns bash's command line if the program was called by a shell's name.
@@ -52,8 +47,19 @@ func systemBash() string {
 	return "bash"
 }
 
-func isSelf(program string) bool {
-	own, err := os.Stat("/proc/self/exe")
+// Program returns the path of clawrun, also in the programs beside it that serve its verbs.
+func Program() (string, error) {
+	self, err := os.Executable()
+	if name := filepath.Base(self); name == "rollback" || name == "clawrund" {
+		self = filepath.Join(filepath.Dir(self), "clawrun")
+	}
+	return self, err
+}
+
+// IsSelf reports whether a path leads to clawrun.
+func IsSelf(program string) bool {
+	self, _ := Program() // without it, nothing is found
+	own, err := os.Stat(self)
 	other, otherErr := os.Stat(program)
 	return err == nil && otherErr == nil && os.SameFile(own, other)
 }
@@ -68,28 +74,4 @@ func snapshotDir(argv []string) string {
 		return ""
 	}
 	return dir
-}
-
-// ownSession returns the session of the command at hand. A run that has none gets one, which pins its workspace.
-func ownSession(daemon client.Client, named string, here workspace.Surroundings) session.Session {
-	sessions, run := session.Dir(daemon.Home.Sessions()), os.Getenv(wire.RunVariable)
-	if named = cmp.Or(named, os.Getenv(session.Variable), os.Getenv("CLAUDE_CODE_SESSION_ID")); named != "" {
-		if found := sessions.Load(named); found.Run != "" {
-			return found
-		}
-	}
-	if run == "" {
-		return session.Session{}
-	}
-	found := sessions.Load(session.OfRun(run))
-	if found.Workspace == "" {
-		found.Workspace, _ = here.Find()
-		_ = sessions.Save(session.OfRun(run), found) // the command says so if the directory cannot be written
-	}
-	return found
-}
-
-func applySession(request *wire.Run, s session.Session) {
-	request.Request, request.Words, request.Background = s.Request, cmp.Or(s.Words, s.Request), s.Background
-	request.Run = cmp.Or(os.Getenv(wire.RunVariable), s.Run)
 }

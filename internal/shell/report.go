@@ -1,0 +1,108 @@
+package shell
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"clawrun/internal/client"
+	"clawrun/internal/display"
+	"clawrun/internal/wire"
+)
+
+// Exit statuses other than a command's own.
+const (
+	exitConflict = 1
+	ExitUsage    = 2
+	ExitHeld     = 75
+	exitDenied   = 77
+	exitTimedOut = 124
+	ExitFailed   = 125
+)
+
+// Report is the one place where an error becomes words and an exit status. misuse is that for bad usage.
+func Report(err error, misuse int) int {
+	failure := wire.AsFailure(err)
+	Say(failure.Message)
+	Announce(failure.Notice)
+	switch failure.Kind {
+	case wire.Misused:
+		return misuse
+	case wire.UnknownID, wire.Expired:
+		return ExitUsage
+	case wire.Conflicts:
+		sayConflicts(failure)
+		return exitConflict
+	case wire.Denied:
+		return exitDenied
+	case wire.Held:
+		return ExitHeld
+	default:
+		return ExitFailed
+	}
+}
+
+// Say writes clawrun's own lines to stderr.
+func Say(lines ...string) {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString("clawrun: " + display.Harmless(strings.ReplaceAll(line, "\n", "; ")) + "\n")
+	}
+	if text.Len() > 0 {
+		fmt.Fprint(os.Stderr, text.String())
+	}
+}
+
+func sayConflicts(failure *wire.Failure) {
+	const most = 20
+	for _, conflict := range failure.Conflicts[:min(most, len(failure.Conflicts))] {
+		line := fmt.Sprintf("  %s: %s", display.Word(conflict.Path), conflict.Reason)
+		switch {
+		case conflict.InUse:
+			line += " (end that first; `clawrun ps` lists the jobs)"
+		case conflict.By != "":
+			line += " (last by operation " + conflict.By + ")"
+		case conflict.Later:
+			line += " (outside clawrun)"
+		}
+		Say(line)
+	}
+	if len(failure.Conflicts) > most {
+		Say(fmt.Sprintf("  and %d more, which --json lists", len(failure.Conflicts)-most))
+	}
+	width := 0
+	for i, remedy := range failure.Remedies {
+		if width = max(width, min(60, len(remedy.Command))); i == 0 {
+			Say("ways forward:")
+		}
+	}
+	for _, remedy := range failure.Remedies {
+		Say(fmt.Sprintf("  %-*s  # %s", width, remedy.Command, remedy.Effect))
+	}
+}
+
+// Announce tells the user that an operation waits for them, if one does.
+func Announce(notice *wire.Notice) {
+	if notice == nil {
+		return
+	} else if err := client.Announce(notice); err != nil {
+		Say(err.Error())
+	}
+}
+
+// ChangeName returns the path of a change, with the old one of a rename.
+func ChangeName(change wire.Change) string {
+	name := display.Word(change.Path)
+	if change.Type == "directory" {
+		name += "/"
+	}
+	if change.From != "" {
+		name = display.Word(change.From) + name[len(display.Word(change.Path)):] + " -> " + name
+	}
+	return name
+}
+
+// ChangeLine is one line of a list of changes.
+func ChangeLine(change wire.Change) string {
+	return fmt.Sprintf("  %-8s  %s", change.Change, ChangeName(change))
+}

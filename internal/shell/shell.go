@@ -1,0 +1,84 @@
+// Package shell is clawrun when it runs a command. It must stay light, since every
+// command pays for what it links, and so it leaves the verbs to another program.
+package shell
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"clawrun/internal/client"
+	"clawrun/internal/errand"
+)
+
+// VerbsName is the name under which the program rollback serves all of clawrun's verbs.
+const VerbsName = "clawrun-verbs"
+
+// HeavyArgument comes first when clawrund is to serve them.
+const HeavyArgument = "clawrun"
+
+// Main is the program clawrun, under any name, and returns its exit status.
+func Main(name string, args []string) int {
+	client.RunLingering()
+	errand.RunHelper()
+	if argv, is := asShell(name, args); is {
+		options := &runOptions{}
+		return status(options.run(options.bind(newFlagSet()), argv, true))
+	}
+	switch {
+	case len(args) > 0 && args[0] == "as":
+		// A hook rewrites a command to this. It takes no flag, since Codex lets it out of its own sandbox unasked.
+		if len(args) != 3 {
+			return status(0, misusedRun("as takes a session and a line"))
+		}
+		options := &runOptions{session: args[1]}
+		return status(options.run(options.bind(newFlagSet()), []string{"bash", "-c", "--", args[2]}, true))
+	case mayBeVerb(args):
+		self, _ := os.Executable() // without it, neither is found
+		_ = syscall.Exec(filepath.Join(filepath.Dir(self), "rollback"), append([]string{VerbsName}, args...), os.Environ())
+		return status(0, ExecHeavy(args))
+	default:
+		return Run(args)
+	}
+}
+
+func mayBeVerb(args []string) bool {
+	if len(args) == 0 {
+		return false
+	}
+	return args[0] == "--help" || args[0] == "--version" || slices.Equal(args, []string{"-h"}) || !strings.ContainsAny(args[0], "-+./ \t\n")
+}
+
+// ExecHeavy has clawrund serve a verb. It returns only if that fails.
+func ExecHeavy(args []string) error {
+	self, err := os.Executable()
+	if clawrund := filepath.Join(filepath.Dir(self), "clawrund"); err == nil {
+		err = syscall.Exec(clawrund, append([]string{clawrund, HeavyArgument}, args...), os.Environ())
+	}
+	return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
+}
+
+// Run runs the command that args give, and returns its exit status.
+func Run(args []string) int {
+	options := &runOptions{}
+	flags := options.bind(newFlagSet())
+	argv, viaBash, err := parseRun(flags, args)
+	if err != nil {
+		return status(0, err)
+	}
+	return status(options.run(flags, argv, viaBash))
+}
+
+func newFlagSet() *pflag.FlagSet { return pflag.NewFlagSet("clawrun", pflag.ContinueOnError) }
+
+func status(code int, err error) int {
+	if err != nil {
+		return Report(err, ExitFailed)
+	}
+	return code
+}
