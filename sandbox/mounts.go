@@ -9,7 +9,6 @@ import (
 	"clawrun/internal/ipc"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
-	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/internal/view"
 )
 
@@ -37,7 +36,7 @@ func (m *madeMounts) close() { ipc.CloseAll(m.fds) }
 // makeMounts makes what the command alone will have: its overlays or, if it has none, an empty token.
 func (p *Process) makeMounts() error {
 	source := "source=" + protocol.MountSource(p.id)
-	err := thread.WithOwnMounts(func() error {
+	err := p.slot.task.views.WithHostMounts(func() error {
 		for _, overlay := range p.work.Overlays {
 			renames := "redirect_dir=on"
 			if overlay.UserXattr {

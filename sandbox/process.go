@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,21 +84,22 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 	s := p.slot
 	doors, err := s.limit(&spec, p.id, p.work.Live != nil)
 	own := slices.Concat(p.made.fds, doors)
+	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
+		spec.Setenv("TMPDIR", "/tmp")
+	}
+	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.places, Doors: len(doors), Live: p.work.Live != nil, Alone: p.work.Alone}
+	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
 	var ends [2]int
-	if err == nil {
+	if err = cmp.Or(err, encodeErr); err == nil {
 		ends, err = ipc.Pair()
 	}
 	if err != nil {
 		ipc.CloseAll(own)
 		return err
 	}
-	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
-		spec.Setenv("TMPDIR", "/tmp")
-	}
 	p.init, p.started = ipc.NewConn[protocol.Order, protocol.Report](ends[0]), time.Now()
 	if err = s.task.init.Send(protocol.Setup{}, ends[1]); err == nil {
-		launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.places, Doors: len(doors), Live: p.work.Live != nil, Alone: p.work.Alone}
-		err = p.init.Send(protocol.Order{Launch: launch}, slices.Concat([]int{s.view.Namespace}, own, passed)...)
+		err = p.init.SendFrame(order, slices.Concat([]int{s.view.Namespace}, own, passed)...)
 	}
 	ipc.CloseAll(append(own, ends[1]))
 	var report protocol.Report

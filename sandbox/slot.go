@@ -35,6 +35,7 @@ func (t *Task) newSlot(spec Spec, below mountsBelow) (*Slot, error) {
 // Release ends the use of the task, and tidies up without making the caller wait.
 func (s *Slot) Release() {
 	s.task.runtime.ending.Go(func() {
+		time.Sleep(time.Millisecond) // the caller gets its answer first
 		if s.group != nil {
 			s.group.Remove()
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/tree"
@@ -67,5 +68,8 @@ func (s *Store) removeLayer(name string, parts ...part) {
 		_ = s.layers.RemoveAll(name)
 		return
 	}
-	s.cleaning.Go(func() { _ = s.layers.RemoveAll(name) })
+	s.cleaning.Go(func() {
+		time.Sleep(time.Millisecond) // the caller gets its answer first
+		_ = s.layers.RemoveAll(name)
+	})
 }

@@ -54,12 +54,16 @@ func (c Client) dial() (*conn, error) {
 
 // send hands the request to a running daemon. After ErrNotRunning it was not read.
 func (c Client) send(request wire.Request, fds []int) (*conn, error) {
+	request.Version = wire.Version
+	frame, err := ipc.Encode(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach clawrund: %w", err)
+	}
 	daemon, err := c.dial()
 	if err != nil {
 		return nil, err
 	}
-	request.Version = wire.Version
-	sendErr := daemon.Send(request, fds...)
+	sendErr := daemon.SendFrame(frame, fds...)
 	if sendErr != nil && !errors.Is(sendErr, unix.EPIPE) && !errors.Is(sendErr, unix.ECONNRESET) {
 		daemon.Close()
 		return nil, fmt.Errorf("cannot reach clawrund: %w", sendErr)

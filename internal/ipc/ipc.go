@@ -76,16 +76,32 @@ func (c *Conn[Out, In]) Peer() (peer *unix.Ucred, err error) {
 // SetDeadline bounds every send and receive; the zero time lifts the bound.
 func (c *Conn[Out, In]) SetDeadline(deadline time.Time) { _ = c.file.SetDeadline(deadline) }
 
+// Frame is a message that is ready to send.
+type Frame[Out any] []byte
+
+// Encode prepares a message, for a sender that would keep its receiver waiting otherwise.
+func Encode[Out any](message Out) (Frame[Out], error) {
+	body, err := encoding.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	if len(body) > maxFrame {
+		return nil, fmt.Errorf("a message of %d bytes is too large to send", len(body))
+	}
+	return append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...), nil
+}
+
 // Send writes one message, with copies of fds.
 func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
-	body, err := encoding.Marshal(message)
+	frame, err := Encode(message)
 	if err != nil {
 		return err
 	}
-	if len(body) > maxFrame {
-		return fmt.Errorf("a message of %d bytes is too large to send", len(body))
-	}
-	frame := append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
+	return c.SendFrame(frame, fds...)
+}
+
+// SendFrame is Send for a message that has been encoded.
+func (c *Conn[Out, In]) SendFrame(frame Frame[Out], fds ...int) (err error) {
 	var rights []byte
 	if len(fds) > 0 {
 		rights = unix.UnixRights(fds...)

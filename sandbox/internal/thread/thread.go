@@ -35,6 +35,31 @@ func WithOwnMounts(work func() error) error {
 	})
 }
 
+// Mounter is a thread that stays in its copy of the mount namespace, since making one takes longer than a mount.
+type Mounter chan func()
+
+// StartMounter copies the mounts as they are now. Close the channel to end it.
+func StartMounter() (Mounter, error) {
+	m, started := make(Mounter), make(chan error, 2)
+	go func() {
+		started <- WithOwnMounts(func() error {
+			started <- nil
+			for work := range m {
+				work()
+			}
+			return nil
+		})
+	}()
+	return m, <-started
+}
+
+// Do calls work on the thread, which work must leave as it is.
+func (m Mounter) Do(work func() error) error {
+	done := make(chan error, 1)
+	m <- func() { done <- work() }
+	return <-done
+}
+
 // InNetwork is Run in a network namespace. Sockets made there stay in it.
 func InNetwork(namespace int, work func() error) error {
 	return Run(func() error {

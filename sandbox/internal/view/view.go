@@ -51,6 +51,8 @@ type Keeper struct {
 	files  reach.Files
 	table  *table
 	survey *survey
+
+	mounter mounter
 }
 
 // View is one built view.
@@ -139,7 +141,8 @@ func (k *Keeper) Tend() {
 	for v := range k.inUse {
 		v.refresh()
 	}
-	if mounts, err := k.host.Mounts.current(); err == nil && k.current != nil && mounts != k.table &&
+	mounts, err := k.host.Mounts.current()
+	if k.mounter.dropUnless(mounts); err == nil && k.current != nil && mounts != k.table &&
 		slices.ContainsFunc(k.current.plan.Pieces, func(p piece) bool { return p.Mount != 0 && !mounts.has(p.Mount) }) {
 		k.drop()
 	}
@@ -149,6 +152,7 @@ func (k *Keeper) Tend() {
 func (k *Keeper) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	k.mounter.dropUnless(nil)
 	k.drop()
 }
 
