@@ -105,7 +105,7 @@ $(TOOLS)/peers/node_modules:
 bench:
 	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat
 	$(MAKE) $(TOOLS)/peers/node_modules
-	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(BENCH)' -benchtime 1x -timeout 60m ./internal/e2e
+	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/operation
 
 # With the flags of the build, so that the two share what they compile. The

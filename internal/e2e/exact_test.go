@@ -174,6 +174,12 @@ func withGoTree(t testing.TB) machine {
 	return m
 }
 
+// awaitTidying returns when the daemon has let go of what was removed, and only its blobs are left.
+func (m machine) awaitTidying(t testing.TB) {
+	t.Helper()
+	m.run(t, "timeout", "120", "sh", "-c", `while [ -n "$(ls "$CLAWRUN_HOME/store/layers")" ]; do sleep 0.1; done`)
+}
+
 func TestGoTreeComesBackFromUnderHalfItsSize(t *testing.T) {
 	m := withGoTree(t)
 	before := m.tree(t)
@@ -190,6 +196,7 @@ func TestGoTreeComesBackFromUnderHalfItsSize(t *testing.T) {
 	if left := m.run(t, "ls", "-A"); left != "" {
 		t.Fatalf("rm left %s", left)
 	}
+	m.awaitTidying(t)
 	if stored := diskUsage(t, m, m.state()); stored >= size/2 {
 		t.Errorf("the state directory takes %d bytes for %d bytes of files", stored, size)
 	}

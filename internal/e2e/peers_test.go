@@ -71,13 +71,16 @@ func BenchmarkGoTree(b *testing.B) {
 		syscall.Sync()
 		return m.timed(b, program, args...)
 	}
-	sideBySide(b, 3, []string{"rm", "bare-rm", "rollback", "git-checkout", "restic-restore"}, func() []float64 {
+	sideBySide(b, 3, []string{"rm", "bare-rm", "rollback-at-once", "rollback-later", "git-checkout", "restic-restore"}, func() []float64 {
 		m.run(b, "sh", "-c", `clawrun stop; chmod -R u+rwX "$CLAWRUN_HOME"; rm -rf "$CLAWRUN_HOME"; clawrun -- true`) // so that all is compressed anew
 		removal := settled("clawrun", "--", "sh", "-c", removeAll)
-		stored = diskUsage(b, m, m.state()+"/store/blobs")
-		rollback, bare, checkout := settled("clawrun", "undo"), settled("sh", "-c", removeAll), settled("sh", "-c", shadowGit+" checkout -q -- .")
+		atOnce := m.timed(b, "clawrun", "undo")
+		m.confined(b, "sh", "-c", removeAll)
+		m.awaitTidying(b)
+		stored = diskUsage(b, m, m.state()+"/store")
+		later, bare, checkout := settled("clawrun", "undo"), settled("sh", "-c", removeAll), settled("sh", "-c", shadowGit+" checkout -q -- .")
 		m.run(b, "sh", "-c", removeAll)
-		return []float64{removal, bare, rollback, checkout, settled("sh", "-c", restic+" restore latest --target .")}
+		return []float64{removal, bare, atOnce, later, checkout, settled("sh", "-c", restic+" restore latest --target .")}
 	})
 	b.ReportMetric(float64(diskUsage(b, m, ".")>>20), "tree-MiB")
 	b.ReportMetric(float64(stored>>20), "store-MiB")
