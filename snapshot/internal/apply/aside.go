@@ -36,16 +36,8 @@ func SetAside(scratch *safefs.Dir, changes []tree.Change) *Aside {
 		}
 		a.slots[changes[i].Path] = i
 		// A program may still be in one of the directories, and its writes must fail.
-		for old, change := range a.entries(i) {
-			if !change.Before.IsDir() {
-				continue
-			}
-			dir, err := cursor.Open(old, unix.S_IFDIR)
-			if err != nil {
-				return nil
-			}
-			err = dir.Chmod(0)
-			if dir.Close(); err != nil {
+		for _, old := range slices.Backward(a.entries(i, name)) {
+			if old.entry.IsDir() && lock(cursor, old.scratch) != nil {
 				return nil
 			}
 		}
@@ -53,56 +45,69 @@ func SetAside(scratch *safefs.Dir, changes []tree.Change) *Aside {
 	return a
 }
 
-// entries yields what lies in a slot, with its path in the scratch directory, deepest first.
-func (a *Aside) entries(slot int) func(yield func(string, tree.Change) bool) {
-	s := swap{changes: a.changes[slot:tree.Subtree(a.changes, slot)], slotPath: strconv.Itoa(slot)}
-	return func(yield func(string, tree.Change) bool) {
-		for _, change := range slices.Backward(s.changes) {
-			if change.Before != nil && !yield(s.inSlot(change), change) {
-				return
-			}
+func lock(cursor *safefs.Cursor, path string) error {
+	dir, err := cursor.Open(path, unix.S_IFDIR)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Chmod(0)
+}
+
+// entries lists what lies in a slot, as it would under the given name.
+func (a *Aside) entries(slot int, name string) []arrival {
+	s := swap{changes: a.changes[slot:tree.Subtree(a.changes, slot)], slotPath: name}
+	found := make([]arrival, 0, len(s.changes))
+	for _, change := range s.changes {
+		if change.Before != nil {
+			found = append(found, arrival{change.Path, s.inSlot(change), change.Before})
 		}
 	}
+	return found
 }
 
 // takeBack fills the slots that it can from the aside. Their directories' attributes are left to set.
-func (r *run) takeBack() {
+func (r *run) takeBack() error {
 	for i, s := range r.swaps {
-		if slot, has := r.Aside.slots[s.changes[0].Path]; has && !s.moved && r.Aside.holds(slot, s) {
-			r.swaps[i].filled = r.Aside.scratch.Move(strconv.Itoa(slot), r.Scratch, s.slotPath) == nil
+		slot, has := r.Aside.slots[s.changes[0].Path]
+		if !has || s.moved {
+			continue
+		}
+		old := r.Aside.entries(slot, s.slotPath)
+		if !slices.EqualFunc(old, slices.DeleteFunc(slices.Clone(s.changes), func(c tree.Change) bool { return c.After == nil }), isWanted) ||
+			r.Aside.scratch.Move(strconv.Itoa(slot), r.Scratch, s.slotPath) != nil {
+			continue
+		}
+		changed := r.inParallel(slices.Values(old), func(parent *safefs.Dir, name string, entry *tree.Entry) error {
+			return checkAside(parent, name, entry, entry == old[0].entry)
+		})
+		if r.swaps[i].filled = changed == nil; changed != nil {
+			if err := r.Scratch.Move(s.slotPath, r.Aside.scratch, strconv.Itoa(slot)); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// holds reports whether a slot has exactly a swap's new entries, untouched since they were saved.
-func (a *Aside) holds(slot int, s swap) bool {
-	cursor := a.scratch.Cursor()
-	defer cursor.Close()
-	wanted := slices.DeleteFunc(slices.Clone(s.changes), func(c tree.Change) bool { return c.After == nil })
-	for old, change := range a.entries(slot) {
-		if len(wanted) == 0 {
-			return false
-		}
-		had, want := change.Before, wanted[len(wanted)-1]
-		if wanted = wanted[:len(wanted)-1]; want.Path != change.Path || want.Twin != "" || want.After.Shared != nil ||
-			!had.Equivalent(want.After) || had.Mtime != want.After.Mtime || !slices.Equal(had.Content.Holes(), want.After.Content.Holes()) {
-			return false
-		}
-		parent, name, err := cursor.Parent(old)
-		if err != nil {
-			return false
-		}
-		stat, err := parent.Stat(name)
-		if had.IsDir() {
-			stat.Mode = had.Mode
-		}
-		// The rename has moved the change time of a slot's own entry, and SetAside that of a directory.
-		if err != nil || !had.Unchanged(&stat) || !had.IsDir() && (stat.Nlink > 1 || old != name && !had.Untouched(&stat)) {
-			return false
-		}
-		if atime := want.After.Atime; !had.IsDir() && (stat.Atim.Sec != atime.Sec || stat.Atim.Nsec != atime.Nsec) {
-			tree.RestoreAccessTime(parent, name, want.After)
-		}
+func isWanted(old arrival, change tree.Change) bool {
+	had, want := old.entry, change.After
+	return old.path == change.Path && change.Twin == "" && want.Shared == nil && had.Equivalent(want) &&
+		had.Mtime == want.Mtime && had.Atime == want.Atime && slices.Equal(had.Content.Holes(), want.Content.Holes())
+}
+
+// checkAside fails unless an entry is untouched since it was saved. A rename has moved
+// the change time of the top one, and SetAside that of each directory.
+func checkAside(parent *safefs.Dir, name string, entry *tree.Entry, top bool) error {
+	stat, err := parent.Stat(name)
+	if entry.IsDir() {
+		stat.Mode = entry.Mode
 	}
-	return len(wanted) == 0
+	if err != nil || !entry.Unchanged(&stat) || !entry.IsDir() && (stat.Nlink > 1 || !top && !entry.Untouched(&stat)) {
+		return changedMeanwhile(name)
+	}
+	if !entry.IsDir() && (stat.Atim.Sec != entry.Atime.Sec || stat.Atim.Nsec != entry.Atime.Nsec) {
+		tree.RestoreAccessTime(parent, name, entry)
+	}
+	return nil
 }

@@ -32,7 +32,9 @@ func (r *run) build() error {
 		return nil
 	}
 	if r.Aside != nil {
-		r.takeBack()
+		if err := r.takeBack(); err != nil {
+			return err
+		}
 	}
 	isDir := func(c tree.Change) bool { return c.Twin == "" && c.After.IsDir() }
 	if err := r.each(slices.Collect(r.arrivals(isDir)), makeDir); err != nil {

@@ -20,9 +20,15 @@ func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 	r := rebase{Draft: d, cursor: cursor, changes: changes, found: make([]*Entry, len(changes)), remaining: changes[:0]}
 	hashing := NewCapture(nil)
 	var err error
+	leaf := "" // the last path that is no directory now, and so has nothing below it
 	for i, change := range changes {
+		if leaf != "" && Below(change.Path, leaf) {
+			continue
+		}
 		if r.found[i], err = d.at(cursor, change.Path); err != nil {
 			break
+		} else if !r.found[i].IsDir() {
+			leaf = change.Path
 		}
 		if (sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After)) && !d.Changed(change.Path) {
 			hashing.Add(cursor, change.Path, r.found[i])
