@@ -63,6 +63,7 @@ func (t *Task) ociSpec() (*specs.Spec, error) {
 		Mounts:  mounts,
 		Process: &specs.Process{
 			Args: []string{protocol.Init}, Cwd: "/", NoNewPrivileges: true,
+			Env:          []string{"GOMAXPROCS=1"}, // waking a second thread takes longer than init's work
 			User:         specs.User{GID: uint32(os.Getgid())},
 			Capabilities: &specs.LinuxCapabilities{Bounding: initCapabilities, Permitted: initCapabilities, Effective: initCapabilities},
 		},

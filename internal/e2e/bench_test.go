@@ -34,6 +34,13 @@ func (m machine) timed(b *testing.B, program string, args ...string) float64 {
 	return timed(b, m.command(program, args...))
 }
 
+// timedAlone first lets the previous program's clean-up end, which goes on after its exit.
+func (m machine) timedAlone(b *testing.B, program string, args ...string) float64 {
+	b.Helper()
+	time.Sleep(15 * time.Millisecond)
+	return m.timed(b, program, args...)
+}
+
 func timed(b *testing.B, command *exec.Cmd) float64 {
 	b.Helper()
 	started := time.Now()
@@ -71,8 +78,8 @@ func BenchmarkWarmTrue(b *testing.B) {
 	m := newMachine(b)
 	sideBySide(b, 500, []string{"clawrun", "bwrap"}, func() []float64 {
 		return []float64{
-			m.timed(b, "clawrun", "--", "true"),
-			m.timed(b, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true"),
+			m.timedAlone(b, "clawrun", "--", "true"),
+			m.timedAlone(b, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true"),
 		}
 	})
 }

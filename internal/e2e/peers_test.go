@@ -49,15 +49,16 @@ func BenchmarkOneFileEdit(b *testing.B) {
 		m := withFiles(b, count).withPeers(b)
 		machines = append(machines, m)
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			sideBySide(b, 5, []string{"clawrun", "git", "restic"}, func() []float64 {
-				return []float64{m.timed(b, "clawrun", "--", "sh", "-c", edit), m.timed(b, "sh", "-c", edit+"; "+shadowAll), m.timed(b, "sh", "-c", edit+"; "+restic+" backup .")}
+			sideBySide(b, 5, []string{"restic"}, func() []float64 { return []float64{m.timed(b, "sh", "-c", edit+"; "+restic+" backup .")} })
+			sideBySide(b, 30, []string{"clawrun", "git"}, func() []float64 {
+				return []float64{m.timedAlone(b, "clawrun", "--", "sh", "-c", edit), m.timedAlone(b, "sh", "-c", edit+"; "+shadowAll)}
 			})
 		})
 	}
 	b.Run("flat", func(b *testing.B) {
 		sideBySide(b, 200, []string{"150000-files", "1000-files", "15000-files"}, func() (times []float64) {
 			for _, m := range machines {
-				times = append(times, m.timed(b, "clawrun", "--", "sh", "-c", edit))
+				times = append(times, m.timedAlone(b, "clawrun", "--", "sh", "-c", edit))
 			}
 			return times
 		})
