@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"clawrun/internal/wire"
@@ -87,12 +86,15 @@ func (m machine) timeOnHistory(b *testing.B, work, oldest string) float64 {
 func (m machine) measured(b *testing.B, name, program string, args ...string) {
 	b.Helper()
 	m.run(b, "clawrun", "stop")
-	client := m.command(program, args...)
-	b.ReportMetric(timed(b, client)/1000, name+"-s")
+	// A child of this process would count this one's memory as its own peak.
+	b.ReportMetric(m.timed(b, "time", append([]string{"-f", "VmHWM: %M", "-o", "../client", program}, args...)...)/1000, name+"-s")
 	daemon := decode[wire.Status](b, m.run(b, "clawrun", "status", "--json")).Daemon.PID
-	status := m.run(b, "cat", fmt.Sprintf("/proc/%d/status", daemon))
-	kibibytes, _ := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(status)[1], 10, 64)
-	b.ReportMetric(float64(kibibytes+client.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, name+"-MB")
+	var total float64
+	for _, file := range []string{"../client", fmt.Sprintf("/proc/%d/status", daemon)} {
+		kibibytes, _ := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(m.run(b, "cat", file))[1], 64)
+		total += kibibytes * 1024 / 1e6
+	}
+	b.ReportMetric(total, name+"-MB")
 }
 
 func BenchmarkMemory(b *testing.B) {
