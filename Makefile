@@ -91,8 +91,9 @@ test-tools: build manual agents $(HUSKY) $(WEB)
 
 test: TESTFLAGS := -short -parallel 3 -timeout 12m
 soak: TESTFLAGS := -timeout 60m
+soak: PACKAGES := mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs
 test soak: build
-	sh testdata/packages.sh
+	sh testdata/packages.sh $(PACKAGES)
 	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
 
 fuzz:
@@ -103,7 +104,7 @@ $(TOOLS)/peers/node_modules:
 	npm install --silent --no-audit --no-fund --prefix $(@D) $(PEER_PACKAGES)
 
 bench:
-	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat
+	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time
 	$(MAKE) $(TOOLS)/peers/node_modules
 	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/operation

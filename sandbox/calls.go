@@ -109,6 +109,9 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	case supervisor.Link:
 		return recorder.Link(a.Source.Path, target)
 	case supervisor.Remove:
+		if slices.Contains(p.slot.below.dirs, target) {
+			return unix.EBUSY // the kernel would remove an empty subvolume
+		}
 		if err := recorder.Remove(target); err != nil || !safefs.WithinAny(target, p.work.Live.ReadOnly) {
 			return err
 		}

@@ -138,10 +138,12 @@ func (u *undoing) draftFor(p part) (d *rootDraft, err error) {
 			continue
 		}
 		if dir, err := u.root(outer); err == nil {
-			if inner, err := dir.OpenDir(path.Clean("./" + strings.TrimPrefix(p.root, outer))); err == nil || safefs.IsMissing(err) {
-				if root = outer; err == nil {
-					inner.Close()
-				}
+			inner, err := dir.OpenDir(path.Clean("./" + strings.TrimPrefix(p.root, outer)))
+			if safefs.IsMissing(err) || err == nil && inner.SameVolume(&dir.Node) {
+				root = outer
+			}
+			if err == nil {
+				inner.Close()
 			}
 		}
 	}

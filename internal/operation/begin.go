@@ -122,7 +122,7 @@ func (c *execution) begin() (err error) {
 	case asked && notLive != nil:
 		return wire.Fail(wire.Denied, "the command did not run, since %v", notLive)
 	case mountsBelow && notLive != nil:
-		return fmt.Errorf("there is a mount inside the workspace, so a command can run only live, but %w", notLive)
+		return fmt.Errorf("there is a mount or a Btrfs subvolume inside the workspace, so a command can run only live, but %w", notLive)
 	}
 	live := len(roots) > 0 && notLive == nil && (c.wantsLive(interactive) || asked || mountsBelow)
 	if interactive && !c.request.DryRun && mode.HookPrompt(spec) {

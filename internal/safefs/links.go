@@ -9,7 +9,7 @@ import (
 )
 
 // LinkedFiles walks the whole tree, and returns the paths of the entries that
-// have several names, by inode number. What it cannot read is not found.
+// have several names, by inode number. What it cannot read, or has other numbers, is not found.
 func (d *Dir) LinkedFiles() map[uint64][]string {
 	found := map[uint64][]string{}
 	d.findLinked(".", found)
@@ -26,7 +26,9 @@ func (d *Dir) findLinked(dirPath string, found map[uint64][]string) {
 			found[stat.Ino] = append(found[stat.Ino], path.Join(dirPath, name))
 		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 			if child, err := d.OpenDir(name); err == nil {
-				child.findLinked(path.Join(dirPath, name), found)
+				if child.SameVolume(&d.Node) {
+					child.findLinked(path.Join(dirPath, name), found)
+				}
 				child.Close()
 			}
 		}

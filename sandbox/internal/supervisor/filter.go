@@ -45,12 +45,15 @@ func ifArgument(index uint32, then program, values ...uint32) program {
 // numbers are an architecture's for the calls that are refused.
 type numbers struct{ ioctl, socket, addKey, requestKey, keyctl uint32 }
 
+// subvolumeRequests are those of linux/btrfs.h that make a subvolume or snapshot, or destroy one.
+var subvolumeRequests = []uint32{0x50009401, 0x5000940e, 0x5000940f, 0x50009417, 0x50009418, 0x5000943f}
+
 // refusals closes the ways out that no namespace covers.
 func refusals(calls numbers) program {
 	absent := fail(unix.ENOSYS)
 	return slices.Concat(
-		// Typing into a terminal.
-		when(unix.BPF_JEQ, calls.ioctl, ifArgument(1, fail(unix.EPERM), unix.TIOCSTI, unix.TIOCLINUX)),
+		// Typing into a terminal, and changes that history would not see.
+		when(unix.BPF_JEQ, calls.ioctl, ifArgument(1, fail(unix.EPERM), append(subvolumeRequests, unix.TIOCSTI, unix.TIOCLINUX)...)),
 		// The hypervisor's sockets.
 		when(unix.BPF_JEQ, calls.socket, ifArgument(0, fail(unix.EAFNOSUPPORT), unix.AF_VSOCK)),
 		// The user's keys in the kernel.

@@ -42,7 +42,7 @@ func (r *run) buildLinked(linked []arrival) error {
 		if uint64(len(names)) >= inode.Links {
 			continue
 		}
-		if _, err := r.Kept.Stat(keptName(inode.Number)); err == nil {
+		if _, err := r.Kept.Stat(keptName(inode.Number)); err == nil && r.Kept.SameVolume(&r.Root.Node) {
 			r.links.wanted[inode.Number] = place{r.Kept, keptName(inode.Number)}
 		} else {
 			r.links.wanted[inode.Number] = place{}
@@ -110,7 +110,9 @@ func (r *run) search(dir *safefs.Dir, dirPath string) {
 				r.links.wanted[stat.Ino] = place{r.Root, path.Join(dirPath, name)}
 			}
 		} else if child, err := dir.OpenDir(name); err == nil {
-			r.search(child, path.Join(dirPath, name))
+			if child.SameVolume(&dir.Node) {
+				r.search(child, path.Join(dirPath, name))
+			}
 			child.Close()
 		}
 	}
@@ -139,7 +141,9 @@ func (r *run) settleLinks() {
 			}
 		}
 	}
-	for inode := range r.links.wanted {
-		_ = r.Kept.RemoveAll(keptName(inode))
+	for inode, at := range r.links.wanted {
+		if at.root == r.Kept {
+			_ = r.Kept.RemoveAll(keptName(inode))
+		}
 	}
 }
