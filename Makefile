@@ -65,8 +65,8 @@ install: build manual
 
 uninstall:
 	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(PREFIX)/bin/$(program)')
-	cd '$(DESTDIR)$(PREFIX)' && rm -f $(foreach name,clawrun rollback,share/man/man1/$(name).1 share/bash-completion/completions/$(name) \
-		share/zsh/site-functions/_$(name) share/fish/vendor_completions.d/$(name).fish) share/man/man1/clawrun-*.1
+	[ ! -d '$(DESTDIR)$(PREFIX)' ] || { cd '$(DESTDIR)$(PREFIX)' && rm -f $(foreach name,clawrun rollback,share/man/man1/$(name).1 share/bash-completion/completions/$(name) \
+		share/zsh/site-functions/_$(name) share/fish/vendor_completions.d/$(name).fish) share/man/man1/clawrun-*.1; }
 
 # runc has C in it, so another architecture needs its gcc. Go puts a cross build in a directory of its own.
 $(TOOLS)/runc-$(RUNC_VERSION)/%/runc:

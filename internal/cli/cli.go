@@ -43,9 +43,19 @@ func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: shell.
 func Clawrun(args []string, heavy *Heavy) int {
 	a, root := newApp(), rootCommand()
 	if a.heavy = heavy; !a.takesVerb(root, args) {
-		return shell.Run(args)
+		return a.runUnlessMisspelt(root, args)
 	}
 	return a.execute(root, args)
+}
+
+func (a *app) runUnlessMisspelt(root *cobra.Command, args []string) int {
+	const shortest = 4 // any shorter word is close to some verb
+	if root.SuggestionsMinimumDistance = 1; len(args) > 0 && len(args[0]) >= shortest {
+		if _, err := os.Stat(args[0]); err != nil && len(root.SuggestionsFor(args[0])) > 0 {
+			return a.report(misused(root, "%q is neither a verb nor a script here; did you mean %s? A program goes after --", args[0], strings.Join(root.SuggestionsFor(args[0]), " or ")))
+		}
+	}
+	return shell.Run(args)
 }
 
 // takesVerb reports whether args are for cobra, and not a script or a line.

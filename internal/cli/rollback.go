@@ -182,7 +182,7 @@ func (a *app) printRolledBack(o *rollbackOptions, reply wire.Reply) {
 	default:
 		fmt.Fprintln(a.out, cmp.Or(map[wire.Selection]string{
 			wire.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",
-			wire.LastRun:     "Nothing to undo: no changes of a run, which CLAWRUN_RUN names, stand in this workspace.",
+			wire.LastRun:     "Nothing to undo: no changes of an agent's run stand in this workspace. `clawrun undo` takes back a single command.",
 			wire.LastUndo:    "Nothing to redo: nothing has been rolled back here since the last command that changed something.",
 		}[o.Select], "Nothing to roll back: no such operation changed anything."))
 	}

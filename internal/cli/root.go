@@ -29,11 +29,18 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
   clawrun setup claude`,
 	}
 	shell.AddFlags(root.Flags())
+	root.Flags().Bool("version", false, "version for clawrun") // cobra would add -v, which is bash's
 	return root
 }
 
-// Version is the tag or commit that go build found.
+// packaged is set by `make dist`.
+var packaged string
+
+// Version is the package's, or else the tag or commit that go build found.
 func Version() string {
+	if packaged != "" {
+		return packaged
+	}
 	if build, known := debug.ReadBuildInfo(); known {
 		return build.Main.Version
 	}

@@ -49,13 +49,3 @@ type Act struct {
 	// Command is the simple command that does it, where that is known.
 	Command string
 }
-
-// Worst returns the first of the highest level, or the zero Act.
-func Worst(acts []Act) (worst Act) {
-	for _, act := range acts {
-		if act.Level.Rank() > worst.Level.Rank() {
-			worst = act
-		}
-	}
-	return worst
-}
