@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -13,6 +14,12 @@ func keepHeapSmall() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(max(leastPercent, min(100, 100*slack/(live[0].Value.Uint64()+1)))))
+	// Near a limit, the runtime also gives back what outgrown slices have left.
+	limit := int64(math.MaxInt64)
+	if size := int64(live[0].Value.Uint64()); size > 4*slack {
+		limit = size + size/10 + slack
+	}
+	debug.SetMemoryLimit(limit)
 	// Its clean-up runs after the next collection.
 	runtime.AddCleanup(new([64]byte), func(struct{}) { keepHeapSmall() }, struct{}{})
 }

@@ -228,7 +228,12 @@ func (t *trial) weigh(harms []policy.Harm) (f finding) {
 	}
 	needsAsking := policy.Serious(f.level)
 	for _, h := range harms {
-		f.paths, f.grave = append(f.paths, h.Paths...), f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
+		if f.paths == nil {
+			f.paths = slices.Clip(h.Paths) // there may be a million
+		} else {
+			f.paths = append(f.paths, h.Paths...)
+		}
+		f.grave = f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
 		if !needsAsking && h.Level.Rank() > f.level.Rank() {
 			f.level, f.asker, f.reason = h.Level, h.Asker, h.Reason
 		}
