@@ -28,8 +28,8 @@ func (s scenario) wantWholeAfter(r *rig, err error, before, after string) {
 	}
 }
 
-// stride is 1, but with -short the slowest tests take every third step.
-func stride() int { return map[bool]int{false: 1, true: 3}[testing.Short()] }
+// stride is 1, but with -short the slowest tests take every fifth step.
+func stride() int { return map[bool]int{false: 1, true: 5}[testing.Short()] }
 
 func TestFailureAtEveryStep(t *testing.T) {
 	for name, s := range scenarios {

@@ -11,8 +11,9 @@ import (
 
 // With -short, each long test runs for one user only: these as the ordinary one, and those as root.
 const (
-	leftToOrdinaryUser = `^Test(RealAgents|Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|bait|browser|managed_browser)$`
-	leftToRoot         = `^TestBrowserTools|^TestScripts$/^browser_(remote|window)$`
+	leftToOrdinaryUser = `^Test(RealAgents|Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|bait|browser|managed_browser|` +
+		`approvals|budget|policy|reading|retention|history|undo|force_and_merge|rollback_git|usage|damage|hooks|allowlist)$`
+	leftToRoot = `^TestBrowserTools|^TestScripts$/^browser_(remote|window)$`
 )
 
 func sharesWork() bool { return testing.Short() && flag.Lookup("test.run").Value.String() == "" }
