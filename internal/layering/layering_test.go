@@ -24,7 +24,7 @@ func dependencies(t *testing.T) map[string][]string {
 }
 
 func layerOf(pkg string) string {
-	if pkg == "clawrun/internal/safefs" || pkg == "clawrun/internal/ipc" {
+	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff"}, pkg) {
 		return "leaf"
 	}
 	return strings.Split(pkg, "/")[1]

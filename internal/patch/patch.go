@@ -12,6 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/linediff"
 	"clawrun/snapshot"
 )
 
@@ -149,7 +150,7 @@ func (p filePair) hunks() (hunks udiff.UnifiedDiff, isText bool, err error) {
 	if err != nil || !newIsText {
 		return hunks, false, err
 	}
-	hunks, err = udiff.ToUnifiedDiff(p.before.label("a/"), p.after.label("b/"), before, udiff.Lines(before, after), udiff.DefaultContextLines)
+	hunks, err = udiff.ToUnifiedDiff(p.before.label("a/"), p.after.label("b/"), before, linediff.Edits(before, after), udiff.DefaultContextLines)
 	return hunks, true, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"clawrun/internal/linediff"
 )
 
 // Largest is the size of the largest text that is merged.
@@ -31,7 +33,7 @@ func Text(base, ours, theirs []byte) (merged []byte, clean bool) {
 
 // hunks returns edits of whole lines, of which no two touch.
 func hunks(base, edited []byte) (edits []udiff.Edit) {
-	for _, edit := range udiff.Lines(string(base), string(edited)) {
+	for _, edit := range linediff.Edits(string(base), string(edited)) {
 		if last := len(edits) - 1; last >= 0 && edits[last].End == edit.Start {
 			edits[last].End, edits[last].New = edit.End, edits[last].New+edit.New
 		} else {

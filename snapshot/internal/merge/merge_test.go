@@ -74,3 +74,16 @@ func TestBinaryIsNeverMerged(t *testing.T) {
 		t.Errorf("got %q", merged)
 	}
 }
+
+func TestLargeEditsMerge(t *testing.T) {
+	var base, ours, theirs, want []byte
+	for line := range 2000 {
+		base = fmt.Appendln(base, line, false, false)
+		ours = fmt.Appendln(ours, line, line%4 == 0, false)
+		theirs = fmt.Appendln(theirs, line, false, line%4 == 2)
+		want = fmt.Appendln(want, line, line%4 == 0, line%4 == 2)
+	}
+	if got, clean := Text(base, ours, theirs); !clean || !bytes.Equal(got, want) {
+		t.Errorf("got %q, %t", got, clean)
+	}
+}
