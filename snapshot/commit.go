@@ -132,9 +132,8 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 	return cause
 }
 
-// run gives each part its scratch directory: in the store if entries can be
-// renamed from there, and otherwise, for the moment, in its root.
-func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, spill bool) (unlinked [][]string, err error) {
+// run applies the parts once. again means that renames from the store have failed, and were taken back.
+func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, again bool) (unlinked [][]string, err error) {
 	s := w.store
 	jobs, size := make([]apply.Job, len(parts)), int64(0)
 	if len(donors) == 0 {
@@ -150,36 +149,18 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		if err != nil {
 			return nil, err
 		}
-		jobs[i] = apply.Job{Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback}
-		if !spill && !jobs[i].Owners.Inherits() && s.layers.SameVolume(&root.Node) {
-			defer func() { s.clearScratch(scratch, p, unlinked != nil && donors != nil) }()
-			if jobs[i].Scratch, jobs[i].Donor = scratch.dir, donors[p.root]; done.Kind != KindRollback {
-				continue
-			}
-			if kept := s.takeAside(p.root); kept != nil {
-				defer s.removeAsideLater(kept)
-				jobs[i].Aside = kept.Aside
-			}
-			continue
+		job := &jobs[i]
+		*job = apply.Job{Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback, Again: again}
+		var end scratchEnd
+		if !again && !job.Owners.Inherits() && s.layers.SameVolume(&root.Node) {
+			end = s.scratchInStore(job, scratch, p, donors)
+		} else {
+			end, err = s.scratchInRoot(job, scratch, p)
 		}
-		defer scratch.dir.Close()
-		times, err := s.owners.Describe(root, tree.Root)
-		defer func() {
-			if unlinked != nil && p.changes[0].Path == tree.Root {
-				times = p.changes[0].After
-			}
-			// What cannot be removed now is removed at the next start.
-			if s.clearLayer(scratch.name) == nil && times != nil {
-				_ = tree.SetTimes(&root.Node, times)
-			}
-		}()
-		if err == nil {
-			jobs[i].Scratch, err = scratch.spill(s.layers, root, p.root)
-		}
+		defer func() { end(unlinked != nil) }()
 		if err != nil {
 			return nil, err
 		}
-		defer jobs[i].Scratch.Close()
 	}
 	return apply.Run(jobs, intend)
 }

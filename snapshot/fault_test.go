@@ -51,6 +51,28 @@ func TestFailureAtEveryStep(t *testing.T) {
 	}
 }
 
+// Encryption and project quotas refuse a rename from the store, maybe after others have passed.
+func TestRenameRefusedAtEverySwap(t *testing.T) {
+	s := scenarios["commit by moving"]
+	before, after, _ := s.trees(t)
+	for refuseAt, refused := 1, true; refused; refuseAt += stride() {
+		r, swaps := s.start(t), 0
+		r.store.checkpoint = func(step string) error {
+			if step != "swap" {
+				return nil
+			} else if swaps++; swaps == refuseAt {
+				return syscall.EXDEV
+			}
+			return nil
+		}
+		err := s.change(r)
+		if refused = swaps >= refuseAt; err != nil {
+			t.Fatalf("swap %d: %v", refuseAt, err)
+		}
+		s.wantWholeAfter(r, nil, before, after)
+	}
+}
+
 // The disk is a tmpfs, which shrinks at the step to the blocks and inodes that are in use.
 func TestFullDiskAtEveryStep(t *testing.T) {
 	if !inOwnProcess(t) {

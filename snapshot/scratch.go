@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -24,6 +25,46 @@ func (s *Store) newScratch(id string) (scratch, error) {
 	name := fmt.Sprintf("%s-%08x", id, rand.Uint32())
 	dir, err := s.layers.Mkdir(name)
 	return scratch{name, dir}, err
+}
+
+// scratchEnd clears a job's scratch directory away.
+type scratchEnd func(applied bool)
+
+// scratchInStore is for a job whose entries can be renamed from the store into its root.
+func (s *Store) scratchInStore(job *apply.Job, used scratch, p part, donors map[string]*safefs.Dir) scratchEnd {
+	job.Scratch, job.Donor = used.dir, donors[p.root]
+	var kept *aside
+	if job.Undoing {
+		kept = s.takeAside(p.root)
+	}
+	if kept != nil {
+		job.Aside = kept.Aside
+	}
+	return func(applied bool) {
+		s.removeAsideLater(kept)
+		s.clearScratch(used, p, applied && donors != nil)
+	}
+}
+
+// scratchInRoot is for any other job. Its end must be called after an error too.
+func (s *Store) scratchInRoot(job *apply.Job, used scratch, p part) (scratchEnd, error) {
+	times, err := s.owners.Describe(job.Root, tree.Root)
+	if err == nil {
+		job.Scratch, err = used.spill(s.layers, job.Root, p.root)
+	}
+	return func(applied bool) {
+		defer used.dir.Close()
+		if job.Scratch != nil {
+			job.Scratch.Close()
+		}
+		if applied && p.changes[0].Path == tree.Root {
+			times = p.changes[0].After
+		}
+		// What cannot be removed now is removed at the next start.
+		if s.clearLayer(used.name) == nil && times != nil {
+			_ = tree.SetTimes(&job.Root.Node, times)
+		}
+	}, err
 }
 
 func spillName(scratchName string) string { return ".clawrun-" + scratchName }

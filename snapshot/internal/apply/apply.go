@@ -51,6 +51,8 @@ type Job struct {
 	Kept *safefs.Dir
 	// Undoing means that the changes take an operation back, and need not be reversible themselves.
 	Undoing bool
+	// Again means that a run of these changes was taken back, which has moved change times.
+	Again bool
 	// Checkpoint is called before each step, and can fail it.
 	Checkpoint func(step string) error
 }

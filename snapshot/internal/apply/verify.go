@@ -31,9 +31,13 @@ func check(cursor *safefs.Cursor, unsafePath string, change tree.Change, same fu
 func (r *run) verifyUntouched() error {
 	workspace := r.Root.Cursor()
 	defer workspace.Close()
+	same := (*tree.Entry).Untouched
+	if r.Again {
+		same = (*tree.Entry).Unchanged
+	}
 	for _, change := range r.Changes {
 		if change.Before != nil && !change.KeepsDir() {
-			if err := check(workspace, change.Path, change, (*tree.Entry).Untouched); err != nil {
+			if err := check(workspace, change.Path, change, same); err != nil {
 				return err
 			}
 		}
