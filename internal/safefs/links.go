@@ -8,29 +8,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// LinkedFiles walks the whole tree, and returns the paths of the entries that
-// have several names, by inode number. What it cannot read, or has other numbers, is not found.
+// LinkedFiles returns the paths of the tree's entries that have several names, by inode number.
 func (d *Dir) LinkedFiles() map[uint64][]string {
+	return d.FindInodes(func(stat *unix.Stat_t) bool { return stat.Nlink > 1 })
+}
+
+// FindInodes walks the whole tree, and returns the paths of the wanted entries by inode number.
+// It leaves out directories, what it cannot read, and other volumes, which have other numbers.
+func (d *Dir) FindInodes(wanted func(*unix.Stat_t) bool) map[uint64][]string {
 	found := map[uint64][]string{}
-	d.findLinked(".", found)
+	d.findInodes(".", wanted, found)
 	return found
 }
 
-func (d *Dir) findLinked(dirPath string, found map[uint64][]string) {
+func (d *Dir) findInodes(dirPath string, wanted func(*unix.Stat_t) bool, found map[uint64][]string) {
 	names, _ := d.Names()
 	for _, name := range names {
 		stat, err := d.Stat(name)
 		switch {
 		case err != nil:
-		case stat.Mode&unix.S_IFMT != unix.S_IFDIR && stat.Nlink > 1:
-			found[stat.Ino] = append(found[stat.Ino], path.Join(dirPath, name))
 		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 			if child, err := d.OpenDir(name); err == nil {
 				if child.SameVolume(&d.Node) {
-					child.findLinked(path.Join(dirPath, name), found)
+					child.findInodes(path.Join(dirPath, name), wanted, found)
 				}
 				child.Close()
 			}
+		case wanted(&stat):
+			found[stat.Ino] = append(found[stat.Ino], path.Join(dirPath, name))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"path"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -50,7 +49,7 @@ func (r *run) buildLinked(linked []arrival) error {
 		}
 	}
 	if lost > 0 {
-		r.search(r.Root, tree.Root)
+		r.search()
 	}
 	for _, inode := range order {
 		if err := r.buildGroup(inode, groups[inode]); err != nil {
@@ -97,24 +96,13 @@ func (r *run) stillHolds(at place, entry *tree.Entry) bool {
 	return hashing.Wait() == nil && !now.Torn && now.Equivalent(entry) && now.Mtime == entry.Mtime
 }
 
-// search looks below dir for the wanted inodes. What it cannot read is not found.
-func (r *run) search(dir *safefs.Dir, dirPath string) {
-	names, _ := dir.Names()
-	for _, name := range names {
-		stat, err := dir.Stat(name)
-		if err != nil {
-			continue
-		}
-		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			if at, wanted := r.links.wanted[stat.Ino]; wanted && at.root == nil {
-				r.links.wanted[stat.Ino] = place{r.Root, path.Join(dirPath, name)}
-			}
-		} else if child, err := dir.OpenDir(name); err == nil {
-			if child.SameVolume(&dir.Node) {
-				r.search(child, path.Join(dirPath, name))
-			}
-			child.Close()
-		}
+// search looks in the root for the wanted inodes that have no place yet.
+func (r *run) search() {
+	for inode, paths := range r.Root.FindInodes(func(stat *unix.Stat_t) bool {
+		at, wanted := r.links.wanted[stat.Ino]
+		return wanted && at.root == nil
+	}) {
+		r.links.wanted[inode] = place{r.Root, paths[0]}
 	}
 }
 
