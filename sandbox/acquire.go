@@ -36,9 +36,6 @@ func (k taskKey) name() string {
 // of the host as it is now. Release the slot after use.
 func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
 	below, err := findMountsBelow(spec.Files.Roots, spec.Caller)
-	if err == nil {
-		err = below.addSubvolumes(spec.Files.Roots)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -36,28 +36,35 @@ func (s *Slot) CanGoLive() error {
 }
 
 func findMountsBelow(roots []string, caller int) (below mountsBelow, err error) {
+	if err = below.addMounts(roots, caller); err == nil {
+		err = below.addSubvolumes(roots)
+	}
+	return below, err
+}
+
+func (b *mountsBelow) addMounts(roots []string, caller int) error {
 	callers, err := mountsIn(roots, strconv.Itoa(caller))
 	if err != nil {
 		// hidepid hides the caller, which most likely has this process's mounts.
 		callers, err = mountsIn(roots, "self")
 	}
 	if err != nil || len(callers) == 0 {
-		return below, err
+		return err
 	}
 	own, err := mountsIn(roots, "self")
 	for point, mount := range callers {
 		switch known := own[point]; {
 		case known == nil || known.Major != mount.Major || known.Minor != mount.Minor:
-			below.obstacle = fmt.Errorf("%s is a mount inside the workspace that the running clawrund does not see; run `clawrun stop`, and try again", point)
+			b.obstacle = fmt.Errorf("%s is a mount inside the workspace that the running clawrund does not see; run `clawrun stop`, and try again", point)
 		case slices.Contains([]string{"proc", "sysfs", "devtmpfs", "devpts", "nsfs", "autofs"}, mount.FSType), strings.HasPrefix(mount.FSType, "cgroup"):
-			below.obstacle = fmt.Errorf("%s is a mount of the kernel's inside the workspace; unmount it, or name a directory without it with --workspace", point)
+			b.obstacle = fmt.Errorf("%s is a mount of the kernel's inside the workspace; unmount it, or name a directory without it with --workspace", point)
 		case safefs.FileType(point) == unix.S_IFDIR:
-			below.dirs = append(below.dirs, point)
+			b.dirs = append(b.dirs, point)
 		default:
-			below.files = append(below.files, point)
+			b.files = append(b.files, point)
 		}
 	}
-	return below, err
+	return err
 }
 
 // addSubvolumes counts a Btrfs subvolume as a mount: it has its own inode numbers,
