@@ -43,19 +43,18 @@ func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: shell.
 func Clawrun(args []string, heavy *Heavy) int {
 	a, root := newApp(), rootCommand()
 	if a.heavy = heavy; !a.takesVerb(root, args) {
-		return a.runUnlessMisspelt(root, args)
+		return shell.Run(args, verbsLike(root, args))
 	}
 	return a.execute(root, args)
 }
 
-func (a *app) runUnlessMisspelt(root *cobra.Command, args []string) int {
+func verbsLike(root *cobra.Command, args []string) []string {
 	const shortest = 4 // any shorter word is close to some verb
-	if root.SuggestionsMinimumDistance = 1; len(args) > 0 && len(args[0]) >= shortest {
-		if _, err := os.Stat(args[0]); err != nil && len(root.SuggestionsFor(args[0])) > 0 {
-			return a.report(misused(root, "%q is neither a verb nor a script here; did you mean %s? A program goes after --", args[0], strings.Join(root.SuggestionsFor(args[0]), " or ")))
-		}
+	if len(args) == 0 || len(args[0]) < shortest {
+		return nil
 	}
-	return shell.Run(args)
+	root.SuggestionsMinimumDistance = 1
+	return root.SuggestionsFor(args[0])
 }
 
 // takesVerb reports whether args are for cobra, and not a script or a line.
@@ -113,11 +112,10 @@ func misused(verb *cobra.Command, format string, args ...any) error {
 }
 
 func (a *app) report(err error) int {
-	failure := wire.AsFailure(err)
 	if a.json {
 		_ = a.printJSON(struct {
 			Error *wire.Failure `json:"error"`
-		}{failure})
+		}{wire.AsFailure(err)})
 	}
 	_ = a.out.Flush()
 	return shell.Report(err, a.misuse)

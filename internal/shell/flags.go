@@ -45,7 +45,7 @@ func misusedRun(format string, args ...any) error {
 
 // parseRun takes clawrun's own flags from the front of args, and returns the
 // command: what follows "--", or else bash with all the rest.
-func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool, err error) {
+func parseRun(flags *pflag.FlagSet, args, similar []string) (argv []string, viaBash bool, err error) {
 	own := 0
 	for own < len(args) && strings.HasPrefix(args[own], "--") {
 		name, _, hasValue := strings.Cut(args[own][2:], "=")
@@ -81,8 +81,16 @@ func parseRun(flags *pflag.FlagSet, args []string) (argv []string, viaBash bool,
 		return nil, false, misusedRun("unknown flag %s", rest[0])
 	case !strings.ContainsAny(rest[0], "./") && strings.IndexAny(rest[0], "-+") != 0:
 		if info, err := os.Stat(rest[0]); err != nil || info.IsDir() {
-			return nil, false, misusedRun("%q is neither a verb nor a script here; to run a program, write `clawrun -- %s`", rest[0], display.CommandLine(rest))
+			return nil, false, unknownWord(rest, similar)
 		}
 	}
 	return append([]string{"bash"}, rest...), true, nil
+}
+
+func unknownWord(args, similar []string) error {
+	remedy := "to run a program, write `clawrun -- " + display.CommandLine(args) + "`"
+	if len(similar) > 0 {
+		remedy = "did you mean " + strings.Join(similar, " or ") + "? A program goes after --"
+	}
+	return misusedRun("%q is neither a verb nor a script here; %s", args[0], remedy)
 }

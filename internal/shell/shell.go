@@ -43,7 +43,7 @@ func Main(name string, args []string) int {
 		_ = syscall.Exec(filepath.Join(filepath.Dir(self), "rollback"), append([]string{VerbsName}, args...), os.Environ())
 		return status(0, ExecHeavy(args))
 	default:
-		return Run(args)
+		return Run(args, nil)
 	}
 }
 
@@ -63,11 +63,11 @@ func ExecHeavy(args []string) error {
 	return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
 }
 
-// Run runs the command that args give, and returns its exit status.
-func Run(args []string) int {
+// Run runs the command that args give, and returns its exit status. similar is the verbs that its first word may be a slip for.
+func Run(args, similar []string) int {
 	options := &runOptions{}
 	flags := options.bind(newFlagSet())
-	argv, viaBash, err := parseRun(flags, args)
+	argv, viaBash, err := parseRun(flags, args, similar)
 	if err != nil {
 		return status(0, err)
 	}
