@@ -85,10 +85,11 @@ func cleanPolicyItem(key, written string) (string, error) {
 			err = errors.New("is not relative; write it like *.pem or db/migrations, which match at any depth")
 		}
 		return written[:len(written)-len(item)] + cleaned, cmp.Or(err, checkPattern(cleaned, true))
-	case key == "policy.allow" && strings.HasPrefix(strings.TrimSpace(item), "{"):
-		return "", errors.New("would fit any program; begin it with a program's name")
 	case strings.Trim(item, "* \t") == "":
 		return "", errors.New("says nothing; remove it")
+	case key == "policy.allow":
+		template, err := Template(item)
+		return written[:len(written)-len(item)] + template, err
 	}
 	return strings.TrimSpace(written), nil
 }

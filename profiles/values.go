@@ -134,6 +134,18 @@ func Domain(written string) (string, error) {
 	return domain, nil
 }
 
+// Template checks the template of a command, in which a {placeholder} stands for a name.
+func Template(written string) (string, error) {
+	switch template := strings.TrimSpace(written); {
+	case template == "", template[0] == '{':
+		return "", errors.New("does not begin with a program's name; write it in quotes, like 'rm -r reports/{name}'")
+	case strings.Count(template, "{") != strings.Count(template, "}"):
+		return "", errors.New("has a brace without its partner; write a placeholder like {name}")
+	default:
+		return template, nil
+	}
+}
+
 // VariablePattern checks a variable's name, in which * stands for any text.
 func VariablePattern(written string) (string, error) {
 	if written == "" || strings.ContainsAny(written, "=$/[\\ \x00") {

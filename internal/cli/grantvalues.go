@@ -63,14 +63,9 @@ var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, er
 		}
 		return run, nil
 	},
-	wire.GrantOnce:   func(_ granting, hash string) (string, error) { return hash, nil },
-	wire.GrantAlways: func(_ granting, hash string) (string, error) { return hash, nil },
-	wire.GrantCommand: func(_ granting, template string) (string, error) {
-		if template = strings.TrimSpace(template); template == "" || template[0] == '{' {
-			return "", errors.New("is not a command; write it in quotes, like 'rm -r reports/{name}'")
-		}
-		return template, nil
-	},
+	wire.GrantOnce:    func(_ granting, hash string) (string, error) { return hash, nil },
+	wire.GrantAlways:  func(_ granting, hash string) (string, error) { return hash, nil },
+	wire.GrantCommand: func(_ granting, written string) (string, error) { return profiles.Template(written) },
 	wire.GrantDirectory: func(g granting, written string) (string, error) {
 		dir, err := g.absolute(written)
 		return safefs.Resolve(dir, safefs.FileType).Path, err
