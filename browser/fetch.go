@@ -136,10 +136,17 @@ func readable(page string, response *http.Response, result *call.Result) (text, 
 		return "", ""
 	}
 	var whole strings.Builder
+	frames := 0
 	for node := range document.Descendants() {
+		if node.Type == html.ElementNode && (node.Data == "iframe" || node.Data == "frame") {
+			frames++
+		}
 		if node.Type == html.TextNode && !slices.Contains([]string{"script", "style", "title", "noscript", "template"}, node.Parent.Data) {
 			whole.WriteString(node.Data + " ")
 		}
+	}
+	if frames > 0 {
+		result.Doubt("the page has %d frame(s), whose content was not read", frames)
 	}
 	var main strings.Builder
 	article, err := readability.FromDocument(document, response.Request.URL)

@@ -34,6 +34,7 @@ func TestBrowserTools(t *testing.T) {
 	call("fetch_page", `{"url": "http://example.com/shop.html"}`, ok, "Within 30 days", `"title":"Shop"`, `"source":"`, `"uncertain_items":[]`)
 	call("fetch_page", `{"url": "http://example.com/gbk"}`, ok, "你好")
 	call("fetch_page", `{"url": "http://example.com/huge"}`, partial, "it is over 4 MiB", "héllo")
+	call("fetch_page", `{"url": "http://example.com/sneaky.html"}`, partial, "1 frame(s), whose content was not read")
 	call("fetch_page", `{"url": "http://example.com/nowhere"}`, partial, `"http_status":404`)
 	call("fetch_page", `{"url": "http://example.com/report.bin"}`, blocked, "not_text")
 	call("search_web", `{"query": "kettles"}`, ok, `[{"name":"About kettles","source":"results[0] from 10.9.0.10","url":"http://example.com/a","value":"x \u0026 y"}]`)
