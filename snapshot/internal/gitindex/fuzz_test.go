@@ -1,6 +1,7 @@
 package gitindex
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"os"
 	"os/exec"
@@ -84,4 +85,16 @@ func FuzzMerge(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNamesCannotExpandWithoutBound(t *testing.T) {
+	index := func(entries uint32) []byte {
+		data := binary.BigEndian.AppendUint32([]byte(signature+"\x00\x00\x00\x04"), entries)
+		fixed := make([]byte, statSize+20+2+1) // with nothing to drop from the name before
+		data = slices.Concat(data, fixed, []byte(strings.Repeat("a", 50_000)+"\x00"))
+		return slices.Concat(data, slices.Repeat(append(fixed, 'b', 0), int(entries)-1), make([]byte, 20))
+	}
+	if Parse(index(10)) == nil || Parse(index(10_000)) != nil {
+		t.Error("a few long names should be read, and half a gigabyte of them should not")
+	}
 }

@@ -57,7 +57,7 @@ func Parse(data []byte) *Index {
 func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
 	const extended, compressedNames, longestName = 0x40, 4, 1 << 16
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
-	rest, previous := data[12:], ""
+	rest, previous, expanded := data[12:], "", 0
 	for range count {
 		fixed := statSize + x.hashSize + 2
 		if len(rest) > fixed && rest[fixed-2]&extended != 0 {
@@ -80,6 +80,9 @@ func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
 			return nil, false
 		}
 		previous = previous[:len(previous)-dropped] + string(rest[nameAt:nameAt+length])
+		if expanded += len(previous); expanded > Largest {
+			return nil, false // compressed names can take a thousand times the file's size
+		}
 		x.entries, rest = append(x.entries, entry{previous, rest[:fixed]}), rest[size:]
 	}
 	return rest, true
