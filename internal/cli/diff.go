@@ -10,6 +10,7 @@ import (
 
 	"clawrun/internal/client"
 	"clawrun/internal/display"
+	"clawrun/internal/shell"
 	"clawrun/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (a *app) printPatch(daemon client.Client, request wire.Diff) error {
 	if onTerminal() || a.colourful() {
 		output = &patchView{app: a}
 	}
-	_, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
+	reply, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
 		if len(part.Operations) > 0 && onTerminal() {
 			a.page()
 			a.printHeading(part.Operations[0], len(request.Paths) == 0)
@@ -57,6 +58,7 @@ func (a *app) printPatch(daemon client.Client, request wire.Diff) error {
 		_, err := output.Write(part.Output)
 		return err
 	})
+	shell.Say(reply.Notes...)
 	return err
 }
 

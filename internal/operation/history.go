@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -136,7 +137,12 @@ func (a asker) diff(request *wire.Diff) (wire.Reply, error) {
 		return wire.Reply{}, err
 	}
 	reply := wire.Reply{Operations: []wire.Operation{viewOf(op)}}
-	if effects := a.visible(op, changes.Effects(), resolve(request.Paths, op.Workspace)); request.Stat {
+	paths := resolve(request.Paths, op.Workspace)
+	effects := a.visible(op, changes.Effects(), paths)
+	for _, absolute := range untouched(op, effects, paths) {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
+	}
+	if request.Stat {
 		err = sendStats(a.send, effects)
 	} else if err = a.send(wire.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
@@ -148,6 +154,23 @@ func (a asker) diff(request *wire.Diff) (wire.Reply, error) {
 		return wire.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
 	}
 	return reply, unreadable(op, err)
+}
+
+// untouched returns those of the absolute paths at and below which there is no effect.
+func untouched(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths []string) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	left := slices.Clone(paths)
+	for effect := range effects {
+		left = slices.DeleteFunc(left, func(top string) bool {
+			return touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, top) })
+		})
+		if len(left) == 0 {
+			break
+		}
+	}
+	return left
 }
 
 type outputWriter func(wire.Reply) error
