@@ -4,12 +4,15 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"clawrun/internal/client"
 	"clawrun/internal/shell"
@@ -98,13 +101,24 @@ func Programs() []*cobra.Command {
 
 func (a *app) execute(root *cobra.Command, args []string) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
-	addCompletions(root)
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		addCompletions(root)
+	}
 	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra would read os.Args
-	root.SetFlagErrorFunc(func(verb *cobra.Command, err error) error { return misused(verb, "%v", err) })
+	root.SetFlagErrorFunc(badFlag)
 	if err := a.flush(root.Execute()); err != nil {
 		return a.report(err)
 	}
 	return a.status
+}
+
+func badFlag(verb *cobra.Command, err error) error {
+	if invalid, is := errors.AsType[*pflag.InvalidValueError](err); is {
+		if number, is := errors.AsType[*strconv.NumError](err); is {
+			return misused(verb, "--%s cannot be %q (%v)", invalid.GetFlag().Name, invalid.GetValue(), number.Err)
+		}
+	}
+	return misused(verb, "%v", err)
 }
 
 func misused(verb *cobra.Command, format string, args ...any) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"clawrun/internal/client"
 	"clawrun/internal/display"
@@ -65,6 +66,8 @@ func addCompletions(verb *cobra.Command) {
 			_ = verb.RegisterFlagCompletionFunc(name, complete) // the flag is there
 		}
 	}
+	// Backticks mark a value's name for the help text, and a shell would show them.
+	verb.Flags().VisitAll(func(flag *pflag.Flag) { flag.Usage = strings.Replace(flag.Usage, "`", "", 2) })
 	for _, below := range verb.Commands() {
 		addCompletions(below)
 	}

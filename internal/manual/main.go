@@ -2,14 +2,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+	"github.com/spf13/pflag"
 
 	"clawrun/internal/cli"
 )
@@ -39,9 +42,38 @@ func main() {
 
 // asMarkdown indents the tables of the help texts, which the man pages would otherwise fill.
 func asMarkdown(verb *cobra.Command) *cobra.Command {
-	verb.Long, verb.DisableAutoGenTag = strings.ReplaceAll(verb.Long, "\n  ", "\n    "), true
+	verb.InitDefaultHelpFlag()
+	if verb.DisableAutoGenTag = true; !strings.Contains(verb.Use, "[flags]") {
+		verb.Use += " [flags]"
+	}
+	verb.Long = strings.ReplaceAll(cmp.Or(verb.Long, verb.Short), "\n  ", "\n    ") + "\n\n" + takeOptions(verb.Flags())
 	for _, below := range verb.Commands() {
 		asMarkdown(below)
 	}
 	return verb
+}
+
+// takeOptions lists flags as --help does, and hides them from cobra, which would write --flag="".
+func takeOptions(flags *pflag.FlagSet) string {
+	options := "# OPTIONS\n"
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
+		heading := "**--" + flag.Name + "**"
+		if flag.Shorthand != "" {
+			heading = "**-" + flag.Shorthand + "**, " + heading
+		}
+		value, usage := pflag.UnquoteUsage(flag)
+		if value != "" && flag.NoOptDefVal != "" {
+			heading += "[=*" + value + "*]"
+		} else if value != "" {
+			heading += " *" + value + "*"
+		}
+		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, flag.DefValue) {
+			usage += " (default: " + flag.DefValue + ")"
+		}
+		options, flag.Hidden = options+heading+"\n: "+usage+"\n\n", true
+	})
+	return options
 }
