@@ -10,22 +10,36 @@ type activity struct {
 	clients sync.WaitGroup
 	mu      sync.Mutex
 	count   int
+	parting int // of those, the ones that only have their last reply to send
 	last    time.Time
+}
+
+func (a *activity) change(count, parting int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.count, a.parting, a.last = a.count+count, a.parting+parting, time.Now()
 }
 
 func (a *activity) begin() {
 	a.clients.Add(1)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.count++
+	a.change(1, 0)
 }
 
 func (a *activity) end() {
-	defer a.clients.Done()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.count--
-	a.last = time.Now()
+	a.change(-1, 0)
+	a.clients.Done()
+}
+
+// serve is begin and end around a conversation, which calls parting before its last
+// reply. The client may be back with its next request before that send returns.
+func (a *activity) serve(converse func(parting func())) {
+	a.begin()
+	go func() {
+		parted := 0
+		converse(func() { a.change(0, 1); parted = 1 })
+		a.change(-1, -parted)
+		a.clients.Done()
+	}()
 }
 
 func (a *activity) idleFor(limit time.Duration) bool {
@@ -38,7 +52,7 @@ func (a *activity) idleFor(limit time.Duration) bool {
 func (a *activity) alone() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.count == 1
+	return a.count-a.parting == 1
 }
 
 func (a *activity) wait() { a.clients.Wait() }

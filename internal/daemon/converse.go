@@ -17,7 +17,7 @@ type client = ipc.Conn[wire.Reply, wire.Request]
 var errClientGone = errors.New("its caller ended")
 
 // converse serves one connection.
-func (d *daemon) converse(ctx context.Context, socket int) {
+func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	conn := ipc.NewConn[wire.Reply, wire.Request](socket)
 	defer conn.Close()
 	peer, err := conn.Peer()
@@ -49,6 +49,7 @@ func (d *daemon) converse(ctx context.Context, socket int) {
 	if ctx.Err() != nil {
 		conn.SetDeadline(time.Now().Add(patience))
 	}
+	parting()
 	_ = conn.Send(reply.Last(err)) // the client may be gone, and the history has the outcome
 }
 

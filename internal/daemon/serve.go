@@ -201,10 +201,6 @@ func (d *daemon) stopListening() { d.closing.Do(d.listener.Close) }
 
 func (d *daemon) accept(ctx context.Context) {
 	d.listener.Serve(func(socket int) {
-		d.activity.begin()
-		go func() {
-			defer d.activity.end()
-			d.converse(ctx, socket)
-		}()
+		d.activity.serve(func(parting func()) { d.converse(ctx, socket, parting) })
 	})
 }
