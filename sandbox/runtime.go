@@ -80,8 +80,7 @@ func Open(config Config) (*Runtime, error) {
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	shimLock := filepath.Join(config.Dir, "shims.lock")
-	if err := awaitShims(shimLock); err != nil {
+	if err := awaitShims(r.shimLock()); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(os.RemoveAll(r.engineDir()), safefs.RemoveTree(r.tasksDir())); err != nil {
@@ -94,12 +93,14 @@ func Open(config Config) (*Runtime, error) {
 	if r.host.Mounts, err = view.WatchHostMounts(); err != nil {
 		return nil, err
 	}
-	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), shimLock) })
+	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.shimLock()) })
 	go func() { _, _ = r.engine() }() // its first user gets the error
 	return r, nil
 }
 
 func (r *Runtime) engineDir() string { return filepath.Join(r.config.Dir, "containerd") }
+
+func (r *Runtime) shimLock() string { return filepath.Join(r.config.Dir, "shims.lock") }
 
 func (r *Runtime) tasksDir() string { return filepath.Join(r.config.Dir, "tasks") }
 
@@ -155,6 +156,9 @@ func (r *Runtime) Close() {
 	}
 	r.mu.Unlock()
 	r.ending.Wait()
+	if lock, err := safefs.Lock(r.shimLock(), 3*time.Second); err == nil {
+		_ = lock.Close() // no shim is left; one that is stuck ends when this process does
+	}
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}
