@@ -130,8 +130,8 @@ func (m machine) settled(t *testing.T) wire.Operation {
 	t.Helper()
 	id, _ := os.ReadFile(m.dir + "/victim")
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		ops := decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))
 		status := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json"))
+		ops := decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))
 		switch {
 		case len(status.Tasks) > 0 && status.Tasks[0].Commands > 0, ops[0].State == "running":
 		case ops[0].ID == strings.TrimSpace(string(id)):

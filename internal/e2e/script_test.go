@@ -74,7 +74,11 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	// lastop VARIABLE sets it to the newest operation's ID.
 	"lastop": positive(1, func(ts *testscript.TestScript, args []string) {
 		ts.Check(ts.Exec("clawrun", "log", "--all", "--json", "-n", "1"))
-		ts.Setenv(args[0], decode[[]wire.Operation](scriptReporter{ts}, ts.ReadFile("stdout"))[0].ID)
+		ops := decode[[]wire.Operation](scriptReporter{ts}, ts.ReadFile("stdout"))
+		if len(ops) == 0 {
+			ts.Fatalf("the log is empty")
+		}
+		ts.Setenv(args[0], ops[0].ID)
 	}),
 	// daemon sets $DAEMON, $ADDRESS, $NAMESPACE and, for the first task, $TASK and $INIT.
 	"daemon": positive(0, func(ts *testscript.TestScript, _ []string) {
