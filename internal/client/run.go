@@ -15,7 +15,7 @@ import (
 	"clawrun/sandbox/command"
 )
 
-var forwarded = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP}
+var forwarded = []syscall.Signal{unix.SIGTSTP, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
 
 // Run runs a command with this process's descriptors, limits and signals. It
 // also returns the end of what the command wrote to stderr.
@@ -31,13 +31,13 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 		return reply, "", err
 	}
 	defer daemon.Close()
-	streams.start()
 	signals := make(chan os.Signal, len(forwarded))
 	for _, s := range forwarded {
 		if !slices.Contains(request.Command.Ignored, s) {
 			signal.Notify(signals, s)
 		}
 	}
+	streams.start() // after that, as output may prompt a signal
 	// suspend stops this process, or with 0 its whole job, until the caller's shell continues it.
 	suspend := func(pid int) {
 		streams.whileSuspended(func() { stopAndWait(pid) })
