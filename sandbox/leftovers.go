@@ -11,12 +11,9 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// awaitShims waits for the shims of a daemon that died to finish ending their tasks.
-func awaitShims(lockPath string) error {
-	if err := os.MkdirAll(filepath.Dir(lockPath), 0o700); err != nil {
-		return err
-	}
-	lock, err := safefs.Lock(lockPath, 30*time.Second)
+// awaitShims waits for the shims, this daemon's or those of one that died, to finish ending their tasks.
+func awaitShims(lockPath string, patience time.Duration) error {
+	lock, err := safefs.Lock(lockPath, patience)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("a task of the previous clawrund is still running; end the clawrun-shim process that holds %s", lockPath)
 	} else if err != nil {

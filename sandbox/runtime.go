@@ -80,7 +80,10 @@ func Open(config Config) (*Runtime, error) {
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if err := awaitShims(r.shimLock()); err != nil {
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := awaitShims(r.shimLock(), 30*time.Second); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(os.RemoveAll(r.engineDir()), safefs.RemoveTree(r.tasksDir())); err != nil {
@@ -156,9 +159,7 @@ func (r *Runtime) Close() {
 	}
 	r.mu.Unlock()
 	r.ending.Wait()
-	if lock, err := safefs.Lock(r.shimLock(), 3*time.Second); err == nil {
-		_ = lock.Close() // no shim is left; one that is stuck ends when this process does
-	}
+	_ = awaitShims(r.shimLock(), 3*time.Second) // one that is stuck ends when this process does
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}
