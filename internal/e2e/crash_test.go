@@ -21,6 +21,17 @@ func rounds(thorough int) int {
 	return thorough
 }
 
+// kill ends one process. The kernel reads a PID of 0 or less as a whole group, and 1 is init.
+func kill(t *testing.T, pid int) {
+	t.Helper()
+	if pid <= 1 {
+		t.Fatalf("%d is not the PID of a process that the test started", pid)
+	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // The daemon or the client is killed at a random moment of a command that
 // commits to a repository and to one nested in it.
 func TestKilledAtAnyMoment(t *testing.T) {
@@ -47,9 +58,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		if round%3 == 0 {
 			victim = client.Process.Pid
 		}
-		if err := syscall.Kill(victim, syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
+		kill(t, victim)
 		_ = client.Wait()
 
 		op := m.settled(t)
@@ -90,9 +99,7 @@ func TestKilledInARollbackOrACollection(t *testing.T) {
 		}
 		if length, known := lengths[args[0]]; known {
 			time.Sleep(length/4 + time.Duration(random.Int64N(int64(length))))
-			if err := syscall.Kill(daemon, syscall.SIGKILL); err != nil {
-				t.Fatal(err)
-			}
+			kill(t, daemon)
 		}
 		acknowledged := client.Wait() == nil
 		lengths[args[0]] = cmp.Or(lengths[args[0]], time.Since(started))

@@ -68,7 +68,8 @@ func runApart() int {
 		apart.Args = append(apart.Args, "-test.skip="+leftToOrdinaryUser)
 	}
 	apart.Env, apart.Stdout, apart.Stderr = append(os.Environ(), suiteVariable+"="+suite), os.Stdout, os.Stderr
-	apart.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// A process group spans PID namespaces, so a signal to the tests' own group would reach the caller's.
+	apart.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := apart.Run(); apart.ProcessState == nil {
 		exitOn(err)
 	}
