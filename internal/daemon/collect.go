@@ -2,7 +2,7 @@ package daemon
 
 import (
 	"context"
-	"log"
+	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -60,7 +60,7 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	c.done.Go(func() {
 		defer c.running.Store(false)
 		if _, err := d.service.Store.Collect(ctx, retention, nil); err != nil && ctx.Err() == nil {
-			log.Printf("history was not collected (%v); `clawrun gc` says what to do", err)
+			slog.Warn("history was not collected; `clawrun gc` says what to do", "error", err)
 		}
 		c.size.Store(d.service.Store.Size())
 		_ = os.WriteFile(d.Home.Collected(), nil, 0o600) // without it, the next start collects again

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -48,6 +48,7 @@ type daemon struct {
 
 // Serve is the daemon that Launch starts. SIGTERM is `clawrun stop`.
 func Serve(options Options) error {
+	slog.SetDefault(newLogger(rotatingLog{file: os.Stderr, home: options.Home}))
 	announce := os.NewFile(readyFD, "ready")
 	unix.CloseOnExec(readyFD)
 	stop := make(chan os.Signal, 1)
@@ -187,7 +188,7 @@ func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 		}
 		if now, err := os.Stat(d.Home.Socket()); err != nil || !os.SameFile(socket, now) {
 			if retiring != nil {
-				log.Print("the socket was removed, so no client can come")
+				slog.Warn("the socket was removed, so no client can come")
 			}
 			return false
 		}

@@ -92,8 +92,11 @@ func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
 // Socket returns the daemon's address.
 func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }
 
-// Log returns the file that gets the daemon's warnings.
+// Log returns the daemon's log.
 func (d Dir) Log() string { return filepath.Join(d.Run(), "daemon.log") }
+
+// OlderLog returns the file that the log became when it was last rotated.
+func (d Dir) OlderLog() string { return d.Log() + ".1" }
 
 // Prepare creates the directory, checks that it is this user's to write, and
 // returns its path without symlinks.

@@ -24,7 +24,7 @@ func dependencies(t *testing.T) map[string][]string {
 }
 
 func layerOf(pkg string) string {
-	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff"}, pkg) {
+	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff", "clawrun/internal/panics"}, pkg) {
 		return "leaf"
 	}
 	return strings.Split(pkg, "/")[1]

@@ -3,7 +3,7 @@ package mode
 import (
 	"crypto/sha256"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -48,6 +48,6 @@ func (m *Memory) Learn(key string) {
 	}
 	m.keys = append(m.keys[max(0, len(m.keys)+1-most):], key)
 	if err := safefs.WriteDurably(m.path, []byte(strings.Join(m.keys, "\n")+"\n")); err != nil {
-		log.Printf("cannot remember a live command past this daemon's life: %v", err)
+		slog.Warn("cannot remember a live command past this daemon's life", "error", err)
 	}
 }

@@ -2,7 +2,7 @@ package network
 
 import (
 	"errors"
-	"log"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
@@ -54,7 +54,7 @@ func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
 	}
 	found, failed := s.census.listeners()
 	if err = errors.Join(err, failed); err != nil && !p.over {
-		log.Printf("cannot list listening ports, which needs the kernel's tcp_diag module: %v", err)
+		slog.Warn("cannot list listening ports, which needs the kernel's tcp_diag module", "error", err)
 	}
 	for port := range s.standIns {
 		delete(found, port)
