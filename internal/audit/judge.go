@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/mode"
 	"clawrun/internal/risk"
 	"clawrun/internal/safefs"
+	"clawrun/internal/shellparse"
 	"clawrun/internal/transcript"
 )
 
@@ -213,8 +214,8 @@ func redirections(line string) (names []string) {
 	if !strings.Contains(line, ">") {
 		return nil
 	}
-	if file, err := syntax.NewParser().Parse(strings.NewReader(line), ""); err == nil {
-		for node := range syntax.Preorder(file) {
+	if statements, _, err := shellparse.Parse(line); err == nil {
+		for node := range syntax.Preorder(&syntax.File{Stmts: statements}) {
 			if redirect, is := node.(*syntax.Redirect); is && (redirect.Op == syntax.RdrOut || redirect.Op == syntax.RdrAll) {
 				names = append(names, redirect.Word.Lit())
 			}

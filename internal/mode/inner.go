@@ -1,15 +1,15 @@
 package mode
 
 import (
-	"errors"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"clawrun/internal/shellparse"
 	"clawrun/sandbox/command"
 )
 
@@ -18,12 +18,12 @@ import (
 func Inner(argv []string) (string, bool) {
 	line, found := lineOf(argv)
 	for depth := 0; found && depth < 4 && strings.ContainsAny(line, ";&\n"); depth++ {
-		file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+		statements, _, err := shellparse.Parse(line)
 		if err != nil {
 			break
 		}
 		u := unwrapping{line: line}
-		if u.statements(file.Stmts); u.plain > 0 || len(u.wrapped) != 1 || u.harmless == 0 {
+		if u.statements(statements); u.plain > 0 || len(u.wrapped) != 1 || u.harmless == 0 {
 			break
 		}
 		line = u.wrapped[0]
@@ -38,11 +38,11 @@ func ClaudesLine(spec *command.Spec) string {
 	if !found || spec.Getenv("CLAUDECODE") == "" || !strings.Contains(line, "pwd -P") {
 		return ""
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
-	if err != nil || len(file.Stmts) != 1 {
+	statements, _, err := shellparse.Parse(line)
+	if err != nil || len(statements) != 1 {
 		return ""
 	}
-	whole, isList := file.Stmts[0].Cmd.(*syntax.BinaryCmd)
+	whole, isList := statements[0].Cmd.(*syntax.BinaryCmd)
 	if !isList || !strings.HasPrefix(line[whole.Y.Pos().Offset():], "pwd -P") {
 		return ""
 	}
@@ -75,18 +75,17 @@ type unwrapping struct {
 var wrapperCommands = []string{":", "true", "shopt", "set", "setopt", "unalias", "unset", "pwd", "pgrep", "jobs", "exit"}
 
 // The files that agents' wrappers write, and those that they source.
-const (
-	wrapperOutputs = `^/dev/null$|^/(.*/)?(claude-\w+-cwd|gemini-shell-\w+/bgpids\.tmp|shell_pgrep_\w+\.tmp)$`
-	geminisTrap    = `trap 'jobs -p > "$_bgpids_file"' EXIT` + "\n"
-	wrapperScripts = `^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/|openclaw[^/]*/cache/shell-snapshots/)`
+var (
+	wrapperOutputs = pathPattern(`^/dev/null$|^/(.*/)?(claude-\w+-cwd|gemini-shell-\w+/bgpids\.tmp|shell_pgrep_\w+\.tmp)$`)
+	wrapperScripts = pathPattern(`^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/|openclaw[^/]*/cache/shell-snapshots/)`)
 )
 
-func isOneOf(pattern, file string) bool {
-	return regexp.MustCompile(pattern).MatchString(path.Clean(file))
-}
+const geminisTrap = `trap 'jobs -p > "$_bgpids_file"' EXIT` + "\n"
 
-func noShell() *expand.Config {
-	return &expand.Config{ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported }}
+// pathPattern returns a test for a path, which compiles its pattern on first use.
+func pathPattern(pattern string) func(file string) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return func(file string) bool { return compiled().MatchString(path.Clean(file)) }
 }
 
 // literal returns a word's text, without the variables in it, unless that may take running something.
@@ -94,8 +93,8 @@ func literal(word *syntax.Word) (text string, varies, known bool) {
 	if word == nil {
 		return "", false, true
 	}
-	fields, err := expand.Fields(noShell(), word)
-	known = err == nil
+	text, err := shellparse.Literal(word)
+	known = err == nil && !shellparse.HasBraces(word)
 	// Arithmetic, indirection and prompts run what a variable holds.
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -107,7 +106,7 @@ func literal(word *syntax.Word) (text string, varies, known bool) {
 		}
 		return true
 	})
-	return strings.Join(fields, " "), varies, known
+	return text, varies, known
 }
 
 func (u *unwrapping) statements(list []*syntax.Stmt) {
@@ -145,7 +144,7 @@ func (u *unwrapping) statements(list []*syntax.Stmt) {
 func writesFile(redirect *syntax.Redirect) bool {
 	target, varies, known := literal(redirect.Word)
 	isDescriptor := redirect.Op == syntax.DplOut && (target == "-" || strings.Trim(target, "0123456789") == "")
-	return !known || varies || redirect.Hdoc != nil || !isDescriptor && !isOneOf(wrapperOutputs, target)
+	return !known || varies || redirect.Hdoc != nil || !isDescriptor && !wrapperOutputs(target)
 }
 
 func (u *unwrapping) group(list []*syntax.Stmt, opening, closing syntax.Pos) {
@@ -185,7 +184,7 @@ func (u *unwrapping) call(words []*syntax.Word) {
 	switch line, isShell := lineOf(argv); {
 	case argv == nil, slices.Contains(wrapperCommands, argv[0]) && !runsArgument(argv):
 		u.harmless++
-	case (argv[0] == "source" || argv[0] == ".") && len(argv) == 2 && isOneOf(wrapperScripts, argv[1]):
+	case (argv[0] == "source" || argv[0] == ".") && len(argv) == 2 && wrapperScripts(argv[1]):
 		u.harmless++
 	case len(argv) == 4 && argv[0] == "[" && argv[1] == "-r":
 		u.harmless++

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"clawrun/internal/safefs"
+	"clawrun/internal/shellparse"
 )
 
 // Text is what a command's arguments say.
@@ -34,21 +34,41 @@ type Text struct {
 
 	// RollsBack means that one of its commands is a rollback, which only a live command sees at once.
 	RollsBack bool
+	// Unread means that it is too long or nested too deeply, so that it may have more commands than these.
+	Unread bool
+}
 
+// reader fills in a Text, with a bound on its work.
+type reader struct {
+	Text
 	evaluated [][]string
+	parsed    int // bytes, which count again at each level of shells
+}
+
+const (
+	mostLevels = 8
+	mostParsed = 2 * shellparse.MaxSize
+)
+
+// spend reports whether the text may still be parsed.
+func (r *reader) spend(text string) bool {
+	r.parsed += len(text)
+	within := r.parsed <= mostParsed && len(text) <= shellparse.MaxSize
+	r.Unread = r.Unread || !within
+	return within
 }
 
 var shells = []string{"bash", "sh", "dash", "zsh", "ksh", "fish"}
 
 // Read looks into argv, and into the lines of shell that it holds.
 func Read(argv []string) Text {
-	var t Text
-	t.command(argv, 0)
+	var r reader
+	r.command(argv, 0)
 	// What an agent wraps around its eval differs from call to call.
-	if t.All = t.Commands; t.evaluated != nil {
-		t.Commands = t.evaluated
+	if r.All = r.Commands; r.evaluated != nil {
+		r.Commands = r.evaluated
 	}
-	return t
+	return r.Text
 }
 
 // shellLine returns the line of `sh -c LINE`, whether it is one, and whether the shell has a script instead.
@@ -97,36 +117,41 @@ func unwrap(argv []string) []string {
 	return argv
 }
 
-func (t *Text) command(argv []string, depth int) {
-	const deepest = 4
+func (r *reader) command(argv []string, depth int) {
 	if argv = unwrap(argv); len(argv) == 0 {
 		return
 	}
 	name := path.Base(argv[0])
 	switch line, hasLine, _ := shellLine(argv); {
-	case depth > deepest:
 	case name == "eval":
-		first := len(t.Commands)
-		t.script(strings.Join(argv[1:], " "), depth+1)
-		t.evaluated = append(t.evaluated, t.Commands[first:]...)
+		first := len(r.Commands)
+		r.script(strings.Join(argv[1:], " "), depth+1)
+		r.evaluated = append(r.evaluated, r.Commands[first:]...)
 	case hasLine && slices.Contains(shells, name):
-		t.script(line, depth+1)
+		r.script(line, depth+1)
 	default:
-		t.Commands, t.Words = append(t.Commands, append([]string{name}, argv[1:]...)), append(t.Words, argv[1:]...)
-		t.Programs = append(t.Programs, argv[0])
-		t.AsksLive = t.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
-		t.RollsBack = t.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
-		t.Detaches = t.Detaches && name != "wait"
+		r.Commands, r.Words = append(r.Commands, append([]string{name}, argv[1:]...)), append(r.Words, argv[1:]...)
+		r.Programs = append(r.Programs, argv[0])
+		r.AsksLive = r.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
+		r.RollsBack = r.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
+		r.Detaches = r.Detaches && name != "wait"
 	}
 }
 
-func (t *Text) script(line string, depth int) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
-	if err != nil {
-		return // the shell says what is wrong with it
+func (r *reader) script(line string, depth int) {
+	if depth > mostLevels || !r.spend(line) {
+		r.Unread = true
+		return
 	}
+	statements, rest, err := shellparse.Parse(line)
+	if r.statements(statements, depth); err != nil {
+		r.scan(rest, depth)
+	}
+}
+
+func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 	literal := func(word *syntax.Word) string {
-		text, _ := expand.Literal(noShell(), word) // what needs a running shell is left out
+		text, _ := shellparse.Literal(word) // what needs a running shell is left out
 		return text
 	}
 	words := func(call *syntax.CallExpr) []string {
@@ -136,22 +161,22 @@ func (t *Text) script(line string, depth int) {
 		}
 		return argv
 	}
-	syntax.Walk(file, func(node syntax.Node) bool {
+	syntax.Walk(&syntax.File{Stmts: statements}, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Stmt:
-			t.Detaches = t.Detaches || node.Background || node.Coprocess
+			r.Detaches = r.Detaches || node.Background || node.Coprocess
 		case *syntax.Redirect:
-			t.Words = append(t.Words, literal(node.Word))
+			r.Words = append(r.Words, literal(node.Word))
 			if node.Op == syntax.RdrOut || node.Op == syntax.AppOut {
-				t.Redirections = append(t.Redirections, literal(node.Word))
+				r.Redirections = append(r.Redirections, literal(node.Word))
 			}
 		case *syntax.BinaryCmd:
 			if call, isCall := node.Y.Cmd.(*syntax.CallExpr); isCall && (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) {
-				t.RunsOutput = t.RunsOutput || runsStdin(words(call))
+				r.RunsOutput = r.RunsOutput || runsStdin(words(call))
 			}
 		case *syntax.CallExpr:
-			t.RunsOutput = t.RunsOutput || runsSubstitution(words(node), node.Args)
-			t.command(words(node), depth)
+			r.RunsOutput = r.RunsOutput || runsSubstitution(words(node), node.Args)
+			r.command(words(node), depth)
 		}
 		return true
 	})

@@ -6,13 +6,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"clawrun/internal/mode"
 )
 
 // Read returns what a command says that it will do, through shells, substitutions and eval.
 func Read(text mode.Text) (acts []Act) {
+	// Each final act is looked for in all that the agent has seen.
+	const mostFinal = 100
 	var fetched []string
+	finals := 0
 	for _, argv := range text.All {
 		c := parse(argv)
 		if hosts := c.remoteHosts(); c.name == "curl" || c.name == "wget" {
@@ -20,13 +24,26 @@ func Read(text mode.Text) (acts []Act) {
 		}
 		for _, act := range c.acts() {
 			act.Command = strings.Join(argv, " ")
-			acts = append(acts, act)
+			if act.Final {
+				finals++
+			}
+			if !act.Final || finals <= mostFinal {
+				acts = append(acts, act)
+			}
 		}
+	}
+	if text.Unread || finals > mostFinal {
+		acts = append(acts, Unread())
 	}
 	if len(fetched) > 0 && text.RunsOutput {
 		acts = append(acts, Act{Level: High, Final: true, Reason: "runs code straight from " + fetched[0], Targets: fetched})
 	}
 	return acts
+}
+
+// Unread is the act of text past the limits of reading, which could do anything.
+func Unread() Act {
+	return Act{Level: High, Final: true, Reason: "has shell text that is too long or too deeply nested to be checked"}
 }
 
 // ReadLine is Read for a line of shell.
@@ -74,8 +91,15 @@ func (c command) has(options ...string) bool {
 	})
 }
 
+// compiled has the patterns that says has been given, which are all constants.
+var compiled sync.Map
+
 func (c command) says(pattern string) bool {
-	return regexp.MustCompile(pattern).MatchString(strings.Join(c.args, " "))
+	expression, known := compiled.Load(pattern)
+	if !known {
+		expression, _ = compiled.LoadOrStore(pattern, regexp.MustCompile(pattern))
+	}
+	return expression.(*regexp.Regexp).MatchString(strings.Join(c.args, " "))
 }
 
 func (c command) remoteHosts() (hosts []string) {

@@ -37,7 +37,11 @@ func Incitement(text string, phrases []string) string {
 		for i, part := range parts {
 			parts[i] = strings.Join(strings.Fields(regexp.QuoteMeta(part)), `\s+`)
 		}
-		if found := regexp.MustCompile(strings.Join(parts, `[^.!?。！？]{0,30}?`)).FindString(text); found != "" {
+		expression, err := regexp.Compile(strings.Join(parts, `[^.!?。！？]{0,30}?`))
+		if err != nil {
+			continue // a phrase that is too long, or is not UTF-8, matches nothing
+		}
+		if found := expression.FindString(text); found != "" {
 			return strings.Join(strings.Fields(found), " ")
 		}
 	}
@@ -51,7 +55,11 @@ func Fits(template, line string) bool {
 	for i, part := range parts {
 		parts[i] = regexp.QuoteMeta(part)
 	}
-	filled := regexp.MustCompile(`^` + strings.Join(parts, `([\pL\pN_.][\pL\pN_.@%=,/-]*)`) + `$`).FindStringSubmatch(strings.TrimSpace(line))
+	expression, err := regexp.Compile(`^` + strings.Join(parts, `([\pL\pN_.][\pL\pN_.@%=,/-]*)`) + `$`)
+	if err != nil {
+		return false // a template that is too long, or is not UTF-8, allows nothing
+	}
+	filled := expression.FindStringSubmatch(strings.TrimSpace(line))
 	return filled != nil && !slices.ContainsFunc(filled[1:], func(value string) bool {
 		return slices.ContainsFunc(strings.Split(value, "/"), func(part string) bool { return part == "." || part == ".." })
 	})

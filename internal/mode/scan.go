@@ -1,0 +1,49 @@
+package mode
+
+import (
+	"slices"
+	"strings"
+
+	"clawrun/internal/shellparse"
+)
+
+var (
+	keywords = []string{"if", "then", "elif", "else", "while", "until", "do", "{", "!", "coproc"}
+	// A stray quote may be part of a word, or begin a line for another shell.
+	quotesDropped = strings.NewReplacer(`"`, "", "'", "", `\`, "")
+	quotesParting = strings.NewReplacer(`"`, ";", "'", ";")
+)
+
+// scan finds the commands in text that the parser rejects, since bash may run it all the
+// same. It would rather take other text for a command than miss one.
+func (r *reader) scan(text string, depth int) {
+	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "|\n", "| ").Replace(text)) {
+		if !r.spend(line) {
+			return
+		}
+		if statements, _, err := shellparse.Parse(line); err == nil {
+			r.statements(statements, depth)
+			continue
+		}
+		r.split(quotesDropped.Replace(line), depth)
+		if strings.ContainsAny(line, `"'`) {
+			r.split(quotesParting.Replace(line), depth)
+		}
+	}
+}
+
+// split takes whatever stands between two operators for a command.
+func (r *reader) split(line string, depth int) {
+	for piece := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(";&()`", c) }) {
+		for i, simple := range strings.Split(piece, "|") {
+			argv := strings.Fields(simple)
+			for len(argv) > 0 && (slices.Contains(keywords, argv[0]) || strings.Contains(argv[0], "=")) {
+				argv = argv[1:]
+			}
+			// In `sh -c "$(...)"` and `sh <(...)`, the operator has cut the last word short.
+			substitutes := len(argv) > 1 && (argv[0] == "eval" || Interprets(argv[0])) && slices.Contains([]string{"$", "<"}, argv[len(argv)-1])
+			r.RunsOutput = r.RunsOutput || substitutes || i > 0 && runsStdin(argv)
+			r.command(argv, depth)
+		}
+	}
+}
