@@ -12,11 +12,18 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"clawrun/internal/panics"
 )
 
 // Call is a system call that waits for an answer.
 type Call struct {
-	// As struct seccomp_notif.
+	notification
+	listener int
+}
+
+// notification is struct seccomp_notif.
+type notification struct {
 	id     uint64
 	thread uint32
 	_      uint32
@@ -50,9 +57,35 @@ func Result(err error) Answer {
 	return Answer{errno: -int32(errno)}
 }
 
-func ioctl[T Call | Answer](listener int, request uintptr, argument *T) bool {
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(unsafe.Pointer(argument)))
-	return errno == 0
+func ioctl[T notification | Answer | uint64](listener int, request uintptr, argument *T) bool {
+	for {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(unsafe.Pointer(argument)))
+		// A receive that was made again could block, so it goes back to the poll.
+		if errno != unix.EINTR || request == unix.SECCOMP_IOCTL_NOTIF_RECV {
+			return errno == 0
+		}
+	}
+}
+
+func receive(listener int) *Call {
+	if call := (&Call{listener: listener}); ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &call.notification) {
+		return call
+	}
+	return nil
+}
+
+// errCallerGone means that what was read of a caller may be another process's.
+var errCallerGone = unix.ESRCH
+
+// isWaiting reports whether the caller is still in this call. It must follow each reading of the
+// caller's memory or /proc entries: once a thread has died, its ID can name any process on the host.
+func (c *Call) isWaiting() bool { return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id) }
+
+// decide fails a call whose handler panics, so that its caller neither hangs nor goes on unrecorded.
+func decide(call *Call, handle func(*Call) Answer) (answer Answer) {
+	answer = Result(unix.EIO)
+	defer panics.Recover(nil)
+	return handle(call)
 }
 
 // Serve answers calls until the last process under the filter is gone. It closes listener.
@@ -80,10 +113,13 @@ func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup) {
 			turns.Done()
 			return
 		}
+		if waiting[0].Revents&unix.POLLIN == 0 {
+			continue
+		}
 		// Either ioctl fails only if the caller has been killed or interrupted meanwhile.
-		if call := new(Call); waiting[0].Revents&unix.POLLIN != 0 && ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, call) {
+		if call := receive(listener); call != nil {
 			relief.Reset(patience)
-			answer := handle(call)
+			answer := decide(call, handle)
 			stillOurs := relief.Stop()
 			answer.id = call.id
 			if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer); !stillOurs {
@@ -112,6 +148,9 @@ func (c *Call) Memory(address uint64, size int) []byte {
 	}
 	buffer := make([]byte, size)
 	read, _ := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{{Base: &buffer[0], Len: uint64(size)}}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
+	if !c.isWaiting() {
+		return nil
+	}
 	return buffer[:max(read, 0)]
 }
 
@@ -129,5 +168,8 @@ func (c *Call) Descriptor(number uint64) (int, error) {
 		}
 	}
 	defer func() { _ = unix.Close(pidfd) }()
+	if !c.isWaiting() {
+		return -1, errCallerGone
+	}
 	return unix.PidfdGetfd(pidfd, int(int32(number)), 0)
 }

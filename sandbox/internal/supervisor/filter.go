@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +29,14 @@ func fail(errno unix.Errno) program { return verdict(unix.SECCOMP_RET_ERRNO | ui
 
 // when runs body, which must end in a verdict, if the loaded value passes a test.
 func when(test uint16, value uint32, body program) program {
-	return append(program{{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jf: uint8(len(body))}}, body...)
+	jump := unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value}
+	if len(body) > math.MaxUint8 {
+		// A conditional jump has only eight bits for its length, so it leads to a long one.
+		jump.Jt = 1
+		return append(program{jump, {Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(body))}}, body...)
+	}
+	jump.Jf = uint8(len(body))
+	return append(program{jump}, body...)
 }
 
 var allow = verdict(unix.SECCOMP_RET_ALLOW)

@@ -41,7 +41,7 @@ type View int
 func (v View) Has(call *Call) bool {
 	var own, callers unix.Statx_t
 	return unix.Statx(int(v), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &own) == nil &&
-		unix.Statx(unix.AT_FDCWD, call.Proc("root"), 0, unix.STATX_MNT_ID, &callers) == nil && own.Mnt_id == callers.Mnt_id
+		unix.Statx(unix.AT_FDCWD, call.Proc("root"), 0, unix.STATX_MNT_ID, &callers) == nil && own.Mnt_id == callers.Mnt_id && call.isWaiting()
 }
 
 // text returns a string of the caller's, or with an error as much as fits in a path.
@@ -143,6 +143,14 @@ func (v View) find(call *Call, at name, kind Kind, follows bool) (place Place, b
 
 // Resolve follows a path from the entry base of the caller's /proc directory.
 func (v View) Resolve(call *Call, base, written string, follows bool) (Place, error) {
+	place, err := v.resolve(call, base, written, follows)
+	if !call.isWaiting() {
+		return Place{}, errCallerGone
+	}
+	return place, err
+}
+
+func (v View) resolve(call *Call, base, written string, follows bool) (Place, error) {
 	r := resolver{call: call, root: int(v)}
 	if path.IsAbs(written) {
 		base = "root"

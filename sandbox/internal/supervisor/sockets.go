@@ -62,7 +62,9 @@ func WatchSockets(call *Call, watcher Sockets) Answer {
 	var ip netip.Addr
 	switch family := binary.NativeEndian.Uint16(address); {
 	case family == unix.AF_UNIX:
-		watcher.ConnectingUnix(unixName(call, address[2:]))
+		if name := unixName(call, address[2:]); call.isWaiting() {
+			watcher.ConnectingUnix(name)
+		}
 	case family == unix.AF_INET && len(address) >= 8:
 		ip = netip.AddrFrom4([4]byte(address[4:]))
 	case family == unix.AF_INET6 && len(address) >= 24:
