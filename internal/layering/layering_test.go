@@ -24,7 +24,7 @@ func dependencies(t *testing.T) map[string][]string {
 }
 
 func layerOf(pkg string) string {
-	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff", "clawrun/internal/panics"}, pkg) {
+	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff", "clawrun/internal/panics", "clawrun/internal/gitconfig"}, pkg) {
 		return "leaf"
 	}
 	return strings.Split(pkg, "/")[1]
