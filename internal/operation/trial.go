@@ -103,13 +103,14 @@ func (t *trial) beforehand() (worst finding) {
 			acts = append(acts, risk.Act{Level: risk.High, Final: true, Reason: "runs " + path.Base(script) + ", which came from " + host, Targets: []string{host}})
 		}
 	}
+	nobody := sync.OnceValue(t.nobody)
 	for _, act := range acts {
 		if !act.Final {
 			continue
 		}
 		f := finding{level: act.Level, asker: t.words.Who(act, t.echoed), reason: act.Reason}
 		if f.asker.Unasked() {
-			f.asker = t.nobody()
+			f.asker = nobody()
 		}
 		if worst.level == "" || !worst.asker.Unasked() && f.asker.Unasked() {
 			worst = f
