@@ -10,7 +10,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +20,7 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/network"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/taskinit"
@@ -96,6 +97,10 @@ func Open(config Config) (*Runtime, error) {
 	if r.host.Mounts, err = view.WatchHostMounts(); err != nil {
 		return nil, err
 	}
+	if r.host.Unmounts, err = mounts.StartWatcher(); err != nil {
+		r.host.Mounts.Close()
+		return nil, err
+	}
 	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.shimLock()) })
 	go func() { _, _ = r.engine() }() // its first user gets the error
 	return r, nil
@@ -164,8 +169,9 @@ func (r *Runtime) Close() {
 		containerd.Close()
 	}
 	r.host.Mounts.Close()
+	r.host.Unmounts.Close()
 	if err := os.RemoveAll(r.engineDir()); err != nil {
-		log.Print(err)
+		slog.Warn("cannot remove the state of containerd", "error", err)
 	}
 }
 

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -193,6 +193,6 @@ func (t *Task) stop() {
 	}
 	ipc.CloseAll(t.namespaces)
 	if err = errors.Join(err, safefs.RemoveTree(t.dir)); err != nil {
-		log.Printf("stop task %s: %v", t.id, err)
+		slog.Warn("cannot stop a task", "task", t.id, "error", err)
 	}
 }

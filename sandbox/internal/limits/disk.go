@@ -49,11 +49,18 @@ func (d Disk) Exceeded() bool {
 func (d Disk) written(dir *safefs.Dir) (total int64) {
 	defer dir.Close()
 	const clockTick = 10 * time.Millisecond
+	recent := func(at unix.StatxTimestamp) bool {
+		return time.Unix(at.Sec, int64(at.Nsec)).After(d.Since.Add(-clockTick))
+	}
 	names, _ := dir.Names()
 	for _, name := range names {
-		stat, err := dir.Stat(name)
-		if err == nil && time.Unix(stat.Ctim.Unix()).After(d.Since.Add(-clockTick)) {
-			total += stat.Blocks * 512 / int64(max(stat.Nlink, 1)) //nolint:unconvert // 32 bits on arm64
+		var stat unix.Statx_t
+		if unix.Statx(dir.FD(), name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil {
+			continue
+		}
+		// A new link, such as the fork of a cache makes, moves the change time and takes no space.
+		if recent(stat.Ctime) && (recent(stat.Btime) || recent(stat.Mtime) || stat.Mask&unix.STATX_BTIME == 0) {
+			total += int64(stat.Blocks) * 512 / int64(max(stat.Nlink, 1))
 		}
 		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 			if child, err := dir.OpenDir(name); err == nil {

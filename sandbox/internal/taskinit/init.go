@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/ipc"
+	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/supervisor"
 	"clawrun/sandbox/internal/thread"
@@ -21,7 +22,7 @@ type task struct {
 	userNamespace  int
 	lastCapability int
 	children       *reaper
-	mounts         *mountWatch
+	mounts         *mounts.Watcher
 	filters        map[bool][]unix.SockFilter // by whether the command is live
 }
 
@@ -47,9 +48,9 @@ func Main() error {
 	if err := t.prepare(); err != nil {
 		return daemon.Send(protocol.Ready{Error: err.Error(), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
 	}
-	mounts, noMounts := thread.Namespace("mnt")
+	view, noMounts := thread.Namespace("mnt")
 	network, noNetwork := thread.Namespace("net")
-	if err := errors.Join(noMounts, noNetwork, daemon.Send(protocol.Ready{}, mounts, network)); err != nil {
+	if err := errors.Join(noMounts, noNetwork, daemon.Send(protocol.Ready{}, view, network)); err != nil {
 		return err
 	}
 	for {
@@ -73,7 +74,7 @@ func (t *task) prepare() (err error) {
 	if t.userNamespace, err = t.newUserNamespace(); err != nil {
 		return err
 	}
-	if t.mounts, err = startMountWatch(); err != nil {
+	if t.mounts, err = mounts.StartWatcher(); err != nil {
 		return err
 	}
 	return t.finishView()

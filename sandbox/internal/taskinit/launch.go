@@ -113,7 +113,7 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 			}
 		}
 	}
-	if p.unmounted, err = t.mounts.watch(own); err != nil {
+	if p.unmounted, err = t.mounts.Watch(own); err != nil {
 		return nil, err
 	}
 	program, err := spawn.New(slices.Max(slices.Concat([]int{2}, files.owned, slices.Collect(maps.Keys(files.byNumber)))))

@@ -1,10 +1,10 @@
 package view
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"maps"
 	"os"
 	"path"
@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/thread"
+	"clawrun/sandbox/internal/upper"
 )
 
 // builder works on a thread of its own, in what becomes the view's namespace.
@@ -29,6 +30,8 @@ type builder struct {
 }
 
 func (b *builder) build() (err error) {
+	b.caches.mu.Lock()
+	defer b.caches.mu.Unlock()
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
@@ -41,7 +44,7 @@ func (b *builder) build() (err error) {
 			return err
 		}
 	}
-	if err := b.fillOwn(); err != nil {
+	if err := errors.Join(os.MkdirAll(b.task.Dir+"/"+fillerName, 0o755), b.fillOwn()); err != nil {
 		return err
 	}
 	// All are made before any is attached, which would cover the layers of the rest.
@@ -120,7 +123,7 @@ func (b *builder) makeMounts(made []int) (err error) {
 			err != nil && slices.ContainsFunc(b.essential, func(dir string) bool { return safefs.Within(dir, next.Path) }) {
 			return fmt.Errorf("cannot mount an overlay on %s (%w); %s", next.Path, err, OverlayRemedy)
 		} else if err != nil && !errors.Is(err, unix.EACCES) && !safefs.IsMissing(err) {
-			log.Printf("commands do not see %s: %v", next.Path, err)
+			slog.Warn("commands do not see a path", "path", next.Path, "error", err)
 		}
 	}
 	if err := unix.Setns(b.task.Mounts, unix.CLONE_NEWNS); err != nil {
@@ -145,34 +148,65 @@ func (b *builder) makeMount(name string, next piece) (int, error) {
 	case masked:
 		return mounts.Clone(b.own+next.Path, next.Type, mounts.Inert|unix.MOUNT_ATTR_RDONLY)
 	}
-	layers := mounts.Overlay{Lowers: []string{b.own + next.Path}}
-	if len(next.Gone) > 0 {
-		layers.Lowers = append(layers.Lowers, b.gone+"/"+name+next.Path)
-		if err := writeWhiteouts(b.gone+"/"+name, next.Gone); err != nil {
+	if next.Kind == shown {
+		return b.makeOverlay(name, next, "", "")
+	}
+	// An upper cannot lie on an overlay, as in Docker. Such caches last as long as the view.
+	if state := new(unix.Statfs_t); unix.Statfs(b.dir, state) == nil && state.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		passing := upper.Dir(b.gone + "/upper" + name)
+		if err := passing.Prepare(); err != nil {
 			return -1, err
 		}
+		return b.makeOverlay(name, next, string(passing), passing.Work())
 	}
-	if next.Source != "" {
-		layers.Lowers = append(layers.Lowers, next.Source)
-	}
-	if next.Kind != shown {
-		layers.Upper, layers.Work = fmt.Sprintf("%s/%.8x", b.task.Caches, sha256.Sum256([]byte(next.Path))), b.dir+"/work"+name
-		// An upper cannot lie on an overlay, as in Docker. Such caches last as long as the view.
-		if state := new(unix.Statfs_t); unix.Statfs(b.dir, state) == nil && state.Type == unix.OVERLAYFS_SUPER_MAGIC {
-			layers.Upper, layers.Work = b.gone+"/upper"+name, b.gone+"/work"+name
+	return b.caches.mount(b.View, next, func(dir upper.Dir) (int, error) { return b.makeOverlay(name, next, string(dir), dir.Work()) })
+}
+
+func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string) (int, error) {
+	layers, options := mounts.Overlay{Upper: upperDir, Work: workDir}, []string{"source=clawrun", "userxattr"}
+	// Layers on several filesystems need xino, or a directory's inode number would change with each
+	// refresh. The kernel logs a line for each such mount, so the tmpfs is left out where it adds nothing.
+	filler := b.task.Dir + "/" + fillerName
+	if b.plan.contentOf(next).plain() && onOneFilesystem(next.Source, filler, upperDir) {
+		layers.Lowers = []string{cmp.Or(next.Source, filler)}
+		if upperDir == "" {
+			layers.Lowers = append(layers.Lowers, filler)
 		}
-		if err := errors.Join(os.MkdirAll(layers.Upper, 0o755), os.Mkdir(layers.Work, 0o700)); err != nil {
-			return -1, err
+	} else {
+		layers.Lowers, options = []string{b.own + next.Path}, append(options, "xino=on")
+		if len(next.Gone) > 0 {
+			layers.Lowers = append(layers.Lowers, b.gone+"/"+name+next.Path)
+			if err := writeWhiteouts(b.gone+"/"+name, next.Gone); err != nil {
+				return -1, err
+			}
+		}
+		if next.Source != "" {
+			layers.Lowers = append(layers.Lowers, next.Source)
 		}
 	}
 	// The kernel makes these with mode 0, which would stop the user's own du or rm.
 	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
-		if layers.Work != "" {
-			defer func() { _ = os.Chmod(layers.Work+made, 0o700) }()
+		if workDir != "" {
+			defer func() { _ = os.Chmod(workDir+made, 0o700) }()
 		}
 	}
-	// Without xino, a directory's inode number would change with each refresh.
-	return layers.Create("source=clawrun", "userxattr", "xino=on")
+	return layers.Create(options...)
+}
+
+// fillerName is an empty directory of the task's, since an overlay needs at least two layers.
+const fillerName = "filler"
+
+// onOneFilesystem ignores empty paths.
+func onOneFilesystem(paths ...string) bool {
+	devices := map[uint64]bool{}
+	for _, name := range slices.DeleteFunc(paths, func(name string) bool { return name == "" }) {
+		var stat unix.Stat_t
+		if unix.Lstat(name, &stat) != nil {
+			return false
+		}
+		devices[stat.Dev] = true
+	}
+	return len(devices) == 1
 }
 
 func writeWhiteouts(layer string, paths []string) error {

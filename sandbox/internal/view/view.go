@@ -8,7 +8,7 @@ package view
 
 import (
 	"errors"
-	"log"
+	"log/slog"
 	"os"
 	"reflect"
 	"slices"
@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
+	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/reach"
 )
@@ -27,9 +28,12 @@ const OverlayRemedy = "set CLAWRUN_HOME to a directory on ext4, XFS, Btrfs or tm
 // Host is what all views have in common.
 type Host struct {
 	Mounts     *HostMounts
+	Unmounts   *mounts.Watcher
 	Sealed     []string // hidden, whatever is granted
 	Redact     func(content []byte) []byte
 	ResolvConf func(hosts string) string
+
+	caches sync.Map // by their directory, since a task's successor can start before it has ended
 }
 
 // Task is what one task's views have in common.
@@ -41,8 +45,9 @@ type Task struct {
 
 // Keeper holds a task's current view. It is safe for concurrent use.
 type Keeper struct {
-	host *Host
-	task Task
+	host   *Host
+	task   Task
+	caches *caches
 
 	mu      sync.Mutex
 	current *View
@@ -63,6 +68,7 @@ type View struct {
 	essential []string
 	dir       string
 	overlays  []overlay
+	caches    *caches
 	looked    bool // commands have looked things up since the last refresh
 }
 
@@ -73,7 +79,8 @@ type overlay struct {
 
 // NewKeeper returns a keeper with no view yet.
 func NewKeeper(host *Host, task Task) *Keeper {
-	return &Keeper{host: host, task: task, inUse: map[*View]int{}}
+	shared, _ := host.caches.LoadOrStore(task.Caches, &caches{dir: task.Caches, unmounts: host.Unmounts, byPath: map[string]*cacheLayer{}})
+	return &Keeper{host: host, task: task, caches: shared.(*caches), inUse: map[*View]int{}}
 }
 
 // Acquire returns a view of the host as it is now. Release it after use.
@@ -83,6 +90,9 @@ func (k *Keeper) Acquire(files reach.Files) (*View, error) {
 	mounts, err := k.host.Mounts.current()
 	if err != nil {
 		return nil, err
+	}
+	if k.current != nil && len(k.inUse) == 0 && k.caches.mergeIsDue(k.current) {
+		k.drop()
 	}
 	if k.current == nil || mounts != k.table || !reflect.DeepEqual(files, k.files) || !k.survey.holds() {
 		if err := k.update(mounts, files); err != nil {
@@ -102,7 +112,7 @@ func (k *Keeper) update(mounts *table, files reach.Files) error {
 	}
 	if k.current == nil || !reflect.DeepEqual(planned.plan, k.current.plan) {
 		k.drop()
-		next := &View{Namespace: -1, plan: planned.plan, essential: append(planned.needed, "/usr", "/etc")}
+		next := &View{Namespace: -1, plan: planned.plan, caches: k.caches, essential: append(planned.needed, "/usr", "/etc")}
 		if next.dir, err = os.MkdirTemp(k.task.Dir, "view"); err != nil {
 			return err
 		}
@@ -174,7 +184,7 @@ func (v *View) refresh() {
 			_ = unix.FsconfigSetFlag(o.context, "ro") // a failure shows in the next call
 		}
 		if err := unix.FsconfigReconfigure(o.context); err != nil && !errors.Is(err, unix.EBUSY) {
-			log.Printf("commands may see an outdated host: %v", err) // once: the context is spent, and answers EBUSY
+			slog.Warn("commands may see an outdated host", "error", err) // once: the context is spent, and answers EBUSY
 		}
 	}
 }
@@ -183,9 +193,10 @@ func (v *View) close() {
 	for _, o := range v.overlays {
 		_ = unix.Close(o.context)
 	}
+	v.caches.release(v)
 	_ = unix.Close(v.Namespace)
 	if err := safefs.RemoveTree(v.dir); err != nil {
-		log.Print(err)
+		slog.Warn("cannot remove a view", "error", err)
 	}
 }
 

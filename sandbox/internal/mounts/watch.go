@@ -1,4 +1,4 @@
-package taskinit
+package mounts
 
 import (
 	"encoding/binary"
@@ -10,27 +10,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mountWatch tells when a filesystem is gone from every namespace and no open
+// Watcher tells when a filesystem is gone from every namespace and no open
 // file or mapping holds it. That, and nothing less, proves that no process can
 // write through it any more.
-type mountWatch struct {
+type Watcher struct {
 	inotify int
+	file    *os.File
 	mu      sync.Mutex
 	gone    map[int]func()
 }
 
-func startMountWatch() (*mountWatch, error) {
+// StartWatcher returns a watcher with nothing to watch yet.
+func StartWatcher() (*Watcher, error) {
 	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use inotify (%w), which the sysctl fs.inotify.max_user_instances limits", err)
 	}
-	w := &mountWatch{inotify: inotify, gone: map[int]func(){}}
-	go w.read(os.NewFile(uintptr(inotify), "inotify"))
+	w := &Watcher{inotify: inotify, file: os.NewFile(uintptr(inotify), "inotify"), gone: map[int]func(){}}
+	go w.read()
 	return w, nil
 }
 
-// watch returns a channel that closes when all the mounts' filesystems are gone.
-func (w *mountWatch) watch(mounts []int) (<-chan struct{}, error) {
+// Watch returns a channel that closes when all the mounts' filesystems are gone.
+func (w *Watcher) Watch(mounts []int) (<-chan struct{}, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	all, left := make(chan struct{}), len(mounts)
@@ -48,10 +50,13 @@ func (w *mountWatch) watch(mounts []int) (<-chan struct{}, error) {
 	return all, nil
 }
 
-func (w *mountWatch) read(inotify *os.File) {
+// Close stops watching.
+func (w *Watcher) Close() { _ = w.file.Close() }
+
+func (w *Watcher) read() {
 	buffer := make([]byte, 4096)
 	for {
-		n, err := inotify.Read(buffer)
+		n, err := w.file.Read(buffer)
 		if err != nil {
 			return
 		}
