@@ -1,6 +1,7 @@
 PREFIX ?= /usr/local
 BIN ?= bin
 SHARE ?= $(BIN)/share
+FUZZ ?= .
 FUZZTIME ?= 20s
 BENCH ?= .
 ARCHES ?= amd64 arm64
@@ -12,6 +13,7 @@ RUNC_VERSION := v1.5.3
 LINT_VERSION := 2.12.2
 HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0
+GIT_VERSION := 2.56.0
 NODE_VERSION := 24.16.0
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 $(if $(SHORT),,openclaw@2026.9.6 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
 PEER_PACKAGES := @anthropic-ai/sandbox-runtime@0.0.84
@@ -19,6 +21,7 @@ RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
 AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
+NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
 .PHONY: build agents manual install uninstall dist demo test soak test-tools fuzz bench lint clean
@@ -53,6 +56,10 @@ $(AGENTS)/installed:
 	PATH="$(@D)/node/bin:$$PATH" npm install --loglevel error --engine-strict --no-audit --no-fund --prefix $(@D) $(AGENT_PACKAGES)
 	touch $@
 
+# Debian's git has no reftable. Without micromamba, the tests that need this one fail in CI, and are skipped elsewhere.
+$(NEWEST_GIT)/bin/git:
+	if command -v micromamba >/dev/null; then micromamba create -qy -p $(NEWEST_GIT) -c conda-forge git=$(GIT_VERSION); fi
+
 agents: $(AGENTS)/installed
 
 manual:
@@ -82,7 +89,8 @@ demo: build
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ stand in for a release that speaks an earlier protocol.
-test-tools: build manual agents $(HUSKY) $(WEB)
+test-tools: build manual agents $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
+	sh testdata/newest-git.sh $(NEWEST_GIT) $(BIN)/newest-git
 	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
@@ -97,8 +105,9 @@ test soak: build
 	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
 
 fuzz:
-	go test -list '^Fuzz' ./snapshot/internal/... ./internal/json5 ./internal/policy ./internal/wire | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { for (; n; n--) print $$2, "-fuzz=^" names[n] "$$" }' | \
-		xargs -L1 go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
+	grep -rE --include='*_test.go' '^func Fuzz' cmd internal browser profiles rollback sandbox snapshot | \
+		sed -E 's|^(.*)/[^/]*:func (Fuzz\w*).*|./\1 -fuzz=^\2$$|' | grep -E '$(FUZZ)' | sort | \
+		CGO_ENABLED=0 xargs -rtL1 go test -trimpath -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 $(TOOLS)/peers/node_modules:
 	npm install --silent --no-audit --no-fund --prefix $(@D) $(PEER_PACKAGES)
