@@ -95,7 +95,7 @@ func (s *Store) removeAside(a *aside) {
 	if a != nil {
 		a.expiry.Stop()
 		a.scratch.dir.Close()
-		_ = s.layers.RemoveAll(a.scratch.name) // what cannot be removed now is removed at the next start
+		s.removeOrWarn(a.scratch.name)
 	}
 }
 

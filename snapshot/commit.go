@@ -72,19 +72,19 @@ func (w *Workspace) saveAndApply(fallback record, parts []part) (Applied, error)
 // A nil fallback leaves the intent standing after a failure.
 func (w *Workspace) apply(done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
 	s := w.store
-	var landed []part
-	resume := s.pauseRecordings(parts)
-	defer func() { resume(landed) }()
+	paused := s.pauseRecordings(parts)
+	defer paused.end()
+	cutConcerned(paused.near, parts)
 	intended := false
 	intend := func() error {
 		intent := done.in(StateRunning, "")
 		intent.Applying, intended = true, true
 		return s.writeDurably(intent)
 	}
-	unlinked, err := w.run(done, parts, donors, intend, false)
+	unlinked, err := w.run(done, parts, donors, intend, attempt{resuming: fallback == nil})
 	if errors.Is(err, unix.EXDEV) && !errors.Is(err, ErrPartlyApplied) {
 		// Encryption and project quotas also fence off parts of one volume.
-		unlinked, err = w.run(done, parts, nil, intend, true)
+		unlinked, err = w.run(done, parts, nil, intend, attempt{resuming: fallback == nil, again: true})
 	}
 	if conflict, is := errors.AsType[*apply.ConflictError](err); is && !errors.Is(err, ErrPartlyApplied) {
 		err = conflictError(conflictsIn(done.Workspace, parts[conflict.Job].root, conflict.Conflict))
@@ -92,7 +92,7 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	if err != nil {
 		return Applied{}, w.withdraw(err, intended, fallback)
 	}
-	landed = parts
+	rebaseRecordings(paused.near, parts, nil)
 	var applied Applied
 	for i, p := range parts {
 		w.announce(p)
@@ -105,8 +105,10 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	}
 	// The intent is durable, so this record need not be: if it is lost, or cannot
 	// be written, resuming finds nothing left to do and writes it then.
-	if s.write(done) == nil {
-		s.cleaning.Go(func() { _ = s.journal.Sync() })
+	if err := s.write(done); err == nil {
+		s.cleaning.Go(func() { warn("sync the journal", done.ID, s.journal.Sync()) })
+	} else {
+		warn("record the end of an operation", done.ID, err)
 	}
 	applied.Operation = done.operation()
 	return applied, nil
@@ -132,9 +134,17 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 	return cause
 }
 
-// run applies the parts once. again means that renames from the store have failed, and were taken back.
-func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, again bool) (unlinked [][]string, err error) {
+// attempt says what came before a run.
+type attempt struct {
+	resuming bool // a crash interrupted an earlier one
+	again    bool // renames from the store have failed, and were taken back
+}
+
+// run applies the parts once.
+func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, try attempt) (unlinked [][]string, err error) {
 	s := w.store
+	var displaced []displacedFile
+	defer func() { s.watchDisplaced(done, displaced) }()
 	jobs, size := make([]apply.Job, len(parts)), int64(0)
 	if len(donors) == 0 {
 		size = sizeOf(parts, newSide)
@@ -150,9 +160,15 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 			return nil, err
 		}
 		job := &jobs[i]
-		*job = apply.Job{Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint, Undoing: done.Kind == KindRollback, Again: again}
+		*job = apply.Job{
+			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
+			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
+			Displaced: func(file apply.Displaced) {
+				displaced = append(displaced, displacedFile{Displaced: file, root: p.root})
+			},
+		}
 		var end scratchEnd
-		if !again && !job.Owners.Inherits() && s.layers.SameVolume(&root.Node) {
+		if !try.again && !job.Owners.Inherits() && s.layers.SameVolume(&root.Node) {
 			end = s.scratchInStore(job, scratch, p, donors)
 		} else {
 			end, err = s.scratchInRoot(job, scratch, p)

@@ -253,18 +253,10 @@ func (c *collection) markUnderWay() error {
 	}
 	s.mu.Unlock()
 
-	s.live.Lock()
 	names, err := s.layers.Names()
 	for _, name := range names {
-		err = errors.Join(err, s.readNotes(name, func(logged loggedNote) {
-			if before := logged.Note.Before; before != nil {
-				for _, chunk := range before.Content.Chunks {
-					s.blobs.Mark(&c.marks, chunk.ID)
-				}
-			}
-		}))
+		err = errors.Join(err, c.markNotes(name))
 	}
-	s.live.Unlock()
 
 	for _, id := range s.having(func(marks) bool { return true }) {
 		if final := c.marked[id]; final {
@@ -276,4 +268,17 @@ func (c *collection) markUnderWay() error {
 		}
 	}
 	return err
+}
+
+func (c *collection) markNotes(layer string) error {
+	if r := c.store.turns.find(layer); r != nil {
+		defer r.takeTurn().end()
+	}
+	return c.store.readNotes(layer, func(logged loggedNote) {
+		if before := logged.Note.Before; before != nil {
+			for _, chunk := range before.Content.Chunks {
+				c.store.blobs.Mark(&c.marks, chunk.ID)
+			}
+		}
+	})
 }

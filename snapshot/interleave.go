@@ -10,11 +10,17 @@ import (
 
 // cutOthers cuts the other live commands that have noted one of the absolute paths.
 func (r *Recording) cutOthers(paths []string) {
-	for _, other := range r.store.recordings {
+	for _, other := range r.near {
 		if other != r && slices.ContainsFunc(paths, other.concerns) {
-			_, _ = other.cut(nil, nil, false) // it keeps its notes, and tries again
+			other.cutForOthers()
 		}
 	}
+}
+
+// cutForOthers only warns of a failure, since the recording keeps its notes and tries again.
+func (r *Recording) cutForOthers() {
+	_, err := r.cut(nil, nil, false)
+	warn("record a live command's changes", r.job.first.ID, err)
 }
 
 // follow returns the absolute paths to which others have moved the command's open files.
@@ -34,28 +40,23 @@ func (r *Recording) concerns(absolute string) bool {
 	return t.Tree != nil && t.Precedes(name)
 }
 
-// pauseRecordings cuts the live commands that have noted one of the paths, and
-// keeps all of them from changing anything until resume is told what has landed.
-func (s *Store) pauseRecordings(parts []part) (resume func(landed []part)) {
-	s.live.Lock()
-	near := false
-	for _, r := range s.recordings {
-		near = near || slices.ContainsFunc(parts, func(p part) bool {
-			return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return overlap(t.path, p.root) })
-		})
+// pauseRecordings keeps the live commands near the parts from changing anything until the turn ends.
+func (s *Store) pauseRecordings(parts []part) *turn {
+	var roots []string
+	for _, p := range parts {
+		roots = append(roots, p.root)
+	}
+	return s.turns.take(roots, nil)
+}
+
+// cutConcerned cuts the live commands that have noted one of the parts' paths.
+func cutConcerned(near []*Recording, parts []part) {
+	for _, r := range near {
 		if slices.ContainsFunc(parts, func(p part) bool {
 			return slices.ContainsFunc(p.changes, func(change tree.Change) bool { return !change.KeepsDir() && r.concerns(path.Join(p.root, change.Path)) })
 		}) {
-			_, _ = r.cut(nil, nil, false) // it keeps its notes, and tries again
+			r.cutForOthers()
 		}
-	}
-	if !near {
-		s.live.Unlock()
-		return func([]part) {}
-	}
-	return func(landed []part) {
-		defer s.live.Unlock()
-		s.rebaseRecordings(landed, nil)
 	}
 }
 
@@ -73,8 +74,8 @@ func (r *Recording) concerned(parts []part) (changes []tree.Change) {
 }
 
 // rebaseRecordings keeps the other live commands from taking these changes for their own.
-func (s *Store) rebaseRecordings(parts []part, except *Recording) {
-	for _, r := range s.recordings {
+func rebaseRecordings(near []*Recording, parts []part, except *Recording) {
+	for _, r := range near {
 		if r == except {
 			continue
 		}

@@ -50,11 +50,13 @@ func (s *Store) loadJob(name string) (job, bool) {
 	return j, true
 }
 
+func randomID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
+
 // next returns the record for the changes since the last cut.
 func (j *job) next(argv []string, exitCode *int) record {
 	r := j.first
 	if j.begun {
-		r.ID, r.Job, r.Started, r.Removed = fmt.Sprintf("%012x", rand.Uint64()>>16), j.first.ID, j.lastCut, nil
+		r.ID, r.Job, r.Started, r.Removed = randomID(), j.first.ID, j.lastCut, nil
 		r.Verdict = Verdict{}
 	}
 	if argv != nil {
@@ -91,8 +93,13 @@ func (j *job) advance(r record) error {
 }
 
 func (j *job) noteExit(r record) error {
+	if r.Job == "" || r.ExitCode == nil {
+		return nil
+	}
+	j.store.amending.Lock()
+	defer j.store.amending.Unlock()
 	first, _ := j.store.record(j.first.ID)
-	if r.Job == "" || r.ExitCode == nil || first.ID == "" || first.ExitCode != nil || first.Applying {
+	if first.ID == "" || first.ExitCode != nil || first.Applying {
 		return nil
 	}
 	first.ExitCode, first.Contacts = r.ExitCode, r.Contacts

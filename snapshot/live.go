@@ -25,8 +25,14 @@ type Recording struct {
 	trees []recordedTree
 	log   *os.File
 	watch Watcher
+	// roots are the paths that its turn covers.
+	roots []string
+	// These belong to whoever has that turn. near lists the recordings that share it.
+	near  []*Recording
 	ended bool
 }
+
+func (r *Recording) takeTurn() *turn { return r.store.turns.take(nil, r) }
 
 // Watcher is the side that runs a live command.
 type Watcher interface {
@@ -67,13 +73,11 @@ func (s *Store) Record(op Operation, roots []Root, watch Watcher) (*Recording, e
 	if err = r.open(); err == nil {
 		err = errors.Join(r.job.persist(), s.write(r.job.first))
 	}
-	s.live.Lock()
-	defer s.live.Unlock()
 	if err != nil {
 		r.release(true)
 		return nil, err
 	}
-	s.recordings = append(s.recordings, r)
+	s.turns.add(r)
 	return r, nil
 }
 
@@ -85,7 +89,9 @@ func (s *Store) isWithdrawn(id string) bool {
 
 func (r *Recording) open() error {
 	s, id := r.store, r.job.first.ID
+	r.roots = []string{path.Join(s.layersDir(), id)} // so that one with no root has a turn too
 	for i, root := range r.job.first.Layers {
+		r.roots = append(r.roots, root.Path)
 		held, err := s.layers.MkdirAll(id + "/held" + strconv.Itoa(i))
 		if err != nil {
 			return err
@@ -134,7 +140,8 @@ func (s *Store) readNotes(layer string, visit func(loggedNote)) error {
 }
 
 func (r *Recording) release(remove bool) {
-	r.store.recordings, r.ended = slices.DeleteFunc(r.store.recordings, func(other *Recording) bool { return other == r }), true
+	r.store.turns.remove(r)
+	r.ended = true
 	for _, t := range r.trees {
 		t.Reset()
 		t.Root.Close()
@@ -144,7 +151,7 @@ func (r *Recording) release(remove bool) {
 		_ = r.log.Close() // nothing more is read from it
 	}
 	if remove {
-		_ = r.store.layers.RemoveAll(r.job.first.ID) // tried again at the next start
+		r.store.removeOrWarn(r.job.first.ID)
 	}
 }
 
@@ -164,13 +171,12 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	if t.Tree == nil {
 		return nil
 	}
-	r.store.live.Lock()
-	defer r.store.live.Unlock()
+	defer r.takeTurn().end()
 	if r.ended {
 		return errors.New("the command's recording has ended")
 	}
 	r.cutOthers(append(others, absolute))
-	for _, other := range r.store.recordings {
+	for _, other := range r.near {
 		if theirs, theirName := other.find(absolute); other != r && theirs.Tree != nil {
 			if err := t.Adopt(name, theirs.Tree, theirName); err != nil {
 				return err
@@ -227,23 +233,20 @@ func (r *Recording) Move(source, absolute string, exchange bool, rename func() e
 
 // Busy reports whether anything may have changed since the last cut.
 func (r *Recording) Busy() bool {
-	r.store.live.Lock()
-	defer r.store.live.Unlock()
+	defer r.takeTurn().end()
 	return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return !t.Empty() })
 }
 
 // Discard ends the recording of a command that has not run.
 func (r *Recording) Discard(reason string) {
-	_ = r.store.write(r.job.first.in(StateDiscarded, reason)) // else the next start does so
-	r.store.live.Lock()
-	defer r.store.live.Unlock()
+	warn("discard an operation", r.job.first.ID, r.store.write(r.job.first.in(StateDiscarded, reason))) // the next start tries again
+	defer r.takeTurn().end()
 	r.release(true)
 }
 
 // Disown takes what is yet to be recorded out of its run, with a note of why.
 func (r *Recording) Disown(why string) {
-	r.store.live.Lock()
-	defer r.store.live.Unlock()
+	defer r.takeTurn().end()
 	r.job.first.Run, r.job.first.Request, r.job.first.Intent = "", "", why
 }
 
@@ -251,16 +254,13 @@ func (r *Recording) Disown(why string) {
 // neither changes nor an exit status is no operation, and has no ID. argv, if
 // set, is the command line that it belongs to.
 func (r *Recording) Cut(argv []string, exitCode *int) (Operation, error) {
-	r.store.live.Lock()
-	defer r.store.live.Unlock()
+	defer r.takeTurn().end()
 	return r.cut(argv, exitCode, false)
 }
 
 // Close is the last Cut, once no process is left. After an error, the next start tries again.
 func (r *Recording) Close(exitCode *int) (Operation, error) {
-	s := r.store
-	s.live.Lock()
-	defer s.live.Unlock()
+	defer r.takeTurn().end()
 	op, err := r.cut(nil, exitCode, true)
 	r.release(err == nil)
 	return op, err
@@ -304,7 +304,7 @@ func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, err
 	for i, t := range r.trees {
 		t.KeepLinks(segments[i].Changes, s.kept)
 	}
-	s.rebaseRecordings(parts, r)
+	rebaseRecordings(r.near, parts, r)
 	if len(parts) > 0 && r.watch != nil {
 		r.watch.Recorded(op)
 	}

@@ -3,8 +3,11 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/snapshot/internal/tree"
 )
@@ -13,7 +16,7 @@ const reasonInterrupted = "clawrund was stopped while the command ran, so what i
 
 // recover runs before anything else uses the store. The journal is the truth:
 // an intent is finished, a command that never got that far is held, and a
-// directory that belongs to neither is removed.
+// directory that belongs to neither is removed. What fails is logged, and tried again at the next start.
 func (s *Store) recover() error {
 	names, err := s.layers.Names()
 	if err != nil {
@@ -24,37 +27,47 @@ func (s *Store) recover() error {
 		if j, isJob := s.loadJob(name); isJob {
 			jobs[name] = j
 		} else if r, _ := s.record(name); r.State != StateRunning || r.Applying {
-			_ = s.clearLayer(name) // tried again at the next start
+			warn("remove a layer", name, s.clearLayer(name))
 		}
 	}
 	for _, running := range s.having(func(m marks) bool { return m.have(markRunning) }) {
 		id := running.String()
 		switch r, _ := s.record(id); {
 		case r.Applying && s.lostItsEnd(r):
-			_ = s.write(r.in(StateCommitted, "the record of its end is damaged"))
+			warn("record the end of an operation", id, s.write(r.in(StateCommitted, "the record of its end is damaged")))
 		case r.Applying:
 			// One workspace's trouble must not stop the others. Lock reports it
 			// to whoever next uses that workspace.
-			if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
+			w, err := s.Lock(r.Workspace, r.otherRoots()...)
+			if warn("finish an interrupted change", id, err); err == nil {
 				w.Unlock()
 			}
 		case r.State != StateRunning, jobs[id].store != nil:
 		case slices.Contains(names, id):
-			s.holdInterrupted(job{store: s, first: r})
+			warn("hold an interrupted command", id, s.holdInterrupted(job{store: s, first: r}))
 		default:
-			_ = s.write(r.in(StateDiscarded, reasonInterrupted))
+			warn("discard an operation", id, s.write(r.in(StateDiscarded, reasonInterrupted)))
 		}
 	}
-	for _, j := range jobs {
-		if j.first.Mode != ModeLive {
-			s.holdInterrupted(j)
-		} else if r := (&Recording{store: s, job: j}); r.open() == nil {
-			_, _ = r.Close(nil) // what it wrote is in the workspace, and becomes history now
+	for id, j := range jobs {
+		if j.first.Mode == ModeLive {
+			warn("record an interrupted live command", id, s.closeInterrupted(j))
 		} else {
-			r.release(false)
+			warn("hold an interrupted command", id, s.holdInterrupted(j))
 		}
 	}
 	return nil
+}
+
+// closeInterrupted makes history of what a live command had written when the daemon died.
+func (s *Store) closeInterrupted(j job) error {
+	r := &Recording{store: s, job: j}
+	if err := r.open(); err != nil {
+		r.release(false)
+		return err
+	}
+	_, err := r.Close(nil)
+	return err
 }
 
 // lostItsEnd reports whether an intent stands only because of damage to the journal.
@@ -73,11 +86,11 @@ func (s *Store) lostItsEnd(intent record) bool {
 
 // holdInterrupted keeps what a command wrote before the daemon died. If it
 // cannot, the layer stays for the next start to try again.
-func (s *Store) holdInterrupted(j job) {
+func (s *Store) holdInterrupted(j job) error {
 	r := j.first
 	w, err := s.Lock(r.Workspace, r.otherRoots()...)
 	if err != nil {
-		return
+		return err
 	}
 	st := &Stage{store: s, job: j, record: j.next(nil, nil), workspace: w}
 	st.record.Duration = 0
@@ -97,16 +110,17 @@ func (s *Store) holdInterrupted(j job) {
 	if _, conflicts := errors.AsType[*ConflictError](err); err == nil || conflicts {
 		if st.Empty() && j.begun {
 			st.release()
-			return
+			return nil
 		} else if st.Empty() {
-			_, _ = st.Discard(reasonInterrupted)
-			return
+			_, err = st.Discard(reasonInterrupted)
+			return err
 		}
 		if _, err = st.Hold(reasonInterrupted); err == nil {
-			return
+			return nil
 		}
 	}
 	st.closeLayers()
+	return err
 }
 
 // resumeIntents finishes the changes that were decided but not recorded as done.
@@ -135,6 +149,9 @@ func (w *Workspace) resume(r record) error {
 		return err
 	}
 	done := r.in(StateCommitted, "")
+	for _, p := range set.parts {
+		w.spareEdited(p)
+	}
 	rebased, err := w.rebase(set, true)
 	if skipped, is := errors.AsType[*ConflictError](err); is {
 		done.Reason = fmt.Sprintf("finished after an interruption, during which %v; that was left as it is", skipped)
@@ -147,8 +164,28 @@ func (w *Workspace) resume(r record) error {
 	if _, err := w.apply(done, nil, rebased.parts, nil); err != nil {
 		return err
 	}
+	slog.Info("finished an interrupted change", "op", r.ID, "note", done.Reason)
 	if standing, _ := w.store.record(r.ID); standing.Applying {
 		return w.store.write(done)
 	}
 	return nil
+}
+
+// spareEdited keeps an interrupted overwrite from being repeated over someone's later edit.
+func (w *Workspace) spareEdited(p part) {
+	root, err := w.root(p.root)
+	if err != nil {
+		return // the rebase reports it
+	}
+	cursor := root.Cursor()
+	defer cursor.Close()
+	for i, change := range p.changes {
+		if !change.Overwrite {
+			continue
+		}
+		if file, err := cursor.Open(change.Path, unix.S_IFREG); err == nil {
+			p.changes[i].Overwrite = change.IsHalfWritten(file, w.store.blobs)
+			file.Close()
+		}
+	}
 }

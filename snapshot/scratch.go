@@ -106,11 +106,14 @@ func (s *Store) removeLayer(name string, parts ...part) {
 		return c.Before != nil && (c.Before.Shared != nil || c.Twin != "" || c.Before.Content.Size > smallFile)
 	}
 	if slices.ContainsFunc(parts, func(p part) bool { return len(p.changes) > fewChanges || slices.ContainsFunc(p.changes, noticeable) }) {
-		_ = s.layers.RemoveAll(name)
+		s.removeOrWarn(name)
 		return
 	}
 	s.cleaning.Go(func() {
 		time.Sleep(time.Millisecond) // the caller gets its answer first
-		_ = s.layers.RemoveAll(name)
+		s.removeOrWarn(name)
 	})
 }
+
+// removeOrWarn leaves what it cannot remove to the next start.
+func (s *Store) removeOrWarn(layer string) { warn("remove a layer", layer, s.layers.RemoveAll(layer)) }

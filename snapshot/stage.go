@@ -194,7 +194,7 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	st.store.mu.Unlock()
 	applied, err := st.workspace.apply(st.record.in(StateCommitted, ""), new(st.record.in(StateHeld, "")), st.parts, donors)
 	if err == nil || errors.Is(err, ErrPartlyApplied) {
-		_ = st.job.advance(st.record) // it only copies an exit status
+		warn("copy an exit status", st.record.ID, st.job.advance(st.record))
 		st.finish(true)
 	}
 	return applied.Operation, err
@@ -246,7 +246,12 @@ func (st *Stage) Postpone() bool {
 // DiscardUnread ends the stage without collecting.
 func (st *Stage) DiscardUnread(reason string) {
 	st.open, st.record = false, st.job.next(nil, nil)
-	_, _ = st.Discard(reason) // it ends the stage whatever happens
+	st.discardOrWarn(reason)
+}
+
+func (st *Stage) discardOrWarn(reason string) {
+	_, err := st.Discard(reason)
+	warn("discard an operation", st.record.ID, err)
 }
 
 // Withdraw ends a stage whose command has not run, so that Record can take its ID.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -38,14 +39,17 @@ type Store struct {
 	layers       *safefs.Dir
 	kept         *safefs.Dir
 	cleaning     sync.WaitGroup
+	watching     sync.WaitGroup // for late writers, until closing is closed
+	closing      chan struct{}
 	aside        asideKeeper
 	tending      sync.Mutex // held by a collection or a check
 	// checkpoint is called between the steps of every change, so tests can fail each.
 	checkpoint func(step string) error
 
-	// live is held for each step of a live command, so that it falls before or after any other change.
-	live       sync.Mutex
-	recordings []*Recording
+	turns turns
+	// amending is held while a record is read, changed and written again.
+	amending sync.Mutex
+	live     sync.Mutex
 
 	mu       sync.Mutex
 	history  history
@@ -61,7 +65,7 @@ func Open(dir, private string) (_ *Store, err error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*layer]struct{}{}}
+	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*layer]struct{}{}, closing: make(chan struct{})}
 	s.unlocked = sync.NewCond(&s.mu)
 	defer func() {
 		if err != nil {
@@ -90,6 +94,13 @@ func Open(dir, private string) (_ *Store, err error) {
 	}
 	_ = os.Remove(s.expiredPath() + ".new") // of a collection that was interrupted
 	return s, s.recover()
+}
+
+// warn logs a failure that no caller is waiting to hear of. step completes "could not".
+func warn(step, op string, err error) {
+	if err != nil {
+		slog.Warn("could not "+step, "op", op, "error", err)
+	}
 }
 
 func openSubdir(path string) (*safefs.Dir, error) {
@@ -135,6 +146,12 @@ func (s *Store) SetReserve(reserve func(volume int64) int64) { s.sparing = s.blo
 
 // Close waits for clean-up, syncs, and releases the store.
 func (s *Store) Close() (err error) {
+	select {
+	case <-s.closing:
+	default:
+		close(s.closing)
+	}
+	s.watching.Wait()
 	s.removeAside(s.takeAside(""))
 	s.cleaning.Wait()
 	if s.journal != nil {

@@ -22,8 +22,12 @@ func (s *Store) write(r record) error {
 		return err
 	}
 	s.history.put(r, offset)
-	if s.history.unindexed >= max(mostUnindexed, len(s.history.rows)/32) && s.journal.Sync() == nil {
-		s.saveIndex()
+	if s.history.unindexed >= max(mostUnindexed, len(s.history.rows)/32) {
+		if err := s.journal.Sync(); err == nil {
+			s.saveIndex()
+		} else {
+			warn("sync the journal", r.ID, err)
+		}
 	}
 	return nil
 }

@@ -176,6 +176,15 @@ func (n *Node) WriteAt(data []byte, offset int64) (int, error) {
 	return done, nil
 }
 
+// Append writes at the file's end, wherever other writers have moved that. So does every later write.
+func (n *Node) Append(data []byte) error {
+	if _, err := unix.FcntlInt(uintptr(n.fd), unix.F_SETFL, unix.O_APPEND); err != nil {
+		return n.wrap("append to", err)
+	}
+	_, err := n.WriteAt(data, 0)
+	return err
+}
+
 // Truncate sets a file's size.
 func (n *Node) Truncate(size int64) error { return n.wrap("truncate", unix.Ftruncate(n.fd, size)) }
 
@@ -204,31 +213,6 @@ func (n *Node) CopyFrom(source *Node) error {
 		return err
 	}
 	return n.Truncate(stat.Size)
-}
-
-// HasWriter reports whether any process has the regular file open for writing.
-// The kernel grants a read lease only when none has.
-func (n *Node) HasWriter() bool { return n.refusesLease(unix.F_RDLCK) }
-
-// OpenElsewhere reports whether the regular file is open besides this handle.
-func (n *Node) OpenElsewhere() bool { return n.refusesLease(unix.F_WRLCK) }
-
-func (n *Node) refusesLease(kind int) bool {
-	_, err := unix.FcntlInt(uintptr(n.fd), unix.F_SETLEASE, kind)
-	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(n.fd), unix.F_SETLEASE, unix.F_UNLCK)
-	}
-	return errors.Is(err, unix.EAGAIN)
-}
-
-// Locked reports whether someone holds a lock of either kind on the regular file.
-func (n *Node) Locked() bool {
-	holder := unix.Flock_t{Type: unix.F_WRLCK}
-	if unix.FcntlFlock(uintptr(n.fd), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK {
-		return true
-	}
-	defer func() { _ = unix.Flock(n.fd, unix.LOCK_UN) }()
-	return errors.Is(unix.Flock(n.fd, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // Sync makes a file or directory durable.

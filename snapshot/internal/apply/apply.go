@@ -6,6 +6,9 @@
 // All that can run out of space happens before the intent. After it, each path
 // changes in one rename, so a crash leaves each path old or new, and a failure
 // is undone by the same renames backwards.
+//
+// Other programs go on writing meanwhile. An append goes into the real inode. A file
+// that is replaced is leased across its rename, and then watched for a late writer.
 package apply
 
 import (
@@ -15,8 +18,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -53,6 +54,10 @@ type Job struct {
 	Undoing bool
 	// Again means that a run of these changes was taken back, which has moved change times.
 	Again bool
+	// Resuming means that a crash interrupted these changes, so a file's writer is no reason to stop.
+	Resuming bool
+	// Displaced gets the files that a late writer could still reach, and must close them.
+	Displaced func(Displaced)
 	// Checkpoint is called before each step, and can fail it.
 	Checkpoint func(step string) error
 }
@@ -76,11 +81,14 @@ type run struct {
 	Job
 	swaps   []swap
 	inPlace []tree.Change
-	// overwritten counts the overwrites that have begun.
-	overwrites  []tree.Change
-	overwritten int
-	links       links
-	swapped     int
+	links   links
+	swapped int
+	open    map[string]*safefs.Node // the old files that are leased, by path
+
+	overwrites []tree.Change
+	appends    map[string]bool // the paths of those that only add to the file's end
+	// These count the overwrites that have begun, and those that have ended.
+	overwritten, completed int
 }
 
 // Run applies the jobs, all or none. intent makes the decision durable, and no
@@ -91,7 +99,8 @@ type run struct {
 func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 	runs := make([]*run, len(jobs))
 	for i, job := range jobs {
-		runs[i] = &run{Job: job}
+		runs[i] = &run{Job: job, open: map[string]*safefs.Node{}, appends: map[string]bool{}}
+		defer runs[i].closeFiles()
 	}
 	// each also returns how many runs it came to.
 	each := func(step func(*run) error) (int, error) {
@@ -122,6 +131,7 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 		return nil, err
 	}
 	for _, r := range runs {
+		r.handOverOld()
 		r.settleLinks()
 		r.announceWrites()
 		unlinked = append(unlinked, r.links.unlinked)
@@ -195,17 +205,16 @@ func (s swap) rank() int {
 func (r *run) forward() error {
 	mover := r.newMover()
 	defer mover.close()
+	if err := r.leaseAhead(mover.workspace); err != nil {
+		return err
+	}
 	for _, s := range r.swaps {
 		if err := r.Checkpoint("swap"); err != nil {
 			return err
 		}
-		if err := mover.swap(s, s.changes[0].Before != nil, s.changes[0].After != nil); err != nil {
-			if errors.Is(err, unix.EEXIST) || safefs.IsMissing(err) {
-				err = changedMeanwhile(s.changes[0].Path)
-			}
+		if err := r.swapLeased(mover, s); err != nil {
 			return err
 		}
-		r.swapped++
 	}
 	if err := r.verifyDisplaced(); err != nil {
 		return err
@@ -214,8 +223,7 @@ func (r *run) forward() error {
 		if err := r.Checkpoint("overwrite"); err != nil {
 			return err
 		}
-		r.overwritten++
-		if err := r.overwrite(mover, change, change.Before.Content, change.After); err != nil {
+		if err := r.overwrite(mover.workspace, change); err != nil {
 			return err
 		}
 	}
@@ -245,8 +253,10 @@ func (r *run) backward() error {
 			return err
 		}
 	}
-	for _, change := range r.overwrites[:r.overwritten] {
-		if err := r.overwrite(mover, change, tree.Content{}, change.Before); err != nil && !errors.As(err, new(*ConflictError)) {
+	r.closeFiles()
+	r.handOverNew()
+	for i, change := range r.overwrites[:r.overwritten] {
+		if err := r.undoOverwrite(mover.workspace, change, i < r.completed); err != nil {
 			return err
 		}
 	}

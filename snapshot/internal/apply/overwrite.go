@@ -1,8 +1,8 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
-	"io"
 
 	"golang.org/x/sys/unix"
 
@@ -13,39 +13,72 @@ import (
 // checkOverwrites reads the new content once, so that damage is found before the intent.
 func (r *run) checkOverwrites() error {
 	for _, change := range r.overwrites {
-		reader := change.After.Content.Reader(r.Blobs)
-		_, err := io.Copy(io.Discard, reader)
-		if reader.Close(); err != nil {
+		from := int64(0)
+		if change.After.Content.Extends(change.Before.Content, r.Blobs) {
+			r.appends[change.Path], from = true, change.Before.Content.Size
+		}
+		if err := change.After.Content.Check(from, r.Blobs); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// overwrite takes the inode at a change's path from one content, which may be unknown, to another.
-func (r *run) overwrite(m mover, change tree.Change, from tree.Content, to *tree.Entry) error {
-	parent, name, err := m.workspace.Parent(change.Path)
-	var file *safefs.Node
-	if err == nil {
-		file, err = parent.OpenForWriting(name)
+// overwrite puts a change's content into the inode that is there.
+func (r *run) overwrite(workspace *safefs.Cursor, change tree.Change) error {
+	file, err := r.openToOverwrite(workspace, change)
+	if err != nil {
+		return err
 	}
-	if safefs.IsMissing(err) {
-		return changedMeanwhile(change.Path)
+	before, after := change.Before.Content, change.After.Content
+	if r.appends[change.Path] {
+		r.overwritten++
+		err = after.AppendTo(file, before.Size, r.Blobs)
+	} else if err = checkOpen(file, change); err == nil { // a reader may have prevented the lease
+		r.overwritten++
+		err = after.WriteOver(file, before, r.Blobs)
+	}
+	if err == nil {
+		err = r.finishOverwrite(file, change.After)
+	}
+	if r.closeFile(change.Path); err == nil {
+		r.completed++
+	}
+	return err
+}
+
+func (r *run) finishOverwrite(file *safefs.Node, entry *tree.Entry) error {
+	// Only its owner can set the attributes and times of a file.
+	if err := r.Owners.Restore(file, entry); err != nil && (!entry.Foreign || !errors.Is(err, unix.EPERM)) {
+		return err
+	}
+	file.Readmit()
+	return file.Sync()
+}
+
+// undoOverwrite fails rather than destroy what someone has written after a completed overwrite.
+func (r *run) undoOverwrite(workspace *safefs.Cursor, change tree.Change, completed bool) error {
+	file, err := openForWriting(workspace, change)
+	if errors.As(err, new(*ConflictError)) {
+		return nil // someone has put a file of their own there
 	} else if err != nil {
 		return err
 	}
 	defer file.Close()
-	if stat, err := file.Info(); err != nil || stat.Ino != change.Before.Seen.Inode || stat.Nlink != 1 {
-		return changedMeanwhile(change.Path)
+	defer file.Readmit()
+	file.ExcludeAll()
+	if stat, err := file.Info(); err != nil || completed && !change.After.Foreign && !change.After.SameSizeAndTime(&stat) {
+		return cmp.Or(err, changedMeanwhile(change.Path))
 	}
-	if err := to.Content.WriteOver(file, from, r.Blobs); err != nil {
+	if r.appends[change.Path] {
+		err = file.Truncate(change.Before.Content.Size)
+	} else {
+		err = change.Before.Content.WriteOver(file, tree.Content{}, r.Blobs)
+	}
+	if err != nil {
 		return err
 	}
-	// Only its owner can set the attributes and times of a file.
-	if err := r.Owners.Restore(file, to); err != nil && (!to.Foreign || !errors.Is(err, unix.EPERM)) {
-		return err
-	}
-	return file.Sync()
+	return r.finishOverwrite(file, change.Before)
 }
 
 // announceWrites makes the events of a write for the files that were renamed into

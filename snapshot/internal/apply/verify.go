@@ -45,8 +45,7 @@ func (r *run) verifyUntouched() error {
 	return nil
 }
 
-// verifyDisplaced closes the gap between that check and the renames: out of the
-// workspace, the old entries can be checked with no one racing.
+// verifyDisplaced catches what was written between that check and the renames.
 func (r *run) verifyDisplaced() error {
 	slots := slotCursors{}
 	defer slots.close()

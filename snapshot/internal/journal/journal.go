@@ -30,6 +30,10 @@ type Journal struct {
 	swapping sync.RWMutex
 	file     *os.File
 	unnamed  atomic.Bool // its directory entry may not be durable
+
+	syncing sync.Mutex // the kernel reports a failed write to one sync alone
+	synced  int64      // all before this offset is durable
+	failed  bool       // the last sync did
 }
 
 func successor(path string) string { return path + ".new" }
@@ -161,7 +165,7 @@ func (j *Journal) Rewrite(first []byte, offsets []int64, step func(name string) 
 	j.swapping.Lock()
 	defer j.swapping.Unlock()
 	_ = j.file.Close() // all that counts is in the new one
-	j.file, j.head = file, head
+	j.file, j.head, j.synced, j.failed = file, head, head.Size, false
 	j.unnamed.Store(true)
 	return nil
 }
@@ -192,7 +196,20 @@ func (j *Journal) Sync() error {
 		}
 		j.unnamed.Store(false)
 	}
-	return os.NewSyscallError("sync the journal", unix.Fdatasync(int(j.file.Fd())))
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
+	info, err := j.file.Stat()
+	if err == nil && j.failed {
+		// After a failure the kernel calls the pages clean, and the next sync would succeed without them.
+		_, err = io.Copy(io.NewOffsetWriter(j.file, j.synced), io.NewSectionReader(j.file, j.synced, info.Size()-j.synced))
+	}
+	if err == nil {
+		err = os.NewSyscallError("sync the journal", unix.Fdatasync(int(j.file.Fd())))
+	}
+	if j.failed = err != nil; !j.failed {
+		j.synced = info.Size()
+	}
+	return err
 }
 
 // Close closes the log, without syncing it.

@@ -27,8 +27,8 @@ type Change struct {
 	// Incidental marks a directory that stays, whose times at most moved, and
 	// only because of work inside it; or a git index that was only refreshed.
 	Incidental bool `cbor:"4,keyasint,omitempty"`
-	// Overwrite asks for the content to go into the inode that is there, since a
-	// program is reading that, or this user could not give a new one its owner.
+	// Overwrite asks for the content to go into the inode that is there, since it is
+	// an append, a program is reading that inode, or this user could not give a new one its owner.
 	Overwrite bool `cbor:"6,keyasint,omitempty"`
 }
 
