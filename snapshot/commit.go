@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/blob"
@@ -13,7 +14,8 @@ import (
 
 // save makes content durable, through fill, together with the lists of changes,
 // and returns the record with those lists.
-func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (record, error) {
+func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ record, err error) {
+	defer panics.Recover(&err)
 	epoch, err := s.blobs.Refresh()
 	if err == nil {
 		err = s.checkpoint("save")
@@ -89,6 +91,9 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	if conflict, is := errors.AsType[*apply.ConflictError](err); is && !errors.Is(err, ErrPartlyApplied) {
 		err = conflictError(conflictsIn(done.Workspace, parts[conflict.Job].root, conflict.Conflict))
 	}
+	if _, panicked := errors.AsType[*panics.Error](err); panicked && intended {
+		err = errors.Join(ErrPartlyApplied, err)
+	}
 	if err != nil {
 		return Applied{}, w.withdraw(err, intended, fallback)
 	}
@@ -142,6 +147,7 @@ type attempt struct {
 
 // run applies the parts once.
 func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir, intend func() error, try attempt) (unlinked [][]string, err error) {
+	defer panics.Recover(&err)
 	s := w.store
 	var displaced []displacedFile
 	defer func() { s.watchDisplaced(done, displaced) }()
@@ -161,7 +167,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		}
 		job := &jobs[i]
 		*job = apply.Job{
-			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
+			Root: root, RootPath: p.root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
 			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
 			Displaced: func(file apply.Displaced) {
 				displaced = append(displaced, displacedFile{Displaced: file, root: p.root})

@@ -226,6 +226,9 @@ func (c *collection) mark(r *record) (own needs, err error) {
 		err = errors.Join(err, tree.ReadManifest(c.store.blobs, stored.Manifest, func(change tree.Change) {
 			keep(change.Before)
 			keep(change.After)
+			for _, companion := range change.Companions.All() {
+				keep(companion.Entry)
+			}
 		}))
 	}
 	if c.size += own.size; err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/live"
@@ -266,7 +267,8 @@ func (r *Recording) Close(exitCode *int) (Operation, error) {
 	return op, err
 }
 
-func (r *Recording) cut(argv []string, exitCode *int, last bool) (Operation, error) {
+func (r *Recording) cut(argv []string, exitCode *int, last bool) (_ Operation, err error) {
+	defer panics.Recover(&err)
 	s := r.store
 	moved, err := r.follow()
 	if err != nil {

@@ -9,6 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/panics"
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -143,14 +146,18 @@ func (w *Workspace) resumeIntents() error {
 
 // resume leaves alone a path that someone has changed since the interruption,
 // as if their change had come just after the operation's, and records that.
-func (w *Workspace) resume(r record) error {
+func (w *Workspace) resume(r record) (err error) {
+	defer panics.Recover(&err)
 	set, err := w.store.Changes(r.ID)
 	if err != nil {
 		return err
 	}
 	done := r.in(StateCommitted, "")
 	for _, p := range set.parts {
-		w.spareEdited(p)
+		if root, err := w.root(p.root); err == nil { // the rebase reports a failure
+			apply.RemoveGitLocks(root, p.root, p.changes)
+			w.spareEdited(root, p)
+		}
 	}
 	rebased, err := w.rebase(set, true)
 	if skipped, is := errors.AsType[*ConflictError](err); is {
@@ -172,11 +179,7 @@ func (w *Workspace) resume(r record) error {
 }
 
 // spareEdited keeps an interrupted overwrite from being repeated over someone's later edit.
-func (w *Workspace) spareEdited(p part) {
-	root, err := w.root(p.root)
-	if err != nil {
-		return // the rebase reports it
-	}
+func (w *Workspace) spareEdited(root *safefs.Dir, p part) {
 	cursor := root.Cursor()
 	defer cursor.Close()
 	for i, change := range p.changes {

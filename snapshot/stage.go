@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
 )
@@ -95,7 +96,8 @@ func (st *Stage) Collect(argv []string, exitCode *int) error {
 	return st.collect()
 }
 
-func (st *Stage) collect() error {
+func (st *Stage) collect() (err error) {
+	defer panics.Recover(&err)
 	var conflicts []Conflict
 	for _, l := range st.layers {
 		found, err := l.collect(st.workspace)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"clawrun/internal/mode"
+	"clawrun/internal/panics"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
@@ -125,7 +126,7 @@ func (c *execution) detach() {
 	c.detached = true
 	c.notes.Unlock()
 	c.serves.Store(true)
-	go func() {
+	panics.Go(func() {
 		defer done()
 		defer c.leave()
 		defer context.AfterFunc(stopping, func() { c.process.Signal(syscall.SIGTERM) })()
@@ -138,7 +139,7 @@ func (c *execution) detach() {
 		if err != nil {
 			c.tell(err.Error())
 		}
-	}()
+	})
 }
 
 // tell passes lines to the command's client or, once that has gone, to the workspace's next.

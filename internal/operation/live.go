@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"syscall"
 
@@ -126,7 +127,9 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 	c.unreviewed = nil
 	c.notes.Unlock()
 	if refusal := c.calls.takeRefusal(); refusal.Decision != "" {
-		_, _ = c.service.Store.Amend(cmp.Or(op.ID, c.request.ID), refusal) // the agent has been told
+		if _, err := c.service.Store.Amend(cmp.Or(op.ID, c.request.ID), refusal); err != nil {
+			slog.Warn("could not record a refusal", "op", c.request.ID, "error", err)
+		}
 	}
 	for _, segment := range recorded {
 		whole := last && segment.ID == c.request.ID && !segment.Continued

@@ -3,6 +3,7 @@ package operation
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"syscall"
 	"time"
 
@@ -48,7 +49,9 @@ func giveUp(stage *snapshot.Stage, cause error) error {
 	if stage.Postpone() {
 		return fmt.Errorf("the command's latest changes could not be recorded (%w), and are tried again while it runs; %s", cause, remedyFor(cause))
 	}
-	_, _ = stage.Discard(cause.Error())
+	if _, err := stage.Discard(cause.Error()); err != nil {
+		slog.Warn("could not discard an operation", "op", stage.ID(), "error", err)
+	}
 	return fmt.Errorf("the command ran, but its changes could not be recorded (%w), so the workspace is as it was; %s", cause, remedyFor(cause))
 }
 

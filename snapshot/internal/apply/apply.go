@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -37,7 +36,8 @@ func (e *ConflictError) Error() string { return strconv.Quote(e.Path) + " " + e.
 
 // Job is a change set to apply to one root.
 type Job struct {
-	Root *safefs.Dir
+	Root     *safefs.Dir
+	RootPath string
 	// Changes has Before entries fresh from Root, and all content saved in Blobs.
 	Changes []tree.Change
 	Blobs   *blob.Store
@@ -84,6 +84,7 @@ type run struct {
 	links   links
 	swapped int
 	open    map[string]*safefs.Node // the old files that are leased, by path
+	locks   []string                // the paths of the git locks that it holds
 
 	overwrites []tree.Change
 	appends    map[string]bool // the paths of those that only add to the file's end
@@ -101,6 +102,7 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 	for i, job := range jobs {
 		runs[i] = &run{Job: job, open: map[string]*safefs.Node{}, appends: map[string]bool{}}
 		defer runs[i].closeFiles()
+		defer runs[i].unlockGitFiles()
 	}
 	// each also returns how many runs it came to.
 	each := func(step func(*run) error) (int, error) {
@@ -186,25 +188,12 @@ func (r *run) isForeign(change tree.Change) bool {
 	})
 }
 
-// rank orders swaps so that a git repository is sound at every moment: objects
-// arrive before the refs that name them, and leave after.
-func (s swap) rank() int {
-	isObject := strings.Contains("/"+s.changes[0].Path, "/objects/")
-	switch arrives := s.changes[0].After != nil; {
-	case arrives && isObject:
-		return 0
-	case arrives:
-		return 1
-	case !isObject:
-		return 2
-	default:
-		return 3
-	}
-}
-
 func (r *run) forward() error {
 	mover := r.newMover()
 	defer mover.close()
+	if err := r.lockGitFiles(mover.workspace); err != nil {
+		return err
+	}
 	if err := r.leaseAhead(mover.workspace); err != nil {
 		return err
 	}
@@ -227,6 +216,7 @@ func (r *run) forward() error {
 			return err
 		}
 	}
+	r.unlockGitFiles()
 	mover.restoreAccessTimes(r.Changes)
 	for _, change := range r.inPlace {
 		if err := r.Checkpoint("attributes"); err != nil {
@@ -260,6 +250,7 @@ func (r *run) backward() error {
 			return err
 		}
 	}
+	r.unlockGitFiles()
 	for _, change := range r.inPlace {
 		var replaced *ConflictError
 		if err := mover.adjust(change, change.After, change.Before); err != nil && !errors.As(err, &replaced) {

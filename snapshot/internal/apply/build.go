@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/tree"
 )
@@ -94,7 +95,12 @@ func (r *run) inParallel(arrivals iter.Seq[arrival], build maker) error {
 	workers, failed := errgroup.WithContext(context.Background())
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	var batch []arrival
-	start := func(batch []arrival) { workers.Go(func() error { return r.each(batch, build) }) }
+	start := func(batch []arrival) {
+		workers.Go(func() (err error) {
+			defer panics.Recover(&err)
+			return r.each(batch, build)
+		})
+	}
 	for a := range arrivals {
 		if batch = append(batch, a); failed.Err() != nil {
 			break

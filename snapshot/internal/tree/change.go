@@ -30,6 +30,8 @@ type Change struct {
 	// Overwrite asks for the content to go into the inode that is there, since it is
 	// an append, a program is reading that inode, or this user could not give a new one its owner.
 	Overwrite bool `cbor:"6,keyasint,omitempty"`
+	// Companions are saved for a rollback, and never applied.
+	Companions *Companions `cbor:"7,keyasint,omitempty"`
 }
 
 // NeedsContent reports whether the store must have the content of both sides.
@@ -62,6 +64,9 @@ const ReasonOpen = "is open for writing in another program"
 
 // ReasonLocked is the conflict of a file whose lock the command could not have seen.
 const ReasonLocked = "is locked by another program"
+
+// ReasonGitLock is the conflict of the lock file of a git that is changing the same file.
+const ReasonGitLock = "shows that a git is at work there; let it finish, or remove that file if none is running"
 
 // ReasonForeign is the conflict of a path that this user could not restore.
 const ReasonForeign = "has another owner or group, or an ACL that names one, so it could not be put back"

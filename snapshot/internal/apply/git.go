@@ -1,0 +1,106 @@
+package apply
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/tree"
+)
+
+// rank orders swaps so that a git repository is sound at every moment: what is
+// named arrives before the ref or list that names it, and leaves after.
+func (s swap) rank() int {
+	name := "/" + s.changes[0].Path
+	dir, base := path.Split(name)
+	inStack := strings.HasSuffix(dir, "/reftable/")
+	isObject := strings.Contains(name, "/objects/")
+	switch arrives := s.changes[0].After != nil; {
+	case arrives && (isObject || inStack && base != "tables.list" || strings.HasPrefix(base, "sharedindex.")):
+		return 0
+	case arrives && (inStack || base == "packed-refs"):
+		return 2 // the loose refs come before packed-refs loses them
+	case arrives:
+		return 1
+	case !isObject:
+		return 3
+	default:
+		return 4
+	}
+}
+
+// A git lock of ours is a symlink to this, which a loss of power cannot leave half written.
+const gitLockTarget = "held by clawrun"
+
+// gitLock returns the path of the lock that git takes before it rewrites the file at a change's path, or "".
+func gitLock(rootPath string, change tree.Change) string {
+	absolute := path.Join(rootPath, change.Path)
+	at := strings.LastIndex(absolute, ".git/")
+	if at < 0 || change.Before.IsDir() || change.After.IsDir() || strings.HasSuffix(absolute, ".lock") {
+		return ""
+	}
+	inside := absolute[at+len(".git"):]
+	isRef := strings.Contains(inside, "/refs/") && !strings.Contains(inside, "/logs/refs/")
+	if isRef || !strings.HasSuffix(inside, "/logs/HEAD") && slices.Contains([]string{"index", "HEAD", "config", "packed-refs", "tables.list", "shallow"}, path.Base(inside)) {
+		return change.Path + ".lock"
+	}
+	return ""
+}
+
+// lockGitFiles takes git's own locks. A git that has one has read the old file, and would write it back over the new.
+func (r *run) lockGitFiles(workspace *safefs.Cursor) error {
+	for _, s := range r.swaps {
+		lock := gitLock(r.RootPath, s.changes[0])
+		if lock == "" || r.changesPath(lock) {
+			continue
+		}
+		parent, name, err := workspace.Parent(lock)
+		if err == nil {
+			err = parent.Symlink(gitLockTarget, name)
+		}
+		switch {
+		case err == nil:
+			r.locks = append(r.locks, lock)
+		case errors.Is(err, unix.EEXIST) && !r.Resuming:
+			return &ConflictError{Conflict: tree.Conflict{Path: lock, Reason: tree.ReasonGitLock}}
+		}
+	}
+	return nil
+}
+
+func (r *run) changesPath(name string) bool {
+	_, found := slices.BinarySearchFunc(r.Changes, name, func(change tree.Change, name string) int { return tree.Compare(change.Path, name) })
+	return found
+}
+
+func (r *run) unlockGitFiles() {
+	removeGitLocks(r.Root, r.locks)
+	r.locks = nil
+}
+
+// RemoveGitLocks clears away the locks of a run of these changes that was interrupted.
+func RemoveGitLocks(root *safefs.Dir, rootPath string, changes []tree.Change) {
+	var locks []string
+	for _, change := range changes {
+		if lock := gitLock(rootPath, change); lock != "" {
+			locks = append(locks, lock)
+		}
+	}
+	removeGitLocks(root, locks)
+}
+
+func removeGitLocks(root *safefs.Dir, locks []string) {
+	cursor := root.Cursor()
+	defer cursor.Close()
+	for _, lock := range locks {
+		if parent, name, err := cursor.Parent(lock); err == nil {
+			if target, _ := parent.Readlink(name); target == gitLockTarget {
+				_ = parent.RemoveAll(name) // git names a lock that stays, and says what to do
+			}
+		}
+	}
+}
