@@ -78,6 +78,8 @@ func shellLine(argv []string) (line string, found, script bool) {
 		case word == "--rcfile", word == "--init-file", len(word) > 1 && word[1] != '-' && strings.IndexAny(word, "-+") == 0 && strings.ContainsAny(word[len(word)-1:], "oO"):
 			found = found || word[1] != '-' && strings.Contains(word, "c")
 			i++
+		case word == "--" && i+1 < len(argv):
+			return argv[i+1], found, !found
 		case strings.HasPrefix(word, "--"):
 		case strings.IndexAny(word, "-+") == 0:
 			found = found || strings.Contains(word, "c")

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"clawrun/internal/mode"
 	"clawrun/internal/risk"
 	"clawrun/internal/safefs"
+	"clawrun/internal/shellparse"
 )
 
 // Reading is a command's text, with that of the scripts that it names.
@@ -29,20 +32,68 @@ type Reader struct {
 	Locate func(absolute string) string
 }
 
-// Read follows a command into the shell scripts, npm scripts and make recipes that it runs.
-func (r Reader) Read(text mode.Text) (reading Reading) {
-	r.read(&reading, text, "", 0)
-	return reading
+// The limits of one Read. What lies past them is risk.Unread.
+const (
+	deepestScript = 8
+	mostScripts   = 64
+	mostPaths     = 10_000
+	mostShellText = 4 * shellparse.MaxSize
+	// Only this much of a file that is not shell is kept, to be searched for phrases.
+	excerpt = 64 << 10
+)
+
+// following is a Reading under way.
+type following struct {
+	Reading
+	followed         map[string]bool
+	paths, shellText int
+	unread           bool
 }
 
-func (r Reader) file(absolute string) string {
-	const largest = 64 << 10
+// within notes it if a limit has been passed.
+func (f *following) within(limit bool) bool {
+	f.unread = f.unread || !limit
+	return limit
+}
+
+// isNew reports whether to follow what a command runs from a directory. Once is enough, which ends any recursion.
+func (f *following) isNew(dir string, words ...string) bool {
+	key := dir + "\x00" + strings.Join(words, "\x00")
+	if f.followed[key] {
+		return false
+	}
+	f.followed[key] = true
+	f.paths++
+	return f.within(f.paths <= mostPaths && len(f.Texts) < mostScripts)
+}
+
+// Read follows a command into the shell scripts, npm scripts and make recipes that it runs.
+func (r Reader) Read(text mode.Text) Reading {
+	f := following{followed: map[string]bool{}}
+	if r.read(&f, text, "", 0); f.unread {
+		f.Acts = append(f.Acts, risk.Unread())
+	}
+	return f.Reading
+}
+
+// file returns the start of a file.
+func (r Reader) file(absolute string) string { return r.readUpTo(absolute, excerpt) }
+
+// whole returns a file that is to be parsed, or "" if it is too long for that.
+func (r Reader) whole(into *following, absolute string) string {
+	if text := r.readUpTo(absolute, shellparse.MaxSize+1); into.within(len(text) <= shellparse.MaxSize) {
+		return strings.TrimPrefix(text, "\ufeff")
+	}
+	return ""
+}
+
+func (r Reader) readUpTo(absolute string, size int64) string {
 	file, err := openRegular(r.Locate(absolute))
 	if err != nil {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, largest))
+	text, _ := io.ReadAll(io.LimitReader(file, size))
 	return string(text)
 }
 
@@ -53,8 +104,7 @@ func (r Reader) absolute(name string) string {
 	return path.Join(r.Dir, name)
 }
 
-func (r Reader) read(into *Reading, text mode.Text, source string, depth int) {
-	const deepest, mostScripts = 3, 16
+func (r Reader) read(into *following, text mode.Text, source string, depth int) {
 	for _, act := range risk.Read(text) {
 		if source != "" {
 			act.Reason, act.Command = act.Reason+", in "+source, ""
@@ -65,58 +115,83 @@ func (r Reader) read(into *Reading, text mode.Text, source string, depth int) {
 	for i, argv := range text.All {
 		script, line := scriptOf(text.Programs[i], argv), ""
 		switch {
-		case depth == deepest || len(into.Texts) == mostScripts:
 		case argv[0] == "cd" && len(argv) == 2:
-			r.Dir = r.absolute(argv[1])
-		case argv[0] == "curl", argv[0] == "wget":
-			r.noteFetch(into, argv, text.Redirections)
-		case script != "":
-			content := r.file(r.absolute(script))
-			into.Scripts, into.Texts = append(into.Scripts, r.absolute(script)), append(into.Texts, content)
-			if first, _, _ := strings.Cut(content, "\n"); strings.HasSuffix(script, "sh") || strings.HasSuffix(argv[0], "sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh") {
-				line = content
+			if dir := r.absolute(argv[1]); into.within(len(dir) < unix.PathMax) {
+				r.Dir = dir
 			}
-		case argv[0] == "make":
-			script, line = "the Makefile", recipes(r.file(r.absolute("Makefile")), argv[1:])
+		case argv[0] == "curl", argv[0] == "wget":
+			if into.paths += len(text.Redirections); into.within(into.paths <= mostPaths) {
+				r.noteFetch(&into.Reading, argv, text.Redirections)
+			}
+		case script != "":
+			if into.isNew(r.Dir, argv[0], script) {
+				line = r.script(into, argv[0], script)
+			}
+		case argv[0] == "make" && into.isNew(r.Dir, argv...):
+			script, line = "the Makefile", recipes(r.whole(into, r.absolute("Makefile")), argv[1:])
 			into.Texts = append(into.Texts, line)
-		case len(argv) > 2 && argv[1] == "run" && slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, argv[0]):
+		case len(argv) > 2 && argv[1] == "run" && slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, argv[0]) && into.isNew(r.Dir, argv[1:3]...):
 			var manifest struct{ Scripts map[string]string }
-			_ = json.Unmarshal([]byte(r.file(r.absolute("package.json"))), &manifest) // npm says what is wrong
+			_ = json.Unmarshal([]byte(r.whole(into, r.absolute("package.json"))), &manifest) // npm says what is wrong
 			script, line = "the script "+argv[2], manifest.Scripts[argv[2]]
 			into.Texts = append(into.Texts, line)
 		}
-		if line != "" {
-			r.read(into, mode.Read([]string{"bash", "-c", line}), script, depth+1)
+		if into.shellText += len(line); line != "" && into.within(depth < deepestScript && into.shellText <= mostShellText) {
+			r.read(into, mode.Read([]string{"bash", "-c", "--", line}), script, depth+1)
 		}
 	}
 }
 
+// script notes a file that a program runs, and returns its text if that is shell.
+func (r Reader) script(into *following, program, name string) string {
+	absolute := r.absolute(name)
+	start := r.file(absolute)
+	into.Scripts = append(into.Scripts, absolute)
+	// A file that cannot be read still shows that the command says more than its own words.
+	if start != "" || len(into.Texts) == 0 {
+		into.Texts = append(into.Texts, start)
+	}
+	first, _, _ := strings.Cut(start, "\n")
+	switch {
+	case !strings.HasSuffix(name, "sh") && !strings.HasSuffix(program, "sh") && (!strings.HasPrefix(first, "#!") || !strings.Contains(first, "sh")):
+		return ""
+	case strings.Contains(first, "\x00"):
+		return "" // a program, such as bin/ssh, which a shell refuses to read
+	case len(start) < excerpt:
+		return start
+	}
+	return r.whole(into, absolute)
+}
+
 // recipes returns the lines of some targets and of what they need, without make's variables.
 func recipes(makefile string, args []string) string {
-	lines, needs := map[string]string{}, map[string][]string{}
-	var rule []string
+	type rule struct{ needs, lines []string }
+	rules, current := map[string][]*rule{}, &rule{}
 	targets := slices.DeleteFunc(slices.Clone(args), func(word string) bool { return strings.HasPrefix(word, "-") || strings.Contains(word, "=") })
 	for line := range strings.Lines(strings.ReplaceAll(makefile, "\\\n", " ")) {
-		if names, needed, isRule := strings.Cut(line, ":"); line[0] != '\t' && isRule && !strings.HasPrefix(needed, "=") && !strings.ContainsAny(names, "=#") {
+		if written, needed, isRule := strings.Cut(line, ":"); line[0] != '\t' && isRule && !strings.HasPrefix(needed, "=") && !strings.ContainsAny(written, "=#") {
 			needed, line, _ = strings.Cut(needed, ";")
-			if rule = strings.Fields(names); len(targets) == 0 && len(rule) > 0 && rule[0][0] != '.' {
-				targets = rule[:1]
+			names := strings.Fields(written)
+			if len(targets) == 0 && len(names) > 0 && names[0][0] != '.' {
+				targets = names[:1]
 			}
-			for _, name := range rule {
-				needs[name], lines[name] = append(needs[name], strings.Fields(needed)...), lines[name]+line
+			current = &rule{needs: strings.Fields(needed), lines: []string{line}}
+			for _, name := range names {
+				rules[name] = append(rules[name], current)
 			}
 		} else if line[0] == '\t' {
-			for _, name := range rule {
-				lines[name] += strings.TrimLeft(line, "\t @-+")
-			}
+			current.lines = append(current.lines, strings.TrimLeft(line, "\t @-+"))
 		}
 	}
 	var all strings.Builder
 	for ; len(targets) > 0; targets = targets[1:] {
-		all.WriteString(lines[targets[0]] + "\n")
-		targets = append(targets, needs[targets[0]]...)
-		delete(lines, targets[0])
-		delete(needs, targets[0])
+		for _, found := range rules[targets[0]] {
+			if found.lines != nil {
+				all.WriteString(strings.Join(found.lines, "") + "\n")
+			}
+			targets, *found = append(targets, found.needs...), rule{}
+		}
+		delete(rules, targets[0])
 	}
 	return strings.NewReplacer("$$", "$", "$(MAKE)", "make", "$(", "$(: ").Replace(all.String())
 }

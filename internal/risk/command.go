@@ -47,7 +47,7 @@ func Unread() Act {
 }
 
 // ReadLine is Read for a line of shell.
-func ReadLine(line string) []Act { return Read(mode.Read([]string{"bash", "-c", line})) }
+func ReadLine(line string) []Act { return Read(mode.Read([]string{"bash", "-c", "--", line})) }
 
 // command is a simple one, with its words sorted.
 type command struct {
