@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"clawrun/browser/call"
+	"clawrun/internal/panics"
 )
 
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
@@ -33,6 +34,7 @@ func relay(listener net.Listener, dial func(near io.Reader) (net.Conn, error)) {
 			continue
 		}
 		go func() {
+			defer panics.Recover(nil)
 			defer func() { _ = near.Close() }()
 			far, err := dial(near)
 			if err != nil {

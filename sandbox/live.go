@@ -3,7 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"maps"
 	"os"
 	"path"
@@ -127,7 +127,7 @@ func (p *Process) renewCovers() {
 		return err
 	})
 	if err != nil && !safefs.IsMissing(err) {
-		log.Printf("ended a live command, which could not be kept from a path: %v", err)
+		slog.Error("ended a live command, which could not be kept from a path", "op", p.id, "error", err)
 		p.Signal(unix.SIGKILL)
 	}
 }

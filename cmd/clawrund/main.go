@@ -47,7 +47,7 @@ There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
 }
 
 func serveCommand() *cobra.Command {
-	var options daemon.Options
+	options := daemon.Options{Version: cli.Version()}
 	serve := &cobra.Command{
 		Use:    "serve",
 		Hidden: true,

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,7 +84,9 @@ func (m *Manager) open(v Visit) (*opening, error) {
 	})
 	if err != nil {
 		if recording != nil {
-			_, _ = recording.Close(new(1)) // else the next start does
+			if _, err := recording.Close(new(1)); err != nil {
+				slog.Error("the browser's changes to its profile are recorded at the next start", "error", err)
+			}
 		}
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (m *Manager) open(v Visit) (*opening, error) {
 		defer context.AfterFunc(stopping, func() { o.Close() })()
 		<-o.Gone()
 		if _, o.recorded = recording.Close(new(0)); o.recorded != nil {
-			log.Printf("the browser's changes to its profile: %v", o.recorded)
+			slog.Error("the browser's changes to its profile were not recorded", "error", o.recorded)
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +14,7 @@ import (
 	"clawrun/internal/errand"
 	"clawrun/internal/home"
 	"clawrun/internal/ipc"
+	"clawrun/internal/steps"
 	"clawrun/internal/wire"
 )
 
@@ -32,6 +31,8 @@ type Client struct {
 	Home home.Dir
 	// Inside a command, the way is through the desk.
 	Inside bool
+	// Steps, if it is set, times a Run.
+	Steps *steps.Timer
 }
 
 // New returns the client that the environment selects.
@@ -41,14 +42,21 @@ func New() (Client, error) {
 }
 
 func (c Client) dial() (*conn, error) {
-	socket, err := ipc.Dial(c.Home.Socket())
-	switch {
+	socket, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	return ipc.NewConn[wire.Request, wire.Reply](socket), nil
+}
+
+func (c Client) connect() (socket int, err error) {
+	switch socket, err = ipc.Dial(c.Home.Socket()); {
 	case err == nil:
-		return ipc.NewConn[wire.Request, wire.Reply](socket), nil
+		return socket, nil
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.ENOTDIR):
-		return nil, ErrNotRunning
+		return -1, ErrNotRunning
 	default:
-		return nil, c.Home.Unwritable(err)
+		return -1, c.Home.Unwritable(err)
 	}
 }
 
@@ -105,22 +113,12 @@ func (c Client) sendOrStart(request wire.Request, fds []int) (*conn, error) {
 			return daemon, err
 		default:
 			launches++
-			if err := launch(clawrund, self); err != nil {
+			if err := c.launch(clawrund, self, &waiting); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return nil, fmt.Errorf("clawrund keeps ending as soon as it has started, as it would if it were older than clawrun; %s may say why", c.Home.Log())
-}
-
-func launch(clawrund, self string) error {
-	said, err := exec.Command(clawrund).CombinedOutput()
-	if cause, explained := strings.CutPrefix(strings.TrimSpace(string(said)), "clawrund: "); err != nil && explained {
-		return errors.New(cause)
-	} else if err != nil {
-		return fmt.Errorf("cannot start the daemon (%w); clawrund must be beside %s, as `make install` leaves it", err, self)
-	}
-	return nil
 }
 
 // await reads replies up to the last, in which it gathers the lists, and passes
@@ -226,29 +224,4 @@ func (c Client) AbandonEdits(session string) error {
 		return err
 	}
 	return nil
-}
-
-// Stop ends the daemon, and waits until it is gone. It sends a signal, not a
-// message, so that it works on a daemon of any release.
-func (c Client) Stop() error {
-	daemon, err := c.dial()
-	if err != nil {
-		return err
-	}
-	peer, err := daemon.Peer()
-	daemon.Close()
-	var pidfd int
-	if err == nil {
-		pidfd, err = unix.PidfdOpen(int(peer.Pid), 0)
-	}
-	if err == nil {
-		err = unix.PidfdSendSignal(pidfd, unix.SIGTERM, nil, 0)
-	}
-	if errors.Is(err, unix.ESRCH) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("cannot signal clawrund (%w); run `clawrun stop` as the user who started it, outside any container", err)
-	}
-	_, err = waitFor(unix.PollFd{Fd: int32(pidfd), Events: unix.POLLIN})
-	return err
 }

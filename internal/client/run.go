@@ -25,12 +25,14 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 	if err != nil {
 		return reply, "", err
 	}
-	request.Outputs = streams.files
+	request.Outputs, request.Debug = streams.files, c.Steps != nil
+	c.Steps.Done("find the workspace, and open the streams")
 	daemon, err := c.sendOrStart(wire.Request{Run: &request}, streams.passed)
 	if err != nil {
 		return reply, "", err
 	}
 	defer daemon.Close()
+	c.Steps.Done("reach the daemon")
 	signals := make(chan os.Signal, len(forwarded))
 	for _, s := range forwarded {
 		if !slices.Contains(request.Command.Ignored, s) {
@@ -71,6 +73,7 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 	if relayErr := streams.finish(reply.Detached); err == nil {
 		err = relayErr
 	}
+	c.Steps.Done("wait for the daemon's steps")
 	return reply, string(streams.errors.last), err
 }
 

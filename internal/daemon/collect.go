@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"clawrun/internal/operation"
+	"clawrun/internal/panics"
 )
 
 const (
@@ -59,7 +60,11 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	c.justRan, c.dueSince, retention.Slack = true, time.Time{}, backgroundSlack
 	c.done.Go(func() {
 		defer c.running.Store(false)
-		if _, err := d.service.Store.Collect(ctx, retention, nil); err != nil && ctx.Err() == nil {
+		err := panics.Catch(func() error {
+			_, err := d.service.Store.Collect(ctx, retention, nil)
+			return err
+		})
+		if err != nil && ctx.Err() == nil {
 			slog.Warn("history was not collected; `clawrun gc` says what to do", "error", err)
 		}
 		c.size.Store(d.service.Store.Size())

@@ -1,14 +1,17 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"syscall"
 	"time"
 
 	"clawrun/internal/ipc"
 	"clawrun/internal/operation"
+	"clawrun/internal/panics"
 	"clawrun/internal/wire"
 )
 
@@ -20,6 +23,7 @@ var errClientGone = errors.New("its caller ended")
 func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	conn := ipc.NewConn[wire.Reply, wire.Request](socket)
 	defer conn.Close()
+	defer panics.Recover(nil)
 	peer, err := conn.Peer()
 	if err != nil {
 		return
@@ -40,11 +44,12 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	case int(peer.Uid) != os.Geteuid():
 		ipc.CloseAll(passed)
 		err = d.Home.Unwritable(errors.New("it holds another user's history"))
-	case request.Run != nil:
-		reply, err = d.run(ctx, conn, request.Run, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	default:
-		ipc.CloseAll(passed)
-		reply, err = d.answer(ctx, conn, request, int(peer.Pid))
+		reply, err = d.handle(ctx, conn, request, operation.Caller{PID: int(peer.Pid), Passed: passed})
+	}
+	// The other kinds are answers, such as a hold, and the history has them.
+	if err != nil && wire.AsFailure(err).Kind == wire.Failed {
+		slog.Warn("a request failed", "op", cmp.Or(request.Run, &wire.Run{}).ID, "error", err)
 	}
 	if ctx.Err() != nil {
 		conn.SetDeadline(time.Now().Add(patience))
@@ -53,11 +58,21 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	_ = conn.Send(reply.Last(err)) // the client may be gone, and the history has the outcome
 }
 
+// handle answers a request, with an error if that panics.
+func (d *daemon) handle(ctx context.Context, conn *client, request wire.Request, caller operation.Caller) (_ wire.Reply, err error) {
+	defer panics.Recover(&err)
+	if request.Run != nil {
+		return d.run(ctx, conn, request.Run, caller)
+	}
+	ipc.CloseAll(caller.Passed)
+	return d.answer(ctx, conn, request, caller.PID)
+}
+
 func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, caller operation.Caller) (wire.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	signals := make(chan syscall.Signal)
-	go func() {
+	panics.Go(func() {
 		defer close(signals)
 		for {
 			message, stray, err := conn.Receive()
@@ -72,7 +87,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 				return
 			}
 		}
-	}()
+	})
 	caller.Signals = signals
 	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
 	caller.Errand = errandsFor(conn)

@@ -28,7 +28,6 @@ const (
 	startPatience = 10 * time.Minute
 	readyFD       = 3
 	readyWord     = "ready"
-	largestLog    = 1 << 20
 )
 
 // Options is what a daemon inherits from the process that launched it.
@@ -38,6 +37,7 @@ type Options struct {
 	Settings    string
 	UID, GID    int
 	IdleTimeout time.Duration
+	Version     string
 }
 
 // Launch starts the daemon unless it is running, and returns once it listens.
@@ -100,11 +100,7 @@ func spawn(options Options) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	logFlags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
-	if info, err := os.Stat(options.Home.Log()); err == nil && info.Size() > largestLog {
-		logFlags |= os.O_TRUNC
-	}
-	log, err := os.OpenFile(options.Home.Log(), logFlags, 0o600)
+	log, err := os.OpenFile(options.Home.Log(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, options.Home.Unwritable(err)
 	}

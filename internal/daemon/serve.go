@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -20,8 +19,8 @@ import (
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
 	"clawrun/internal/operation"
+	"clawrun/internal/panics"
 	"clawrun/internal/runs"
-	"clawrun/internal/safefs"
 	"clawrun/internal/secret"
 	"clawrun/internal/tools"
 	"clawrun/internal/wire"
@@ -49,6 +48,14 @@ type daemon struct {
 // Serve is the daemon that Launch starts. SIGTERM is `clawrun stop`.
 func Serve(options Options) error {
 	slog.SetDefault(newLogger(rotatingLog{file: os.Stderr, home: options.Home}))
+	err := serve(options)
+	if err != nil {
+		slog.Error("ended with an error", "error", err)
+	}
+	return err
+}
+
+func serve(options Options) error {
 	announce := os.NewFile(readyFD, "ready")
 	unix.CloseOnExec(readyFD)
 	stop := make(chan os.Signal, 1)
@@ -56,18 +63,22 @@ func Serve(options Options) error {
 	d := &daemon{Options: options, built: wire.Built("/proc/self/exe"), retiring: make(chan struct{})}
 	d.retire = sync.OnceFunc(func() { close(d.retiring) })
 	keepHeapSmall()
+	began := time.Now()
 	lock, err := d.open()
 	d.activity.last = time.Now().Add(time.Second) // time for the first client to come
 	answer := readyWord
-	if err != nil {
+	if err != nil && !errors.Is(err, errAlreadyServed) {
 		answer = err.Error()
 	}
 	// The launcher may have been killed, and the daemon is of use all the same.
 	_, _ = announce.WriteString(answer)
 	_ = announce.Close()
-	if err != nil {
+	if errors.Is(err, errAlreadyServed) {
+		return nil
+	} else if err != nil {
 		return err
 	}
+	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.service.Store.Gaps())
 	// The lock goes only with the process, so the next daemon finds it all ended.
 	defer runtime.KeepAlive(lock)
 
@@ -80,6 +91,7 @@ func Serve(options Options) error {
 		d.accept(ctx)
 	}()
 	stopped := d.awaitEnd(d.leaving, stop)
+	slog.Info("leaving", "stopped", stopped)
 	d.stopListening()
 	<-accepting
 	if stopped {
@@ -103,10 +115,8 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if err := hasCapabilities(); err != nil {
 		return nil, sandbox.UserNamespaceError(err)
 	}
-	if lock, err = safefs.Lock(filepath.Join(d.Home.Store(), "lock"), startPatience); errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, fmt.Errorf("another clawrund has the history in %s open and does not answer; end that process", d.Home)
-	} else if err != nil {
-		return nil, d.Home.Unwritable(err)
+	if lock, err = lockStore(d.Home); err != nil {
+		return nil, err
 	}
 	service := &d.service
 	if service.Sealed = []string{string(d.Home)}; d.AlsoHidden != "" {
@@ -183,7 +193,8 @@ func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 			tick, retiring = time.Tick(20*time.Millisecond), nil
 		case <-tick:
 		}
-		if retiring == nil && d.activity.idleFor(0) {
+		// A panic may have left anything behind, and the next daemon starts with recovery.
+		if (retiring == nil || panics.Occurred()) && d.activity.idleFor(0) {
 			return false
 		}
 		if now, err := os.Stat(d.Home.Socket()); err != nil || !os.SameFile(socket, now) {

@@ -3,13 +3,16 @@ package operation
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"clawrun/internal/mode"
+	"clawrun/internal/panics"
 	"clawrun/internal/session"
+	"clawrun/internal/steps"
 	"clawrun/internal/wire"
 	"clawrun/internal/workspace"
 	"clawrun/profiles"
@@ -34,29 +37,43 @@ func (s *Service) visit(request *wire.Run, callerPID int) (_ *execution, err err
 
 // admit gets the task first, so that a command that cannot be confined leaves no trace.
 func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
+	var timer *steps.Timer
+	if request.Debug {
+		timer = steps.Start("clawrund", func(lines ...string) { caller.Notify(lines, nil) })
+	}
 	c, err := s.visit(request, caller.PID)
 	if err != nil {
 		return nil, err
 	}
+	c.caller, c.steps = caller, timer
+	c.steps.Done("read the profile, and get the task and its view")
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		{"read the command's text", c.readText}, {"count the call", c.spend}, {"judge the text", c.judgeText},
+		{"copy in its files from /tmp", c.carryIn}, {"journal the start, and mount", c.begin},
+	} {
+		if err := panics.Catch(step.do); err != nil {
+			c.slot.Release()
+			return nil, err
+		}
+		c.steps.Done(step.name)
+	}
+	return c, nil
+}
+
+func (c *execution) readText() error {
+	request := c.request
 	argv := request.Command.Argv
 	if c.line = mode.ClaudesLine(&request.Command); c.line != "" {
 		argv = []string{"bash", "-c", c.line}
 	}
-	c.caller, c.text = caller, mode.Read(argv)
+	c.text = mode.Read(argv)
 	// The command must find what the staged jobs have written.
-	s.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
-	command := commandOf(snapshot.Operation{Argv: request.Command.Argv, Line: c.line})
-	c.trial = c.newTrial(command, c.text)
-	for _, step := range []func() error{c.spend, c.judgeText, c.carryIn, c.begin} {
-		if err == nil {
-			err = step()
-		}
-	}
-	if err != nil {
-		c.slot.Release()
-		return nil, err
-	}
-	return c, nil
+	c.service.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
+	c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: request.Command.Argv, Line: c.line}), c.text)
+	return nil
 }
 
 func (c *execution) spend() error {
@@ -130,13 +147,13 @@ func (c *execution) begin() (err error) {
 	}
 	c.serves.Store(live && work.Prompt == nil && (interactive || c.serves.Load()))
 	if !live {
-		if err = c.beginStaged(work); !errors.Is(err, sandbox.ErrNoOverlay) || notLive != nil {
+		if err = panics.Catch(func() error { return c.beginStaged(work) }); !errors.Is(err, sandbox.ErrNoOverlay) || notLive != nil {
 			return c.unlessBegun(err)
 		}
 		c.stage.Withdraw()
 		c.stage = nil
 	}
-	return c.unlessBegun(c.beginLive(work))
+	return c.unlessBegun(panics.Catch(func() error { return c.beginLive(work) }))
 }
 
 func (c *execution) unlessBegun(err error) error {
@@ -150,7 +167,9 @@ func (c *execution) unlessBegun(err error) error {
 // discard ends the record of a command that never started.
 func (c *execution) discard(cause error) {
 	if c.stage != nil {
-		_, _ = c.stage.Discard(cause.Error())
+		if _, err := c.stage.Discard(cause.Error()); err != nil {
+			slog.Error("an operation's end was not recorded", "op", c.request.ID, "error", err)
+		}
 	} else if c.recording != nil {
 		c.recording.Discard(cause.Error())
 	}

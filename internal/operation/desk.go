@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/ipc"
+	"clawrun/internal/panics"
 	"clawrun/internal/wire"
 	"clawrun/profiles"
 	"clawrun/sandbox"
@@ -17,6 +18,7 @@ import (
 
 // Desk serves one connection from inside a task.
 func (s *Service) Desk(task *sandbox.Task, socket int) {
+	defer panics.Recover(nil)
 	// The client that does the errand answers on a copy.
 	spare, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
 	conn := ipc.NewConn[wire.DeskReply, wire.DeskRequest](socket)
@@ -56,7 +58,8 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 	c.caller.Errand(request.Errand, passed)
 }
 
-func (s *Service) answerInside(c *execution, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
+func (s *Service) answerInside(c *execution, request wire.Request, send func(wire.Reply) error) (_ wire.Reply, err error) {
+	defer panics.Recover(&err)
 	switch {
 	case request.Version != wire.Version:
 		return wire.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")

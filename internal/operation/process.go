@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"clawrun/internal/ipc"
+	"clawrun/internal/panics"
 	"clawrun/internal/wire"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
@@ -46,7 +47,7 @@ func (c *execution) start() error {
 		c.caller.Terminal(c.process.Terminal)
 		ipc.CloseAll([]int{c.process.Terminal})
 	}
-	go c.follow()
+	panics.Go(c.follow)
 	return nil
 }
 
@@ -59,7 +60,7 @@ func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 	var over atomic.Bool
 	signal := func(signal syscall.Signal) {
 		if signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGKILL {
-			c.noticeServer(0)
+			c.attempt(func() { c.noticeServer(0) })
 		}
 		if !over.Load() {
 			c.process.Signal(signal)
@@ -78,7 +79,7 @@ func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 	}
 	ran.overDisk, ran.goesOn = c.process.OverDisk(), err == nil && !ran.Quiescent
 	if err == nil && ran.Code != 0 {
-		ran.obstacles = c.obstacles(c.process.Denials())
+		c.attempt(func() { ran.obstacles = c.obstacles(c.process.Denials()) })
 	}
 	return ran, err
 }

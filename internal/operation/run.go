@@ -19,8 +19,10 @@ import (
 	"clawrun/internal/handoff"
 	"clawrun/internal/ipc"
 	"clawrun/internal/mode"
+	"clawrun/internal/panics"
 	"clawrun/internal/runs"
 	"clawrun/internal/settings"
+	"clawrun/internal/steps"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -71,6 +73,7 @@ type execution struct {
 	service *Service
 	request *wire.Run
 	caller  Caller
+	steps   *steps.Timer
 	line    string // what the agent wrote, if that is known
 	text    mode.Text
 	trial   *trial
@@ -114,8 +117,11 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 		return reply, err
 	}
 
+	c.steps.Done("start the command")
 	ran, err := c.wait(ctx)
-	ended := s.endDelegations()
+	c.steps.Done("run")
+	var ended []string
+	c.attempt(func() { ended = s.endDelegations() })
 	c.notes.Lock()
 	c.finishing, c.last = true, slices.Concat(s.takeNotes(request.Workspace), ended, ran.notes())
 	c.notes.Unlock()
@@ -131,6 +137,7 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	default:
 		op, err = c.conclude(ran)
 	}
+	c.steps.Done("commit")
 	c.notes.Lock()
 	reply.Notes, reply.Detached = c.last, ran.goesOn
 	c.notes.Unlock()
@@ -154,25 +161,29 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 
 // conclude makes the operation of a command that has ended, whatever it left running.
 func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
-	if c.recording != nil {
-		c.settleFiles()
-	} else {
-		c.settling.Lock()
-		c.tell(c.files.Finish(c.stage.AddTransient, c.request.DryRun)...)
-		c.settling.Unlock()
-		if len(ran.Left) > 0 {
-			c.learn("the command left " + strings.Join(ran.Left, ", ") + " running")
+	c.attempt(func() {
+		if c.recording != nil {
+			c.settleFiles()
+			return
 		}
+		c.settling.Lock()
+		defer c.settling.Unlock()
+		c.tell(c.files.Finish(c.stage.AddTransient, c.request.DryRun)...)
+	})
+	if c.recording == nil && len(ran.Left) > 0 {
+		c.learn("the command left " + strings.Join(ran.Left, ", ") + " running")
 	}
 	return c.settle(nil, &ran.Code, !ran.goesOn, ran.Quiescent)
 }
 
 // settle makes an operation of what has been written since the last. argv, if set, is its command line.
-func (c *execution) settle(argv []string, exitCode *int, last, quiescent bool) (snapshot.Operation, error) {
+func (c *execution) settle(argv []string, exitCode *int, last, quiescent bool) (_ snapshot.Operation, err error) {
 	if !c.takeTurn(last) {
 		return snapshot.Operation{}, nil
 	}
 	defer c.settling.Unlock()
+	defer c.afterPanic(&err)
+	defer panics.Recover(&err)
 	if argv = maskArguments(argv); c.recording != nil {
 		return c.settleLive(argv, exitCode, last)
 	}
@@ -207,7 +218,7 @@ func (c *execution) salvage(cause error) error {
 		return giveUp(c.stage, errors.Join(cause, err))
 	}
 	if c.stage.Empty() {
-		_, _ = c.stage.Discard(cause.Error())
+		c.discard(cause)
 		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
 	}
 	return errors.New(hold(c.stage, cause, "", "").Error())

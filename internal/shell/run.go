@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/display"
 	"clawrun/internal/hint"
+	"clawrun/internal/steps"
 	"clawrun/internal/wire"
 	"clawrun/sandbox/command"
 )
@@ -31,6 +32,9 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	daemon, err := client.New()
 	if err != nil {
 		return 0, err
+	}
+	if debug := os.Getenv("CLAWRUN_DEBUG"); debug != "" && debug != "0" {
+		daemon.Steps = steps.Start("clawrun", Say)
 	}
 	here, err := Surroundings(daemon)
 	if err != nil {

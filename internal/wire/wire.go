@@ -21,7 +21,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version
 // and Built, never change: through them a client replaces an older daemon.
-const Version = 6
+const Version = 7
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -86,6 +86,7 @@ type Run struct {
 	Live    bool
 	Outputs []uint64 // the inodes of the regular files that its output goes to
 	Timeout time.Duration
+	Debug   bool // the daemon tells of its steps, as notes
 }
 
 // Reply is a message from the daemon.

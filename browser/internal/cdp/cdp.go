@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"clawrun/internal/panics"
 )
 
 // ErrClosed means that the browser has ended.
@@ -62,7 +64,7 @@ func (c *Conn) Serve(in io.Reader, handle func(Message)) {
 		if json.Unmarshal(text, &message) != nil {
 			continue
 		} else if message.ID == 0 {
-			handle(message)
+			deliver(message, handle)
 			continue
 		}
 		c.mu.Lock()
@@ -72,6 +74,12 @@ func (c *Conn) Serve(in io.Reader, handle func(Message)) {
 		}
 		c.mu.Unlock()
 	}
+}
+
+// deliver drops an event whose handler panics, since a page chooses what events say.
+func deliver(event Message, handle func(Message)) {
+	defer panics.Recover(nil)
+	handle(event)
 }
 
 // next cuts a message short if it is too large, so that it does not parse.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 	"gvisor.dev/gvisor/pkg/waiter"
 
+	"clawrun/internal/panics"
 	"clawrun/sandbox/reach"
 )
 
@@ -32,6 +34,7 @@ func (n *Network) dial(protocol string, target netip.AddrPort) (net.Conn, error)
 
 // forwardTCP answers a SYN only once the real peer has, so that a closed port reads as one.
 func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
+	defer panics.Recover(nil)
 	target := destination(request.ID())
 	var serve func(inside stream)
 	switch {
@@ -125,6 +128,7 @@ func copyStream(to io.Writer, from io.Reader) error {
 
 // forwardUDP returns false for a refusal, which the stack answers with "port unreachable".
 func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
+	defer panics.Recover(nil)
 	target := destination(id)
 	if target.Addr() == relay {
 		return false // a client of HTTP/3 then turns to TCP
@@ -152,6 +156,7 @@ func (n *Network) denyDatagram(target netip.AddrPort, denial reach.Denial) {
 }
 
 func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
+	defer panics.Recover(nil)
 	defer n.flows.add(inside)()
 	if denial := n.judge(target); denial != nil {
 		n.denyDatagram(target, *denial)
@@ -160,7 +165,8 @@ func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
 	var flow flow
 	if target.Addr() == gateway {
 		flow.receive(inside, dnsPatience, largestQuery, func(query []byte) {
-			go func(query []byte) { _, _ = inside.Write(n.answer("udp", query)) }(append([]byte(nil), query...))
+			query = slices.Clone(query)
+			panics.Go(func() { _, _ = inside.Write(n.answer("udp", query)) })
 		})
 		return
 	}

@@ -16,6 +16,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/link/channel"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 
+	"clawrun/internal/panics"
 	"clawrun/sandbox/internal/thread"
 )
 
@@ -130,11 +131,17 @@ func (l *link) receive() {
 		if errors.Is(err, os.ErrClosed) {
 			return
 		}
-		if protocol, carried := classify(packet[:max(size, 0)]); carried {
-			inbound := stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(packet[:size])})
-			l.InjectInbound(protocol, inbound)
-			inbound.DecRef()
-		}
+		l.inject(packet[:max(size, 0)])
+	}
+}
+
+// inject hands a packet to the stack. One that the stack panics on is lost.
+func (l *link) inject(packet []byte) {
+	defer panics.Recover(nil)
+	if protocol, carried := classify(packet); carried {
+		inbound := stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(packet)})
+		defer inbound.DecRef()
+		l.InjectInbound(protocol, inbound)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"clawrun/internal/panics"
 )
 
 // Run calls work on a thread that ends with it, so work may change the thread's
@@ -14,7 +16,7 @@ func Run(work func() error) error {
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() != unix.Getpid() {
-			done <- work()
+			done <- panics.Catch(work)
 			return
 		}
 		// /proc/self is the main thread, which also cannot end. Held here, it is not picked again.
@@ -56,7 +58,7 @@ func StartMounter() (Mounter, error) {
 // Do calls work on the thread, which work must leave as it is.
 func (m Mounter) Do(work func() error) error {
 	done := make(chan error, 1)
-	m <- func() { done <- work() }
+	m <- func() { done <- panics.Catch(work) }
 	return <-done
 }
 
@@ -86,7 +88,7 @@ func WithoutCapabilities(work func() error) error {
 		err = unix.Capset(header, &none[0])
 	}
 	if err == nil {
-		err = work()
+		err = panics.Catch(work)
 		if unix.Capset(header, &own[0]) != nil {
 			return err // the thread stays locked, and ends with the goroutine
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"clawrun/internal/panics"
 )
 
 // Verified is the outcome of reading every blob.
@@ -32,7 +34,8 @@ func (s *Store) Verify(ctx context.Context) (Verified, error) {
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for batch := range slices.Chunk(all, 64) {
-		workers.Go(func() error {
+		workers.Go(func() (err error) {
+			defer panics.Recover(&err)
 			for i := 0; i < len(batch) && ctx.Err() == nil; i++ {
 				if saved, intact := s.check(batch[i].key); !intact && saved != (location{}) {
 					damaged.add(batch[i].key)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
 )
@@ -117,6 +118,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 		start += int64(len(piece))
 		chunk := &content.Chunks[len(content.Chunks)-1]
 		c.workers.Go(func() (err error) {
+			defer panics.Recover(&err)
 			defer buffers.Put(buffer)
 			if c.blobs == nil {
 				chunk.ID = blob.Sum(piece)

@@ -1,0 +1,40 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"clawrun/internal/wire"
+)
+
+// launch returns once a daemon listens. That may be another client's, whose launcher
+// keeps the launch lock for as long as it is suspended.
+func (c Client) launch(clawrund, self string, waiting *statusLine) error {
+	launched := make(chan error, 1)
+	go func() { launched <- runLauncher(clawrund, self) }()
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case err := <-launched:
+			return err
+		case <-tick:
+		}
+		if daemon, err := c.dial(); err == nil {
+			daemon.Close()
+			return nil
+		}
+		waiting.show(wire.Progress{Step: "waiting for clawrund, which first finishes any interrupted change"})
+	}
+}
+
+func runLauncher(clawrund, self string) error {
+	said, err := exec.Command(clawrund).CombinedOutput()
+	if cause, explained := strings.CutPrefix(strings.TrimSpace(string(said)), "clawrund: "); err != nil && explained {
+		return errors.New(cause)
+	} else if err != nil {
+		return fmt.Errorf("cannot start the daemon (%w); clawrund must be beside %s, as `make install` leaves it", err, self)
+	}
+	return nil
+}

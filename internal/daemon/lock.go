@@ -1,0 +1,34 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"clawrun/internal/home"
+	"clawrun/internal/ipc"
+	"clawrun/internal/safefs"
+)
+
+var errAlreadyServed = errors.New("another clawrund is listening")
+
+// lockStore waits for the daemon that has the history open. That one is either leaving, or is
+// still in recovery after its launcher was interrupted, and then it stays and begins to listen.
+func lockStore(state home.Dir) (*os.File, error) {
+	const lookEvery = 50 * time.Millisecond
+	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); {
+		lock, err := safefs.Lock(filepath.Join(state.Store(), "lock"), lookEvery)
+		if err == nil {
+			return lock, nil
+		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, state.Unwritable(err)
+		}
+		if socket, err := ipc.Dial(state.Socket()); err == nil {
+			ipc.CloseAll([]int{socket})
+			return nil, errAlreadyServed
+		}
+	}
+	return nil, fmt.Errorf("another clawrund has the history in %s open and does not answer; end that process", state)
+}
