@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -21,13 +20,15 @@ func rounds(thorough int) int {
 	return thorough
 }
 
-// kill ends one process. The kernel reads a PID of 0 or less as a whole group, and 1 is init.
-func kill(t *testing.T, pid int) {
+// daemon returns the running daemon.
+func (m machine) daemon(t *testing.T) *os.Process {
 	t.Helper()
-	if pid <= 1 {
-		t.Fatalf("%d is not the PID of a process that the test started", pid)
-	}
-	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+	return ownProcess(t, decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID, m.dir)
+}
+
+func kill(t *testing.T, victim *os.Process) {
+	t.Helper()
+	if err := victim.Kill(); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -48,7 +49,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 	for round := range rounds(30) {
 		before := m.tree(t)
 		m.confined(t, "true")
-		daemon := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID
+		daemon := m.daemon(t)
 		client := m.command("clawrun", "--op-id-file", m.dir+"/victim", "--", "sh", "-ec", work, "sh", wire.NewID())
 		if err := client.Start(); err != nil {
 			t.Fatal(err)
@@ -56,7 +57,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		time.Sleep(length/4 + time.Duration(random.Int64N(int64(length))))
 		victim := daemon
 		if round%3 == 0 {
-			victim = client.Process.Pid
+			victim = client.Process
 		}
 		kill(t, victim)
 		_ = client.Wait()
@@ -91,7 +92,7 @@ func TestKilledInARollbackOrACollection(t *testing.T) {
 		before := m.tree(t)
 		id, _ := m.confined(t, "sh", "-ec", work)
 		after := m.tree(t)
-		daemon := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID
+		daemon := m.daemon(t)
 		args := [][]string{{"rollback", id}, {"gc", "--max-size", "1KiB"}}[round%2]
 		client, started := m.command("clawrun", args...), time.Now()
 		if err := client.Start(); err != nil {

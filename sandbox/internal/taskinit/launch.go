@@ -75,7 +75,7 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 	}
 	provideScratchDirs(launch)
 	// The tail of a process substitution needs a moment, and belongs to the command.
-	p := &process{source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
+	p := &process{children: t.children, source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
 	if launch.Live {
 		p.linger = 20 * time.Millisecond
 	}

@@ -23,6 +23,7 @@ const (
 type process struct {
 	// On a terminal, pid leads the session and group is the command. Otherwise they are one.
 	pid, group int
+	children   *reaper
 	source     string
 	handed     []int // its seccomp listener and its root
 	exited     <-chan unix.WaitStatus
@@ -78,13 +79,13 @@ func (p *process) forward(signal syscall.Signal) {
 	case unix.SIGTERM, unix.SIGHUP:
 		p.ending = true
 	case unix.SIGCONT:
-		_ = unix.Kill(p.pid, signal)
+		p.children.signal(p.pid, p.pid, signal)
 	case unix.SIGTSTP:
 		if p.group == p.pid {
 			signal = unix.SIGSTOP // the kernel spares a group that no shell could continue
 		}
 	}
-	if _ = unix.Kill(-p.group, signal); p.killed { // it fails only if the group has ended
+	if p.children.signal(p.pid, -p.group, signal); p.killed {
 		p.signalTree(signal)
 	}
 }

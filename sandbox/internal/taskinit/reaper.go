@@ -3,6 +3,7 @@ package taskinit
 import (
 	"errors"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -27,12 +28,13 @@ func startReaper() *reaper {
 
 func (r *reaper) reap() {
 	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
-		if errors.Is(err, unix.ECHILD) {
+		if errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT, nil), unix.ECHILD) {
 			<-r.forked
 		}
+		// A child is reaped only under the lock, so its PID is not used again while signal runs.
 		r.mu.Lock()
+		var status unix.WaitStatus
+		pid, _ := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WNOHANG, nil)
 		if exited := r.waiting[pid]; exited != nil && !status.Stopped() {
 			exited <- status
 			delete(r.waiting, pid)
@@ -70,4 +72,14 @@ func (r *reaper) fork(program *spawn.Program, flags uintptr) (int, <-chan unix.W
 	default:
 	}
 	return pid, exited, nil
+}
+
+// signal sends to target, a PID or a negated process group, unless the child that it belongs to has ended.
+// The kernel reads 0 as init's own group and -1 as every process, so neither is ever meant.
+func (r *reaper) signal(child, target int, signal syscall.Signal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.waiting[child] != nil && (target > 1 || target < -1) {
+		_ = unix.Kill(target, signal) // it fails only if the group has ended
+	}
 }

@@ -29,7 +29,7 @@ func (t *task) newUserNamespace() (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("%w: %w", errNoUserNamespace, err)
 	}
-	defer func() { _ = unix.Kill(pid, unix.SIGKILL) }()
+	defer t.children.signal(pid, pid, unix.SIGKILL)
 	if _, _, err := holder.Outcome(); err != nil {
 		return -1, fmt.Errorf("%w: %w", errNoUserNamespace, err)
 	}
