@@ -17,7 +17,9 @@ type Git struct {
 	set       ChangeSet
 	applied   bool
 	drafts    map[string][2]*tree.Draft
-	checkouts map[string]*checkout // by the directories in them
+	checkouts map[string]*checkout        // by the directories in them
+	pairs     map[[2]string]*gitrepo.Pair // by the git directory, and the worktree's in it
+	locator   *gitrepo.Locator
 }
 
 type checkout struct {
@@ -27,15 +29,29 @@ type checkout struct {
 
 // Git reads the repositories as they are before and after a set, which has been applied or has not. Close it afterwards.
 func (s *Store) Git(set ChangeSet, applied bool) *Git {
-	return &Git{store: s, set: set, applied: applied, drafts: map[string][2]*tree.Draft{}, checkouts: map[string]*checkout{}}
+	g := &Git{store: s, set: set, applied: applied, drafts: map[string][2]*tree.Draft{}, checkouts: map[string]*checkout{}, pairs: map[[2]string]*gitrepo.Pair{}}
+	g.locator = gitrepo.NewLocator(g.existsOnEitherSide)
+	return g
+}
+
+func (g *Git) existsOnEitherSide(absolute string) bool {
+	return safefs.FileType(absolute) != 0 || slices.ContainsFunc(g.set.parts, func(p part) bool {
+		name, inside := strings.CutPrefix(absolute, p.root+"/")
+		_, changed := tree.Find(p.changes, name)
+		return inside && changed
+	})
+}
+
+// Split returns the innermost git directory above a path, before or after the set, and the rest of
+// the path. That directory may have any name. A linked worktree's counts as part of its repository's.
+func (g *Git) Split(absolute string) (gitDir, rest string, inside bool) {
+	return g.locator.Split(absolute)
 }
 
 // Close lets go of the repositories.
 func (g *Git) Close() {
-	for dir, c := range g.checkouts {
-		if c != nil && c.top == dir {
-			c.Close()
-		}
+	for _, pair := range g.pairs {
+		pair.Close()
 	}
 	for _, sides := range g.drafts {
 		sides[0].Root.Close()
@@ -60,7 +76,7 @@ func (g *Git) around(absolute string) (sides [2]*tree.Draft, name string, found 
 	sides[1] = sides[0].Real()
 	for _, change := range holder.changes {
 		// Only what was saved can be read, and a work tree's files are not needed.
-		if change.Before.IsDir() || change.After.IsDir() || strings.Contains(holder.root+"/"+change.Path, ".git") && !change.Before.SameData(change.After) {
+		if change.Before.IsDir() || change.After.IsDir() || !change.Before.SameData(change.After) && g.isGits(path.Join(holder.root, change.Path)) {
 			sides[1].Changes = append(sides[1].Changes, change)
 		}
 	}
@@ -70,6 +86,21 @@ func (g *Git) around(absolute string) (sides [2]*tree.Draft, name string, found 
 	}
 	g.drafts[holder.root] = sides
 	return sides, name, true
+}
+
+func (g *Git) isGits(absolute string) bool {
+	_, _, inside := g.Split(absolute)
+	return inside || strings.Contains(absolute, ".git")
+}
+
+func (g *Git) pair(gitDir, own string) *gitrepo.Pair {
+	key := [2]string{gitDir, own}
+	if g.pairs[key] == nil {
+		if sides, name, found := g.around(gitDir); found {
+			g.pairs[key] = gitrepo.NewPair(sides[0], sides[1], name, own)
+		}
+	}
+	return g.pairs[key]
 }
 
 func (g *Git) small(absolute string) string {
@@ -94,13 +125,13 @@ func (g *Git) checkoutOf(dir string) *checkout {
 		if gitDir = path.Clean(target); !path.IsAbs(target) {
 			gitDir = path.Join(dir, target)
 		}
-		if path.Base(path.Dir(gitDir)) == "worktrees" {
+		if path.Base(path.Dir(gitDir)) == "worktrees" && g.existsOnEitherSide(gitDir+"/commondir") {
 			gitDir, own = path.Dir(path.Dir(gitDir)), "worktrees/"+path.Base(gitDir)+"/"
 		}
 	}
 	g.checkouts[dir] = nil
-	if sides, name, found := g.around(gitDir); found {
-		g.checkouts[dir] = &checkout{gitrepo.NewPair(sides[0], sides[1], name, own), dir}
+	if pair := g.pair(gitDir, own); pair != nil {
+		g.checkouts[dir] = &checkout{pair, dir}
 	}
 	return g.checkouts[dir]
 }
@@ -157,11 +188,30 @@ type Drop struct {
 }
 
 // Drops returns those of the repository that is checked out in a directory.
-func (g *Git) Drops(dir string) (drops []Drop) {
+func (g *Git) Drops(dir string) []Drop {
 	if c := g.checkoutOf(dir); c != nil {
-		for _, drop := range c.Drops() {
-			drops = append(drops, Drop(drop))
-		}
+		return dropsOf(c.Pair)
+	}
+	return nil
+}
+
+// DropsIn returns those of the repository in a git directory.
+func (g *Git) DropsIn(gitDir string) []Drop {
+	if pair := g.pair(gitDir, ""); pair != nil {
+		return dropsOf(pair)
+	}
+	return nil
+}
+
+func dropsOf(pair *gitrepo.Pair) (drops []Drop) {
+	for _, drop := range pair.Drops() {
+		drops = append(drops, Drop(drop))
 	}
 	return drops
+}
+
+// ErasesTableLog reports whether the set erases the log of HEAD from a git directory's reftables, where it is no file of its own.
+func (g *Git) ErasesTableLog(gitDir string) bool {
+	pair := g.pair(gitDir, "")
+	return pair != nil && pair.ErasesTableLog()
 }

@@ -31,6 +31,9 @@ type rootDraft struct {
 	transient bool
 	undoing   bool
 	merged    []string
+	locator   *gitrepo.Locator
+	// sharedIndexes has those in the changes that are being added.
+	sharedIndexes map[string]*tree.Entry
 }
 
 func (w *Workspace) newDraft(path string) (*rootDraft, error) {
@@ -40,17 +43,20 @@ func (w *Workspace) newDraft(path string) (*rootDraft, error) {
 	}
 	d := &rootDraft{Draft: &tree.Draft{Root: root, Owners: w.store.owners.In(root), Blobs: w.store.blobs}, root: path}
 	d.Resolve = d.resolve
+	d.locator = gitrepo.NewLocator(func(name string) bool {
+		entry, _ := d.Real().At(name)
+		return entry != nil
+	})
 	return d, nil
 }
 
 func (d *rootDraft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry, resolved bool, err error) {
-	absolute := path.Join(d.root, change.Path)
-	_, inGitDir := gitrepo.Inside(absolute)
+	gitDir, rest, inGitDir := d.locator.Split(change.Path)
 	switch isIndex := gitindex.Is(d.root, change.Path) && now.IsFile(); {
-	case d.transient && now == nil, isIndex && change.Incidental, d.undoing && gitrepo.IsBookkeeping(absolute, change):
+	case d.transient && now == nil, isIndex && change.Incidental, d.undoing && inGitDir && gitrepo.IsBookkeeping(rest, change):
 		return now, true, nil
 	case isIndex && change.NeedsContent():
-		after, resolved, err = d.mergeIndex(change, now)
+		after, resolved, err = d.mergeIndex(gitDir, change, now)
 	case d.Follow && !inGitDir:
 		if after, resolved, err = d.mergeFile(change, now); resolved {
 			d.merged = append(d.merged, change.Path)
@@ -74,7 +80,7 @@ func (d *rootDraft) versions(change tree.Change, largest int64) (base, ours, the
 }
 
 // mergeIndex gets past a refresh, and in a rollback also past what was staged for other paths.
-func (d *rootDraft) mergeIndex(change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
+func (d *rootDraft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
 	base, ours, theirs, err := d.versions(change, gitindex.Largest)
 	if err != nil {
 		return nil, false, err
@@ -83,7 +89,14 @@ func (d *rootDraft) mergeIndex(change tree.Change, now *tree.Entry) (*tree.Entry
 		if data == nil {
 			return &gitindex.Index{}
 		}
-		return gitindex.Parse(data)
+		return gitindex.Load(data, func(shared string) []byte {
+			name := path.Join(path.Dir(change.Path), shared)
+			data, err := d.ReadFile(name, gitindex.Largest)
+			if err != nil {
+				data, _ = d.sharedIndexes[name].Bytes(d.Blobs, gitindex.Largest) // without it, the index does not merge
+			}
+			return data
+		})
 	}
 	old, present, wanted := parse(base), parse(ours), parse(theirs)
 	switch {
@@ -92,9 +105,9 @@ func (d *rootDraft) mergeIndex(change tree.Change, now *tree.Entry) (*tree.Entry
 	case !d.undoing || present == nil:
 		return nil, false, nil
 	}
-	merged := gitindex.Merge(old, present, wanted, false)
+	merged := gitrepo.MergeIndex(d.Draft, gitDir, old, present, wanted, false)
 	if merged == nil && d.Force {
-		if merged = gitindex.Merge(old, present, wanted, true); merged != nil {
+		if merged = gitrepo.MergeIndex(d.Draft, gitDir, old, present, wanted, true); merged != nil {
 			d.Forced = append(d.Forced, change.Path)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 // UndoOptions says how to take operations back.
 type UndoOptions struct {
-	// Only and Except narrow the changes to, and away from, absolute paths with all below them.
+	// Only and Except narrow the changes to, and away from, absolute paths with all below them,
+	// and with all that is only sound together with them, such as a database and its log.
 	Only, Except []string
 	// Merge keeps later edits of a file, where they are in other lines or other attributes.
 	Merge bool
@@ -41,7 +42,7 @@ type Undoing struct {
 
 // Undo works out what would take back the committed operations with these full IDs,
 // newest first. It changes no root. If later changes are in the way, or a git
-// repository would be broken, the error is a *ConflictError.
+// repository or a SQLite database would be broken, the error is a *ConflictError.
 func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
 	u := undoing{Workspace: w, UndoOptions: options, drafts: map[string]*rootDraft{}}
 	w.progress.begin("comparing with the workspace", 0)
@@ -84,6 +85,7 @@ func (u *undoing) add(id, workspace string, p part) error {
 		p.root = path.Join(u.path, strings.TrimPrefix(p.root, workspace))
 	}
 	invert(p.changes)
+	companions := companionsOf(p)
 	if p.changes = u.narrow(p); len(p.changes) == 0 {
 		return nil
 	}
@@ -98,10 +100,9 @@ func (u *undoing) add(id, workspace string, p part) error {
 		return err
 	}
 	r, _ := u.store.record(id)
-	found := gitrepo.PackedSince(d.Draft, d.root, p.changes, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
 	d.transient = p.transient
-	more, err := d.Add(p.changes)
-	for _, conflict := range conflictsIn(u.path, d.root, append(found, more...)...) {
+	found, err := d.addSoundly(p.changes, companions, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
+	for _, conflict := range conflictsIn(u.path, d.root, found...) {
 		conflict.Operation = id
 		u.conflicts = append(u.conflicts, conflict)
 	}
@@ -112,8 +113,25 @@ func (u *undoing) narrow(p part) []tree.Change {
 	if len(u.Only)+len(u.Except) == 0 {
 		return p.changes
 	}
-	wanted := func(name string) bool { return len(u.Only) == 0 || safefs.WithinAny(path.Join(p.root, name), u.Only) }
-	barred := func(name string) bool { return safefs.WithinAny(path.Join(p.root, name), u.Except) }
+	groups := groupsOf(p)
+	// reach has what each of the named paths stands for: itself, and all that is only sound together with it.
+	reach := map[string][]string{}
+	widen := func(named []string) (wide []string) {
+		for _, top := range named {
+			reach[top] = []string{top}
+			for _, group := range groups {
+				isWithin := func(name string) bool { return safefs.Within(name, top) }
+				if (safefs.WithinAny(top, group) || slices.ContainsFunc(group, isWithin)) && slices.ContainsFunc(group, func(name string) bool { return !isWithin(name) }) {
+					reach[top] = append(reach[top], group...)
+				}
+			}
+			wide = append(wide, reach[top]...)
+		}
+		return wide
+	}
+	only, except := widen(u.Only), widen(u.Except)
+	wanted := func(name string) bool { return len(only) == 0 || safefs.WithinAny(path.Join(p.root, name), only) }
+	barred := func(name string) bool { return safefs.WithinAny(path.Join(p.root, name), except) }
 	named := slices.Concat(u.Only, u.Except)
 	for _, change := range p.changes {
 		if change.Incidental {
@@ -121,7 +139,7 @@ func (u *undoing) narrow(p part) []tree.Change {
 		}
 		u.result.Narrowed = u.result.Narrowed || barred(change.Path) || !wanted(change.Path) && (change.Twin == "" || !wanted(change.Twin))
 		for _, top := range named {
-			if safefs.Within(path.Join(p.root, change.Path), top) && !slices.Contains(u.result.Matched, top) {
+			if safefs.WithinAny(path.Join(p.root, change.Path), reach[top]) && !slices.Contains(u.result.Matched, top) {
 				u.result.Matched = append(u.result.Matched, top)
 			}
 		}

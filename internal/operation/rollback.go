@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clawrun/internal/display"
+	"clawrun/internal/panics"
 	"clawrun/internal/policy"
 	"clawrun/internal/wire"
 	"clawrun/rollback"
@@ -87,7 +88,8 @@ func (r *reversal) lock() (err error) {
 			return r.refusal(err)
 		}
 		r.workspace.Report(r.progress)
-		if r.choice, err = r.choose(r.request); err == nil {
+		// A panic must not keep the lock.
+		if err = panics.Catch(func() (err error) { r.choice, err = r.choose(r.request); return err }); err == nil {
 			if now, nowOthers := r.lockable(); now == workspace && slices.Equal(nowOthers, others) {
 				return nil
 			}

@@ -37,7 +37,8 @@ func LinkedGitDir(workspace string) string {
 			return common
 		}
 	}
-	for _, setting := range gitconfig.Read(own + "/config") {
+	// A sparse checkout moves that setting to the second file.
+	for _, setting := range append(gitconfig.Read(own+"/config"), gitconfig.Read(own+"/config.worktree")...) {
 		if setting.Key() == "core.worktree" && follow(own, setting.Value) == workspace {
 			return own
 		}

@@ -61,7 +61,7 @@ func FuzzMerge(f *testing.F) {
 				t.Fatalf("an index differs from itself, or names odd objects: %x", x.Objects())
 			}
 		}
-		data := Merge(base, ours, theirs, force)
+		data := Merge(base, ours, theirs, force, func(string) ([]TreeEntry, bool) { return nil, false })
 		if data == nil {
 			return
 		}

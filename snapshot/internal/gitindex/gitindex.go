@@ -12,6 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"clawrun/internal/safefs"
 )
 
 // Largest is the size of the largest index that is read.
@@ -19,7 +21,11 @@ const Largest = 256 << 20
 
 // Is reports whether a path in a root is that of an index.
 func Is(root, name string) bool {
-	return path.Base(name) == "index" && strings.Contains(path.Join(root, name), "/.git/")
+	if path.Base(name) != "index" {
+		return false
+	}
+	absolute := path.Join(root, name)
+	return strings.Contains(absolute, "/.git/") || safefs.FileType(path.Dir(absolute)+"/HEAD") != 0
 }
 
 // Same reports whether two indexes have the same entries. One that cannot be read equals none.
@@ -36,7 +42,7 @@ func Same(a, b io.Reader) bool {
 
 // Same reports whether both could be parsed, and have the same entries.
 func (x *Index) Same(other *Index) bool {
-	return x != nil && other != nil && bytes.Equal(x.required, other.required) && sameEntries(x.entries, other.entries)
+	return x != nil && other != nil && bytes.Equal(x.required, other.required) && bytes.Equal(x.link, other.link) && sameEntries(x.entries, other.entries)
 }
 
 func sameEntries(a, b []entry) bool {
@@ -46,17 +52,20 @@ func sameEntries(a, b []entry) bool {
 }
 
 // Merge returns the index ours with what changed from base to theirs, or nil if
-// both changed one path. With force, theirs has the last word.
-func Merge(base, ours, theirs *Index, force bool) []byte {
-	var sides [3]map[string][]entry
+// both changed one path. With force, theirs has the last word. None may be split, and the result is not.
+func Merge(base, ours, theirs *Index, force bool, trees Trees) []byte {
+	var sides [3]staging
 	for i, x := range []*Index{base, ours, theirs} {
-		if x == nil || ours == nil || len(x.required) > 0 || len(x.entries) > 0 && x.hashSize != ours.hashSize {
+		if x == nil || ours == nil || len(x.required) > 0 || x.SharedFile() != "" || len(x.entries) > 0 && x.hashSize != ours.hashSize {
 			return nil
 		}
-		sides[i] = map[string][]entry{}
+		sides[i] = staging{}
 		for _, e := range x.entries {
 			sides[i][e.name] = append(sides[i][e.name], e)
 		}
+	}
+	if !ours.align(sides, trees) {
+		return nil
 	}
 	old, merged, wanted := sides[0], sides[1], sides[2]
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(wanted))) {
@@ -80,7 +89,7 @@ func Merge(base, ours, theirs *Index, force bool) []byte {
 	return encode(entries, ours.hashSize)
 }
 
-// encode leaves out the extensions, which are caches that git makes again.
+// encode leaves out the optional extensions, which are caches that git makes again.
 func encode(entries []entry, hashSize int) []byte {
 	version := uint32(2)
 	if slices.ContainsFunc(entries, func(e entry) bool { return len(e.fixed) > statSize+hashSize+2 }) {
@@ -90,6 +99,9 @@ func encode(entries []entry, hashSize int) []byte {
 	for _, e := range entries {
 		size := len(e.fixed) + len(e.name)
 		data = append(append(append(data, e.fixed...), e.name...), make([]byte, 8-size%8)...)
+	}
+	if slices.ContainsFunc(entries, func(e entry) bool { return e.mode() == directoryMode }) {
+		data = binary.BigEndian.AppendUint32(append(data, sparseExtension...), 0)
 	}
 	if hashSize == sha1.Size {
 		sum := sha1.Sum(data)

@@ -10,13 +10,17 @@ const (
 	signature        = "DIRC"
 	statSize, modeAt = 40, 24
 	submoduleMode    = 0o160000
+	extendedFlags    = 0x40
+	// These extensions mark an index as split, and as sparse.
+	splitExtension, sparseExtension = "link", "sdir"
 )
 
 // Index is a parsed index file. Its zero value has no entries.
 type Index struct {
 	hashSize int
 	entries  []entry
-	required []byte   // the extensions that git cannot do without
+	link     []byte   // the extension of a split index
+	required []byte   // the unknown extensions that git cannot do without
 	cached   []string // the objects that the others name
 }
 
@@ -26,6 +30,17 @@ type entry struct {
 }
 
 func (e entry) mode() uint32 { return binary.BigEndian.Uint32(e.fixed[modeAt:]) }
+
+func (x *Index) stage(e entry) int { return int(e.fixed[statSize+x.hashSize] >> 4 & 3) }
+
+// named returns an entry whose flags have the length of its name.
+func (x *Index) named(name string, fixed []byte) entry {
+	const lengthMask = 0xfff
+	fixed = slices.Clone(fixed)
+	flags := fixed[statSize+x.hashSize:]
+	binary.BigEndian.PutUint16(flags, binary.BigEndian.Uint16(flags)&^lengthMask|uint16(min(len(name), lengthMask)))
+	return entry{name, fixed}
+}
 
 // Objects returns the raw IDs of the objects that the index needs.
 func (x *Index) Objects() []string {
@@ -55,12 +70,12 @@ func Parse(data []byte) *Index {
 }
 
 func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
-	const extended, compressedNames, longestName = 0x40, 4, 1 << 16
+	const compressedNames, longestName = 4, 1 << 16
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
 	rest, previous, expanded := data[12:], "", 0
 	for range count {
 		fixed := statSize + x.hashSize + 2
-		if len(rest) > fixed && rest[fixed-2]&extended != 0 {
+		if len(rest) > fixed && rest[fixed-2]&extendedFlags != 0 {
 			fixed += 2
 		}
 		nameAt, dropped := fixed, len(previous)
@@ -95,6 +110,9 @@ func (x *Index) parseExtensions(rest []byte) bool {
 			return false
 		}
 		switch name := string(rest[:4]); {
+		case name == splitExtension:
+			x.link = rest[8:size]
+		case name == sparseExtension: // its entries say as much
 		case name[0] >= 'a':
 			x.required = append(x.required, rest[:size]...)
 		case name == "TREE":

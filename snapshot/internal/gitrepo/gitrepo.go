@@ -17,7 +17,15 @@ const (
 	ReasonDismantled = "would be left as part of a git repository, which git cannot open"
 	ReasonDangling   = "would lead to git objects that are no longer there"
 	ReasonPacked     = "is now in git's packed-refs, so move or delete that ref with git"
+	ReasonCompacted  = "has changed since, and history does not have the tables that the operation found, so move or delete its refs with git"
+	ReasonMigrated   = "was made or removed when the repository's refs moved to another format, so move or delete the operation's refs with git"
+	ReasonMisfit     = "would be missing, or would not fit the rest of the git repository"
 )
+
+// IsLasting reports whether a conflict's reason is one of those.
+func IsLasting(reason string) bool {
+	return slices.Contains([]string{ReasonDismantled, ReasonDangling, ReasonPacked, ReasonCompacted, ReasonMigrated, ReasonMisfit}, reason)
+}
 
 // Guard amends a draft so that it spares the objects that later work needs, and
 // returns those repositories. It returns as conflicts what would still break one.
@@ -31,6 +39,10 @@ func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Con
 				conflicts = append(conflicts, tree.Conflict{Path: dir, Reason: ReasonDismantled})
 			}
 		case existed || !whole:
+			if conflict := g.checkLayout(existed); conflict.Reason != "" {
+				conflicts = append(conflicts, conflict)
+				continue
+			}
 			spares, broken := g.check()
 			if spares {
 				spared = append(spared, dir)
@@ -48,10 +60,14 @@ func candidates(changes []tree.Change) []string {
 	dirs := map[string]bool{}
 	for _, change := range changes {
 		switch path.Base(change.Path) {
-		case "objects", "refs", "logs", "worktrees", "HEAD", "index", "packed-refs", "shallow":
+		case "objects", "refs", "logs", "worktrees", "HEAD", "index", packedRefs, "shallow", tablesDir, "config":
 			dirs[path.Dir(change.Path)] = true
 		case ".git":
 			dirs[change.Path] = true
+		default:
+			if strings.HasPrefix(path.Base(change.Path), sharedIndexPrefix) {
+				dirs[path.Dir(change.Path)] = true
+			}
 		}
 	}
 	return slices.Sorted(maps.Keys(dirs))
@@ -59,6 +75,22 @@ func candidates(changes []tree.Change) []string {
 
 // guard rests on git's own rule that an object which is there has all that it needs.
 type guard struct{ now, planned *repository }
+
+// checkLayout spares the shared indexes that a later index needs, and looks for what git could not read.
+func (g guard) checkLayout(existed bool) tree.Conflict {
+	misfits := g.planned.misfits()
+	if existed && len(misfits) > 0 {
+		known := g.now.misfits()
+		misfits = slices.DeleteFunc(misfits, func(name string) bool { return slices.Contains(known, name) })
+	}
+	for _, name := range misfits {
+		if !strings.HasPrefix(path.Base(name), sharedIndexPrefix) || g.now.entry(name) == nil || !g.planned.entry(path.Dir(name)).IsDir() {
+			return tree.Conflict{Path: g.now.path(name), Reason: ReasonMisfit}
+		}
+		g.planned.Spare(g.now.path(name))
+	}
+	return tree.Conflict{}
+}
 
 func (g guard) check() (spares bool, broken string) {
 	g.now.open()
@@ -71,8 +103,13 @@ func (g guard) check() (spares bool, broken string) {
 		g.planned.Spare(g.planned.path("objects"))
 		g.planned.open()
 	}
-	if g.planned.lacksListedPack() && !g.now.lacksListedPack() {
-		return spares, multiPackIndex
+	if index := g.brokenPackIndex(); index != "" {
+		return spares, index
+	}
+	for id := range roots {
+		if size := g.planned.format().hashSize; len(id) != size && size != g.now.format().hashSize {
+			return spares, "config"
+		}
 	}
 	borrows := g.planned.entry("objects/info/alternates") != nil ||
 		slices.ContainsFunc(g.planned.names("objects/pack"), func(name string) bool { return strings.HasSuffix(name, ".promisor") })
@@ -95,6 +132,13 @@ func (g guard) check() (spares bool, broken string) {
 		}
 	}
 	return spares, ""
+}
+
+func (g guard) brokenPackIndex() string {
+	if g.now.indexOfMissingPack() != "" {
+		return ""
+	}
+	return g.planned.indexOfMissingPack()
 }
 
 // isWhole follows links down to the packs that are there already.
@@ -142,7 +186,7 @@ func (g guard) removed() (gone map[string]bool, since tree.Time) {
 // needsRemoved reports whether anything that stays leads to an object that would go.
 // Only what was written after that object can.
 func (g guard) needsRemoved(roots map[string]string) bool {
-	if g.planned.lacksListedPack() && !g.now.lacksListedPack() && !g.planned.Changed(g.planned.path(multiPackIndex)) {
+	if index := g.brokenPackIndex(); index != "" && !g.planned.Changed(g.planned.path(index)) {
 		return true
 	}
 	gone, since := g.removed()
@@ -154,7 +198,7 @@ func (g guard) needsRemoved(roots map[string]string) bool {
 			return true
 		}
 	}
-	if tables := g.planned.entry("reftable/tables.list"); tables != nil && !since.After(tables.Mtime) {
+	if g.planned.format().elsewhere {
 		return true
 	}
 	needs := func(id string, of object) bool {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/snapshot/internal/reftable"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -21,7 +22,11 @@ type repository struct {
 	packs   []*pack
 	loose   map[string][]string // the names in each of the 256 directories, once listed
 	shallow map[string]bool
-	packed  map[string]string // the refs, once read
+
+	// These are filled in when they are first wanted.
+	packed     map[string]string
+	stacks     map[[2]string]*reftable.Table
+	configured format
 }
 
 func (r *repository) path(name string) string { return path.Join(r.dir, name) }
@@ -37,8 +42,7 @@ func (r *repository) names(dir string) []string {
 }
 
 func (r *repository) file(name string) []byte {
-	const largest = 1 << 30
-	data, _ := r.ReadFile(r.path(name), largest)
+	data, _ := r.ReadFile(r.path(name), largestFile)
 	return data
 }
 
@@ -164,15 +168,13 @@ type link struct {
 
 func (r *repository) links(id string, of object) (links []link) {
 	if of.kind == kindTree {
-		for rest := of.body; ; rest = rest[len(id):] {
-			var header []byte
-			if header, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < len(id) {
-				return links
-			}
-			if !bytes.HasPrefix(header, []byte("160000 ")) { // a submodule's commit is elsewhere
-				links = append(links, link{string(rest[:len(id)]), !bytes.HasPrefix(header, []byte("40000 "))})
+		const directory, submodule = 0o40000, 0o160000
+		for _, entry := range treeEntries(of, len(id)) {
+			if entry.Mode != submodule { // its commit is elsewhere
+				links = append(links, link{entry.ID, entry.Mode != directory})
 			}
 		}
+		return links
 	}
 	headers, _, _ := bytes.Cut(of.body, []byte("\n\n"))
 	for line := range strings.SplitSeq(string(headers), "\n") {

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
-	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -22,6 +20,7 @@ type Pair struct {
 	own           string // the worktree's directory in it, with a slash, or ""
 	heads         [2]string
 	changed       []string // the refs
+	restacked     bool     // the repository's reftables have changed
 	witnesses     []string // the commits in which a file of the work tree may have been kept
 	staged        map[string]bool
 	trees         map[string]map[string]string
@@ -35,11 +34,17 @@ func NewPair(before, after *tree.Draft, dir, own string) *Pair {
 	p.heads = [2]string{p.before.ref(own + "HEAD"), p.after.ref(own + "HEAD")}
 	for _, change := range slices.Concat(before.Changes, after.Changes) {
 		switch name := strings.TrimPrefix(change.Path, dir+"/"); {
-		case name == "packed-refs":
+		case change.KeepsDir():
+		case name == packedRefs:
 			p.changed = slices.AppendSeq(p.changed, maps.Keys(p.before.packedRefs()))
 		case strings.HasPrefix(name, "refs/") && (change.Before.IsFile() || change.After.IsFile()):
 			p.changed = append(p.changed, name)
+		case strings.HasPrefix(name, tablesDir+"/"):
+			p.restacked = true
 		}
+	}
+	if p.restacked {
+		p.changed = append(p.changed, differing(p.before.refs(), p.after.refs())...)
 	}
 	p.changed = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(p.changed))), func(name string) bool {
 		return strings.HasPrefix(name, "refs/remotes/") || p.before.ref(name) == p.after.ref(name)
@@ -56,30 +61,6 @@ func NewPair(before, after *tree.Draft, dir, own string) *Pair {
 func (p *Pair) Close() {
 	p.before.close()
 	p.after.close()
-}
-
-func (r *repository) packedRefs() map[string]string {
-	if r.packed == nil {
-		r.packed = map[string]string{}
-		for line := range strings.Lines(string(r.file("packed-refs"))) {
-			if digits, name, _ := strings.Cut(strings.TrimSpace(line), " "); parseID(digits) != "" {
-				r.packed[name] = parseID(digits)
-			}
-		}
-	}
-	return r.packed
-}
-
-func (r *repository) ref(name string) string {
-	text := strings.TrimSpace(string(r.file(name)))
-	if target, symbolic := strings.CutPrefix(text, "ref: refs/"); symbolic {
-		name = path.Join("refs", target)
-		text = strings.TrimSpace(string(r.file(name)))
-	}
-	if text == "" {
-		return r.packedRefs()[name]
-	}
-	return parseID(text)
 }
 
 // named returns the objects that a commit or a tag names under one of the keys.
@@ -121,13 +102,8 @@ func (p *Pair) entries(id string) map[string]string {
 	if digits, isCommit := bytes.CutPrefix(of.body, []byte("tree ")); isCommit && of.kind == kindCommit {
 		p.trees[id] = p.entries(parseID(string(digits[:min(len(digits), 2*len(id))])))
 	}
-	for rest := of.body; of.kind == kindTree; rest = rest[len(id):] {
-		var header []byte
-		if header, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < len(id) {
-			break
-		}
-		_, name, _ := bytes.Cut(header, []byte{' '})
-		found[string(name)] = string(rest[:len(id)])
+	for _, entry := range treeEntries(of, len(id)) {
+		found[entry.Name] = entry.ID
 	}
 	return p.trees[id]
 }
@@ -153,7 +129,7 @@ type Content interface {
 
 func (p *Pair) idOf(content Content) string {
 	sum := sha1.New() //nolint:gosec // as above
-	if len(p.heads[0]) == sha256.Size || len(p.heads[1]) == sha256.Size {
+	if p.before.format().hashSize == sha256.Size || p.after.format().hashSize == sha256.Size {
 		sum = sha256.New()
 	}
 	if fmt.Fprintf(sum, "blob %d\x00", content.Size()); content.Copy(sum) != nil {
@@ -179,7 +155,7 @@ func (p *Pair) Keeps(name string, content Content) bool {
 	}
 	if p.staged == nil {
 		p.staged = map[string]bool{}
-		if index := gitindex.Parse(p.after.file(p.own + "index")); index != nil {
+		if index := p.after.index(p.own); index != nil {
 			for _, object := range index.Objects() {
 				p.staged[object] = true
 			}
@@ -208,7 +184,7 @@ func (p *Pair) Drops() (drops []Drop) {
 			continue
 		}
 		if reached == nil {
-			reached = p.after.ancestry(p.after.tips(p.heads[1]), "", far)
+			reached = p.after.ancestry(p.after.tips(), "", far)
 		}
 		drop := Drop{Ref: name, Deleted: now == ""}
 		for pending := []string{old}; len(pending) > 0 && len(drop.Commits) < listed; pending = pending[1:] {
@@ -220,9 +196,9 @@ func (p *Pair) Drops() (drops []Drop) {
 			drops = append(drops, drop)
 		}
 	}
-	if log := p.after.path("logs/" + stash); p.before.Changed(log) || p.after.Changed(log) {
-		drop, kept := Drop{Ref: stash}, idsInText(p.after.file("logs/"+stash))
-		for _, id := range slices.Compact(idsInText(p.before.file("logs/" + stash))) {
+	if log := p.after.path("logs/" + stash); p.before.Changed(log) || p.after.Changed(log) || p.restacked && p.before.ref(stash) != "" {
+		drop, kept := Drop{Ref: stash}, p.after.logged(stash)
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(p.before.logged(stash)))) {
 			if !slices.Contains(kept, id) {
 				drop.Commits = append(drop.Commits, hex.EncodeToString([]byte(id)))
 			}
@@ -234,22 +210,19 @@ func (p *Pair) Drops() (drops []Drop) {
 	return drops
 }
 
-const stash = "refs/stash"
+// ErasesTableLog reports whether reftables had a log of HEAD, and have none afterwards.
+func (p *Pair) ErasesTableLog() bool {
+	return p.restacked && len(p.after.logged("HEAD")) == 0 && len(p.before.logged("HEAD")) > 0
+}
 
-func (r *repository) tips(head string) []string {
-	tips := []string{head}
-	for name, id := range r.packedRefs() {
-		if r.entry(name) == nil {
-			tips = append(tips, id)
-		}
+// tips puts what is checked out first, since a search from them is cut short.
+func (r *repository) tips() (tips []string) {
+	for _, own := range r.worktrees() {
+		tips = append(tips, r.ref(own+"HEAD"))
 	}
-	for dirs := []string{"refs"}; len(dirs) > 0; dirs = dirs[1:] {
-		for _, name := range r.names(dirs[0]) {
-			if name = dirs[0] + "/" + name; r.entry(name).IsDir() {
-				dirs = append(dirs, name)
-			} else if name != stash && !strings.HasPrefix(name, "refs/original/") {
-				tips = append(tips, parseID(strings.TrimSpace(string(r.file(name)))))
-			}
+	for name, id := range r.refs() {
+		if name != stash && !strings.HasPrefix(name, "refs/original/") {
+			tips = append(tips, id)
 		}
 	}
 	return tips

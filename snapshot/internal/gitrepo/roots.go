@@ -3,9 +3,10 @@ package gitrepo
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strings"
 
-	"clawrun/snapshot/internal/gitindex"
+	"clawrun/snapshot/internal/reftable"
 )
 
 // roots returns the objects that `git fsck` starts from, each with a file that names it.
@@ -28,31 +29,35 @@ func (r *repository) roots() map[string]string {
 			}
 		}
 	}
-	dirs := []string{""}
-	for _, worktree := range r.names("worktrees") {
-		dirs = append(dirs, "worktrees/"+worktree+"/")
-	}
-	for _, dir := range dirs {
-		for _, name := range []string{"refs", "packed-refs", "HEAD", "logs"} {
-			below(dir+name, 0)
+	for _, own := range r.worktrees() {
+		for _, name := range []string{"refs", packedRefs, "HEAD", "logs"} {
+			below(own+name, 0)
 		}
-		for _, name := range r.names(dir) {
-			if name != "index" && !strings.HasPrefix(name, "sharedindex.") {
-				continue
-			}
-			if index := gitindex.Parse(r.file(dir + name)); index != nil {
-				add(dir+name, index.Objects())
-			}
+		if r.format().tables {
+			add(own+tablesList, idsInTables(r.stack(own, reftable.AllLogs)))
+		}
+		if index := r.index(own); index != nil {
+			add(own+"index", index.Objects())
 		}
 	}
-	const single, chained = "objects/info/commit-graph", "objects/info/commit-graphs/"
+	const single = "objects/info/commit-graph"
 	add(single, commitsInGraph(r.file(single)))
-	for line := range strings.FieldsSeq(string(r.file(chained + "commit-graph-chain"))) {
-		if parseID(line) != "" {
-			add(chained+"commit-graph-chain", commitsInGraph(r.file(chained+"graph-"+line+".graph")))
-		}
+	for _, name := range r.layers(graphChain) {
+		add(graphChain.dir+graphChain.list, commitsInGraph(r.file(name)))
 	}
 	return roots
+}
+
+func idsInTables(stack *reftable.Table) (ids []string) {
+	for name, ref := range stack.Refs {
+		if ref.ID != "" && (name == "HEAD" || strings.HasPrefix(name, "refs/")) {
+			ids = append(ids, ref.ID)
+		}
+	}
+	for _, log := range stack.Logs {
+		ids = append(ids, idsInLog(log)...)
+	}
+	return ids
 }
 
 // idsInText returns those that start the lines of a ref, a list of refs, or a reflog.
@@ -94,13 +99,15 @@ func commitsInGraph(graph []byte) (ids []string) {
 
 const multiPackIndex = "objects/pack/multi-pack-index"
 
-// lacksListedPack reports whether the multi-pack index names a pack that is not there.
-func (r *repository) lacksListedPack() bool {
+// indexOfMissingPack returns a multi-pack index that names a pack that is not there, or "".
+func (r *repository) indexOfMissingPack() string {
 	const headerSize = 12
-	for name := range bytes.SplitSeq(chunk(r.file(multiPackIndex), headerSize, "PNAM"), []byte{0}) {
-		if len(name) > 0 && r.entry("objects/pack/"+string(name)) == nil {
-			return true
+	for _, index := range append(r.layers(indexChain), multiPackIndex) {
+		if slices.ContainsFunc(bytes.Split(chunk(r.file(index), headerSize, "PNAM"), []byte{0}), func(name []byte) bool {
+			return len(name) > 0 && r.entry("objects/pack/"+string(name)) == nil
+		}) {
+			return index
 		}
 	}
-	return false
+	return ""
 }

@@ -114,10 +114,10 @@ func (c Change) then(next Change) Change {
 	return both
 }
 
-// Spare leaves in place what the draft would remove below a directory that stays.
-func (d *Draft) Spare(dir string) {
+// Spare leaves in place what the draft would remove at or below a path whose directory stays.
+func (d *Draft) Spare(name string) {
 	for i, change := range d.Changes {
-		if change.After == nil && change.Before != nil && Below(change.Path, dir) {
+		if change.After == nil && change.Before != nil && (change.Path == name || Below(change.Path, name)) {
 			d.Changes[i].After, d.Changes[i].Incidental = change.Before, true
 		}
 	}

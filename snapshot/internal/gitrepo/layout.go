@@ -1,0 +1,89 @@
+package gitrepo
+
+import (
+	"crypto/sha1" //nolint:gosec // git names its objects so
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	"clawrun/internal/gitconfig"
+	"clawrun/snapshot/internal/gitindex"
+	"clawrun/snapshot/internal/reftable"
+)
+
+// format is what a repository's config says about its files.
+type format struct {
+	hashSize int
+	tables   bool
+	// elsewhere means that the refs are in a place or a form that is not read here.
+	elsewhere bool
+}
+
+func (r *repository) format() format {
+	if r.configured.hashSize == 0 {
+		r.configured.hashSize = sha1.Size
+		settings, _ := gitconfig.Parse(r.file("config")) // git cannot open it either
+		for _, setting := range settings {
+			switch key := setting.Key(); {
+			case key == "extensions.objectformat" && setting.Value == "sha256":
+				r.configured.hashSize = sha256.Size
+			case key == "extensions.refstorage":
+				r.configured.tables, r.configured.elsewhere = setting.Value == "reftable", setting.Value != "reftable" && setting.Value != "files"
+			}
+		}
+	}
+	return r.configured
+}
+
+// index returns that of a worktree, made whole if it is split, or nil.
+func (r *repository) index(own string) *gitindex.Index {
+	return gitindex.Load(r.file(own+"index"), func(shared string) []byte { return r.file(own + shared) })
+}
+
+// misfits returns the files that are missing, or that do not fit the rest of the repository.
+func (r *repository) misfits() (names []string) {
+	format := r.format()
+	for _, own := range r.worktrees() {
+		// Git passes over a worktree that does not say where it is.
+		if own != "" && r.entry(own+"gitdir") == nil {
+			continue
+		}
+		if own != "" && (r.entry(own+"HEAD") == nil || r.entry(own+"commondir") == nil) {
+			names = append(names, strings.TrimSuffix(own, "/"))
+		}
+		// With tables, the file HEAD only keeps older versions of git out.
+		isStub := strings.TrimSpace(string(r.file(own+"HEAD"))) == "ref: refs/heads/.invalid"
+		if stack := r.stack(own, reftable.NoLogs); format.tables && (stack.Refs["HEAD"] == reftable.Ref{} || stack.HashSize != format.hashSize) {
+			names = append(names, own+tablesList)
+		} else if isStub && !format.tables && !format.elsewhere {
+			names = append(names, "config")
+		}
+		if shared := gitindex.Parse(r.file(own + "index")).SharedFile(); shared != "" && r.entry(own+shared) == nil {
+			names = append(names, own+shared)
+		}
+	}
+	for _, chain := range chains {
+		if slices.ContainsFunc(r.layers(chain), func(name string) bool { return r.entry(name) == nil }) {
+			names = append(names, chain.dir+chain.list)
+		}
+	}
+	return names
+}
+
+// chain is a cache in several layers, each named by a hash in a list.
+type chain struct{ dir, list, prefix, suffix string }
+
+var (
+	graphChain = chain{"objects/info/commit-graphs/", "commit-graph-chain", "graph-", ".graph"}
+	indexChain = chain{"objects/pack/multi-pack-index.d/", "multi-pack-index-chain", "multi-pack-index-", ".midx"}
+	chains     = []chain{graphChain, indexChain}
+)
+
+func (r *repository) layers(c chain) (names []string) {
+	for hash := range strings.FieldsSeq(string(r.file(c.dir + c.list))) {
+		if parseID(hash) != "" {
+			names = append(names, c.dir+c.prefix+hash+c.suffix)
+		}
+	}
+	return names
+}

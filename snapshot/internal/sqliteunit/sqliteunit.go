@@ -1,0 +1,96 @@
+// Package sqliteunit keeps a SQLite database together with the files beside it. Its write-ahead
+// log and its journal hold pages of one version of the database, and corrupt any other.
+package sqliteunit
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/snapshot/internal/tree"
+)
+
+// The conflicts of a database. Force gets past only the first.
+const (
+	ReasonChanged = "has changed, and a SQLite database is only sound together with its -wal and -journal"
+	ReasonUnsaved = "has changed, and history does not have the version of it that belongs with the rest of its SQLite database"
+)
+
+// sharedMemory is an index of the log, which SQLite builds again.
+const sharedMemory = "-shm"
+
+// magics start a database, a log in either byte order, and a journal. An encrypted database has none, but its log does.
+var magics = []string{"SQLite format 3\x00", "\x37\x7f\x06\x82", "\x37\x7f\x06\x83", "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"}
+
+// Main returns the database that a file would belong to by its name, which may be that file itself.
+func Main(name string) string {
+	for _, suffix := range Files("")[1:] {
+		if main, found := strings.CutSuffix(name, suffix); found && path.Base(name) != suffix {
+			return main
+		}
+	}
+	return name
+}
+
+// Files returns the names of all of a database's, its own first.
+func Files(main string) []string { return append(dataFiles(main), main+sharedMemory) }
+
+func dataFiles(main string) []string { return []string{main, main + "-wal", main + "-journal"} }
+
+// Candidates returns the paths that, by names and sizes alone, may be databases of which the changes touch a file.
+func Candidates(changes []tree.Change) (mains []string) {
+	const smallestPage = 512
+	hasPages := func(e *tree.Entry) bool { return hasData(e) && e.Content.Size%smallestPage == 0 }
+	for _, change := range changes {
+		if !change.Before.IsFile() && !change.After.IsFile() {
+			continue
+		}
+		if main := Main(change.Path); main != change.Path || hasPages(change.Before) || hasPages(change.After) {
+			mains = append(mains, main)
+		}
+	}
+	slices.Sort(mains)
+	return slices.Compact(mains)
+}
+
+func hasData(e *tree.Entry) bool { return e.IsFile() && e.Content.Size > 0 }
+
+// sameData takes an empty file for none, as SQLite does.
+func sameData(a, b *tree.Entry) bool { return !hasData(a) && !hasData(b) || a.SameData(b) }
+
+func hasMagic(file *tree.File, err error) bool {
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, len(magics[0]))
+	_, _ = file.ReadAt(start, 0) // a short file matches none
+	return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
+}
+
+// Companions finds the files that the changes leave alone, of the databases whose data they change.
+// It passes each with the path of the change that is to carry it.
+func Companions(v *tree.Inverse, add func(carrier, name string)) {
+	for _, main := range Candidates(v.Changes) {
+		if dir, _ := v.Change(path.Dir(main)); !dir.KeepsDir() {
+			continue
+		}
+		carrier, unchanged, isSQLite := "", []string(nil), false
+		for _, name := range dataFiles(main) {
+			if change, _ := v.Change(name); !sameData(change.Before, change.After) {
+				carrier = name
+			} else if entry, _ := v.Draft.At(name); hasData(entry) {
+				unchanged, isSQLite = append(unchanged, name), isSQLite || hasMagic(v.Draft.Open(name))
+			}
+		}
+		if carrier == "" || len(unchanged) == 0 {
+			continue
+		}
+		if change, _ := v.Change(carrier); isSQLite || hasMagic(v.Open(carrier, change.Before)) || hasMagic(v.Open(carrier, change.After)) {
+			for _, name := range unchanged {
+				add(carrier, name)
+			}
+		}
+	}
+}
