@@ -142,11 +142,14 @@ func (s *fileStore) reconcile() (_ *refEdit, err error) {
 			return refState{strings.TrimSpace(string(file)), packed[name]}
 		}
 		left, found, now := state(leftFile, leftPacked), state(foundFile, foundPacked), state(file, e.now)
-		asLeft = asLeft && now.loose == left.loose && (now.packed == left.packed || left.loose != "" && found.loose != "")
+		// Where an earlier release recorded the operation, only packed-refs itself can say what lay under a new file.
 		if !known && found.loose == "" && now.packed != "" {
-			// Where an earlier release recorded the operation, nothing says whether the ref was packed before it.
-			return refusal(s.repo.path(name), ReasonPacked), nil
+			if now.loose != left.loose || now.packed == left.loose {
+				return refusal(s.repo.path(name), ReasonPacked), nil
+			}
+			left.packed, found.packed = now.packed, now.packed
 		}
+		asLeft = asLeft && now.loose == left.loose && (now.packed == left.packed || left.loose != "" && found.loose != "")
 		e.takeBack(name, left.value(), found.value(), now.value())
 	}
 	if clashes := e.makeRoom(); asLeft && !clashes {
