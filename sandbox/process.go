@@ -58,6 +58,7 @@ type Process struct {
 	overlays  []*mend.Overlay
 	covers    *covers
 	lastCalls sync.Map // by thread
+	accesses  accessLog
 }
 
 // Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.

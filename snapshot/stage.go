@@ -275,6 +275,7 @@ func (st *Stage) finish(committed bool) {
 			l.result.Settle(committed)
 		}
 		l.result = nil
+		l.ReleaseLocks()
 	}
 	if st.workspace != nil {
 		st.workspace.Unlock()

@@ -56,8 +56,10 @@ func (c Conflict) Changed() string {
 	return c.Path
 }
 
-// InUse reports whether another program has the path open or locked.
-func (c Conflict) InUse() bool { return c.Reason == tree.ReasonOpen || c.Reason == tree.ReasonLocked }
+// InUse reports whether another program has the path open or locked, or makes the same kind of update to it.
+func (c Conflict) InUse() bool {
+	return c.Reason == tree.ReasonOpen || c.Reason == tree.ReasonLocked || c.Reason == tree.ReasonUpdatedTwice
+}
 
 // ConflictError means that paths were in the way, and nothing was changed.
 type ConflictError struct{ Conflicts []Conflict }
@@ -126,6 +128,13 @@ func (s *Store) lock(workspace string, others []string) *Workspace {
 			return w
 		}
 	}
+}
+
+// Locked reports whether something is changing a root, or anything inside or around it.
+func (s *Store) Locked(root string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.locked, func(w *Workspace) bool { return w.overlaps(root) })
 }
 
 func rootsOf(workspace string, others []string) []string {

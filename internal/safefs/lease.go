@@ -35,12 +35,12 @@ func (n *Node) lease(kind int) bool {
 }
 
 // Locked reports whether someone holds a lock of either kind on the regular file.
-func (n *Node) Locked() bool {
+func (n *Node) Locked() bool { return n.HasRecordLock() || n.FlockWouldWait(unix.LOCK_EX) }
+
+// HasRecordLock reports whether someone has locked a part of the file with fcntl.
+func (n *Node) HasRecordLock() bool {
 	holder := unix.Flock_t{Type: unix.F_WRLCK}
-	if unix.FcntlFlock(uintptr(n.fd), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK {
-		return true
-	}
-	return n.FlockWouldWait(unix.LOCK_EX)
+	return unix.FcntlFlock(uintptr(n.fd), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
 }
 
 // FlockWouldWait reports whether someone's flock is in the way of LOCK_SH or LOCK_EX.

@@ -43,8 +43,13 @@ func (r *Result) Settle(committed bool) {
 			continue
 		}
 		delete(l.Landed, change.Path)
-		if now, _ := l.Owners.DescribePath(lower, change.Path); now != nil {
+		// Someone may have written to the file since it landed.
+		if now, _ := l.Owners.DescribePath(lower, change.Path); now != nil && (!now.IsFile() || now.Foreign || sameSizeAndTime(now, change.After)) {
 			l.ours[change.Path] = now.Seen
 		}
 	}
+}
+
+func sameSizeAndTime(a, b *tree.Entry) bool {
+	return b != nil && a.Content.Size == b.Content.Size && a.Mtime == b.Mtime
 }

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"io"
+	"maps"
 	"math"
 	"path"
 	"slices"
@@ -12,6 +13,41 @@ import (
 	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/tree"
 )
+
+const reasonChanged = "was changed"
+
+func (l *Layer) changedByOthers(c candidate, during func(tree.Time) bool) bool {
+	return (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen
+}
+
+// updatedTwice reports whether the command and someone else gave a file the same content,
+// and both may have worked that out from the old content, as two that add one to a count do.
+func (l *Layer) updatedTwice(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) bool {
+	if !c.Before.IsFile() || c.Before.Content.Size == 0 || c.origin != "" || !c.Before.SameData(c.After) || !l.changedByOthers(c, during) {
+		return false
+	}
+	wasNew, landed := l.Landed[c.Path]
+	// touch sets both times, and a write moves one.
+	weWrote := during(c.After.Mtime) && (!c.marks.copiedUp || c.After.Atime != c.After.Mtime)
+	switch theyWrote := landed || during(c.Before.Mtime); {
+	case !theyWrote:
+		return false
+	case l.Appended[c.Path]:
+		return true
+	case !weWrote || safefs.MatchesAnywhere(l.Rebuildable, c.Path):
+		return false
+	case slices.Contains(slices.Collect(maps.Values(l.Locks)), true):
+		return true
+	case landed:
+		return !wasNew
+	}
+	file, err := lower.Open(c.Path, unix.S_IFREG)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return c.marks.copiedUp || !tree.BornAfter(file, l.Start)
+}
 
 // clash says how someone else interfered with a changed path, or "".
 func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cursor) string {
@@ -24,9 +60,9 @@ func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cu
 		c.Before.Busy = true
 	case c.Before.Torn:
 		return "is being written"
-	case (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen:
+	case l.changedByOthers(c, during):
 		if c.Before.Busy = true; !c.Before.Equivalent(c.After) {
-			return "was changed"
+			return reasonChanged
 		}
 	case c.Before.IsFile() && !c.InPlace():
 		return inUse(c, lower)
@@ -42,7 +78,7 @@ func inUse(c candidate, lower *safefs.Cursor) string {
 	defer file.Close()
 	switch c.Before.Busy = file.OpenElsewhere(); {
 	case !c.Before.Busy:
-	case c.edited() && file.HasWriter():
+	case c.After != nil && file.HasWriter():
 		return tree.ReasonOpen
 	case file.Locked():
 		return tree.ReasonLocked
@@ -55,11 +91,14 @@ func (c candidate) edited() bool {
 	return c.Before.IsFile() && c.After.IsFile() && (c.marks.copiedUp || c.Before.Shared != nil && c.After.Shared != nil)
 }
 
+// canOverwrite reports whether an edit can go into the real inode. A program that is being run cannot be written.
+func (c candidate) canOverwrite() bool {
+	return c.edited() && !c.InPlace() && c.Before.Shared == nil && c.After.Shared == nil &&
+		c.After.Content.Size >= c.Before.Content.Size && (c.Before.Mode|c.After.Mode)&0o111 == 0
+}
+
 // hasReader reports whether an edit should go into the real inode, for the sake of a program such as tail.
 func hasReader(c candidate, lower *safefs.Cursor) bool {
-	if !c.edited() || c.InPlace() || c.Before.Shared != nil || c.After.Shared != nil || c.After.Content.Size < c.Before.Content.Size || c.Before.Mode&0o111 != 0 {
-		return false
-	}
 	file, err := lower.Open(c.Path, unix.S_IFREG)
 	if err != nil {
 		return false
@@ -85,6 +124,7 @@ func (l *Layer) holdIndexes() {
 
 // Close releases the layer's descriptors.
 func (l *Layer) Close() {
+	l.ReleaseLocks()
 	for _, index := range l.indexes {
 		index.Close()
 	}

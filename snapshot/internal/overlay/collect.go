@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -22,6 +23,7 @@ type Result struct {
 	irregular bool
 	origins   map[string]string // see candidate.origin
 	marked    map[string]bool
+	grown     map[string]bool // the edits that may be appends
 	root      *tree.Entry
 	seen      map[string]map[string]*tree.Entry
 }
@@ -36,7 +38,7 @@ func (l *Layer) Collect() (*Result, error) {
 	}
 	r := &Result{
 		Trespasses: w.trespasses, layer: l, irregular: w.irregular, root: w.top, seen: w.found,
-		Changes: w.changes[:0], origins: w.origins, marked: map[string]bool{},
+		Changes: w.changes[:0], origins: w.origins, marked: map[string]bool{}, grown: map[string]bool{},
 	}
 	var lookalikes []tree.Change
 	for c := range w.candidates {
@@ -53,9 +55,16 @@ func (l *Layer) Collect() (*Result, error) {
 	lower := l.Lower.Cursor()
 	defer lower.Close()
 	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates)
+	during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
+	// These stand in the way only of a command that has changed something.
+	var locked []tree.Conflict
 	for c := range w.candidates {
-		during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
-		if !settle(&c.Change, during) {
+		twice := l.updatedTwice(c, during, lower)
+		changed := settle(&c.Change, during) || twice
+		if l.isLockInUse(c, changed, lower) {
+			locked = append(locked, tree.Conflict{Path: c.Path, Reason: tree.ReasonLocked})
+		}
+		if !changed {
 			continue
 		}
 		if c.KeepsDir() && !c.marks.copiedUp && c.Path != tree.Root && during(c.Before.Seen.Ctime) && during(c.After.Mtime) && c.Before.Equivalent(c.After) {
@@ -64,19 +73,45 @@ func (l *Layer) Collect() (*Result, error) {
 		reason := l.clash(c, during, lower)
 		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
 			reason = tree.ReasonDeleted
+		} else if twice {
+			reason = tree.ReasonUpdatedTwice
 		}
-		oursIsRefresh, theirsIsRefresh := l.compareIndexes(c, reason != "")
-		if oursIsRefresh && reason != "" {
-			continue
-		}
-		c.Incidental, c.Overwrite = c.Incidental || oursIsRefresh, reason == "" && hasReader(c, lower)
-		r.Changes = append(r.Changes, c.Change)
-		if reason != "" && !theirsIsRefresh && !l.isDisposable(c.Path) {
-			r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
+		r.add(c, reason, lower)
+	}
+	if r.Changes = tree.Prune(r.Changes); slices.ContainsFunc(r.Changes, func(change tree.Change) bool { return !change.Incidental }) {
+		r.Conflicts = slices.Concat(r.Conflicts, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
+	}
+	return r, tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) })
+}
+
+// add takes in a change, and the reason why it clashes, if it does.
+func (r *Result) add(c candidate, reason string, lower *safefs.Cursor) {
+	oursIsRefresh, theirsIsRefresh := r.layer.compareIndexes(c, reason != "")
+	if oursIsRefresh && reason != "" {
+		return
+	}
+	c.Incidental = c.Incidental || oursIsRefresh
+	if reason == "" && c.canOverwrite() {
+		c.Overwrite = hasReader(c, lower)
+		r.grown[c.Path] = !c.Overwrite && c.After.Content.Size > c.Before.Content.Size
+	}
+	r.Changes = append(r.Changes, c.Change)
+	if reason != "" && !theirsIsRefresh && !r.layer.isDisposable(c.Path) {
+		r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
+	}
+}
+
+// markAppends sends what only adds to a file's end into the real inode, where it cannot
+// undo another program's append. Each costs a sync of its own, so there is a limit.
+func (r *Result) markAppends(blobs *blob.Store) {
+	const most = 256
+	for i, count := 0, 0; i < len(r.Changes) && count < most; i++ {
+		if change := &r.Changes[i]; r.grown[change.Path] && !change.Before.Torn && change.After.Content.Extends(change.Before.Content, blobs) {
+			change.Overwrite = true
+			count++
 		}
 	}
-	r.Changes = tree.Prune(r.Changes)
-	return r, tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) })
+	r.grown = nil
 }
 
 func everything(tree.Change) bool { return true }
@@ -131,6 +166,9 @@ func (r *Result) Capture(blobs *blob.Store) error {
 		if change.After != nil && change.After.Torn {
 			return fmt.Errorf("some process is still writing to %q", change.Path)
 		}
+	}
+	if blobs != nil && len(r.grown) > 0 {
+		r.markAppends(blobs)
 	}
 	return nil
 }

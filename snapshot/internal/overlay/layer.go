@@ -35,11 +35,16 @@ type Layer struct {
 	Indexes []string
 	// Outputs are the inodes of the real files that the command's own output goes to.
 	Outputs []uint64
+	// Rebuildable paths, which match as Disposable ones do, may get the same content from two writers.
+	Rebuildable []string
+	// These are as in snapshot.Accesses.
+	Appended, Locks, Contended map[string]bool
 	// InUse means that processes may still be writing to the upper.
 	InUse bool
 
 	seed    *tree.Entry // the upper's root as it was handed over
 	indexes map[string]*safefs.Node
+	locked  []*safefs.Node // the real files whose locks it holds for the command
 	memory
 }
 

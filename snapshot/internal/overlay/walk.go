@@ -243,7 +243,7 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 	from, fromPath := v.under, v.underPath
 	// With directory renames on, the overlay marks every new directory opaque.
 	// One that someone else made too hid nothing, and the two merge.
-	madeByBoth := !w.UserXattr() && (w.Landed[found.Path] || child.changed && tree.BornAfter(child.real, w.Start))
+	madeByBoth := !w.UserXattr() && (w.Landed[found.Path] || child.changed && child.real != nil && tree.BornAfter(&child.real.Node, w.Start))
 	switch redirect := found.redirect; {
 	case found.marks.opaque && !madeByBoth:
 		return child, nil

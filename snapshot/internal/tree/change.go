@@ -65,6 +65,9 @@ const ReasonOpen = "is open for writing in another program"
 // ReasonLocked is the conflict of a file whose lock the command could not have seen.
 const ReasonLocked = "is locked by another program"
 
+// ReasonUpdatedTwice is the conflict of a file that two writers took to the same content, as when both add one to a count.
+const ReasonUpdatedTwice = "got the same change from someone else, and one of the two would be lost"
+
 // ReasonGitLock is the conflict of the lock file of a git that is changing the same file.
 const ReasonGitLock = "shows that a git is at work there; let it finish, or remove that file if none is running"
 

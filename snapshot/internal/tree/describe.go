@@ -58,10 +58,10 @@ func (o Owners) DescribePath(cursor *safefs.Cursor, path string) (*Entry, error)
 	return o.Describe(parent, name)
 }
 
-// BornAfter reports whether the filesystem knows that dir was made after a time.
-func BornAfter(dir *safefs.Dir, t Time) bool {
+// BornAfter reports whether the filesystem knows that an inode was made after a time.
+func BornAfter(node *safefs.Node, t Time) bool {
 	var stat unix.Statx_t
-	return dir != nil && unix.Statx(dir.FD(), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat) == nil &&
+	return unix.Statx(node.FD(), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat) == nil &&
 		stat.Mask&unix.STATX_BTIME != 0 && Time{Sec: stat.Btime.Sec, Nsec: int64(stat.Btime.Nsec)}.After(t)
 }
 

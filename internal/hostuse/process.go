@@ -1,0 +1,70 @@
+package hostuse
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/display"
+)
+
+func hasWord(absolute string, wanted ...string) bool {
+	words := strings.FieldsFunc(strings.ToLower(path.Base(absolute)), func(r rune) bool { return r < 'a' || r > 'z' })
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// IsPIDFile reports whether a path is named as a PID file is.
+func IsPIDFile(absolute string) bool { return hasWord(absolute, "pid", "pidfile") }
+
+// NamesProcess reports whether a path is named as a file that holds its owner's PID is.
+func NamesProcess(absolute string) bool {
+	return hasWord(absolute, "pid", "pidfile", "lock", "lockfile", "lck", "singletonlock") || strings.HasPrefix(path.Base(absolute), ".#")
+}
+
+// pidIn returns the PID that a file's start or a symlink's target gives, or 0.
+func pidIn(record string, isLink bool) int {
+	// A file starts with the number, or has it as a member; a link ends with it, as in host-123 or me@host.123:456.
+	pattern := `(?i)\A\s*(\d{1,7})(?:\s|\z)|\bpid"?\s*[:=]\s*"?(\d{1,7})\b`
+	if isLink {
+		pattern = `(?:\A|[-.+])(\d{1,7})(?::\d+)?\z()`
+	}
+	match := regexp.MustCompile(pattern).FindStringSubmatch(record)
+	if match == nil {
+		return 0
+	}
+	pid, _ := strconv.Atoi(match[1] + match[2])
+	return pid
+}
+
+func processUse(absolute string, file *unix.Stat_t) Use {
+	// A start time is counted from the boot time, which is known to a second.
+	const slack, kernelThread = 2, 0x00200000
+	record := readStart(absolute)
+	pid := pidIn(record, file.Mode&unix.S_IFMT == unix.S_IFLNK)
+	if pid <= 1 {
+		return Use{}
+	}
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return Use{}
+	}
+	stat, noStat := process.Stat()
+	status, noStatus := process.NewStatus()
+	if noStat != nil || noStatus != nil || stat.State == "Z" || stat.Flags&kernelThread != 0 || status.TGID != pid {
+		return Use{}
+	}
+	// A process of another user, or one that began after the file was written, only has the same number.
+	if started, err := stat.StartTime(); err != nil || started > float64(file.Mtim.Sec+slack) || !slices.Contains(status.UIDs[:], uint64(file.Uid)) {
+		return Use{}
+	}
+	return Use{
+		Reason: fmt.Sprintf("belongs to the host's process %d (%s), which is still running out of a command's sight; the user can stop that outside clawrun", pid, display.Word(stat.Comm)),
+		Record: record,
+	}
+}
