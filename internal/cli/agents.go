@@ -26,6 +26,7 @@ import (
 type Heavy struct {
 	Setup    func(client.Client, Setup) (done bool, err error)
 	Doctor   func(daemon client.Client, workspace string) []wire.Finding
+	Report   func(daemon client.Client, workspace string) wire.BugReport
 	AppArmor func() (string, error)
 	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error), own func() (wire.Run, error)) error
 	Audit    func(files []string, since time.Time, policy profiles.Policy) (wire.Audit, error)

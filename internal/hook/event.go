@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,10 +51,12 @@ var moments = map[string]Moment{
 
 // Event is one call of a hook.
 type Event struct {
-	Agent    Agent                      `json:"-"`
-	Name     string                     `json:"hook_event_name"`
-	Session  string                     `json:"session_id"`
-	Dir      string                     `json:"cwd"`
+	Agent   Agent  `json:"-"`
+	Name    string `json:"hook_event_name"`
+	Session string `json:"session_id"`
+	Dir     string `json:"cwd"`
+	// StartDir is where the agent was started, from those whose Dir the model can choose.
+	StartDir string                     `json:"workspace_cwd"`
 	Prompt   string                     `json:"prompt"`
 	PromptID string                     `json:"prompt_id"`
 	TurnID   string                     `json:"turn_id"`
@@ -66,17 +70,19 @@ type Event struct {
 	Response json.RawMessage `json:"tool_response"`
 }
 
-// Read parses a hook's input.
+// Read parses a hook's input. With an error, the event has what could be read.
 func Read(agent Agent, input io.Reader) (Event, error) {
-	var read Event
+	read := Event{Agent: agent}
 	err := json.NewDecoder(input).Decode(&read)
 	if err == nil && read.Name == "" {
 		err = errors.New("it has no hook_event_name")
 	}
 	if err != nil {
-		return Event{}, fmt.Errorf("cannot read the hook's input (%w); it takes the JSON that %s sends, as `clawrun setup %[2]s` arranges", err, agent)
+		return read, fmt.Errorf("cannot read the hook's input (%w); it takes the JSON that %s sends, as `clawrun setup %[2]s` arranges", err, agent)
 	}
-	read.Agent = agent
+	if agent == Claude {
+		read.StartDir = os.Getenv("CLAUDE_PROJECT_DIR")
+	}
 	_ = json.Unmarshal(read.RawInput, &read.Input) // some tools take free text, and none of those is ours
 	return read, nil
 }
@@ -125,38 +131,44 @@ func (e Event) Call() string {
 	return string(text)
 }
 
-// text returns the first of these inputs that is a string.
-func (e Event) text(keys ...string) (value string) {
-	for _, key := range keys {
-		if json.Unmarshal(e.Input[key], &value) == nil && value != "" {
-			break
-		}
-	}
+// text returns an input that is a string, or "".
+func (e Event) text(key string) (value string) {
+	_ = json.Unmarshal(e.Input[key], &value) // any other type leaves it empty
 	return value
 }
 
-// Rewrite returns the reply that makes the agent use another value for an input.
-func (e Event) Rewrite(key, value string) ([]byte, error) {
-	var reply struct {
-		Output struct {
-			Event    string                     `json:"hookEventName"`
-			Decision string                     `json:"permissionDecision,omitempty"`
-			Reason   string                     `json:"permissionDecisionReason,omitempty"`
-			Updated  map[string]json.RawMessage `json:"updatedInput,omitempty"`
-			Input    map[string]json.RawMessage `json:"tool_input,omitempty"`
-		} `json:"hookSpecificOutput"`
+// has reports whether an input is given.
+func (e Event) has(key string) bool { return isGiven(e.Input[key]) }
+
+func isGiven(value json.RawMessage) bool {
+	return len(value) > 0 && string(value) != "null" && string(value) != `""`
+}
+
+// texts returns a string, or the strings of a list, without the empty ones. It reports whether there was nothing else.
+func texts(value json.RawMessage) (found []string, only bool) {
+	var one string
+	if !isGiven(value) {
+		return nil, true
+	} else if json.Unmarshal(value, &one) == nil {
+		return []string{one}, true
 	}
-	var err error
-	e.Input[key], err = json.Marshal(value)
-	switch reply.Output.Event = e.Name; e.Agent {
-	case Gemini:
-		reply.Output.Input = e.Input
-	case Claude: // to allow it would pass the user's own rules
-		reply.Output.Decision, reply.Output.Updated = "ask", e.Input
-		reply.Output.Reason = "clawrun is no longer Claude Code's shell, so it wraps each command; run `clawrun setup claude`, and restart"
-	default:
-		reply.Output.Decision, reply.Output.Updated = "allow", e.Input
+	err := json.Unmarshal(value, &found)
+	return slices.DeleteFunc(found, func(text string) bool { return text == "" }), err == nil
+}
+
+// walk visits the members of the objects in a value, as deep as tools' inputs go.
+func walk(value json.RawMessage, depth int, visit func(key string, value json.RawMessage)) {
+	const deepest = 8
+	var object map[string]json.RawMessage
+	var list []json.RawMessage
+	if depth > deepest || json.Unmarshal(value, &object) != nil && json.Unmarshal(value, &list) != nil {
+		return
 	}
-	text, failure := json.Marshal(reply)
-	return text, errors.Join(err, failure)
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		visit(key, object[key])
+		list = append(list, object[key])
+	}
+	for _, item := range list {
+		walk(item, depth+1, visit)
+	}
 }

@@ -1,121 +1,122 @@
 package hook
 
-import (
-	"cmp"
-	"encoding/json"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
-)
+import "fmt"
 
 // Use says what a tool does.
 type Use int
 
 // The uses.
 const (
+	// Unknown is any other tool, such as an MCP server's. What it seems to name is checked as if it read that.
 	Unknown Use = iota
 	Shell
 	OwnMCP // runs a line through `clawrun mcp`
 	Reads
+	Lists    // gives the names in a whole tree
+	Searches // reads a whole tree
 	Edits
 )
 
-// Tools has the tools of each agent that the hook checks or records. It only counts the others.
-var Tools = map[Agent]map[string]Use{
-	Claude: {"Bash": Shell, "mcp__clawrun__run": OwnMCP, "Read": Reads, "Grep": Reads, "Glob": Reads, "Write": Edits, "Edit": Edits, "MultiEdit": Edits, "NotebookEdit": Edits},
-	Codex:  {"Bash": Shell, "mcp__clawrun__run": OwnMCP, "view_image": Reads, "apply_patch": Edits},
-	Gemini: {
-		"run_shell_command": Shell, "mcp_clawrun_run": OwnMCP, "read_file": Reads, "grep_search": Reads, "list_directory": Reads, "write_file": Edits, "replace": Edits,
+// tool says what one of an agent's tools does, and which of its inputs name files.
+type tool struct {
+	use Use
+	// paths are the inputs that hold a path or a list of them, and globs those that hold patterns below the first.
+	paths, globs []string
+	// patch is the input that holds one, and prompt the input whose @mentions the agent reads in.
+	patch, prompt string
+	// takesURLs is set where a path may be a web address or inline data instead.
+	takesURLs bool
+	// refusal returns why a call would act outside the sandbox and history, with the remedy, or "".
+	refusal func(Event) string
+}
+
+// dialect is how one agent spells its tool calls.
+type dialect struct {
+	// spellings are the steps by which its file tools come from the model's text to a path.
+	spellings []spelling
+	tools     map[string]tool
+}
+
+func uses(use Use, paths ...string) tool { return tool{use: use, paths: paths} }
+
+// dialects follows the source of the releases that the Makefile pins.
+var dialects = map[Agent]dialect{
+	Claude: {
+		spellings: []spelling{trimmed, inHome},
+		tools: map[string]tool{
+			"Bash": uses(Shell), "Monitor": uses(Shell), "mcp__clawrun__run": uses(OwnMCP),
+			"Read": uses(Reads, "file_path"), "LSP": uses(Reads, "filePath"), "Grep": uses(Searches, "path"),
+			"Glob":  {use: Lists, paths: []string{"path"}, globs: []string{"pattern"}},
+			"Write": uses(Edits, "file_path"), "Edit": uses(Edits, "file_path"), "MultiEdit": uses(Edits, "file_path"), "NotebookEdit": uses(Edits, "notebook_path"),
+			"Agent": {prompt: "prompt"}, "Skill": {prompt: "args"},
+			"EnterWorktree": {refusal: makesWorktree}, "ExitWorktree": {refusal: removesWorktree},
+			"PowerShell": {refusal: always("its shell is not clawrun; use the Bash tool")},
+			"Artifact":   {refusal: given("out_dir", writesUnrecorded)},
+		},
 	},
-	OpenClaw: {"exec": Shell, "clawrun__run": OwnMCP, "read": Reads, "ls": Reads, "write": Edits, "edit": Edits, "apply_patch": Edits},
+	Codex: {
+		tools: map[string]tool{
+			"Bash": uses(Shell), "mcp__clawrun__run": uses(OwnMCP), "view_image": uses(Reads, "path"), "apply_patch": {use: Edits, patch: "command"},
+		},
+	},
+	Gemini: {
+		spellings: []spelling{withoutAtOrRoot, decoded},
+		tools: map[string]tool{
+			"run_shell_command": uses(Shell), "mcp_clawrun_run": uses(OwnMCP),
+			"read_file": uses(Reads, "file_path"), "list_directory": uses(Reads, "dir_path"),
+			"glob":                {use: Lists, paths: []string{"dir_path"}, globs: []string{"pattern"}},
+			"grep_search":         {use: Searches, paths: []string{"dir_path"}, globs: []string{"include_pattern"}},
+			"search_file_content": {use: Searches, paths: []string{"dir_path"}, globs: []string{"include_pattern", "include"}},
+			"read_many_files":     {refusal: always("its patterns follow symlinks that cannot be checked beforehand; use read_file, or a shell command")},
+			"write_file":          uses(Edits, "file_path"), "replace": uses(Edits, "file_path"),
+		},
+	},
+	OpenClaw: {
+		spellings: []spelling{repaired, withoutAt, fromFileURL, inHome},
+		tools: map[string]tool{
+			"exec": uses(Shell), "bash": uses(Shell), "clawrun__run": uses(OwnMCP), "read": uses(Reads, "path"), "ls": uses(Reads, "path"),
+			"view_image": {use: Reads, paths: []string{"path", "paths"}, takesURLs: true},
+			"pdf":        {use: Reads, paths: []string{"pdf", "pdfs"}, takesURLs: true},
+			"write":      uses(Edits, "path"), "edit": uses(Edits, "path"), "apply_patch": {use: Edits, patch: "input"},
+			"terminal":    {refusal: unlessAction("it would type into the user's own shell; use exec", "list", "read", "resize", "close")},
+			"plugins":     {refusal: unlessAction(changesAgent, "list", "inspect", "search")},
+			"gateway":     {refusal: unlessAction(changesAgent, "config.get", "config.schema.lookup", "update.run", "restart")},
+			"openclaw":    {refusal: always(changesAgent)},
+			"nodes":       {refusal: given("outPath", writesUnrecorded)},
+			"automations": {refusal: schedulesCommand}, "cron": {refusal: schedulesCommand},
+		},
+	},
 	OpenCode: {
-		"bash": Shell, "clawrun_run": OwnMCP, "read": Reads, "grep": Reads, "glob": Reads, "write": Edits, "edit": Edits, "multiedit": Edits, "patch": Edits, "apply_patch": Edits,
+		tools: map[string]tool{
+			"bash": uses(Shell), "clawrun_run": uses(OwnMCP), "read": uses(Reads, "filePath"), "lsp": uses(Reads, "filePath"),
+			"grep": uses(Searches, "path"), "list": uses(Lists, "path"), "glob": {use: Lists, paths: []string{"path"}, globs: []string{"pattern"}},
+			"write": uses(Edits, "filePath"), "edit": uses(Edits, "filePath"), "multiedit": uses(Edits, "filePath"),
+			"apply_patch": {use: Edits, patch: "patchText"}, "patch": {use: Edits, patch: "patchText"},
+			"task": {prompt: "prompt"},
+		},
 	},
 }
+
+func (e Event) tool() tool { return dialects[e.Agent].tools[e.Tool] }
 
 // Use returns what the event's tool does.
-func (e Event) Use() Use { return Tools[e.Agent][e.Tool] }
-
-// Line returns the command line of a shell tool.
-func (e Event) Line() string { return e.text("command") }
-
-// InBackground reports whether the agent will not wait for the line.
-func (e Event) InBackground() bool {
-	return slices.ContainsFunc([]string{"run_in_background", "is_background", "background"}, func(key string) bool { return string(e.Input[key]) == "true" })
+func (e Event) Use() Use {
+	if e.Tool == "Monitor" && !e.has("command") {
+		return Unknown // it watches a socket
+	}
+	return e.tool().use
 }
 
-// IsPatch reports whether a line is nothing but a patch in a here-document. Codex
-// runs no shell for that, and calls the hook again as for its own tool.
-func (e Event) IsPatch() bool {
-	found := regexp.MustCompile(`^apply_patch << ?('?)(\w+)('?)\n(\*\*\* Begin Patch\n(?s:.*)\n\*\*\* End Patch\n)(\w+)\n?$`).FindStringSubmatch(e.Line())
-	if e.Agent != Codex || found == nil {
-		return false
+// Refusal returns an error for a call that no profile allows, since it would act outside the sandbox and history.
+func (e Event) Refusal() error {
+	check := e.tool().refusal
+	if e.Use() == Shell {
+		check = setsVariables
 	}
-	quote, word, body := found[1], found[2], found[4]
-	return quote == found[3] && word == found[5] && !strings.Contains(body, "\n"+word+"\n") && (quote != "" || !strings.ContainsAny(body, "$`\\"))
-}
-
-var patchHeaders = []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"}
-
-// Written returns the paths of a file tool, as the model wrote them.
-func (e Event) Written() (paths []string) {
-	if !strings.HasSuffix(e.Tool, "patch") {
-		return slices.DeleteFunc([]string{e.text("file_path", "filePath", "notebook_path", "path", "dir_path")}, func(name string) bool { return name == "" })
-	}
-	// OpenClaw has resolved them already.
-	if json.Unmarshal(e.Input["derivedPaths"], &paths) == nil && len(paths) > 0 {
-		return paths
-	}
-	for line := range strings.Lines(e.text("command", "input", "patchText", "patch")) {
-		for _, header := range patchHeaders {
-			if name, found := strings.CutPrefix(strings.TrimSpace(line), header); found {
-				paths = append(paths, strings.TrimSpace(name))
-			}
-		}
-	}
-	return paths
-}
-
-// Paths returns the absolute paths of a file tool, as its agent reads them.
-func (e Event) Paths() (paths []string) {
-	for _, name := range e.Written() {
-		if e.Agent == OpenClaw || e.Agent == Gemini {
-			if _, err := os.Lstat(filepath.Join(e.Dir, name)); err != nil {
-				name = strings.TrimPrefix(name, "@")
-			}
-		}
-		if rest, inHome := strings.CutPrefix(name, "~/"); inHome && (e.Agent == OpenClaw || e.Agent == Claude) {
-			name = filepath.Join(os.Getenv("HOME"), rest)
-		} else if !filepath.IsAbs(name) {
-			name = filepath.Join(e.Dir, name)
-		}
-		if paths = append(paths, filepath.Clean(name)); strings.Contains(name, "/../") {
-			paths = append(paths, name) // past a symlink, the kernel and the agent's library may disagree
-		}
-	}
-	return paths
-}
-
-// OwnNotes returns the patterns of the directories where the agent keeps plans, memory and long outputs.
-func (e Event) OwnNotes() []string {
-	home := os.Getenv("HOME")
-	switch e.Agent {
-	case Claude:
-		dir := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home+"/.claude")
-		return []string{
-			dir + "/plans", dir + "/agent-memory", dir + "/projects/*/memory", dir + "/projects/*/*/tool-results",
-			cmp.Or(os.Getenv("CLAUDE_CODE_TMPDIR"), os.TempDir()) + "/claude-" + strconv.Itoa(os.Getuid()),
-		}
-	case Gemini:
-		dir := cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home) + "/.gemini/tmp/*"
-		return []string{dir + "/memory", dir + "/plans", dir + "/*/plans", dir + "/tool-outputs"}
-	case OpenCode:
-		dir := cmp.Or(os.Getenv("XDG_DATA_HOME"), home+"/.local/share") + "/opencode"
-		return []string{dir + "/plans", dir + "/tool-output"}
-	default:
+	if check == nil {
 		return nil
+	} else if reason := check(e); reason != "" {
+		return fmt.Errorf("refused %s, since %s", e.Tool, reason)
 	}
+	return nil
 }

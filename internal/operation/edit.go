@@ -45,10 +45,12 @@ func (s *Service) Edit(request *wire.Edit, callerPID int, hold func() (context.C
 	if request.Step == wire.EditAbandoned {
 		return s.abandonEdits(func(e *edit) bool { return e.Session == request.Session })
 	}
+	named := len(request.Paths)
+	request.Paths = append(request.Paths, request.Alternatives...)
 	for i, name := range request.Paths {
 		request.Paths[i] = safefs.Resolve(name, safefs.FileType).Path
 	}
-	if request.Step == wire.EditDone || request.Step == wire.EditFailed {
+	if request.Alternatives = slices.Clone(request.Paths[named:]); request.Step == wire.EditDone || request.Step == wire.EditFailed {
 		return s.endEdit(request)
 	}
 	c, err := s.visit(&request.As, callerPID)
@@ -61,7 +63,7 @@ func (s *Service) Edit(request *wire.Edit, callerPID int, hold func() (context.C
 			return wire.Fail(wire.Denied, "refused %s, since %s", request.Tool, refusal)
 		}
 	}
-	if request.Step == wire.EditReads {
+	if request.Step != wire.EditBegins {
 		return nil
 	}
 	e, err := c.beginEdit(request)
@@ -84,7 +86,7 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 	grant := func(args ...string) string {
 		return fmt.Sprintf("; to allow it, the user runs `%s` in this workspace, outside clawrun", display.CommandLine(append([]string{"clawrun", "allow", "path"}, args...)))
 	}
-	inRoots := safefs.WithinAny(name, view.Roots)
+	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
 		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
@@ -94,7 +96,9 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 		return word + " may hold credentials; a shell command can read it without them"
 	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
 		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
-	case step == wire.EditReads, !inRoots && handoff.Carries(name) && !safefs.WithinAny(name, c.notScratch()):
+	case withheld != "":
+		return fmt.Sprintf("%s holds %s, which is out of a command's sight; name a directory without it, or search with a shell command", word, display.Word(withheld))
+	case step.OnlyReads(), !inRoots && handoff.Carries(name) && !safefs.WithinAny(name, c.notScratch()):
 		return ""
 	case len(view.Roots) == 0:
 		return "the agent was started in no workspace; the user can start it in a project, or record one with `clawrun setup AGENT --root DIR`"
@@ -105,6 +109,23 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 	}
 	if what := c.newGuardedRecorder().guard.Write(name); what != "" {
 		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)
+	}
+	return ""
+}
+
+// withheldBelow returns a path that a tool would reveal as it walks a tree, or "". To a listing, a lone file shows only its name.
+func withheldBelow(view *wire.Obstacles, step wire.EditStep, dir string) string {
+	if step != wire.EditLists && step != wire.EditSearches {
+		return ""
+	}
+	hidden := slices.DeleteFunc(slices.Clone(view.Hidden), func(name string) bool { return !view.Hides(name) })
+	for _, name := range slices.Concat(hidden, view.Redacted, view.Sealed, []string{"/proc"}) {
+		if !safefs.Within(name, dir) {
+			continue
+		}
+		if kind := safefs.FileType(name); kind == unix.S_IFDIR || kind != 0 && step == wire.EditSearches {
+			return name
+		}
 	}
 	return ""
 }
@@ -121,7 +142,9 @@ func (c *execution) beginEdit(request *wire.Edit) (*edit, error) {
 		if !slices.ContainsFunc(roots, func(root snapshot.Root) bool { return safefs.Within(name, root.Path) }) {
 			roots = append(roots, snapshot.Root{Path: path.Dir(name), Transient: true})
 		}
-		op.Argv = append(op.Argv, strings.TrimPrefix(name, c.request.Workspace+"/"))
+		if !slices.Contains(request.Alternatives, name) {
+			op.Argv = append(op.Argv, strings.TrimPrefix(name, c.request.Workspace+"/"))
+		}
 	}
 	if len(e.Paths) == 0 {
 		return nil, nil
@@ -164,7 +187,11 @@ func (s *Service) endEdit(request *wire.Edit) error {
 		return nil
 	}
 	defer e.release()
-	op, err := e.recording.Close(new(map[wire.EditStep]int{wire.EditFailed: 1}[request.Step]))
+	status := 0
+	if request.Step == wire.EditFailed {
+		status = 1
+	}
+	op, err := e.recording.Close(&status)
 	if err != nil {
 		return fmt.Errorf("the change is in the workspace, but not yet in history (%w); %s, and clawrun adds it when it next starts", err, remedyFor(err))
 	} else if !op.Wrote {

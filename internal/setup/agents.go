@@ -108,9 +108,19 @@ func (p place) hooks(before string, others ...string) (changes []change) {
 		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
 		changes = append(changes, jsonItem{key("hooks."+event, `{"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
 	}
-	add(before, " || exit 2") // any other failure would let the tool go on
+	// Any other status lets the tool go on. To Codex and Gemini CLI, so does this one if the hook dies without a word.
+	if hook.Agent(p.agent) == hook.Claude {
+		add(before, " || exit 2")
+	} else {
+		add(before, ` || exec /bin/sh -c 'echo "clawrun: the tool did not run" >&2; exit 2'`)
+	}
 	for _, event := range others {
-		add(event, "")
+		// A crash exits 2 and a missing program 127, which to Gemini CLI denies as well.
+		if moment := (hook.Event{Name: event}).Moment(); moment == hook.Prompt || moment == hook.TurnOver {
+			add(event, " || exit 1")
+		} else {
+			add(event, "")
+		}
 	}
 	return changes
 }
@@ -127,7 +137,7 @@ func (p place) claude() recipe {
 	return recipe{title: "Claude Code", files: []file{
 		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
-	}}
+	}, caveats: "Where Claude Code's own sandbox is on, commands will run in clawrun's instead, and Claude Code asks about them as it does without one."}
 }
 
 func (p place) codex() recipe {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"clawrun/internal/wire"
 )
 
 // asShell returns bash's command line if the program was called by a shell's name.
@@ -62,6 +64,16 @@ func IsSelf(program string) bool {
 	own, err := os.Stat(self)
 	other, otherErr := os.Stat(program)
 	return err == nil && otherErr == nil && os.SameFile(own, other)
+}
+
+// blameClaudesSandbox gives the remedy for a failure inside Claude Code's own sandbox, whose
+// mounts the daemon cannot see. The hook takes commands out of it unless the settings forbid that.
+func blameClaudesSandbox(err error) error {
+	if err == nil || os.Getenv("CLAUDECODE") == "" || os.Getenv("SANDBOX_RUNTIME") == "" || wire.AsFailure(err).Kind != wire.Failed {
+		return err
+	}
+	return wire.Fail(wire.Failed, "clawrun cannot work inside Claude Code's own sandbox, and confines commands itself; "+
+		"the user can turn that one off with /sandbox, or with sandbox.enabled in its settings (there, %v)", err)
 }
 
 // snapshotDir returns where Claude Code's start-up script, if argv is that, saves the user's aliases and functions.

@@ -28,7 +28,8 @@ func Main(name string, args []string) int {
 	errand.RunHelper()
 	if argv, is := asShell(name, args); is {
 		options := &runOptions{}
-		return status(options.run(options.bind(newFlagSet()), argv, true))
+		code, err := options.run(options.bind(newFlagSet()), argv, true)
+		return status(code, blameClaudesSandbox(err))
 	}
 	switch {
 	case len(args) > 0 && args[0] == "as":

@@ -5,12 +5,18 @@ type EditStep string
 
 // The steps.
 const (
-	EditReads     EditStep = "reads" // it is about to read, and changes nothing
+	EditReads     EditStep = "reads"    // it is about to read, and changes nothing
+	EditLists     EditStep = "lists"    // the same, for all names below the paths
+	EditSearches  EditStep = "searches" // the same, for all content below them
+	EditChecks    EditStep = "checks"   // it would write, but there is nothing to save
 	EditBegins    EditStep = "begins"
 	EditDone      EditStep = "done"
 	EditFailed    EditStep = "failed"
 	EditAbandoned EditStep = "abandoned" // for all of a session's that are still open
 )
+
+// OnlyReads reports whether the step is that of a tool which changes nothing.
+func (s EditStep) OnlyReads() bool { return s == EditReads || s == EditLists || s == EditSearches }
 
 // Edit tells of a call of an agent's own file tool.
 type Edit struct {
@@ -18,6 +24,8 @@ type Edit struct {
 	Session, Call string
 	Tool          string
 	Paths         []string // absolute
+	// Alternatives are other readings of the call. They are checked and saved too, but do not name the operation.
+	Alternatives []string
 	// As is the command whose rights it has.
 	As Run
 }

@@ -22,6 +22,9 @@ type Surroundings struct {
 	Pinned string
 }
 
+// None is pinned for an agent that was started in no project. Its model could otherwise choose one by changing directory.
+const None = "none"
+
 var (
 	kernelDirs = []string{"/proc", "/sys", "/dev"}
 	sharedDirs = []string{"/", "/tmp", "/var/tmp", "/run"}
@@ -98,6 +101,9 @@ func (s Surroundings) Find() (workspace, unsuitable string) {
 		if slices.Contains(s.Roots, dir) && s.Unwritable(dir) == "" {
 			return dir, ""
 		}
+	}
+	if s.Pinned == None {
+		return "", "is in no project that the agent was started in, or that the user has recorded with `clawrun setup AGENT --root DIR`"
 	}
 	if s.Pinned != "" && s.Unwritable(s.Pinned) == "" {
 		return s.Pinned, ""

@@ -6,19 +6,23 @@ const { program, agent, shell } = SETTINGS;
 // Some events are not awaited by the agent, and must still arrive in order.
 const queues = new Map();
 
-// Resolves to the reason for a refusal, or to nothing.
+// Resolves to { refusal } or { input }, or to neither, and never rejects.
 function tell(name, event) {
   const id = event.session_id;
-  const told = Promise.resolve(queues.get(id)).then(() => send(name, event));
+  const told = Promise.resolve(queues.get(id))
+    .then(() => send(name, event))
+    .then((output) => ({ input: output ? JSON.parse(output).hookSpecificOutput.updatedInput : undefined }))
+    .catch((error) => ({ refusal: error.said || `clawrun: ${error.message}` }));
   queues.set(id, told);
   return told.finally(() => queues.get(id) === told && queues.delete(id));
 }
 
 function send(hook_event_name, event) {
-  return new Promise((resolve) => {
-    const hook = execFile(program, ["hook", agent], (error, _, said) => resolve(error && (said.trim() || `clawrun: ${error.message}`)));
+  return new Promise((resolve, reject) => {
+    const text = JSON.stringify({ hook_event_name, ...event });
+    const hook = execFile(program, ["hook", agent], (error, output, said) => (error ? reject(Object.assign(error, { said: said?.trim() })) : resolve(output)));
     hook.stdin.on("error", () => {}); // its exit tells
-    hook.stdin.end(JSON.stringify({ hook_event_name, ...event }));
+    hook.stdin.end(text);
   });
 }
 

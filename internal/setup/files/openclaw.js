@@ -7,16 +7,22 @@ export default {
     process.env.SHELL = shell;
 
     // The directory that the file tools start from, in OpenClaw's order.
+    const entry = ({ agentId, sessionKey }) => sessionKey && api.runtime.agent.session?.getSessionEntry?.({ agentId, sessionKey });
     const directory = ({ agentId, sessionKey, workspaceDir }) => {
       const { agent } = api.runtime;
-      const session = sessionKey && agent.session?.getSessionEntry?.({ agentId, sessionKey });
+      const session = entry({ agentId, sessionKey });
       const agents = api.config?.agents;
       const named = session?.spawnedCwd ?? agents?.entries?.[agentId]?.cwd ?? agents?.defaults?.cwd;
       if (named) return named.replace(/^~(?=\/|$)/, process.env.HOME);
       return workspaceDir ?? workspaces.get(sessionKey) ?? agent.resolveAgentWorkspaceDir(api.config, agentId);
     };
+    // A model chooses its subagent's directory, so that decides no workspace: the first session's does.
+    const start = (context, depth = 0) => {
+      const parent = depth < 16 && entry(context)?.spawnedCwd && entry(context).spawnedBy;
+      return parent ? start({ agentId: /^agent:([^:]+):/.exec(parent)?.[1] ?? context.agentId, sessionKey: parent }, depth + 1) : directory(context);
+    };
     const session = (context) => context.sessionKey ?? context.sessionId;
-    const about = (context) => ({ session_id: session(context), cwd: directory(context), prompt_id: context.runId });
+    const about = (context) => ({ session_id: session(context), cwd: directory(context), workspace_cwd: start(context), prompt_id: context.runId });
     const ours = (event) => event.toolKind !== "code_mode_exec";
     const call = (event, context) => ({
       ...about(context),
@@ -28,17 +34,30 @@ export default {
 
     api.on("before_agent_run", async ({ prompt }, context) => {
       workspaces.set(context.sessionKey, context.workspaceDir);
-      await tell("UserPromptSubmit", { ...about(context), prompt });
+      // OpenClaw would block the prompt if this threw.
+      try {
+        const { refusal } = await tell("UserPromptSubmit", { ...about(context), prompt });
+        if (refusal) api.logger.warn(refusal);
+      } catch (error) {
+        api.logger.warn(`clawrun: ${error.message}`);
+      }
       return { outcome: "pass" };
     });
     api.on("resolve_exec_env", (_, context) => ({ CLAWRUN_SESSION: session(context) }));
     api.on("before_tool_call", async (event, context) => {
-      const blockReason = ours(event) && (await tell("PreToolUse", call(event, context)));
-      if (blockReason) return { block: true, blockReason };
+      if (!ours(event)) return;
+      try {
+        const { refusal, input } = await tell("PreToolUse", call(event, context));
+        if (refusal) return { block: true, blockReason: refusal };
+        if (input) return { params: input };
+      } catch (error) {
+        return { block: true, blockReason: `clawrun: ${error.message}` };
+      }
     });
     api.on("after_tool_call", async (event, context) => {
-      const warning = ours(event) && (await tell(event.error ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.result }));
-      if (warning) api.logger.warn(warning);
+      if (!ours(event)) return;
+      const { refusal } = await tell(event.error ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.result });
+      if (refusal) api.logger.warn(refusal);
     });
     api.on("agent_end", async (_, context) => {
       await tell("Stop", about(context));

@@ -15,11 +15,11 @@ export const Clawrun = async ({ directory }) => {
       if (sessionID) env.CLAWRUN_SESSION = top(sessionID);
     },
     "tool.execute.before": async (input, { args }) => {
-      const refusal = await tell("PreToolUse", { ...call(input, args), shell: configured ?? "" });
+      const { refusal } = await tell("PreToolUse", { ...call(input, args), shell: configured ?? "" });
       if (refusal) throw new Error(refusal);
     },
     "tool.execute.after": async (input, output) => {
-      const warning = await tell("PostToolUse", { ...call(input, input.args), tool_response: output.output ?? output.content });
+      const { refusal: warning } = await tell("PostToolUse", { ...call(input, input.args), tool_response: output.output ?? output.content });
       if (warning) output.output += `\n${warning}`;
     },
     event: async ({ event: { type, properties } }) => {

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clawrun/internal/display"
+	"clawrun/internal/hook"
+	"clawrun/internal/safefs"
+	"clawrun/internal/session"
+	"clawrun/internal/shell"
+	"clawrun/internal/wire"
+)
+
+// beforeTool decides whether a tool may run, and with which inputs.
+func (h *hooked) beforeTool() (hook.Rewrite, error) {
+	if err := cmp.Or(h.Refusal(), h.checkSpawn()); err != nil {
+		return nil, err
+	}
+	switch h.Use() {
+	case hook.Shell:
+		return h.shellTool()
+	case hook.OwnMCP:
+		return nil, h.sessions.Save(session.OfLine(h.Line()), h.session)
+	default:
+		return h.fileTool()
+	}
+}
+
+// checkSpawn keeps a model from giving its subagent a workspace that it does not have itself.
+func (h *hooked) checkSpawn() error {
+	if h.SpawnDir() == "" {
+		return nil
+	}
+	there := shell.SurroundingsAt(h.daemon, filepath.Clean(h.SpawnDir()))
+	if safefs.WithinAny(there.Dir, append(there.Roots, h.session.Workspace)) {
+		return nil
+	}
+	return fmt.Errorf("refused %s, since %s is outside the workspace; leave cwd out, or have the user record it with `clawrun setup %s --root DIR`", h.Tool, display.Word(there.Dir), h.Agent)
+}
+
+func (h *hooked) shellTool() (hook.Rewrite, error) {
+	withoutEnv, line := h.WithEnvInLine()
+	if err := h.noteBackground(h.Line(), line); err != nil {
+		return nil, err
+	}
+	// Agents fall back to the user's own shell without a word.
+	switch {
+	case h.Shell != nil && !shell.IsSelf(*h.Shell):
+		return nil, fmt.Errorf("the command did not run, since the agent's shell is no longer clawrun; the user can run `clawrun setup %s`, and restart it", h.Agent)
+	case h.Agent == hook.OpenClaw:
+		return withoutEnv, nil
+	case h.Agent == hook.OpenCode, h.IsPatch():
+		return nil, nil
+	case h.Agent == hook.Claude && shell.IsSelf(cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL"))):
+		return h.OutOfOwnSandbox(), nil
+	}
+	self, err := shell.Program()
+	if err != nil || h.Line() == "" {
+		return nil, cmp.Or(err, errors.New("the command did not run, since the hook's input has no line; check that this clawrun knows this release of the agent"))
+	}
+	// A model may copy the rewritten form from its history.
+	if prefix := hook.Quote(self) + " as " + session.Key(h.Session) + " "; !hook.IsOneWordAfter(prefix, h.Line()) {
+		return hook.WithLine(prefix + hook.Quote(h.Line())), nil
+	}
+	return nil, nil
+}
+
+// noteBackground leaves word for a command that the agent will not wait for, in each form in which it may arrive.
+func (h *hooked) noteBackground(lines ...string) error {
+	const remembered = 8
+	if !h.InBackground() {
+		return nil
+	}
+	for _, line := range slices.Compact(lines) {
+		h.session.Background = slices.Insert(h.session.Background[:min(len(h.session.Background), remembered-1)], 0, session.Key(strings.TrimSpace(line)))
+	}
+	if err := h.sessions.Save(h.Session, h.session); err != nil {
+		return h.daemon.Home.Unwritable(err)
+	}
+	return nil
+}
+
+func (h *hooked) fileTool() (hook.Rewrite, error) {
+	files, step := h.Files(), wire.EditReads
+	switch use := h.Use(); {
+	case use == hook.Lists:
+		step = wire.EditLists
+	case use == hook.Searches:
+		step = wire.EditSearches
+	case use != hook.Edits:
+	case files.Ambiguity != nil:
+		step = wire.EditChecks
+	case len(files.Paths) == 0:
+		return nil, fmt.Errorf("refused %s, whose input names no file that clawrun could save first; make the change with a shell command", h.Tool)
+	default:
+		step = wire.EditBegins
+	}
+	// A forbidden reading is the better reason to give, so even an ambiguous call is checked.
+	return files.Rewrite, cmp.Or(h.tellOfFiles(step, files), files.Ambiguity)
+}
+
+// tellOfFiles has the daemon check the files of a call, or begin or end their edit.
+func (h *hooked) tellOfFiles(step wire.EditStep, files hook.Files) (err error) {
+	notes := h.OwnNotes()
+	withoutNotes := func(paths []string) []string {
+		return slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return safefs.MatchesAbove(notes, name) })
+	}
+	edit := wire.Edit{
+		Step: step, Session: h.Session, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Tool: h.Tool,
+		Paths: withoutNotes(files.Paths), Alternatives: withoutNotes(files.Alternatives),
+	}
+	all := slices.Concat(edit.Paths, edit.Alternatives)
+	switch {
+	case len(all) == 0, len(edit.Paths) == 0 && (step == wire.EditDone || step == wire.EditFailed):
+		return nil
+	case len(edit.Paths) == 0 && step == wire.EditBegins:
+		edit.Step = wire.EditChecks
+	}
+	here := shell.SurroundingsAt(h.daemon, h.Dir)
+	// A file in a recorded root belongs to that, wherever the agent stands.
+	if here.Pinned = h.session.Workspace; safefs.WithinAny(all[0], here.Roots) {
+		if here.Dir = all[0]; !slices.Contains(here.Roots, all[0]) {
+			here.Dir = filepath.Dir(all[0])
+		}
+	}
+	if edit.As, err = shell.StandIn(h.daemon, here, "", ""); err != nil {
+		return err
+	}
+	shell.ApplySession(&edit.As, h.session)
+	_, err = h.ask(h.daemon, wire.Request{Edit: &edit})
+	return err
+}

@@ -1,0 +1,94 @@
+package hook
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"clawrun/internal/panics"
+)
+
+// Exit statuses of a hook that has failed or refuses.
+const (
+	// ExitBlocks makes an agent refuse the tool call, and show stderr to its model.
+	ExitBlocks = 2
+	// ExitWarns is the one failure that no agent takes for a denial.
+	ExitWarns = 1
+
+	exitFailed = 125
+)
+
+// FailureStatus returns the exit status that stops a tool, but neither erases
+// the user's prompt nor keeps the agent from ending its turn.
+func (e Event) FailureStatus() int {
+	switch moment := e.Moment(); {
+	case e.Name == "", moment == BeforeTool, moment == AfterTool, moment == ToolFailed:
+		return ExitBlocks
+	case e.Agent == Gemini:
+		return ExitWarns
+	default:
+		return exitFailed
+	}
+}
+
+// Rewrite is the inputs that a tool is to get in place of the model's.
+type Rewrite map[string]json.RawMessage
+
+func rewriteText(key, value string) Rewrite {
+	text, _ := json.Marshal(value) // a string always has a form
+	return Rewrite{key: text}
+}
+
+// Answer returns the hook's output for what decide returns, which is nil unless that is a rewrite.
+// Agents run a tool whose hook has timed out, so a slow decision before a tool becomes a refusal.
+func (e Event) Answer(patience time.Duration, decide func() (Rewrite, error)) ([]byte, error) {
+	var rewrite Rewrite
+	decided := make(chan error, 1)
+	go func() {
+		decided <- panics.Catch(func() (err error) {
+			rewrite, err = decide()
+			return err
+		})
+	}()
+	var late <-chan time.Time
+	if e.Moment() == BeforeTool {
+		late = time.After(patience)
+	}
+	select {
+	case err := <-decided:
+		if err != nil || rewrite == nil {
+			return nil, err
+		}
+		return e.reply(rewrite)
+	case <-late:
+		return nil, fmt.Errorf("refused %s, since it could not be checked in %v; try again, and if that fails too, the user can run `clawrun doctor`", e.Tool, patience)
+	}
+}
+
+func (e Event) reply(rewrite Rewrite) ([]byte, error) {
+	var reply struct {
+		Output struct {
+			Event    string  `json:"hookEventName"`
+			Decision string  `json:"permissionDecision,omitempty"`
+			Reason   string  `json:"permissionDecisionReason,omitempty"`
+			Updated  Rewrite `json:"updatedInput,omitempty"`
+			Input    Rewrite `json:"tool_input,omitempty"`
+		} `json:"hookSpecificOutput"`
+	}
+	input := Rewrite{}
+	maps.Copy(input, e.Input)
+	maps.Copy(input, rewrite)
+	switch reply.Output.Event = e.Name; {
+	case e.Agent == Gemini:
+		reply.Output.Input = input
+	case e.Agent != Claude:
+		reply.Output.Decision, reply.Output.Updated = "allow", input
+	case rewrite["command"] == nil: // with no decision, the user's own rules make it
+		reply.Output.Updated = input
+	default: // those rules would not know the wrapped line, and to allow it would pass them
+		reply.Output.Decision, reply.Output.Updated = "ask", input
+		reply.Output.Reason = "clawrun is no longer Claude Code's shell, so it wraps each command; run `clawrun setup claude`, and restart"
+	}
+	return json.Marshal(reply)
+}
