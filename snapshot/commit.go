@@ -167,7 +167,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		}
 		job := &jobs[i]
 		*job = apply.Job{
-			Root: root, RootPath: p.root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
+			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
 			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
 			Displaced: func(file apply.Displaced) {
 				displaced = append(displaced, displacedFile{Displaced: file, root: p.root})

@@ -155,7 +155,7 @@ func (w *Workspace) resume(r record) (err error) {
 	done := r.in(StateCommitted, "")
 	for _, p := range set.parts {
 		if root, err := w.root(p.root); err == nil { // the rebase reports a failure
-			apply.RemoveGitLocks(root, p.root, p.changes)
+			apply.RemoveGitLocks(root, p.changes)
 			w.spareEdited(root, p)
 		}
 	}

@@ -36,8 +36,7 @@ func (e *ConflictError) Error() string { return strconv.Quote(e.Path) + " " + e.
 
 // Job is a change set to apply to one root.
 type Job struct {
-	Root     *safefs.Dir
-	RootPath string
+	Root *safefs.Dir
 	// Changes has Before entries fresh from Root, and all content saved in Blobs.
 	Changes []tree.Change
 	Blobs   *blob.Store

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"errors"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
+	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -36,26 +38,41 @@ func (s swap) rank() int {
 // A git lock of ours is a symlink to this, which a loss of power cannot leave half written.
 const gitLockTarget = "held by clawrun"
 
-// gitLock returns the path of the lock that git takes before it rewrites the file at a change's path, or "".
-func gitLock(rootPath string, change tree.Change) string {
-	absolute := path.Join(rootPath, change.Path)
-	at := strings.LastIndex(absolute, ".git/")
-	if at < 0 || change.Before.IsDir() || change.After.IsDir() || strings.HasSuffix(absolute, ".lock") {
-		return ""
+// gitLocks returns the paths of the locks that git takes before it rewrites the files that change.
+func gitLocks(root *safefs.Dir, changes iter.Seq[tree.Change]) (locks []string) {
+	cursor := root.Cursor()
+	defer cursor.Close()
+	locator := gitrepo.NewLocator(func(name string) bool {
+		parent, base, err := cursor.Parent(name)
+		if err == nil {
+			_, err = parent.Stat(base)
+		}
+		return err == nil
+	})
+	for change := range changes {
+		name := "/" + change.Path
+		mayBeLocked := strings.Contains(name, "/refs/") || slices.Contains([]string{"index", "HEAD", "config", "packed-refs", "tables.list", "shallow"}, path.Base(name))
+		if !mayBeLocked || change.Before.IsDir() || change.After.IsDir() || strings.HasSuffix(name, ".lock") {
+			continue
+		}
+		if _, rest, inside := locator.Split(change.Path); inside && !strings.HasPrefix(rest, "logs/") {
+			locks = append(locks, change.Path+".lock")
+		}
 	}
-	inside := absolute[at+len(".git"):]
-	isRef := strings.Contains(inside, "/refs/") && !strings.Contains(inside, "/logs/refs/")
-	if isRef || !strings.HasSuffix(inside, "/logs/HEAD") && slices.Contains([]string{"index", "HEAD", "config", "packed-refs", "tables.list", "shallow"}, path.Base(inside)) {
-		return change.Path + ".lock"
-	}
-	return ""
+	return locks
 }
 
 // lockGitFiles takes git's own locks. A git that has one has read the old file, and would write it back over the new.
 func (r *run) lockGitFiles(workspace *safefs.Cursor) error {
-	for _, s := range r.swaps {
-		lock := gitLock(r.RootPath, s.changes[0])
-		if lock == "" || r.changesPath(lock) {
+	swapped := func(yield func(tree.Change) bool) {
+		for _, s := range r.swaps {
+			if !yield(s.changes[0]) {
+				return
+			}
+		}
+	}
+	for _, lock := range gitLocks(r.Root, swapped) {
+		if r.changesPath(lock) {
 			continue
 		}
 		parent, name, err := workspace.Parent(lock)
@@ -83,14 +100,8 @@ func (r *run) unlockGitFiles() {
 }
 
 // RemoveGitLocks clears away the locks of a run of these changes that was interrupted.
-func RemoveGitLocks(root *safefs.Dir, rootPath string, changes []tree.Change) {
-	var locks []string
-	for _, change := range changes {
-		if lock := gitLock(rootPath, change); lock != "" {
-			locks = append(locks, lock)
-		}
-	}
-	removeGitLocks(root, locks)
+func RemoveGitLocks(root *safefs.Dir, changes []tree.Change) {
+	removeGitLocks(root, gitLocks(root, slices.Values(changes)))
 }
 
 func removeGitLocks(root *safefs.Dir, locks []string) {
