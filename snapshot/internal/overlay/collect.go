@@ -170,7 +170,20 @@ func (r *Result) Capture(blobs *blob.Store) error {
 	if blobs != nil && len(r.grown) > 0 {
 		r.markAppends(blobs)
 	}
-	return nil
+	return r.captureTorn(blobs)
+}
+
+// captureTorn takes the real files that are being written as it finds them. They
+// hold the operation, and its diff needs something to start from.
+func (r *Result) captureTorn(blobs *blob.Store) error {
+	lower, capture := r.layer.Lower.Cursor(), tree.NewCapture(blobs).Lenient()
+	defer lower.Close()
+	for _, change := range r.Changes {
+		if change.Before != nil && change.Before.Torn {
+			capture.Add(lower, change.Path, change.Before)
+		}
+	}
+	return capture.Wait()
 }
 
 func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(tree.Change) bool) error {
