@@ -23,6 +23,9 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ re
 	if err == nil {
 		err = fill(s.blobs)
 	}
+	if err == nil {
+		s.saveCompanions(parts)
+	}
 	r.Manifest, r.Others = tree.Content{}, nil
 	for i := 0; i < len(parts) && err == nil; i++ {
 		stored := storedPart{Root: parts[i].root, Transient: parts[i].transient}

@@ -8,7 +8,6 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/apply"
-	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -40,7 +39,7 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return slices.Contains([]string{tree.ReasonForeign, tree.ReasonNeverSaved, gitrepo.ReasonDangling, gitrepo.ReasonDismantled, gitrepo.ReasonPacked}, c.Reason)
+	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || isUnsound(c.Reason)
 }
 
 // Edited reports whether the path is still there, with other content or attributes.
@@ -194,7 +193,7 @@ func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
 			return remaining, err
 		}
 		d.Resuming, d.transient = resuming, p.transient
-		found, err := d.Add(p.changes)
+		found, err := d.addHeld(p)
 		if err != nil {
 			return remaining, err
 		}
