@@ -109,8 +109,8 @@ func (s *Store) Note(op Operation, state State, reason string) (Operation, error
 
 // Permit ends the wait of the operation with this full ID, which was held before it ran.
 func (s *Store) Permit(id string) (Operation, error) {
-	s.live.Lock() // so that two approvals do not both pass
-	defer s.live.Unlock()
+	s.amending.Lock() // so that two approvals do not both pass
+	defer s.amending.Unlock()
 	r, _ := s.record(id)
 	if r.State != StateHeld || r.Permit == "" {
 		return Operation{}, ErrNotHeld

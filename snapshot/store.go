@@ -48,8 +48,9 @@ type Store struct {
 
 	turns turns
 	// amending is held while a record is read, changed and written again.
-	amending sync.Mutex
-	live     sync.Mutex
+	amending   sync.Mutex
+	provenance provenanceState
+	live       sync.Mutex
 
 	mu       sync.Mutex
 	history  history

@@ -20,8 +20,8 @@ func (st *Stage) Judged(verdict Verdict) { st.record.Verdict = verdict }
 
 // Amend journals another verdict for the operation with this full ID, which has ended.
 func (s *Store) Amend(id string, verdict Verdict) (Operation, error) {
-	s.live.Lock() // a job's exit status is added in the same way
-	defer s.live.Unlock()
+	s.amending.Lock() // a job's exit status is added in the same way
+	defer s.amending.Unlock()
 	r, found := s.record(id)
 	if !found || r.State == StateRunning {
 		return Operation{}, ErrUnknownID
