@@ -2,7 +2,6 @@ package operation
 
 import (
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"clawrun/internal/mode"
 	"clawrun/internal/policy"
 	"clawrun/internal/secret"
-	"clawrun/internal/wire"
 	"clawrun/snapshot"
 )
 
@@ -18,6 +16,9 @@ import (
 func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent bool) (op snapshot.Operation, err error) {
 	if err = c.stage.KeepOpen(!last); err == nil {
 		err = c.stage.Collect(argv, exitCode)
+	}
+	if last {
+		c.steps.Done("collect")
 	}
 	clash, clashes := errors.AsType[*snapshot.ConflictError](err)
 	switch {
@@ -27,13 +28,26 @@ func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent b
 		return c.stage.Discard("it was a dry run")
 	}
 	// A clash is judged too, so that approving the rest does not let a hook in unseen.
-	found, err := c.judge(argv)
+	found, guard, err := c.judge(argv)
+	if err == nil && len(guard.findings) > 0 && !guard.whole() {
+		err = c.setAside(guard)
+	}
 	if err != nil {
 		return op, giveUp(c.stage, err)
 	}
 	verdict := c.trial.decide(found)
 	if verdict.Decision != "" {
 		c.stage.Judged(graver(c.verdict, verdict))
+	}
+	if last {
+		c.steps.Done("save the changes, and judge them")
+	}
+	if guard.whole() {
+		also := ""
+		if holds(verdict) {
+			also = ", and " + secret.Mask(found.String())
+		}
+		return op, c.holdWhole(guard, also)
 	}
 	if id := c.stage.ID(); holds(verdict) {
 		if _, err := c.stage.Hold(secret.Mask(found.String())); err != nil {
@@ -42,7 +56,10 @@ func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent b
 		return op, c.trial.heldFailure(id, "applied none of it", found, verdict)
 	}
 	if !clashes {
-		return commit(c.stage, quiescent)
+		if op, err = commit(c.stage, quiescent); err == nil {
+			c.recallHolds(c.trial, guard)
+		}
+		return op, err
 	}
 	remedy := ""
 	if slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) && c.couldBeLive() {
@@ -73,54 +90,42 @@ func (c *execution) scope() policy.Scope {
 	}
 }
 
-// judge sets aside the changes that would run outside the sandbox later, and finds what the others would lose.
-func (c *execution) judge(argv []string) (finding, error) {
-	if c.stage.Empty() {
-		return finding{}, nil
-	}
-	changes, err := c.stage.Save()
-	if err != nil {
-		return finding{}, err
-	}
+// judge finds the changes that would run outside the sandbox later, and what the others would lose.
+func (c *execution) judge(argv []string) (finding, guarded, error) {
 	if argv != nil { // a line of an interactive shell
 		c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: argv}), mode.Read(argv))
 	}
+	if c.stage.Empty() {
+		return finding{}, guarded{}, nil
+	}
+	changes, err := c.stage.Save()
+	if err != nil {
+		return finding{}, guarded{}, err
+	}
 	c.trial.run.Changed()
-	found := c.trial.afterwards(changes, false)
-	if aside := c.setAside(changes); aside != nil {
-		if _, err = c.stage.SetAside(aside.paths, aside.ID, aside.State, aside.Reason); err == nil {
-			c.tell(aside.note)
-		}
-	}
-	return found, err
+	held, err := c.findGuarded(changes, false)
+	return c.trial.afterwards(changes, false), held, err
 }
 
-// heldPart is the operation that some of a command's changes are to become.
-type heldPart struct {
-	snapshot.Operation
-	paths []string
-	note  string
+// setAside makes the guarded changes an operation of their own.
+func (c *execution) setAside(g guarded) error {
+	part := c.partFor(g)
+	_, err := c.stage.SetAside(g.paths(), part.ID, part.State, part.Reason)
+	if err == nil {
+		c.tell(part.note)
+	}
+	return err
 }
 
-func (c *execution) setAside(changes snapshot.ChangeSet) *heldPart {
-	findings := policy.Review(c.scope(), changes.Effects())
-	if len(findings) == 0 {
-		return nil
+// holdWhole keeps all of a command from the workspace, for the sake of its guarded changes. also is any other reason to.
+func (c *execution) holdWhole(g guarded, also string) error {
+	whole := c.wholeFor(g, c.stage.ID(), c.trial.command, also)
+	end := c.stage.Hold
+	if whole.State == snapshot.StateDiscarded {
+		end = c.stage.Discard // its content has been saved
 	}
-	what := fmt.Sprintf("%q (%s)", findings[0].Paths[0], findings[0].What)
-	if len(findings) > 1 {
-		what += fmt.Sprintf(" and %d more", len(findings)-1)
+	if _, err := end(whole.Reason); err != nil {
+		return giveUp(c.stage, err)
 	}
-	aside := &heldPart{Operation: snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
-	for _, finding := range findings {
-		aside.paths = append(aside.paths, finding.Paths...)
-	}
-	note := "held the change to %[1]s as %[2]s, since it would take effect outside the sandbox; " +
-		"the user can see `clawrun diff %[2]s`, then run `clawrun approve %[2]s` or `clawrun reject %[2]s`"
-	if c.plan.Profile.Policy.Unattended {
-		aside.State, note = snapshot.StateDiscarded, "left out the change to %[1]s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
-			"`clawrun diff %[2]s` shows it, to make outside clawrun"
-	}
-	aside.note = fmt.Sprintf(note, what, aside.ID)
-	return aside
+	return whole.failure("applied none of it")
 }

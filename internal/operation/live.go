@@ -32,16 +32,20 @@ func (c *execution) hiddenInRoots() (hidden []string) {
 }
 
 func (c *execution) newGuardedRecorder() guardedRecorder {
-	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hidden())}
+	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hidden(), c.service.userOwns)}
 }
 
 func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
 	if refused != "" {
+		g.trial.refusals.add(absolute)
 		g.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+
 			"make that change in a command of its own, with no & and outside an interactive shell", absolute, refused))
 		return syscall.EPERM
 	}
-	err := record()
+	err := g.service.Store.NoteRefWriter(g.request.ID, absolute, g.plan.Sandbox.Files.Roots)
+	if err == nil {
+		err = record()
+	}
 	if errors.Is(err, snapshot.ErrForeign) {
 		g.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
 		return syscall.EPERM
@@ -119,6 +123,7 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 	} else {
 		op, err = c.recording.Cut(argv, exitCode)
 	}
+	cut := err == nil
 	if err != nil {
 		err = fmt.Errorf("the command's changes are in the workspace, but not yet in history (%w); %s, and clawrun adds them when it next starts", err, remedyFor(err))
 	}
@@ -143,20 +148,10 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 			}
 		}
 	}
+	if last {
+		c.endRefWriting(cut)
+	}
 	return op, err
-}
-
-func (c *execution) review(op snapshot.Operation, whole bool) error {
-	changes, err := c.service.Store.Changes(op.ID)
-	if aside := c.setAside(changes); aside != nil {
-		if err, whole = c.takeBack(op, aside.paths, aside.Operation), false; err == nil {
-			c.tell(aside.note)
-		}
-	}
-	if err != nil {
-		c.tell(fmt.Sprintf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]v); see `clawrun diff %[1]s`", op.ID, err))
-	}
-	return c.judgeApplied(op, changes, whole)
 }
 
 // takeBack undoes an operation's changes at some paths, which become the operation aside.

@@ -2,6 +2,8 @@ package operation
 
 import (
 	"fmt"
+	"log/slog"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -97,6 +99,12 @@ func (c *execution) judgeApplied(op snapshot.Operation, changes snapshot.ChangeS
 	c.underReview.Store(op.ID, true)
 	defer c.underReview.Delete(op.ID)
 	t.run.Changed()
+	guard, failure := c.takeBackGuarded(op, changes, whole)
+	if failure != nil {
+		return failure
+	}
+	whole = whole && len(guard.findings) == 0
+	c.recallHolds(t, guard)
 	f := t.afterwards(changes, true)
 	verdict := t.decide(f)
 	if !holds(verdict) {
@@ -118,4 +126,82 @@ func (c *execution) judgeApplied(op snapshot.Operation, changes snapshot.ChangeS
 		return fmt.Errorf("operation %[1]s should have waited for the user, since %[2]v, and could not be taken back (%[3]w); tell the user, who can see `clawrun diff %[1]s`", op.ID, f, err)
 	}
 	return t.heldFailure(aside.ID, outcome, f, verdict)
+}
+
+// review judges one operation of a live command.
+func (c *execution) review(op snapshot.Operation, whole bool) error {
+	changes, err := c.service.Store.Changes(op.ID)
+	if err != nil {
+		c.trial.unnoted.Store(true)
+		return notTakenBack(op, err)
+	}
+	return c.judgeApplied(op, changes, whole)
+}
+
+// reviewAbandoned takes back the guarded changes of an edit whose agent is no longer there to be told.
+func (c *execution) reviewAbandoned(op snapshot.Operation) {
+	changes, err := c.service.Store.Changes(op.ID)
+	if err == nil && op.Wrote {
+		_, err = c.takeBackGuarded(op, changes, true)
+	}
+	if err != nil && op.Wrote {
+		c.service.leaveNote(op.Workspace, err.Error())
+	}
+}
+
+// takeBackGuarded holds those of some applied changes that would take effect outside. If that is all of them, a *wire.Failure tells.
+func (c *execution) takeBackGuarded(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (guarded, error) {
+	g, err := c.findGuarded(changes, true)
+	if err != nil {
+		c.trial.unnoted.Store(true)
+		slog.Warn("could not note whose commits an operation brought", "op", op.ID, "error", err)
+	}
+	switch {
+	case g.whole(), len(g.findings) > 0 && whole && op.Kind == snapshot.KindEdit:
+		all := c.wholeFor(g, wire.NewID(), commandOf(op), "")
+		if err := c.takeBack(op, append([]string{"."}, op.Roots...), all.Operation); err != nil {
+			return g, notTakenBack(op, err)
+		}
+		return g, all.failure("took all of it back")
+	case len(g.findings) > 0:
+		part := c.partFor(g)
+		if err := c.takeBack(op, g.paths(), part.Operation); err != nil {
+			part.note = notTakenBack(op, err).Error()
+		}
+		c.tell(part.note)
+	}
+	return g, nil
+}
+
+func notTakenBack(op snapshot.Operation, cause error) error {
+	return fmt.Errorf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]w); see `clawrun diff %[1]s`", op.ID, cause)
+}
+
+// endRefWriting follows a live command's last operation. recorded is false if that could not be made.
+func (c *execution) endRefWriting(recorded bool) {
+	if err := c.service.Store.ForgetRefWriter(c.request.ID, recorded && !c.trial.unnoted.Load()); err != nil {
+		slog.Warn("could not note that a command has stopped moving refs", "op", c.request.ID, "error", err)
+	}
+}
+
+// pathSet is safe for concurrent use, and keeps only the first few.
+type pathSet struct {
+	mu    sync.Mutex
+	paths []string
+}
+
+func (s *pathSet) add(absolute string) {
+	const most = 100
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.paths) < most && !slices.Contains(s.paths, absolute) {
+		s.paths = append(s.paths, absolute)
+	}
+}
+
+func (s *pathSet) take() (paths []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paths, s.paths = s.paths, nil
+	return paths
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"clawrun/internal/display"
@@ -29,6 +30,9 @@ type trial struct {
 	words   risk.Words
 	wishes  func() risk.Wishes
 	seen    func() []string // tools' outputs, and the workspace's notes
+
+	refusals pathSet     // the guarded paths that a live command was kept from, since its last operation
+	unnoted  atomic.Bool // a live command may have moved a ref that the store has not noted
 }
 
 // finding is a verdict that is yet to be decided.

@@ -18,6 +18,19 @@ const largestRead = 4 << 20
 
 func isFile(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFREG }
 
+func isDir(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFDIR }
+
+func isLink(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFLNK }
+
+// whole returns all of a content, unless it is large or cannot be read.
+func whole(content snapshot.Content) (data []byte, read bool) {
+	var text bytes.Buffer
+	if content.Size() > largestRead || content.Copy(&text) != nil {
+		return nil, false
+	}
+	return text.Bytes(), true
+}
+
 func same(content snapshot.Content, saved snapshot.Version) bool {
 	if version, isSaved := content.(snapshot.Version); isSaved {
 		return version.Same(saved)

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"clawrun/internal/gitconfig"
 	"clawrun/internal/safefs"
+	"clawrun/internal/workspace"
 	"clawrun/snapshot"
 )
 
@@ -18,16 +20,20 @@ const aHook = "a git hook"
 
 var configNames = []string{"config", "config.worktree"}
 
-// gitDirSigns are the names that isGitDir looks for.
-var gitDirSigns = []string{"HEAD", "objects", "refs", "commondir"}
+// signs are the names whose presence says what a directory is, as isGitDir asks.
+var signs = []string{"HEAD", "objects", "refs", "commondir", ".git", openClawHook}
 
-// namedByRepository returns the hooks and settings of a workspace's repository that lie outside its git directory.
-func namedByRepository(workspace string) (hooks, includes []string) {
-	dir := workspace + "/.git"
+// namedByRepository returns where a workspace's repository has its hooks, and the
+// hooks and settings that lie outside its git directory.
+func namedByRepository(top string) (hooksDir string, hooks, includes []string) {
+	dir := commonDir(top)
+	hooksDir = dir + "/hooks"
 	for _, setting := range gitconfig.Read(dir + "/config") {
 		switch key := setting.Section + "." + setting.Name; {
-		case key == "core.hookspath" && beside(workspace, setting.Value) != workspace && !inDotGit(setting.Value):
-			hooks = append(hooks, beside(workspace, setting.Value))
+		case key == "core.hookspath":
+			if hooksDir = beside(top, setting.Value); hooksDir != top && !inDotGit(setting.Value) {
+				hooks = append(hooks, hooksHome(top, hooksDir))
+			}
 		case key == "include.path", key == "includeif.path":
 			includes = append(includes, beside(dir, setting.Value))
 		}
@@ -37,8 +43,11 @@ func namedByRepository(workspace string) (hooks, includes []string) {
 			hooks = append(hooks, dir+"/hooks/"+entry.Name())
 		}
 	}
-	return hooks, includes
+	return hooksDir, hooks, includes
 }
+
+// commonDir returns the git directory that has the hooks and the config of a workspace's repository.
+func commonDir(top string) string { return cmp.Or(workspace.LinkedGitDir(top), top+"/.git") }
 
 func hooksIn(gitDir string) []os.DirEntry {
 	dir, err := safefs.Peek(gitDir + "/hooks")
@@ -89,7 +98,7 @@ func (j *judge) gitFinding(absolute string, effect snapshot.Effect) string {
 		if !j.isWatchedGitDir(dir, content(effect.After)) {
 			return "a pointer to another git directory"
 		}
-	case slices.Contains(configNames, name) && j.isGitDir(dir), slices.Contains(j.userConfigs, absolute):
+	case j.isConfig(absolute):
 		before := content(effect.Before)
 		if effect.Kind == snapshot.Renamed {
 			before = nil
@@ -101,6 +110,10 @@ func (j *judge) gitFinding(absolute string, effect snapshot.Effect) string {
 		return "which makes a git directory of one with hooks or programs"
 	}
 	return ""
+}
+
+func (j *judge) isConfig(absolute string) bool {
+	return slices.Contains(configNames, path.Base(absolute)) && j.isGitDir(path.Dir(absolute)) || slices.Contains(j.userConfigs, absolute)
 }
 
 // onlyMoved reports whether an entry came along with its whole repository.

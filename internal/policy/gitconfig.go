@@ -19,8 +19,25 @@ var (
 		"difftool.path", "mergetool.path", "browser.path", "man.path", "man.viewer", "web.browser", "help.browser",
 		"instaweb.httpd", "instaweb.browser", "instaweb.modulepath", "imap.tunnel", "sendemail.smtpserver",
 		"remote.uploadpack", "remote.receivepack", "remote.vcs", "protocol.allow",
+		"sendemail.smtpserveroption", "gitcvs.dbdriver", "hook.event",
 		"lfs.path", "lfs.args", "lfs.clean", "lfs.smudge", "lfs.standalonetransferagent", "lfs.storage",
 	}
+	// With these git writes to a place, or sends the user's credentials there, or trusts it. No value is
+	// safe, since a path in the workspace can come to be a symlink.
+	reachingKeys = []string{
+		"gc.repackfilterto", "http.cookiefile", "format.outputdirectory", "fsmonitor.socketdir", "gitcvs.logfile", "gitcvs.dbname", "help.htmlpath",
+		"trace2.normaltarget", "trace2.perftarget", "trace2.eventtarget", "maintenance.repo", "safe.directory", "safe.barerepository",
+		"http.proxy", "remote.proxy", "http.curloptresolve", "http.sslcainfo", "http.sslcapath", "http.proxysslcainfo", "imap.host",
+	}
+	// With these git reads a file, and may put it in a commit or a message. Most such keys end in one of placeEndings.
+	readingKeys = []string{
+		"commit.template", "fsck.skiplist", "fetch.skiplist", "receive.skiplist", "http.sslcert", "http.sslkey", "http.proxysslcert", "http.proxysslkey",
+		"sendemail.smtpsslclientcert", "sendemail.smtpsslclientkey",
+	}
+	placeEndings = []string{"file", "path", "dir", "directory"}
+	// Git sources a script of this name from a directory of its own.
+	toolKeys = []string{"diff.tool", "diff.guitool", "merge.tool", "merge.guitool"}
+
 	oftenSwitchedOff = []string{"core.pager", "core.editor", "sequence.editor", "merge.driver"}
 	// Git and its add-ons name most such keys like this.
 	programEndings = []string{"cmd", "command", "program", "hook", "helper"}
@@ -29,9 +46,9 @@ var (
 	aliasRuns = regexp.MustCompile(`^[\s"']*[!-]|\s-[a-zA-Z]*[xO]|--(exec|extcmd|upload-pack|receive-pack|open-files|output|template|config|[a-z]+-cmd|[a-z]+-filter)|\b(foreach|bisect|config|hook|for-each-repo|filter-branch|merge-index|clone)\b|["'\\]-|-["'\\]`)
 )
 
-// runsProgram reports whether a setting of the git directory dir can make git
+// reachesOutside reports whether a setting of the git directory dir can make git
 // run a program, or work in a place outside the roots.
-func runsProgram(setting gitconfig.Setting, dir string, roots []string) bool {
+func reachesOutside(setting gitconfig.Setting, dir string, roots []string) bool {
 	value := setting.Value
 	isSwitch := slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "0", "1"}, strings.ToLower(value))
 	switch key := setting.Section + "." + setting.Name; {
@@ -49,9 +66,36 @@ func runsProgram(setting gitconfig.Setting, dir string, roots []string) bool {
 		return !safefs.WithinAny(beside(dir, value), roots)
 	case key == "credential.helper" && (value == "cache" || value == "store"):
 		return false
-	default:
-		return slices.Contains(programKeys, key) || slices.ContainsFunc(programEndings, func(ending string) bool { return strings.HasSuffix(key, ending) })
+	case key == "extensions.refstorage":
+		return strings.Contains(value, ":")
+	case key == "submodule.gitdir":
+		// Only there are its hooks and its config guarded. Git takes the path from the top of the worktree.
+		return value != path.Clean(value) || !safefs.Within(beside(worktreeOf(dir), value), dir+"/modules") || !inDotGit(dir)
+	case slices.Contains(toolKeys, key):
+		return strings.Contains(value, "/")
+	case slices.Contains(programKeys, key), slices.Contains(reachingKeys, key), endsIn(key, programEndings):
+		return true
+	case slices.Contains(readingKeys, key), endsIn(key, placeEndings) && !isSwitch:
+		return !staysInside(worktreeOf(dir), strings.TrimPrefix(value, ":(optional)"), roots)
 	}
+	return false
+}
+
+func endsIn(key string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(key, ending) })
+}
+
+// worktreeOf returns the directory from which git takes the relative paths in a git directory's config.
+func worktreeOf(dir string) string { return strings.TrimSuffix(dir, "/.git") }
+
+// staysInside reports whether a path, as git expands it from dir, leads to a place in the roots.
+func staysInside(dir, name string, roots []string) bool {
+	if strings.HasPrefix(name, "~") || strings.HasPrefix(name, "%(") {
+		return false
+	} else if !path.IsAbs(name) {
+		name = dir + "/" + name
+	}
+	return safefs.WithinAny(path.Clean(name), roots) && safefs.WithinAny(safefs.Resolve(name, safefs.FileType).Path, roots)
 }
 
 // beside returns the path that a file in dir means by name.
@@ -62,16 +106,21 @@ func beside(dir, name string) string {
 	return path.Join(dir, name)
 }
 
-// newProgram returns the key of a setting that runs a program and was not there before, or "".
-func newProgram(before, after []byte, dir string, roots []string) string {
+// newPrograms returns the settings that reach outside, and were not there before.
+func newPrograms(before, after []byte, dir string, roots []string) ([]gitconfig.Setting, error) {
 	known, _ := gitconfig.Parse(before)
 	settings, err := gitconfig.Parse(after)
-	for _, setting := range settings {
-		if !slices.Contains(known, setting) && runsProgram(setting, dir, roots) {
-			return setting.Key()
-		}
-	}
-	if err != nil {
+	return slices.DeleteFunc(settings, func(setting gitconfig.Setting) bool {
+		return slices.Contains(known, setting) || !reachesOutside(setting, dir, roots)
+	}), err
+}
+
+// newProgram returns the key of the first of them, or "".
+func newProgram(before, after []byte, dir string, roots []string) string {
+	switch settings, err := newPrograms(before, after, dir, roots); {
+	case len(settings) > 0:
+		return settings[0].Key()
+	case err != nil:
 		return "lines that cannot be checked"
 	}
 	return ""

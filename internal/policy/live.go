@@ -16,12 +16,14 @@ import (
 // Guard is Review for a live command, whose changes cannot wait: it judges each
 // call beforehand, as far as its paths tell. Each method returns what is refused, or "".
 type Guard struct {
-	judge
+	*judge
 	hidden []string
 }
 
 // NewGuard takes the absolute patterns of the hidden paths in the roots.
-func NewGuard(scope Scope, hidden []string) *Guard { return &Guard{*newJudge(scope), hidden} }
+func NewGuard(scope Scope, hidden []string, owns Owner) *Guard {
+	return &Guard{newJudge(scope, func(func(snapshot.Effect) bool) {}, owns), hidden}
+}
 
 // ReadOnly returns the paths to mount so, which a race against the Guard then cannot reach.
 func (g *Guard) ReadOnly() []string {
@@ -57,10 +59,6 @@ func (g *Guard) Create(absolute string) string {
 	return g.Remove(absolute)
 }
 
-func (g *Guard) isConfig(absolute string) bool {
-	return slices.Contains(configNames, path.Base(absolute)) && g.isGitDir(path.Dir(absolute)) || slices.Contains(g.userConfigs, absolute)
-}
-
 // Write judges opening a file for writing. Git itself replaces its config by a rename.
 func (g *Guard) Write(absolute string) string {
 	if g.isConfig(absolute) && safefs.FileType(absolute) != 0 {
@@ -69,10 +67,35 @@ func (g *Guard) Write(absolute string) string {
 	return g.Create(absolute)
 }
 
+// Edit judges a write by an agent's own tool. What only its content can tell is reviewed afterwards.
+func (g *Guard) Edit(absolute string) string {
+	switch {
+	case inDotGit(absolute) && namesCommits(absolute):
+		return "one of git's refs"
+	case g.isAgentSetting(absolute):
+		return agentsSettings
+	case g.isCalledByHook(absolute):
+		return calledByHook
+	}
+	for dir := absolute; dir != "/"; dir = path.Dir(dir) {
+		if what := g.guarded[dir]; what != "" {
+			return what
+		}
+	}
+	return g.Write(absolute)
+}
+
+// namesCommits reports whether a path in a git directory says where a branch is.
+func namesCommits(absolute string) bool {
+	return strings.Contains(absolute, "/refs/") || strings.Contains(absolute, "/reftable/") ||
+		slices.Contains([]string{"HEAD", "FETCH_HEAD", "packed-refs"}, path.Base(absolute))
+}
+
 // Move judges a rename, or one direction of an exchange.
 func (g *Guard) Move(source, absolute string) string {
 	if g.isConfig(absolute) {
-		if key := newProgram(gitconfig.ReadSmall(absolute), gitconfig.ReadSmall(source), path.Dir(absolute), g.Roots); key != "" {
+		before, after := gitconfig.ReadSmall(absolute), gitconfig.ReadSmall(source)
+		if key := newProgram(before, after, path.Dir(absolute), g.Roots); key != "" && !g.isStockConfig(absolute, before, after) {
 			return "git config with " + key
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -23,75 +25,124 @@ type Scope struct {
 	Settings []string
 	// SearchPath is the caller's PATH.
 	SearchPath string
+	// Git knows the repositories around the changes. Without it, nothing counts as the user's.
+	Git Provenance
+	// Applied means that the roots have the changes already.
+	Applied bool
 }
+
+// Provenance tells what the user already has. Paths are absolute. *snapshot.Provenance implements it.
+type Provenance interface {
+	Owns(file string, mode uint32, data []byte) bool
+	OwnsAbsence(file string) bool
+	NoteFile(file string, mode uint32, data []byte)
+	Adds(absolute string) bool
+	Restages(file string) bool
+}
+
+// Owner reports whether the user already has this content for a file.
+type Owner func(absolute string, mode uint32, data []byte) bool
 
 // Finding is a change to hold.
 type Finding struct {
 	Paths []string // as in an effect; two for a rename
 	What  string
+	// Whole means that the rest of the command would do harm without it.
+	Whole bool
 }
 
-var (
-	agentSettings = []string{
-		".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json",
-		".codex/config.toml", ".codex/hooks.json", ".codex/hooks", ".codex/rules", ".codex/.env",
-		".gemini/settings.json", ".gemini/.env", ".gemini/hooks", ".gemini/extensions", ".gemini/policies",
-		"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/package.json",
-		".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools",
-		".aider.conf.yml", ".openclaw/extensions", ".cursor/mcp.json", ".cursor/hooks.json", ".cursor/cli.json", ".vscode/mcp.json",
-	}
-	// These matter only where home, or a part of it, was named as writable.
-	startupFiles = []string{
-		".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv", ".zshrc", ".zprofile", ".zlogin",
-		".xprofile", ".xinitrc", ".config/fish", ".config/autostart", ".config/systemd", ".config/environment.d", ".config/opencode",
-	}
+const (
+	ownSettings    = "clawrun's settings"
+	agentsSettings = "an agent's settings"
 )
+
+// These matter only where home, or a part of it, was named as writable.
+var startupFiles = []string{
+	".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv", ".zshrc", ".zprofile", ".zlogin",
+	".xprofile", ".xinitrc", ".config/fish", ".config/autostart", ".config/systemd", ".config/environment.d", ".config/opencode",
+	".config/husky", ".huskyrc", ".config/openclaw", ".openclaw/hooks",
+}
 
 type judge struct {
 	Scope
-	after       map[string]uint32 // the type that each changed sign of a git directory will have
-	guarded     map[string]string // what each is
-	links       map[string]string // the symlinks on the way to those
+	effects     func() []snapshot.Effect // without the bulk
+	after       map[string]uint32        // the type that each changed sign of a directory's use will have
+	guarded     map[string]string        // what each is
+	links       map[string]string        // the symlinks on the way to those
 	userConfigs []string
+	hooksDir    string // where the workspace's repository has its hooks
+	aliases     func() []alias
+	owns        Owner
 }
 
-func newJudge(scope Scope) *judge {
-	j := &judge{Scope: scope, after: map[string]uint32{}, guarded: map[string]string{}, links: map[string]string{}}
+func newJudge(scope Scope, effects iter.Seq[snapshot.Effect], owns Owner) *judge {
+	j := &judge{Scope: scope, owns: owns, after: map[string]uint32{}, guarded: map[string]string{}, links: map[string]string{}}
+	j.aliases = sync.OnceValue(j.findAliases)
+	j.effects = sync.OnceValue(func() []snapshot.Effect { return j.withoutBulk(effects) })
 	j.findGuarded()
 	return j
 }
 
 // Review returns the effects that must wait for the user.
 func Review(scope Scope, effects iter.Seq[snapshot.Effect]) []Finding {
-	j := newJudge(scope)
+	if scope.Git == nil {
+		scope.Git = unknown{}
+	}
+	j := newJudge(scope, effects, scope.Git.Owns)
 	for effect := range effects {
-		if slices.Contains(gitDirSigns, path.Base(effect.From)) {
+		if slices.Contains(signs, path.Base(effect.From)) {
 			j.after[j.absolute(effect.From)] = 0
 		}
-		if slices.Contains(gitDirSigns, path.Base(effect.Path)) {
+		if slices.Contains(signs, path.Base(effect.Path)) {
 			j.after[j.absolute(effect.Path)] = effect.After.Mode() & unix.S_IFMT
 		}
 	}
-	var findings []Finding
+	var findings, stock []Finding
 	for effect := range effects {
 		if effect.Kind == snapshot.Metadata && effect.Before.Mode() == effect.After.Mode() {
 			continue
 		}
-		paths := []string{effect.Path}
-		what := j.settingsFinding(j.absolute(effect.Path), effect)
+		what := j.finding(effect)
+		if j.noteBefore(effect); what == "" || j.isUsersOwn(effect) {
+			continue
+		}
+		found := Finding{Paths: []string{effect.Path}, What: what}
 		if effect.From != "" {
-			if paths = append(paths, effect.From); what == "" {
-				what = j.settingsFinding(j.absolute(effect.From), snapshot.Effect{})
-			}
+			found.Paths = append(found.Paths, effect.From)
 		}
-		if what == "" {
-			what = j.gitFinding(j.absolute(effect.Path), effect)
-		}
-		if what != "" {
-			findings = append(findings, Finding{paths, what})
+		if j.isStock(effect) {
+			stock = append(stock, found)
+		} else {
+			found.Whole = j.splitsCommand(effect)
+			findings = append(findings, found)
 		}
 	}
+	// A tool's hooks work only together, and one may have been put in the place of a hook that is held.
+	if slices.ContainsFunc(findings, func(f Finding) bool {
+		return f.What == aHook || f.What == calledByHook || j.isConfig(j.absolute(f.Paths[0]))
+	}) {
+		findings = append(findings, stock...)
+	}
 	return findings
+}
+
+// finding says what an effect changes that would take effect outside, or returns "".
+func (j *judge) finding(effect snapshot.Effect) string {
+	absolute := j.absolute(effect.Path)
+	what := j.settingsFinding(absolute, effect)
+	if effect.From != "" && what == "" {
+		what = j.settingsFinding(j.absolute(effect.From), snapshot.Effect{})
+	}
+	if what == "" {
+		what = j.gitFinding(absolute, effect)
+	}
+	if what == "" {
+		what = j.agentFinding(absolute, effect)
+	}
+	if what == "" && effect.After.Mode() != 0 && !isDir(effect.After) && j.isCalledByHook(absolute) {
+		what = calledByHook
+	}
+	return what
 }
 
 func (j *judge) absolute(name string) string {
@@ -122,10 +173,10 @@ func (j *judge) findGuarded() {
 			}
 		}
 	}
-	guard("/", "clawrun's settings", j.Settings...)
+	guard("/", ownSettings, j.Settings...)
 	for _, root := range slices.Compact(append([]string{j.Workspace}, j.Roots...)) {
 		if root != "" {
-			guard(root, "an agent's settings", agentSettings...)
+			guard(root, agentsSettings, agentSettings...)
 		}
 	}
 	for _, dir := range filepath.SplitList(j.SearchPath) {
@@ -134,13 +185,13 @@ func (j *judge) findGuarded() {
 		}
 	}
 	if j.Workspace != "" {
-		hooks, includes := namedByRepository(j.Workspace)
+		var hooks []string
+		j.hooksDir, hooks, j.userConfigs = namedByRepository(j.Workspace)
 		guard("/", aHook, hooks...)
-		j.userConfigs = includes
 	}
 	home := safefs.Resolve(j.Home, fileType).Path
-	if slices.ContainsFunc(j.Roots, func(root string) bool { return safefs.Within(home, root) || safefs.Within(root, home+"/.config") }) {
-		guard(home, "an agent's settings", agentSettings...)
+	if slices.ContainsFunc(j.Roots, func(root string) bool { return safefs.Within(home, root) || strings.HasPrefix(root, home+"/.") }) {
+		guard(home, agentsSettings, agentSettings...)
 		guard(home, "a file that runs at login", startupFiles...)
 	}
 	for _, name := range []string{".gitconfig", ".config/git/config"} {
@@ -150,8 +201,8 @@ func (j *judge) findGuarded() {
 
 func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string {
 	// Any directory can become a workspace, so its file counts at every depth.
-	if path.Base(absolute) == profiles.WorkspaceFile {
-		return "clawrun's settings"
+	if path.Base(absolute) == profiles.WorkspaceFile && !j.leavesWithWorktree(absolute, effect) {
+		return ownSettings
 	}
 	if what := j.links[absolute]; what != "" && (what != aHook || effect.After.Mode() != 0) {
 		return what
@@ -169,4 +220,11 @@ func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string 
 		}
 	}
 	return ""
+}
+
+// leavesWithWorktree reports whether a file is deleted along with the linked worktree at whose top it lies.
+func (j *judge) leavesWithWorktree(absolute string, effect snapshot.Effect) bool {
+	dir := path.Dir(absolute)
+	fileType, changed := j.after[dir+"/.git"]
+	return effect.Kind == snapshot.Deleted && changed && fileType == 0 && !slices.Contains(j.Roots, dir)
 }

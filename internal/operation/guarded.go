@@ -1,0 +1,263 @@
+package operation
+
+import (
+	"fmt"
+	"iter"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+
+	"clawrun/internal/policy"
+	"clawrun/internal/secret"
+	"clawrun/internal/wire"
+	"clawrun/snapshot"
+)
+
+// guarded is those of an operation's changes that would take effect outside the sandbox.
+type guarded struct {
+	changes  snapshot.ChangeSet // all of them
+	findings []policy.Finding
+	// refused is a guarded path that git was kept from changing, in a live command, while it went on with the rest.
+	refused   string
+	movesRefs bool
+}
+
+// findGuarded also notes the commits that the changes bring, which must be durable before they land.
+func (c *execution) findGuarded(changes snapshot.ChangeSet, applied bool) (guarded, error) {
+	git := c.service.Store.Git(changes, applied)
+	defer git.Close()
+	provenance, scope := git.Provenance(), c.scope()
+	scope.Git, scope.Applied = provenance, applied
+	g := guarded{changes: changes, movesRefs: provenance.NoteRefs()}
+	g.findings = policy.Review(scope, changes.Effects())
+	for _, absolute := range c.trial.refusals.take() {
+		if g.refused == "" && provenance.ChecksOut(absolute) {
+			g.refused = strings.TrimPrefix(absolute, c.request.Workspace+"/")
+		}
+	}
+	return g, provenance.Close()
+}
+
+// guardedIn returns the changes of a planned rollback that would take effect outside the sandbox.
+func (c *execution) guardedIn(plan snapshot.ChangeSet) ([]policy.Finding, error) {
+	git := c.service.Store.Git(plan, false)
+	defer git.Close()
+	provenance, scope := git.Provenance(), c.scope()
+	scope.Git = provenance
+	return policy.Review(scope, plan.Effects()), provenance.Close()
+}
+
+// userOwns is a policy.Owner for the workspace as it is.
+func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
+	git := s.Store.Git(snapshot.ChangeSet{}, true)
+	defer git.Close()
+	provenance := git.Provenance()
+	owns := provenance.Owns(absolute, mode, data)
+	if err := provenance.Close(); err != nil {
+		slog.Warn("could not read whose commits a repository has", "error", err)
+	}
+	return owns
+}
+
+// whole reports whether none of the changes may land without the guarded ones.
+func (g guarded) whole() bool {
+	return g.refused != "" || slices.ContainsFunc(g.findings, func(f policy.Finding) bool { return f.Whole })
+}
+
+func (g guarded) paths() (paths []string) {
+	for _, finding := range g.findings {
+		paths = append(paths, finding.Paths...)
+	}
+	return paths
+}
+
+// name returns the first few findings, and counts the rest.
+func (g guarded) name(most int) string {
+	var names []string
+	for _, finding := range g.findings[:min(most, len(g.findings))] {
+		names = append(names, fmt.Sprintf("%q (%s)", finding.Paths[0], secret.Mask(finding.What)))
+	}
+	text := strings.Join(names, ", ")
+	if more := len(g.findings) - len(names); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
+
+const howToDecide = "`clawrun diff %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s`"
+
+// heldPart is the operation that the guarded changes are to become, while the rest lands.
+type heldPart struct {
+	snapshot.Operation
+	note string
+}
+
+func (c *execution) partFor(g guarded) heldPart {
+	what, paths := g.name(1), g.paths()
+	part := heldPart{Operation: snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
+	if c.plan.Profile.Policy.Unattended {
+		part.State = snapshot.StateDiscarded
+		part.note = fmt.Sprintf("left out the change to %s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
+			"`clawrun diff %s` shows it, to make outside clawrun", what, part.ID)
+		return part
+	}
+	own := effectsWhere(g.changes.Effects(), func(name string) bool { return slices.Contains(paths, name) })
+	waiting := c.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
+		return isHeldPart(op) && sameEffects(own, effectsWhere(changes.Effects(), func(string) bool { return true }))
+	})
+	if waiting != "" {
+		part.State, part.Reason = snapshot.StateDiscarded, "the same change is held as "+waiting
+	} else {
+		waiting = part.ID
+	}
+	part.note = fmt.Sprintf("held the change to %[2]s as %[1]s, since it would take effect outside the sandbox; the user can see "+howToDecide, waiting, what)
+	return part
+}
+
+// isHeldPart tells guarded changes from what policy has taken back, which has a verdict.
+func isHeldPart(op snapshot.Operation) bool { return op.SplitFrom != "" && !holds(op.Verdict) }
+
+// heldWhole is an operation that does not land at all, for the sake of its guarded changes.
+type heldWhole struct {
+	snapshot.Operation
+	waiting string // the ID to decide on, or "" if nobody can
+	why     string
+	remedy  string
+	notice  *wire.Notice
+}
+
+func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
+	const named = 5
+	w := heldWhole{Operation: snapshot.Operation{ID: id, State: snapshot.StateHeld}, waiting: id}
+	w.why = "its change to " + g.name(named) + " would take effect outside the sandbox"
+	if g.whole() {
+		w.why += ", and the rest is not sound without that"
+	}
+	w.why, w.remedy = w.why+also, "stop and ask the user, and do not look for another way; they can see "+howToDecide
+	if g.refused != "" {
+		w.why = fmt.Sprintf("git went on without the change to %q, which a live command may not make", g.refused)
+		w.remedy = "run git in a command of its own, with no & and outside an interactive shell; the user can drop this one with `clawrun reject %[1]s`"
+	}
+	if w.Reason = w.why; c.plan.Profile.Policy.Unattended {
+		w.State, w.waiting = snapshot.StateDiscarded, ""
+		return w
+	}
+	earlier := c.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
+		return op.Reason == w.why && op.Dir == c.request.Command.Dir && commandOf(op) == secret.Mask(command) && repeats(changes, g.changes)
+	})
+	if earlier != "" {
+		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, "the same command is held as "+earlier, earlier
+	} else if g.refused == "" {
+		w.notice = &wire.Notice{
+			Command: c.plan.Profile.Policy.Notify, ID: id, Workspace: c.request.Workspace, Untrusted: c.plan.Sandbox.Files.Roots,
+			Text: fmt.Sprintf("Held %[1]s, since %[2]s. See: clawrun diff %[1]s", id, w.why),
+		}
+	}
+	return w
+}
+
+func (w heldWhole) failure(outcome string) *wire.Failure {
+	if w.waiting == "" {
+		return wire.Fail(wire.Denied, "left out %[1]s, and %[2]s, since %[3]s, and this profile has nobody to ask; `clawrun diff %[1]s` shows it, to make outside clawrun", w.ID, outcome, w.why)
+	}
+	failure := wire.Fail(wire.Held, "held %s, and %s, since %s; %s", w.waiting, outcome, w.why, fmt.Sprintf(w.remedy, w.waiting))
+	failure.Notice = w.notice
+	return failure
+}
+
+// holdsHere yields the workspace's held operations, with their changes, newest first.
+func (c *execution) holdsHere(yield func(snapshot.Operation, snapshot.ChangeSet) bool) {
+	for _, op := range c.service.Store.Held() {
+		if op.Workspace != c.request.Workspace || !op.Wrote {
+			continue
+		}
+		// One that cannot be read cannot be approved either.
+		if changes, err := c.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
+			return
+		}
+	}
+}
+
+func (c *execution) findHold(wanted func(snapshot.Operation, snapshot.ChangeSet) bool) string {
+	for op, changes := range c.holdsHere {
+		if wanted(op, changes) {
+			return op.ID
+		}
+	}
+	return ""
+}
+
+func effectsWhere(effects iter.Seq[snapshot.Effect], wanted func(name string) bool) (found []snapshot.Effect) {
+	for effect := range effects {
+		if wanted(effect.Path) {
+			found = append(found, effect)
+		}
+	}
+	return found
+}
+
+func sameVersion(a, b snapshot.Version) bool {
+	return a.Mode() == b.Mode() && (a.Mode() == 0 || a.Same(b))
+}
+
+func sameEffects(a, b []snapshot.Effect) bool {
+	return slices.EqualFunc(a, b, func(a, b snapshot.Effect) bool {
+		return a.Path == b.Path && a.From == b.From && sameVersion(a.Before, b.Before) && sameVersion(a.After, b.After)
+	})
+}
+
+func inGit(name string) bool { return strings.Contains("/"+name, "/.git/") }
+
+// repeats reports whether a set makes the same changes as an earlier one, from the same start.
+// What git writes in its own directory has the time in it, so there only the start is compared.
+func repeats(earlier, later snapshot.ChangeSet) bool {
+	outside := func(name string) bool { return !inGit(name) }
+	starts := map[string]snapshot.Version{}
+	for _, effect := range effectsWhere(later.Effects(), inGit) {
+		starts[effect.Path] = effect.Before
+	}
+	return sameEffects(effectsWhere(earlier.Effects(), outside), effectsWhere(later.Effects(), outside)) &&
+		!slices.ContainsFunc(effectsWhere(earlier.Effects(), inGit), func(effect snapshot.Effect) bool {
+			start, changed := starts[effect.Path]
+			return !sameVersion(effect.Before, start) && (changed || effect.Before.Mode() != 0)
+		})
+}
+
+// recallHolds reminds a command that commits or pushes of the guarded changes which it went without.
+func (c *execution) recallHolds(t *trial, g guarded) {
+	const most = 3
+	publishes := slices.ContainsFunc(t.reading.Commands, func(argv []string) bool {
+		return argv[0] == "git" && (slices.Contains(argv, "commit") || slices.Contains(argv, "push"))
+	})
+	if !publishes && !g.movesRefs {
+		return
+	}
+	told, justHeld := 0, g.paths()
+	for op, changes := range c.holdsHere {
+		has := func(wanted func(name string) bool) bool { return effectsWhere(changes.Effects(), wanted) != nil }
+		// A live git command that was taken back whole has left nothing behind.
+		if !isHeldPart(op) || has(func(name string) bool { return inGit(name) && path.Base(name) == "index" }) ||
+			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || policy.InPlace(op.Workspace, changes.Effects()) {
+			continue
+		}
+		if told++; told > most {
+			c.tell("more changes are held; `clawrun log` shows them")
+			return
+		}
+		c.tell(fmt.Sprintf("git ran without %[1]s, which is still held, since %[2]s; tell the user, who can see "+howToDecide, op.ID, op.Reason))
+	}
+}
+
+// noteRefs is for a held operation, which may not have been judged: its command may have been lost.
+func (s *Service) noteRefs(op snapshot.Operation) error {
+	changes, err := s.Store.Changes(op.ID)
+	if err != nil {
+		return err
+	}
+	git := s.Store.Git(changes, false)
+	defer git.Close()
+	provenance := git.Provenance()
+	provenance.NoteRefs()
+	return provenance.Close()
+}
