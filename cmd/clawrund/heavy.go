@@ -6,6 +6,7 @@ import (
 
 	"clawrun/internal/audit"
 	"clawrun/internal/bait"
+	"clawrun/internal/bugreport"
 	"clawrun/internal/cli"
 	"clawrun/internal/client"
 	"clawrun/internal/doctor"
@@ -21,6 +22,9 @@ var heavy = &cli.Heavy{
 	},
 	Doctor: func(daemon client.Client, workspace string) []wire.Finding {
 		return doctor.Check(daemon.Home, workspace)
+	},
+	Report: func(daemon client.Client, workspace string) wire.BugReport {
+		return bugreport.Gather(daemon.Home, cli.Version(), func() []wire.Finding { return doctor.Check(daemon.Home, workspace) })
 	},
 	AppArmor: doctor.AppArmor,
 	MCP: func(daemon client.Client, version string, locate func(string) (wire.Run, error), own func() (wire.Run, error)) error {
