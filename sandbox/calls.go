@@ -39,6 +39,7 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	case err == nil && p.work.Live != nil:
 		err = p.record(call, access)
 	case err == nil:
+		p.observe(access)
 		err = p.mend(call, access)
 	case p.work.Live == nil, errors.Is(err, unix.ENOTDIR):
 		err = nil // an overlay records whatever comes of it, and the kernel knows which fault comes first
@@ -118,7 +119,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
 	case supervisor.Move:
 		return p.move(a)
-	case supervisor.Nothing:
+	case supervisor.Nothing, supervisor.Lock:
 	}
 	return nil
 }

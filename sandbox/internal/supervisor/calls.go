@@ -14,6 +14,7 @@ const (
 	Adjust // sets attributes or times
 	Link
 	Move
+	Lock // calls flock, with its operation as the flags
 )
 
 // An argument's place is counted from 1, so that 0 means that the call has none.
@@ -55,6 +56,7 @@ var shapes = func() map[uint32]shape {
 		unix.SYS_REMOVEXATTR:   {kind: Adjust, target: path, follows: true, staged: true},
 		unix.SYS_LSETXATTR:     {kind: Adjust, target: path, staged: true},
 		unix.SYS_LREMOVEXATTR:  {kind: Adjust, target: path, staged: true},
+		unix.SYS_FLOCK:         {kind: Lock, target: descriptor, flags: 2, staged: true},
 		unix.SYS_FCHMOD:        {kind: Adjust, target: descriptor},
 		unix.SYS_FCHOWN:        {kind: Adjust, target: descriptor},
 		unix.SYS_FSETXATTR:     {kind: Adjust, target: descriptor},

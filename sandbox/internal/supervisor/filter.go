@@ -83,7 +83,7 @@ func Filter(live bool) []unix.SockFilter {
 		native = append(native, when(unix.BPF_JEQ, number, held)...)
 	}
 	for _, number := range slices.Sorted(maps.Keys(shapes)) {
-		if s := shapes[number]; live || s.staged {
+		if s := shapes[number]; live && s.kind != Lock || !live && s.staged {
 			native = append(native, when(unix.BPF_JEQ, number, s.trap(number, live))...)
 		}
 	}
