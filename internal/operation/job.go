@@ -23,9 +23,15 @@ const (
 	visitAge  = time.Second
 )
 
+// These bound the pause between two operations of a job.
+const (
+	shortest      = 500 * time.Millisecond
+	longestStaged = 4 * time.Second
+	longestLive   = 30 * time.Second
+)
+
 // follow makes operations of what a long-running command writes, until it has ended.
 func (c *execution) follow() {
-	const shortest, longestStaged, longestLive = 500 * time.Millisecond, 4 * time.Second, 30 * time.Second
 	for pause, due := shortest, time.Now().Add(shortest); ; {
 		select {
 		case <-c.ended:
@@ -72,7 +78,8 @@ func (c *execution) learn(what string) {
 
 // catchUp makes an operation of what is new, and reports whether there was anything.
 func (c *execution) catchUp() bool {
-	if c.recording != nil && !c.recording.Busy() {
+	// What a diverged command writes can only be held, and one hold at its end is enough.
+	if c.recording != nil && !c.recording.Busy() || c.host.diverged.Load() != nil {
 		return false
 	}
 	op, err := c.settle(nil, nil, false, false)
@@ -86,15 +93,37 @@ func (c *execution) catchUp() bool {
 func (s *Service) flush(wanted func(*execution) bool) {
 	for _, c := range s.executions() {
 		if wanted(c) {
-			if c.noticeServer(visitAge); c.serves.Load() {
-				c.catchUp()
+			c.flush()
+		}
+	}
+}
+
+// Flush makes operations of what the jobs have written so far. It does not wait long
+// for a job whose workspace is being changed, since the caller may be in another.
+func (s *Service) Flush() {
+	const patience = time.Second
+	for _, c := range s.executions() {
+		done := make(chan struct{})
+		panics.Go(func() {
+			defer close(done)
+			c.flush()
+		})
+		for waiting := true; waiting; {
+			select {
+			case <-done:
+				waiting = false
+			case <-time.After(patience):
+				waiting = !s.Store.Locked(c.request.Workspace)
 			}
 		}
 	}
 }
 
-// Flush makes operations of what the jobs have written so far.
-func (s *Service) Flush() { s.flush(func(*execution) bool { return true }) }
+func (c *execution) flush() {
+	if c.noticeServer(visitAge); c.serves.Load() {
+		c.catchUp()
+	}
+}
 
 func (s *Service) executions() []*execution {
 	s.mu.Lock()

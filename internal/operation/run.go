@@ -87,6 +87,7 @@ type execution struct {
 	stage     *snapshot.Stage
 	recording *snapshot.Recording
 	calls     *callJudge
+	host      hostState
 
 	progress    snapshot.Progress
 	settling    sync.Mutex
