@@ -15,7 +15,7 @@ import (
 // settleStaged collects, judges and commits what the command has written so far.
 func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent bool) (op snapshot.Operation, err error) {
 	if err = c.stage.KeepOpen(!last); err == nil {
-		err = c.stage.Collect(argv, exitCode)
+		err = c.collect(argv, exitCode)
 	}
 	if last {
 		c.steps.Done("collect")

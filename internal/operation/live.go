@@ -8,6 +8,7 @@ import (
 	"path"
 	"syscall"
 
+	"clawrun/internal/hostuse"
 	"clawrun/internal/policy"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
@@ -60,18 +61,27 @@ func (g guardedRecorder) unless(refused, absolute string, record func() error) e
 
 // Create implements sandbox.Recorder.
 func (g guardedRecorder) Create(absolute string) error {
+	if err := g.spareOnWrite(absolute, false); err != nil {
+		return err
+	}
 	g.calls.making(absolute)
 	return g.unless(g.guard.Create(absolute), absolute, func() error { return g.recording.Create(absolute) })
 }
 
 // Write implements sandbox.Recorder.
 func (g guardedRecorder) Write(absolute string) error {
+	if err := g.spareOnWrite(absolute, hostuse.IsPIDFile(absolute)); err != nil {
+		return err
+	}
 	g.calls.making(absolute)
 	return g.unless(g.guard.Write(absolute), absolute, func() error { return g.recording.Write(absolute) })
 }
 
 // Remove implements sandbox.Recorder.
 func (g guardedRecorder) Remove(absolute string) error {
+	if err := g.spareOnRemoval(absolute); err != nil {
+		return err
+	}
 	if err := g.calls.judge(absolute, func(c *policy.Case) []policy.Harm { return c.Removing(absolute) }); err != nil {
 		return err
 	}
@@ -85,6 +95,9 @@ func (g guardedRecorder) Adjust(absolute string, byDescriptor bool) error {
 
 // Link implements sandbox.Recorder. A second name would be a way round the guard.
 func (g guardedRecorder) Link(source, absolute string) error {
+	if err := g.spareOnWrite(absolute, false); err != nil {
+		return err
+	}
 	refused := g.guard.Create(absolute)
 	if refused == "" && source != "" {
 		refused = cmp.Or(g.guard.Move(source, absolute), g.guard.Write(source))
@@ -94,6 +107,9 @@ func (g guardedRecorder) Link(source, absolute string) error {
 
 // Move implements sandbox.Recorder.
 func (g guardedRecorder) Move(source, absolute string, exchange bool, rename func() error) error {
+	if err := g.spareOnMove(source, absolute); err != nil {
+		return err
+	}
 	atRisk := map[bool]string{true: source, false: absolute}[safefs.FileType(absolute) == 0]
 	if err := g.calls.judge(atRisk, func(c *policy.Case) []policy.Harm { return c.Moving(source, absolute) }); err != nil {
 		return err

@@ -63,6 +63,7 @@ func TestEveryCallGetsItsVerdict(t *testing.T) {
 		for number := range uint32(1024) {
 			want := allow
 			switch s, changes := shapes[number]; {
+			case live && number == unix.SYS_FLOCK: // its locks are real
 			case changes && (live || s.staged), number == unix.SYS_CONNECT, number == unix.SYS_LISTEN, number == unix.SYS_BIND, live && number == unix.SYS_SENDTO:
 				want = held
 			case slices.Contains([]uint32{unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL, unix.SYS_IO_URING_SETUP}, number), live && number > unix.SYS_OPEN_TREE_ATTR+1:
