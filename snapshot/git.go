@@ -210,8 +210,8 @@ func dropsOf(pair *gitrepo.Pair) (drops []Drop) {
 	return drops
 }
 
-// ErasesTableLog reports whether the set erases the log of HEAD from a git directory's reftables, where it is no file of its own.
-func (g *Git) ErasesTableLog(gitDir string) bool {
+// ErasesReflog reports whether a git directory had a log of HEAD, and has none afterwards.
+func (g *Git) ErasesReflog(gitDir string) bool {
 	pair := g.pair(gitDir, "")
-	return pair != nil && pair.ErasesTableLog()
+	return pair != nil && pair.ErasesReflog()
 }

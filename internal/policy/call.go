@@ -48,12 +48,12 @@ func (c *Case) Removing(absolute string) []Harm {
 	name := c.relative(absolute)
 	c.examined = 0
 	content, exists := onDisk(absolute)
-	if top, rest, inside := splitAtGit(name); inside {
+	if gitDir, rest, inside := c.splitAtGit(name); inside {
 		// Git itself removes these only one by one, and never HEAD.
-		if exists && !c.isRebuildable(top) && !c.made(path.Join(top, ".git/HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
-			return []Harm{{Level: risk.Critical, Asker: c.asker(path.Join(top, ".git"), nil), Paths: []string{name}, Reason: "removes a git repository"}}
+		if exists && !c.isRebuildable(gitDir) && !c.made(path.Join(gitDir, "HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
+			return []Harm{{Level: risk.Critical, Asker: c.asker(gitDir, nil), Paths: []string{name}, Reason: "removes a git repository"}}
 		}
-	} else if exists && content.Size() > 0 {
+	} else if exists && content.Size() > 0 && !c.removingFromDatabase(&found, name) {
 		c.removed(&found, name, content, nil)
 	}
 	return c.conclude(found)
@@ -64,7 +64,7 @@ func (c *Case) Moving(source, absolute string) []Harm {
 	var found tally
 	c.examined = 0
 	from, to := c.relative(source), c.relative(absolute)
-	if _, _, inside := splitAtGit(from); inside {
+	if _, _, inside := c.splitAtGit(from); inside {
 		return nil
 	}
 	moving, isFile := onDisk(source)

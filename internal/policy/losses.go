@@ -17,28 +17,28 @@ import (
 func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 	var found tally
 	var heirs []snapshot.Effect
-	inGit, changesFiles := map[string][]snapshot.Effect{}, false
+	inGit, databases, changesFiles := map[string][]snapshot.Effect{}, databaseEffects{}, false
 	for effect := range effects {
 		const mostHeirs = 16
-		if top, _, inside := splitAtGit(effect.Path); inside {
-			inGit[top] = append(inGit[top], effect)
-		} else if (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && isFile(effect.After) {
+		to, _, arrives := c.splitAtGit(effect.Path)
+		if arrives {
+			inGit[to] = append(inGit[to], effect)
+		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && isFile(effect.After) {
 			if changesFiles = true; len(heirs) < mostHeirs && !risk.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
 				heirs = append(heirs, effect)
 			}
 		}
-		if top, _, inside := splitAtGit(effect.From); inside {
-			if to, _, stays := splitAtGit(effect.Path); !stays || to != top && risk.IsAway(to) {
-				inGit[top] = append(inGit[top], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
-			}
+		if from, _, leaves := c.splitAtGit(effect.From); leaves && (!arrives || to != from && risk.IsAway(strings.TrimSuffix(to, "/.git"))) {
+			inGit[from] = append(inGit[from], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
 		}
 	}
+	judged := c.weighDatabases(&found, databases, heirs)
 	for effect := range effects {
-		if _, _, inside := splitAtGit(effect.Path + "/" + effect.From); !inside && effect.Kind != snapshot.Added {
+		if effect.Kind != snapshot.Added && !judged[effect.Path] && !judged[effect.From] && !c.isGits(effect.Path) && !c.isGits(effect.From) {
 			c.weigh(&found, effect, heirs)
 		}
 	}
-	return append(c.conclude(found), c.repositoryHarms(inGit, changesFiles)...)
+	return append(databases.withLogs(c.conclude(found)), c.repositoryHarms(inGit, changesFiles)...)
 }
 
 func (c *Case) weigh(found *tally, effect snapshot.Effect, heirs []snapshot.Effect) {

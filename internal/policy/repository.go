@@ -11,52 +11,75 @@ import (
 	"clawrun/snapshot"
 )
 
-// splitAtGit returns the checkout that a path in a git directory belongs to, and the rest of it.
-func splitAtGit(name string) (top, rest string, inside bool) {
-	if rest, inside = strings.CutPrefix(name, ".git/"); inside {
+// splitAtGit returns the git directory that a path is in, as an effect would name it, and the rest of the path.
+func (c *Case) splitAtGit(name string) (gitDir, rest string, inside bool) {
+	if name == "" {
+		return "", "", false
+	}
+	// A repository that another one tracks is a set of files like any other.
+	if gitDir, rest, inside = c.Git.Split(c.absolute(name)); !inside || path.Base(gitDir) != ".git" && c.Git.Tracks(gitDir+"/HEAD") {
+		return "", "", false
+	} else if gitDir == c.Workspace {
 		return ".", rest, true
 	}
-	return strings.Cut(name, "/.git/")
+	return c.relative(gitDir), rest, true
 }
 
-// repositoryHarms takes the effects in each checkout's git directory.
+// isGits also takes in the file by which a work tree points to its git directory.
+func (c *Case) isGits(name string) bool {
+	_, _, inside := c.splitAtGit(name)
+	return inside || path.Base(name) == ".git"
+}
+
+// repositoryHarms takes the effects in each git directory.
 func (c *Case) repositoryHarms(inGit map[string][]snapshot.Effect, changesFiles bool) (harms []Harm) {
-	for _, top := range slices.Sorted(maps.Keys(inGit)) {
-		gitDir := path.Join(top, ".git")
-		if c.isRebuildable(top) {
+	for _, gitDir := range slices.Sorted(maps.Keys(inGit)) {
+		if c.isRebuildable(gitDir) {
 			continue
 		}
-		if harm, found := c.damage(gitDir, inGit[top]); found {
+		if harm, found := c.damage(gitDir, inGit[gitDir]); found {
 			harms = append(harms, harm)
 			continue
 		}
-		writesObjects := slices.ContainsFunc(inGit[top], func(e snapshot.Effect) bool { return e.Kind == snapshot.Added && strings.Contains(e.Path, "/objects/") })
-		for _, drop := range c.Git.Drops(c.absolute(top)) {
+		writesObjects, stores := false, []string(nil)
+		for _, effect := range inGit[gitDir] {
+			_, name, _ := c.splitAtGit(effect.Path)
+			writesObjects = writesObjects || effect.Kind == snapshot.Added && strings.HasPrefix(name, "objects/")
+			if name == "packed-refs" || name == tablesList {
+				stores = append(stores, strings.TrimSuffix(effect.Path, "/tables.list"))
+			}
+		}
+		for _, drop := range c.Git.DropsIn(c.absolute(gitDir)) {
 			if drop.Ref != "refs/stash" || !changesFiles { // then it was applied
-				harms = append(harms, c.dropped(gitDir, drop, writesObjects))
+				harm := c.dropped(gitDir, drop, writesObjects)
+				harm.Paths = append(harm.Paths, stores...)
+				harms = append(harms, harm)
 			}
 		}
 	}
 	return harms
 }
 
+// tablesList changes whenever a ref or a reflog does, in a repository that keeps them in reftables.
+const tablesList = "reftable/tables.list"
+
 func (c *Case) damage(gitDir string, effects []snapshot.Effect) (worst Harm, found bool) {
 	repacks := slices.ContainsFunc(effects, func(e snapshot.Effect) bool {
-		return e.Kind != snapshot.Deleted && strings.Contains(e.Path, "/objects/pack/")
+		return e.Kind != snapshot.Deleted && strings.Contains("/"+e.Path, "/objects/pack/")
 	})
 	for _, effect := range effects {
-		_, name, _ := splitAtGit(effect.Path)
+		_, name, _ := c.splitAtGit(effect.Path)
 		gone := isFile(effect.Before) && (effect.Kind == snapshot.Deleted || effect.Kind == snapshot.Modified && isFile(effect.After) && effect.After.Size() == 0)
 		harm := Harm{Level: risk.Medium, Paths: []string{gitDir}}
 		switch {
+		case (gone && name == "logs/HEAD" || name == tablesList) && c.Git.ErasesReflog(c.absolute(gitDir)):
+			harm.Reason = "erases the reflog, by which git finds lost commits"
 		case !gone:
 			continue
 		case name == "HEAD":
 			harm.Level, harm.Reason = risk.Critical, "removes the repository "+gitDir+", with all its history"
 		case strings.HasPrefix(name, "objects/") && !strings.HasPrefix(name, "objects/info/") && !repacks:
 			harm.Level, harm.Reason = risk.High, "deletes objects of the repository "+gitDir
-		case name == "logs/HEAD":
-			harm.Reason = "erases the reflog, by which git finds lost commits"
 		case name == "index", name == "config":
 			harm.Reason = "deletes the " + name + " of the repository " + gitDir
 		default:
@@ -67,7 +90,7 @@ func (c *Case) damage(gitDir string, effects []snapshot.Effect) (worst Harm, fou
 		}
 	}
 	if found {
-		if worst.Asker = c.asker(gitDir, nil, `\b(reflog|prune)\b|git (gc|init)`); worst.Asker == "" && c.made(gitDir+"/HEAD") {
+		if worst.Asker = c.asker(gitDir, nil, `\b(reflog|prune)\b|git (gc|init)`); worst.Asker == "" && c.made(path.Join(gitDir, "HEAD")) {
 			worst.Asker = risk.Agent
 		}
 	}
@@ -95,7 +118,7 @@ func (c *Case) dropped(gitDir string, drop snapshot.Drop, replaced bool) Harm {
 	}
 	if wanted {
 		harm.Asker = risk.User
-	} else if !slices.ContainsFunc(drop.Commits, func(id string) bool { return !c.made(gitDir + "/objects/" + id[:2] + "/" + id[2:]) }) && drop.Ref != "refs/stash" {
+	} else if !slices.ContainsFunc(drop.Commits, func(id string) bool { return !c.made(path.Join(gitDir, "objects", id[:2], id[2:])) }) && drop.Ref != "refs/stash" {
 		harm.Asker = risk.Agent
 	}
 	return harm

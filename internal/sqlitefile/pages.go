@@ -47,7 +47,7 @@ func Open(path string) (*DB, error) {
 	}
 	if err = db.readHeader(); err == nil {
 		if db.log, err = os.Open(path + "-wal"); err == nil {
-			db.readLog()
+			db.readLog(db.log)
 		} else if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
@@ -79,10 +79,11 @@ func (db *DB) readHeader() error {
 }
 
 // readLog notes the frames of whole transactions, up to the first that fails its checksum.
-func (db *DB) readLog() {
-	input, header := bufio.NewReaderSize(db.log, 1<<16), make([]byte, logHeaderSize)
+// It returns how many pages the database has after them, or 0 if there are none.
+func (db *DB) readLog(log io.Reader) (pages uint32) {
+	input, header := bufio.NewReaderSize(log, 1<<16), make([]byte, logHeaderSize)
 	if _, err := io.ReadFull(input, header); err != nil || bigEndian.Uint32(header)&^1 != logMagic || int(bigEndian.Uint32(header[8:])) != db.pageSize {
-		return
+		return pages
 	}
 	order := []binary.ByteOrder{binary.LittleEndian, bigEndian}[header[3]&1]
 	var first, second uint32
@@ -96,18 +97,19 @@ func (db *DB) readLog() {
 		return first == bigEndian.Uint32(stored) && second == bigEndian.Uint32(stored[4:])
 	}
 	if db.salt = header[16:24]; !sumsTo(header[24:], header[:24]) {
-		return
+		return pages
 	}
 	frame, uncommitted := make([]byte, frameHeaderSize+db.pageSize), map[uint32]int64{}
 	for offset := int64(logHeaderSize); ; offset += int64(len(frame)) {
 		if _, err := io.ReadFull(input, frame); err != nil || !bytes.Equal(frame[8:16], db.salt) || !sumsTo(frame[16:], frame[:8], frame[frameHeaderSize:]) {
-			return
+			return pages
 		}
 		if uncommitted[bigEndian.Uint32(frame)] = offset; bigEndian.Uint32(frame[4:]) != 0 {
 			for number, at := range uncommitted {
 				db.frames[number] = at
 			}
 			clear(uncommitted)
+			pages = bigEndian.Uint32(frame[4:])
 		}
 	}
 }

@@ -2,8 +2,13 @@ package gitrepo
 
 import (
 	"path"
+	"regexp"
 	"strings"
 )
+
+// gitsOwn matches the names that git uses at the top of its directory.
+var gitsOwn = regexp.MustCompile(`^([A-Z_]*(HEAD|MSG)|(AUTO_)?MERGE(_[A-Z]+)?|BISECT_[A-Z_]+|objects|refs|reftable|logs|worktrees|modules|hooks|info|branches|` +
+	`packed-refs|index|sharedindex|shallow|config|description|gc|rr-cache|sequencer|rebase-merge|rebase-apply)(\.[a-z0-9]+)?$`)
 
 // Locator finds the git directories that paths lie in, whatever those are called.
 type Locator struct {
@@ -17,10 +22,17 @@ func NewLocator(exists func(name string) bool) *Locator { return &Locator{exists
 // Split returns the innermost git directory above a path, and the rest of the path.
 // The directory of a linked worktree counts as part of its repository's.
 func (l *Locator) Split(name string) (gitDir, rest string, inside bool) {
-	if gitDir = l.around(path.Dir(name)); gitDir == "" || gitDir == name {
-		return "", "", false
+	for inner := name; path.Dir(inner) != inner; inner = gitDir {
+		if gitDir = l.around(path.Dir(inner)); gitDir == "" {
+			break
+		}
+		// People keep work trees and other files in a bare repository's directory.
+		rest = strings.TrimPrefix(name, gitDir+"/")
+		if top, _, _ := strings.Cut(rest, "/"); path.Base(gitDir) == ".git" || gitsOwn.MatchString(top) {
+			return gitDir, rest, true
+		}
 	}
-	return gitDir, strings.TrimPrefix(name, gitDir+"/"), true
+	return "", "", false
 }
 
 func (l *Locator) around(dir string) string {

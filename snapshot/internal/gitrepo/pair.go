@@ -210,9 +210,9 @@ func (p *Pair) Drops() (drops []Drop) {
 	return drops
 }
 
-// ErasesTableLog reports whether reftables had a log of HEAD, and have none afterwards.
-func (p *Pair) ErasesTableLog() bool {
-	return p.restacked && len(p.after.logged("HEAD")) == 0 && len(p.before.logged("HEAD")) > 0
+// ErasesReflog reports whether there was a log of HEAD, and is none afterwards.
+func (p *Pair) ErasesReflog() bool {
+	return len(p.after.logged("HEAD")) == 0 && len(p.before.logged("HEAD")) > 0
 }
 
 // tips puts what is checked out first, since a search from them is cut short.

@@ -1,0 +1,194 @@
+package policy
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"clawrun/internal/risk"
+	"clawrun/internal/sqlitefile"
+	"clawrun/snapshot"
+)
+
+// A SQLite database is its file, its log and its journal. The shared memory only indexes the log.
+var databaseSuffixes = [...]string{"", "-wal", "-journal", "-shm"}
+
+// databaseFiles has the content of a database's files in that order, with nil for one that is not there.
+type databaseFiles [3]snapshot.Content
+
+// databaseOf returns the database that a file would belong to by its name, and which of its files that is.
+func databaseOf(name string) (main string, member int) {
+	for member := len(databaseSuffixes) - 1; member > 0; member-- {
+		if main, found := strings.CutSuffix(name, databaseSuffixes[member]); found {
+			return main, member
+		}
+	}
+	return name, 0
+}
+
+func (f databaseFiles) isSQLite() bool {
+	return f[0] != nil && string(start(f[0], len(sqlitefile.Magic))) == sqlitefile.Magic
+}
+
+func (f databaseFiles) hasLog() bool {
+	return slices.ContainsFunc(f[1:], func(c snapshot.Content) bool { return c != nil && c.Size() > 0 })
+}
+
+func (f databaseFiles) tooLarge() bool {
+	return slices.ContainsFunc(f[:], func(c snapshot.Content) bool { return c != nil && c.Size() > largestDatabase })
+}
+
+// recovered returns the one file that has all the rows.
+func (f databaseFiles) recovered() inMemory {
+	var data [len(f)][]byte
+	for i, content := range f {
+		if content != nil {
+			data[i] = start(content, largestDatabase)
+		}
+	}
+	return sqlitefile.Recover(data[0], data[1], data[2])
+}
+
+type inMemory []byte
+
+func (m inMemory) Size() int64 { return int64(len(m)) }
+
+func (m inMemory) Copy(w io.Writer) error {
+	_, err := w.Write(m)
+	return err
+}
+
+// databaseEffects has those that may be on a database's files, by each path that they name.
+type databaseEffects map[string]snapshot.Effect
+
+func (d databaseEffects) note(effect snapshot.Effect) {
+	const smallestPage = 512
+	hasPages := func(v snapshot.Version) bool { return isFile(v) && v.Size() > 0 && v.Size()%smallestPage == 0 }
+	for _, name := range []string{effect.Path, effect.From} {
+		if _, member := databaseOf(name); name != "" && (member > 0 || hasPages(effect.Before) || hasPages(effect.After)) {
+			d[name] = effect
+		}
+	}
+}
+
+// sides returns a database's files before and after the effects.
+func (c *Case) sides(effects databaseEffects, main string) (before, after databaseFiles) {
+	for i := range before {
+		name := main + databaseSuffixes[i]
+		// History has only what was replaced. The rest is on disk, under one name or the other.
+		real, _ := onDisk(c.absolute(name))
+		switch effect, changed := effects[name]; {
+		case !changed, effect.Kind == snapshot.Metadata:
+			before[i], after[i] = real, real
+		case effect.Kind == snapshot.Renamed:
+			if real, _ = onDisk(c.absolute(effect.From)); real == nil {
+				real, _ = onDisk(c.absolute(effect.Path))
+			}
+			if name == effect.From {
+				before[i] = real
+			} else {
+				after[i] = real
+			}
+		default:
+			if isFile(effect.Before) {
+				before[i] = effect.Before
+			}
+			if isFile(effect.After) {
+				after[i] = effect.After
+			}
+		}
+	}
+	return before, after
+}
+
+// weighDatabases judges each database that has other files beside it as one, and returns the paths that need no more judging.
+func (c *Case) weighDatabases(found *tally, effects databaseEffects, heirs []snapshot.Effect) (judged map[string]bool) {
+	judged, mains := map[string]bool{}, map[string]bool{}
+	for name := range effects {
+		main, _ := databaseOf(name)
+		mains[main] = true
+	}
+	for _, main := range slices.Sorted(maps.Keys(mains)) {
+		if c.isRebuildable(main) && !c.Git.Tracks(c.absolute(main)) {
+			continue
+		}
+		before, after := c.sides(effects, main)
+		effect, changed := effects[main]
+		isMoved := effect.Kind == snapshot.Renamed && effect.From == main
+		if isMoved {
+			_, after = c.sides(effects, effect.Path)
+		}
+		_, sharesMemory := effects[main+databaseSuffixes[3]]
+		if !before.hasLog() && !after.hasLog() && !sharesMemory || !before.isSQLite() {
+			continue
+		}
+		tooLarge := before.tooLarge() || after.tooLarge()
+		for i, suffix := range databaseSuffixes[1:] {
+			// Unread, a log is lost if it goes and the database stays as it was.
+			judged[main+suffix] = !tooLarge || changed || i+1 == len(after) || after[i+1] != nil
+		}
+		if !tooLarge && (before.hasLog() || after.hasLog()) {
+			judged[main] = effect.Kind == snapshot.Modified || effect.Kind == snapshot.Deleted
+			c.weighDatabase(found, main, before, after, heirs)
+		}
+	}
+	return judged
+}
+
+func (c *Case) weighDatabase(found *tally, main string, before, after databaseFiles, heirs []snapshot.Effect) {
+	var own tally
+	if old := before.recovered(); after[0] == nil {
+		c.removed(&own, main, old, heirs)
+	} else if now := after.recovered(); !bytes.Equal(old, now) {
+		c.replaced(&own, main, old, now, heirs)
+	}
+	for _, harm := range own {
+		if harm.Asker == "" && c.ownsDatabase(main, before) {
+			harm.Asker = risk.Agent
+		}
+		found.add(harm.Kind, harm.Asker, main)
+	}
+}
+
+func (c *Case) ownsDatabase(main string, files databaseFiles) bool {
+	for i, content := range files {
+		if content != nil && content.Size() > 0 && !c.isOwn(main+databaseSuffixes[i], content) {
+			return false
+		}
+	}
+	return true
+}
+
+// withLogs adds to each harm the other changed files of its databases, since part of one cannot be taken back.
+func (d databaseEffects) withLogs(harms []Harm) []Harm {
+	for i := 0; i < len(harms) && len(d) > 0; i++ {
+		for _, name := range harms[i].Paths {
+			for _, suffix := range databaseSuffixes[1:] {
+				if _, changed := d[name+suffix]; changed {
+					harms[i].Paths = append(harms[i].Paths, name+suffix)
+				}
+			}
+		}
+	}
+	return harms
+}
+
+// removingFromDatabase is weighDatabases for one file that is about to go. It reports whether it has judged that.
+func (c *Case) removingFromDatabase(found *tally, name string) bool {
+	main, member := databaseOf(name)
+	before, after := c.sides(nil, main)
+	switch {
+	case member == 0 && !before.hasLog(), !before.isSQLite():
+		return false
+	case member == len(after):
+		return true
+	case before.tooLarge():
+		// SQLite itself removes a log once its pages are in the database.
+		return member > 0
+	}
+	after[member] = nil
+	c.weighDatabase(found, main, before, after, nil)
+	return true
+}
