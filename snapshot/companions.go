@@ -114,7 +114,9 @@ func (d *rootDraft) addHeld(p part) ([]tree.Conflict, error) {
 	if err != nil || len(conflicts) > 0 {
 		return conflicts, err
 	}
-	_, conflicts = gitrepo.Guard(d.Draft, true)
+	if _, conflicts, err = gitrepo.Guard(d.Draft, true); err != nil {
+		return nil, err
+	}
 	return conflicts, d.Finish()
 }
 

@@ -178,7 +178,10 @@ func (u *undoing) finish(d *rootDraft, whole bool) error {
 	var spared []string
 	if len(u.conflicts) == 0 {
 		var broken []tree.Conflict
-		spared, broken = gitrepo.Guard(d.Draft, whole)
+		var err error
+		if spared, broken, err = gitrepo.Guard(d.Draft, whole); err != nil {
+			return err
+		}
 		u.conflicts = conflictsIn(u.path, d.root, broken...)
 	}
 	if err := d.Finish(); err != nil {

@@ -88,7 +88,7 @@ const mostNamed = 4
 // exceptions returns the absolute paths that conflict, a few at most, and the arguments that leave them out.
 func (r *reversal) exceptions(conflicts []rollback.Conflict) (apart, args []string) {
 	for i := 0; i < len(conflicts) && len(apart) <= mostNamed; i++ {
-		name := r.absolute(orItsGitDir(conflicts[i].Path))
+		name := r.absolute(r.orItsGitDir(conflicts[i].Path))
 		if slices.Contains(apart, name) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"clawrun/internal/display"
 	"clawrun/internal/panics"
 	"clawrun/internal/policy"
+	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 	"clawrun/rollback"
 	"clawrun/snapshot"
@@ -130,7 +131,7 @@ func (r *reversal) makePlan() (err error) {
 		// Part of a repository is of no use, and the rest still is.
 		before := len(r.options.Except)
 		for _, conflict := range refused.Conflicts {
-			name := orItsGitDir(conflict.Path)
+			name := r.orItsGitDir(conflict.Path)
 			if absolute := r.absolute(name); !slices.Contains(r.options.Except, absolute) {
 				r.options.Except = append(r.options.Except, absolute)
 				r.notes = append(r.notes, fmt.Sprintf("left out %s: %s %s", display.Word(name), display.Word(conflict.Path), conflict.Reason))
@@ -146,7 +147,18 @@ func (r *reversal) absolute(name string) string {
 	return snapshot.Operation{Workspace: r.workspace.Path()}.Absolute(name)
 }
 
-func orItsGitDir(name string) string {
+// orItsGitDir returns the git directory that a path is in, or else the path.
+func (r *reversal) orItsGitDir(name string) string {
+	git := r.Store.Git(snapshot.ChangeSet{}, true)
+	defer git.Close()
+	// Leaving out all of a bare repository that is the workspace would leave nothing.
+	if gitDir, _, inside := git.Split(r.absolute(name)); inside && orItsDotGit(name) == name && !safefs.Within(r.workspace.Path(), gitDir) {
+		return strings.TrimPrefix(gitDir, r.workspace.Path()+"/")
+	}
+	return orItsDotGit(name)
+}
+
+func orItsDotGit(name string) string {
 	if at := strings.Index("/"+name+"/", "/.git/"); at >= 0 {
 		return name[:at+len(".git")]
 	}
@@ -179,7 +191,7 @@ func (r *reversal) checkPlan() error {
 		return slices.Contains(r.plan.Reverts, op.ID) && (op.Kind == snapshot.KindRollback || op.SplitFrom != "")
 	})
 	for _, finding := range policy.Review(r.inside.scope(), r.plan.Changes.Effects()) {
-		if name := finding.Paths[0]; !restores || orItsGitDir(name) == name {
+		if name := finding.Paths[0]; !restores || orItsDotGit(name) == name {
 			return wire.Fail(wire.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
 		}
 	}

@@ -33,6 +33,12 @@ func (e entry) mode() uint32 { return binary.BigEndian.Uint32(e.fixed[modeAt:]) 
 
 func (x *Index) stage(e entry) int { return int(e.fixed[statSize+x.hashSize] >> 4 & 3) }
 
+func (x *Index) isIntentToAdd(e entry) bool {
+	const intentToAdd = 0x20
+	more := e.fixed[statSize+x.hashSize+2:]
+	return len(more) > 0 && more[0]&intentToAdd != 0
+}
+
 // named returns an entry whose flags have the length of its name.
 func (x *Index) named(name string, fixed []byte) entry {
 	const lengthMask = 0xfff
@@ -44,10 +50,9 @@ func (x *Index) named(name string, fixed []byte) entry {
 
 // Objects returns the raw IDs of the objects that the index needs.
 func (x *Index) Objects() []string {
-	const intentToAdd = 0x20
 	ids := slices.Clone(x.cached)
 	for _, e := range x.entries {
-		if more := e.fixed[statSize+x.hashSize+2:]; e.mode() != submoduleMode && (len(more) == 0 || more[0]&intentToAdd == 0) {
+		if e.mode() != submoduleMode && !x.isIntentToAdd(e) {
 			ids = append(ids, string(e.fixed[statSize:][:x.hashSize]))
 		}
 	}

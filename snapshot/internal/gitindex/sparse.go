@@ -2,6 +2,7 @@ package gitindex
 
 import (
 	"encoding/binary"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -90,4 +91,30 @@ func (x *Index) expand(side staging, dir string, trees Trees) bool {
 		side[name] = []entry{x.named(name, fixed)}
 	}
 	return found
+}
+
+// SparseTrees passes to store the tree objects that a sparse index stands for, inner ones first,
+// and takes the raw ID of each. It passes none for a full index, or for one with merge conflicts.
+func (x *Index) SparseTrees(store func(body []byte) string) {
+	if x == nil || !slices.ContainsFunc(x.entries, func(e entry) bool { return e.mode() == directoryMode }) ||
+		slices.ContainsFunc(x.entries, func(e entry) bool { return x.stage(e) != 0 }) {
+		return
+	}
+	rest := slices.DeleteFunc(slices.Clone(x.entries), x.isIntentToAdd)
+	var build func(dir string) string
+	build = func(dir string) string {
+		var body []byte
+		for len(rest) > 0 && strings.HasPrefix(rest[0].name, dir) {
+			mode, id := rest[0].mode(), string(rest[0].fixed[statSize:][:x.hashSize])
+			name, below, _ := strings.Cut(rest[0].name[len(dir):], "/")
+			if below == "" {
+				rest = rest[1:]
+			} else {
+				mode, id = directoryMode, build(dir+name+"/")
+			}
+			body = fmt.Appendf(body, "%o %s\x00%s", mode, name, id)
+		}
+		return store(body)
+	}
+	build("")
 }

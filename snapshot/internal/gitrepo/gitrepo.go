@@ -30,7 +30,7 @@ func IsLasting(reason string) bool {
 // Guard amends a draft so that it spares the objects that later work needs, and
 // returns those repositories. It returns as conflicts what would still break one.
 // With whole, a repository that comes back is known to come as it once was.
-func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Conflict) {
+func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Conflict, err error) {
 	for _, dir := range candidates(draft.Changes) {
 		g := guard{now: &repository{Draft: draft.Real(), dir: dir}, planned: &repository{Draft: draft, dir: dir}}
 		switch existed := g.now.exists(); {
@@ -43,7 +43,10 @@ func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Con
 				conflicts = append(conflicts, conflict)
 				continue
 			}
-			spares, broken := g.check()
+			spares, broken, err := g.checkObjects()
+			if err != nil {
+				return nil, nil, err
+			}
 			if spares {
 				spared = append(spared, dir)
 			}
@@ -52,7 +55,7 @@ func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Con
 			}
 		}
 	}
-	return spared, conflicts
+	return spared, conflicts, nil
 }
 
 // candidates returns the directories that may be repositories whose refs or objects change.
@@ -92,7 +95,7 @@ func (g guard) checkLayout(existed bool) tree.Conflict {
 	return tree.Conflict{}
 }
 
-func (g guard) check() (spares bool, broken string) {
+func (g guard) checkObjects() (spares bool, broken string, err error) {
 	g.now.open()
 	defer g.now.close()
 	g.planned.open()
@@ -103,18 +106,26 @@ func (g guard) check() (spares bool, broken string) {
 		g.planned.Spare(g.planned.path("objects"))
 		g.planned.open()
 	}
+	if err := g.addSparseTrees(); err != nil {
+		return false, "", err
+	}
+	return spares, g.dangling(roots), nil
+}
+
+// dangling returns a file that would name what is not there, or "".
+func (g guard) dangling(roots map[string]string) string {
 	if index := g.brokenPackIndex(); index != "" {
-		return spares, index
+		return index
 	}
 	for id := range roots {
 		if size := g.planned.format().hashSize; len(id) != size && size != g.now.format().hashSize {
-			return spares, "config"
+			return "config"
 		}
 	}
 	borrows := g.planned.entry("objects/info/alternates") != nil ||
 		slices.ContainsFunc(g.planned.names("objects/pack"), func(name string) bool { return strings.HasSuffix(name, ".promisor") })
 	if borrows {
-		return spares, ""
+		return ""
 	}
 	// What the present refs lead to is whole, or is broken already.
 	known := map[string]bool{}
@@ -123,15 +134,15 @@ func (g guard) check() (spares bool, broken string) {
 	}
 	for id := range g.now.shallow {
 		if !g.planned.shallow[id] && g.planned.has(id) && !g.isWhole(g.planned.links(id, g.planned.read(id)), known) {
-			return spares, "shallow"
+			return "shallow"
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(roots)) {
 		if !g.isWhole([]link{{id: id}}, known) {
-			return spares, roots[id]
+			return roots[id]
 		}
 	}
-	return spares, ""
+	return ""
 }
 
 func (g guard) brokenPackIndex() string {

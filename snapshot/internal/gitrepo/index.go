@@ -3,9 +3,13 @@ package gitrepo
 import (
 	"bytes"
 	"cmp"
+	"compress/zlib"
+	"fmt"
 	"path"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/tree"
@@ -46,4 +50,37 @@ func SharedIndexes(changes []tree.Change) map[string]*tree.Entry {
 		}
 	}
 	return found
+}
+
+// addSparseTrees writes the trees that a sparse index stands for. Git does whenever it writes one, and its fsck misses them otherwise.
+func (g guard) addSparseTrees() (err error) {
+	var files []tree.Change
+	added := map[string]bool{}
+	for _, own := range g.planned.worktrees() {
+		g.planned.index(own).SparseTrees(func(body []byte) string {
+			object, sum := fmt.Appendf(nil, "tree %d\x00%s", len(body), body), g.planned.format().newHash()
+			sum.Write(object)
+			id := string(sum.Sum(nil))
+			if err == nil && !added[id] && !g.planned.has(id) && (g.now.has(id) || g.planned.Changed(g.planned.path(own+"index"))) {
+				file := tree.Change{Path: g.planned.path(loosePath(id))}
+				file.After, err = g.planned.newObject(object)
+				files, added[id] = append(files, file), true
+			}
+			return id
+		})
+	}
+	if clear(g.planned.loose); err != nil {
+		return err
+	}
+	return g.planned.Put(files)
+}
+
+func (r *repository) newObject(object []byte) (*tree.Entry, error) {
+	const readOnly = unix.S_IFREG | 0o444
+	var packed bytes.Buffer
+	stream := zlib.NewWriter(&packed)
+	_, _ = stream.Write(object) // a buffer takes all
+	_ = stream.Close()
+	objects := r.entry("objects")
+	return r.NewFile(&tree.Entry{Mode: readOnly, UID: objects.UID, GID: objects.GID}, packed.Bytes())
 }

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"crypto/sha1" //nolint:gosec // git names its objects so
 	"crypto/sha256"
+	"hash"
 	"slices"
 	"strings"
 
@@ -17,6 +18,13 @@ type format struct {
 	tables   bool
 	// elsewhere means that the refs are in a place or a form that is not read here.
 	elsewhere bool
+}
+
+func (f format) newHash() hash.Hash {
+	if f.hashSize == sha256.Size {
+		return sha256.New()
+	}
+	return sha1.New() //nolint:gosec // as above
 }
 
 func (r *repository) format() format {

@@ -2,8 +2,6 @@ package gitrepo
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // git names its objects so
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -128,9 +126,9 @@ type Content interface {
 }
 
 func (p *Pair) idOf(content Content) string {
-	sum := sha1.New() //nolint:gosec // as above
-	if p.before.format().hashSize == sha256.Size || p.after.format().hashSize == sha256.Size {
-		sum = sha256.New()
+	sum := p.after.format().newHash()
+	if !p.after.exists() {
+		sum = p.before.format().newHash()
 	}
 	if fmt.Fprintf(sum, "blob %d\x00", content.Size()); content.Copy(sum) != nil {
 		return "unreadable"
