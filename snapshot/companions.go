@@ -97,7 +97,7 @@ func (d *rootDraft) addSoundly(changes []tree.Change, companions map[string]*tre
 	if err != nil {
 		return nil, err
 	}
-	d.sharedIndexes = gitrepo.SharedIndexes(v.Changes)
+	d.sharedIndexes = gitrepo.SharedIndexes(v)
 	others, err := d.Add(v.Changes)
 	if err == nil {
 		err = setRefs()

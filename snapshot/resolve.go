@@ -55,6 +55,8 @@ func (d *rootDraft) resolve(change tree.Change, now *tree.Entry) (after *tree.En
 	switch isIndex := gitindex.Is(d.root, change.Path) && now.IsFile(); {
 	case d.transient && now == nil, isIndex && change.Incidental, d.undoing && inGitDir && gitrepo.IsBookkeeping(rest, change):
 		return now, true, nil
+	case inGitDir && !d.Resuming && change.Before.IsFile() && change.Before.Equivalent(change.After):
+		return now, true, nil // git wrote it again as it was
 	case isIndex && change.NeedsContent():
 		after, resolved, err = d.mergeIndex(gitDir, change, now)
 	case d.Follow && !inGitDir:
@@ -85,12 +87,14 @@ func (d *rootDraft) mergeIndex(gitDir string, change tree.Change, now *tree.Entr
 	if err != nil {
 		return nil, false, err
 	}
+	isSplit := false // then its shared part may have expired, and the merge needs none
 	parse := func(data []byte) *gitindex.Index {
 		if data == nil {
 			return &gitindex.Index{}
 		}
 		return gitindex.Load(data, func(shared string) []byte {
 			name := path.Join(path.Dir(change.Path), shared)
+			isSplit = true
 			data, err := d.ReadFile(name, gitindex.Largest)
 			if err != nil {
 				data, _ = d.sharedIndexes[name].Bytes(d.Blobs, gitindex.Largest) // without it, the index does not merge
@@ -100,7 +104,7 @@ func (d *rootDraft) mergeIndex(gitDir string, change tree.Change, now *tree.Entr
 	}
 	old, present, wanted := parse(base), parse(ours), parse(theirs)
 	switch {
-	case old.Same(present):
+	case old.Same(present) && (!d.undoing || !isSplit):
 		return change.After, true, nil
 	case !d.undoing || present == nil:
 		return nil, false, nil

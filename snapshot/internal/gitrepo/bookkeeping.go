@@ -12,8 +12,7 @@ import (
 var leftovers = []string{"ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE", "gc.log"}
 
 // IsBookkeeping reports whether a change at a name in a git directory holds nobody's work,
-// and so gives way to a later one: that of a reflog, of what the last command of some
-// kind left, or of a file that git wrote again as it was.
+// and so gives way to a later one: that of a reflog, or of what the last command of some kind left.
 func IsBookkeeping(name string, change tree.Change) bool {
 	if change.Before.IsDir() || change.After.IsDir() {
 		return false
@@ -23,6 +22,6 @@ func IsBookkeeping(name string, change tree.Change) bool {
 		// The stash's log is the stash.
 		return !strings.HasPrefix(name, "/refs/") && !strings.HasSuffix(name, "/logs/refs/stash")
 	}
-	return change.Before.Equivalent(change.After) || !strings.Contains(name, "/refs/") &&
+	return !strings.Contains(name, "/refs/") &&
 		(slices.Contains(leftovers, path.Base(name)) || strings.HasSuffix(name, "/info/refs") || strings.HasSuffix(name, "/objects/info/packs"))
 }

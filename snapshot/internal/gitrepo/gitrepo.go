@@ -43,6 +43,11 @@ func Guard(draft *tree.Draft, whole bool) (spared []string, conflicts []tree.Con
 				conflicts = append(conflicts, conflict)
 				continue
 			}
+			if existed {
+				if err := g.removeOrphanLogs(); err != nil {
+					return nil, nil, err
+				}
+			}
 			spares, broken, err := g.checkObjects()
 			if err != nil {
 				return nil, nil, err
@@ -68,7 +73,7 @@ func candidates(changes []tree.Change) []string {
 		case ".git":
 			dirs[change.Path] = true
 		default:
-			if strings.HasPrefix(path.Base(change.Path), sharedIndexPrefix) {
+			if isSharedIndex(change.Path) {
 				dirs[path.Dir(change.Path)] = true
 			}
 		}
@@ -87,7 +92,7 @@ func (g guard) checkLayout(existed bool) tree.Conflict {
 		misfits = slices.DeleteFunc(misfits, func(name string) bool { return slices.Contains(known, name) })
 	}
 	for _, name := range misfits {
-		if !strings.HasPrefix(path.Base(name), sharedIndexPrefix) || g.now.entry(name) == nil || !g.planned.entry(path.Dir(name)).IsDir() {
+		if !isSharedIndex(name) || g.now.entry(name) == nil || !g.planned.entry(path.Dir(name)).IsDir() {
 			return tree.Conflict{Path: g.now.path(name), Reason: ReasonMisfit}
 		}
 		g.planned.Spare(g.now.path(name))

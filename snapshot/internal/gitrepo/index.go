@@ -41,12 +41,15 @@ func treeEntries(of object, hashSize int) (entries []gitindex.TreeEntry) {
 
 const sharedIndexPrefix = "sharedindex."
 
-// SharedIndexes returns the versions that changes have of the files that split indexes name. Such a file never changes.
-func SharedIndexes(changes []tree.Change) map[string]*tree.Entry {
+func isSharedIndex(name string) bool { return strings.HasPrefix(path.Base(name), sharedIndexPrefix) }
+
+// SharedIndexes returns an operation's copies of the files that split indexes name. Such a file never changes.
+func SharedIndexes(v *tree.Inverse) map[string]*tree.Entry {
 	found := map[string]*tree.Entry{}
-	for _, change := range changes {
-		if strings.HasPrefix(path.Base(change.Path), sharedIndexPrefix) && change.NeedsContent() {
-			found[change.Path] = cmp.Or(change.After, change.Before)
+	for _, change := range v.Changes {
+		if isSharedIndex(change.Path) {
+			left, earlier, _ := v.Sides(change.Path)
+			found[change.Path] = cmp.Or(earlier, left)
 		}
 	}
 	return found

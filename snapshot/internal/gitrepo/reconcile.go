@@ -30,11 +30,17 @@ func Reconcile(v *tree.Inverse) (finish func() error, conflicts []tree.Conflict,
 	return func() error { return v.Draft.Put(files) }, conflicts, nil
 }
 
-// Companions finds the files that the changes leave alone, and without which history could not tell what they did to refs.
+// Companions finds the files that the changes leave alone, and without which history could not tell what they did to refs or an index.
 // It passes each with the path of the change that is to carry it.
 func Companions(v *tree.Inverse, add func(carrier, name string)) {
 	for _, store := range refStores(v) {
 		store.companions(add)
+	}
+	// Git sets the time of a shared index whenever it uses it.
+	for _, change := range v.Changes {
+		if isSharedIndex(change.Path) && change.InPlace() {
+			add(change.Path, change.Path)
+		}
 	}
 }
 
