@@ -120,6 +120,10 @@ func (a asker) applyHeld(op snapshot.Operation) (wire.Reply, error) {
 	}
 	defer workspace.Unlock()
 	workspace.Report(a.progress)
+	// What recovery or a panic held was never judged, so its commits would pass for the user's.
+	if err := a.noteRefs(op); err != nil {
+		return wire.Reply{}, cannotChange("approve", op.ID, err)
+	}
 	applied, err := workspace.Approve(op.ID)
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
 		failure := wire.Fail(wire.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
