@@ -60,12 +60,18 @@ func UserNamespaceError(cause error) error {
 	}
 	remedy := "allow them in the container's or service's seccomp profile (for Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)"
 	switch {
-	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
-		remedy = "run `clawrun doctor --apparmor | sudo tee /etc/apparmor.d/clawrund && sudo apparmor_parser -r /etc/apparmor.d/clawrund`"
 	case setting("kernel.unprivileged_userns_clone") == "0":
 		remedy = "run `sudo sysctl kernel.unprivileged_userns_clone=1`"
 	case setting("user.max_user_namespaces") == "0" || strings.Contains(cause.Error(), unix.ENOSPC.Error()):
 		remedy = "run `sudo sysctl user.max_user_namespaces=15000`"
+	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1" || confinedByAppArmor():
+		remedy = "run `clawrun doctor --apparmor | sudo tee /etc/apparmor.d/clawrund && sudo apparmor_parser -r /etc/apparmor.d/clawrund`"
 	}
 	return fmt.Errorf("user namespaces are forbidden here (%w), and no command runs without one; %s", cause, remedy)
+}
+
+// confinedByAppArmor reports a profile of this machine's. In a container, whose profile is its engine's, there is none to replace.
+func confinedByAppArmor() bool {
+	label, _ := os.ReadFile("/proc/self/attr/apparmor/current")
+	return strings.HasSuffix(string(label), " (enforce)\n") && safefs.FileType("/sys/kernel/security/apparmor") == unix.S_IFDIR
 }

@@ -20,6 +20,7 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/network"
 	"clawrun/sandbox/internal/protocol"
@@ -87,6 +88,7 @@ func Open(config Config) (*Runtime, error) {
 	if err := awaitShims(r.shimLock(), 30*time.Second); err != nil {
 		return nil, err
 	}
+	r.cgroups().Sweep()
 	if err := errors.Join(os.RemoveAll(r.engineDir()), safefs.RemoveTree(r.tasksDir())); err != nil {
 		return nil, err
 	}
@@ -109,6 +111,10 @@ func Open(config Config) (*Runtime, error) {
 func (r *Runtime) engineDir() string { return filepath.Join(r.config.Dir, "containerd") }
 
 func (r *Runtime) shimLock() string { return filepath.Join(r.config.Dir, "shims.lock") }
+
+func (r *Runtime) cgroups() limits.Ledger {
+	return limits.Ledger(filepath.Join(r.config.Dir, "cgroups"))
+}
 
 func (r *Runtime) tasksDir() string { return filepath.Join(r.config.Dir, "tasks") }
 

@@ -82,10 +82,9 @@ func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 		limit.Cur, limit.Max = min(limit.Cur, uint64(most)), min(limit.Max, uint64(most))
 	}
 	refuse := func(key string, cause error) error {
-		return fmt.Errorf("the profile's limits.%s cannot be enforced here (%w); run clawrun in a delegated cgroup, "+
-			"as with `systemd-run --user --scope`, or take the limit out of the profile", key, cause)
+		return fmt.Errorf("the profile's limits.%s cannot be enforced here (%w); %s, or take the limit out of the profile", key, cause, s.cgroupRemedy())
 	}
-	s.group = limits.NewGroup(protocol.MountSource(id))
+	s.group = limits.NewGroup(protocol.MountSource(id), s.task.runtime.cgroups())
 	if wanted.Memory > 0 {
 		if err := s.group.Limit(limits.Memory, wanted.Memory); err != nil {
 			return nil, refuse("memory", err)
@@ -99,6 +98,13 @@ func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 			lower(unix.RLIMIT_NPROC, int64(wanted.Processes)) // counted in the task's user namespace
 		}
 	}
+	for _, unmet := range s.group.Inherit(s.spec.Caller, int(s.task.pid.Load())) {
+		if unmet.Controller() != limits.Processes || s.task.runtime.config.UID == 0 {
+			return nil, fmt.Errorf("the caller's cgroup has %s set to %s, which cannot be enforced on a command of this daemon (%w); "+
+				"give that unit a CLAWRUN_HOME of its own, or %s", unmet.File, unmet.Value, unmet.Cause, s.cgroupRemedy())
+		}
+		lower(unix.RLIMIT_NPROC, int64(unmet.Amount))
+	}
 	if wanted.Disk > 0 {
 		lower(unix.RLIMIT_FSIZE, wanted.Disk+int64(os.Getpagesize()))
 	}
@@ -106,6 +112,14 @@ func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 		lower(unix.RLIMIT_CORE, 0) // the kernel would write the file with no call to record
 	}
 	return s.group.Doors()
+}
+
+// cgroupRemedy ends with a stop, since a daemon stays in the cgroup that it started in.
+func (s *Slot) cgroupRemedy() string {
+	if _, err := os.Stat("/run/systemd/system"); err != nil || s.task.runtime.config.UID == 0 {
+		return "run `clawrun stop` and start it again where it can write to /sys/fs/cgroup"
+	}
+	return "install dbus-user-session if it is missing, and run `sudo loginctl enable-linger $USER && clawrun stop`"
 }
 
 func (s *Slot) diskLimit(overlays []Overlay, start time.Time) limits.Disk {

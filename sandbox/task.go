@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/network"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/view"
@@ -38,6 +39,7 @@ type Task struct {
 	endpoints sync.Map
 
 	// Set once it has started.
+	cgroup     *limits.Group
 	namespaces []int
 	views      *view.Keeper
 	network    *network.Network
@@ -108,6 +110,9 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 		ID: t.id, Spec: spec, Shim: t.runtime.self, Runc: runc, Log: t.logPath(),
 		Labels: map[string]string{"clawrun.workspace": strings.ToValidUTF8(t.key.workspace, "?")},
 	})
+	if err == nil {
+		t.cgroup, err = t.runtime.cgroups().Adopt(pid, t.id)
+	}
 	if err != nil {
 		return ready, err
 	}
@@ -182,6 +187,9 @@ func (t *Task) stop() {
 	containerd, err := t.runtime.engine()
 	if err == nil {
 		err = containerd.Remove(t.id)
+	}
+	if t.cgroup != nil {
+		t.cgroup.Remove()
 	}
 	if t.desk != nil {
 		t.desk.Close()

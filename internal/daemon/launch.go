@@ -104,6 +104,9 @@ func spawn(options Options) (io.Reader, error) {
 	if err != nil {
 		return nil, options.Home.Unwritable(err)
 	}
+	if err := enterScope(); err != nil {
+		newLogger(log).Warn("systemd gave the daemon no scope of its own", "error", err)
+	}
 	ready, announce, err := os.Pipe()
 	if err != nil {
 		return nil, err

@@ -29,7 +29,12 @@ var appArmorProfile string
 // AppArmor returns the profile for this very program.
 func AppArmor() (string, error) {
 	self, err := os.Executable()
-	return strings.Replace(appArmorProfile, "/usr/local/bin/clawrund", self, 1), err
+	profile := strings.Replace(appArmorProfile, "/usr/local/bin/clawrund", self, 1)
+	// AppArmor 3 cannot parse the rule for user namespaces, and needs none.
+	if safefs.FileType("/etc/apparmor.d/abi/3.0") != 0 && safefs.FileType("/etc/apparmor.d/abi/4.0") == 0 {
+		profile = strings.NewReplacer("abi/4.0", "abi/3.0", "  userns,\n\n", "").Replace(profile)
+	}
+	return profile, err
 }
 
 type doctor struct {

@@ -10,9 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/safefs"
@@ -25,36 +23,38 @@ type Controller string
 const (
 	Memory    Controller = "memory"
 	Processes Controller = "pids"
+	CPU       Controller = "cpu"
 )
 
 // Group is a command's own cgroup: one directory, or with version 1, one for each controller.
 type Group struct {
-	name string
+	name   string
+	ledger Ledger
+	// dirs has the controllers whose limit is the one given to Limit.
 	dirs map[Controller]string
+	made []string
+	// With version 2, the command is in one cgroup: the one made for it, or its caller's.
+	unified, callers string
 }
 
 // NewGroup makes nothing yet.
-func NewGroup(name string) *Group { return &Group{name, map[Controller]string{}} }
+func NewGroup(name string, ledger Ledger) *Group {
+	return &Group{name: name, ledger: ledger, dirs: map[Controller]string{}}
+}
 
 // Limit sets a controller's limit. It fails where the host gives this user no such cgroup.
 func (g *Group) Limit(controller Controller, most int64) error {
-	parent, unified, err := findParent(controller)
+	dir, err := g.dirFor(controller)
 	if err != nil {
 		return err
 	}
-	dir := path.Join(parent, g.name)
-	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
 	g.dirs[controller] = dir
-	set := func(file string, value int64) error {
-		return os.WriteFile(path.Join(dir, file), strconv.AppendInt(nil, value, 10), 0)
-	}
+	set := func(file string, value int64) error { return write(dir, file, strconv.FormatInt(value, 10)) }
 	// Not every kernel counts swap.
 	switch {
 	case controller == Processes:
 		return set("pids.max", most)
-	case unified:
+	case dir == g.unified:
 		_ = set("memory.swap.max", 0)
 		return set("memory.max", most)
 	default:
@@ -63,42 +63,62 @@ func (g *Group) Limit(controller Controller, most int64) error {
 	}
 }
 
+func write(dir, file, value string) error {
+	return os.WriteFile(path.Join(dir, file), []byte(value), 0)
+}
+
+// dirFor makes the group's directory for a controller, unless it has one.
+func (g *Group) dirFor(controller Controller) (string, error) {
+	parent, unified, err := findParent(controller)
+	if err != nil || unified && g.unified != "" {
+		return g.unified, err
+	}
+	dir := path.Join(parent, g.name)
+	if err := g.ledger.note(dir); err != nil {
+		return "", err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
+		return "", err
+	}
+	if !slices.Contains(g.made, dir) {
+		g.made = append(g.made, dir)
+	}
+	if unified {
+		g.unified = dir
+	}
+	return dir, nil
+}
+
 // findParent returns the nearest cgroup, from this process's own upwards, below
 // which one with the controller can be made and joined.
 func findParent(controller Controller) (dir string, unified bool, err error) {
-	memberships, err := os.ReadFile("/proc/self/cgroup")
+	own, err := membershipsOf("self")
 	if err != nil {
 		return "", false, err
 	}
-	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
-	if err != nil {
-		return "", false, err
-	}
-	names := func(list, separator string) bool {
-		return slices.Contains(strings.Split(strings.TrimSpace(list), separator), string(controller))
-	}
-	for line := range strings.Lines(string(memberships)) {
-		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		for _, mount := range mounts {
-			unified = mount.FSType == "cgroup2"
-			if len(fields) < 3 || !safefs.Within(fields[2], mount.Root) || unified != (fields[1] == "") ||
-				!unified && (!names(fields[1], ",") || !names(mount.VFSOptions, ",")) {
-				continue
-			}
-			for dir = path.Join(mount.Mountpoint, strings.TrimPrefix(fields[2], mount.Root)); safefs.Within(dir, mount.Mountpoint); dir = path.Dir(dir) {
-				handedDown, _ := os.ReadFile(dir + "/cgroup.subtree_control")
-				if (!unified || names(string(handedDown), " ")) && unix.Access(dir, unix.W_OK) == nil && unix.Access(dir+"/cgroup.procs", unix.W_OK) == nil {
-					return dir, unified, nil
-				}
+	for _, member := range own {
+		if !member.unified() && !slices.Contains(member.controllers, string(controller)) {
+			continue
+		}
+		for dir = member.dir; safefs.Within(dir, member.top); dir = path.Dir(dir) {
+			handedDown, _ := os.ReadFile(dir + "/cgroup.subtree_control")
+			if (!member.unified() || slices.Contains(strings.Fields(string(handedDown)), string(controller))) && unix.Access(dir, unix.W_OK) == nil && canMoveWithin(dir) {
+				return dir, member.unified(), nil
 			}
 		}
 	}
 	return "", false, fmt.Errorf("no cgroup with the %s controller is yours to use", controller)
 }
 
+func canMoveWithin(dir string) bool { return unix.Access(dir+"/cgroup.procs", unix.W_OK) == nil }
+
 // Doors opens the files to which a process writes "0" to join the group.
 func (g *Group) Doors() (doors []int, err error) {
-	for _, dir := range g.dirs {
+	dirs := g.made
+	if g.callers != "" {
+		dirs = append(slices.Clone(dirs), g.callers)
+	}
+	for _, dir := range dirs {
 		door, err := unix.Open(dir+"/cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return doors, err
@@ -122,9 +142,7 @@ func (g *Group) Hit(controller Controller) bool {
 
 // Remove deletes the group, once its last process has left.
 func (g *Group) Remove() {
-	for _, dir := range g.dirs {
-		for tries := 0; errors.Is(unix.Rmdir(dir), unix.EBUSY) && tries < 100; tries++ {
-			time.Sleep(10 * time.Millisecond)
-		}
+	for _, dir := range g.made {
+		g.ledger.remove(dir)
 	}
 }
