@@ -4,6 +4,8 @@ SHARE ?= $(BIN)/share
 FUZZ ?= .
 FUZZTIME ?= 20s
 BENCH ?= .
+GUEST_USER ?= tester
+RUN ?= $(if $(SHORT),^TestScripts$$/^demo$$,^TestScripts$$/^(demo|main_job)$$|^TestRealAgents$$/^codex$$)
 ARCHES ?= amd64 arm64
 VERSION ?= 0.$(shell TZ=UTC git log -1 --date=format-local:%Y%m%d.%H%M --format=%cd+g%h)
 TOOLS := $(CURDIR)/.tools
@@ -22,9 +24,11 @@ HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
 AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
+GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs))
+GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/guest/image.sh | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build agents manual install uninstall dist demo test soak test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall dist demo test soak test-guest guest-image test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -104,6 +108,15 @@ test soak: build
 	sh testdata/packages.sh $(PACKAGES)
 	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
 
+guest-image:
+	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86
+	[ -e $(GUEST)/disk ] || { rm -rf $(TOOLS)/$(if $(SHORT),small-)guest-* && sh internal/guest/image.sh $(GUEST) $(GUEST_PACKAGES); }
+
+# RUN picks the end-to-end tests that follow the guest's own.
+test-guest: guest-image
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 10m,-timeout 0) ./internal/e2e -run '^TestGuest$$' \
+		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.run '$(RUN)'
+
 fuzz:
 	grep -rE --include='*_test.go' '^func Fuzz' cmd internal browser profiles rollback sandbox snapshot | \
 		sed -E 's|^(.*)/[^/]*:func (Fuzz\w*).*|./\1 -fuzz=^\2$$|' | grep -E '$(FUZZ)' | sort | \
@@ -122,7 +135,7 @@ bench:
 # linter's cache holds absolute paths, so each checkout has its own.
 lint: $(LINT)
 	CGO_ENABLED=0 GOFLAGS=-trimpath GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(LINT) run ./...
-	CGO_ENABLED=0 go vet -trimpath ./...
+	CGO_ENABLED=0 go vet -trimpath -tags guest ./...
 
 clean:
 	rm -rf bin dist .tools

@@ -142,11 +142,19 @@ func goRoot() string {
 	return strings.TrimSpace(string(root))
 }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "script") }
+
+// runScripts runs those in a directory of the suite, with more variables set.
+func runScripts(t *testing.T, dir string, variables ...string) {
+	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join(suite, "script"),
-		WorkdirRoot:         scratchDir(t),
-		Setup:               setUpScript,
+		Dir:         filepath.Join(suite, dir),
+		WorkdirRoot: scratchDir(t),
+		Setup: func(env *testscript.Env) error {
+			err := setUpScript(env)
+			env.Vars = append(env.Vars, variables...)
+			return err
+		},
 		Cmds:                scriptCommands,
 		RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
