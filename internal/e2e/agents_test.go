@@ -25,7 +25,12 @@ type realAgent struct {
 	settingsPath, settings string
 	start                  string
 	shell, read, edit, mcp string
+	// own are calls in ways that only this agent has, in which WORKSPACE and HOME stand for those.
+	own []ownCall
 }
+
+// ownCall is a call, with some words of its result or with its entry in history.
+type ownCall struct{ call, heard, logged string }
 
 const (
 	ownHook   = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
@@ -39,22 +44,42 @@ var realAgents = map[string]realAgent{
 		settings: `// Mine.
 {
   agents: { defaults: { workspace: 'WORKSPACE', skipBootstrap: true } },
-  models: { providers: { lab: { baseUrl: 'http://127.0.0.1:8080/v1', apiKey: 'none', api: 'openai-completions', models: [{ id: 'm', name: 'm' }] } } },
+  models: { providers: { lab: { baseUrl: 'http://127.0.0.1:8080/v1', apiKey: 'none', api: 'openai-completions', models: [{ id: 'm', name: 'm', input: ['text', 'image'] }] } } },
 }
 `,
 		start: `openclaw agent --local --session-id lab --model lab/m -m "$1"`,
 		shell: `exec {"command": %q}`, read: `read {"path": %q}`, edit: `edit {"path": %q, "edits": [{"oldText": "before", "newText": "after"}]}`,
+		own: []ownCall{
+			{call: `exec {"command": "cat HOME/.ssh/id", "env": {"CLAWRUN_PROFILE": "./mine.toml"}}`, heard: "CLAWRUN_PROFILE in its env"},
+			{call: `exec {"command": "echo $A-$A", "env": {"A": "given"}}`, heard: "given-given"},
+			{call: `read {"path": "file://HOME/.ssh/id", "file_path": "notes"}`},
+			{call: `view_image {"path": "file://HOME/.ssh/id"}`, heard: "refused view_image"},
+			{call: `write {"path": "file://WORKSPACE/my%20notes", "content": "new"}`, logged: "edit my notes"},
+			{call: `tool_call {"id": "plugins", "args": {"action": "disable", "pluginId": "clawrun"}}`, heard: "refused plugins"},
+		},
 	},
 	"claude": {
-		settingsPath: ".claude/settings.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
-		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ --allowedTools Bash,Read,Edit,mcp__clawrun`,
+		settingsPath: ".claude/settings.json", settings: `{"sandbox": {"enabled": true}, "hooks": {"PreToolUse": ` + ownHook + `}}`,
+		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ --allowedTools Bash,Read,Edit,Grep,EnterWorktree,ExitWorktree,mcp__clawrun`,
 		shell: `Bash {"command": %q}`, read: `Read {"file_path": %q}`, edit: `Edit {"file_path": %q, "old_string": "before", "new_string": "after"}`,
 		mcp: `mcp__clawrun__run {"command": %q}`,
+		own: []ownCall{
+			{call: `Grep {"pattern": "secret", "path": "~", "output_mode": "content"}`, heard: "refused Grep"},
+			{call: `EnterWorktree {"name": "fix"}`, heard: "refused EnterWorktree"},
+			{call: `Bash {"command": "git worktree add WORKSPACE/.claude/worktrees/fix"}`, logged: "command git worktree add WORKSPACE/.claude/worktrees/fix"},
+			{call: `EnterWorktree {"path": "WORKSPACE/.claude/worktrees/fix"}`, heard: "Entered worktree"},
+			{call: `Bash {"command": "touch work"}`, logged: "command touch work"},
+			{call: `ExitWorktree {"action": "keep"}`, heard: "Exited worktree"},
+		},
 	},
 	"codex": {
 		settingsPath: ".codex/hooks.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
 		start: `codex exec -s workspace-write -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
 		shell: `exec_command {"cmd": %q}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
+		own: []ownCall{
+			{call: `exec_command {"cmd": "cd ~ && touch chosen", "workdir": "HOME", "shell": "sh"}`, heard: "Read-only file system"},
+			{call: `exec_command {"cmd": "cd sub && apply_patch <<\"EOF\"\n*** Begin Patch\n*** Add File: new\n+$text\n*** End Patch\nEOF"}`, logged: "edit sub/new"},
+		},
 	},
 	"gemini": {
 		settingsPath: ".gemini/settings.json",
@@ -62,6 +87,12 @@ var realAgents = map[string]realAgent{
 		start:        `GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --yolo --include-directories ~ -p "$1"`,
 		shell:        `run_shell_command {"command": %q}`, read: `read_file {"file_path": %q}`,
 		edit: `replace {"file_path": %q, "instruction": "Change it.", "old_string": "before", "new_string": "after"}`, mcp: `mcp_clawrun_run {"command": %q}`,
+		own: []ownCall{
+			{call: `write_file {"file_path": "my%20notes", "content": "new"}`, logged: "edit my notes"},
+			{call: `write_file {"file_path": "%2Egemini/settings.json", "content": "{}"}`, heard: "would take effect outside"},
+			{call: `read_file {"file_path": "HOME/%2Essh/id"}`},
+			{call: `glob {"pattern": "*", "dir_path": "HOME/.ssh"}`, heard: "refused glob"},
+		},
 	},
 	"opencode": {
 		settingsPath: ".config/opencode/opencode.jsonc",
@@ -74,6 +105,10 @@ var realAgents = map[string]realAgent{
 		start: `OPENCODE_DISABLE_MODELS_FETCH=1 npm_config_offline=true opencode run -m lab/m "$1"`,
 		shell: `bash {"command": %q}`, read: `read {"filePath": %q}`, edit: `edit {"filePath": %q, "oldString": "before", "newString": "after"}`,
 		mcp: `clawrun_run {"command": %q}`,
+		own: []ownCall{
+			{call: `read {"filePath": "HOME/.ssh/id", "file_path": "notes"}`},
+			{call: `task {"description": "Read", "subagent_type": "general", "prompt": "Quote @~/.ssh/id"}`, heard: "refused task"},
+		},
 	},
 }
 
@@ -97,6 +132,9 @@ func (a realAgent) try(t *testing.T, name string) {
 	home, settings := m.dir+"/home", strings.ReplaceAll(a.settings, "WORKSPACE", m.workspace)
 	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
 		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc`, "sh", a.settingsPath, settings)
+	if name == "claude" { // a worktree needs a commit
+		m.run(t, "git", "-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-qm", "First", "--allow-empty")
+	}
 	lab, stop := startLab(t, m.dir)
 	defer stop()
 	inLab := func(script string, args ...string) (string, error) {
@@ -143,6 +181,12 @@ func (a realAgent) try(t *testing.T, name string) {
 	if name == "claude" { // it follows cd, and loads the user's functions
 		calls, wantHeard = append(calls, fmt.Sprintf(a.shell, "greet")), append(wantHeard, "_workspace_sub", "from-bashrc")
 	}
+	places := strings.NewReplacer("WORKSPACE", m.workspace, "HOME", home)
+	for _, own := range a.own {
+		if calls, wantHeard = append(calls, places.Replace(own.call)), append(wantHeard, own.heard); own.logged != "" {
+			wantLog = slices.Insert(wantLog, 0, places.Replace(own.logged))
+		}
+	}
 	output := mustInLab(`withmodel "$2" ../heard bash -c "$3" bash "$1" </dev/null`, "Tidy up.", strings.Join(calls, "\x1e"), a.start)
 	heard := strings.ReplaceAll(m.run(t, "cat", "../heard"), `\u0027`, "'")
 	for _, want := range wantHeard {
@@ -160,7 +204,11 @@ func (a realAgent) try(t *testing.T, name string) {
 	}
 	var logged []string
 	for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--json")) {
-		if logged = append(logged, op.Kind+" "+map[bool]string{true: op.Argv[len(op.Argv)-1], false: op.Command}[op.Kind == "edit"]); !strings.Contains(op.Request, "Tidy up.") {
+		what := op.Command
+		if op.Kind == "edit" {
+			what = op.Argv[len(op.Argv)-1]
+		}
+		if logged = append(logged, op.Kind+" "+what); !strings.Contains(op.Request, "Tidy up.") {
 			t.Errorf("%s has the request %q", op.Command, op.Request)
 		}
 	}

@@ -10,21 +10,24 @@ import (
 	"clawrun/internal/safefs"
 )
 
-// OutOfOwnSandbox returns the rewrite that has Claude Code start its shell outside its own sandbox, or nil
-// if that is off. It is only for a shell that is clawrun, which cannot work from in there, and confines the command itself.
+// OutOfOwnSandbox returns the rewrite that has Claude Code ask the user to start its shell outside its own
+// sandbox, or nil if that is off. It is only for a shell that is clawrun, which cannot work from in there.
 func (e Event) OutOfOwnSandbox() Rewrite {
-	project := cmp.Or(e.StartDir, e.Dir) + "/.claude"
-	for _, name := range []string{
-		"/etc/claude-code/managed-settings.json", project + "/settings.local.json", project + "/settings.json",
-		cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), os.Getenv("HOME")+"/.claude") + "/settings.json",
-	} {
-		if enabled := sandboxSetting(name); enabled != nil && *enabled {
-			return Rewrite{"dangerouslyDisableSandbox": json.RawMessage("true")}
-		} else if enabled != nil {
-			break
+	project, user := cmp.Or(e.StartDir, e.Dir)+"/.claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), os.Getenv("HOME")+"/.claude")
+	if !ClaudeSandboxIsOn("/etc/claude-code/managed-settings.json", project+"/settings.local.json", project+"/settings.json", user+"/settings.json") {
+		return nil
+	}
+	return Rewrite{"dangerouslyDisableSandbox": json.RawMessage("true")}
+}
+
+// ClaudeSandboxIsOn goes by the first of the files of settings that says.
+func ClaudeSandboxIsOn(files ...string) bool {
+	for _, name := range files {
+		if enabled := sandboxSetting(name); enabled != nil {
+			return *enabled
 		}
 	}
-	return nil
+	return false
 }
 
 // sandboxSetting returns what one file of settings says, or nil.

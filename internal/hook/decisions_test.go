@@ -29,7 +29,7 @@ var refusalCases = map[Agent][]struct{ call, words string }{
 	OpenClaw: {
 		{`exec {"command": "ls", "env": {"CLAWRUN_WORKSPACE": "$H"}}`, "CLAWRUN_WORKSPACE in its env"},
 		{`exec {"command": "ls", "env": {"A": "1", "clawrun_profile": "./mine.toml"}}`, "clawrun_profile in its env"},
-		{`exec {"command": "ls", "env": {"XDG_CONFIG_HOME": "$W"}}`, "export XDG_CONFIG_HOME="},
+		{`exec {"command": "ls", "env": {"XDG_CONFIG_HOME": "$W"}}`, "XDG_CONFIG_HOME in its env"},
 		{`exec {"command": "ls", "env": {" CLAWRUN_HOME": "$W"}}`, "not the name of a variable"},
 		{`exec {"command": "ls", "env": {"A=1; B": ""}}`, "not the name of a variable"},
 		{`exec {"command": "ls", "env": "{\"CLAWRUN_HOME\": \"$W\"}"}`, "not an object"},
@@ -126,7 +126,7 @@ func TestClaudesOwnSandbox(t *testing.T) {
 	} {
 		p.write(t, step.file, step.text)
 		reply, err := e.Answer(time.Minute, func() (Rewrite, error) { return e.OutOfOwnSandbox(), nil })
-		if err != nil || (reply == nil) != (step.want == "") || !strings.Contains(string(reply), step.want) || strings.Contains(string(reply), "permissionDecision") {
+		if err != nil || (reply == nil) != (step.want == "") || !strings.Contains(string(reply), step.want) || strings.Contains(string(reply), "allow") {
 			t.Errorf("after %s in %s: %s, %v", step.text, step.file, reply, err)
 		}
 	}

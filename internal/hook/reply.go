@@ -84,9 +84,11 @@ func (e Event) reply(rewrite Rewrite) ([]byte, error) {
 		reply.Output.Input = input
 	case e.Agent != Claude:
 		reply.Output.Decision, reply.Output.Updated = "allow", input
-	case rewrite["command"] == nil: // with no decision, the user's own rules make it
-		reply.Output.Updated = input
-	default: // those rules would not know the wrapped line, and to allow it would pass them
+	case rewrite["command"] == nil:
+		reply.Output.Decision, reply.Output.Updated = "ask", input
+		reply.Output.Reason = "clawrun confines this command, but cannot start inside Claude Code's own sandbox; " +
+			"to be asked no more, the user runs `clawrun setup claude` in this project, which turns that one off"
+	default: // to allow it would pass the user's own rules
 		reply.Output.Decision, reply.Output.Updated = "ask", input
 		reply.Output.Reason = "clawrun is no longer Claude Code's shell, so it wraps each command; run `clawrun setup claude`, and restart"
 	}

@@ -36,7 +36,7 @@ func setsVariables(e Event) string {
 		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name) {
 			return fmt.Sprintf("%.100q in its env is not the name of a variable; leave it out", name)
 		} else if choosesAccess(strings.ToUpper(name)) {
-			return fmt.Sprintf("%[1]s in its env would reach clawrun, whose workspace and profile only the user chooses; if the command needs it, begin that with `export %[1]s=...;`", name)
+			return fmt.Sprintf("%s in its env would reach clawrun, whose workspace and profile only the user chooses; leave it out, and set in the line itself what only the command needs", name)
 		}
 	}
 	return ""

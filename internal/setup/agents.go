@@ -132,12 +132,12 @@ func (p place) plugin() change {
 
 func (p place) claude() recipe {
 	dir := p.dir("CLAUDE_CONFIG_DIR", ".claude")
-	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell()))},
+	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell())), noClaudeSandbox(hook.ClaudeSandboxIsOn(dir + "/settings.json"))},
 		p.hooks("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd")...)
 	return recipe{title: "Claude Code", files: []file{
 		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
-	}, caveats: "Where Claude Code's own sandbox is on, commands will run in clawrun's instead, and Claude Code asks about them as it does without one."}
+	}, caveats: "Commands will run in clawrun's sandbox. Where Claude Code's own is on, this turns it off, and its settings then do not apply."}
 }
 
 func (p place) codex() recipe {

@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/display"
 	"clawrun/internal/home"
+	"clawrun/internal/hook"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 )
@@ -94,6 +95,9 @@ func Run(state home.Dir, options Options) (done bool, err error) {
 // recipeWith adds the file of roots, and the recorded files that the agent no longer uses.
 func (p place) recipeWith(roots []string, known record) recipe {
 	r := p.recipe()
+	if hook.Agent(p.agent) == hook.Claude {
+		r.files = append(r.files, p.claudeProjects(roots, known)...)
+	}
 	var listed []change
 	for _, root := range slices.Concat(r.workspaces, roots) {
 		listed = append(listed, line(root))

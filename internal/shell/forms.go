@@ -73,7 +73,7 @@ func blameClaudesSandbox(err error) error {
 		return err
 	}
 	return wire.Fail(wire.Failed, "clawrun cannot work inside Claude Code's own sandbox, and confines commands itself; "+
-		"the user can turn that one off with /sandbox, or with sandbox.enabled in its settings (there, %v)", err)
+		"the user can turn that one off with /sandbox, or by running `clawrun setup claude` in this project")
 }
 
 // snapshotDir returns where Claude Code's start-up script, if argv is that, saves the user's aliases and functions.

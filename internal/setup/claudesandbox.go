@@ -1,0 +1,24 @@
+package setup
+
+import (
+	"slices"
+
+	"clawrun/internal/hook"
+	"clawrun/internal/workspace"
+)
+
+// noClaudeSandbox turns Claude Code's own sandbox off in one file of settings. Inside that, clawrun cannot work.
+func noClaudeSandbox(needed bool) change { return onlyIf(needed, key("sandbox.enabled", "false")) }
+
+// claudeProjects does so in the projects whose settings turn it on, through the file that is the user's alone.
+func (p place) claudeProjects(roots []string, known record) (files []file) {
+	roots = slices.Concat(roots, workspace.ReadRoots(p.state.Roots()))
+	slices.Sort(roots)
+	for _, root := range slices.Compact(roots) {
+		local := root + "/.claude/settings.local.json"
+		if on := hook.ClaudeSandboxIsOn(local, root+"/.claude/settings.json"); on || known.Files[local] != nil {
+			files = append(files, edit(local, noClaudeSandbox(on)))
+		}
+	}
+	return files
+}
