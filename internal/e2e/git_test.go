@@ -62,7 +62,7 @@ var gitWork = []string{
 	`git gc -q`, `git reflog expire --expire=now --all; git gc -q --prune=now`, `git repack -qd`, `git pack-refs --all`, `git pack-refs --all --no-prune`,
 	`git commit-graph write --reachable`, `git commit-graph write --reachable --split`, `git multi-pack-index write`, `git worktree add -q tree$1`,
 	`git branch -m a a/b || git branch -m a/b a`, `for t in tree*; do git -C $t commit -q --allow-empty -m $1; done`,
-	`git update-index --split-index`, `git sparse-checkout set --sparse-index d`,
+	`git update-index --split-index`, `git update-index -q --refresh; git sparse-checkout set --sparse-index d`,
 }
 
 // newerGitWork is what the system's git may be too old for.
@@ -127,6 +127,11 @@ func checkRollbacks(t *testing.T, path string, work []string, layouts ...string)
 				now, migrated = listRefs(), migrated || line == newerGitWork[0]
 			} else {
 				options, target := pick(t, "options", rollbackOptions), pick(t, "operation", ids)
+				// With a sparse index, git itself can leave a repository that fails.
+				if m.command("env", shell(`! grep -qs sparse .git/config.worktree || git fsck`)...).Run() != nil {
+					outcomes["unsound already"]++
+					return
+				}
 				result := m.tryRollback(t, outcomes, append(strings.Fields(options), target)...)
 				if result.Result == wire.RollbackDone {
 					id = result.ID

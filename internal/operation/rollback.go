@@ -9,7 +9,6 @@ import (
 
 	"clawrun/internal/display"
 	"clawrun/internal/panics"
-	"clawrun/internal/policy"
 	"clawrun/internal/safefs"
 	"clawrun/internal/wire"
 	"clawrun/rollback"
@@ -190,7 +189,11 @@ func (r *reversal) checkPlan() error {
 	restores := !r.options.Merge && !slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool {
 		return slices.Contains(r.plan.Reverts, op.ID) && (op.Kind == snapshot.KindRollback || op.SplitFrom != "")
 	})
-	for _, finding := range policy.Review(r.inside.scope(), r.plan.Changes.Effects()) {
+	findings, err := r.inside.guardedIn(r.plan.Changes)
+	if err != nil {
+		return err
+	}
+	for _, finding := range findings {
 		if name := finding.Paths[0]; !restores || orItsDotGit(name) == name {
 			return wire.Fail(wire.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
 		}

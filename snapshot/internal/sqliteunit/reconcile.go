@@ -30,7 +30,15 @@ type database struct {
 // left it. With force, it first puts that version back. It drops the changes that it returns conflicts for.
 func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 	dropped := map[string]bool{}
+	at, done := v.Draft.Peeker()
+	defer done()
 	for _, main := range Candidates(v.Changes) {
+		if !slices.ContainsFunc(Files(main)[1:], func(name string) bool {
+			_, changed := v.Change(name)
+			return changed || v.Companions[name] != nil || at(name).IsFile()
+		}) {
+			continue // it is one file like any other
+		}
 		d, err := load(v, main)
 		if err != nil {
 			return nil, err
@@ -54,15 +62,8 @@ func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 	return conflicts, nil
 }
 
-// load returns nil unless some version of the path is a database with other files beside it.
+// load returns nil unless some version of the files is a database.
 func load(v *tree.Inverse, main string) (_ *database, err error) {
-	if !slices.ContainsFunc(Files(main)[1:], func(name string) bool {
-		_, changed := v.Change(name)
-		now, _ := v.Draft.At(name)
-		return changed || v.Companions[name] != nil || now.IsFile()
-	}) {
-		return nil, nil
-	}
 	d := &database{Inverse: v}
 	for _, name := range Files(main) {
 		m := member{name: name}

@@ -20,6 +20,9 @@ const (
 // sharedMemory is an index of the log, which SQLite builds again.
 const sharedMemory = "-shm"
 
+// largestCompanion bounds the time that each write to a log spends on reading its database.
+const largestCompanion = 128 << 20
+
 // magics start a database, a log in either byte order, and a journal. An encrypted database has none, but its log does.
 var magics = []string{"SQLite format 3\x00", "\x37\x7f\x06\x82", "\x37\x7f\x06\x83", "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"}
 
@@ -72,6 +75,8 @@ func hasMagic(file *tree.File, err error) bool {
 // Companions finds the files that the changes leave alone, of the databases whose data they change.
 // It passes each with the path of the change that is to carry it.
 func Companions(v *tree.Inverse, add func(carrier, name string)) {
+	at, done := v.Draft.Peeker()
+	defer done()
 	for _, main := range Candidates(v.Changes) {
 		if dir, _ := v.Change(path.Dir(main)); !dir.KeepsDir() {
 			continue
@@ -80,7 +85,7 @@ func Companions(v *tree.Inverse, add func(carrier, name string)) {
 		for _, name := range dataFiles(main) {
 			if change, _ := v.Change(name); !sameData(change.Before, change.After) {
 				carrier = name
-			} else if entry, _ := v.Draft.At(name); hasData(entry) {
+			} else if entry := at(name); hasData(entry) && (name != main || entry.Content.Size <= largestCompanion) {
 				unchanged, isSQLite = append(unchanged, name), isSQLite || hasMagic(v.Draft.Open(name))
 			}
 		}

@@ -74,6 +74,15 @@ func (v *Inverse) ReadFile(name string, side *Entry, largest int64) ([]byte, err
 	return data, err
 }
 
+// Peeker returns At for many paths in a row, which takes what cannot be read for absent. Call done afterwards.
+func (d *Draft) Peeker() (at func(name string) *Entry, done func()) {
+	cursor := d.Root.Cursor()
+	return func(name string) *Entry {
+		entry, _ := d.at(cursor, name)
+		return entry
+	}, cursor.Close
+}
+
 // Hashed is At, with a real file's content filled in.
 func (d *Draft) Hashed(name string) (*Entry, error) {
 	cursor := d.Root.Cursor()
