@@ -110,7 +110,7 @@ func (p *Provenance) OwnsAbsence(file string) (owned bool) {
 	if tree.lineage == nil || p.err != nil {
 		return false
 	}
-	name, was, now := file[len(tree.top)+1:], tree.refs()[tree.head], tree.after.Refs()[tree.head]
+	name, was, now := file[len(tree.top)+1:], tree.before.Ref(tree.head), tree.after.Ref(tree.head)
 	lacks := func(graph *gitrepo.Graph, commit string) bool {
 		found, known := graph.At(commit, name)
 		return known && found == gitrepo.Blob{}
@@ -153,8 +153,7 @@ func (p *Provenance) Restages(file string) bool {
 			}
 		}
 	}
-	after := tree.after.Refs()
-	return after[tree.head] != tree.refs()[tree.head] || after["refs/stash"] != tree.refs()["refs/stash"]
+	return tree.after.Ref(tree.head) != tree.before.Ref(tree.head) || tree.after.Ref("refs/stash") != tree.before.Ref("refs/stash")
 }
 
 // ChecksOut reports whether the set has git take a file for checked out anew: it restages the worktree, and HEAD has the file on either side.
@@ -163,7 +162,7 @@ func (p *Provenance) ChecksOut(file string) bool {
 		return false
 	}
 	tree := p.checkout(path.Dir(file))
-	before, _ := tree.before.At(tree.refs()[tree.head], file[len(tree.top)+1:])
-	after, _ := tree.after.At(tree.after.Refs()[tree.head], file[len(tree.top)+1:])
+	before, _ := tree.before.At(tree.before.Ref(tree.head), file[len(tree.top)+1:])
+	after, _ := tree.after.At(tree.after.Ref(tree.head), file[len(tree.top)+1:])
 	return before != gitrepo.Blob{} || after != gitrepo.Blob{}
 }

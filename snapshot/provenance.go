@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"clawrun/snapshot/internal/gitrepo"
 )
@@ -109,10 +108,9 @@ func (s *Store) backfill(l *ledger) {
 type lineage struct {
 	gitDir        string
 	before, after *gitrepo.Graph
-	refs          func() map[string]string // before
-	tips          []string                 // the user's, newest first
-	own           map[string]bool          // those and their ancestors, once they have been read
-	nearest       []string                 // the same, in order
+	tips          []string        // the user's, newest first
+	own           map[string]bool // those and their ancestors, once they have been read
+	nearest       []string        // the same, in order
 }
 
 // lineage returns nil if nothing is known of a git directory. It remembers where the user's branches are.
@@ -125,7 +123,6 @@ func (p *Provenance) lineage(gitDir string) *lineage {
 		return nil
 	}
 	repo := &lineage{gitDir: gitDir, before: gitrepo.OpenGraph(sides[0], name), after: gitrepo.OpenGraph(sides[1], name)}
-	repo.refs = sync.OnceValue(repo.before.Refs)
 	p.repos[gitDir] = repo
 	p.update(repo, func(*repoState) {})
 	return repo
@@ -143,19 +140,20 @@ func (p *Provenance) update(repo *lineage, change func(*repoState)) {
 		return
 	}
 	if len(state.Writers) == 0 {
-		for name, id := range repo.refs() {
-			if strings.HasPrefix(name, "refs/heads/") && !p.ledger.facts[confinedFact(id)] && !slices.Contains(state.Tips, id) {
+		branches := repo.before.Branches()
+		for _, id := range branches {
+			if !p.ledger.facts[confinedFact(id)] && !slices.Contains(state.Tips, id) {
 				state.Tips = append(state.Tips, id)
 			}
 		}
-		state.Tips = state.Tips[max(0, len(state.Tips)-max(mostTips, len(repo.refs()))):]
+		state.Tips = state.Tips[max(0, len(state.Tips)-max(mostTips, len(branches))):]
 	}
 	repo.tips = slices.Clone(state.Tips)
 	slices.Reverse(repo.tips)
 	change(&state)
 	if alive := slices.DeleteFunc(slices.Clone(state.Writers), func(id string) bool { return !p.git.store.provenance.isWriting(id, repo.gitDir) }); len(alive) < len(state.Writers) {
 		// What a lost command did is not known, so no ref that the user was not known to have counts.
-		p.confine(repo, slices.Collect(maps.Values(repo.refs())))
+		p.confine(repo, repo.before.Tips())
 		state.Writers = alive
 	}
 	p.fail(p.ledger.save(repo.gitDir, state))
@@ -256,10 +254,9 @@ func (p *Provenance) NoteRefs() (moves bool) {
 	}
 	for gitDir := range gitDirs {
 		if repo := p.repos[gitDir]; repo != nil && p.err == nil {
-			after := repo.after.Refs()
-			maps.DeleteFunc(after, func(name, id string) bool { return repo.refs()[name] == id })
-			p.confine(repo, slices.Collect(maps.Values(after)))
-			moves = moves || len(after) > 0
+			moved := repo.after.MovedSince(repo.before)
+			p.confine(repo, moved)
+			moves = moves || len(moved) > 0
 		}
 	}
 	return moves

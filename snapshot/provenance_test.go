@@ -81,6 +81,15 @@ func TestOnlyTheUsersCommitsVouch(t *testing.T) {
 	}
 }
 
+func TestARefThatComesIntoSightIsNoted(t *testing.T) {
+	r := newRepoRig(t, "sha1")
+	r.confinedGit(commandID, `git config core.repositoryFormatVersion 1; git config extensions.refStorage reftable`, true)
+	r.confinedGit(otherID, `cp .git/config ../config; sed -i /refStorage/d .git/config; git branch hidden $(commit hidden); cp ../config .git/config`, true)
+	r.confinedGit(heldID, `sed -i /refStorage/d .git/config`, true)
+	r.wantOwned(false, "hidden")
+	r.wantOwned(true, "first")
+}
+
 func TestAnObjectUnderAnotherOnesNameVouchesForNothing(t *testing.T) {
 	r := newRepoRig(t, "sha1")
 	r.git(`file() { git rev-parse "$1^{tree}" | sed 's|..|.git/objects/&/|'; }; cp -f "$(file "$(commit forged)")" "$(file main)"`)

@@ -123,11 +123,28 @@ func hooksHome(top, hooksDir string) string {
 	return hooksDir
 }
 
-// isCalledByHook reports whether a path says what an installed manager's hooks run.
+// inWorktree returns a path from the top of the linked worktree in the workspace that holds it, or else from the workspace's.
+func (j *judge) inWorktree(absolute string) (name string, linked bool) {
+	for dir := path.Dir(absolute); len(dir) > len(j.Workspace); dir = path.Dir(dir) {
+		if j.typeAfter(dir+"/.git") == unix.S_IFREG && !bytes.Contains(gitconfig.ReadSmall(dir+"/.git"), []byte("/modules/")) {
+			return absolute[len(dir)+1:], true
+		}
+	}
+	return absolute[len(j.Workspace)+1:], false
+}
+
+// isCalledByHook reports whether a path says what an installed manager's hooks run, or is in
+// the hooks path of a linked worktree. Git takes both from the worktree that it runs in.
 func (j *judge) isCalledByHook(absolute string) bool {
 	name, inside := strings.CutPrefix(absolute, j.Workspace+"/")
-	if !inside || !strings.Contains(name, "lefthook") && !strings.HasPrefix(name, ".pre-commit") {
+	home, relative := strings.CutPrefix(hooksHome(j.Workspace, j.hooksDir), j.Workspace+"/")
+	relative = relative && !inDotGit(j.hooksDir)
+	if !inside || !strings.Contains(name, "lefthook") && !strings.Contains(name, ".pre-commit") && !(relative && strings.Contains(name, home+"/")) {
 		return false
+	}
+	name, linked := j.inWorktree(absolute)
+	if linked && relative && safefs.Within(name, home) {
+		return true
 	}
 	for _, files := range managerFiles {
 		if safefs.WithinAny(name, files.names) && slices.ContainsFunc(hookNames, func(hook string) bool {
@@ -148,6 +165,11 @@ func (j *judge) isStock(effect snapshot.Effect) bool {
 	data, read := j.dataAfter(effect)
 	if j.isConfig(absolute) {
 		return read && j.isStockConfig(absolute, content(effect.Before), data)
+	}
+	if safefs.Within(absolute, j.Workspace) {
+		if name, linked := j.inWorktree(absolute); linked && !inDotGit(absolute) {
+			absolute = j.Workspace + "/" + name
+		}
 	}
 	dir := path.Dir(absolute)
 	inHooksPath := dir == j.hooksDir || dir == j.hooksDir+"/_"

@@ -45,18 +45,71 @@ func (g *Graph) Close() { g.repo.close() }
 // Has reports whether the repository has an object.
 func (g *Graph) Has(id string) bool { return g.repo.has(id) }
 
-// Refs returns all that names a commit for the user, by name: refs, each worktree's HEAD, and what was last fetched.
-func (g *Graph) Refs() map[string]string {
-	refs := g.repo.refs()
-	for _, dir := range g.repo.worktrees() {
-		refs[dir+"HEAD"] = g.repo.ref(dir + "HEAD")
-		for line := range strings.Lines(string(g.repo.file(dir + "FETCH_HEAD"))) {
-			digits, _, _ := strings.Cut(strings.TrimSpace(line), "\t")
-			refs[dir+"FETCH_HEAD "+digits] = parseID(digits)
+// Ref returns the object that a ref leads to, or "".
+func (g *Graph) Ref(name string) string { return g.repo.ref(name) }
+
+// Branches returns the commits that the local branches are at.
+func (g *Graph) Branches() (ids []string) {
+	const prefix = "refs/heads"
+	var refs map[string]string
+	if g.repo.format().tables {
+		refs = g.repo.refs()
+	} else {
+		// There may be thousands of tags, each in a file.
+		refs = maps.Clone(g.repo.packedRefs())
+		for _, name := range g.repo.looseRefs(prefix) {
+			refs[name] = g.repo.readRef(name).ID
 		}
 	}
-	maps.DeleteFunc(refs, func(_, id string) bool { return id == "" })
-	return refs
+	for name, id := range refs {
+		if strings.HasPrefix(name, prefix+"/") && id != "" {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Tips returns all that names a commit for the user: refs, each worktree's HEAD, and what was last fetched.
+func (g *Graph) Tips() []string {
+	return slices.AppendSeq(slices.Collect(maps.Values(g.repo.refs())), maps.Values(g.heads()))
+}
+
+func (g *Graph) heads() map[string]string {
+	heads := map[string]string{}
+	for _, dir := range g.repo.worktrees() {
+		heads[dir+"HEAD"] = g.repo.ref(dir + "HEAD")
+		for line := range strings.Lines(string(g.repo.file(dir + "FETCH_HEAD"))) {
+			digits, _, _ := strings.Cut(strings.TrimSpace(line), "\t")
+			heads[dir+"FETCH_HEAD "+digits] = parseID(digits)
+		}
+	}
+	maps.DeleteFunc(heads, func(_, id string) bool { return id == "" })
+	return heads
+}
+
+// MovedSince returns those of the tips whose names led elsewhere before. One of the two drafts is the real tree.
+func (g *Graph) MovedSince(before *Graph) (ids []string) {
+	was, is, all := before.heads(), g.heads(), g.repo.format().tables
+	for _, change := range slices.Concat(before.repo.Changes, g.repo.Changes) {
+		name, inside := strings.CutPrefix(change.Path, g.repo.dir+"/")
+		switch inside = inside || g.repo.dir == tree.Root; {
+		case !inside, change.KeepsDir():
+		case name == packedRefs, name == "config":
+			all = true
+		case strings.HasPrefix(name, "refs/"):
+			was[name], is[name] = before.repo.readRef(name).ID, g.repo.readRef(name).ID
+		}
+	}
+	if all {
+		maps.Copy(was, before.repo.refs())
+		maps.Copy(is, g.repo.refs())
+	}
+	for name, id := range is {
+		if id != "" && id != was[name] {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // newHash returns the function that gives IDs of the same size as id.
