@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/ipc"
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
@@ -128,13 +129,22 @@ func (p *Process) supervise(listener int) {
 		supervisor.Serve(listener, p.answer)
 	}()
 	if p.disk = p.slot.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {
-		go p.disk.Watch(p.gone, func() {
-			p.overDisk.Store(true)
-			p.Signal(unix.SIGKILL)
+		go p.watch(func() {
+			p.disk.Watch(p.gone, func() {
+				p.overDisk.Store(true)
+				p.Signal(unix.SIGKILL)
+			})
 		})
 	}
 	if p.covers != nil {
-		go every(tendPeriod, p.gone, p.renewCovers)
+		go p.watch(func() { every(tendPeriod, p.gone, p.renewCovers) })
+	}
+}
+
+// watch ends the command if what keeps it within its bounds panics.
+func (p *Process) watch(keep func()) {
+	if panics.Catch(func() error { keep(); return nil }) != nil {
+		p.Signal(unix.SIGKILL)
 	}
 }
 

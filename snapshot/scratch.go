@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
@@ -116,4 +117,7 @@ func (s *Store) removeLayer(name string, parts ...part) {
 }
 
 // removeOrWarn leaves what it cannot remove to the next start.
-func (s *Store) removeOrWarn(layer string) { warn("remove a layer", layer, s.layers.RemoveAll(layer)) }
+func (s *Store) removeOrWarn(layer string) {
+	defer panics.Recover(nil)
+	warn("remove a layer", layer, s.layers.RemoveAll(layer))
+}

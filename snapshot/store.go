@@ -50,7 +50,6 @@ type Store struct {
 	// amending is held while a record is read, changed and written again.
 	amending   sync.Mutex
 	provenance provenanceState
-	live       sync.Mutex
 
 	mu       sync.Mutex
 	history  history
