@@ -83,9 +83,14 @@ func (c *Call) isWaiting() bool { return ioctl(c.listener, unix.SECCOMP_IOCTL_NO
 
 // decide fails a call whose handler panics, so that its caller neither hangs nor goes on unrecorded.
 func decide(call *Call, handle func(*Call) Answer) (answer Answer) {
-	answer = Result(unix.EIO)
-	defer panics.Recover(nil)
-	return handle(call)
+	err := panics.Catch(func() error {
+		answer = handle(call)
+		return nil
+	})
+	if err != nil {
+		return Result(err)
+	}
+	return answer
 }
 
 // Serve answers calls until the last process under the filter is gone. It closes listener.
