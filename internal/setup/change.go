@@ -2,6 +2,7 @@ package setup
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -49,12 +50,15 @@ func (line) revert(_, original string) (string, error) { return original, nil }
 type block struct{ opening, body, closing string }
 
 func (b block) cut(text string) (before, after string, found bool, err error) {
-	before, rest, found := strings.Cut(text, b.opening+"\n")
-	_, after, closed := strings.Cut(rest, b.closing)
-	if found && !closed {
+	at := regexp.MustCompile(regexp.QuoteMeta(b.opening) + `\r?(\n|$)`).FindStringIndex(text)
+	if at == nil {
+		return text, "", false, nil
+	}
+	_, after, closed := strings.Cut(text[at[1]:], b.closing)
+	if !closed {
 		err = fmt.Errorf("the line %q is missing", b.closing)
 	}
-	return before, strings.TrimPrefix(after, "\n"), found, err
+	return text[:at[0]], strings.TrimPrefix(strings.TrimPrefix(after, "\r"), "\n"), true, err
 }
 
 // withRoom returns a text that ends in an empty line, unless it is empty.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -17,6 +18,10 @@ type yamlItem struct{ key, value string }
 
 // find returns the key and its value, or nils.
 func (y yamlItem) find(text string) (name, list *yaml.Node, err error) {
+	// YAML knows other line ends and encodings, in which its places would not be those of the text.
+	if !utf8.ValidString(text) || strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\u0085\u2028\u2029") {
+		return nil, nil, errors.New("it is not UTF-8 with LF or CRLF line ends")
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil || len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return nil, nil, err
