@@ -158,7 +158,7 @@ func TestASlowOrBrokenDecisionRefuses(t *testing.T) {
 	e, never := Event{Name: "BeforeTool"}, make(chan struct{})
 	defer close(never)
 	for name, decide := range map[string]func() (Rewrite, error){
-		"slow":    func() (Rewrite, error) { <-never; return nil, nil },
+		"slow":    func() (Rewrite, error) { <-never; return WithLine("ls"), nil },
 		"panics":  func() (Rewrite, error) { panic("a bug") },
 		"refuses": func() (Rewrite, error) { return WithLine("ls"), errors.New("no") },
 	} {

@@ -107,7 +107,7 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 	case !inRoots:
 		return word + " is outside the workspace" + grant("--write", path.Dir(name))
 	}
-	if what := c.newGuardedRecorder().guard.Write(name); what != "" {
+	if what := c.newGuardedRecorder().guard.Edit(name); what != "" {
 		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)
 	}
 	return ""
@@ -208,7 +208,10 @@ func (s *Service) endEdit(request *wire.Edit) error {
 func (s *Service) abandonEdits(wanted func(*edit) bool) (err error) {
 	for e := s.takeEdit(wanted); e != nil; e = s.takeEdit(wanted) {
 		e.recording.Disown("the agent never reported this edit as done, so any change may be someone else's")
-		_, failure := e.recording.Close(nil)
+		op, failure := e.recording.Close(nil)
+		if failure == nil && op.Wrote {
+			e.by.reviewAbandoned(op)
+		}
 		err = errors.Join(err, failure)
 		e.release()
 	}
