@@ -178,7 +178,8 @@ func (m machine) tryRollback(t *rapid.T, outcomes map[string]int, args ...string
 	output, _ := command.Output()
 	result := decode[wire.RolledBack](t, string(output))
 	outcomes[fmt.Sprint(command.ProcessState.ExitCode(), " ", result.Result)]++
-	if t.Log(args, strings.Join(strings.Fields(string(output)), " ")); command.ProcessState.ExitCode() > 1 {
+	// It is bad usage to name a path that the operation did not change.
+	if t.Log(args, strings.Join(strings.Fields(string(output)), " ")); command.ProcessState.ExitCode() > 2 || command.ProcessState.ExitCode() == 2 && !slices.Contains(args, "--path") {
 		t.Fatalf("the rollback failed")
 	}
 	return result

@@ -40,7 +40,7 @@ func TestNoRollbackBreaksADatabase(t *testing.T) {
 		var ids []string
 		now := read()
 		seen, sides := map[string]bool{now: true}, map[string][2]string{}
-		for step, kind := range rapid.SliceOfN(uniform(8), 5, 7).Draw(t, "steps") {
+		for step, kind := range rapid.SliceOfN(uniform(8), 7, 9).Draw(t, "steps") {
 			before, id := now, ""
 			if kind < 5 || len(ids) == 0 {
 				argv := []string{"sh", "-ec", pick(t, "ending", endings), "sh", "PRAGMA synchronous=OFF; " + strings.NewReplacer(" N", fmt.Sprint(" ", step), "tN", fmt.Sprint("t", step)).Replace(pick(t, "statement", statements))}
@@ -51,7 +51,7 @@ func TestNoRollbackBreaksADatabase(t *testing.T) {
 				}
 				now = read()
 			} else {
-				options, target := pick(t, "options", []string{"", "--merge", "--force", "--force", "--to", "--force --to", "--force --path ."}), pick(t, "operation", ids)
+				options, target := pick(t, "options", []string{"", "", "--merge", "--force", "--force", "--to", "--force --to", "--force --path db", "--force --path db-wal"}), pick(t, "operation", ids)
 				result := m.tryRollback(t, outcomes, append(strings.Fields(options), target)...)
 				if now = read(); result.Result == wire.RollbackDone {
 					id = result.ID
