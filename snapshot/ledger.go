@@ -114,8 +114,8 @@ func (l *ledger) state(gitDir string) (state repoState, err error) {
 	if state.stored, err = os.ReadFile(l.statePath(gitDir)); errors.Is(err, fs.ErrNotExist) {
 		return state, nil
 	} else if err == nil && tree.Decoding.Unmarshal(state.stored, &state) != nil {
-		// Without the tips, less counts as the user's. The writer that nobody knows makes that safe.
-		return repoState{Writers: []string{"unknown"}}, nil
+		// The damaged file may have named a live command, so the repository is treated as after a lost one.
+		state = repoState{Writers: []string{"unknown"}}
 	}
 	return state, err
 }

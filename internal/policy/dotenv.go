@@ -85,7 +85,7 @@ func potentEntries(data []byte) map[string]string {
 // valueAt returns all the text that could be part of the value which starts there.
 func valueAt(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
-	if rest := strings.TrimLeftFunc(text, isBlank); rest != "" && strings.Contains("\"'`", rest[:1]) {
+	if rest := strings.TrimLeftFunc(text, isBlank); rest != "" && strings.ContainsAny(rest[:1], "\"'`") {
 		// A quoted value may start on a later line, and go on over several.
 		if line = strings.TrimFunc(line, isBlank); strings.Count(line, rest[:1]) != 2 || strings.Contains(line, `\`+rest[:1]) {
 			return rest

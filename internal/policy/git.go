@@ -29,12 +29,12 @@ func namedByRepository(top string) (hooksDir string, hooks, includes []string) {
 	dir := commonDir(top)
 	hooksDir = dir + "/hooks"
 	for _, setting := range gitconfig.Read(dir + "/config") {
-		switch key := setting.Section + "." + setting.Name; {
-		case key == "core.hookspath":
+		switch setting.Section + "." + setting.Name {
+		case "core.hookspath":
 			if hooksDir = beside(top, setting.Value); hooksDir != top && !inDotGit(setting.Value) {
 				hooks = append(hooks, hooksHome(top, hooksDir))
 			}
-		case key == "include.path", key == "includeif.path":
+		case "include.path", "includeif.path":
 			includes = append(includes, beside(dir, setting.Value))
 		}
 	}

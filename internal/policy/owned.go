@@ -71,7 +71,7 @@ func (j *judge) noteBefore(effect snapshot.Effect) {
 func (j *judge) isUsersOwn(effect snapshot.Effect) bool {
 	absolute := j.absolute(effect.Path)
 	// An older profile is the user's too, but a command may never loosen the one that it runs under.
-	isProfile := path.Base(absolute) == profiles.WorkspaceFile && !(effect.Kind == snapshot.Added && j.Git.Adds(path.Dir(absolute)))
+	isProfile := path.Base(absolute) == profiles.WorkspaceFile && (effect.Kind != snapshot.Added || !j.Git.Adds(path.Dir(absolute)))
 	switch {
 	case inDotGit(absolute), isProfile, safefs.WithinAny(absolute, j.Settings), j.guarded[absolute] == ownSettings, j.links[absolute] == ownSettings:
 	case effect.Kind == snapshot.Deleted:

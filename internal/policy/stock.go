@@ -139,7 +139,8 @@ func (j *judge) isCalledByHook(absolute string) bool {
 	name, inside := strings.CutPrefix(absolute, j.Workspace+"/")
 	home, relative := strings.CutPrefix(hooksHome(j.Workspace, j.hooksDir), j.Workspace+"/")
 	relative = relative && !inDotGit(j.hooksDir)
-	if !inside || !strings.Contains(name, "lefthook") && !strings.Contains(name, ".pre-commit") && !(relative && strings.Contains(name, home+"/")) {
+	likely := strings.Contains(name, "lefthook") || strings.Contains(name, ".pre-commit") || relative && strings.Contains(name, home+"/")
+	if !inside || !likely {
 		return false
 	}
 	name, linked := j.inWorktree(absolute)
