@@ -36,6 +36,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal": {"internal", "profiles", "sandbox", "snapshot", "rollback", "browser", "leaf"},
 		"browser":  {"browser", "sandbox", "leaf"},
 		"profiles": {"leaf"},
+		"leaf":     {"leaf"},
 		"rollback": {"snapshot", "leaf"},
 		"snapshot": {"snapshot", "leaf"},
 		"sandbox":  {"sandbox", "leaf"},

@@ -6,10 +6,18 @@ import (
 	"testing"
 
 	"clawrun/internal/wire"
+	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
 
-func TestAPanicWhileJudgingHoldsTheChanges(t *testing.T) {
+// An execution with no process dereferences nil before it collects, and one with no plan while it judges.
+func TestAPanicWhileSettlingHoldsTheChanges(t *testing.T) {
+	t.Run("collecting", func(t *testing.T) { settleWithAPanic(t, nil) })
+	t.Run("judging", func(t *testing.T) { settleWithAPanic(t, &sandbox.Process{}) })
+}
+
+func settleWithAPanic(t *testing.T, process *sandbox.Process) {
+	t.Helper()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -24,14 +32,16 @@ func TestAPanicWhileJudgingHoldsTheChanges(t *testing.T) {
 	check(err)
 	check(os.WriteFile(stage.Layers()[0].Upper+"/new", []byte("work"), 0o600))
 
-	// With no plan, judging dereferences nil.
-	c := &execution{service: &Service{Store: store}, request: &wire.Run{ID: id, Workspace: workspace}, stage: stage, ended: make(chan struct{})}
+	c := &execution{service: &Service{Store: store}, request: &wire.Run{ID: id, Workspace: workspace}, stage: stage, process: process, ended: make(chan struct{})}
 	_, err = c.settle(nil, new(0), true, true)
 	if failure := wire.AsFailure(err); failure.Kind != wire.Held || !strings.Contains(failure.Message, "clawrun report") {
 		t.Fatalf("it ended with %v", err)
 	}
-	if _, err := os.Stat(workspace + "/new"); err == nil || !c.settling.TryLock() || stage.Pending() {
+	if _, err := os.Stat(workspace + "/new"); err == nil || !c.settling.TryLock() {
 		t.Fatal("the change was applied, or a lock is still held")
+	}
+	if pending, err := stage.Salvage(); pending || err != nil {
+		t.Fatalf("the stage has not ended (%v)", err)
 	}
 	locked, err := store.Lock(workspace)
 	check(err)
