@@ -5,6 +5,8 @@ FUZZ ?= .
 FUZZTIME ?= 20s
 BENCH ?= .
 GUEST_USER ?= tester
+CUTS ?= $(if $(SHORT),1,12)
+PARTS ?= .
 RUN ?= $(if $(SHORT),^TestScripts$$/^demo$$,^TestScripts$$/^(demo|main_job)$$|^TestRealAgents$$/^codex$$)
 ARCHES ?= amd64 arm64
 VERSION ?= 0.$(shell TZ=UTC git log -1 --date=format-local:%Y%m%d.%H%M --format=%cd+g%h)
@@ -112,10 +114,10 @@ guest-image:
 	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86
 	[ -e $(GUEST)/disk ] || { rm -rf $(TOOLS)/$(if $(SHORT),small-)guest-* && sh internal/guest/image.sh $(GUEST) $(GUEST_PACKAGES); }
 
-# RUN picks the end-to-end tests that follow the guest's own.
+# PARTS picks among scripts, suite and power, and RUN picks the tests of the suite.
 test-guest: guest-image
-	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 10m,-timeout 0) ./internal/e2e -run '^TestGuest$$' \
-		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.run '$(RUN)'
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 15m,-timeout 0) ./internal/e2e -run '^TestGuest$$/($(PARTS))' \
+		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.cuts $(CUTS) -guest.run '$(RUN)'
 
 fuzz:
 	grep -rE --include='*_test.go' '^func Fuzz' cmd internal browser profiles rollback sandbox snapshot | \

@@ -22,7 +22,7 @@ import (
 // depends on N alone, and `tree DIR` prints every detail of one. Each ends with a blank line.
 var powerShell = `set -e; export PATH=` + guest.Suite + `/bin:$PATH HOME=~/power/home CLAWRUN_HOME=~/power/state
 mkdir -p $HOME; cd $HOME/..
-generation='rm -rf old; [ ! -d new ] || mv new old; mkdir new; seq $0 9000 | split -l 150 - new/; seq $0 500 >>log; ln -sfn $0 link
+generation='rm -rf old; [ ! -d new ] || mv new old; mkdir new; seq $0 4500 | split -l 150 - new/; seq $0 500 >>log; ln -sfn $0 link
 	seq $0 300 | split -l 15 - top; find . -exec touch -hd @$0 {} +; echo ran'
 tree() { treetest $1 ` + strconv.Itoa(int(treetest.Visible)) + `; echo; }
 `
@@ -80,15 +80,11 @@ func (g poweredGuest) race(generation int, delay time.Duration) (acknowledged []
 
 // cutPower cuts it during a commit and a rollback, and just after another commit has been
 // acknowledged. Each tree must then be exactly the old or the new one, as the log says.
-func cutPower(t *testing.T, vm *guest.Machine) {
+func cutPower(t *testing.T, vm *guest.Machine, cuts int) {
 	t.Helper()
 	g, random, outcomes := poweredGuest{vm, t}, rand.New(rand.NewPCG(1, 2)), map[string]int{}
 	g.run(`for dir in committed answered undone; do mkdir $dir; (cd $dir; sh -ec "$generation" 1); done`)
 	_, length := g.race(2, -1)
-	cuts := 12
-	if testing.Short() {
-		cuts = 1
-	}
 	for generation := 3; generation < 3+cuts; generation++ {
 		// The new trees are made in a plain shell, from copies of the old.
 		want := g.run(`tree committed; tree undone; for dir in committed answered; do

@@ -19,6 +19,7 @@ import (
 var (
 	guestImage = flag.String("guest.image", "", "the directory that internal/guest/image.sh has built")
 	guestUser  = flag.String("guest.user", "tester", "who runs the tests of -guest.run: tester or root")
+	guestCuts  = flag.Int("guest.cuts", 1, "how often to cut the power")
 	guestRun   = flag.String("guest.run", "", "a -run pattern of end-to-end tests to run in the guest")
 )
 
@@ -37,7 +38,7 @@ func TestGuest(t *testing.T) {
 	if *guestRun != "" {
 		t.Run("suite", func(t *testing.T) { runInGuest(t, vm, *guestUser, *guestRun, "-test.skip=Guest|AsOrdinaryUser") })
 	}
-	t.Run("power", func(t *testing.T) { cutPower(t, vm) })
+	t.Run("power", func(t *testing.T) { cutPower(t, vm, *guestCuts) })
 }
 
 func bootGuest(t *testing.T) *guest.Machine {
@@ -45,23 +46,24 @@ func bootGuest(t *testing.T) *guest.Machine {
 	if *guestImage == "" {
 		t.Fatal("there is no -guest.image; run `make test-guest`")
 	}
-	dir, err := os.MkdirTemp(suite+"/..", "clawrun-guest-")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { exitOn(removeTree(dir)) })
+	dir := scratchDir(t)
 	// The small image has no toolchains, and the agents take long to copy.
 	extras := `cp -R "$2" "$1/go"`
 	if testing.Short() {
 		extras = `rm -rf "$1/bin/agents" "$1/bin/older" "$1/bin/ctr" "$1/node_modules"`
 	}
-	stage := exec.Command("sh", "-ec", `cp -al "$0" "$1"; cp -R ../../testdata/guest "$1"; chmod -R a+rX "$1/guest"; `+extras, suite, dir+"/files", goRoot())
+	stage := exec.Command("sh", "-ec", `mkdir -m 755 "$1"; mkdir -m 1777 "$1/scratch"
+		find "$0" -mindepth 1 -maxdepth 1 ! -name scratch -exec cp -alt "$1" {} +
+		cp -R ../../testdata/guest "$1"; chmod -R a+rX "$1/guest"; `+extras, suite, dir+"/files", goRoot())
 	if output, err := stage.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	vm, err := guest.New(*guestImage, dir, dir+"/files")
 	if err != nil {
 		t.Fatal(err)
+	}
+	if !testing.Short() {
+		vm.Processor = "max,la57=off,erms=off"
 	}
 	t.Cleanup(func() {
 		vm.Cut()
@@ -100,7 +102,7 @@ func runInGuest(t *testing.T, vm *guest.Machine, user, pattern string, flags ...
 
 // TestInsideGuest runs testdata/guest. Those scripts kill for memory and change the machine's settings.
 func TestInsideGuest(t *testing.T) {
-	if _, err := os.Stat("/etc/clawrun-guest"); err != nil {
+	if !inGuest() {
 		t.Fatal("this test must not run outside the guest; run `make test-guest`")
 	}
 	runScripts(t, "guest", "PATH="+suite+"/guest/bin:"+binDir()+":"+systemPath, "XDG_RUNTIME_DIR="+os.Getenv("XDG_RUNTIME_DIR"), "USER="+os.Getenv("USER"))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -28,6 +29,20 @@ const (
 var suite string
 
 func binDir() string { return filepath.Join(suite, "bin") }
+
+// inGuest reports whether this is the emulated machine of `make test-guest`.
+func inGuest() bool {
+	_, err := os.Stat("/etc/clawrun-guest")
+	return err == nil
+}
+
+// slowed lengthens a wait under emulation.
+func slowed(wait time.Duration) time.Duration {
+	if inGuest() {
+		return 10 * wait
+	}
+	return wait
+}
 
 // helpers are programs for the tests to run, inside the sandbox and out.
 var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer, "withmodel": runWithModel}

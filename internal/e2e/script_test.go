@@ -52,7 +52,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	}),
 	// eventually LINE repeats a line of shell until it succeeds.
 	"eventually": positive(1, func(ts *testscript.TestScript, args []string) {
-		for deadline := time.Now().Add(30 * time.Second); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(20 * time.Millisecond) {
+		for deadline := time.Now().Add(slowed(30 * time.Second)); ts.Exec("sh", "-c", args[0]) != nil; time.Sleep(slowed(20 * time.Millisecond)) {
 			if time.Now().After(deadline) {
 				ts.Fatalf("it never succeeded")
 			}

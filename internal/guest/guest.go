@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -21,6 +20,9 @@ const bootPatience = 5 * time.Minute
 
 // Machine is one guest, whose disks last from boot to boot.
 type Machine struct {
+	// Processor is QEMU's name for it. The plainest is the quickest to emulate, and some agents need more.
+	Processor string
+
 	image, dir string
 	port       string
 	qemu       *exec.Cmd
@@ -37,11 +39,11 @@ func New(image, dir, suite string) (*Machine, error) {
 			return nil, fmt.Errorf("%s: %w\n%s", argv[0], err, output)
 		}
 	}
-	return &Machine{image: image, dir: dir}, nil
+	return &Machine{Processor: "qemu64", image: image, dir: dir}, nil
 }
 
-// Boot returns once one can log in. The options are added to the kernel's command line.
-func (m *Machine) Boot(options ...string) error {
+// Boot returns once one can log in.
+func (m *Machine) Boot() error {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -51,9 +53,9 @@ func (m *Machine) Boot(options ...string) error {
 		return err
 	}
 	// The host outlives a cut, so QEMU need not sync what the guest has flushed.
-	m.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off,erms=off", "-m", "3G", "-nodefaults", "-display", "none", "-no-reboot",
+	m.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", "tcg", "-cpu", m.Processor, "-m", "3G", "-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", m.image+"/kernel", "-initrd", m.image+"/initrd",
-		"-append", "root=/dev/vda console=ttyS0 loglevel=5 systemd.show_status=error panic=-1 mitigations=off "+strings.Join(options, " "),
+		"-append", "root=/dev/vda console=ttyS0 loglevel=5 systemd.show_status=error panic=-1 mitigations=off",
 		"-drive", "if=virtio,cache=unsafe,format=qcow2,file="+m.dir+"/root", "-drive", "if=virtio,cache=unsafe,format=raw,file="+m.dir+"/suite",
 		"-chardev", "file,id=console,append=on,path="+m.dir+"/console", "-serial", "chardev:console", "-device", "virtio-rng-pci",
 		"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:"+m.port+"-:22")
@@ -66,7 +68,7 @@ func (m *Machine) Boot(options ...string) error {
 		_ = m.qemu.Wait()
 		close(m.off)
 	}()
-	for deadline := time.After(bootPatience); m.ssh("root", "systemctl is-active multi-user.target", "-o", "ConnectTimeout=5").Run() != nil; {
+	for deadline := time.After(bootPatience); m.ssh("tester", "true", "-o", "ConnectTimeout=10").Run() != nil; {
 		select {
 		case <-m.off:
 			return errors.New("the guest went off as it booted")
