@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"clawrun/internal/access"
 	"clawrun/internal/wire"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
 
-// An execution with no process dereferences nil before it collects, and one with no plan while it judges.
+// An execution with no process dereferences nil before it collects, and one with no trial while it judges.
 func TestAPanicWhileSettlingHoldsTheChanges(t *testing.T) {
 	t.Run("collecting", func(t *testing.T) { settleWithAPanic(t, nil) })
 	t.Run("judging", func(t *testing.T) { settleWithAPanic(t, &sandbox.Process{}) })
@@ -32,7 +33,7 @@ func settleWithAPanic(t *testing.T, process *sandbox.Process) {
 	check(err)
 	check(os.WriteFile(stage.Layers()[0].Upper+"/new", []byte("work"), 0o600))
 
-	c := &execution{service: &Service{Store: store}, request: &wire.Run{ID: id, Workspace: workspace}, stage: stage, process: process, ended: make(chan struct{})}
+	c := &execution{service: &Service{Store: store}, request: &wire.Run{ID: id, Workspace: workspace}, stage: stage, process: process, plan: &access.Plan{}, ended: make(chan struct{})}
 	_, err = c.settle(nil, new(0), true, true)
 	if failure := wire.AsFailure(err); failure.Kind != wire.Held || !strings.Contains(failure.Message, "clawrun report") {
 		t.Fatalf("it ended with %v", err)
