@@ -86,6 +86,9 @@ type guard struct{ now, planned *repository }
 
 // checkLayout spares the shared indexes that a later index needs, and looks for what git could not read.
 func (g guard) checkLayout(existed bool) tree.Conflict {
+	if size := g.now.format().hashSize; existed && size != g.planned.format().hashSize && g.planned.hasObjectFiles(size) {
+		return tree.Conflict{Path: g.now.path("config"), Reason: ReasonMisfit}
+	}
 	misfits := g.planned.misfits()
 	if existed && len(misfits) > 0 {
 		known := g.now.misfits()
@@ -121,11 +124,6 @@ func (g guard) checkObjects() (spares bool, broken string, err error) {
 func (g guard) dangling(roots map[string]string) string {
 	if index := g.brokenPackIndex(); index != "" {
 		return index
-	}
-	for id := range roots {
-		if size := g.planned.format().hashSize; len(id) != size && size != g.now.format().hashSize {
-			return "config"
-		}
 	}
 	borrows := g.planned.entry("objects/info/alternates") != nil ||
 		slices.ContainsFunc(g.planned.names("objects/pack"), func(name string) bool { return strings.HasSuffix(name, ".promisor") })

@@ -78,6 +78,15 @@ func (r *repository) misfits() (names []string) {
 	return names
 }
 
+// hasObjectFiles reports whether any loose object or pack is named by a hash of this size.
+func (r *repository) hasObjectFiles(hashSize int) bool {
+	return slices.ContainsFunc(r.names("objects"), func(dir string) bool {
+		return slices.ContainsFunc(r.names("objects/"+dir), func(name string) bool {
+			return len(looseID(dir+"/"+name)) == hashSize || len(parseID(strings.TrimSuffix(strings.TrimPrefix(name, "pack-"), ".pack"))) == hashSize
+		})
+	})
+}
+
 // chain is a cache in several layers, each named by a hash in a list.
 type chain struct{ dir, list, prefix, suffix string }
 

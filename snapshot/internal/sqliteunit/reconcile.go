@@ -27,7 +27,7 @@ type database struct {
 }
 
 // Reconcile lets the changes to a database into the draft only on top of all of that database as the operation
-// left it. With force, it first puts that version back. It drops the changes that it returns conflicts for.
+// left it. With force, it first puts that version back.
 func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 	dropped := map[string]bool{}
 	at, done := v.Draft.Peeker()
@@ -47,7 +47,7 @@ func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 		}
 		restore, drop, conflict := d.reconcile()
 		if conflict.Reason != "" {
-			conflicts, drop = append(conflicts, conflict), d.members
+			conflicts = append(conflicts, conflict)
 		}
 		for _, m := range drop {
 			dropped[m.name] = true
