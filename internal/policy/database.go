@@ -78,18 +78,18 @@ func (c *Case) sides(effects databaseEffects, main string) (before, after databa
 	for i := range before {
 		name := main + databaseSuffixes[i]
 		// History has only what was replaced. The rest is on disk, under one name or the other.
-		real, _ := onDisk(c.absolute(name))
+		present, _ := onDisk(c.absolute(name))
 		switch effect, changed := effects[name]; {
 		case !changed, effect.Kind == snapshot.Metadata:
-			before[i], after[i] = real, real
+			before[i], after[i] = present, present
 		case effect.Kind == snapshot.Renamed:
-			if real, _ = onDisk(c.absolute(effect.From)); real == nil {
-				real, _ = onDisk(c.absolute(effect.Path))
+			if present, _ = onDisk(c.absolute(effect.From)); present == nil {
+				present, _ = onDisk(c.absolute(effect.Path))
 			}
 			if name == effect.From {
-				before[i] = real
+				before[i] = present
 			} else {
-				after[i] = real
+				after[i] = present
 			}
 		default:
 			if isFile(effect.Before) {

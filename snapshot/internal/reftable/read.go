@@ -10,7 +10,10 @@ import (
 )
 
 // These are the bounds for Parse that take in no reflog, and every one.
-const NoLogs, AllLogs = "", "\xff"
+const (
+	NoLogs  = ""
+	AllLogs = "\xff"
+)
 
 // Parse reads all the refs of a table, and the logs of those whose names sort no later than lastLog.
 func Parse(data []byte, lastLog string) (*Table, error) {

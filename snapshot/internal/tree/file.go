@@ -71,15 +71,20 @@ func (d *Draft) ReadFile(name string, largest int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if file.Size > largest {
+	return file.readAll(largest)
+}
+
+// readAll closes the file.
+func (f *File) readAll(largest int64) (data []byte, err error) {
+	defer f.Close()
+	if f.Size > largest {
 		return nil, ErrTooLarge
 	}
-	data := make([]byte, file.Size)
-	if file.real != nil {
-		_, err = file.real.ReadAt(data, 0)
+	data = make([]byte, f.Size)
+	if f.real != nil {
+		_, err = f.real.ReadAt(data, 0)
 	} else {
-		_, err = io.ReadFull(file.saved, data)
+		_, err = io.ReadFull(f.saved, data)
 	}
 	return data, err
 }

@@ -65,13 +65,7 @@ func (v *Inverse) ReadFile(name string, side *Entry, largest int64) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if file.Size > largest {
-		return nil, ErrTooLarge
-	}
-	data := make([]byte, file.Size)
-	_, err = file.ReadAt(data, 0)
-	return data, err
+	return file.readAll(largest)
 }
 
 // Peeker returns At for many paths in a row, which takes what cannot be read for absent. Call done afterwards.
