@@ -155,10 +155,10 @@ func TestFailuresStopToolsAndNeverPrompts(t *testing.T) {
 }
 
 func TestASlowOrBrokenDecisionRefuses(t *testing.T) {
-	e, never := Event{Name: "BeforeTool"}, make(chan struct{})
+	e, never := Event{Name: "BeforeTool"}, make(chan error)
 	defer close(never)
 	for name, decide := range map[string]func() (Rewrite, error){
-		"slow":    func() (Rewrite, error) { <-never; return WithLine("ls"), nil },
+		"slow":    func() (Rewrite, error) { return WithLine("ls"), <-never },
 		"panics":  func() (Rewrite, error) { panic("a bug") },
 		"refuses": func() (Rewrite, error) { return WithLine("ls"), errors.New("no") },
 	} {
