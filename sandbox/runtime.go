@@ -82,7 +82,7 @@ func Open(config Config) (*Runtime, error) {
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(r.emptyDir(), 0o700); err != nil {
 		return nil, err
 	}
 	if err := awaitShims(r.shimLock(), 30*time.Second); err != nil {
@@ -95,7 +95,7 @@ func Open(config Config) (*Runtime, error) {
 	if r.scratch, err = scratchOfThisBoot(filepath.Join(config.Dir, "scratch")); err != nil {
 		return nil, err
 	}
-	r.host = view.Host{Sealed: config.Hidden, Redact: config.Redact, ResolvConf: network.ResolvConf}
+	r.host = view.Host{Empty: r.emptyDir(), Sealed: config.Hidden, Redact: config.Redact, ResolvConf: network.ResolvConf}
 	if r.host.Mounts, err = view.WatchHostMounts(); err != nil {
 		return nil, err
 	}
@@ -115,6 +115,8 @@ func (r *Runtime) shimLock() string { return filepath.Join(r.config.Dir, "shims.
 func (r *Runtime) cgroups() limits.Ledger {
 	return limits.Ledger(filepath.Join(r.config.Dir, "cgroups"))
 }
+
+func (r *Runtime) emptyDir() string { return filepath.Join(r.config.Dir, "empty") }
 
 func (r *Runtime) tasksDir() string { return filepath.Join(r.config.Dir, "tasks") }
 

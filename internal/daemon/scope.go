@@ -69,7 +69,8 @@ func managersBus() string {
 		}
 		bus = fmt.Sprintf("/run/user/%d/bus", uid)
 	}
-	if !exists("/run/systemd/system") || !exists(bus) {
+	// With cgroup v1, commands could not get back the limits that the daemon leaves behind.
+	if !exists("/run/systemd/system") || !exists(cgroupRoot+"/cgroup.controllers") || !exists(bus) {
 		return ""
 	}
 	return bus
@@ -95,9 +96,12 @@ func ownCgroup() string {
 // handDownControllers moves to a leaf, since a cgroup with processes cannot limit its children.
 func handDownControllers(scopeName string) error {
 	scope := cgroupRoot + ownCgroup()
+	if path.Base(scope) != scopeName {
+		return fmt.Errorf("the process is in %s, not in %s", scope, scopeName)
+	}
 	controllers, err := os.ReadFile(scope + "/cgroup.controllers")
-	if err != nil || path.Base(scope) != scopeName {
-		return nil //nolint:nilerr // version 1 has no such rule
+	if err != nil {
+		return err
 	}
 	leaf := scope + "/daemon"
 	err = errors.Join(os.Mkdir(leaf, 0o755), os.WriteFile(leaf+"/cgroup.procs", []byte("0"), 0))

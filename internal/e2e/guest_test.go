@@ -5,6 +5,7 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -92,12 +93,15 @@ func runInGuest(t *testing.T, vm *guest.Machine, user, pattern string, flags ...
 	for _, more := range flags {
 		line += " '" + more + "'"
 	}
-	output, err := vm.Login(user, line).CombinedOutput()
-	if err != nil || !strings.Contains(string(output), "--- PASS") {
-		t.Errorf("as %s, %s: %v\n%s", user, pattern, err, output)
-		return
+	var output strings.Builder
+	login := vm.Login(user, line+" 2>&1")
+	if login.Stdout = &output; !testing.Short() {
+		login.Stdout = io.MultiWriter(&output, t.Output()) // a long run shows how far it is
 	}
-	t.Logf("as %s:\n%s", user, strings.Join(regexp.MustCompile(`(?m)^ *--- .*$`).FindAllString(string(output), -1), "\n"))
+	if err := login.Run(); err != nil || !strings.Contains(output.String(), "--- PASS") {
+		t.Errorf("as %s, %s: %v\n%s", user, pattern, err, &output)
+	}
+	t.Logf("as %s:\n%s", user, strings.Join(regexp.MustCompile(`(?m)^ *--- .*$`).FindAllString(output.String(), -1), "\n"))
 }
 
 // TestInsideGuest runs testdata/guest. Those scripts kill for memory and change the machine's settings.

@@ -23,7 +23,8 @@ import (
 // builder works on a thread of its own, in what becomes the view's namespace.
 type builder struct {
 	*View
-	task Task
+	task  Task
+	empty string
 	// own is the view's root, a tmpfs with its directories, links and files. It is
 	// also the top layer of each overlay, above the whiteouts in gone.
 	own, gone string
@@ -44,7 +45,7 @@ func (b *builder) build() (err error) {
 			return err
 		}
 	}
-	if err := errors.Join(os.MkdirAll(b.task.Dir+"/"+fillerName, 0o755), b.fillOwn()); err != nil {
+	if err := b.fillOwn(); err != nil {
 		return err
 	}
 	// All are made before any is attached, which would cover the layers of the rest.
@@ -166,11 +167,10 @@ func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string)
 	layers, options := mounts.Overlay{Upper: upperDir, Work: workDir}, []string{"source=clawrun", "userxattr"}
 	// Layers on several filesystems need xino, or a directory's inode number would change with each
 	// refresh. The kernel logs a line for each such mount, so the tmpfs is left out where it adds nothing.
-	filler := b.task.Dir + "/" + fillerName
-	if b.plan.contentOf(next).plain() && onOneFilesystem(next.Source, filler, upperDir) {
-		layers.Lowers = []string{cmp.Or(next.Source, filler)}
+	if b.plan.contentOf(next).plain() && !safefs.Within(b.empty, next.Path) && onOneFilesystem(next.Source, b.empty, upperDir) {
+		layers.Lowers = []string{cmp.Or(next.Source, b.empty)}
 		if upperDir == "" {
-			layers.Lowers = append(layers.Lowers, filler)
+			layers.Lowers = append(layers.Lowers, b.empty)
 		}
 	} else {
 		layers.Lowers, options = []string{b.own + next.Path}, append(options, "xino=on")
@@ -192,9 +192,6 @@ func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string)
 	}
 	return layers.Create(options...)
 }
-
-// fillerName is an empty directory of the task's, since an overlay needs at least two layers.
-const fillerName = "filler"
 
 // onOneFilesystem ignores empty paths.
 func onOneFilesystem(paths ...string) bool {

@@ -29,6 +29,7 @@ const OverlayRemedy = "set CLAWRUN_HOME to a directory on ext4, XFS, Btrfs or tm
 type Host struct {
 	Mounts     *HostMounts
 	Unmounts   *mounts.Watcher
+	Empty      string   // a directory that stays empty, since an overlay needs at least two layers
 	Sealed     []string // hidden, whatever is granted
 	Redact     func(content []byte) []byte
 	ResolvConf func(hosts string) string
@@ -116,7 +117,7 @@ func (k *Keeper) update(mounts *table, files reach.Files) error {
 		if next.dir, err = os.MkdirTemp(k.task.Dir, "view"); err != nil {
 			return err
 		}
-		if err := thread.WithOwnMounts((&builder{View: next, task: k.task}).build); err != nil {
+		if err := thread.WithOwnMounts((&builder{View: next, task: k.task, empty: k.host.Empty}).build); err != nil {
 			next.close()
 			return err
 		}
