@@ -59,8 +59,8 @@ func (r *repository) misfits() (names []string) {
 		if own != "" && (r.entry(own+"HEAD") == nil || r.entry(own+"commondir") == nil) {
 			names = append(names, strings.TrimSuffix(own, "/"))
 		}
-		// With tables, the file HEAD only keeps older versions of git out.
-		isStub := strings.TrimSpace(string(r.file(own+"HEAD"))) == "ref: refs/heads/.invalid"
+		// With tables, the files HEAD and refs/heads only keep older versions of git out.
+		isStub := r.entry(own+"refs/heads").IsFile() || strings.TrimSpace(string(r.file(own+"HEAD"))) == "ref: refs/heads/.invalid"
 		if stack := r.stack(own, reftable.NoLogs); format.tables && (stack.Refs["HEAD"] == reftable.Ref{} || stack.HashSize != format.hashSize) {
 			names = append(names, own+tablesList)
 		} else if isStub && !format.tables && !format.elsewhere {

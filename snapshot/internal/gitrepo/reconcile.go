@@ -50,6 +50,15 @@ func Groups(changes []tree.Change) (groups [][]string) {
 		switch dir, name := path.Dir(change.Path), "/"+change.Path; {
 		case strings.HasSuffix(name, "/"+tablesList):
 			groups = append(groups, []string{dir})
+		case strings.HasSuffix(name, "/"+tablesDir) && change.Before.IsDir() != change.After.IsDir():
+			if gitDir, _ := tree.Find(changes, dir); gitDir.KeepsDir() {
+				// The refs have moved from one format to the other.
+				group := []string{"config", "HEAD", "refs", "logs", packedRefs, tablesDir}
+				for i, member := range group {
+					group[i] = path.Join(dir, member)
+				}
+				groups = append(groups, group)
+			}
 		case strings.HasSuffix(name, "/"+packedRefs):
 			groups = append(groups, []string{change.Path, path.Join(dir, "refs"), path.Join(dir, "logs", stash)})
 		case strings.HasSuffix(name, "/logs/"+stash):
