@@ -50,7 +50,7 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 		return supervisor.Result(err)
 	}
 	if access.Endpoint && access.Target.Type() == 0 {
-		p.slot.task.endpoints.Store(access.Target.Path, true)
+		p.slot.task.endpoints.making(access.Target.Path)
 	}
 	return supervisor.Proceed
 }
@@ -74,8 +74,7 @@ func (p *Process) inRoots(place supervisor.Place) bool {
 
 // isHosts reports whether a place in the real roots is a socket or FIFO that no command of the task made.
 func (p *Process) isHosts(place supervisor.Place) bool {
-	_, own := p.slot.task.endpoints.Load(place.Path)
-	return !own && (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place)
+	return (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place) && !p.slot.task.endpoints.has(place.Path)
 }
 
 func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
@@ -113,8 +112,11 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 		if slices.Contains(p.slot.below.dirs, target) {
 			return unix.EBUSY // the kernel would remove an empty subvolume
 		}
-		if err := recorder.Remove(target); err != nil || !safefs.WithinAny(target, p.work.Live.ReadOnly) {
+		if err := recorder.Remove(target); err != nil {
 			return err
+		}
+		if p.slot.task.endpoints.removing(target); !safefs.WithinAny(target, p.work.Live.ReadOnly) {
+			return nil
 		}
 		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
 	case supervisor.Move:
@@ -146,8 +148,8 @@ func (p *Process) move(a supervisor.Access) error {
 		return unix.EBUSY
 	}
 	err := p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(int(p.root), a) })
-	if own, was := p.slot.task.endpoints.Load(a.Source.Path); err == nil && was {
-		p.slot.task.endpoints.Store(a.Target.Path, own)
+	if err == nil {
+		p.slot.task.endpoints.moved(a.Source.Path, a.Target.Path)
 	}
 	if err == nil && slices.ContainsFunc(p.work.Live.ReadOnly, func(name string) bool { return safefs.Within(name, a.Target.Path) }) {
 		p.renewCovers()
@@ -170,7 +172,7 @@ func (p *Process) checkSocketFile(call *supervisor.Call) error {
 	case err != nil:
 		return err
 	case binds && place.Type() == 0 && p.inRoots(place):
-		p.slot.task.endpoints.Store(place.Path, true)
+		p.slot.task.endpoints.making(place.Path)
 		return p.record(call, supervisor.Access{Kind: supervisor.Create, Target: place})
 	case !binds && p.isHosts(place):
 		p.attempts.ConnectingUnix(place.Path)

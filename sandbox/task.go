@@ -26,17 +26,16 @@ import (
 // Task is a warm container: the PID, IPC, UTS and network namespaces, the scratch
 // directories and the caches that the commands of one workspace and profile share.
 type Task struct {
-	runtime *Runtime
-	key     taskKey
-	id, dir string
-	started func() error
-	pid     atomic.Int32 // of init, once it is ready
-	init    *ipc.Conn[protocol.Setup, protocol.Ready]
-	ended   chan struct{}
-	stopped chan struct{} // closed once all of it has been removed
-	rules   atomic.Pointer[func() reach.Network]
-	// endpoints has the paths at which its commands have made FIFOs and sockets.
-	endpoints sync.Map
+	runtime   *Runtime
+	key       taskKey
+	id, dir   string
+	started   func() error
+	pid       atomic.Int32 // of init, once it is ready
+	init      *ipc.Conn[protocol.Setup, protocol.Ready]
+	ended     chan struct{}
+	stopped   chan struct{} // closed once all of it has been removed
+	rules     atomic.Pointer[func() reach.Network]
+	endpoints endpoints
 
 	// Set once it has started.
 	cgroup     *limits.Group

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
 )
 
 // Applied is the outcome of changing a workspace.
@@ -31,6 +32,9 @@ func (w *Workspace) Approve(id string) (Applied, error) {
 	r, err := w.held(id)
 	if err != nil {
 		return Applied{}, err
+	}
+	if r.Entangled != "" {
+		return Applied{}, conflictError([]Conflict{{Path: r.Entangled, Reason: tree.ReasonEntangled}})
 	}
 	set, err := w.store.Changes(id)
 	if err == nil {

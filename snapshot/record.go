@@ -45,6 +45,8 @@ type record struct {
 	Permit    string       `cbor:"32,keyasint,omitempty"`
 	Verdict   Verdict      `cbor:"33,keyasint,omitzero"`
 	User      string       `cbor:"34,keyasint,omitempty"`
+	// Entangled is the path of a conflict that no approval can get past.
+	Entangled string `cbor:"35,keyasint,omitempty"`
 	// Expiry makes a record of no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"clawrun/internal/panics"
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/tree"
 )
 
 // Stage is a command's operation from its start until it is committed, held or
@@ -108,6 +109,9 @@ func (st *Stage) collect() (err error) {
 		if len(l.result.Changes) > 0 {
 			st.parts = append(st.parts, part{l.Path, l.transient, l.result.Changes})
 		}
+	}
+	if i := slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Reason == tree.ReasonEntangled }); i >= 0 {
+		st.record.Entangled = conflicts[i].Path
 	}
 	return conflictError(conflicts)
 }

@@ -39,7 +39,7 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || isUnsound(c.Reason)
+	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonEntangled || isUnsound(c.Reason)
 }
 
 // Edited reports whether the path is still there, with other content or attributes.

@@ -102,6 +102,25 @@ func TestWriterThatOpensAtEveryStep(t *testing.T) {
 	}
 }
 
+// A reader prevents the lease on a file that is overwritten for it, and a line that is appended meanwhile still stays.
+func TestAppendDuringAnOverwrite(t *testing.T) {
+	r := newRig(t)
+	r.shell(r.workspace(), "yes old | head -c 8M >big")
+	file := must(os.Open(r.workspace() + "/big"))
+	defer func() { _ = file.Close() }()
+	stage, err := r.stage(commandID, "yes new | head -c 9M >big", "big")
+	committed := make(chan error, 1)
+	go func() { committed <- commitOrHold(stage, err) }()
+	for first := []byte{'o'}; first[0] == 'o' && len(committed) == 0; {
+		must(file.ReadAt(first, 0))
+	}
+	appender := must(os.OpenFile(file.Name(), os.O_WRONLY|os.O_APPEND, 0))
+	must(appender.WriteString("host\n"))
+	if err := errors.Join(appender.Close(), <-committed); err != nil || !strings.HasSuffix(r.read("big"), "new\nhost\n") {
+		t.Fatal("the host's line is gone:", err)
+	}
+}
+
 // An O_PATH descriptor is a program that has looked the name up, and is not run again until after the commit.
 func TestWriterThatComesTooLateIsHeld(t *testing.T) {
 	r := newRig(t)

@@ -19,6 +19,12 @@ func hasWord(absolute string, wanted ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }
 
+// DirectoryLocks are the files by which PostgreSQL, MongoDB and Chromium claim all of a directory.
+var DirectoryLocks = []string{"postmaster.pid", "mongod.lock", "SingletonLock"}
+
+// IsSetting reports whether a file in such a directory is one that people edit while the server runs.
+func IsSetting(absolute string) bool { return path.Ext(absolute) == ".conf" }
+
 // IsPIDFile reports whether a path is named as a PID file is.
 func IsPIDFile(absolute string) bool { return hasWord(absolute, "pid", "pidfile") }
 

@@ -15,26 +15,20 @@ func (c *execution) collect(argv []string, exitCode *int) error {
 	if err != nil && !clashes || c.stage.Empty() || c.request.DryRun {
 		return err
 	}
-	changes, err := c.stage.Save()
-	if err != nil {
-		return err
-	}
-	conflicts := c.hostConflicts(changes)
-	cause := 0
-	if clashes {
-		if len(conflicts) == 0 {
-			cause = slices.IndexFunc(clash.Conflicts, snapshot.Conflict.InUse)
-		}
-		conflicts = append(conflicts, clash.Conflicts...)
+	changes, failure := c.stage.Save()
+	if failure != nil {
+		return failure
 	}
 	// A server that goes on with its copy of another's files must never have its later writes land among them.
 	if earlier := c.host.diverged.Load(); earlier != nil {
-		conflicts = append(conflicts, *earlier)
-	} else if len(conflicts) > 0 && cause >= 0 && !c.prompts.Load() {
-		c.host.diverged.Store(&conflicts[cause])
+		return *earlier
 	}
-	if len(conflicts) == 0 {
-		return nil
+	diverges := clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse)
+	if used := c.service.newHostCheck(c.plan.Sandbox.Files.Roots).changes(c.request.Workspace, changes); used != nil {
+		err, diverges = used, true
 	}
-	return &snapshot.ConflictError{Conflicts: conflicts}
+	if diverges && !c.prompts.Load() {
+		c.host.diverged.Store(&err)
+	}
+	return err
 }

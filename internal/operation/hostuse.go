@@ -1,10 +1,14 @@
 package operation
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"clawrun/internal/display"
 	"clawrun/internal/hostuse"
@@ -12,13 +16,78 @@ import (
 	"clawrun/snapshot"
 )
 
-// hostUse says what on the host depends on a path, or "".
-func (c *execution) hostUse(absolute string) string {
-	use := hostuse.Find(absolute, c.plan.Sandbox.Files.Roots)
-	if use.Record != "" && c.service.wroteInside(absolute, use.Record) {
+// hostUseError is the conflict of a change that would take something from under the host.
+type hostUseError struct{ *snapshot.ConflictError }
+
+func (e hostUseError) Unwrap() error { return e.ConflictError }
+
+// hostCheck finds what on the host depends on paths in some roots. It is safe for concurrent use.
+type hostCheck struct {
+	service *Service
+	roots   []string
+	begun   time.Time
+	owners  sync.Map // the result of dirOwner, by directory
+}
+
+func (s *Service) newHostCheck(roots []string) *hostCheck {
+	return &hostCheck{service: s, roots: roots, begun: time.Now()}
+}
+
+// use says what on the host depends on a path itself, or "".
+func (h *hostCheck) use(absolute string) string {
+	use := hostuse.Find(absolute, h.roots)
+	if use.Record != "" && h.service.wroteInside(absolute, use.Record) {
 		return ""
 	}
 	return use.Reason
+}
+
+// owner says which server on the host has a path in its data directory, or "".
+func (h *hostCheck) owner(absolute string) string {
+	if hostuse.IsSetting(absolute) {
+		return ""
+	}
+	return h.dirOwner(path.Dir(absolute))
+}
+
+func (h *hostCheck) dirOwner(dir string) (reason string) {
+	if known, is := h.owners.Load(dir); is || !safefs.WithinAny(dir, h.roots) {
+		reason, _ = known.(string)
+		return reason
+	}
+	for _, name := range hostuse.DirectoryLocks {
+		reason = cmp.Or(reason, h.use(path.Join(dir, name)))
+	}
+	if reason == "" && dir != "/" {
+		reason = h.dirOwner(path.Dir(dir))
+	}
+	h.owners.Store(dir, reason)
+	return reason
+}
+
+// changes returns a hostUseError if applying them would take something from under the host.
+func (h *hostCheck) changes(workspace string, changes snapshot.ChangeSet) error {
+	op := snapshot.Operation{Workspace: workspace}
+	var conflicts []snapshot.Conflict
+	for effect := range changes.Effects() {
+		name, gone := effect.Path, effect.Kind == snapshot.Deleted
+		if effect.Kind == snapshot.Renamed {
+			name, gone = effect.From, true
+		} else if !gone && effect.Kind != snapshot.Modified {
+			continue
+		}
+		reason := h.owner(op.Absolute(name))
+		if reason == "" && (gone || !hostuse.IsWorktreeFile(name)) && hostuse.MayBeUsed(name, effect.Before.Mode()&syscall.S_IFMT) {
+			reason = h.use(op.Absolute(name))
+		}
+		if reason != "" {
+			conflicts = append(conflicts, snapshot.Conflict{Path: name, Reason: reason})
+		}
+	}
+	if len(conflicts) == 0 {
+		return nil
+	}
+	return hostUseError{&snapshot.ConflictError{Conflicts: conflicts}}
 }
 
 // wroteInside reports whether a command wrote a file's content, so that the PID there is a task's.
@@ -58,29 +127,29 @@ func holdsRecord(version snapshot.Version, record string) bool {
 	}
 }
 
-// hostConflicts returns the staged changes that would take something from under the host.
-func (c *execution) hostConflicts(changes snapshot.ChangeSet) (conflicts []snapshot.Conflict) {
-	op := snapshot.Operation{Workspace: c.request.Workspace}
-	for effect := range changes.Effects() {
-		name, gone := effect.Path, effect.Kind == snapshot.Deleted
-		if effect.Kind == snapshot.Renamed {
-			name, gone = effect.From, true
-		}
-		if !gone && (effect.Kind != snapshot.Modified || hostuse.IsWorktreeFile(name)) || !hostuse.MayBeUsed(name, effect.Before.Mode()&syscall.S_IFMT) {
-			continue
-		}
-		if reason := c.hostUse(op.Absolute(name)); reason != "" {
-			conflicts = append(conflicts, snapshot.Conflict{Path: name, Reason: reason})
-		}
+func (c *execution) hostCheck() *hostCheck {
+	const fresh = time.Second
+	check := c.host.check.Load()
+	if check == nil || time.Since(check.begun) > fresh {
+		check = c.service.newHostCheck(c.plan.Sandbox.Files.Roots)
+		c.host.check.Store(check)
 	}
-	return conflicts
+	return check
+}
+
+func (c *execution) refuseFor(absolute, reason string) error {
+	if reason == "" {
+		return nil
+	}
+	c.tellOnce(fmt.Sprintf("refused to change %s, which %s", display.Word(absolute), reason))
+	return syscall.EPERM
 }
 
 // spareOnRemoval refuses a live call that would take away what the host depends on.
 func (c *execution) spareOnRemoval(absolute string) error {
-	if reason := c.hostUse(absolute); reason != "" {
-		c.tellOnce(fmt.Sprintf("refused to change %s, which %s", display.Word(absolute), reason))
-		return syscall.EPERM
+	check := c.hostCheck()
+	if err := c.refuseFor(absolute, cmp.Or(check.owner(absolute), check.use(absolute))); err != nil {
+		return err
 	}
 	c.host.pidFiles.Delete(absolute)
 	return nil
@@ -89,15 +158,17 @@ func (c *execution) spareOnRemoval(absolute string) error {
 // spareOnWrite is spareOnRemoval for a call that makes a file, or opens it for writing.
 // A lock file is opened so just to be locked, and a live command does see locks.
 func (c *execution) spareOnWrite(absolute string, replaces bool) error {
-	if !hostuse.NamesProcess(absolute) {
+	check := c.hostCheck()
+	if reason := check.owner(absolute); reason != "" && safefs.FileType(absolute) != 0 {
+		return c.refuseFor(absolute, reason)
+	} else if !hostuse.NamesProcess(absolute) {
 		return nil
 	}
-	if c.hostUse(absolute) == "" {
+	reason := check.use(absolute)
+	if reason == "" {
 		c.host.pidFiles.Store(absolute, true)
-		return nil
-	}
-	if replaces {
-		return c.spareOnRemoval(absolute)
+	} else if replaces {
+		return c.refuseFor(absolute, reason)
 	}
 	return nil
 }
@@ -107,8 +178,12 @@ func (c *execution) spareOnMove(source, absolute string) error {
 	if err := c.spareOnRemoval(source); err != nil {
 		return err
 	}
-	if safefs.FileType(absolute) == syscall.S_IFSOCK {
+	switch {
+	case safefs.FileType(source) == syscall.S_IFDIR:
+		return c.refuseFor(source, c.hostCheck().dirOwner(source))
+	case safefs.FileType(absolute) == syscall.S_IFSOCK:
 		return c.spareOnRemoval(absolute)
+	default:
+		return c.spareOnWrite(absolute, true)
 	}
-	return c.spareOnWrite(absolute, true)
 }

@@ -20,7 +20,8 @@ func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent b
 	if last {
 		c.steps.Done("collect")
 	}
-	clash, clashes := errors.AsType[*snapshot.ConflictError](err)
+	collected := err
+	clash, clashes := errors.AsType[*snapshot.ConflictError](collected)
 	switch {
 	case err != nil && !clashes:
 		return op, giveUp(c.stage, err)
@@ -67,7 +68,7 @@ func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent b
 		remedy = "run the same command again: it will be live, and share that file and its locks; " +
 			"the user can drop this one with `clawrun reject " + c.stage.ID() + "`"
 	}
-	return op, hold(c.stage, clash, "while the command ran, ", remedy)
+	return op, hold(c.stage, collected, "while the command ran, ", remedy)
 }
 
 func (c *execution) couldBeLive() bool {

@@ -41,6 +41,10 @@ func (a asker) rollback(request *wire.Rollback) (wire.Reply, error) {
 	if err := r.makePlan(); err != nil {
 		return wire.Reply{}, r.refusal(err)
 	}
+	_, others := r.lockable()
+	if err := a.newHostCheck(append(others, r.workspace.Path())).changes(r.workspace.Path(), r.plan.Changes); err != nil {
+		return wire.Reply{}, wire.Fail(wire.Conflicts, "cannot roll back, and nothing was touched: %v", err)
+	}
 	if err := r.checkPlan(); err != nil {
 		return wire.Reply{}, err
 	}

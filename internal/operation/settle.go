@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"syscall"
 	"time"
 
@@ -33,8 +34,10 @@ func hold(stage *snapshot.Stage, cause error, preamble, remedy string) error {
 	clash, clashes := errors.AsType[*snapshot.ConflictError](cause)
 	switch {
 	case remedy != "":
-	case clashes && clash.Conflicts[0].Lasting():
-		remedy = fmt.Sprintf("`clawrun reject %s`, then leave that path out of the command, or have the user change it outside clawrun", id)
+	case errors.As(cause, new(hostUseError)):
+		remedy = fmt.Sprintf("it cannot be approved before that, and `clawrun reject %s` drops it", id)
+	case clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.Lasting):
+		remedy = fmt.Sprintf("`clawrun reject %s`, and run the command again; if that is held too, leave that path out of the command, or have the user change it outside clawrun", id)
 	default:
 		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id)
 	}
@@ -124,7 +127,14 @@ func (a asker) applyHeld(op snapshot.Operation) (wire.Reply, error) {
 	if err := a.noteRefs(op); err != nil {
 		return wire.Reply{}, cannotChange("approve", op.ID, err)
 	}
-	applied, err := workspace.Approve(op.ID)
+	var applied snapshot.Applied
+	changes, err := a.Store.Changes(op.ID)
+	if err == nil {
+		err = a.newHostCheck(op.AllRoots()).changes(op.Workspace, changes)
+	}
+	if err == nil {
+		applied, err = workspace.Approve(op.ID)
+	}
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
 		failure := wire.Fail(wire.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
 		failure.Conflicts = conflictViews(clash.Conflicts)

@@ -110,7 +110,7 @@ func (d *Dir) OpenForWriting(name string) (*Node, error) {
 	if stat, err := d.Stat(name); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, d.wrap("open", name, unix.ENOENT)
 	}
-	fd, err := open(d.fd, name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, confined)
+	fd, err := open(d.fd, name, unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, confined)
 	if err != nil {
 		return nil, d.wrap("open", name, err)
 	}

@@ -56,7 +56,7 @@ func (r *run) finishOverwrite(file *safefs.Node, entry *tree.Entry) error {
 	return file.Sync()
 }
 
-// undoOverwrite fails rather than destroy what someone has written after a completed overwrite.
+// undoOverwrite fails rather than destroy what someone has written since the overwrite began.
 func (r *run) undoOverwrite(workspace *safefs.Cursor, change tree.Change, completed bool) error {
 	file, err := openForWriting(workspace, change)
 	if errors.As(err, new(*ConflictError)) {
@@ -67,7 +67,7 @@ func (r *run) undoOverwrite(workspace *safefs.Cursor, change tree.Change, comple
 	defer file.Close()
 	defer file.Readmit()
 	file.ExcludeAll()
-	if stat, err := file.Info(); err != nil || completed && !change.After.Foreign && !change.After.SameSizeAndTime(&stat) {
+	if stat, err := file.Info(); err != nil || completed && !change.After.Foreign && !change.After.SameSizeAndTime(&stat) || !change.IsHalfWritten(file, r.Blobs) {
 		return cmp.Or(err, changedMeanwhile(change.Path))
 	}
 	if r.appends[change.Path] {

@@ -14,8 +14,6 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-const reasonChanged = "was changed"
-
 func (l *Layer) changedByOthers(c candidate, during func(tree.Time) bool) bool {
 	return (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen
 }
@@ -62,7 +60,7 @@ func (l *Layer) clash(c candidate, during func(tree.Time) bool, lower *safefs.Cu
 		return "is being written"
 	case l.changedByOthers(c, during):
 		if c.Before.Busy = true; !c.Before.Equivalent(c.After) {
-			return reasonChanged
+			return "was changed"
 		}
 	case c.Before.IsFile() && !c.InPlace():
 		return inUse(c, lower)

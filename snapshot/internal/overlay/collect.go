@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"path"
 	"slices"
 
 	"clawrun/internal/safefs"
@@ -79,7 +80,7 @@ func (l *Layer) Collect() (*Result, error) {
 		r.add(c, reason, lower)
 	}
 	if r.Changes = tree.Prune(r.Changes); slices.ContainsFunc(r.Changes, func(change tree.Change) bool { return !change.Incidental }) {
-		r.Conflicts = slices.Concat(r.Conflicts, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
+		r.Conflicts = slices.Concat(r.Conflicts, w.vanishedRefs, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
 	}
 	return r, tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) })
 }
@@ -93,9 +94,14 @@ func (r *Result) add(c candidate, reason string, lower *safefs.Cursor) {
 	c.Incidental = c.Incidental || oursIsRefresh
 	if reason == "" && c.canOverwrite() {
 		c.Overwrite = hasReader(c, lower)
-		r.grown[c.Path] = !c.Overwrite && c.After.Content.Size > c.Before.Content.Size
+		// A longer addition takes several writes, and a crash could leave a part of it.
+		growth := c.After.Content.Size - c.Before.Content.Size
+		r.grown[c.Path] = !c.Overwrite && growth > 0 && growth <= blob.MaxSize
 	}
 	r.Changes = append(r.Changes, c.Change)
+	if reason != "" && slices.Contains([]string{"tables.list", "packed-refs"}, path.Base(c.Path)) {
+		reason = tree.ReasonEntangled // each holds refs that the command never touched
+	}
 	if reason != "" && !theirsIsRefresh && !r.layer.isDisposable(c.Path) {
 		r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
 	}

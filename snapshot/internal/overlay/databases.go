@@ -60,7 +60,7 @@ func (l *Layer) interference(name string, during func(tree.Time) bool, lower *sa
 		return ""
 	}
 	if _, landed := l.Landed[name]; l.changedByOthers(candidate{Change: tree.Change{Path: name, Before: entry}, facts: facts{landed: landed}}, during) {
-		return reasonChanged + ", and is only sound with the rest of its database"
+		return tree.ReasonEntangled
 	}
 	file, err := lower.Open(name, unix.S_IFREG)
 	if err != nil {

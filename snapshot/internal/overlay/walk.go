@@ -68,6 +68,9 @@ type walk struct {
 	irregular bool
 	// trespasses are the hidden paths that the command made, removed, moved or replaced.
 	trespasses []string
+	// vanishedRefs are the files of git's refs that both the command and someone else removed.
+	// Either may only have packed the ref, which the other meant to delete.
+	vanishedRefs []tree.Conflict
 	// top and found are the upper as this walk sees it.
 	top   *tree.Entry
 	found map[string]map[string]*tree.Entry
@@ -180,8 +183,9 @@ func (w *walk) entry(v view, name string) (err error) {
 		return nil
 	}
 	v = w.guard(v, name, found)
+	removed := isWhiteout(found.After)
 	switch {
-	case isWhiteout(found.After):
+	case removed:
 		found.After = nil
 		w.irregular = w.irregular || v.real == nil
 	case found.After != nil:
@@ -200,6 +204,9 @@ func (w *walk) entry(v view, name string) (err error) {
 		return err
 	}
 	if found.Before == nil && found.After == nil {
+		if absolute := path.Join(w.Path, found.Path); removed && v.merged() && strings.Contains(absolute, ".git/refs/") && !w.isHidden(found.Path) {
+			w.vanishedRefs = append(w.vanishedRefs, tree.Conflict{Path: found.Path, Reason: tree.ReasonEntangled})
+		}
 		return nil
 	}
 	if v.merged() && w.sameDir(found.Path, found.After) && found.Before.IsDir() {

@@ -68,6 +68,9 @@ const ReasonLocked = "is locked by another program"
 // ReasonUpdatedTwice is the conflict of a file that two writers took to the same content, as when both add one to a count.
 const ReasonUpdatedTwice = "got the same change from someone else, and one of the two would be lost"
 
+// ReasonEntangled is the conflict of a file of a database or a repository, whose other files the command changed.
+const ReasonEntangled = "was changed, and the command's changes to that database or repository fit only its earlier state"
+
 // ReasonGitLock is the conflict of the lock file of a git that is changing the same file.
 const ReasonGitLock = "shows that a git is at work there; let it finish, or remove that file if none is running"
 

@@ -94,7 +94,11 @@ func (c Content) WriteFile(file *safefs.Node, blobs *blob.Store) error {
 }
 
 // WriteOver takes a file from the content old to c, and writes only the chunks that differ.
+// The size changes first, so that what another program appends meanwhile stays.
 func (c Content) WriteOver(file *safefs.Node, old Content, blobs *blob.Store) error {
+	if err := file.Truncate(c.Size); err != nil {
+		return err
+	}
 	reader := c.Reader(blobs)
 	defer reader.Close()
 	for offset := int64(0); offset < c.Size; {
@@ -109,7 +113,7 @@ func (c Content) WriteOver(file *safefs.Node, old Content, blobs *blob.Store) er
 		}
 		offset += int64(len(piece))
 	}
-	return file.Truncate(c.Size)
+	return nil
 }
 
 // Reader streams saved content, holding one chunk at a time.
