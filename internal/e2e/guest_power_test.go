@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,14 +95,15 @@ func cutPower(t *testing.T, vm *guest.Machine, cuts int) {
 			t.Fatal(err)
 		}
 		got := g.run(`clawrun fsck >&2; tree committed; tree undone; tree answered; cat undone.tree
-			(cd committed; clawrun log --json -n 1); echo; (cd undone; clawrun show --json $(cat ../undone.id))`)
-		last := decode[[]wire.Operation](t, got[4])[0]
-		committed := last.State == "committed" && last.Argv[len(last.Argv)-1] == strconv.Itoa(generation)
+			clawrun log --json -n 10; echo; clawrun show --json $(cat undone.id)`)
+		committed := slices.ContainsFunc(decode[[]wire.Operation](t, got[4]), func(op wire.Operation) bool {
+			return op.State == "committed" && path.Base(op.Workspace) == "committed" && slices.Contains(op.Argv, strconv.Itoa(generation))
+		})
 		undone := decode[wire.Operation](t, got[5]).RolledBackBy != ""
 		outcome := fmt.Sprintf("committed %t, undone %t, acknowledged %q", committed, undone, acknowledged)
 		outcomes[outcome]++
 		if slices.Contains(acknowledged, "committed") && !committed || slices.Contains(acknowledged, "undone") && !undone {
-			t.Fatalf("the log has lost what was acknowledged: %s", outcome)
+			t.Fatalf("the log has lost what was acknowledged: %s\n%s", outcome, got[4])
 		}
 		if committed {
 			want[0] = want[2]
