@@ -85,7 +85,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	p.lastCalls.Store(call.Thread(), lastCall{call, target, time.Now()})
 	switch fileType := a.Target.Type(); a.Kind {
 	case supervisor.Write:
-		if p.isHosts(a.Target) {
+		if p.isHosts(a.Target) && call.Number != unix.SYS_TRUNCATE { // the kernel refuses that by itself
 			return unix.ENXIO // as through an overlay
 		}
 		if fileType == unix.S_IFREG || fileType == 0 {

@@ -14,7 +14,7 @@ type endpoints struct{ madeAt sync.Map }
 func (e *endpoints) making(absolute string) { e.madeAt.Store(absolute, time.Now()) }
 
 func (e *endpoints) moved(source, absolute string) {
-	if at, was := e.madeAt.LoadAndDelete(source); was {
+	if at, was := e.madeAt.Load(source); was {
 		e.madeAt.Store(absolute, at)
 	}
 }
