@@ -122,5 +122,5 @@ func (d *rootDraft) addHeld(p part) ([]tree.Conflict, error) {
 
 // isUnsound reports whether a conflict's reason is that a database or a repository would break.
 func isUnsound(reason string) bool {
-	return reason == sqliteunit.ReasonUnsaved || gitrepo.IsLasting(reason)
+	return reason == sqliteunit.ReasonUnsaved || reason == sqliteunit.ReasonUnsettled || gitrepo.IsLasting(reason)
 }

@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/safefs"
 	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -187,7 +188,7 @@ func (u *undoing) finish(d *rootDraft, whole bool) error {
 	if err := d.Finish(); err != nil {
 		return err
 	}
-	u.conflicts = append(u.conflicts, u.ownState(d)...)
+	u.conflicts = slices.Concat(u.conflicts, u.ownState(d), conflictsIn(u.path, d.root, sqliteunit.Unsettled(d.Changes)...))
 	add := func(list *[]string, names []string) {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			*list = append(*list, shown(u.path, d.root, name))

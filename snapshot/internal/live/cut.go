@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -98,6 +99,7 @@ func (t *Tree) saveContent(s *Segment) error {
 	if err := capture.Wait(); err != nil {
 		return err
 	}
+	sqliteunit.MarkUnsettled(cursor, s.Changes)
 	for _, change := range s.Changes {
 		if at := t.notes[change.Path].At; at != "" && change.NeedsContent() && change.Before.IsFile() {
 			change.Before.Content = s.after[at].Content

@@ -78,7 +78,7 @@ func load(v *tree.Inverse, main string) (_ *database, err error) {
 		}
 		d.members = append(d.members, m)
 	}
-	if d.data = d.members[:len(dataFiles(main))]; !slices.ContainsFunc(d.data, func(m member) bool {
+	if d.data = d.members[:len(DataFiles(main))]; !slices.ContainsFunc(d.data, func(m member) bool {
 		return hasMagic(v.Draft.Open(m.name)) || hasMagic(v.Open(m.name, m.left)) || hasMagic(v.Open(m.name, m.found))
 	}) {
 		return nil, nil

@@ -13,8 +13,9 @@ import (
 
 // The conflicts of a database. Force gets past only the first.
 const (
-	ReasonChanged = "has changed, and a SQLite database is only sound together with its -wal and -journal"
-	ReasonUnsaved = "has changed, and history does not have the version of it that belongs with the rest of its SQLite database"
+	ReasonChanged   = "has changed, and a SQLite database is only sound together with its -wal and -journal"
+	ReasonUnsaved   = "has changed, and history does not have the version of it that belongs with the rest of its SQLite database"
+	ReasonUnsettled = "would go back to a moment at which a job was writing that SQLite database; `rollback --job` goes back to before the job"
 )
 
 // sharedMemory is an index of the log, which SQLite builds again.
@@ -37,14 +38,13 @@ func Main(name string) string {
 }
 
 // Files returns the names of all of a database's, its own first.
-func Files(main string) []string { return append(dataFiles(main), main+sharedMemory) }
+func Files(main string) []string { return append(DataFiles(main), main+sharedMemory) }
 
-func dataFiles(main string) []string { return []string{main, main + "-wal", main + "-journal"} }
+// DataFiles is Files without the one that SQLite builds again.
+func DataFiles(main string) []string { return []string{main, main + "-wal", main + "-journal"} }
 
 // Candidates returns the paths that, by names and sizes alone, may be databases of which the changes touch a file.
 func Candidates(changes []tree.Change) (mains []string) {
-	const smallestPage = 512
-	hasPages := func(e *tree.Entry) bool { return hasData(e) && e.Content.Size%smallestPage == 0 }
 	for _, change := range changes {
 		if !change.Before.IsFile() && !change.After.IsFile() {
 			continue
@@ -55,6 +55,11 @@ func Candidates(changes []tree.Change) (mains []string) {
 	}
 	slices.Sort(mains)
 	return slices.Compact(mains)
+}
+
+func hasPages(e *tree.Entry) bool {
+	const smallestPage = 512
+	return hasData(e) && e.Content.Size%smallestPage == 0
 }
 
 func hasData(e *tree.Entry) bool { return e.IsFile() && e.Content.Size > 0 }
@@ -82,7 +87,7 @@ func Companions(v *tree.Inverse, add func(carrier, name string)) {
 			continue
 		}
 		carrier, unchanged, isSQLite := "", []string(nil), false
-		for _, name := range dataFiles(main) {
+		for _, name := range DataFiles(main) {
 			if change, _ := v.Change(name); !sameData(change.Before, change.After) {
 				carrier = name
 			} else if entry := at(name); hasData(entry) && (name != main || entry.Content.Size <= largestCompanion) {

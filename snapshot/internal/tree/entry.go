@@ -34,6 +34,8 @@ type Rare struct {
 	Target string         `cbor:"7,keyasint,omitempty"`
 	Device uint64         `cbor:"8,keyasint,omitempty"`
 	Xattrs []safefs.Xattr `cbor:"9,keyasint,omitempty"`
+	// Unsettled marks a database's file that was written while it was being read, and so may fit no version of the others.
+	Unsettled bool `cbor:"12,keyasint,omitempty"`
 }
 
 // More returns the entry's rare fields, whether or not it has any.
@@ -47,7 +49,7 @@ func (e *Entry) More() Rare {
 // SetXattrs replaces the entry's extended attributes.
 func (e *Entry) SetXattrs(xattrs []safefs.Xattr) {
 	if e.Rare != nil || len(xattrs) > 0 {
-		e.Rare = &Rare{e.More().Target, e.More().Device, xattrs}
+		e.Rare = &Rare{e.More().Target, e.More().Device, xattrs, e.More().Unsettled}
 	}
 }
 
