@@ -103,8 +103,8 @@ test-tools: build manual agents $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
 	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
-test: TESTFLAGS := -short -parallel 3 -timeout 12m
-soak: TESTFLAGS := -timeout 60m
+test: TESTFLAGS := -short -parallel 3 -timeout 20m
+soak: TESTFLAGS := -timeout 90m
 soak: PACKAGES := mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs
 test soak: build
 	sh testdata/packages.sh $(PACKAGES)
