@@ -75,7 +75,7 @@ var realAgents = map[string]realAgent{
 	"codex": {
 		settingsPath: ".codex/hooks.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
 		start: `codex exec -s workspace-write -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
-		shell: `exec_command {"cmd": %q}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
+		shell: `exec_command {"cmd": %q, "yield_time_ms": 30000}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
 		own: []ownCall{
 			{call: `exec_command {"cmd": "cd ~ && touch chosen", "workdir": "HOME", "shell": "sh"}`, heard: "Read-only file system"},
 			{call: `exec_command {"cmd": "cd sub && apply_patch <<\"EOF\"\n*** Begin Patch\n*** Add File: new\n+$text\n*** End Patch\nEOF"}`, logged: "edit sub/new"},
