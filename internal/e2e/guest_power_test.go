@@ -90,7 +90,12 @@ func cutPower(t *testing.T, vm *guest.Machine, cuts int) {
 		// The new trees are made in a plain shell, from copies of the old.
 		want := g.run(`tree committed; tree undone; for dir in committed answered; do
 			rm -rf bare; cp -a $dir bare; (cd bare; sh -ec "$generation" %d >/dev/null); tree bare; done; sync`, generation)
-		acknowledged, _ := g.race(generation, time.Duration(random.Int64N(int64(length))))
+		delay := time.Duration(random.Int64N(int64(length)))
+		acknowledged, _ := g.race(generation, delay)
+		// The host's speed varies, so a cut that came too late brings the next ones forward.
+		if len(acknowledged) == 2 {
+			length = delay + time.Millisecond
+		}
 		if err := vm.Boot(); err != nil {
 			t.Fatal(err)
 		}
