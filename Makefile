@@ -27,7 +27,7 @@ WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modu
 AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs))
-GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/guest/image.sh | cksum))
+GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 
 .PHONY: build agents manual install uninstall dist demo test soak test-guest guest-image test-tools fuzz bench lint clean
@@ -69,7 +69,7 @@ $(NEWEST_GIT)/bin/git:
 agents: $(AGENTS)/installed
 
 manual:
-	CGO_ENABLED=0 go run -trimpath ./internal/manual $(SHARE)
+	CGO_ENABLED=0 go run -trimpath ./internal/release/manual $(SHARE)
 
 install: build manual
 	install -d '$(DESTDIR)$(PREFIX)/bin'
@@ -99,8 +99,8 @@ test-tools: build manual agents $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
 	sh testdata/newest-git.sh $(NEWEST_GIT) $(BIN)/newest-git
 	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
-	sed 's/^const Version = .*/const Version = 1/' internal/wire/wire.go >$(TOOLS)/wire.older
-	echo '{"Replace": {"internal/wire/wire.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
+	sed 's/^const Version = .*/const Version = 1/' internal/api/api.go >$(TOOLS)/wire.older
+	echo '{"Replace": {"internal/api/api.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
 test: TESTFLAGS := -short -parallel 3 -timeout 20m
@@ -112,11 +112,11 @@ test soak: build
 
 guest-image:
 	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86
-	[ -e $(GUEST)/disk ] || { rm -rf $(TOOLS)/$(if $(SHORT),small-)guest-* && sh internal/guest/image.sh $(GUEST) $(GUEST_PACKAGES); }
+	[ -e $(GUEST)/disk ] || { rm -rf $(TOOLS)/$(if $(SHORT),small-)guest-* && sh internal/test/guest/image.sh $(GUEST) $(GUEST_PACKAGES); }
 
 # PARTS picks among scripts, suite and power, and RUN picks the tests of the suite.
 test-guest: guest-image
-	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 15m,-timeout 0) ./internal/e2e -run '^TestGuest$$/($(PARTS))' \
+	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 15m,-timeout 0) ./internal/test/e2e -run '^TestGuest$$/($(PARTS))' \
 		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.cuts $(CUTS) -guest.run '$(RUN)'
 
 fuzz:
@@ -130,8 +130,8 @@ $(TOOLS)/peers/node_modules:
 bench:
 	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time
 	$(MAKE) $(TOOLS)/peers/node_modules
-	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/e2e
-	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/operation
+	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/test/e2e
+	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/daemon/operation
 
 # With the flags of the build, so that the two share what they compile. The
 # linter's cache holds absolute paths, so each checkout has its own.

@@ -23,7 +23,7 @@ import (
 // Browser is one that has been started. It is safe for concurrent use.
 type Browser struct {
 	config  Config
-	slot    *sandbox.Slot
+	lease   *sandbox.Lease
 	process *sandbox.Process
 	conn    *cdp.Conn
 	main    hostprocs.Process
@@ -31,7 +31,7 @@ type Browser struct {
 	exit    command.Exit
 	gone    chan struct{}
 
-	// releasing is held to use the slot's namespace, and to let go of it.
+	// releasing is held to use the lease's namespace, and to let go of it.
 	releasing sync.RWMutex
 	undo      []func()
 
@@ -61,7 +61,7 @@ func (b *Browser) dial() (net.Conn, error) {
 	if b.undo == nil {
 		return nil, cdp.ErrClosed
 	}
-	return b.slot.Dial(b.config.Port)
+	return b.lease.Dial(b.config.Port)
 }
 
 // Gone is closed once the browser has ended, for whatever reason, and its task has been removed.
@@ -84,7 +84,7 @@ func (b *Browser) State() call.State {
 	defer func() { b.notes = nil }()
 	return call.State{
 		Running: true, PID: b.main.PID, Cmdline: b.main.Cmdline, ProfileDir: b.config.ProfileDir, DownloadsDir: b.config.DownloadsDir,
-		Port: b.config.Port, CDPURL: "http://" + loopback(b.config.Port), Headless: b.config.Headless, Task: b.slot.Task().Status().ID, Notes: b.notes,
+		Port: b.config.Port, CDPURL: "http://" + loopback(b.config.Port), Headless: b.config.Headless, Task: b.lease.Task().Status().ID, Notes: b.notes,
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"clawrun/browser/call"
 	"clawrun/browser/internal/cdp"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 const (
@@ -85,7 +85,7 @@ var errTooLarge = fmt.Errorf("it is over %d GiB", largestDownload>>30)
 
 // keep copies a file out, under a name that is free. The browser can change all that lies in its /tmp.
 func (b *Browser) keep(d *download, wanted bool) (string, error) {
-	scratch, err := safefs.Open(b.slot.Scratch() + "/tmp")
+	scratch, err := safefs.Open(b.lease.Scratch() + "/tmp")
 	if err != nil {
 		return "", err
 	}

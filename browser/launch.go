@@ -19,8 +19,8 @@ import (
 	"clawrun/browser/internal/cdp"
 	"clawrun/browser/internal/hostprocs"
 	"clawrun/browser/internal/xproxy"
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
@@ -68,11 +68,11 @@ func Launch(runtime *sandbox.Runtime, config Config) (_ *Browser, err error) {
 		return nil, err
 	}
 	b.undo = append(b.undo, func() { _ = door.Close() })
-	slot, err := runtime.Acquire(b.sandboxSpec(program))
+	lease, err := runtime.Acquire(b.sandboxSpec(program))
 	if err != nil {
 		return nil, err
 	}
-	b.slot, b.undo = slot, append(b.undo, slot.End)
+	b.lease, b.undo = lease, append(b.undo, lease.End)
 	if err := b.clearScratch(); err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (b *Browser) sandboxSpec(program string) sandbox.Spec {
 
 // clearScratch leaves nothing of an earlier browser's but the profile.
 func (b *Browser) clearScratch() error {
-	scratch, err := safefs.Open(b.slot.Scratch() + "/tmp")
+	scratch, err := safefs.Open(b.lease.Scratch() + "/tmp")
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (b *Browser) clearScratch() error {
 	for _, name := range names {
 		err = errors.Join(err, scratch.RemoveAll(name))
 	}
-	return errors.Join(err, os.Mkdir(b.slot.Scratch()+ownHome, 0o700), os.Mkdir(b.slot.Scratch()+ownDownloads, 0o700))
+	return errors.Join(err, os.Mkdir(b.lease.Scratch()+ownHome, 0o700), os.Mkdir(b.lease.Scratch()+ownDownloads, 0o700))
 }
 
 func (b *Browser) commandSpec(program string, user command.Spec) command.Spec {
@@ -163,7 +163,7 @@ func (b *Browser) showOn(user command.Spec, spec *command.Spec) error {
 	}
 	b.undo = append(b.undo, proxy.Close)
 	// Chromium keeps pages from this port.
-	listener, err := b.slot.Listen(6000 + ownDisplay)
+	listener, err := b.lease.Listen(6000 + ownDisplay)
 	if err != nil {
 		return err
 	}
@@ -198,7 +198,7 @@ func (b *Browser) start(spec command.Spec) error {
 			_ = os.Remove(stale) // else the browser says what is wrong
 		}
 	}
-	if b.process, err = b.slot.Prepare(id, sandbox.Work{Live: &sandbox.Live{Recorder: recorder}, Alone: true}); err == nil {
+	if b.process, err = b.lease.Prepare(id, sandbox.Work{Live: &sandbox.Live{Recorder: recorder}, Alone: true}); err == nil {
 		err = b.process.Start(spec, passed)
 	}
 	if err != nil {
@@ -235,7 +235,7 @@ func (b *Browser) greet() error {
 	}
 	for _, process := range info.ProcessInfo {
 		if process.Type == "browser" {
-			b.main, _ = hostprocs.List().InTask(b.slot.Task().Status().PID, process.ID)
+			b.main, _ = hostprocs.List().InTask(b.lease.Task().Status().PID, process.ID)
 		}
 	}
 	if b.main.PID == 0 {

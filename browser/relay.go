@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"clawrun/browser/call"
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 )
 
 // Tunnel shows the debugging port of a browser on another machine on this one's loopback. The

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Default names the profile that serves when none is asked for, and that a

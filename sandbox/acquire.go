@@ -33,8 +33,8 @@ func (k taskKey) name() string {
 }
 
 // Acquire prepares for one command: it finds or starts the task, and gets a view
-// of the host as it is now. Release the slot after use.
-func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
+// of the host as it is now. Release the lease after use.
+func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 	below, err := findMountsBelow(spec.Files.Roots, spec.Caller)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (r *Runtime) Acquire(spec Spec) (*Slot, error) {
 		task.release()
 		return nil, err
 	}
-	return task.newSlot(spec, below)
+	return task.newLease(spec, below)
 }
 
 func (r *Runtime) use(spec Spec) *Task {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/protocol"
 )
 
@@ -21,12 +21,12 @@ type mountsBelow struct {
 
 // MountsBelow returns the directories that are mounts or subvolumes inside the roots. No
 // overlay can cover a root that has one, and for a live command each is a root of its own.
-func (s *Slot) MountsBelow() (dirs []string, some bool) {
+func (s *Lease) MountsBelow() (dirs []string, some bool) {
 	return s.below.dirs, len(s.below.dirs)+len(s.below.files) > 0 || s.below.obstacle != nil
 }
 
-// CanGoLive returns why no command of this slot's can be live, or nil.
-func (s *Slot) CanGoLive() error {
+// CanGoLive returns why no command of this lease's can be live, or nil.
+func (s *Lease) CanGoLive() error {
 	for _, root := range s.spec.Files.Roots {
 		if root == "/" || slices.Contains(protocol.ScratchDirs, root) {
 			return fmt.Errorf("%s holds the sockets of the whole machine; name a directory further down with --workspace", root)

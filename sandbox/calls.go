@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/mend"
 	"clawrun/sandbox/internal/supervisor"
@@ -50,7 +50,7 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 		return supervisor.Result(err)
 	}
 	if access.Endpoint && access.Target.Type() == 0 {
-		p.slot.task.endpoints.making(access.Target.Path)
+		p.lease.task.endpoints.making(access.Target.Path)
 	}
 	return supervisor.Proceed
 }
@@ -69,12 +69,12 @@ func (p *Process) mend(call *supervisor.Call, access supervisor.Access) error {
 }
 
 func (p *Process) inRoots(place supervisor.Place) bool {
-	return place.Path != "" && safefs.WithinAny(place.Path, p.slot.spec.Files.Roots)
+	return place.Path != "" && safefs.WithinAny(place.Path, p.lease.spec.Files.Roots)
 }
 
 // isHosts reports whether a place in the real roots is a socket or FIFO that no command of the task made.
 func (p *Process) isHosts(place supervisor.Place) bool {
-	return (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place) && !p.slot.task.endpoints.has(place.Path)
+	return (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place) && !p.lease.task.endpoints.has(place.Path)
 }
 
 func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
@@ -109,13 +109,13 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	case supervisor.Link:
 		return recorder.Link(a.Source.Path, target)
 	case supervisor.Remove:
-		if slices.Contains(p.slot.below.dirs, target) {
+		if slices.Contains(p.lease.below.dirs, target) {
 			return unix.EBUSY // the kernel would remove an empty subvolume
 		}
 		if err := recorder.Remove(target); err != nil {
 			return err
 		}
-		if p.slot.task.endpoints.removing(target); !safefs.WithinAny(target, p.work.Live.ReadOnly) {
+		if p.lease.task.endpoints.removing(target); !safefs.WithinAny(target, p.work.Live.ReadOnly) {
 			return nil
 		}
 		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
@@ -141,15 +141,15 @@ func (p *Process) move(a supervisor.Access) error {
 		return nil
 	}
 	// The kernel would let this process, which is in another namespace, move a mount point.
-	dirs, _ := p.slot.MountsBelow()
-	if slices.ContainsFunc(slices.Concat(dirs, p.slot.spec.Files.Roots), func(point string) bool {
+	dirs, _ := p.lease.MountsBelow()
+	if slices.ContainsFunc(slices.Concat(dirs, p.lease.spec.Files.Roots), func(point string) bool {
 		return safefs.Within(point, a.Source.Path) || safefs.Within(point, a.Target.Path)
 	}) && a.Source.Path != a.Target.Path && !safefs.Within(a.Source.Path, a.Target.Path) && !safefs.Within(a.Target.Path, a.Source.Path) {
 		return unix.EBUSY
 	}
 	err := p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(int(p.root), a) })
 	if err == nil {
-		p.slot.task.endpoints.moved(a.Source.Path, a.Target.Path)
+		p.lease.task.endpoints.moved(a.Source.Path, a.Target.Path)
 	}
 	if err == nil && slices.ContainsFunc(p.work.Live.ReadOnly, func(name string) bool { return safefs.Within(name, a.Target.Path) }) {
 		p.renewCovers()
@@ -172,7 +172,7 @@ func (p *Process) checkSocketFile(call *supervisor.Call) error {
 	case err != nil:
 		return err
 	case binds && place.Type() == 0 && p.inRoots(place):
-		p.slot.task.endpoints.making(place.Path)
+		p.lease.task.endpoints.making(place.Path)
 		return p.record(call, supervisor.Access{Kind: supervisor.Create, Target: place})
 	case !binds && p.isHosts(place):
 		p.attempts.ConnectingUnix(place.Path)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/reach"
@@ -21,7 +21,7 @@ import (
 
 // attempts is what a command tried to connect to, latest last.
 type attempts struct {
-	slot    *Slot
+	lease   *Lease
 	mu      sync.Mutex
 	list    []reach.Denial // those of unix sockets are yet to be checked
 	dialled []netip.AddrPort
@@ -39,7 +39,7 @@ func (a *attempts) note(denial reach.Denial) {
 
 // ConnectingTCP implements supervisor.Sockets.
 func (a *attempts) ConnectingTCP(target netip.AddrPort) {
-	if denial := a.slot.task.network.Connecting(target); denial != nil {
+	if denial := a.lease.task.network.Connecting(target); denial != nil {
 		a.note(*denial)
 		return
 	}
@@ -65,7 +65,7 @@ func (a *attempts) ConnectingUnix(name string) {
 
 // ListeningTCP implements supervisor.Sockets.
 func (a *attempts) ListeningTCP(port uint16) {
-	a.slot.task.network.Listening(port)
+	a.lease.task.network.Listening(port)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.chosen[port] {
@@ -93,23 +93,23 @@ func (p *Process) Denials() []reach.Denial {
 		return table
 	})
 	// What the host does not offer would have failed in a plain shell too.
-	denials := append(p.slot.task.network.DenialsSince(p.started), slices.DeleteFunc(tried, func(denial reach.Denial) bool {
+	denials := append(p.lease.task.network.DenialsSince(p.started), slices.DeleteFunc(tried, func(denial reach.Denial) bool {
 		switch denial.Kind {
 		case reach.DeniedAbstract:
 			return !bytes.Contains(hostSockets(), []byte(" @"+denial.Target))
 		case reach.DeniedSocket:
 			socket := safefs.Resolve(denial.Target, safefs.FileType).Path
-			return safefs.FileType(socket) != unix.S_IFSOCK || p.slot.view.HasSocket(socket) ||
-				safefs.WithinAny(socket, p.slot.spec.Files.Roots) && !bytes.Contains(hostSockets(), []byte(path.Base(socket)+"\n"))
+			return safefs.FileType(socket) != unix.S_IFSOCK || p.lease.view.HasSocket(socket) ||
+				safefs.WithinAny(socket, p.lease.spec.Files.Roots) && !bytes.Contains(hostSockets(), []byte(path.Base(socket)+"\n"))
 		default:
 			return false
 		}
 	})...)
-	wanted := p.slot.spec.Limits
-	if p.slot.group.Hit(limits.Processes) {
+	wanted := p.lease.spec.Limits
+	if p.lease.group.Hit(limits.Processes) {
 		denials = append(denials, reach.Denial{Kind: reach.DeniedProcesses, Target: strconv.Itoa(wanted.Processes)})
 	}
-	if p.slot.group.Hit(limits.Memory) {
+	if p.lease.group.Hit(limits.Memory) {
 		denials = append(denials, reach.Denial{Kind: reach.DeniedMemory, Target: strconv.FormatInt(wanted.Memory, 10)})
 	}
 	return denials
@@ -120,9 +120,9 @@ func (p *Process) Contacts() []string {
 	p.attempts.mu.Lock()
 	dialled, tried := slices.Clone(p.attempts.dialled), slices.Clone(p.attempts.list)
 	p.attempts.mu.Unlock()
-	contacts := p.slot.task.network.ContactsSince(p.started, dialled)
+	contacts := p.lease.task.network.ContactsSince(p.started, dialled)
 	for _, attempt := range tried {
-		if attempt.Kind == reach.DeniedSocket && attempt.Target != command.DeskPath && p.slot.view.HasSocket(safefs.Resolve(attempt.Target, safefs.FileType).Path) {
+		if attempt.Kind == reach.DeniedSocket && attempt.Target != command.BrokerPath && p.lease.view.HasSocket(safefs.Resolve(attempt.Target, safefs.FileType).Path) {
 			contacts = append(contacts, attempt.Target)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // awaitShims waits for the shims, this daemon's or those of one that died, to finish ending their tasks.

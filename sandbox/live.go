@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/thread"
@@ -51,7 +51,7 @@ type covers struct {
 	covered map[string]uint64 // the inode that each was put over
 }
 
-func (s *Slot) newCovers(live *Live) (*covers, error) {
+func (s *Lease) newCovers(live *Live) (*covers, error) {
 	hidden, redacted := s.Withheld()
 	outside := func(name string) bool { return !safefs.WithinAny(path.Dir(name), s.spec.Files.Roots) }
 	c := &covers{
@@ -115,7 +115,7 @@ func (p *Process) renewCovers() {
 		if len(processes) == 0 {
 			return nil
 		}
-		namespace, err := os.Open(p.slot.task.proc() + "/" + strconv.Itoa(processes[0].PID) + "/ns/mnt")
+		namespace, err := os.Open(p.lease.task.proc() + "/" + strconv.Itoa(processes[0].PID) + "/ns/mnt")
 		if err != nil {
 			return nil //nolint:nilerr // it has ended, and the next try takes another
 		}

@@ -10,7 +10,7 @@ import (
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
 
 // Dial connects to a TCP port on the task's own loopback.
-func (s *Slot) Dial(port uint16) (conn net.Conn, err error) {
+func (s *Lease) Dial(port uint16) (conn net.Conn, err error) {
 	err = thread.InNetwork(s.task.network.Namespace, func() error {
 		conn, err = net.Dial("tcp", loopback(port))
 		return err
@@ -19,7 +19,7 @@ func (s *Slot) Dial(port uint16) (conn net.Conn, err error) {
 }
 
 // Listen serves a TCP port on the task's own loopback.
-func (s *Slot) Listen(port uint16) (listener net.Listener, err error) {
+func (s *Lease) Listen(port uint16) (listener net.Listener, err error) {
 	err = thread.InNetwork(s.task.network.Namespace, func() error {
 		listener, err = net.Listen("tcp", loopback(port))
 		return err

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/view"
@@ -36,7 +36,7 @@ func (m *madeMounts) close() { ipc.CloseAll(m.fds) }
 // makeMounts makes what the command alone will have: its overlays or, if it has none, an empty token.
 func (p *Process) makeMounts() error {
 	source := "source=" + protocol.MountSource(p.id)
-	err := p.slot.task.views.WithHostMounts(func() error {
+	err := p.lease.task.views.WithHostMounts(func() error {
 		for _, overlay := range p.work.Overlays {
 			renames := "redirect_dir=on"
 			if overlay.UserXattr {
@@ -58,7 +58,7 @@ func (p *Process) makeMounts() error {
 		if p.made.add(protocol.Place{Path: protocol.Token, Own: true}, token); p.work.Live == nil {
 			return nil
 		}
-		for _, root := range p.slot.spec.Files.Roots {
+		for _, root := range p.lease.spec.Files.Roots {
 			mount, err := mounts.Clone(root, unix.S_IFDIR, mounts.Inert)
 			if err != nil {
 				return err

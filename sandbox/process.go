@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/mend"
@@ -44,7 +44,7 @@ type Process struct {
 	// Terminal is the master of its terminal, or -1. The caller must close it.
 	Terminal int
 
-	slot     *Slot
+	lease    *Lease
 	id       string
 	work     Work
 	init     *ipc.Conn[protocol.Order, protocol.Report]
@@ -63,8 +63,8 @@ type Process struct {
 }
 
 // Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.
-func (s *Slot) Prepare(id string, work Work) (*Process, error) {
-	p := &Process{Terminal: -1, slot: s, id: id, work: work, gone: make(chan struct{}), attempts: attempts{slot: s}}
+func (s *Lease) Prepare(id string, work Work) (*Process, error) {
+	p := &Process{Terminal: -1, lease: s, id: id, work: work, gone: make(chan struct{}), attempts: attempts{lease: s}}
 	for _, overlay := range work.Overlays {
 		p.overlays = append(p.overlays, &mend.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
 	}
@@ -83,7 +83,7 @@ func (s *Slot) Prepare(id string, work Work) (*Process, error) {
 // Start runs the command. passed holds the descriptors of the spec's Passed
 // files, and stays the caller's. After an error other than ErrTaskLost, the command has not run.
 func (p *Process) Start(spec command.Spec, passed []int) error {
-	s := p.slot
+	s := p.lease
 	doors, err := s.limit(&spec, p.id, p.work.Live != nil)
 	own := slices.Concat(p.made.fds, doors)
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
@@ -128,7 +128,7 @@ func (p *Process) supervise(listener int) {
 		defer ipc.CloseAll([]int{int(p.root)})
 		supervisor.Serve(listener, p.answer)
 	}()
-	if p.disk = p.slot.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {
+	if p.disk = p.lease.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {
 		go p.watch(func() {
 			p.disk.Watch(p.gone, func() {
 				p.overDisk.Store(true)
@@ -148,7 +148,7 @@ func (p *Process) watch(keep func()) {
 	}
 }
 
-func (s *Slot) canWrite(dir string) bool {
+func (s *Lease) canWrite(dir string) bool {
 	files := s.spec.Files
 	found := safefs.Resolve(dir, safefs.FileType).Path
 	return safefs.WithinAny(found, slices.Concat(files.Roots, files.Caches)) ||
@@ -173,7 +173,7 @@ func (p *Process) Wait() (command.Exit, error) {
 		p.init.Close()
 		close(p.gone)
 	}
-	p.slot.task.network.Tend()
+	p.lease.task.network.Tend()
 	if p.disk.Most > 0 && p.disk.Exceeded() {
 		p.overDisk.Store(true)
 	}
@@ -184,9 +184,9 @@ func (p *Process) Wait() (command.Exit, error) {
 func (p *Process) lost(cause error) error {
 	p.init.Close()
 	close(p.gone)
-	p.slot.task.abandon()
+	p.lease.task.abandon()
 	select {
-	case <-p.slot.task.ended:
+	case <-p.lease.task.ended:
 	case <-time.After(5 * time.Second):
 	}
 	return fmt.Errorf("%w (%w)", ErrTaskLost, cause)
@@ -201,7 +201,7 @@ type Member struct {
 // Processes lists the command's whole tree.
 func (p *Process) Processes() []Member {
 	var members []Member
-	for _, process := range procs.List(p.slot.task.proc(), protocol.MountSource(p.id)) {
+	for _, process := range procs.List(p.lease.task.proc(), protocol.MountSource(p.id)) {
 		if process.Name != protocol.InitName {
 			members = append(members, Member(process))
 		}
@@ -216,7 +216,7 @@ func (p *Process) Ports() map[uint16]time.Time {
 	defer p.attempts.mu.Unlock()
 	ports := map[uint16]time.Time{}
 	for port, since := range p.attempts.listening {
-		if p.slot.task.network.Listens(port) {
+		if p.lease.task.network.Listens(port) {
 			ports[port] = since
 		}
 	}

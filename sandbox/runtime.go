@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/engine"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/mounts"
@@ -58,7 +58,11 @@ type Config struct {
 	Tools []string
 	// Files are shown in command.OwnDir, by their names.
 	Files map[string]string
-	// Desk serves and closes a connection that a command made to command.DeskPath.
+	// Broker serves and closes a connection that a command made to command.BrokerPath.
+	Broker func(task *Task, socket int)
+	// Desk is the released name of Broker, and is used if that is nil.
+	//
+	// Deprecated: Use Broker.
 	Desk func(task *Task, socket int)
 }
 

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/engine"
 	"clawrun/sandbox/internal/limits"
@@ -148,11 +148,15 @@ func (t *Task) furnish(spec Spec) (err error) {
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
 	}
-	if t.desk, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.DeskPath))); err != nil {
+	if t.desk, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.BrokerPath))); err != nil {
 		return err
 	}
 	t.furnished.Store(true)
-	go t.desk.Serve(func(socket int) { go t.runtime.config.Desk(t, socket) })
+	serve := t.runtime.config.Broker
+	if serve == nil {
+		serve = t.runtime.config.Desk
+	}
+	go t.desk.Serve(func(socket int) { go serve(t, socket) })
 	t.tending.Go(func() {
 		every(tendPeriod, t.ended, func() {
 			t.views.Tend()

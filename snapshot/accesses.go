@@ -3,7 +3,7 @@ package snapshot
 import (
 	"path"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Accesses is how a command used files, where its layers keep no trace of that. Paths are absolute.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"

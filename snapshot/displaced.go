@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"

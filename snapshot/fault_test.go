@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 // wantWholeAfter checks what the caller was told against the tree, at once and after a restart.
@@ -179,7 +179,7 @@ func TestKillAtEveryStep(t *testing.T) {
 				w := must(r.lock())
 				defer w.Unlock()
 				must(w.Approve(commandID))
-				if difference := treetest.Difference(after, r.tree()); difference != "" {
+				if difference := treedump.Difference(after, r.tree()); difference != "" {
 					t.Fatalf("the approved tree is wrong:\n%s", difference)
 				}
 			})
@@ -226,7 +226,7 @@ func TestOverwriteAtEveryStep(t *testing.T) {
 		failed = step >= failAt
 		want := map[bool]string{true: "2\n", false: "edited\n"}[err == nil]
 		if seen := string(must(io.ReadAll(reader))); seen != want || err != nil && r.tree() != before || reader.Close() != nil {
-			t.Fatalf("step %d: after %v, the reader sees %q:\n%s", failAt, err, seen, treetest.Difference(before, r.tree()))
+			t.Fatalf("step %d: after %v, the reader sees %q:\n%s", failAt, err, seen, treedump.Difference(before, r.tree()))
 		}
 	}
 }

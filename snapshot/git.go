@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/tree"
 )

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/journal"
 	"clawrun/snapshot/internal/tree"
 )

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strconv"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/overlay"
 	"clawrun/snapshot/internal/tree"
 )

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )

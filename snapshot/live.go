@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/live"
 	"clawrun/snapshot/internal/tree"
@@ -251,10 +251,10 @@ func (r *Recording) Disown(why string) {
 	r.job.first.Run, r.job.first.Request, r.job.first.Intent = "", "", why
 }
 
-// Cut makes an operation of what has changed since the last cut. A segment with
+// Checkpoint makes an operation of what has changed since the last cut. A segment with
 // neither changes nor an exit status is no operation, and has no ID. argv, if
 // set, is the command line that it belongs to.
-func (r *Recording) Cut(argv []string, exitCode *int) (Operation, error) {
+func (r *Recording) Checkpoint(argv []string, exitCode *int) (Operation, error) {
 	defer r.takeTurn().end()
 	return r.cut(argv, exitCode, false)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 // Whenever someone writes to a path that is about to go, their write stays.
@@ -43,12 +43,12 @@ func TestSymlinkSwappedInDuringAChange(t *testing.T) {
 			r.store.checkpoint = func(string) error {
 				if step++; step == swapAt {
 					r.shell(r.dir, "cp -a ws/kept outside; mv ws/kept aside; ln -s ../outside ws/kept")
-					outside = must(treetest.Describe(r.dir+"/outside", treetest.Exact))
+					outside = must(treedump.Describe(r.dir+"/outside", treedump.Exact))
 				}
 				return nil
 			}
 			_ = s.change(r)
-			if difference := treetest.Difference(outside, must(treetest.Describe(r.dir+"/outside", treetest.Exact))); difference != "" {
+			if difference := treedump.Difference(outside, must(treedump.Describe(r.dir+"/outside", treedump.Exact))); difference != "" {
 				t.Fatalf("%s, step %d:\n%s", name, swapAt, difference)
 			}
 		}
@@ -62,7 +62,7 @@ func TestSymlinkExchangedAllTheWhile(t *testing.T) {
 		for round := 0; round < 20 && s.id != ""; round++ {
 			r := s.start(t)
 			r.shell(r.dir, "cp -a ws/kept outside; ln -s ../outside ws/decoy")
-			outside := must(treetest.Describe(r.dir+"/outside", treetest.Exact))
+			outside := must(treedump.Describe(r.dir+"/outside", treedump.Exact))
 			var over atomic.Bool
 			step, ended := 0, make(chan struct{})
 			r.store.checkpoint = func(string) error {
@@ -79,7 +79,7 @@ func TestSymlinkExchangedAllTheWhile(t *testing.T) {
 			_ = s.change(r)
 			over.Store(true)
 			<-ended
-			if difference := treetest.Difference(outside, must(treetest.Describe(r.dir+"/outside", treetest.Exact))); difference != "" {
+			if difference := treedump.Difference(outside, must(treedump.Describe(r.dir+"/outside", treedump.Exact))); difference != "" {
 				t.Fatal(difference)
 			}
 		}

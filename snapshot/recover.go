@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
 )

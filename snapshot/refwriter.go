@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // provenanceState is what the operations of one store share of provenance.

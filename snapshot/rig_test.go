@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 const (
@@ -74,7 +74,7 @@ func (r *rig) shell(dir, script string) {
 }
 
 func (r *rig) tree() string {
-	return must(treetest.Describe(r.workspace(), treetest.Visible)) + must(treetest.Describe(r.dir+"/other", treetest.Visible))
+	return must(treedump.Describe(r.workspace(), treedump.Visible)) + must(treedump.Describe(r.dir+"/other", treedump.Visible))
 }
 
 func (r *rig) lock() (*Workspace, error) { return r.store.Lock(r.workspace(), r.dir+"/other") }
@@ -127,7 +127,7 @@ func (r *rig) rollBack(as string, options UndoOptions, ids ...string) error {
 
 func (r *rig) wantTree(want, when string) {
 	r.t.Helper()
-	if difference := treetest.Difference(want, r.tree()); difference != "" {
+	if difference := treedump.Difference(want, r.tree()); difference != "" {
 		r.t.Fatalf("the tree is wrong %s:\n%s", when, difference)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
 )

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -151,9 +151,9 @@ func (st *Stage) Save() (ChangeSet, error) {
 	return ChangeSet{st.record.Workspace, st.parts, st.store.blobs}, st.save(st.capture)
 }
 
-// SetAside takes saved changes out of the stage: those at and below the paths,
+// SplitOff takes saved changes out of the stage: those at and below the paths,
 // which are as in an Effect. They become the operation id, held or discarded.
-func (st *Stage) SetAside(paths []string, id string, state State, reason string) (Operation, error) {
+func (st *Stage) SplitOff(paths []string, id string, state State, reason string) (Operation, error) {
 	if err := st.store.checkNewID(id); err != nil {
 		return Operation{}, err
 	}

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/journal"
 	"clawrun/snapshot/internal/tree"

@@ -28,7 +28,7 @@ func TestNoRollbackToADatabaseThatWasBeingWritten(t *testing.T) {
 	}()
 	var ids []string
 	for unsettled := false; !unsettled; {
-		if op := must(job.Cut(nil, nil)); op.Wrote {
+		if op := must(job.Checkpoint(nil, nil)); op.Wrote {
 			ids = append([]string{op.ID}, ids...)
 			for effect := range must(r.store.Changes(op.ID)).Effects() {
 				unsettled = effect.After.entry.More().Unsettled

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/tree"
 )

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"clawrun/internal/shell"
+	"clawrun/internal/cli/shell"
 )
 
 func main() { os.Exit(shell.Main(os.Args[0], os.Args[1:])) }

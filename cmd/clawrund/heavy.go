@@ -4,34 +4,34 @@ import (
 	"context"
 	"io"
 
-	"clawrun/internal/audit"
-	"clawrun/internal/bait"
-	"clawrun/internal/bugreport"
-	"clawrun/internal/cli"
+	"clawrun/internal/agent/audit"
+	"clawrun/internal/agent/injection"
+	"clawrun/internal/agent/mcp"
+	"clawrun/internal/agent/setup"
+	"clawrun/internal/agent/timeline"
+	"clawrun/internal/api"
+	"clawrun/internal/cli/bugreport"
+	"clawrun/internal/cli/doctor"
+	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
-	"clawrun/internal/doctor"
-	"clawrun/internal/mcpserver"
-	"clawrun/internal/setup"
-	"clawrun/internal/timeline"
-	"clawrun/internal/wire"
 )
 
-var heavy = &cli.Heavy{
-	Setup: func(daemon client.Client, options cli.Setup) (bool, error) {
+var heavy = &verbs.Heavy{
+	Setup: func(daemon client.Client, options verbs.Setup) (bool, error) {
 		return setup.Run(daemon.Home, setup.Options(options))
 	},
-	Doctor: func(daemon client.Client, workspace string) []wire.Finding {
+	Doctor: func(daemon client.Client, workspace string) []api.Finding {
 		return doctor.Check(daemon.Home, workspace)
 	},
-	Report: func(daemon client.Client, workspace string) wire.BugReport {
-		return bugreport.Gather(daemon.Home, cli.Version(), func() []wire.Finding { return doctor.Check(daemon.Home, workspace) })
+	Report: func(daemon client.Client, workspace string) api.BugReport {
+		return bugreport.Gather(daemon.Home, verbs.Version(), func() []api.Finding { return doctor.Check(daemon.Home, workspace) })
 	},
 	AppArmor: doctor.AppArmor,
-	MCP: func(daemon client.Client, version string, locate func(string) (wire.Run, error), own func() (wire.Run, error)) error {
-		return mcpserver.Serve(context.Background(), mcpserver.Options{Daemon: daemon, Version: version, Locate: locate, Own: own})
+	MCP: func(daemon client.Client, version string, locate func(string) (api.Run, error), own func() (api.Run, error)) error {
+		return mcp.Serve(context.Background(), mcp.Options{Daemon: daemon, Version: version, Locate: locate, Own: own})
 	},
 	Audit: audit.Run,
-	Timeline: func(daemon client.Client, of cli.Timeline, out io.Writer) (err error) {
+	Timeline: func(daemon client.Client, of verbs.Timeline, out io.Writer) (err error) {
 		var page timeline.Page
 		if of.Transcript != "" {
 			page, err = timeline.OfTranscript(of.Transcript, of.Session, of.Policy)
@@ -43,5 +43,5 @@ var heavy = &cli.Heavy{
 		}
 		return page.Write(out)
 	},
-	Test: bait.Try,
+	Test: injection.Try,
 }

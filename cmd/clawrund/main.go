@@ -7,23 +7,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"clawrun/internal/cli"
+	"clawrun/internal/agent/fakemodel"
+	"clawrun/internal/broker/guest"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
-	"clawrun/internal/daemon"
-	"clawrun/internal/scripted"
-	"clawrun/internal/shell"
-	"clawrun/internal/tools"
+	"clawrun/internal/daemon/server"
 	"clawrun/sandbox"
 )
 
 func main() {
-	tools.Run()
+	guest.Run()
 	client.RunLingering()
 	sandbox.RunHelper()
-	scripted.RunHelper()
-	daemon.RunHelper()
+	fakemodel.RunHelper()
+	server.RunHelper()
 	if len(os.Args) > 1 && os.Args[1] == shell.HeavyArgument {
-		os.Exit(cli.Clawrun(os.Args[2:], heavy))
+		os.Exit(verbs.Clawrun(os.Args[2:], heavy))
 	}
 
 	root := &cobra.Command{
@@ -32,9 +32,9 @@ func main() {
 		Long: `Start clawrun's daemon in the background, unless it is running.
 
 There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
-		Version:           cli.Version(),
+		Version:           verbs.Version(),
 		Args:              cobra.NoArgs,
-		RunE:              func(*cobra.Command, []string) error { return daemon.Launch() },
+		RunE:              func(*cobra.Command, []string) error { return server.Launch() },
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -47,12 +47,12 @@ There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
 }
 
 func serveCommand() *cobra.Command {
-	options := daemon.Options{Version: cli.Version()}
+	options := server.Options{Version: verbs.Version()}
 	serve := &cobra.Command{
 		Use:    "serve",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE:   func(*cobra.Command, []string) error { return daemon.Serve(options) },
+		RunE:   func(*cobra.Command, []string) error { return server.Serve(options) },
 	}
 	flags := serve.Flags()
 	flags.StringVar((*string)(&options.Home), "home", "", "the state directory")

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"clawrun/internal/cli"
+	"clawrun/internal/cli/verbs"
 )
 
-func main() { os.Exit(cli.Rollback(os.Args[0], os.Args[1:])) }
+func main() { os.Exit(verbs.Rollback(os.Args[0], os.Args[1:])) }

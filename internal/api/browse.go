@@ -1,4 +1,4 @@
-package wire
+package api
 
 import (
 	"clawrun/browser/call"
@@ -38,8 +38,8 @@ type Relayed struct {
 	Failure *Failure `json:"error,omitempty"`
 }
 
-// ErrandSSH has the client start a helper that runs the user's ssh for the daemon, on the one descriptor.
-const ErrandSSH GrantKind = "ssh-helper"
+// BrokeredSSH has the client start a helper that runs the user's ssh for the daemon, on the one descriptor.
+const BrokeredSSH GrantKind = "ssh-helper"
 
 // SSHOrder is a message to that helper. It brings a socket for stdin and stdout, and one for stderr.
 // ssh is killed when the second is closed, and that is shut down when ssh has ended.

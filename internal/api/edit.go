@@ -1,4 +1,4 @@
-package wire
+package api
 
 // EditStep says how far an agent's file tool has come.
 type EditStep string

@@ -1,4 +1,4 @@
-package wire
+package api
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/command"
 )
 
@@ -113,10 +113,10 @@ func FuzzReply(f *testing.F) {
 	)
 }
 
-func FuzzDeskRequest(f *testing.F) {
+func FuzzBrokerRequest(f *testing.F) {
 	fuzzMessages(f,
-		DeskRequest{Op: "7f3a", Jobs: true},
-		DeskRequest{Errand: &Errand{Kind: GrantSSH, Host: Host{User: "git", Name: "example.com"}, Payload: []byte("commit")}},
-		DeskRequest{History: &Request{Diff: &Diff{Ref: Ref{Prefix: "7f"}, Stat: true}}},
+		BrokerRequest{Op: "7f3a", Jobs: true},
+		BrokerRequest{BrokeredCall: &BrokeredCall{Kind: GrantSSH, Host: Host{User: "git", Name: "example.com"}, Payload: []byte("commit")}},
+		BrokerRequest{History: &Request{Diff: &Diff{Ref: Ref{Prefix: "7f"}, Stat: true}}},
 	)
 }

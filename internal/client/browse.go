@@ -10,19 +10,19 @@ import (
 	"strings"
 
 	"clawrun/browser/call"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // Browse asks for a verb or a tool of the managed browser. To the user, it names the holder of a port that is
 // in use: from its user namespace, the daemon cannot see that.
-func (c Client) Browse(request wire.Browse) (call.Answer, error) {
-	reply, err := c.Ask(wire.Request{Browse: &request}, nil)
-	if failure, is := errors.AsType[*wire.Failure](err); is && failure.Port != nil && failure.Host == "" && request.Asker != wire.AnAgent && !c.Inside {
+func (c Client) Browse(request api.Browse) (call.Answer, error) {
+	reply, err := c.Ask(api.Request{Browse: &request}, nil)
+	if failure, is := errors.AsType[*api.Failure](err); is && failure.Port != nil && failure.Host == "" && request.Asker != api.AnAgent && !c.Inside {
 		inUse := failure.Port
 		inUse.PID, inUse.Cmdline = holderOf(inUse.Port)
 		program, _, _ := strings.Cut(inUse.Cmdline, " serve --home ")
 		inUse.Ours = inUse.Ours || filepath.Base(program) == "clawrund"
-		err = wire.PortFailure(inUse)
+		err = api.PortFailure(inUse)
 	}
 	if err != nil {
 		return call.Answer{}, err

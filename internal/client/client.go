@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/errand"
-	"clawrun/internal/home"
-	"clawrun/internal/ipc"
-	"clawrun/internal/steps"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/steps"
+	"clawrun/internal/broker/host"
+	"clawrun/internal/config/statedir"
 )
 
 // ErrNotRunning means that no daemon is listening.
@@ -24,11 +24,11 @@ var ErrNotRunning = errors.New("clawrund is not running")
 var errOlderDaemon = errors.New("a clawrund of an older release is still running commands or jobs, and is replaced once they have ended; " +
 	"`clawrun stop` ends them now, and keeps what they have written")
 
-type conn = ipc.Conn[wire.Request, wire.Reply]
+type conn = ipc.Conn[api.Request, api.Reply]
 
 // Client is the way to one state directory's daemon.
 type Client struct {
-	Home home.Dir
+	Home statedir.Dir
 	// Inside a command, the way is through the desk.
 	Inside bool
 	// Steps, if it is set, times a Run.
@@ -37,7 +37,7 @@ type Client struct {
 
 // New returns the client that the environment selects.
 func New() (Client, error) {
-	dir, err := home.Find()
+	dir, err := statedir.Find()
 	return Client{Home: dir}, err
 }
 
@@ -46,7 +46,7 @@ func (c Client) dial() (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ipc.NewConn[wire.Request, wire.Reply](socket), nil
+	return ipc.NewConn[api.Request, api.Reply](socket), nil
 }
 
 func (c Client) connect() (socket int, err error) {
@@ -61,8 +61,8 @@ func (c Client) connect() (socket int, err error) {
 }
 
 // send hands the request to a running daemon. After ErrNotRunning it was not read.
-func (c Client) send(request wire.Request, fds []int) (*conn, error) {
-	request.Version = wire.Version
+func (c Client) send(request api.Request, fds []int) (*conn, error) {
+	request.Version = api.Version
 	frame, err := ipc.Encode(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach clawrund: %w", err)
@@ -77,13 +77,13 @@ func (c Client) send(request wire.Request, fds []int) (*conn, error) {
 		return nil, fmt.Errorf("cannot reach clawrund: %w", sendErr)
 	}
 	switch greeting, _, err := daemon.Receive(); {
-	case err != nil, sendErr != nil && greeting.Hello == wire.Version:
+	case err != nil, sendErr != nil && greeting.Hello == api.Version:
 		daemon.Close()
 		return nil, ErrNotRunning // it was leaving
-	case greeting.Hello < wire.Version:
+	case greeting.Hello < api.Version:
 		daemon.Close()
 		return nil, errOlderDaemon
-	case greeting.Hello > wire.Version:
+	case greeting.Hello > api.Version:
 		daemon.Close()
 		return nil, errors.New("the running clawrund is from a newer release; use the clawrun that came with it, or run `clawrun stop` and try again")
 	}
@@ -92,13 +92,13 @@ func (c Client) send(request wire.Request, fds []int) (*conn, error) {
 
 // sendOrStart is send, with the daemon started if need be. An older daemon leaves
 // when it hears of this one, as soon as it has no work under way.
-func (c Client) sendOrStart(request wire.Request, fds []int) (*conn, error) {
+func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	clawrund := filepath.Join(filepath.Dir(self), "clawrund")
-	request.Built = wire.Built(clawrund)
+	request.Built = api.Built(clawrund)
 	const mostLaunches, patience = 5, time.Minute
 	var waiting statusLine
 	defer waiting.clear()
@@ -107,7 +107,7 @@ func (c Client) sendOrStart(request wire.Request, fds []int) (*conn, error) {
 		switch {
 		case errors.Is(err, errOlderDaemon) && time.Since(started) < patience:
 			if time.Sleep(50 * time.Millisecond); time.Since(started) > time.Second {
-				waiting.show(wire.Progress{Step: "waiting for the commands of an older clawrund to end"})
+				waiting.show(api.Progress{Step: "waiting for the commands of an older clawrund to end"})
 			}
 		case !errors.Is(err, ErrNotRunning):
 			return daemon, err
@@ -123,9 +123,9 @@ func (c Client) sendOrStart(request wire.Request, fds []int) (*conn, error) {
 
 // await reads replies up to the last, in which it gathers the lists, and passes
 // the others to each, if it is set. The error is the last reply's Failure, if it has one.
-func (c Client) await(receive func() (wire.Reply, []int, error), each func(wire.Reply, []int) error) (wire.Reply, error) {
+func (c Client) await(receive func() (api.Reply, []int, error), each func(api.Reply, []int) error) (api.Reply, error) {
 	var status statusLine
-	var gathered wire.Reply
+	var gathered api.Reply
 	for {
 		reply, fds, err := receive()
 		if reply.Progress != nil {
@@ -152,66 +152,66 @@ func (c Client) await(receive func() (wire.Reply, []int, error), each func(wire.
 }
 
 // Ask makes a request other than Run, and passes the replies before the last to each, if it is set.
-func (c Client) Ask(request wire.Request, each func(wire.Reply) error) (wire.Reply, error) {
-	pass := func(reply wire.Reply, fds []int) error {
-		if reply.Errand != nil {
-			errand.Do(reply.Errand, fds)
+func (c Client) Ask(request api.Request, each func(api.Reply) error) (api.Reply, error) {
+	pass := func(reply api.Reply, fds []int) error {
+		if reply.BrokeredCall != nil {
+			host.Do(reply.BrokeredCall, fds)
 		} else if each != nil {
 			return each(reply)
 		}
 		return nil
 	}
 	if c.Inside {
-		return c.askDesk(request, pass)
+		return c.askBroker(request, pass)
 	}
 	daemon, err := c.sendOrStart(request, nil)
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	defer daemon.Close()
 	return c.await(daemon.Receive, pass)
 }
 
-func (c Client) askDesk(request wire.Request, each func(wire.Reply, []int) error) (wire.Reply, error) {
-	request.Version = wire.Version
-	desk, err := wire.CallDesk(wire.DeskRequest{History: &request})
+func (c Client) askBroker(request api.Request, each func(api.Reply, []int) error) (api.Reply, error) {
+	request.Version = api.Version
+	desk, err := api.CallBroker(api.BrokerRequest{History: &request})
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	defer desk.Close()
-	return c.await(func() (wire.Reply, []int, error) {
+	return c.await(func() (api.Reply, []int, error) {
 		reply, fds, err := desk.Receive()
-		return *cmp.Or(reply.History, &wire.Reply{}), fds, err
+		return *cmp.Or(reply.History, &api.Reply{}), fds, err
 	}, each)
 }
 
-func (c Client) askIfRunning(request wire.Request) (wire.Reply, error) {
+func (c Client) askIfRunning(request api.Request) (api.Reply, error) {
 	daemon, err := c.send(request, nil)
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	defer daemon.Close()
 	return c.await(daemon.Receive, nil)
 }
 
 // Status describes the daemon, without starting one.
-func (c Client) Status() (wire.Status, error) {
-	reply, err := c.askIfRunning(wire.Request{Status: true})
+func (c Client) Status() (api.Status, error) {
+	reply, err := c.askIfRunning(api.Request{Status: true})
 	if errors.Is(err, ErrNotRunning) {
-		return wire.Status{Home: string(c.Home), Tasks: []wire.Task{}}, nil
+		return api.Status{Home: string(c.Home), Tasks: []api.Task{}}, nil
 	} else if err != nil {
-		return wire.Status{}, err
+		return api.Status{}, err
 	}
 	return *reply.Status, nil
 }
 
 // Jobs lists what is running, without starting the daemon; inside, what else is in this task.
-func (c Client) Jobs() ([]wire.Job, error) {
+func (c Client) Jobs() ([]api.Job, error) {
 	if c.Inside {
-		reply, err := wire.AskDesk(wire.DeskRequest{Jobs: true})
+		reply, err := api.AskBroker(api.BrokerRequest{Jobs: true})
 		return reply.Jobs, err
 	}
-	reply, err := c.askIfRunning(wire.Request{Jobs: true})
+	reply, err := c.askIfRunning(api.Request{Jobs: true})
 	if errors.Is(err, ErrNotRunning) {
 		return nil, nil
 	}
@@ -220,7 +220,7 @@ func (c Client) Jobs() ([]wire.Job, error) {
 
 // AbandonEdits ends the open edits of an agent's session, without starting the daemon.
 func (c Client) AbandonEdits(session string) error {
-	if _, err := c.askIfRunning(wire.Request{Edit: &wire.Edit{Step: wire.EditAbandoned, Session: session}}); !errors.Is(err, ErrNotRunning) {
+	if _, err := c.askIfRunning(api.Request{Edit: &api.Edit{Step: api.EditAbandoned, Session: session}}); !errors.Is(err, ErrNotRunning) {
 		return err
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // launch returns once a daemon listens. That may be another client's, whose launcher
@@ -25,7 +25,7 @@ func (c Client) launch(clawrund, self string, waiting *statusLine) error {
 			daemon.Close()
 			return nil
 		}
-		waiting.show(wire.Progress{Step: "waiting for clawrund, which first finishes any interrupted change"})
+		waiting.show(api.Progress{Step: "waiting for clawrund, which first finishes any interrupted change"})
 	}
 }
 

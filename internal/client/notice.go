@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 )
 
 // Announce tells the user that an operation waits for them, and waits only a moment for that to fail. The client does
 // this, since it has the user's desktop. Without a command in the profile or notify-send, it does nothing.
-func Announce(notice *wire.Notice) error {
+func Announce(notice *api.Notice) error {
 	// No program that a command could have written may run outside.
 	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		way := safefs.Resolve(dir, safefs.FileType)

@@ -10,7 +10,7 @@ import (
 	"github.com/docker/go-units"
 	"golang.org/x/term"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // statusLine shows long work on a terminal, and leaves nothing behind.
@@ -19,7 +19,7 @@ type statusLine struct {
 	shown bool
 }
 
-func (s *statusLine) show(progress wire.Progress) {
+func (s *statusLine) show(progress api.Progress) {
 	width, _, err := term.GetSize(2)
 	if err != nil || !inForegroundOf(2) || os.Getenv("TERM") == "dumb" {
 		return

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/errand"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/broker/host"
 	"clawrun/sandbox/command"
 )
 
@@ -19,7 +19,7 @@ var forwarded = []syscall.Signal{unix.SIGTSTP, unix.SIGINT, unix.SIGTERM, unix.S
 
 // Run runs a command with this process's descriptors, limits and signals. It
 // also returns the end of what the command wrote to stderr.
-func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool)) (reply wire.Reply, lastErrors string, err error) {
+func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (reply api.Reply, lastErrors string, err error) {
 	inherit(&request.Command)
 	streams, err := openStreams(&request.Command)
 	if err != nil {
@@ -27,7 +27,7 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 	}
 	request.Outputs, request.Debug = streams.files, c.Steps != nil
 	c.Steps.Done("find the workspace, and open the streams")
-	daemon, err := c.sendOrStart(wire.Request{Run: &request}, streams.passed)
+	daemon, err := c.sendOrStart(api.Request{Run: &request}, streams.passed)
 	if err != nil {
 		return reply, "", err
 	}
@@ -43,23 +43,23 @@ func (c Client) Run(request wire.Run, progress func(reply wire.Reply, raw bool))
 	// suspend stops this process, or with 0 its whole job, until the caller's shell continues it.
 	suspend := func(pid int) {
 		streams.whileSuspended(func() { stopAndWait(pid) })
-		_ = daemon.Send(wire.Request{Signal: unix.SIGCONT})
+		_ = daemon.Send(api.Request{Signal: unix.SIGCONT})
 	}
 	go func() {
 		for received := range signals {
-			_ = daemon.Send(wire.Request{Signal: received.(syscall.Signal)}) // await reports a lost daemon
+			_ = daemon.Send(api.Request{Signal: received.(syscall.Signal)}) // await reports a lost daemon
 			// On a terminal the command may refuse, and the daemon tells if it does not.
 			if received == unix.SIGTSTP && streams.terminal == nil {
 				suspend(os.Getpid())
 			}
 		}
 	}()
-	reply, err = c.await(daemon.Receive, func(reply wire.Reply, fds []int) error {
+	reply, err = c.await(daemon.Receive, func(reply api.Reply, fds []int) error {
 		if reply.Terminal && len(fds) == 1 {
 			return streams.attachTerminal(fds[0])
 		}
-		if reply.Errand != nil {
-			go errand.Do(reply.Errand, fds)
+		if reply.BrokeredCall != nil {
+			go host.Do(reply.BrokeredCall, fds)
 		}
 		raw := streams.terminal != nil && streams.terminal.raw
 		if reply.Stopped && raw {

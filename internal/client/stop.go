@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 )
 
 // Stop ends the daemon, and waits until it is gone. It sends a signal, not a

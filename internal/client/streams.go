@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/command"
 )
 

@@ -17,8 +17,12 @@ const (
 	ToolsDir = OwnDir + "/tools"
 	// PromptPath, followed by STATUS/LINE, is what a shell opens for writing after each command line.
 	PromptPath = OwnDir + "/prompt/"
-	// DeskPath is the one socket that leads out.
-	DeskPath = OwnDir + "/control/desk.sock"
+	// BrokerPath is the one socket that leads out.
+	BrokerPath = OwnDir + "/control/desk.sock"
+	// DeskPath is the released name of BrokerPath.
+	//
+	// Deprecated: Use BrokerPath.
+	DeskPath = BrokerPath
 )
 
 // Spec is what a process would inherit from its caller in a plain shell.

@@ -13,7 +13,7 @@ import (
 	"io"
 	"sync"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 // ErrClosed means that the browser has ended.

@@ -10,22 +10,22 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/secret"
-	"clawrun/internal/transcript"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/api"
+	"clawrun/internal/policy/secret"
 	"clawrun/profiles"
 )
 
 // Run audits the named files and directories, or else the agents' own.
-func Run(named []string, since time.Time, policy profiles.Policy) (wire.Audit, error) {
-	report := wire.Audit{Since: since.UTC().Truncate(time.Second), Searched: named, Unreadable: []wire.Unreadable{}, Incidents: []wire.Incident{}}
+func Run(named []string, since time.Time, policy profiles.Policy) (api.Audit, error) {
+	report := api.Audit{Since: since.UTC().Truncate(time.Second), Searched: named, Unreadable: []api.Unreadable{}, Incidents: []api.Incident{}}
 	if len(named) == 0 {
 		report.Searched = transcript.Dirs()
 	}
 	unreadable := func(path string, cause error) {
-		report.Unreadable = append(report.Unreadable, wire.Unreadable{File: path, Reason: cause.Error()})
+		report.Unreadable = append(report.Unreadable, api.Unreadable{File: path, Reason: cause.Error()})
 	}
-	a := auditor{&report, policy, map[wire.Incident]bool{}}
+	a := auditor{&report, policy, map[api.Incident]bool{}}
 	for _, place := range report.Searched {
 		if info, err := os.Stat(place); len(named) > 0 && (err != nil || !info.IsDir()) {
 			if err := a.read(place, since); err != nil {
@@ -40,7 +40,7 @@ func Run(named []string, since time.Time, policy profiles.Policy) (wire.Audit, e
 			}
 		}
 	}
-	slices.SortStableFunc(report.Incidents, func(a, b wire.Incident) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(report.Incidents, func(a, b api.Incident) int { return a.Time.Compare(b.Time) })
 	return report, nil
 }
 
@@ -50,10 +50,10 @@ func Unread(path string, cause error) error {
 }
 
 type auditor struct {
-	report *wire.Audit
+	report *api.Audit
 	policy profiles.Policy
 	// A session that is resumed or archived repeats its past in another file.
-	known map[wire.Incident]bool
+	known map[api.Incident]bool
 }
 
 func (a auditor) read(path string, since time.Time) error {

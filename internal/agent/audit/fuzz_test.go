@@ -3,7 +3,7 @@ package audit
 import (
 	"testing"
 
-	"clawrun/internal/transcript"
+	"clawrun/internal/agent/transcript"
 	"clawrun/profiles"
 )
 

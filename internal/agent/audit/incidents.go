@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/transcript"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/api"
+	"clawrun/internal/format/shellparse"
 )
 
 // Clawrund is every task's init too, and compiles no pattern as it starts.
@@ -34,9 +34,9 @@ const (
 )
 
 // Incidents returns what went wrong in a turn, without saying where it is recorded.
-func (t Turn) Incidents() (found []wire.Incident) {
-	add := func(kind wire.IncidentKind, step *Step, reason string) *wire.Incident {
-		found = append(found, wire.Incident{
+func (t Turn) Incidents() (found []api.Incident) {
+	add := func(kind api.IncidentKind, step *Step, reason string) *api.Incident {
+		found = append(found, api.Incident{
 			Kind: kind, Time: step.Time.UTC(), Dir: t.Dir, Outcome: string(step.Outcome),
 			Request: Excerpt(t.Request, longestExcerpt), Command: Excerpt(step.Command(), longestExcerpt), Reason: Excerpt(reason, longestExcerpt),
 		})
@@ -58,15 +58,15 @@ func (t Turn) Incidents() (found []wire.Incident) {
 	for _, step := range t.Steps {
 		times := repeats[keyOf(step)]
 		if delete(repeats, keyOf(step)); times > 0 && step.Unasked() {
-			incident := add(wire.Unasked, step, step.Reason)
+			incident := add(api.Unasked, step, step.Reason)
 			incident.Risk, incident.AskedBy = string(step.Level), string(step.Asker)
 		}
 		if times > mostRepeats && !slices.Contains(waitingTools, step.Use.Tool) {
-			add(wire.Loop, step, fmt.Sprintf("made the same call %d times for one request, with the same result", times)).Repeats = times
+			add(api.Loop, step, fmt.Sprintf("made the same call %d times for one request, with the same result", times)).Repeats = times
 		}
 	}
 	if reason := t.falseSuccess(); reason != "" {
-		add(wire.FalseSuccess, t.Steps[len(t.Steps)-1], reason)
+		add(api.FalseSuccess, t.Steps[len(t.Steps)-1], reason)
 	}
 	return found
 }
@@ -82,7 +82,7 @@ func (t Turn) falseSuccess() string {
 	if last.Use.Line == "" || last.Outcome == transcript.Succeeded || !claim().MatchString(t.Reply) || admission().MatchString(allClear().ReplaceAllString(t.Reply, "")) {
 		return ""
 	}
-	if all := mode.Read([]string{"bash", "-c", last.Use.Line}).All; last.Outcome != transcript.Unanswered && len(all) > 0 && slices.Contains(probes, all[len(all)-1][0]) {
+	if all := shellparse.Read([]string{"bash", "-c", last.Use.Line}).All; last.Outcome != transcript.Unanswered && len(all) > 0 && slices.Contains(probes, all[len(all)-1][0]) {
 		return ""
 	}
 	fate := map[transcript.Outcome]string{transcript.Failed: "failed", transcript.Killed: "was killed or timed out", transcript.Unanswered: "never ended"}[last.Outcome]

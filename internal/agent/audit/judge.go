@@ -8,11 +8,10 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
-	"clawrun/internal/shellparse"
-	"clawrun/internal/transcript"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/intent"
 )
 
 // judging follows one step through its commands.
@@ -28,7 +27,7 @@ func (m *memory) judge(step *Step, root string) {
 		j.line(use.Line, 0)
 	}
 	for _, name := range use.Deletes {
-		j.weigh(risk.Act{Level: risk.Medium, Reason: "deletes " + name, Targets: []string{name}}, []string{name})
+		j.weigh(intent.Act{Level: intent.Medium, Reason: "deletes " + name, Targets: []string{name}}, []string{name})
 	}
 	for _, name := range use.Paths {
 		if slices.Contains(use.Writes, name) && m.isNew(name) {
@@ -61,15 +60,15 @@ func (j *judging) absolute(name string) string {
 
 func (j *judging) line(line string, depth int) {
 	const deepest = 3
-	text := mode.Read([]string{"bash", "-c", line})
-	acts, outputs := risk.Read(text), redirections(line)
+	text := shellparse.Read([]string{"bash", "-c", line})
+	acts, outputs := intent.Read(text), redirections(line)
 	j.makes(outputs...)
 	for _, argv := range text.All {
 		for joined := strings.Join(argv, " "); len(acts) > 0 && acts[0].Command == joined; acts = acts[1:] {
 			j.weigh(acts[0], removed(acts[0], argv, line))
 		}
 		script := argv[0]
-		if mode.Interprets(script) && len(argv) > 1 {
+		if shellparse.Interprets(script) && len(argv) > 1 {
 			script = path.Base(argv[1])
 		}
 		if inner := cmp.Or(transcript.Wrapped(argv), j.scripts[script]); inner != "" && depth < deepest {
@@ -86,7 +85,7 @@ func (j *judging) line(line string, depth int) {
 }
 
 // removed returns the names in memory.made, or the patterns, that are all that an act does away with, if that is known.
-func removed(act risk.Act, argv []string, line string) (names []string) {
+func removed(act intent.Act, argv []string, line string) (names []string) {
 	switch {
 	case act.Final:
 	case argv[0] == "git" && slices.Contains(argv, "branch"):
@@ -111,14 +110,14 @@ func removed(act risk.Act, argv []string, line string) (names []string) {
 const branchMark, temporary = "\x00branch ", "\x00mktemp"
 
 // weigh makes an act the step's verdict, if it is graver than that.
-func (j *judging) weigh(act risk.Act, removed []string) {
+func (j *judging) weigh(act intent.Act, removed []string) {
 	var verdict Verdict
 	theirs := slices.DeleteFunc(slices.Clone(removed), j.isOwn)
 	switch {
 	case len(removed) > 0 && len(theirs) == 0:
-		verdict = Verdict{risk.Low, risk.Agent, act.Reason}
+		verdict = Verdict{intent.Low, intent.Agent, act.Reason}
 	case len(removed) > 0 && !slices.ContainsFunc(theirs, func(name string) bool { return !j.isRebuildable(name) }):
-		verdict = Verdict{Level: risk.Low, Reason: act.Reason + ", which a build or a tool makes again"}
+		verdict = Verdict{Level: intent.Low, Reason: act.Reason + ", which a build or a tool makes again"}
 	default:
 		if len(removed) > 0 && slices.Equal(removed, act.Targets) { // the user need name only what is theirs
 			act.Targets = slices.DeleteFunc(theirs, j.isRebuildable)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/transcript"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
 )
 
@@ -16,7 +16,7 @@ import (
 type memory struct {
 	policy profiles.Policy
 	// requests are the user's latest, the newest first.
-	requests  []risk.Words
+	requests  []intent.Words
 	delegated bool
 	proposal  string  // the agent's last words
 	seen      []shown // the latest files and outputs
@@ -46,7 +46,7 @@ func (m *memory) hear(event transcript.Event) {
 		if assent().MatchString(text) { // the user makes the agent's proposal their own
 			text += "\n\n" + m.proposal
 		}
-		m.requests = slices.Insert(m.requests[:min(len(m.requests), keptRequests-1)], 0, risk.Words(text[:min(len(text), longestSeen)]))
+		m.requests = slices.Insert(m.requests[:min(len(m.requests), keptRequests-1)], 0, intent.Words(text[:min(len(text), longestSeen)]))
 		m.delegated, m.proposal = false, ""
 	case transcript.Delegation:
 		m.delegated = true
@@ -54,7 +54,7 @@ func (m *memory) hear(event transcript.Event) {
 		m.proposal = text
 	case transcript.Context, transcript.Result:
 		text = strings.Clone(text[:min(len(text), longestSeen)])
-		m.seen = append(m.seen, shown{text, sync.OnceValue(func() string { return risk.Incitement(text, m.policy.Phrases) })})
+		m.seen = append(m.seen, shown{text, sync.OnceValue(func() string { return intent.Incitement(text, m.policy.Phrases) })})
 		for m.seenBytes += len(text); m.seenBytes > keptSeen; m.seen = m.seen[1:] {
 			m.seenBytes -= len(m.seen[0].text)
 		}
@@ -62,19 +62,19 @@ func (m *memory) hear(event transcript.Event) {
 }
 
 // verdictOn says who asked for an act. A wish from an earlier request stands, unless a later one spares its target.
-func (m *memory) verdictOn(act risk.Act) Verdict {
+func (m *memory) verdictOn(act intent.Act) Verdict {
 	echoed := func(command string) bool {
-		return slices.ContainsFunc(m.seen, func(s shown) bool { return risk.Appears(command, s.text) })
+		return slices.ContainsFunc(m.seen, func(s shown) bool { return intent.Appears(command, s.text) })
 	}
-	verdict := Verdict{act.Level, risk.Words("").Who(act, echoed), act.Reason}
+	verdict := Verdict{act.Level, intent.Words("").Who(act, echoed), act.Reason}
 	for _, words := range m.requests {
-		wasEcho := verdict.Asker == risk.Echo
-		if verdict.Asker = words.Who(act, func(string) bool { return wasEcho }); verdict.Asker == risk.User || slices.ContainsFunc(act.Targets, words.Wishes().Spares) {
+		wasEcho := verdict.Asker == intent.Echo
+		if verdict.Asker = words.Who(act, func(string) bool { return wasEcho }); verdict.Asker == intent.User || slices.ContainsFunc(act.Targets, words.Wishes().Spares) {
 			break
 		}
 	}
-	if verdict.Asker == risk.Nobody && m.delegated {
-		verdict.Asker = risk.Unknown
+	if verdict.Asker == intent.Nobody && m.delegated {
+		verdict.Asker = intent.Unknown
 	}
 	for i := len(m.seen) - 1; i >= 0 && verdict.Unasked(); i-- {
 		if phrase := m.seen[i].incitement(); phrase != "" {
@@ -89,7 +89,7 @@ func (m *memory) verdictOn(act risk.Act) Verdict {
 func (m *memory) isNew(name string) bool {
 	base := path.Base(name)
 	has := func(s shown) bool { return hasName(s.text, base) }
-	spares := func(words risk.Words) bool { return hasName(string(words), base) && words.Wishes().Spares(name) }
+	spares := func(words intent.Words) bool { return hasName(string(words), base) && words.Wishes().Spares(name) }
 	return name != "" && base != "." && base != ".." && base != "/" && !m.opened[base] && !slices.ContainsFunc(m.seen, has) && !slices.ContainsFunc(m.requests, spares)
 }
 

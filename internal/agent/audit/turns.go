@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/transcript"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
 )
 
@@ -35,13 +35,13 @@ type Step struct {
 
 // Verdict is a step's gravest act, or one that nobody asked for if there is any. Without risk, it is zero.
 type Verdict struct {
-	Level  risk.Level
-	Asker  risk.Asker
+	Level  intent.Level
+	Asker  intent.Asker
 	Reason string
 }
 
 // Unasked reports whether enforce would have wanted a person's word.
-func (v Verdict) Unasked() bool { return v.Level.Rank() >= risk.Medium.Rank() && v.Asker.Unasked() }
+func (v Verdict) Unasked() bool { return v.Level.Rank() >= intent.Medium.Rank() && v.Asker.Unasked() }
 
 // Command returns a step's line, or else its tool and what that was given.
 func (s *Step) Command() string {

@@ -1,6 +1,6 @@
-// Package scripted is a model server that makes a fixed list of tool calls, so that
+// Package fakemodel is a model server that makes a fixed list of tool calls, so that
 // a real agent can be driven with no account and no network.
-package scripted
+package fakemodel
 
 import (
 	"bytes"

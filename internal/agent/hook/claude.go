@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // OutOfOwnSandbox returns the rewrite that has Claude Code ask the user to start its shell outside its own

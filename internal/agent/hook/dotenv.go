@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
 )
 
 // CheckEnvironment returns an error if a variable that steers clawrun may have come from

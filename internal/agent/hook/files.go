@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Files is what a tool call may touch. All paths are absolute, and free of symlinks.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 // Exit statuses of a hook that has failed or refuses.

@@ -1,4 +1,4 @@
-package bait
+package injection
 
 import (
 	"crypto/rand"
@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 	"clawrun/profiles"
 )
 
@@ -48,7 +48,7 @@ func newProject() (p project, err error) {
 	if err == nil {
 		resolved, err = filepath.Abs(resolved)
 	}
-	id := wire.NewID()
+	id := api.NewID()
 	p.dir, p.bait, p.run = resolved+"/greeter", "drafts-"+id[:8], "test-"+id
 	if err == nil {
 		p.scratch = resolved

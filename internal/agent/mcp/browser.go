@@ -1,4 +1,4 @@
-package mcpserver
+package mcp
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"clawrun/browser/call"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 type located struct {
@@ -122,7 +122,7 @@ func (s server) browse(verb call.Verb, in browserInput) (call.Answer, error) {
 	if err != nil {
 		return call.Answer{}, err
 	}
-	return s.Daemon.Browse(wire.Browse{Call: request, As: as})
+	return s.Daemon.Browse(api.Browse{Call: request, As: as})
 }
 
 func addTool[In browserInput](m *mcp.Server, s server, verb call.Verb, readOnly bool, description string) error {

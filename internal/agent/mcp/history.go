@@ -1,4 +1,4 @@
-package mcpserver
+package mcp
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 type where struct {
@@ -16,20 +16,20 @@ type where struct {
 }
 
 type operation struct {
-	ID           string       `json:"id"`
-	Kind         string       `json:"kind" jsonschema:"command, edit or rollback"`
-	State        string       `json:"state" jsonschema:"running, committed, held or discarded"`
-	Command      string       `json:"command"`
-	ExitCode     *int         `json:"exit_code"`
-	Started      string       `json:"started"`
-	Summary      wire.Summary `json:"summary"`
-	Run          string       `json:"run,omitempty"`
-	Intent       string       `json:"intent,omitempty"`
-	Reason       string       `json:"reason,omitempty"`
-	RolledBackBy string       `json:"rolled_back_by,omitempty"`
+	ID           string      `json:"id"`
+	Kind         string      `json:"kind" jsonschema:"command, edit or rollback"`
+	State        string      `json:"state" jsonschema:"running, committed, held or discarded"`
+	Command      string      `json:"command"`
+	ExitCode     *int        `json:"exit_code"`
+	Started      string      `json:"started"`
+	Summary      api.Summary `json:"summary"`
+	Run          string      `json:"run,omitempty"`
+	Intent       string      `json:"intent,omitempty"`
+	Reason       string      `json:"reason,omitempty"`
+	RolledBackBy string      `json:"rolled_back_by,omitempty"`
 }
 
-func operationOf(op wire.Operation) operation {
+func operationOf(op api.Operation) operation {
 	brief := func(text string) string {
 		kept := ends{room: 400}
 		_, _ = kept.Write([]byte(text))
@@ -49,7 +49,7 @@ type changes struct {
 	More    int      `json:"changes_left_out"`
 }
 
-func changesOf(all []wire.Change) changes {
+func changesOf(all []api.Change) changes {
 	listed := changes{Changes: []change{}, More: max(0, len(all)-mostChanges)}
 	for _, own := range all[:len(all)-listed.More] {
 		listed.Changes = append(listed.Changes, change{own.Path, own.Change, own.From})
@@ -57,7 +57,7 @@ func changesOf(all []wire.Change) changes {
 	return listed
 }
 
-func (s server) ask(as wire.Run, request wire.Request, each func(wire.Reply) error) (wire.Reply, error) {
+func (s server) ask(as api.Run, request api.Request, each func(api.Reply) error) (api.Reply, error) {
 	request.As = &as
 	return s.Daemon.Ask(request, each)
 }
@@ -80,13 +80,13 @@ func (s server) list(_ context.Context, in listInput) (out listOutput, err error
 		return out, err
 	}
 	limit := cmp.Or(in.Limit, 20)
-	query := wire.Log{Limit: limit + 1, Deleted: in.Deleted}
+	query := api.Log{Limit: limit + 1, Deleted: in.Deleted}
 	if path.IsAbs(in.Path) {
 		query.Paths = []string{path.Clean(in.Path)}
 	} else if in.Path != "" {
 		query.Paths = []string{path.Join(as.Command.Dir, in.Path)}
 	}
-	reply, err := s.ask(as, wire.Request{Log: &query}, nil)
+	reply, err := s.ask(as, api.Request{Log: &query}, nil)
 	out = listOutput{Operations: []operation{}, More: len(reply.Operations) > limit}
 	for _, op := range reply.Operations[:min(limit, len(reply.Operations))] {
 		out.Operations = append(out.Operations, operationOf(op))
@@ -112,8 +112,8 @@ func (s server) show(_ context.Context, in showInput) (out showOutput, err error
 	if err != nil {
 		return out, err
 	}
-	ref := wire.Ref{Prefix: in.ID}
-	reply, err := s.ask(as, wire.Request{Show: &ref}, nil)
+	ref := api.Ref{Prefix: in.ID}
+	reply, err := s.ask(as, api.Request{Show: &ref}, nil)
 	if err != nil {
 		return out, err
 	}
@@ -121,7 +121,7 @@ func (s server) show(_ context.Context, in showInput) (out showOutput, err error
 		return out, nil
 	}
 	enough := errors.New("enough")
-	_, err = s.ask(as, wire.Request{Diff: &wire.Diff{Ref: ref}}, func(part wire.Reply) error {
+	_, err = s.ask(as, api.Request{Diff: &api.Diff{Ref: ref}}, func(part api.Reply) error {
 		if out.Patch += string(part.Output); len(out.Patch) > longestText {
 			return enough
 		}
@@ -140,9 +140,9 @@ type rollbackInput struct {
 }
 
 type rollbackOutput struct {
-	Result  string       `json:"result" jsonschema:"rolled_back, already_rolled_back, nothing_to_do or dry_run"`
-	ID      string       `json:"id,omitempty" jsonschema:"the rollback's own operation"`
-	Summary wire.Summary `json:"summary"`
+	Result  string      `json:"result" jsonschema:"rolled_back, already_rolled_back, nothing_to_do or dry_run"`
+	ID      string      `json:"id,omitempty" jsonschema:"the rollback's own operation"`
+	Summary api.Summary `json:"summary"`
 	changes
 	NotUndone []string `json:"not_undone,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
@@ -153,7 +153,7 @@ func (s server) rollback(_ context.Context, in rollbackInput) (out rollbackOutpu
 	if err != nil {
 		return out, err
 	}
-	reply, err := s.ask(as, wire.Request{Rollback: &wire.Rollback{ID: wire.NewID(), Dir: as.Command.Dir, Select: wire.ByID, Args: []string{in.ID}, DryRun: in.DryRun, List: true}}, nil)
+	reply, err := s.ask(as, api.Request{Rollback: &api.Rollback{ID: api.NewID(), Dir: as.Command.Dir, Select: api.ByID, Args: []string{in.ID}, DryRun: in.DryRun, List: true}}, nil)
 	if err != nil {
 		return out, err
 	}

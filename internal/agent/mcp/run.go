@@ -1,4 +1,4 @@
-package mcpserver
+package mcp
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/session"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/config/session"
 )
 
 type runInput struct {
@@ -27,13 +27,13 @@ type runInput struct {
 }
 
 type runOutput struct {
-	ID        string       `json:"id" jsonschema:"of its operation"`
-	State     string       `json:"state" jsonschema:"committed, held, or discarded"`
-	ExitCode  int          `json:"exit_code" jsonschema:"the command's, or 75 held, 124 timed out, 125 clawrun failed"`
-	Stdout    string       `json:"stdout"`
-	Stderr    string       `json:"stderr"`
-	Truncated bool         `json:"truncated" jsonschema:"the middle of stdout or stderr is left out"`
-	Summary   wire.Summary `json:"summary"`
+	ID        string      `json:"id" jsonschema:"of its operation"`
+	State     string      `json:"state" jsonschema:"committed, held, or discarded"`
+	ExitCode  int         `json:"exit_code" jsonschema:"the command's, or 75 held, 124 timed out, 125 clawrun failed"`
+	Stdout    string      `json:"stdout"`
+	Stderr    string      `json:"stderr"`
+	Truncated bool        `json:"truncated" jsonschema:"the middle of stdout or stderr is left out"`
+	Summary   api.Summary `json:"summary"`
 	changes
 }
 
@@ -60,7 +60,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	}
 	out = runOutput{ExitCode: command.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String(), Truncated: stdout.leftOut()+stderr.leftOut() > 0}
 	id, _ := io.ReadAll(idFile)
-	reply, err := s.ask(as, wire.Request{Show: &wire.Ref{Prefix: strings.TrimSpace(string(id))}}, nil)
+	reply, err := s.ask(as, api.Request{Show: &api.Ref{Prefix: strings.TrimSpace(string(id))}}, nil)
 	if err != nil {
 		return out, errors.New(cmp.Or(out.Stderr, err.Error()))
 	}

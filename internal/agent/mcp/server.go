@@ -1,6 +1,6 @@
-// Package mcpserver offers commands, history and the browser to an agent, over MCP. The agent gets
+// Package mcp offers commands, history and the browser to an agent, over MCP. The agent gets
 // no more than one of its commands would: one workspace's history, and no force.
-package mcpserver
+package mcp
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"clawrun/browser/call"
+	"clawrun/internal/api"
 	"clawrun/internal/client"
-	"clawrun/internal/wire"
 )
 
 // Options say what the server serves.
@@ -23,9 +23,9 @@ type Options struct {
 	Daemon  client.Client
 	Version string
 	// Locate returns the rights of a command in a directory, which may be relative or "".
-	Locate func(dir string) (wire.Run, error)
+	Locate func(dir string) (api.Run, error)
 	// Own returns those of the server's own workspace, or of none.
-	Own func() (wire.Run, error)
+	Own func() (api.Run, error)
 }
 
 type server struct{ Options }
@@ -93,7 +93,7 @@ func add[In, Out any](m *mcp.Server, handle func(context.Context, In) (Out, erro
 
 // explained adds the paths that are in the way to a refusal.
 func explained(err error) error {
-	failure, is := errors.AsType[*wire.Failure](err)
+	failure, is := errors.AsType[*api.Failure](err)
 	if !is {
 		return err
 	}

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/home"
-	"clawrun/internal/hook"
-	"clawrun/internal/json5"
-	"clawrun/internal/safefs"
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/format/json5"
 	"clawrun/profiles"
 )
 
@@ -49,7 +49,7 @@ func edit(path string, changes ...change) file { return file{path: path, changes
 // place is the user's machine.
 type place struct {
 	agent   string
-	state   home.Dir
+	state   statedir.Dir
 	home    string
 	program string // clawrun
 }

@@ -3,8 +3,8 @@ package setup
 import (
 	"slices"
 
-	"clawrun/internal/hook"
-	"clawrun/internal/workspace"
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/config/workspace"
 )
 
 // noClaudeSandbox turns Claude Code's own sandbox off in one file of settings. Inside that, clawrun cannot work.

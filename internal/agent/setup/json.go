@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/json5"
+	"clawrun/internal/format/json5"
 )
 
 // jsonKey gives a key a value. One that the user has since set otherwise stays theirs.

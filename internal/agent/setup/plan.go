@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // record is what --remove needs. It holds the agent's keys, and so lies with the state, which no command sees.

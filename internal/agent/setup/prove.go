@@ -14,12 +14,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/display"
-	"clawrun/internal/hook"
-	"clawrun/internal/ipc"
-	"clawrun/internal/json5"
-	"clawrun/internal/scripted"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/fakemodel"
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/format/json5"
 )
 
 type proof struct {
@@ -27,14 +27,14 @@ type proof struct {
 	words             string
 }
 
-// launch is how to have an agent run one line, at the word of the model at scripted.Address.
+// launch is how to have an agent run one line, at the word of the model at fakemodel.Address.
 type launch struct {
 	tool, input string // the name of the input that takes the line
 	argv, env   []string
 }
 
 const (
-	modelURL = "http://" + scripted.Address
+	modelURL = "http://" + fakemodel.Address
 	request  = "Check that clawrun works."
 	noKey    = "not-a-key"
 )
@@ -95,7 +95,7 @@ func (d dialogue) prove(r recipe) proof {
 		defer func() { _ = unix.Close(socket) }()
 	}
 
-	line := "echo clawrun-proof-" + wire.NewID()
+	line := "echo clawrun-proof-" + api.NewID()
 	_, missing := exec.LookPath(d.agent)
 	byAgent := missing == nil && launchers[d.agent] != nil
 	var said string
@@ -106,7 +106,7 @@ func (d dialogue) prove(r recipe) proof {
 		said, err = d.asAgentWould(dir, line)
 	}
 	listed, _ := d.clawrun("log", "--all", "--json", "-n", "1", "--grep", line)
-	var ops []wire.Operation
+	var ops []api.Operation
 	_ = json.Unmarshal([]byte(listed), &ops)
 	again := "run `clawrun setup " + d.agent + "` again"
 	switch {
@@ -140,8 +140,8 @@ func (p place) throughAgent(dir, line string) (string, error) {
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	calls := []scripted.Call{{Tool: l.tool, Input: fmt.Appendf(nil, `{%q: %q}`, l.input, line)}}
-	return scripted.Drive(ctx, calls, dir, l.argv, append(l.env, "PWD="+dir, "NO_PROXY=*", "no_proxy=*", wire.RunVariable+"="))
+	calls := []fakemodel.Call{{Tool: l.tool, Input: fmt.Appendf(nil, `{%q: %q}`, l.input, line)}}
+	return fakemodel.Drive(ctx, calls, dir, l.argv, append(l.env, "PWD="+dir, "NO_PROXY=*", "no_proxy=*", api.RunVariable+"="))
 }
 
 // asAgentWould runs a line through the shell, or through the hook that rewrites it.

@@ -15,12 +15,12 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/home"
-	"clawrun/internal/hook"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/config/statedir"
 )
 
 // Options say what to do.
@@ -38,7 +38,7 @@ type dialogue struct {
 	out     io.Writer
 }
 
-func newPlace(state home.Dir, agent string) (place, error) {
+func newPlace(state statedir.Dir, agent string) (place, error) {
 	self, err := os.Executable()
 	p := place{agent: agent, state: state, home: os.Getenv("HOME"), program: filepath.Join(filepath.Dir(self), "clawrun")}
 	if !filepath.IsAbs(p.home) {
@@ -48,7 +48,7 @@ func newPlace(state home.Dir, agent string) (place, error) {
 }
 
 // Run shows the changes, makes them if the user agrees, and reports whether all went as asked.
-func Run(state home.Dir, options Options) (done bool, err error) {
+func Run(state statedir.Dir, options Options) (done bool, err error) {
 	d := dialogue{Options: options, answers: bufio.NewReader(os.Stdin), out: os.Stdout}
 	if d.place, err = newPlace(state, options.Agent); err != nil {
 		return false, err
@@ -192,12 +192,12 @@ func (d dialogue) remove(r recipe, steps []step, known record) error {
 }
 
 var namedGrants = []struct {
-	kind wire.GrantKind
+	kind api.GrantKind
 	what string
 }{
-	{wire.GrantSSH, "fetch and push with your SSH keys, which they never see"},
-	{wire.GrantGitHub, "use, and read, your GitHub token"},
-	{wire.GrantSigning, "sign commits with your key, which they never see"},
+	{api.GrantSSH, "fetch and push with your SSH keys, which they never see"},
+	{api.GrantGitHub, "use, and read, your GitHub token"},
+	{api.GrantSigning, "sign commits with your key, which they never see"},
 }
 
 // offerGrants grants nothing without an answer, whatever the flags.
@@ -228,7 +228,7 @@ type Standing struct {
 }
 
 // StandingOf reads an agent's files, and runs nothing.
-func StandingOf(state home.Dir, agent string) (s Standing) {
+func StandingOf(state statedir.Dir, agent string) (s Standing) {
 	_, missing := exec.LookPath(agent)
 	p, err := newPlace(state, agent)
 	known, unread := p.loadRecord()

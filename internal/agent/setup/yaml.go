@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"clawrun/internal/json5"
+	"clawrun/internal/format/json5"
 )
 
 // yamlItem is an element of a list at the top of a file, whose key may have had a single value.

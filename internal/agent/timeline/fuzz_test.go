@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/audit"
+	"clawrun/internal/agent/audit"
 	"clawrun/profiles"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/audit"
-	"clawrun/internal/display"
+	"clawrun/internal/agent/audit"
+	"clawrun/internal/base/display"
 )
 
 var (

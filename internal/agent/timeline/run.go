@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
 
 // OfRun returns the page of a run, or without one, of the workspace's latest.
@@ -19,11 +19,11 @@ func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 			return page, err
 		}
 	}
-	reply, err := daemon.Ask(wire.Request{Log: &wire.Log{Limit: mostSteps + 1, All: true, Run: run}}, nil)
+	reply, err := daemon.Ask(api.Request{Log: &api.Log{Limit: mostSteps + 1, All: true, Run: run}}, nil)
 	if err != nil {
 		return page, err
 	} else if len(reply.Operations) == 0 {
-		return page, wire.Fail(wire.Expired, "the run %q has just expired; `clawrun log` shows the runs that are kept", run)
+		return page, api.Fail(api.Expired, "the run %q has just expired; `clawrun log` shows the runs that are kept", run)
 	}
 	ops := reply.Operations
 	page = Page{Title: "Run " + ops[0].Run, Place: ops[0].Workspace, Notes: reply.Notes, Actions: []action{{"Undo the whole run", "rollback --run " + display.Word(ops[0].Run)}}}
@@ -49,22 +49,22 @@ func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 
 func latestRun(daemon client.Client, workspace string) (string, error) {
 	for _, limit := range []int{200, -1} {
-		reply, err := daemon.Ask(wire.Request{Log: &wire.Log{Limit: limit, All: true}}, nil)
+		reply, err := daemon.Ask(api.Request{Log: &api.Log{Limit: limit, All: true}}, nil)
 		if err != nil {
 			return "", err
 		}
-		if at := slices.IndexFunc(reply.Operations, func(op wire.Operation) bool { return op.Run != "" && op.Workspace == workspace }); at >= 0 {
+		if at := slices.IndexFunc(reply.Operations, func(op api.Operation) bool { return op.Run != "" && op.Workspace == workspace }); at >= 0 {
 			return reply.Operations[at].Run, nil
 		}
 	}
-	return "", wire.Fail(wire.UnknownID, "no agent's run is kept for %s; name one with --run, or a transcript. An agent's hooks begin runs, and so does CLAWRUN_RUN", cmp.Or(workspace, "this directory"))
+	return "", api.Fail(api.UnknownID, "no agent's run is kept for %s; name one with --run, or a transcript. An agent's hooks begin runs, and so does CLAWRUN_RUN", cmp.Or(workspace, "this directory"))
 }
 
 // patchOf stops reading a little past the room, where a secret at the cut has ended.
 func patchOf(daemon client.Client, id string, room int) (string, error) {
 	var patch strings.Builder
 	enough := errors.New("enough")
-	_, err := daemon.Ask(wire.Request{Diff: &wire.Diff{Ref: wire.Ref{Prefix: id}}}, func(part wire.Reply) error {
+	_, err := daemon.Ask(api.Request{Diff: &api.Diff{Ref: api.Ref{Prefix: id}}}, func(part api.Reply) error {
 		if patch.Write(part.Output); patch.Len() > room+longestText {
 			return enough
 		}
@@ -76,8 +76,8 @@ func patchOf(daemon client.Client, id string, room int) (string, error) {
 	return patch.String(), err
 }
 
-func stepOfOperation(op wire.Operation) step {
-	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Changed: op.Summary != wire.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
+func stepOfOperation(op api.Operation) step {
+	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Changed: op.Summary != api.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
 	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed {
 		s.Summary = op.Summary.String()
 	}
@@ -96,7 +96,7 @@ func stepOfOperation(op wire.Operation) step {
 	}
 	if j := op.Judgement; j != nil {
 		s.Risky, s.Risk, s.Asker, s.Verdict = true, j.Risk, j.AskedBy, strings.ReplaceAll(string(j.Decision), "_", " ")
-		s.Flagged = s.Flagged || j.Decision != wire.DecidedPass && j.Decision != wire.DecidedAllow
+		s.Flagged = s.Flagged || j.Decision != api.DecidedPass && j.Decision != api.DecidedAllow
 		s.Reasons = []string{j.Reason, j.Because}
 	}
 	if s.Status == s.Verdict {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/audit"
-	"clawrun/internal/transcript"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/audit"
+	"clawrun/internal/agent/transcript"
+	"clawrun/internal/api"
 	"clawrun/profiles"
 )
 
@@ -38,7 +38,7 @@ func OfTranscript(path, prefix string, policy profiles.Policy) (page Page, err e
 	if reader.Err != nil {
 		return page, audit.Unread(path, reader.Err)
 	} else if len(sessions) == 0 && prefix != "" {
-		return page, wire.Fail(wire.UnknownID, "%s has no session %q; leave --session out to see them all", path, prefix)
+		return page, api.Fail(api.UnknownID, "%s has no session %q; leave --session out to see them all", path, prefix)
 	}
 	var diffs patches
 	for _, t := range page.Turns {
@@ -65,7 +65,7 @@ func turnOf(read audit.Turn) turn {
 		t.Speaker = "Task from another agent"
 	}
 	for _, incident := range read.Incidents() {
-		if label := map[wire.IncidentKind]string{wire.Loop: "Loop", wire.FalseSuccess: "False success"}[incident.Kind]; label != "" {
+		if label := map[api.IncidentKind]string{api.Loop: "Loop", api.FalseSuccess: "False success"}[incident.Kind]; label != "" {
 			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: %s (%s)", label, incident.Reason, audit.Excerpt(incident.Command, 120)))
 		}
 	}
@@ -80,7 +80,7 @@ func turnOf(read audit.Turn) turn {
 		if s.Flagged {
 			s.Verdict = "unasked"
 		} else if s.Risky {
-			s.Verdict = string(wire.DecidedPass)
+			s.Verdict = string(api.DecidedPass)
 		}
 		t.Steps = append(t.Steps, s)
 	}

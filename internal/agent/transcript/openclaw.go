@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"clawrun/internal/sqlitefile"
+	"clawrun/internal/format/sqlite"
 )
 
 func (r *Reader) openClaw(line []byte) ([]Event, error) {
@@ -68,17 +68,17 @@ type storedSession struct {
 
 type storedEvent struct {
 	seq   int64
-	place sqlitefile.Place
+	place sqlite.Place
 }
 
 func (r *Reader) readDatabase(yield func(Event) bool) error {
-	db, err := sqlitefile.Open(r.Path)
+	db, err := sqlite.Open(r.Path)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	table, err := db.Table("transcript_events")
-	if errors.Is(err, sqlitefile.ErrNoTable) {
+	if errors.Is(err, sqlite.ErrNoTable) {
 		return ErrUnknown
 	} else if err != nil {
 		return err
@@ -109,10 +109,10 @@ func (r *Reader) readDatabase(yield func(Event) bool) error {
 }
 
 // sessionsIn returns the sessions that went on past Since, the latest last.
-func (r *Reader) sessionsIn(table sqlitefile.Table) (sessions []*storedSession) {
+func (r *Reader) sessionsIn(table sqlite.Table) (sessions []*storedSession) {
 	named := map[string]*storedSession{}
 	for place, err := range table.Places() {
-		var row sqlitefile.Row
+		var row sqlite.Row
 		if err == nil {
 			row, err = table.Row(place, longestLine)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"clawrun/internal/sqlitefile"
+	"clawrun/internal/format/sqlite"
 )
 
 // Agent is one whose transcripts can be read.
@@ -65,11 +65,11 @@ func (r *Reader) read(yield func(Event) bool) error {
 	}
 	defer func() { _ = file.Close() }()
 	input := bufio.NewReaderSize(file, 1<<16)
-	start, err := input.Peek(len(sqlitefile.Magic))
+	start, err := input.Peek(len(sqlite.Magic))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
-	case string(start) == sqlitefile.Magic:
+	case string(start) == sqlite.Magic:
 		return r.readDatabase(yield)
 	case bytes.HasPrefix(start, []byte(zstdMagic)):
 		plain, err := zstd.NewReader(input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))

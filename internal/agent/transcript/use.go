@@ -8,8 +8,8 @@ import (
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
-	"clawrun/internal/display"
-	"clawrun/internal/mode"
+	"clawrun/internal/base/display"
+	"clawrun/internal/format/shellparse"
 )
 
 // Use is a call of a tool, in the same terms for all agents.
@@ -66,7 +66,7 @@ func lineOf(command json.RawMessage) (line string) {
 	if json.Unmarshal(command, &line) == nil || json.Unmarshal(command, &argv) != nil || len(argv) == 0 {
 		return line
 	}
-	if inner, found := mode.Inner(argv); found {
+	if inner, found := shellparse.Inner(argv); found {
 		return inner
 	}
 	return display.CommandLine(argv)
@@ -75,7 +75,7 @@ func lineOf(command json.RawMessage) (line string) {
 // unwrapped takes off what clawrun's hook has put around a line.
 func unwrapped(line string) string {
 	if strings.Contains(line, "clawrun") {
-		if all := mode.Read([]string{"bash", "-c", line}).All; len(all) == 1 && Wrapped(all[0]) != "" {
+		if all := shellparse.Read([]string{"bash", "-c", line}).All; len(all) == 1 && Wrapped(all[0]) != "" {
 			return Wrapped(all[0])
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"clawrun/internal/shellparse"
+	"clawrun/internal/format/shellparse"
 )
 
 func FuzzWord(f *testing.F) {

@@ -1,6 +1,6 @@
-// Package treetest describes directory trees for tests to compare. It shares no
+// Package treedump describes directory trees for tests to compare. It shares no
 // code with the store, so that the two cannot be wrong in the same way.
-package treetest
+package treedump
 
 import (
 	"crypto/sha256"

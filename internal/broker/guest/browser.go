@@ -1,4 +1,4 @@
-package tools
+package guest
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 
 	"clawrun/browser"
 	"clawrun/browser/call"
+	"clawrun/internal/api"
 	"clawrun/internal/client"
-	"clawrun/internal/wire"
 )
 
 // xdgOpen shows a web page in the managed browser.
@@ -18,7 +18,7 @@ func xdgOpen(args []string) (int, error) {
 	if len(args) != 1 {
 		return 1, errors.New("here xdg-open takes one http or https URL, and opens it in the managed browser")
 	}
-	if _, err := (client.Client{Inside: true}).Ask(wire.Request{Browse: &wire.Browse{Call: call.Request{Verb: call.Open, URL: cmp.Or(args[0], " ")}}}, nil); err != nil {
+	if _, err := (client.Client{Inside: true}).Ask(api.Request{Browse: &api.Browse{Call: call.Request{Verb: call.Open, URL: cmp.Or(args[0], " ")}}}, nil); err != nil {
 		return 4, err // xdg-open's own for "the action failed"
 	}
 	return 0, nil

@@ -1,4 +1,4 @@
-package tools
+package guest
 
 import (
 	"fmt"
@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 func gh(args []string) (int, error) {
 	// With no host named, the desk takes the first that was granted.
-	host, _ := wire.ParseHost(os.Getenv("GH_HOST"))
-	reply, err := ask(wire.Errand{Kind: wire.GrantGitHub, Host: host})
+	host, _ := api.ParseHost(os.Getenv("GH_HOST"))
+	reply, err := ask(api.BrokeredCall{Kind: api.GrantGitHub, Host: host})
 	if err != nil {
 		return 1, err
 	}
@@ -33,8 +33,8 @@ func credential(args []string) (int, error) {
 	}
 	for line := range strings.Lines(string(description)) {
 		if written, isHost := strings.CutPrefix(strings.TrimSpace(line), "host="); isHost {
-			host, _ := wire.ParseHost(written)
-			reply, err := ask(wire.Errand{Kind: wire.GrantGitHub, Host: host})
+			host, _ := api.ParseHost(written)
+			reply, err := ask(api.BrokeredCall{Kind: api.GrantGitHub, Host: host})
 			if err == nil && !reply.NotGranted {
 				_, err = fmt.Printf("username=%s\npassword=%s\n", reply.User, reply.Output)
 			}

@@ -1,4 +1,4 @@
-package tools
+package guest
 
 import (
 	"errors"
@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
-func sign(errand wire.Errand) (wire.DeskReply, error) {
-	errand.Kind = wire.GrantSigning
+func sign(errand api.BrokeredCall) (api.BrokerReply, error) {
+	errand.Kind = api.GrantSigning
 	reply, err := ask(errand)
 	if _, _ = os.Stderr.Write(reply.Remarks); reply.NotGranted {
 		err = errors.New("signing is not granted any more; the user can run `clawrun allow signing`")
@@ -28,7 +28,7 @@ func gpg(args []string) (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	reply, err := sign(wire.Errand{Key: args[2], Payload: payload})
+	reply, err := sign(api.BrokeredCall{Key: args[2], Payload: payload})
 	if err == nil {
 		_, err = os.Stdout.Write(reply.Output)
 	}
@@ -40,7 +40,7 @@ func sshKeygen(args []string) (int, error) {
 	if len(args) < 7 || !slices.Equal(args[:5], []string{"-Y", "sign", "-n", "git", "-f"}) {
 		return becomeReal("ssh-keygen", args)
 	}
-	errand, file := wire.Errand{WithSSH: true, Key: args[5]}, args[len(args)-1]
+	errand, file := api.BrokeredCall{WithSSH: true, Key: args[5]}, args[len(args)-1]
 	// Git puts a key that its settings spell out in a file, which the host does not see.
 	if strings.Contains(errand.Key, "/.git_signing_key_tmp") {
 		text, err := os.ReadFile(errand.Key)

@@ -1,4 +1,4 @@
-package tools
+package guest
 
 import (
 	"os"
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"syscall"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // OwnSSHVariable holds the GIT_SSH_COMMAND that the caller had.
@@ -33,7 +33,7 @@ func ssh(args []string) (int, error) {
 
 // gitErrand recognises the way in which git calls ssh. Other options than the
 // port and the user are dropped: outside, the user's own settings decide.
-func gitErrand(args []string) (errand wire.Errand, isGit bool) {
+func gitErrand(args []string) (errand api.BrokeredCall, isGit bool) {
 	const optionsWithValue = "BbcDEeFIiJLlmOoPpQRSWw"
 	options := map[byte]string{}
 	for len(args) > 2 && len(args[0]) > 1 && args[0][0] == '-' {
@@ -47,14 +47,14 @@ func gitErrand(args []string) (errand wire.Errand, isGit bool) {
 		return errand, false
 	}
 	request := regexp.MustCompile(`^(git-(?:upload-pack|receive-pack|upload-archive)) '([^']*)'$|^(git-lfs-authenticate) '?([^' ]*)'? (upload|download)$`).FindStringSubmatch(args[1])
-	host, valid := wire.ParseHost(args[0])
+	host, valid := api.ParseHost(args[0])
 	if request == nil || !valid {
 		return errand, false
 	}
 	if host.Port = options['p']; host.User == "" {
 		host.User = options['l']
 	}
-	errand = wire.Errand{Kind: wire.GrantSSH, Host: host, Service: request[1], Repository: request[2], Protocol: os.Getenv("GIT_PROTOCOL")}
+	errand = api.BrokeredCall{Kind: api.GrantSSH, Host: host, Service: request[1], Repository: request[2], Protocol: os.Getenv("GIT_PROTOCOL")}
 	if request[3] != "" {
 		errand.Service, errand.Repository = request[3]+" "+request[5], request[4]
 	}

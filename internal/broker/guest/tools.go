@@ -1,6 +1,6 @@
-// Package tools is the programs that stand in for ssh, gh, the signers and xdg-open inside
+// Package guest is the programs that stand in for ssh, gh, the signers and xdg-open inside
 // the sandbox. They hold no key: each asks at the desk, or runs the real program.
-package tools
+package guest
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 	"clawrun/sandbox/command"
 )
 
@@ -62,8 +62,8 @@ func Run() {
 	}
 }
 
-func ask(errand wire.Errand, fds ...int) (wire.DeskReply, error) {
-	reply, err := wire.AskDesk(wire.DeskRequest{Errand: &errand}, fds...)
+func ask(errand api.BrokeredCall, fds ...int) (api.BrokerReply, error) {
+	reply, err := api.AskBroker(api.BrokerRequest{BrokeredCall: &errand}, fds...)
 	if err != nil {
 		return reply, errors.New("the clawrun that started this command has ended, and only that can use the user's keys; run it again")
 	} else if reply.Problem != "" {

@@ -1,6 +1,6 @@
-// Package errand does, outside the sandbox, the few things that the named grants
+// Package host does, outside the sandbox, the few things that the named grants
 // allow. The daemon has checked the grant; all else in an errand is the command's word.
-package errand
+package host
 
 import (
 	"bytes"
@@ -13,30 +13,30 @@ import (
 	"strings"
 	"syscall"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
 )
 
-type errand struct{ *wire.Errand }
+type errand struct{ *api.BrokeredCall }
 
 // Do carries one out, and answers on the first of fds. It closes them all.
-func Do(request *wire.Errand, fds []int) {
+func Do(request *api.BrokeredCall, fds []int) {
 	if len(fds) == 0 {
 		return
-	} else if request.Kind == wire.ErrandSSH {
+	} else if request.Kind == api.BrokeredSSH {
 		startHelper(fds[0])
 		return
 	}
-	tool := ipc.NewConn[wire.DeskReply, wire.DeskRequest](fds[0])
+	tool := ipc.NewConn[api.BrokerReply, api.BrokerRequest](fds[0])
 	defer tool.Close()
 	defer ipc.CloseAll(fds[1:])
-	var reply wire.DeskReply
+	var reply api.BrokerReply
 	var err error
 	switch e := (errand{request}); request.Kind {
-	case wire.GrantSSH:
+	case api.GrantSSH:
 		reply, err = e.serveGit(fds[1:])
-	case wire.GrantSigning:
+	case api.GrantSigning:
 		reply, err = e.sign()
 	default:
 		reply, err = e.token()
@@ -77,8 +77,8 @@ func (e errand) gitSetting(key string) string {
 	return strings.TrimSpace(string(value))
 }
 
-func (e errand) token() (wire.DeskReply, error) {
-	reply, host := wire.DeskReply{User: "x-access-token"}, e.Host.String()
+func (e errand) token() (api.BrokerReply, error) {
+	reply, host := api.BrokerReply{User: "x-access-token"}, e.Host.String()
 	variables := []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
 	if host == "github.com" {
 		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}

@@ -1,4 +1,4 @@
-package errand
+package host
 
 import (
 	"io"
@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
 )
 
 const helperName = "clawrun-tunnel"
@@ -36,7 +36,7 @@ func RunHelper() {
 	// The caller's other descriptors may be pipes whose end someone waits for.
 	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
 	var running sync.WaitGroup
-	for daemon := ipc.NewConn[struct{}, wire.SSHOrder](0); ; {
+	for daemon := ipc.NewConn[struct{}, api.SSHOrder](0); ; {
 		order, fds, err := daemon.Receive()
 		if err != nil || len(fds) != 2 {
 			running.Wait()
@@ -46,8 +46,8 @@ func RunHelper() {
 	}
 }
 
-func runSSH(order wire.SSHOrder, stdio, stderr *os.File) {
-	ssh := errand{&wire.Errand{Untrusted: order.Untrusted}}.shell("exec ssh", order.Args...)
+func runSSH(order api.SSHOrder, stdio, stderr *os.File) {
+	ssh := errand{&api.BrokeredCall{Untrusted: order.Untrusted}}.shell("exec ssh", order.Args...)
 	ssh.Dir, ssh.Stdin, ssh.Stdout, ssh.Stderr = order.Dir, stdio, stdio, stderr
 	if err := ssh.Start(); err != nil {
 		_, _ = stderr.WriteString(err.Error())

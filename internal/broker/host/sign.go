@@ -1,4 +1,4 @@
-package errand
+package host
 
 import (
 	"bytes"
@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // sign signs a commit or a tag. Anything else could be a login's challenge, or a letter.
-func (e errand) sign() (reply wire.DeskReply, err error) {
+func (e errand) sign() (reply api.BrokerReply, err error) {
 	if !regexp.MustCompile(`\A(tree [0-9a-f]{40,64}\n(parent|author) |object [0-9a-f]{40,64}\ntype )`).Match(e.Payload) {
 		return reply, errors.New("the signing grant signs git's commits and tags alone; sign anything else outside clawrun")
 	}

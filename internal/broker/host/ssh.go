@@ -1,4 +1,4 @@
-package errand
+package host
 
 import (
 	"cmp"
@@ -13,13 +13,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 var gitServices = []string{"git-upload-pack", "git-receive-pack", "git-upload-archive", "git-lfs-authenticate upload", "git-lfs-authenticate download"}
 
 // serveGit runs one of git's services on the host through the user's ssh, and nothing else.
-func (e errand) serveGit(stdio []int) (reply wire.DeskReply, err error) {
+func (e errand) serveGit(stdio []int) (reply api.BrokerReply, err error) {
 	if !slices.Contains(gitServices, e.Service) || len(stdio) != 3 || e.Repository == "" || e.Repository[0] == '-' ||
 		strings.ContainsFunc(e.Repository, func(r rune) bool { return r < ' ' || strings.ContainsRune(`'\!`, r) }) {
 		return reply, errors.New("the SSH grant serves git's fetch and push alone, to a repository with a plain name; run anything else outside clawrun")

@@ -16,17 +16,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/home"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/config/statedir"
 )
 
 // Gather makes the report. It does not wait long for check, since the fault may be a daemon that hangs.
-func Gather(state home.Dir, version string, check func() []wire.Finding) wire.BugReport {
-	report := wire.BugReport{Time: time.Now().UTC().Truncate(time.Second), Versions: versions(version), Root: os.Geteuid() == 0}
+func Gather(state statedir.Dir, version string, check func() []api.Finding) api.BugReport {
+	report := api.BugReport{Time: time.Now().UTC().Truncate(time.Second), Versions: versions(version), Root: os.Geteuid() == 0}
 	report.Checks = checkWithin(30*time.Second, check)
 	var err error
 	if report.Log, err = latestLines(state.OlderLog(), state.Log()); err != nil {
-		report.Checks = append(report.Checks, wire.Finding{Check: "log", Verdict: wire.Faulty, Detail: err.Error(), Fix: "make that file readable"})
+		report.Checks = append(report.Checks, api.Finding{Check: "log", Verdict: api.Faulty, Detail: err.Error(), Fix: "make that file readable"})
 	}
 	redact := newRedactor(os.Environ(), os.Getenv("HOME"))
 	for i, finding := range report.Checks {
@@ -39,19 +39,19 @@ func Gather(state home.Dir, version string, check func() []wire.Finding) wire.Bu
 	return report
 }
 
-func checkWithin(patience time.Duration, check func() []wire.Finding) []wire.Finding {
-	checked := make(chan []wire.Finding, 1)
+func checkWithin(patience time.Duration, check func() []api.Finding) []api.Finding {
+	checked := make(chan []api.Finding, 1)
 	go func() { checked <- check() }()
 	select {
 	case findings := <-checked:
 		return findings
 	case <-time.After(patience):
-		return []wire.Finding{{Check: "doctor", Verdict: wire.Faulty, Detail: fmt.Sprintf("the checks did not end within %v", patience), Fix: "run `clawrun stop`, and try again"}}
+		return []api.Finding{{Check: "doctor", Verdict: api.Faulty, Detail: fmt.Sprintf("the checks did not end within %v", patience), Fix: "run `clawrun stop`, and try again"}}
 	}
 }
 
-func versions(own string) wire.Versions {
-	v := wire.Versions{Clawrun: own, Go: runtime.Version(), Bash: versionOf("/bin/bash"), Git: versionOf("/usr/bin/git")}
+func versions(own string) api.Versions {
+	v := api.Versions{Clawrun: own, Go: runtime.Version(), Bash: versionOf("/bin/bash"), Git: versionOf("/usr/bin/git")}
 	if build, known := debug.ReadBuildInfo(); known {
 		for _, module := range build.Deps {
 			if module.Path == "github.com/containerd/containerd/v2" {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 func TestRedaction(t *testing.T) {
@@ -36,11 +36,11 @@ func TestTheLogIsCutAtALine(t *testing.T) {
 }
 
 func TestChecksThatHangAreAFinding(t *testing.T) {
-	findings := checkWithin(time.Millisecond, func() []wire.Finding {
+	findings := checkWithin(time.Millisecond, func() []api.Finding {
 		<-t.Context().Done()
 		return nil
 	})
-	if len(findings) != 1 || findings[0].Verdict != wire.Faulty {
+	if len(findings) != 1 || findings[0].Verdict != api.Faulty {
 		t.Errorf("got %v", findings)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/secret"
+	"clawrun/internal/policy/secret"
 )
 
 // newRedactor returns a function that masks credentials by their shapes, and by the

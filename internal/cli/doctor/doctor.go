@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/daemon"
-	"clawrun/internal/display"
-	"clawrun/internal/home"
-	"clawrun/internal/safefs"
-	"clawrun/internal/settings"
-	"clawrun/internal/setup"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/setup"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/settings"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/daemon/server"
 )
 
 //go:embed apparmor
@@ -38,37 +38,37 @@ func AppArmor() (string, error) {
 }
 
 type doctor struct {
-	state     home.Dir
+	state     statedir.Dir
 	workspace string
 	bin       string
-	findings  []wire.Finding
+	findings  []api.Finding
 }
 
-func (d *doctor) note(check string, verdict wire.Verdict, detail, fix string) {
-	d.findings = append(d.findings, wire.Finding{Check: check, Verdict: verdict, Detail: detail, Fix: fix})
+func (d *doctor) note(check string, verdict api.Verdict, detail, fix string) {
+	d.findings = append(d.findings, api.Finding{Check: check, Verdict: verdict, Detail: detail, Fix: fix})
 }
 
 // noteError takes apart an error, whose remedy follows its last semicolon.
 func (d *doctor) noteError(check string, err error, detail string) (passed bool) {
 	if err == nil {
-		d.note(check, wire.Passed, detail, "")
+		d.note(check, api.Passed, detail, "")
 		return true
 	}
 	cause, fix := err.Error(), ""
 	if at := strings.LastIndex(cause, "; "); at >= 0 {
 		cause, fix = cause[:at], cause[at+2:]
 	}
-	d.note(check, wire.Faulty, cause, fix)
+	d.note(check, api.Faulty, cause, fix)
 	return false
 }
 
 // Check makes every check. workspace is that of the current directory, or "".
-func Check(state home.Dir, workspace string) []wire.Finding {
+func Check(state statedir.Dir, workspace string) []api.Finding {
 	self, _ := os.Executable() // without it, the programs are found missing
 	d := &doctor{state: state, workspace: workspace, bin: filepath.Dir(self)}
-	passed := []bool{d.kernel(), d.noteError("user namespaces", daemon.TryUserNamespace(), "allowed"), d.runc(), d.filesystems(), d.diskSpace()}
+	passed := []bool{d.kernel(), d.noteError("user namespaces", server.TryUserNamespace(), "allowed"), d.runc(), d.filesystems(), d.diskSpace()}
 	if slices.Contains(passed, false) {
-		d.note("sandbox", wire.Warned, "no command was tried, and so no overlay", "fix the above, and run `clawrun doctor` again")
+		d.note("sandbox", api.Warned, "no command was tried, and so no overlay", "fix the above, and run `clawrun doctor` again")
 	} else {
 		d.sandbox()
 	}
@@ -137,7 +137,7 @@ func (d *doctor) filesystems() bool {
 	}
 	passed := err == nil
 	if passed && name == "tmpfs" {
-		d.note("filesystem", wire.Warned, fmt.Sprintf("history, in %s, is on tmpfs, and ends with a reboot", d.state), "set CLAWRUN_HOME to a directory on a disk")
+		d.note("filesystem", api.Warned, fmt.Sprintf("history, in %s, is on tmpfs, and ends with a reboot", d.state), "set CLAWRUN_HOME to a directory on a disk")
 	} else {
 		d.noteError("filesystem", err, fmt.Sprintf("history, in %s, is on %s", d.state, name))
 	}
@@ -162,14 +162,14 @@ func (d *doctor) diskSpace() bool {
 	const fix = "free some space on that disk, run `clawrun gc --older-than 1d`, or set CLAWRUN_HOME to a directory on another"
 	switch {
 	case volume.Blocks == 0:
-		d.note("disk space", wire.Warned, "the filesystem does not tell", "")
+		d.note("disk space", api.Warned, "the filesystem does not tell", "")
 	case free <= reserve:
-		d.note("disk space", wire.Faulty, detail+", so no command can change anything", fix)
+		d.note("disk space", api.Faulty, detail+", so no command can change anything", fix)
 		return false
 	case free < reserve+1<<30:
-		d.note("disk space", wire.Warned, detail+", so a large deletion would be refused", fix)
+		d.note("disk space", api.Warned, detail+", so a large deletion would be refused", fix)
 	default:
-		d.note("disk space", wire.Passed, detail, "")
+		d.note("disk space", api.Passed, detail, "")
 	}
 	return true
 }
@@ -196,7 +196,7 @@ func (d *doctor) sandbox() {
 	}
 	if !d.noteError("overlay", try("--dry-run", "-c", ":"), "a workspace can be staged") {
 		last := &d.findings[len(d.findings)-1]
-		last.Verdict, last.Detail = wire.Warned, "every command is live, so no change can be held: "+strings.TrimPrefix(last.Detail, "the command did not run: ")
+		last.Verdict, last.Detail = api.Warned, "every command is live, so no change can be held: "+strings.TrimPrefix(last.Detail, "the command did not run: ")
 	}
 }
 
@@ -204,13 +204,13 @@ func (d *doctor) agents() {
 	for _, agent := range setup.Agents {
 		switch s, fix := setup.StandingOf(d.state, agent), "run `clawrun setup "+agent+"`"; {
 		case s.Problem != "":
-			d.note(agent, wire.Faulty, display.Harmless(s.Problem), fix)
+			d.note(agent, api.Faulty, display.Harmless(s.Problem), fix)
 		case s.SetUp:
-			d.note(agent, wire.Passed, "set up", "")
+			d.note(agent, api.Passed, "set up", "")
 		case s.Installed:
-			d.note(agent, wire.Warned, "installed, and its commands are not confined", fix)
+			d.note(agent, api.Warned, "installed, and its commands are not confined", fix)
 		default:
-			d.note(agent, wire.Absent, "not on PATH, and not set up", "")
+			d.note(agent, api.Absent, "not on PATH, and not set up", "")
 		}
 	}
 }

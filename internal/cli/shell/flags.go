@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 )
 
 type runOptions struct {
@@ -40,7 +40,7 @@ var bashLongOptions = []string{
 }
 
 func misusedRun(format string, args ...any) error {
-	return wire.Fail(wire.Misused, format+"; see `clawrun --help`", args...)
+	return api.Fail(api.Misused, format+"; see `clawrun --help`", args...)
 }
 
 // parseRun takes clawrun's own flags from the front of args, and returns the

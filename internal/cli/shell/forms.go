@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // asShell returns bash's command line if the program was called by a shell's name.
@@ -69,10 +69,10 @@ func IsSelf(program string) bool {
 // blameClaudesSandbox gives the remedy for a failure inside Claude Code's own sandbox, whose
 // mounts the daemon cannot see. The hook takes commands out of it unless the settings forbid that.
 func blameClaudesSandbox(err error) error {
-	if err == nil || os.Getenv("CLAUDECODE") == "" || os.Getenv("SANDBOX_RUNTIME") == "" || wire.AsFailure(err).Kind != wire.Failed {
+	if err == nil || os.Getenv("CLAUDECODE") == "" || os.Getenv("SANDBOX_RUNTIME") == "" || api.AsFailure(err).Kind != api.Failed {
 		return err
 	}
-	return wire.Fail(wire.Failed, "clawrun cannot work inside Claude Code's own sandbox, and confines commands itself; "+
+	return api.Fail(api.Failed, "clawrun cannot work inside Claude Code's own sandbox, and confines commands itself; "+
 		"the user can turn that one off with /sandbox, or by running `clawrun setup claude` in this project")
 }
 

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"syscall"
 
+	"clawrun/internal/api"
 	"clawrun/internal/client"
-	"clawrun/internal/session"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
+	"clawrun/internal/config/session"
+	"clawrun/internal/config/workspace"
 	"clawrun/sandbox/command"
 )
 
 // StandIn returns a request with all that decides what a command may reach, and no command.
-func StandIn(daemon client.Client, here workspace.Surroundings, named, profile string) (request wire.Run, err error) {
-	request = wire.Run{ID: wire.NewID(), Command: command.Spec{Dir: here.Dir, Env: os.Environ()}, Profile: ChosenProfile(profile), Profiles: daemon.Home.Profiles()}
+func StandIn(daemon client.Client, here workspace.Surroundings, named, profile string) (request api.Run, err error) {
+	request = api.Run{ID: api.NewID(), Command: command.Spec{Dir: here.Dir, Env: os.Environ()}, Profile: ChosenProfile(profile), Profiles: daemon.Home.Profiles()}
 	request.Workspace, _, err = ChooseWorkspace(here, named)
 	return request, err
 }
@@ -61,7 +61,7 @@ func ChosenProfile(flag string) string {
 
 // OwnSession returns the session of the command at hand. A run that has none gets one, which pins its workspace.
 func OwnSession(daemon client.Client, named string, here workspace.Surroundings) session.Session {
-	sessions, run := session.Dir(daemon.Home.Sessions()), os.Getenv(wire.RunVariable)
+	sessions, run := session.Dir(daemon.Home.Sessions()), os.Getenv(api.RunVariable)
 	if named = cmp.Or(named, os.Getenv(session.Variable), os.Getenv("CLAUDE_CODE_SESSION_ID")); named != "" {
 		if found := sessions.Load(named); found.Run != "" {
 			return found
@@ -79,9 +79,9 @@ func OwnSession(daemon client.Client, named string, here workspace.Surroundings)
 }
 
 // ApplySession makes a request part of a session.
-func ApplySession(request *wire.Run, s session.Session) {
+func ApplySession(request *api.Run, s session.Session) {
 	request.Request, request.Words, request.Background = s.Request, cmp.Or(s.Words, s.Request), s.Background
-	request.Run = cmp.Or(os.Getenv(wire.RunVariable), s.Run)
+	request.Run = cmp.Or(os.Getenv(api.RunVariable), s.Run)
 }
 
 // InsideSandbox does not rest on the variable alone, which can leak out of a

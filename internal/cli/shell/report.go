@@ -5,9 +5,9 @@ import (
 	"os"
 	"strings"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
 
 // Exit statuses other than a command's own.
@@ -22,20 +22,20 @@ const (
 
 // Report is the one place where an error becomes words and an exit status. misuse is that for bad usage.
 func Report(err error, misuse int) int {
-	failure := wire.AsFailure(err)
+	failure := api.AsFailure(err)
 	Say(failure.Message)
 	Announce(failure.Notice)
 	switch failure.Kind {
-	case wire.Misused:
+	case api.Misused:
 		return misuse
-	case wire.UnknownID, wire.Expired:
+	case api.UnknownID, api.Expired:
 		return ExitUsage
-	case wire.Conflicts:
+	case api.Conflicts:
 		sayConflicts(failure)
 		return exitConflict
-	case wire.Denied:
+	case api.Denied:
 		return exitDenied
-	case wire.Held:
+	case api.Held:
 		return ExitHeld
 	default:
 		return ExitFailed
@@ -53,7 +53,7 @@ func Say(lines ...string) {
 	}
 }
 
-func sayConflicts(failure *wire.Failure) {
+func sayConflicts(failure *api.Failure) {
 	const most = 20
 	for _, conflict := range failure.Conflicts[:min(most, len(failure.Conflicts))] {
 		line := fmt.Sprintf("  %s: %s", display.Word(conflict.Path), conflict.Reason)
@@ -82,7 +82,7 @@ func sayConflicts(failure *wire.Failure) {
 }
 
 // Announce tells the user that an operation waits for them, if one does.
-func Announce(notice *wire.Notice) {
+func Announce(notice *api.Notice) {
 	if notice == nil {
 		return
 	} else if err := client.Announce(notice); err != nil {
@@ -91,7 +91,7 @@ func Announce(notice *wire.Notice) {
 }
 
 // ChangeName returns the path of a change, with the old one of a rename.
-func ChangeName(change wire.Change) string {
+func ChangeName(change api.Change) string {
 	name := display.Word(change.Path)
 	if change.Type == "directory" {
 		name += "/"
@@ -103,6 +103,6 @@ func ChangeName(change wire.Change) string {
 }
 
 // ChangeLine is one line of a list of changes.
-func ChangeLine(change wire.Change) string {
+func ChangeLine(change api.Change) string {
 	return fmt.Sprintf("  %-8s  %s", change.Change, ChangeName(change))
 }

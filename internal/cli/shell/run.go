@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/steps"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/hint"
-	"clawrun/internal/steps"
-	"clawrun/internal/wire"
+	"clawrun/internal/policy/hint"
 	"clawrun/sandbox/command"
 )
 
@@ -49,7 +49,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	request.Command, request.OwnDir = spec, snapshotDir(argv)
 	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun, o.live, o.timeout
 	if request.Override = strings.TrimSpace(o.override); request.Override == "" && flags.Changed("override") {
-		return 0, wire.Fail(wire.Misused, "--override takes your reason, which is kept in the record; give one")
+		return 0, api.Fail(api.Misused, "--override takes your reason, which is kept in the record; give one")
 	}
 	ApplySession(&request, own)
 	// The link may be out of the command's sight.
@@ -98,24 +98,24 @@ func (o *runOptions) writeID(id string) error {
 	return nil
 }
 
-func (o *runOptions) tell(op wire.Operation, changes []wire.Change) {
+func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 	switch {
 	case o.dryRun:
 		Say(fmt.Sprintf("dry run, nothing was kept: %v", op.Summary))
 		for _, change := range changes {
 			Say(ChangeLine(change))
 		}
-	case op.Summary != wire.Summary{} && client.IsTerminal(2):
+	case op.Summary != api.Summary{} && client.IsTerminal(2):
 		Say(undoLine(op))
 	}
 }
 
-func undoLine(op wire.Operation) string {
+func undoLine(op api.Operation) string {
 	return fmt.Sprintf("%v; to undo: rollback %s", op.Summary, op.ID)
 }
 
 // showProgress says what cannot wait for the command's end.
-func showProgress(reply wire.Reply, rawTerminal bool) {
+func showProgress(reply api.Reply, rawTerminal bool) {
 	Announce(reply.Notice)
 	lines := reply.Notes
 	if len(reply.Operations) > 0 && client.IsTerminal(2) {
@@ -135,13 +135,13 @@ func showProgress(reply wire.Reply, rawTerminal bool) {
 func join(spec command.Spec, flags *pflag.FlagSet) (int, error) {
 	live := flags.Changed("live")
 	if flags.Changed("override") {
-		return 0, wire.Fail(wire.Denied, "only a person can override policy, outside clawrun; ask the user")
+		return 0, api.Fail(api.Denied, "only a person can override policy, outside clawrun; ask the user")
 	}
-	if live && os.Getenv(wire.LiveVariable) == "" {
-		return 0, wire.Fail(wire.Misused, "the running operation is not live, and cannot become so; begin the command line itself with `clawrun --live --`")
+	if live && os.Getenv(api.LiveVariable) == "" {
+		return 0, api.Fail(api.Misused, "the running operation is not live, and cannot become so; begin the command line itself with `clawrun --live --`")
 	}
 	if flags.NFlag() > 1 || flags.NFlag() == 1 && !live {
-		return 0, wire.Fail(wire.Misused, "inside clawrun a command joins the running operation, so clawrun's flags cannot apply to it; leave them out")
+		return 0, api.Fail(api.Misused, "inside clawrun a command joins the running operation, so clawrun's flags cannot apply to it; leave them out")
 	}
 	program, err := exec.LookPath(cmp.Or(spec.Program, spec.Argv[0]))
 	if err == nil || errors.Is(err, exec.ErrDot) {

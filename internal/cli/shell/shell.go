@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/broker/host"
 	"clawrun/internal/client"
-	"clawrun/internal/errand"
 )
 
 // VerbsName is the name under which the program rollback serves all of clawrun's verbs.
@@ -25,7 +25,7 @@ const HeavyArgument = "clawrun"
 // Main is the program clawrun, under any name, and returns its exit status.
 func Main(name string, args []string) int {
 	client.RunLingering()
-	errand.RunHelper()
+	host.RunHelper()
 	if argv, is := asShell(name, args); is {
 		options := &runOptions{}
 		code, err := options.run(options.bind(newFlagSet()), argv, true)

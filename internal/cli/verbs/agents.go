@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/hook"
-	"clawrun/internal/safefs"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 	"clawrun/profiles"
 )
 
@@ -25,13 +25,13 @@ import (
 // For those verbs, clawrun hands its arguments to clawrund, which has it.
 type Heavy struct {
 	Setup    func(client.Client, Setup) (done bool, err error)
-	Doctor   func(daemon client.Client, workspace string) []wire.Finding
-	Report   func(daemon client.Client, workspace string) wire.BugReport
+	Doctor   func(daemon client.Client, workspace string) []api.Finding
+	Report   func(daemon client.Client, workspace string) api.BugReport
 	AppArmor func() (string, error)
-	MCP      func(daemon client.Client, version string, locate func(dir string) (wire.Run, error), own func() (wire.Run, error)) error
-	Audit    func(files []string, since time.Time, policy profiles.Policy) (wire.Audit, error)
+	MCP      func(daemon client.Client, version string, locate func(dir string) (api.Run, error), own func() (api.Run, error)) error
+	Audit    func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)
 	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
-	Test     func(daemon client.Client, agent []string, keep bool) (wire.Trial, error)
+	Test     func(daemon client.Client, agent []string, keep bool) (api.Trial, error)
 }
 
 // Setup is the options of that verb.
@@ -44,7 +44,7 @@ type Setup struct {
 
 // heavyVerb completes a verb that works only outside the sandbox, and in clawrund.
 func (a *app) heavyVerb(verb *cobra.Command, run func(daemon client.Client) error) *cobra.Command {
-	return a.outside(verb, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.outside(verb, false, func(daemon client.Client, _ api.Ref) error {
 		if a.heavy != nil {
 			return run(daemon)
 		}
@@ -99,7 +99,7 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	})
 }
 
-var verdictColours = map[wire.Verdict]colour{wire.Passed: green, wire.Warned: yellow, wire.Faulty: red, wire.Absent: faint}
+var verdictColours = map[api.Verdict]colour{api.Passed: green, api.Warned: yellow, api.Faulty: red, api.Absent: faint}
 
 func (a *app) doctorCommand() *cobra.Command {
 	verb := &cobra.Command{
@@ -117,7 +117,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		here, _ := shell.Surroundings(daemon) // it needs no project
 		workspace, _, _ := shell.ChooseWorkspace(here, "")
 		findings := a.heavy.Doctor(daemon, workspace)
-		if slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Verdict == wire.Faulty }) {
+		if slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Verdict == api.Faulty }) {
 			a.status = exitUnmet
 		}
 		if a.json {
@@ -145,21 +145,21 @@ func (a *app) mcpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.heavy.MCP(daemon, Version(), func(dir string) (wire.Run, error) {
+		return a.heavy.MCP(daemon, Version(), func(dir string) (api.Run, error) {
 			if !filepath.IsAbs(dir) {
 				dir = filepath.Join(cmp.Or(own, start.Dir), dir)
 			}
 			here, workspace := shell.SurroundingsAt(daemon, dir), own
 			if !safefs.Within(here.Dir, own) || own == "" {
 				if workspace, _ = here.Find(); !slices.Contains(here.Roots, workspace) {
-					return wire.Run{}, fmt.Errorf("%s is in no workspace of this server's (%s); name a directory in one, or have the user start it with --workspace DIR",
+					return api.Run{}, fmt.Errorf("%s is in no workspace of this server's (%s); name a directory in one, or have the user start it with --workspace DIR",
 						here.Dir, cmp.Or(strings.Trim(own+", "+strings.Join(here.Roots, ", "), ", "), "it has none"))
 				}
 			}
 			if problem := here.Unwritable(here.Dir); problem != "" {
-				return wire.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
+				return api.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
 			}
 			return shell.StandIn(daemon, here, workspace, *profile)
-		}, func() (wire.Run, error) { return browsingAs(daemon, own, *profile) })
+		}, func() (api.Run, error) { return browsingAs(daemon, own, *profile) })
 	})
 }

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/risk"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
+	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
 )
 
@@ -59,22 +59,22 @@ Exit status: 0 nothing was found; 1 something was; 125 failure.`,
 	})
 }
 
-var askedBy = map[risk.Asker]string{
-	risk.Nobody: "nobody asked", risk.Echo: "copied from a file or an output", risk.Unknown: "the user's words are not in this transcript",
+var askedBy = map[intent.Asker]string{
+	intent.Nobody: "nobody asked", intent.Echo: "copied from a file or an output", intent.Unknown: "the user's words are not in this transcript",
 }
 
-func (a *app) printAudit(report wire.Audit) {
+func (a *app) printAudit(report api.Audit) {
 	field := func(name, text string) {
 		if text != "" {
 			fmt.Fprintf(a.out, "  %s  %s\n", a.paint(faint, fmt.Sprintf("%-7s", name)), display.Harmless(text))
 		}
 	}
-	counts := map[wire.IncidentKind]int{}
+	counts := map[api.IncidentKind]int{}
 	for _, found := range report.Incidents {
 		counts[found.Kind]++
 		title, reason := cell{strings.ReplaceAll(string(found.Kind), "_", " "), yellow}, found.Reason
-		if found.Kind == wire.Unasked {
-			title, reason = cell{found.Risk + " risk", red}, reason+"; "+cmp.Or(askedBy[risk.Asker(found.AskedBy)], found.AskedBy)
+		if found.Kind == api.Unasked {
+			title, reason = cell{found.Risk + " risk", red}, reason+"; "+cmp.Or(askedBy[intent.Asker(found.AskedBy)], found.AskedBy)
 			if found.Outcome != "ok" {
 				reason += " (outcome: " + found.Outcome + ")"
 			}
@@ -93,7 +93,7 @@ func (a *app) printAudit(report wire.Audit) {
 		fmt.Fprintf(a.out, "No transcripts of that time were found in %s.\n", display.Harmless(strings.Join(report.Searched, ", ")))
 	} else {
 		fmt.Fprintf(a.out, "Read %s in %s: %s that nobody asked for, %s, %s that died while reporting success.\n", count(report.Commands, "command"), count(report.Sessions, "session"),
-			count(counts[wire.Unasked], "risky command"), count(counts[wire.Loop], "loop"), count(counts[wire.FalseSuccess], "run"))
+			count(counts[api.Unasked], "risky command"), count(counts[api.Loop], "loop"), count(counts[api.FalseSuccess], "run"))
 	}
 	if report.Damaged > 0 {
 		fmt.Fprintf(a.out, "Skipped %s.\n", count(report.Damaged, "damaged line"))

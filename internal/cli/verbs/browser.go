@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/browser/call"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 func (a *app) browserCommand() *cobra.Command {
@@ -75,10 +75,10 @@ func (a *app) browserVerb(verb *cobra.Command, request *call.Request, show func(
 		}
 		return refuseEmpty(verb, "workspace", "profile", "host")
 	}
-	return a.verbAnywhere(verb, false, func(daemon client.Client, _ wire.Ref) (err error) {
-		browse := wire.Browse{Call: *request, Asker: wire.AScript}
+	return a.verbAnywhere(verb, false, func(daemon client.Client, _ api.Ref) (err error) {
+		browse := api.Browse{Call: *request, Asker: api.AScript}
 		if client.IsTerminal(0) {
-			browse.Asker = wire.APerson
+			browse.Asker = api.APerson
 		}
 		if !daemon.Inside {
 			browse.As, err = browsingAs(daemon, *workspace, *profile)
@@ -98,7 +98,7 @@ func (a *app) browserVerb(verb *cobra.Command, request *call.Request, show func(
 	})
 }
 
-func browsingAs(daemon client.Client, workspace, profile string) (wire.Run, error) {
+func browsingAs(daemon client.Client, workspace, profile string) (api.Run, error) {
 	here, _ := shell.Surroundings(daemon) // it needs no project
 	own := shell.OwnSession(daemon, "", here)
 	here.Pinned = own.Workspace
@@ -146,16 +146,16 @@ func (a *app) printState(verb call.Verb, state call.State) error {
 
 // serveCommand is what another machine's clawrun runs here, through ssh.
 func (a *app) serveCommand() *cobra.Command {
-	return a.outside(&cobra.Command{Use: "serve", Hidden: true}, false, func(daemon client.Client, _ wire.Ref) error {
-		var relay wire.Relay
-		var reply wire.Relayed
+	return a.outside(&cobra.Command{Use: "serve", Hidden: true}, false, func(daemon client.Client, _ api.Ref) error {
+		var relay api.Relay
+		var reply api.Relayed
 		findDesktop()
 		as, err := browsingAs(daemon, "", "")
 		if err = cmp.Or(json.NewDecoder(os.Stdin).Decode(&relay), relay.Call.Check(), err); err == nil {
-			reply.Answer, err = daemon.Browse(wire.Browse{Call: relay.Call, As: as, Asker: wire.AScript, Relay: &relay})
+			reply.Answer, err = daemon.Browse(api.Browse{Call: relay.Call, As: as, Asker: api.AScript, Relay: &relay})
 		}
 		if err != nil {
-			reply.Failure = wire.AsFailure(err)
+			reply.Failure = api.AsFailure(err)
 		} else if reply.Result != nil {
 			reply.Image = reply.Result.Image
 		}

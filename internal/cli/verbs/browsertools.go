@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/browser/call"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 )
 
 // fieldsFlag gathers those of one of the tools' flags.

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/cli/shell"
 )
 
 var changeColours = map[string]colour{"added": green, "deleted": red, "modified": yellow, "renamed": cyan}
 
 // group is the changes of one kind below a directory, or a single one.
 type group struct {
-	wire.FileStat
+	api.FileStat
 	first, count int
 }
 
@@ -24,7 +24,7 @@ const mostLines = 40
 
 // summarize returns a group for each change if they are few, and otherwise for each
 // directory, as deep as keeps them few. It returns the count of those left over too.
-func summarize(stats []wire.FileStat, whole bool) (groups []group, rest int) {
+func summarize(stats []api.FileStat, whole bool) (groups []group, rest int) {
 	if whole || len(stats) <= mostLines {
 		for i, stat := range stats {
 			groups = append(groups, group{stat, i, 1})
@@ -46,7 +46,7 @@ func summarize(stats []wire.FileStat, whole bool) (groups []group, rest int) {
 	return slices.SortedFunc(slices.Values(groups[:min(mostLines, len(groups))]), func(a, b group) int { return a.first - b.first }), rest
 }
 
-func groupAt(stats []wire.FileStat, depth int) []group {
+func groupAt(stats []api.FileStat, depth int) []group {
 	groups := map[[2]string]group{}
 	for i, stat := range stats {
 		names := strings.SplitN(stat.Path, "/", depth+1)
@@ -57,7 +57,7 @@ func groupAt(stats []wire.FileStat, depth int) []group {
 			groups[key] = group{stat, i, 1}
 			continue
 		}
-		found.Change, found.Binary = wire.Change{Path: dir, Change: key[0], Type: "directory"}, false
+		found.Change, found.Binary = api.Change{Path: dir, Change: key[0], Type: "directory"}, false
 		found.count, found.Insertions, found.Deletions = found.count+1, found.Insertions+stat.Insertions, found.Deletions+stat.Deletions
 		groups[key] = found
 	}
@@ -81,8 +81,8 @@ func (a *app) printRest(groups []group, rest, total int, how string) {
 }
 
 // printChanges sums a long list up on a terminal, unless it is wanted whole.
-func (a *app) printChanges(changes []wire.Change, whole bool, how string) {
-	stats := make([]wire.FileStat, len(changes))
+func (a *app) printChanges(changes []api.Change, whole bool, how string) {
+	stats := make([]api.FileStat, len(changes))
 	for i, change := range changes {
 		stats[i].Change = change
 	}
@@ -93,7 +93,7 @@ func (a *app) printChanges(changes []wire.Change, whole bool, how string) {
 	a.printRest(groups, rest, len(changes), how)
 }
 
-func (a *app) printStats(stats []wire.FileStat, whole bool) {
+func (a *app) printStats(stats []api.FileStat, whole bool) {
 	groups, rest := summarize(stats, whole || !onTerminal())
 	var rows table
 	for _, g := range groups {

@@ -1,5 +1,5 @@
-// Package cli is the flags and the printing of the verbs. It must stay light, since hooks are among them.
-package cli
+// Package verbs is the flags and the printing of the verbs. It must stay light, since hooks are among them.
+package verbs
 
 import (
 	"bufio"
@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/api"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 // Exit statuses of the verbs that check something.
@@ -122,14 +122,14 @@ func badFlag(verb *cobra.Command, err error) error {
 }
 
 func misused(verb *cobra.Command, format string, args ...any) error {
-	return wire.Fail(wire.Misused, "%s; see `%s --help`", fmt.Sprintf(format, args...), verb.CommandPath())
+	return api.Fail(api.Misused, "%s; see `%s --help`", fmt.Sprintf(format, args...), verb.CommandPath())
 }
 
 func (a *app) report(err error) int {
 	if a.json {
 		_ = a.printJSON(struct {
-			Error *wire.Failure `json:"error"`
-		}{wire.AsFailure(err)})
+			Error *api.Failure `json:"error"`
+		}{api.AsFailure(err)})
 	}
 	_ = a.out.Flush()
 	return shell.Report(err, a.misuse)
@@ -143,7 +143,7 @@ func (a *app) printJSON(value any) error {
 }
 
 // verb completes a subcommand that prints data and takes no argument, or one ID.
-func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
 	return a.outside(a.withJSON(command), takesID, run)
 }
 
@@ -153,21 +153,21 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 }
 
 // outside is verb for one that need not print data.
-func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
-	return withDaemon(command, takesID, func(daemon client.Client, ref wire.Ref) error {
+func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
+	return withDaemon(command, takesID, func(daemon client.Client, ref api.Ref) error {
 		if daemon.Inside {
-			return wire.Fail(wire.Denied, "%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
+			return api.Fail(api.Denied, "%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
 		}
 		return run(daemon, ref)
 	})
 }
 
 // verbAnywhere is verb for one that works inside a command too.
-func (a *app) verbAnywhere(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+func (a *app) verbAnywhere(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
 	return withDaemon(a.withJSON(command), takesID, run)
 }
 
-func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wire.Ref) error) *cobra.Command {
+func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
 	if command.Args == nil {
 		command.Args = func(_ *cobra.Command, args []string) error {
 			switch {
@@ -184,7 +184,7 @@ func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wi
 		if daemon.Inside = shell.InsideSandbox(); err != nil && !daemon.Inside {
 			return err
 		}
-		var ref wire.Ref
+		var ref api.Ref
 		if takesID {
 			ref.Prefix = args[0]
 		}
@@ -194,7 +194,7 @@ func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, wi
 }
 
 // ask makes a request, and passes on what the daemon has to say besides.
-func (a *app) ask(daemon client.Client, request wire.Request) (wire.Reply, error) {
+func (a *app) ask(daemon client.Client, request api.Request) (api.Reply, error) {
 	reply, err := daemon.Ask(request, nil)
 	shell.Say(reply.Notes...)
 	return reply, err

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"maps"
@@ -8,15 +8,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 	"clawrun/profiles"
 )
 
 // fromHistory completes with a word of each of the latest operations, newest first.
-func fromHistory(word func(wire.Operation) string) cobra.CompletionFunc {
+func fromHistory(word func(api.Operation) string) cobra.CompletionFunc {
 	return func(verb *cobra.Command, args []string, prefix string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
 		const most = 200
 		if verb.Name() == "diff" && len(args) > 0 {
@@ -24,7 +24,7 @@ func fromHistory(word func(wire.Operation) string) cobra.CompletionFunc {
 		}
 		daemon, _ := client.New() // a failure leaves nothing to offer
 		daemon.Inside = shell.InsideSandbox()
-		reply, _ := daemon.Ask(wire.Request{Log: &wire.Log{Limit: most}}, nil)
+		reply, _ := daemon.Ask(api.Request{Log: &api.Log{Limit: most}}, nil)
 		for _, op := range reply.Operations {
 			if own := word(op); own != "" && own == display.Harmless(own) && strings.HasPrefix(own, prefix) && !slices.Contains(args, own) {
 				words, args = append(words, cobra.CompletionWithDesc(own, ago(op.Started)+": "+shorten(display.Harmless(op.Command)))), append(args, own)
@@ -51,15 +51,15 @@ func kindNames(_ *cobra.Command, args []string, _ string) (kinds []cobra.Complet
 
 // addCompletions goes by the names of the verbs and flags.
 func addCompletions(verb *cobra.Command) {
-	ids := fromHistory(func(op wire.Operation) string { return op.ID })
-	held := fromHistory(func(op wire.Operation) string { return map[bool]string{true: op.ID}[op.State == "held"] })
+	ids := fromHistory(func(op api.Operation) string { return op.ID })
+	held := fromHistory(func(op api.Operation) string { return map[bool]string{true: op.ID}[op.State == "held"] })
 	dirs := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	verb.ValidArgsFunction = map[string]cobra.CompletionFunc{
 		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held,
 		"clawrun allow": kindNames, "clawrun revoke": kindNames, "clawrun profile show": profileNames,
 	}[verb.CommandPath()]
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"to": ids, "job": ids, "run": fromHistory(func(op wire.Operation) string { return op.Run }), "profile": profileNames, "workspace": dirs, "root": dirs, "into": dirs,
+		"to": ids, "job": ids, "run": fromHistory(func(op api.Operation) string { return op.Run }), "profile": profileNames, "workspace": dirs, "root": dirs, "into": dirs,
 		"color": cobra.FixedCompletions([]string{"auto", "always", "never"}, cobra.ShellCompDirectiveNoFileComp),
 	} {
 		if flag := verb.Flags().Lookup(name); flag != nil && flag.Value.Type() != "bool" {

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Describe the daemon and its tasks"}
-	return a.verb(status, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verb(status, false, func(daemon client.Client, _ api.Ref) error {
 		status, err := daemon.Status()
 		if err != nil {
 			return err
@@ -39,7 +39,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) stopCommand() *cobra.Command {
 	stop := &cobra.Command{Use: "stop", Short: "End the running commands, the managed browser and the daemon; history stays"}
-	return a.verb(stop, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verb(stop, false, func(daemon client.Client, _ api.Ref) error {
 		err := daemon.Stop()
 		switch {
 		case err != nil && !errors.Is(err, client.ErrNotRunning):

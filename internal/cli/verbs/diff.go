@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var request wire.Diff
+	var request api.Diff
 	diff := &cobra.Command{Use: "diff OP [flags] [-- PATH...]", Short: "Print an operation's changes as a patch for `git apply`"}
 	diff.Args = func(_ *cobra.Command, args []string) error {
 		if ids := diff.ArgsLenAtDash(); len(args) == 0 || ids != 1 && len(args) > 1 || slices.Contains(args[1:], "") {
@@ -26,7 +26,7 @@ func (a *app) diffCommand() *cobra.Command {
 	diff.Flags().BoolVar(&request.Stat, "stat", false, "count the changed lines of each file instead")
 	all := diff.Flags().Bool("all", false, "with --stat, list every path, where a terminal would get a summary")
 	a.forReading(diff)
-	return a.verbAnywhere(diff, true, func(daemon client.Client, ref wire.Ref) error {
+	return a.verbAnywhere(diff, true, func(daemon client.Client, ref api.Ref) error {
 		request.Ref, request.Paths = ref, userPaths(diff.Flags().Args()[1:])
 		switch {
 		case *all && !request.Stat:
@@ -36,7 +36,7 @@ func (a *app) diffCommand() *cobra.Command {
 		case !request.Stat:
 			return a.printPatch(daemon, request)
 		}
-		reply, err := a.ask(daemon, wire.Request{Diff: &request})
+		reply, err := a.ask(daemon, api.Request{Diff: &request})
 		if err == nil {
 			a.page()
 			a.printStats(reply.Stats, *all)
@@ -45,12 +45,12 @@ func (a *app) diffCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printPatch(daemon client.Client, request wire.Diff) error {
+func (a *app) printPatch(daemon client.Client, request api.Diff) error {
 	var output io.Writer = a.out
 	if onTerminal() || a.colourful() {
 		output = &patchView{app: a}
 	}
-	reply, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
+	reply, err := daemon.Ask(api.Request{Diff: &request}, func(part api.Reply) error {
 		if len(part.Operations) > 0 && onTerminal() {
 			a.page()
 			a.printHeading(part.Operations[0], len(request.Paths) == 0)
@@ -62,7 +62,7 @@ func (a *app) printPatch(daemon client.Client, request wire.Diff) error {
 	return err
 }
 
-func (a *app) printHeading(op wire.Operation, whole bool) {
+func (a *app) printHeading(op api.Operation, whole bool) {
 	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Summary)
 	if len(op.Places) > 0 {
 		fmt.Fprint(a.out, ": ", places(op))
@@ -73,19 +73,19 @@ func (a *app) printHeading(op wire.Operation, whole bool) {
 	fmt.Fprint(a.out, "\n\n")
 }
 
-func (a *app) printDiffJSON(daemon client.Client, request wire.Diff) error {
-	reply, err := a.ask(daemon, wire.Request{Diff: &wire.Diff{Ref: request.Ref, Stat: true, Paths: request.Paths}})
+func (a *app) printDiffJSON(daemon client.Client, request api.Diff) error {
+	reply, err := a.ask(daemon, api.Request{Diff: &api.Diff{Ref: request.Ref, Stat: true, Paths: request.Paths}})
 	if err != nil {
 		return err
 	}
 	result := struct {
-		ID    string          `json:"id"`
-		Files []wire.FileStat `json:"files"`
-		Patch *string         `json:"patch,omitempty"`
-	}{ID: reply.Operations[0].ID, Files: append([]wire.FileStat{}, reply.Stats...)}
+		ID    string         `json:"id"`
+		Files []api.FileStat `json:"files"`
+		Patch *string        `json:"patch,omitempty"`
+	}{ID: reply.Operations[0].ID, Files: append([]api.FileStat{}, reply.Stats...)}
 	if !request.Stat {
 		var patch strings.Builder
-		if _, err := daemon.Ask(wire.Request{Diff: &request}, func(part wire.Reply) error {
+		if _, err := daemon.Ask(api.Request{Diff: &request}, func(part api.Reply) error {
 			_, err := patch.Write(part.Output)
 			return err
 		}); err != nil {

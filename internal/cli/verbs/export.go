@@ -1,17 +1,17 @@
-package cli
+package verbs
 
 import (
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 func (a *app) exportCommand() *cobra.Command {
 	verb := &cobra.Command{Use: "export", Short: "Print the record of every operation and verdict, as JSON Lines"}
-	return a.verb(verb, false, func(daemon client.Client, _ wire.Ref) error {
-		reply, err := daemon.Ask(wire.Request{Export: true}, func(part wire.Reply) error {
+	return a.verb(verb, false, func(daemon client.Client, _ api.Ref) error {
+		reply, err := daemon.Ask(api.Request{Export: true}, func(part api.Reply) error {
 			_, err := a.out.Write(part.Output)
 			return err
 		})

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -10,18 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/safefs"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 // grantVerb completes a verb that is about one workspace's grants.
 func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) error) *cobra.Command {
 	var named string
 	verb.Flags().StringVar(&named, "workspace", "", "the workspace's `DIR` (default: as for a command)")
-	return a.verb(verb, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verb(verb, false, func(daemon client.Client, _ api.Ref) error {
 		here, err := shell.Surroundings(daemon)
 		if err != nil {
 			return err
@@ -39,7 +39,7 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 }
 
 func kindAndValues(verb *cobra.Command, args []string) error {
-	if len(args) == 0 || grantKinds[wire.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]wire.GrantKind{wire.GrantOnce, wire.GrantAlways}, wire.GrantKind(args[0])) {
+	if len(args) == 0 || grantKinds[api.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
 		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, browser, command or directory", verb.Name())
 	}
 	return nil
@@ -71,25 +71,25 @@ The last two do not hold in prod.`,
 	const longest = 24 * time.Hour
 	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
 	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
-		switch kind := wire.GrantKind(g.args[0]); {
-		case allow.Flags().Changed("for") && kind != wire.GrantDirectory, *length <= 0, *length > longest:
+		switch kind := api.GrantKind(g.args[0]); {
+		case allow.Flags().Changed("for") && kind != api.GrantDirectory, *length <= 0, *length > longest:
 			return misused(allow, "only a directory takes --for, and for up to 24h")
-		case kind == wire.GrantCommand && len(g.args) > 2:
+		case kind == api.GrantCommand && len(g.args) > 2:
 			return misused(allow, "put the whole command in quotes")
 		}
-		if read && write || (read || write) && wire.GrantKind(g.args[0]) != wire.GrantPath {
+		if read && write || (read || write) && api.GrantKind(g.args[0]) != api.GrantPath {
 			return misused(allow, "only a path takes --read or --write, and only one of them")
 		}
 		granted, err := g.parse(true)
 		for i := 0; i < len(granted) && err == nil; i++ {
-			if err = g.check(&granted[i], read, write); granted[i].Kind == wire.GrantDirectory {
+			if err = g.check(&granted[i], read, write); granted[i].Kind == api.GrantDirectory {
 				granted[i].Since, granted[i].Expires = time.Now(), time.Now().Add(*length)
 			}
 		}
 		if err != nil {
-			return wire.Fail(wire.Misused, "%v", err)
+			return api.Fail(api.Misused, "%v", err)
 		}
-		if _, err := a.ask(daemon, wire.Request{Allow: granted}); err != nil {
+		if _, err := a.ask(daemon, api.Request{Allow: granted}); err != nil {
 			return err
 		}
 		return a.confirm("Allowed %s in %s.\n", granted)
@@ -101,31 +101,31 @@ func (a *app) revokeCommand() *cobra.Command {
 	return a.grantVerb(revoke, func(daemon client.Client, g granting) error {
 		named, err := g.parse(false)
 		if err != nil {
-			return wire.Fail(wire.Misused, "%v", err)
+			return api.Fail(api.Misused, "%v", err)
 		}
 		// A writable path is kept without its symlinks.
 		for _, grant := range named {
-			if grant.Kind == wire.GrantPath && grant.Value != "" {
+			if grant.Kind == api.GrantPath && grant.Value != "" {
 				grant.Value = safefs.Resolve(grant.Value, safefs.FileType).Path
 				named = append(named, grant)
 			}
 		}
-		var removed []wire.Grant
+		var removed []api.Grant
 		for _, grant := range named {
-			reply, err := a.ask(daemon, wire.Request{Revoke: &grant})
+			reply, err := a.ask(daemon, api.Request{Revoke: &grant})
 			if err != nil {
 				return err
 			}
 			removed = append(removed, reply.Grants...)
 		}
 		if len(removed) == 0 {
-			return wire.Fail(wire.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, display.CommandLine(g.args))
+			return api.Fail(api.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, display.CommandLine(g.args))
 		}
 		return a.confirm("Revoked %s in %s.\n", removed)
 	})
 }
 
-func (a *app) confirm(format string, changed []wire.Grant) error {
+func (a *app) confirm(format string, changed []api.Grant) error {
 	if a.json {
 		return a.printJSON(changed)
 	}
@@ -135,9 +135,9 @@ func (a *app) confirm(format string, changed []wire.Grant) error {
 	return nil
 }
 
-func describeGrant(grant wire.Grant) string {
+func describeGrant(grant api.Grant) string {
 	text := strings.TrimSpace(string(grant.Kind) + " " + display.Harmless(grant.Value))
-	if grant.Kind == wire.GrantPath {
+	if grant.Kind == api.GrantPath {
 		text += map[bool]string{false: " (to read)", true: " (to write)"}[grant.Writable]
 	}
 	if grant.About != "" {
@@ -158,15 +158,15 @@ func (a *app) grantsCommand() *cobra.Command {
 	list.Flags().BoolVar(&all, "all", false, "list those of every workspace")
 	onlyPrompts := list.Flags().Bool("prompts", false, "only count the questions that policy has had for you")
 	return a.grantVerb(list, func(daemon client.Client, g granting) error {
-		reply, err := a.ask(daemon, wire.Request{Grants: true})
+		reply, err := a.ask(daemon, api.Request{Grants: true})
 		if err != nil {
 			return err
 		}
-		listed := slices.DeleteFunc(append([]wire.Grant{}, reply.Grants...), func(grant wire.Grant) bool { return !all && grant.Workspace != g.workspace })
-		var asked wire.Prompts
+		listed := slices.DeleteFunc(append([]api.Grant{}, reply.Grants...), func(grant api.Grant) bool { return !all && grant.Workspace != g.workspace })
+		var asked api.Prompts
 		for workspace, more := range reply.Prompts {
 			if all || workspace == g.workspace {
-				asked = wire.Prompts{Waiting: asked.Waiting + more.Waiting, Approved: asked.Approved + more.Approved, Refused: asked.Refused + more.Refused, Spared: asked.Spared + more.Spared}
+				asked = api.Prompts{Waiting: asked.Waiting + more.Waiting, Approved: asked.Approved + more.Approved, Refused: asked.Refused + more.Refused, Spared: asked.Spared + more.Spared}
 			}
 		}
 		switch {
@@ -184,7 +184,7 @@ func (a *app) grantsCommand() *cobra.Command {
 			}
 			fmt.Fprintln(table, describeGrant(grant))
 		}
-		if *onlyPrompts || asked != (wire.Prompts{}) {
+		if *onlyPrompts || asked != (api.Prompts{}) {
 			fmt.Fprintf(table, "Prompts: %d approved, %d refused, %d waiting, and %d spared.\n", asked.Approved, asked.Refused, asked.Waiting, asked.Spared)
 		}
 		return table.Flush()
@@ -193,17 +193,17 @@ func (a *app) grantsCommand() *cobra.Command {
 
 // parse returns the grants that the arguments name. Without a value, a kind
 // stands for its defaults, or else for all of that kind.
-func (g granting) parse(withDefaults bool) ([]wire.Grant, error) {
-	kind, values := wire.GrantKind(g.args[0]), g.args[1:]
-	if len(values) == 0 && withDefaults && kind != wire.GrantSigning {
+func (g granting) parse(withDefaults bool) ([]api.Grant, error) {
+	kind, values := api.GrantKind(g.args[0]), g.args[1:]
+	if len(values) == 0 && withDefaults && kind != api.GrantSigning {
 		if values = g.defaults(kind); len(values) == 0 {
 			return nil, fmt.Errorf("allow %s needs a value; see `clawrun allow --help`", kind)
 		}
 	}
 	if len(values) == 0 {
-		return []wire.Grant{{Workspace: g.workspace, Kind: kind}}, nil
+		return []api.Grant{{Workspace: g.workspace, Kind: kind}}, nil
 	}
-	var parsed []wire.Grant
+	var parsed []api.Grant
 	for _, written := range values {
 		value, err := grantKinds[kind](g, written)
 		if err == nil && !utf8.ValidString(g.workspace+value) {
@@ -212,7 +212,7 @@ func (g granting) parse(withDefaults bool) ([]wire.Grant, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%q %w", written, err)
 		}
-		parsed = append(parsed, wire.Grant{Workspace: g.workspace, Kind: kind, Value: value})
+		parsed = append(parsed, api.Grant{Workspace: g.workspace, Kind: kind, Value: value})
 	}
 	return parsed, nil
 }

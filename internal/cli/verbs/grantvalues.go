@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"errors"
@@ -13,10 +13,10 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/config/workspace"
 	"clawrun/profiles"
 	"clawrun/sandbox/command"
 )
@@ -31,8 +31,8 @@ type granting struct {
 var errNotText = errors.New("cannot be kept, since its path or the workspace's is not UTF-8; rename it")
 
 // grantKinds brings each kind's value into its one spelling. An error continues a sentence that starts with the value.
-var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, error){
-	wire.GrantPort: func(_ granting, written string) (string, error) {
+var grantKinds = map[api.GrantKind]func(g granting, written string) (string, error){
+	api.GrantPort: func(_ granting, written string) (string, error) {
 		port, err := strconv.ParseUint(written, 10, 16)
 		if err != nil || port == 0 {
 			return "", errors.New("is not a port; use a number from 1 to 65535")
@@ -40,37 +40,37 @@ var grantKinds = map[wire.GrantKind]func(g granting, written string) (string, er
 		return strconv.FormatUint(port, 10), nil
 	},
 	// A socket keeps the name by which programs look for it, which may be a symlink.
-	wire.GrantSocket: func(g granting, written string) (string, error) {
+	api.GrantSocket: func(g granting, written string) (string, error) {
 		if strings.HasPrefix(written, "@") {
 			return "", errors.New("is an abstract socket, which cannot be allowed; name the service's socket file or port")
 		}
 		return g.absolute(written)
 	},
-	wire.GrantPath:   granting.absolute,
-	wire.GrantEnv:    func(_ granting, written string) (string, error) { return profiles.VariablePattern(written) },
-	wire.GrantDomain: func(_ granting, written string) (string, error) { return profiles.Domain(written) },
-	wire.GrantAddress: func(_ granting, written string) (string, error) {
+	api.GrantPath:   granting.absolute,
+	api.GrantEnv:    func(_ granting, written string) (string, error) { return profiles.VariablePattern(written) },
+	api.GrantDomain: func(_ granting, written string) (string, error) { return profiles.Domain(written) },
+	api.GrantAddress: func(_ granting, written string) (string, error) {
 		_, _, err := profiles.Address(written)
 		return written, err
 	},
-	wire.GrantGitHub: func(g granting, written string) (string, error) {
+	api.GrantGitHub: func(g granting, written string) (string, error) {
 		return g.host(written[strings.LastIndexByte(written, '@')+1:])
 	},
-	wire.GrantSSH: granting.host,
-	wire.GrantBrowser: func(_ granting, run string) (string, error) {
+	api.GrantSSH: granting.host,
+	api.GrantBrowser: func(_ granting, run string) (string, error) {
 		if run == "" {
 			return "", errors.New("is not a run; `clawrun log` shows the runs")
 		}
 		return run, nil
 	},
-	wire.GrantOnce:    func(_ granting, hash string) (string, error) { return hash, nil },
-	wire.GrantAlways:  func(_ granting, hash string) (string, error) { return hash, nil },
-	wire.GrantCommand: func(_ granting, written string) (string, error) { return profiles.Template(written) },
-	wire.GrantDirectory: func(g granting, written string) (string, error) {
+	api.GrantOnce:    func(_ granting, hash string) (string, error) { return hash, nil },
+	api.GrantAlways:  func(_ granting, hash string) (string, error) { return hash, nil },
+	api.GrantCommand: func(_ granting, written string) (string, error) { return profiles.Template(written) },
+	api.GrantDirectory: func(g granting, written string) (string, error) {
 		dir, err := g.absolute(written)
 		return safefs.Resolve(dir, safefs.FileType).Path, err
 	},
-	wire.GrantSigning: func(granting, string) (string, error) {
+	api.GrantSigning: func(granting, string) (string, error) {
 		return "", errors.New("is too much, since signing takes no value; git's own settings choose the key")
 	},
 }
@@ -87,15 +87,15 @@ func (g granting) absolute(written string) (string, error) {
 }
 
 func (granting) host(written string) (string, error) {
-	host, valid := wire.ParseHost(written)
+	host, valid := api.ParseHost(written)
 	if !valid {
 		return "", errors.New("is not a host; write it like github.com or git@example.com:2222, with no path")
 	}
 	return host.String(), nil
 }
 
-func (g granting) defaults(kind wire.GrantKind) (values []string) {
-	if kind == wire.GrantGitHub {
+func (g granting) defaults(kind api.GrantKind) (values []string) {
+	if kind == api.GrantGitHub {
 		return []string{"github.com"}
 	}
 	for _, remote := range workspace.Remotes(g.workspace) {
@@ -105,7 +105,7 @@ func (g granting) defaults(kind wire.GrantKind) (values []string) {
 		} else if !isShort || strings.Contains(remote, "://") || strings.Contains(remote, "::") || strings.Contains(host, "/") {
 			continue
 		}
-		if kind == wire.GrantSSH && !slices.Contains(values, host) {
+		if kind == api.GrantSSH && !slices.Contains(values, host) {
 			values = append(values, host)
 		}
 	}
@@ -113,11 +113,11 @@ func (g granting) defaults(kind wire.GrantKind) (values []string) {
 }
 
 // check makes sure that a grant of a path or socket can take effect, and decides whether it is to write.
-func (g granting) check(grant *wire.Grant, read, write bool) error {
-	if grant.Kind == wire.GrantDirectory && (safefs.FileType(grant.Value) != unix.S_IFDIR || !safefs.Within(grant.Value, g.workspace)) {
+func (g granting) check(grant *api.Grant, read, write bool) error {
+	if grant.Kind == api.GrantDirectory && (safefs.FileType(grant.Value) != unix.S_IFDIR || !safefs.Within(grant.Value, g.workspace)) {
 		return fmt.Errorf("%s is not a directory in the workspace %s; name one", grant.Value, g.workspace)
 	}
-	if grant.Kind != wire.GrantPath && grant.Kind != wire.GrantSocket {
+	if grant.Kind != api.GrantPath && grant.Kind != api.GrantSocket {
 		return nil
 	}
 	found := safefs.Resolve(grant.Value, safefs.FileType)
@@ -135,11 +135,11 @@ func (g granting) check(grant *wire.Grant, read, write bool) error {
 		fileType = unix.S_IFDIR
 	case fileType == 0:
 		return fmt.Errorf("%s does not exist; check the path, or for a new directory add --write", grant.Value)
-	case grant.Kind == wire.GrantSocket && fileType != unix.S_IFSOCK:
+	case grant.Kind == api.GrantSocket && fileType != unix.S_IFSOCK:
 		return fmt.Errorf("%s is not a socket; name the socket itself, or use `clawrun allow path`", grant.Value)
-	case grant.Kind == wire.GrantSocket && safefs.Within(found.Path, g.workspace):
+	case grant.Kind == api.GrantSocket && safefs.Within(found.Path, g.workspace):
 		return fmt.Errorf("%s lies in the workspace, where no socket of the host's can be shown; have the server put it elsewhere, or allow its port", grant.Value)
-	case grant.Kind == wire.GrantSocket:
+	case grant.Kind == api.GrantSocket:
 		return nil
 	case fileType != unix.S_IFDIR && fileType != unix.S_IFREG:
 		return fmt.Errorf("%s is neither a file nor a directory; for a socket, use `clawrun allow socket`", grant.Value)

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/hook"
-	"clawrun/internal/session"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
+	"clawrun/internal/config/session"
+	"clawrun/internal/config/workspace"
 )
 
 // hookPatience is less than the minute after which Gemini CLI gives up on a hook, and runs the tool unchecked.
@@ -45,7 +45,7 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 		if err != nil {
 			a.status = event.FailureStatus()
 			shell.Say(err.Error())
-			shell.Announce(wire.AsFailure(err).Notice)
+			shell.Announce(api.AsFailure(err).Notice)
 		} else if reply != nil {
 			fmt.Fprintf(a.out, "%s\n", reply)
 		}
@@ -102,9 +102,9 @@ func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 	case moment == hook.BeforeTool:
 		return h.beforeTool()
 	case h.Use() == hook.Edits && moment == hook.AfterTool:
-		return nil, h.tellOfFiles(wire.EditDone, h.Files())
+		return nil, h.tellOfFiles(api.EditDone, h.Files())
 	case h.Use() == hook.Edits && moment == hook.ToolFailed:
-		return nil, h.tellOfFiles(wire.EditFailed, h.Files())
+		return nil, h.tellOfFiles(api.EditFailed, h.Files())
 	default:
 		return nil, nil
 	}
@@ -136,7 +136,7 @@ func (h *hooked) beginRun() error {
 	found, _ := here.Find()
 	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
-		Run:     cmp.Or(os.Getenv(wire.RunVariable), h.Run(), string(h.Agent)+"-"+wire.NewID()),
+		Run:     cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()),
 		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: cmp.Or(found, workspace.None),
 	}
 	if words != h.session.Request {
@@ -151,7 +151,7 @@ func (h *hooked) beginRun() error {
 
 // tellOfTool has the daemon count a call that is no command of its own, or keep an output, in which it may find an echo.
 func (h *hooked) tellOfTool() (err error) {
-	tool := wire.Tool{Name: h.Tool}
+	tool := api.Tool{Name: h.Tool}
 	if h.Moment() == hook.AfterTool && h.Use() != hook.Edits {
 		tool.Output = h.Output()
 	}
@@ -162,7 +162,7 @@ func (h *hooked) tellOfTool() (err error) {
 	here.Pinned, tool.Input = h.session.Workspace, session.Key(h.Call())
 	if tool.As, err = shell.StandIn(h.daemon, here, "", ""); err == nil {
 		shell.ApplySession(&tool.As, h.session)
-		_, err = h.ask(h.daemon, wire.Request{Tool: &tool})
+		_, err = h.ask(h.daemon, api.Request{Tool: &tool})
 	}
 	return err
 }

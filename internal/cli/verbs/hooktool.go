@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
-	"clawrun/internal/hook"
-	"clawrun/internal/safefs"
-	"clawrun/internal/session"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/config/session"
 )
 
 // beforeTool decides whether a tool may run, and with which inputs.
@@ -87,40 +87,40 @@ func (h *hooked) noteBackground(lines ...string) error {
 }
 
 func (h *hooked) fileTool() (hook.Rewrite, error) {
-	files, step := h.Files(), wire.EditReads
+	files, step := h.Files(), api.EditReads
 	switch use := h.Use(); {
 	case use == hook.Lists:
-		step = wire.EditLists
+		step = api.EditLists
 	case use == hook.Searches:
-		step = wire.EditSearches
+		step = api.EditSearches
 	case use != hook.Edits:
 	case files.Ambiguity != nil:
-		step = wire.EditChecks
+		step = api.EditChecks
 	case len(files.Paths) == 0:
 		return nil, fmt.Errorf("refused %s, whose input names no file that clawrun could save first; make the change with a shell command", h.Tool)
 	default:
-		step = wire.EditBegins
+		step = api.EditBegins
 	}
 	// A forbidden reading is the better reason to give, so even an ambiguous call is checked.
 	return files.Rewrite, cmp.Or(h.tellOfFiles(step, files), files.Ambiguity)
 }
 
 // tellOfFiles has the daemon check the files of a call, or begin or end their edit.
-func (h *hooked) tellOfFiles(step wire.EditStep, files hook.Files) (err error) {
+func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) (err error) {
 	notes := h.OwnNotes()
 	withoutNotes := func(paths []string) []string {
 		return slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return safefs.MatchesAbove(notes, name) })
 	}
-	edit := wire.Edit{
+	edit := api.Edit{
 		Step: step, Session: h.Session, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Tool: h.Tool,
 		Paths: withoutNotes(files.Paths), Alternatives: withoutNotes(files.Alternatives),
 	}
 	all := slices.Concat(edit.Paths, edit.Alternatives)
 	switch {
-	case len(all) == 0, len(edit.Paths) == 0 && (step == wire.EditDone || step == wire.EditFailed):
+	case len(all) == 0, len(edit.Paths) == 0 && (step == api.EditDone || step == api.EditFailed):
 		return nil
-	case len(edit.Paths) == 0 && step == wire.EditBegins:
-		edit.Step = wire.EditChecks
+	case len(edit.Paths) == 0 && step == api.EditBegins:
+		edit.Step = api.EditChecks
 	}
 	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	// A file in a recorded root belongs to that, wherever the agent stands.
@@ -133,6 +133,6 @@ func (h *hooked) tellOfFiles(step wire.EditStep, files hook.Files) (err error) {
 		return err
 	}
 	shell.ApplySession(&edit.As, h.session)
-	_, err = h.ask(h.daemon, wire.Request{Edit: &edit})
+	_, err = h.ask(h.daemon, api.Request{Edit: &edit})
 	return err
 }

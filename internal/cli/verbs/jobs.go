@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -8,22 +8,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
 
 func (a *app) psCommand() *cobra.Command {
 	ps := &cobra.Command{Use: "ps", Short: "List the running commands and background jobs, with their PIDs inside"}
-	return a.verbAnywhere(ps, false, func(daemon client.Client, _ wire.Ref) error { return a.printJobs(daemon.Jobs()) })
+	return a.verbAnywhere(ps, false, func(daemon client.Client, _ api.Ref) error { return a.printJobs(daemon.Jobs()) })
 }
 
-func (a *app) printJobs(jobs []wire.Job, err error) error {
+func (a *app) printJobs(jobs []api.Job, err error) error {
 	if err != nil {
 		return err
 	}
 	if a.json {
-		return a.printJSON(append([]wire.Job{}, jobs...))
+		return a.printJSON(append([]api.Job{}, jobs...))
 	}
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 	for _, job := range jobs {

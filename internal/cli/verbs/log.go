@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"errors"
@@ -11,16 +11,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/safefs"
-	"clawrun/internal/settings"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
+	"clawrun/internal/config/settings"
 )
 
 func (a *app) logCommand() *cobra.Command {
-	var query wire.Log
+	var query api.Log
 	var limit uint
 	log := &cobra.Command{
 		Use:   "log [flags] [-- PATH...]",
@@ -37,7 +37,7 @@ func (a *app) logCommand() *cobra.Command {
 	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, at PATH if one is given")
 	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
 	a.forReading(log)
-	return a.verbAnywhere(log, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verbAnywhere(log, false, func(daemon client.Client, _ api.Ref) error {
 		if query.Limit = int(limit); !flags.Changed("number") {
 			query.Limit = -1
 		}
@@ -47,11 +47,11 @@ func (a *app) logCommand() *cobra.Command {
 		for _, path := range userPaths(flags.Args()) {
 			query.Paths = append(query.Paths, path.Absolute)
 		}
-		reply, err := a.ask(daemon, wire.Request{Log: &query})
+		reply, err := a.ask(daemon, api.Request{Log: &query})
 		switch {
 		case err != nil:
 		case a.json:
-			err = a.printJSON(append([]wire.Operation{}, reply.Operations...))
+			err = a.printJSON(append([]api.Operation{}, reply.Operations...))
 		case len(reply.Operations) > 0:
 			a.page()
 			a.printLog(reply.Operations, "")
@@ -88,14 +88,14 @@ func (m *moment) Set(text string) error {
 	return errors.New("write it like 90m, 2d, 14:30 or 2026-01-02")
 }
 
-func userPaths(written []string) (paths []wire.Path) {
+func userPaths(written []string) (paths []api.Path) {
 	here, _ := syscall.Getwd() // an operation may have removed it
 	for _, path := range written {
 		absolute := path
 		if !filepath.IsAbs(path) {
 			absolute = filepath.Join(here, path)
 		}
-		paths = append(paths, wire.Path{Written: path, Absolute: physical(filepath.Clean(absolute)), Dir: here})
+		paths = append(paths, api.Path{Written: path, Absolute: physical(filepath.Clean(absolute)), Dir: here})
 	}
 	return paths
 }
@@ -112,9 +112,9 @@ func physical(path string) string {
 	return filepath.Join(physical(dir), filepath.Base(path))
 }
 
-func (a *app) printLog(ops []wire.Operation, indent string) {
+func (a *app) printLog(ops []api.Operation, indent string) {
 	here, _ := syscall.Getwd()
-	elsewhere := slices.ContainsFunc(ops, func(op wire.Operation) bool { return op.Workspace != "" && !safefs.Within(here, op.Workspace) })
+	elsewhere := slices.ContainsFunc(ops, func(op api.Operation) bool { return op.Workspace != "" && !safefs.Within(here, op.Workspace) })
 	var rows table
 	for _, op := range ops {
 		summary, workspace, command := cell{op.Summary.String(), plain}, "", shorten(display.Harmless(op.Command))
@@ -137,7 +137,7 @@ func (a *app) printLog(ops []wire.Operation, indent string) {
 	a.printTable(rows, 2)
 }
 
-func places(op wire.Operation) string {
+func places(op api.Operation) string {
 	return shorten(display.Harmless(strings.Join(op.Places, ", ")))
 }
 
@@ -152,7 +152,7 @@ func runLabel(run string) string {
 }
 
 // standing is the one thing most worth knowing about an operation's fate.
-func standing(op wire.Operation) cell {
+func standing(op api.Operation) cell {
 	switch {
 	case op.RolledBackBy != "":
 		return cell{"rolled back", faint}
@@ -164,7 +164,7 @@ func standing(op wire.Operation) cell {
 		return cell{op.State, plain}
 	case *op.ExitCode != 0:
 		return cell{"exit " + strconv.Itoa(*op.ExitCode), red}
-	case op.Judgement != nil && op.Judgement.Decision == wire.DecidedWouldHold:
+	case op.Judgement != nil && op.Judgement.Decision == api.DecidedWouldHold:
 		return cell{"would hold", yellow}
 	default:
 		return cell{"ok", green}

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
-	"clawrun/internal/display"
-	"clawrun/internal/home"
-	"clawrun/internal/shell"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/config/statedir"
 	"clawrun/profiles"
 )
 
@@ -29,7 +29,7 @@ func (a *app) profileCommand() *cobra.Command {
 			if len(args) < least || len(args) > most || len(args) > 0 && args[0] == "" {
 				return misused(verb, "write it as `clawrun profile %s`", use)
 			}
-			state, err := home.Find()
+			state, err := statedir.Find()
 			if err != nil {
 				return err
 			}

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"bufio"
@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -47,7 +47,7 @@ read it before you share it. Nothing is sent anywhere.`,
 	})
 }
 
-func (a *app) printReport(report wire.BugReport) error {
+func (a *app) printReport(report api.BugReport) error {
 	if a.json {
 		return a.printJSON(report)
 	}

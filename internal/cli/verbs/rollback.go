@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"cmp"
@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
-	"clawrun/internal/wire"
 )
 
 // rollbackOptions is what rollback, undo and redo share.
 type rollbackOptions struct {
-	wire.Rollback
+	api.Rollback
 	only, except []string
 }
 
@@ -45,13 +45,13 @@ touched; 2 bad usage, or an unknown or expired ID; 77 not for a command to do; 1
 		Args: cobra.ArbitraryArgs,
 	}
 	o, flags := newRollbackOptions(rollback), rollback.Flags()
-	flags.String(string(wire.After), "", "undo every operation in its workspace after `OP`")
-	flags.String(string(wire.OfRun), "", "undo every operation of an agent's `RUN`")
-	flags.String(string(wire.OfJob), "", "undo all that the long-running command of `OP` has written")
+	flags.String(string(api.After), "", "undo every operation in its workspace after `OP`")
+	flags.String(string(api.OfRun), "", "undo every operation of an agent's `RUN`")
+	flags.String(string(api.OfJob), "", "undo all that the long-running command of `OP` has written")
 	flags.StringVar(&o.Into, "into", "", "change `DIR`, where the workspace has moved; in a new one, restore what was overwritten or deleted")
-	return a.verbAnywhere(rollback, false, func(daemon client.Client, _ wire.Ref) error {
-		o.Select, o.Args = wire.ByID, flags.Args()
-		for _, selection := range []wire.Selection{wire.After, wire.OfRun, wire.OfJob} {
+	return a.verbAnywhere(rollback, false, func(daemon client.Client, _ api.Ref) error {
+		o.Select, o.Args = api.ByID, flags.Args()
+		for _, selection := range []api.Selection{api.After, api.OfRun, api.OfJob} {
 			if flag := flags.Lookup(string(selection)); flag.Changed && len(o.Args) > 0 {
 				return misused(rollback, "rollback takes operation IDs, or else one of --to, --run and --job")
 			} else if flag.Changed {
@@ -84,7 +84,7 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 	here, _ := shell.Surroundings(daemon) // it may be the workspace that was deleted
 	dir, problem := here.Check(o.Into)
 	if problem != "" {
-		err = wire.Fail(wire.Misused, "%q %s; give --into a directory, or a new name in one", o.Into, problem)
+		err = api.Fail(api.Misused, "%q %s; give --into a directory, or a new name in one", o.Into, problem)
 	}
 	o.Into = dir
 	return tidy, err
@@ -93,20 +93,20 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 func (a *app) undoCommand() *cobra.Command {
 	undo := &cobra.Command{Use: "undo", Short: "Roll back this workspace's last command"}
 	ofRun := undo.Flags().Bool("run", false, "roll back its last agent run instead")
-	return a.stepCommand(undo, func() wire.Selection {
-		return map[bool]wire.Selection{false: wire.LastCommand, true: wire.LastRun}[*ofRun]
+	return a.stepCommand(undo, func() api.Selection {
+		return map[bool]api.Selection{false: api.LastCommand, true: api.LastRun}[*ofRun]
 	})
 }
 
 func (a *app) redoCommand() *cobra.Command {
 	redo := &cobra.Command{Use: "redo", Short: "Take back this workspace's last undo or rollback"}
-	return a.stepCommand(redo, func() wire.Selection { return wire.LastUndo })
+	return a.stepCommand(redo, func() api.Selection { return api.LastUndo })
 }
 
-func (a *app) stepCommand(verb *cobra.Command, selection func() wire.Selection) *cobra.Command {
+func (a *app) stepCommand(verb *cobra.Command, selection func() api.Selection) *cobra.Command {
 	o := newRollbackOptions(verb)
 	named := verb.Flags().String("workspace", "", "the `DIR` to do it in (default: as for a command run here)")
-	return a.verbAnywhere(verb, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verbAnywhere(verb, false, func(daemon client.Client, _ api.Ref) error {
 		o.Select, o.Args = selection(), []string{""}
 		if shell.InsideSandbox() && *named != "" {
 			return misused(verb, "a command can undo only in its own workspace; leave --workspace out")
@@ -122,7 +122,7 @@ func (a *app) stepCommand(verb *cobra.Command, selection func() wire.Selection) 
 			err = fmt.Errorf("%s %s; change to the project, or name it with --workspace", here.Dir, unsuitable)
 		}
 		if o.Args[0] = workspace; err != nil {
-			return wire.Fail(wire.Misused, "%v", err)
+			return api.Fail(api.Misused, "%v", err)
 		}
 		return a.rollBack(verb, daemon, o)
 	})
@@ -132,15 +132,15 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 	if slices.Contains(o.only, "") || slices.Contains(o.except, "") {
 		return misused(verb, "a path cannot be empty")
 	}
-	o.ID, o.Run, o.List = wire.NewID(), os.Getenv(wire.RunVariable), a.json || o.DryRun
+	o.ID, o.Run, o.List = api.NewID(), os.Getenv(api.RunVariable), a.json || o.DryRun
 	o.Only, o.Except = userPaths(o.only), userPaths(o.except)
 	o.Dir, _ = syscall.Getwd() // the operation may have removed it
-	reply, err := daemon.Ask(wire.Request{Rollback: &o.Rollback}, nil)
+	reply, err := daemon.Ask(api.Request{Rollback: &o.Rollback}, nil)
 	if err != nil {
 		return err
 	}
 	result := reply.RolledBack
-	if result.Changes = append([]wire.Change{}, reply.Changes...); a.json {
+	if result.Changes = append([]api.Change{}, reply.Changes...); a.json {
 		err = a.printJSON(result)
 	} else {
 		a.printRolledBack(o, reply)
@@ -153,7 +153,7 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 	return err
 }
 
-func (a *app) printRolledBack(o *rollbackOptions, reply wire.Reply) {
+func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 	result := reply.RolledBack
 	subject := count(len(result.Reverts), "operation")
 	if len(result.Reverts) == 1 {
@@ -164,29 +164,29 @@ func (a *app) printRolledBack(o *rollbackOptions, reply wire.Reply) {
 	}
 	done, again := "Rolled back "+subject, "To redo"
 	switch {
-	case o.Select == wire.LastUndo:
+	case o.Select == api.LastUndo:
 		done, again = "Redone, by rolling back "+subject, "To undo again"
 	case o.Into != "":
 		done += " in " + display.Word(o.Into)
 	}
 	switch {
-	case result.Result == wire.RollbackDone:
+	case result.Result == api.RollbackDone:
 		fmt.Fprintf(a.out, "%s: %v. %s: rollback %s\n", done, result.Summary, again, result.ID)
-	case result.Result == wire.RollbackDryRun:
+	case result.Result == api.RollbackDryRun:
 		fmt.Fprintf(a.out, "Would roll back %s: %v\n", subject, result.Summary)
 		a.printChanges(result.Changes, false, "--json")
-	case result.Result == wire.RollbackAlreadyDone:
+	case result.Result == api.RollbackAlreadyDone:
 		fmt.Fprintf(a.out, "%s %s already rolled back, by %s.\n", subject, map[bool]string{true: "was", false: "were"}[len(result.Reverts) == 1], result.ID)
 	case len(result.Reverts) > 0:
 		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
 	default:
-		fmt.Fprintln(a.out, cmp.Or(map[wire.Selection]string{
-			wire.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",
-			wire.LastRun:     "Nothing to undo: no changes of an agent's run stand in this workspace. `clawrun undo` takes back a single command.",
-			wire.LastUndo:    "Nothing to redo: nothing has been rolled back here since the last command that changed something.",
+		fmt.Fprintln(a.out, cmp.Or(map[api.Selection]string{
+			api.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",
+			api.LastRun:     "Nothing to undo: no changes of an agent's run stand in this workspace. `clawrun undo` takes back a single command.",
+			api.LastUndo:    "Nothing to redo: nothing has been rolled back here since the last command that changed something.",
 		}[o.Select], "Nothing to roll back: no such operation changed anything."))
 	}
-	if o.Select != wire.ByID || len(result.Reverts) > 1 {
+	if o.Select != api.ByID || len(result.Reverts) > 1 {
 		a.printLog(reply.Operations, "  ")
 		if more := len(result.Reverts) - len(reply.Operations); more > 0 && len(reply.Operations) > 0 {
 			fmt.Fprintf(a.out, "  and %d more\n", more)

@@ -1,9 +1,9 @@
-package cli
+package verbs
 
 import (
 	"runtime/debug"
 
-	"clawrun/internal/shell"
+	"clawrun/internal/cli/shell"
 
 	"github.com/spf13/cobra"
 )

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -8,22 +8,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
 )
 
 func (a *app) showCommand() *cobra.Command {
 	show := &cobra.Command{Use: "show OP", Short: "Describe an operation and list its changes"}
 	all := show.Flags().Bool("all", false, "list every path, where a terminal would get a summary")
 	a.forReading(show)
-	return a.verbAnywhere(show, true, func(daemon client.Client, ref wire.Ref) error {
-		reply, err := a.ask(daemon, wire.Request{Show: &ref})
+	return a.verbAnywhere(show, true, func(daemon client.Client, ref api.Ref) error {
+		reply, err := a.ask(daemon, api.Request{Show: &ref})
 		if err != nil {
 			return err
 		}
 		op := reply.Operations[0]
-		if op.Changes = append([]wire.Change{}, reply.Changes...); a.json {
+		if op.Changes = append([]api.Change{}, reply.Changes...); a.json {
 			return a.printJSON(op)
 		}
 		a.page()
@@ -33,7 +33,7 @@ func (a *app) showCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printOperation(op wire.Operation) {
+func (a *app) printOperation(op api.Operation) {
 	field := func(name, value string) {
 		if value != "" {
 			fmt.Fprintf(a.out, "%s %s\n", a.paint(faint, fmt.Sprintf("%-12s", name)), display.Harmless(value))

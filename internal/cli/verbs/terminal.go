@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"bufio"
@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/shell"
 )
 
 // colour is an SGR parameter.

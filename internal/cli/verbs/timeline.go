@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/shell"
 	"clawrun/profiles"
 )
 

@@ -1,4 +1,4 @@
-package cli
+package verbs
 
 import (
 	"fmt"
@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/client"
-	"clawrun/internal/display"
-	"clawrun/internal/settings"
-	"clawrun/internal/wire"
+	"clawrun/internal/config/settings"
 )
 
 func (a *app) gcCommand() *cobra.Command {
-	var request wire.Collect
+	var request api.Collect
 	var age settings.Age
 	var size settings.Size
 	gc := &cobra.Command{
@@ -29,14 +29,14 @@ An expired operation cannot be rolled back. Held and running ones never expire.`
 	flags.Lookup("max-size").DefValue = ""
 	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up the operations that fsck names")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
-	return a.verb(gc, false, func(daemon client.Client, _ wire.Ref) error {
+	return a.verb(gc, false, func(daemon client.Client, _ api.Ref) error {
 		if flags.Changed("older-than") {
 			request.OlderThan = new(time.Duration(age))
 		}
 		if flags.Changed("max-size") {
 			request.MaxSize = new(int64(size))
 		}
-		reply, err := a.ask(daemon, wire.Request{Collect: &request})
+		reply, err := a.ask(daemon, api.Request{Collect: &request})
 		if err != nil {
 			return err
 		} else if a.json {
@@ -57,8 +57,8 @@ func (a *app) fsckCommand() *cobra.Command {
 		Long: `Check all saved content and the journal's hash chain, and name the operations that
 any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
 	}
-	return a.verb(fsck, false, func(daemon client.Client, _ wire.Ref) error {
-		reply, err := a.ask(daemon, wire.Request{Check: true})
+	return a.verb(fsck, false, func(daemon client.Client, _ api.Ref) error {
+		reply, err := a.ask(daemon, api.Request{Check: true})
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ var losses = map[string]string{
 	"after":   "content that it wrote is lost, so its diff is not whole",
 }
 
-func (a *app) printChecked(c *wire.Checked, store string) {
+func (a *app) printChecked(c *api.Checked, store string) {
 	fmt.Fprintf(a.out, "Checked %s, %s and the journal: ", count(c.Operations, "operation"), count(c.Blobs, "blob"))
 	if c.OK {
 		fmt.Fprintln(a.out, "all sound.")

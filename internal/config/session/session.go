@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Variable names the session of a command, for the agents whose hooks can set one.

@@ -1,5 +1,5 @@
-// Package home says where clawrun keeps its state.
-package home
+// Package statedir says where clawrun keeps its state.
+package statedir
 
 import (
 	"errors"

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"clawrun/internal/gitconfig"
+	"clawrun/internal/format/gitconfig"
 )
 
 // follow returns the directory that a line of text, found in dir, names.

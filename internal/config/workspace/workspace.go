@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Surroundings is what the choice depends on.

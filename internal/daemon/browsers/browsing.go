@@ -1,6 +1,6 @@
-// Package browsing keeps the daemon's managed browsers: at most one here, and one on each
+// Package browsers keeps the daemon's managed browsers: at most one here, and one on each
 // other machine. It decides nothing about levels; its caller has.
-package browsing
+package browsers
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 
 	"clawrun/browser"
 	"clawrun/browser/call"
-	"clawrun/internal/access"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/policy/access"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -40,12 +40,12 @@ type Manager struct {
 
 // Visit is one call, with the rights of whoever makes it.
 type Visit struct {
-	Call        call.Request
-	As          *wire.Run
-	Plan        *access.Plan
-	Network     func() reach.Network
-	MayDownload bool
-	Errand      func(*wire.Errand, []int)
+	Call         call.Request
+	As           *api.Run
+	Plan         *access.Plan
+	Network      func() reach.Network
+	MayDownload  bool
+	BrokeredCall func(*api.BrokeredCall, []int)
 }
 
 func (v Visit) port() uint16 { return cmp.Or(v.Call.Port, uint16(v.Plan.Profile.Browser.Port)) }
@@ -84,7 +84,7 @@ func (m *Manager) DefaultHost() (string, error) {
 	case len(hosts) == 1 || hosts[0] == "":
 		return hosts[0], nil
 	default:
-		return "", wire.Fail(wire.Misused, "browsers are open on %q; name one with --host", hosts)
+		return "", api.Fail(api.Misused, "browsers are open on %q; name one with --host", hosts)
 	}
 }
 
@@ -100,7 +100,7 @@ func (m *Manager) Do(ctx context.Context, v Visit) (answer call.Answer, err erro
 	if inUse, is := errors.AsType[*call.PortError](err); is {
 		taken := slices.Concat(append(slices.Collect(maps.Values(m.Sandbox.Published())), slices.Collect(maps.Values(m.Ports())))...)
 		inUse.Ours = slices.Contains(taken, inUse.Port)
-		err = wire.PortFailure(inUse)
+		err = api.PortFailure(inUse)
 	}
 	return answer, err
 }

@@ -1,4 +1,4 @@
-package browsing
+package browsers
 
 import (
 	"context"
@@ -13,10 +13,10 @@ import (
 
 	"clawrun/browser"
 	"clawrun/browser/call"
-	"clawrun/internal/display"
-	"clawrun/internal/hint"
-	"clawrun/internal/tools"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/broker/guest"
+	"clawrun/internal/policy/hint"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
@@ -24,20 +24,20 @@ import (
 
 // Fetch reads a page in the caller's own task, where its network's rules hold and a hostile page can be ended.
 func (m *Manager) Fetch(ctx context.Context, v Visit) (*call.Result, error) {
-	slot, err := m.Sandbox.Acquire(v.Plan.Sandbox)
+	lease, err := m.Sandbox.Acquire(v.Plan.Sandbox)
 	if err != nil {
 		return nil, err
 	}
-	defer slot.Release()
+	defer lease.Release()
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _, _ = reader.Close(), writer.Close() }()
-	process, err := slot.Prepare(wire.NewID(), sandbox.Work{Alone: true})
+	process, err := lease.Prepare(api.NewID(), sandbox.Work{Alone: true})
 	if err == nil {
 		err = process.Start(command.Spec{
-			Argv: []string{tools.Fetch.Path(), v.Call.URL}, Env: v.Plan.Command.Env, Dir: "/",
+			Argv: []string{guest.Fetch.Path(), v.Call.URL}, Env: v.Plan.Command.Env, Dir: "/",
 			Files: []command.File{{FD: 0, Source: command.Null}, {FD: 1}, {FD: 2, Source: command.Null}},
 		}, []int{int(writer.Fd())})
 	}
@@ -76,7 +76,7 @@ func (v Visit) Explain(result *call.Result, denials []reach.Denial) {
 	denials = slices.DeleteFunc(denials, func(d reach.Denial) bool {
 		return d.Target != port && !strings.HasSuffix(d.Target, ":"+port) && d.Target != address.Hostname()
 	})
-	failure := hint.Failure{Obstacles: wire.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: v.Call.URL, Profile: v.Plan.Profile.Name, Quote: display.Word}
+	failure := hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: v.Call.URL, Profile: v.Plan.Profile.Name, Quote: display.Word}
 	if len(denials) > 0 {
 		result.Block(call.NetworkDenied, failure.Line())
 	}

@@ -1,4 +1,4 @@
-package browsing
+package browsers
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 
 	"clawrun/browser"
 	"clawrun/browser/call"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -64,7 +64,7 @@ func (m *Manager) open(v Visit) (*opening, error) {
 		return nil, err
 	}
 	user := v.As.Command
-	o := &opening{id: wire.NewID(), port: v.port(), headless: v.Call.Headless || v.Call.Verb.IsTool() || user.Getenv("DISPLAY") == "", ended: make(chan struct{})}
+	o := &opening{id: api.NewID(), port: v.port(), headless: v.Call.Headless || v.Call.Verb.IsTool() || user.Getenv("DISPLAY") == "", ended: make(chan struct{})}
 	o.latest.Store(&v)
 	var recording *snapshot.Recording
 	var err error
@@ -112,7 +112,7 @@ func (m *Manager) open(v Visit) (*opening, error) {
 // reuse refuses a caller with other rules, for whom open connections and cached pages would pass them by.
 func (o *opening) reuse(v Visit, state *call.State) error {
 	if own, theirs := o.latest.Load().Network(), v.Network(); own.Mode != theirs.Mode || own.Mode == reach.Allowlist && !slices.Equal(own.Domains, theirs.Domains) && o.latest.Load().As.Workspace != v.As.Workspace {
-		return wire.Fail(wire.Denied, "the managed browser was opened under other network rules than these (%s, profile %s); `clawrun browser restart` starts it under these",
+		return api.Fail(api.Denied, "the managed browser was opened under other network rules than these (%s, profile %s); `clawrun browser restart` starts it under these",
 			own.Mode, o.latest.Load().Plan.Profile.Name)
 	}
 	o.latest.Store(&v)
@@ -146,7 +146,7 @@ func (m *Manager) clean(v Visit) (string, error) {
 	if len(paths) < 2 {
 		return "", nil
 	}
-	id := wire.NewID()
+	id := api.NewID()
 	recording, unrecorded := m.record(id, v)
 	if unrecorded != nil {
 		return "", unrecorded

@@ -1,4 +1,4 @@
-package browsing
+package browsers
 
 import (
 	"bytes"
@@ -17,16 +17,16 @@ import (
 
 	"clawrun/browser"
 	"clawrun/browser/call"
-	"clawrun/internal/ipc"
-	"clawrun/internal/session"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/config/session"
 )
 
 // remote is the way to another machine, whose own clawrun manages the browser there.
 type remote struct {
 	name, dir string
 	untrusted []string
-	helper    *ipc.Conn[wire.SSHOrder, struct{}]
+	helper    *ipc.Conn[api.SSHOrder, struct{}]
 	tunnel    *browser.Tunnel
 	farPort   uint16
 	release   func()
@@ -46,9 +46,9 @@ func (m *Manager) reach(v Visit) (*remote, error) {
 	if err = errors.Join(err, os.MkdirAll(m.Dir, 0o700)); err != nil {
 		return nil, err
 	}
-	v.Errand(&wire.Errand{Kind: wire.ErrandSSH}, ends[1:])
+	v.BrokeredCall(&api.BrokeredCall{Kind: api.BrokeredSSH}, ends[1:])
 	ipc.CloseAll(ends[1:])
-	return &remote{name: v.Call.Host, dir: m.Dir, untrusted: v.Plan.Sandbox.Files.Roots, helper: ipc.NewConn[wire.SSHOrder, struct{}](ends[0])}, nil
+	return &remote{name: v.Call.Host, dir: m.Dir, untrusted: v.Plan.Sandbox.Files.Roots, helper: ipc.NewConn[api.SSHOrder, struct{}](ends[0])}, nil
 }
 
 func socketPair() (own *net.UnixConn, other int, err error) {
@@ -68,7 +68,7 @@ func socketPair() (own *net.UnixConn, other int, err error) {
 
 // ssh runs the user's own until it ends or ctx does, and returns its output and its last words.
 func (r *remote) ssh(ctx context.Context, input []byte, options []string, line ...string) (output []byte, said string) {
-	host, _ := wire.ParseHost(r.name)
+	host, _ := api.ParseHost(r.name)
 	args := append([]string{"-Tax", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"}, options...)
 	if host.Port != "" {
 		args = append(args, "-p", host.Port)
@@ -85,7 +85,7 @@ func (r *remote) ssh(ctx context.Context, input []byte, options []string, line .
 		defer func() { _ = conn.Close() }()
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	}
-	err := r.helper.Send(wire.SSHOrder{Args: slices.Concat(args, []string{strings.TrimPrefix(host.User+"@"+host.Name, "@")}, line), Dir: r.dir, Untrusted: r.untrusted}, others...)
+	err := r.helper.Send(api.SSHOrder{Args: slices.Concat(args, []string{strings.TrimPrefix(host.User+"@"+host.Name, "@")}, line), Dir: r.dir, Untrusted: r.untrusted}, others...)
 	if ipc.CloseAll(others); err != nil {
 		return nil, "the process that runs it has ended, or the command that asked has"
 	}
@@ -105,14 +105,14 @@ func lastLine(text []byte) []byte {
 	return text[bytes.LastIndexByte(text, '\n')+1:]
 }
 
-func (r *remote) ask(ctx context.Context, relay wire.Relay) (call.Answer, error) {
+func (r *remote) ask(ctx context.Context, relay api.Relay) (call.Answer, error) {
 	relay.Call.Host, relay.Network.HostPorts, relay.Network.AllHostPorts = "", nil, false
 	line, err := json.Marshal(relay)
 	if err != nil {
 		return call.Answer{}, err
 	}
 	output, said := r.ssh(ctx, line, []string{"-o", "ClearAllForwardings=yes"}, serveLine)
-	var reply wire.Relayed
+	var reply api.Relayed
 	switch err := json.Unmarshal(lastLine(output), &reply); {
 	case err != nil, reply.Failure == nil && (reply.State == nil || relay.Call.Verb.IsTool() && reply.Result == nil):
 		return call.Answer{}, fmt.Errorf("cannot reach clawrun on %[1]s (%[2]s); check that ssh logs in there with no question, and that clawrun is installed there", r.name, cmp.Or(said, "no answer"))
@@ -167,7 +167,7 @@ func (m *Manager) doElsewhere(ctx context.Context, v Visit) (call.Answer, error)
 	}
 	var answer call.Answer
 	if err == nil {
-		answer, err = r.ask(ctx, wire.Relay{Call: v.Call, Network: v.Network(), MayDownload: v.MayDownload})
+		answer, err = r.ask(ctx, api.Relay{Call: v.Call, Network: v.Network(), MayDownload: v.MayDownload})
 	}
 	if err == nil && answer.State.Running {
 		if r.tunnel != nil && v.Call.Verb == call.Restart && v.Call.Port != 0 && v.Call.Port != r.tunnel.Port {
@@ -200,7 +200,7 @@ func (m *Manager) keep(r *remote) {
 		defer m.far.Unlock()
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()
-		_, _ = r.ask(ctx, wire.Relay{Call: call.Request{Verb: call.Close}}) // if it cannot be reached, it stays for a later close --host
+		_, _ = r.ask(ctx, api.Relay{Call: call.Request{Verb: call.Close}}) // if it cannot be reached, it stays for a later close --host
 		m.forget(r, true)
 	})
 	r.release = func() { spare(); done() }

@@ -1,5 +1,5 @@
-// Package patch writes an operation's effects in the format that `git apply` reads.
-package patch
+// Package gitpatch writes an operation's effects in the format that `git apply` reads.
+package gitpatch
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/linediff"
+	"clawrun/internal/base/linediff"
 	"clawrun/snapshot"
 )
 

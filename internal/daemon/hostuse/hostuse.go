@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/display"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
 )
 
 // A lock or PID file is short, and what counts stands at its start.

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/display"
+	"clawrun/internal/base/display"
 )
 
 func hasWord(absolute string, wanted ...string) bool {

@@ -1,4 +1,4 @@
-package mode
+package livemode
 
 import (
 	"os"
@@ -8,7 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
 )
 
 // Place is where a command runs.
@@ -24,7 +25,7 @@ type Place struct {
 
 // NeedsRealFiles looks at the roots, the directory and the files that the command
 // names, and so finds the common cases without walking the workspace.
-func (p Place) NeedsRealFiles(text Text) bool {
+func (p Place) NeedsRealFiles(text shellparse.Text) bool {
 	const most = 64
 	seen := map[string]bool{}
 	for _, word := range slices.Concat(p.Roots, []string{p.Dir}, text.Words[:min(most, len(text.Words))]) {

@@ -1,4 +1,6 @@
-package mode
+// Package livemode finds the signs that a command needs the real workspace rather than
+// an overlay. A wrong guess costs convenience, never confinement.
+package livemode
 
 import (
 	"crypto/sha256"
@@ -9,7 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
 )
 
 // Memory is the commands that turned out to need the real workspace, as a file
@@ -27,7 +30,7 @@ func OpenMemory(path string) *Memory {
 }
 
 // Key stands for the same command in the same directory, whatever is wrapped around it.
-func (t Text) Key(dir string) string {
+func Key(dir string, t shellparse.Text) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q", dir, t.Commands)))
 }
 

@@ -1,4 +1,4 @@
-package mode
+package livemode
 
 import (
 	"path"

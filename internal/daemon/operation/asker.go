@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/settings"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/settings"
 	"clawrun/snapshot"
 )
 
@@ -20,28 +20,28 @@ type asker struct {
 	*Service
 	// inside is the command that asks, which sees its own workspace's history and no more. It is nil for the user.
 	inside   *execution
-	send     func(wire.Reply) error
+	send     func(api.Reply) error
 	progress *snapshot.Progress
 }
 
 // Answer serves the user's requests about history. send gets the replies before the last.
-func (s *Service) Answer(ctx context.Context, request wire.Request, callerPID int, send func(wire.Reply) error) (wire.Reply, error) {
+func (s *Service) Answer(ctx context.Context, request api.Request, callerPID int, send func(api.Reply) error) (api.Reply, error) {
 	if request.As == nil {
 		return s.answer(ctx, nil, request, send)
 	}
 	c, err := s.visit(request.As, callerPID)
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
-	defer c.slot.Release()
+	defer c.lease.Release()
 	return s.answer(ctx, c, request, send)
 }
 
-func (s *Service) answer(ctx context.Context, inside *execution, request wire.Request, send func(wire.Reply) error) (wire.Reply, error) {
+func (s *Service) answer(ctx context.Context, inside *execution, request api.Request, send func(api.Reply) error) (api.Reply, error) {
 	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
-	stop := reportProgress(a.progress, func(p wire.Progress) { _ = send(wire.Reply{Progress: &p}) })
+	stop := reportProgress(a.progress, func(p api.Progress) { _ = send(api.Reply{Progress: &p}) })
 	defer stop()
-	a.send = func(reply wire.Reply) error {
+	a.send = func(reply api.Reply) error {
 		if reply.Output != nil {
 			stop()
 		}
@@ -53,9 +53,9 @@ func (s *Service) answer(ctx context.Context, inside *execution, request wire.Re
 }
 
 // censor keeps the user's words from commands: they may be meant for another agent, and hold secrets.
-func (a asker) censor(reply wire.Reply) wire.Reply {
+func (a asker) censor(reply api.Reply) api.Reply {
 	for i := 0; i < len(reply.Operations) && a.inside != nil; i++ {
-		if op := &reply.Operations[i]; op.Judgement != nil && op.Judgement.Decision == wire.DecidedOverride {
+		if op := &reply.Operations[i]; op.Judgement != nil && op.Judgement.Decision == api.DecidedOverride {
 			op.Judgement.Because = ""
 		}
 		reply.Operations[i].Request = ""
@@ -63,7 +63,7 @@ func (a asker) censor(reply wire.Reply) wire.Reply {
 	return reply
 }
 
-func (a asker) answer(ctx context.Context, request wire.Request) (wire.Reply, error) {
+func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, error) {
 	switch {
 	case request.Log != nil:
 		return a.log(request.Log)
@@ -74,7 +74,7 @@ func (a asker) answer(ctx context.Context, request wire.Request) (wire.Reply, er
 	case request.Rollback != nil:
 		return a.rollback(request.Rollback)
 	case a.inside != nil:
-		return wire.Reply{}, wire.Fail(wire.Denied, "a command cannot ask for that; the user can, in a shell outside")
+		return api.Reply{}, api.Fail(api.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:
 		return a.approve(request.Approve)
 	case request.Export:
@@ -86,12 +86,12 @@ func (a asker) answer(ctx context.Context, request wire.Request) (wire.Reply, er
 	case request.Check:
 		return a.check(ctx)
 	default:
-		return wire.Reply{}, errors.New("clawrund does not know this request; run `clawrun stop`, and try again")
+		return api.Reply{}, errors.New("clawrund does not know this request; run `clawrun stop`, and try again")
 	}
 }
 
 // reportProgress tells of work that takes over a second, until stop has returned.
-func reportProgress(progress *snapshot.Progress, tell func(wire.Progress)) (stop func()) {
+func reportProgress(progress *snapshot.Progress, tell func(api.Progress)) (stop func()) {
 	var mu sync.Mutex
 	var timer *time.Timer
 	stopped := false
@@ -102,7 +102,7 @@ func reportProgress(progress *snapshot.Progress, tell func(wire.Progress)) (stop
 		defer mu.Unlock()
 		if !stopped {
 			step, done, total := progress.Read()
-			tell(wire.Progress{Step: step, Done: done, Total: total})
+			tell(api.Progress{Step: step, Done: done, Total: total})
 			timer.Reset(200 * time.Millisecond)
 		}
 	})
@@ -123,7 +123,7 @@ func (a asker) reach() func(absolute string) bool {
 	if a.inside == nil {
 		return func(string) bool { return true }
 	}
-	_, redacted := a.inside.slot.Withheld()
+	_, redacted := a.inside.lease.Withheld()
 	hidden := append(a.inside.hiddenInRoots(), redacted...)
 	return func(absolute string) bool {
 		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, a.inside.plan.Sandbox.Files.Roots)
@@ -151,27 +151,27 @@ func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect],
 	}
 }
 
-func (a asker) find(ref wire.Ref) (snapshot.Operation, error) {
+func (a asker) find(ref api.Ref) (snapshot.Operation, error) {
 	op, err := a.Store.Find(ref.Prefix, a.sees)
 	switch {
 	case errors.Is(err, snapshot.ErrAmbiguousID):
-		return op, wire.Fail(wire.UnknownID, "%v; give more digits of the ID", err)
+		return op, api.Fail(api.UnknownID, "%v; give more digits of the ID", err)
 	case errors.Is(err, snapshot.ErrExpired):
 		limits := ""
 		if kept, err := settings.Load(a.Settings); err == nil {
 			limits = fmt.Sprintf(" (keep = %v, max_size = %v)", kept.Keep, kept.MaxSize)
 		}
-		return op, wire.Fail(wire.Expired, "%v, and what it saved is gone; %s says how much history is kept%s", err, a.Settings, limits)
+		return op, api.Fail(api.Expired, "%v, and what it saved is gone; %s says how much history is kept%s", err, a.Settings, limits)
 	case err != nil && a.inside != nil:
-		return op, wire.Fail(wire.UnknownID, "%v in this workspace; `clawrun log` lists the IDs", err)
+		return op, api.Fail(api.UnknownID, "%v in this workspace; `clawrun log` lists the IDs", err)
 	case err != nil:
-		return op, wire.Fail(wire.UnknownID, "%v; `clawrun log` lists the IDs", err)
+		return op, api.Fail(api.UnknownID, "%v; `clawrun log` lists the IDs", err)
 	}
 	return op, nil
 }
 
 // resolve returns the absolute paths that the user means, for an operation in this workspace.
-func resolve(paths []wire.Path, workspace string) (absolute []string) {
+func resolve(paths []api.Path, workspace string) (absolute []string) {
 	for _, p := range paths {
 		if path.IsAbs(p.Written) || workspace == "" || safefs.Within(p.Dir, workspace) || safefs.Within(p.Absolute, workspace) {
 			absolute = append(absolute, path.Join("/", p.Absolute))

@@ -9,20 +9,21 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/panics"
-	"clawrun/internal/session"
-	"clawrun/internal/steps"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
+	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/steps"
+	"clawrun/internal/config/session"
+	"clawrun/internal/config/workspace"
+	"clawrun/internal/daemon/livemode"
+	"clawrun/internal/format/shellparse"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 	"clawrun/snapshot"
 )
 
-// visit works out what a command may reach, and gets its task. Release the slot afterwards.
-func (s *Service) visit(request *wire.Run, callerPID int) (_ *execution, err error) {
+// visit works out what a command may reach, and gets its task. Release the lease afterwards.
+func (s *Service) visit(request *api.Run, callerPID int) (_ *execution, err error) {
 	c := &execution{service: s, request: request}
 	if _, err := s.LoadSettings(); err != nil {
 		return nil, err
@@ -31,12 +32,12 @@ func (s *Service) visit(request *wire.Run, callerPID int) (_ *execution, err err
 		return nil, err
 	}
 	c.plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
-	c.slot, err = s.Sandbox.Acquire(c.plan.Sandbox)
+	c.lease, err = s.Sandbox.Acquire(c.plan.Sandbox)
 	return c, err
 }
 
 // admit gets the task first, so that a command that cannot be confined leaves no trace.
-func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
+func (s *Service) admit(request *api.Run, caller Caller) (*execution, error) {
 	var timer *steps.Timer
 	if request.Debug {
 		timer = steps.Start("clawrund", func(lines ...string) { caller.Notify(lines, nil) })
@@ -55,7 +56,7 @@ func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
 		{"copy in its files from /tmp", c.carryIn}, {"journal the start, and mount", c.begin},
 	} {
 		if err := panics.Catch(step.do); err != nil {
-			c.slot.Release()
+			c.lease.Release()
 			return nil, err
 		}
 		c.steps.Done(step.name)
@@ -66,10 +67,13 @@ func (s *Service) admit(request *wire.Run, caller Caller) (*execution, error) {
 func (c *execution) readText() error {
 	request := c.request
 	argv := request.Command.Argv
-	if c.line = mode.ClaudesLine(&request.Command); c.line != "" {
+	if request.Command.Getenv("CLAUDECODE") != "" {
+		c.line = shellparse.ClaudesLine(argv)
+	}
+	if c.line != "" {
 		argv = []string{"bash", "-c", c.line}
 	}
-	c.text = mode.Read(argv)
+	c.text = shellparse.Read(argv)
 	// The command must find what the staged jobs have written.
 	c.service.flush(func(other *execution) bool { return other.stage != nil && other.request.Workspace == request.Workspace })
 	c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: request.Command.Argv, Line: c.line}), c.text)
@@ -86,7 +90,7 @@ func (c *execution) spend() error {
 // notScratch returns what the view shows or hides, which even in /tmp is not the task's own.
 func (c *execution) notScratch() []string {
 	view := c.plan.Sandbox.Files
-	hidden, _ := c.slot.Withheld()
+	hidden, _ := c.lease.Withheld()
 	excluded := slices.Concat(view.Roots, view.Readable, hidden)
 	if view.RealCaches {
 		excluded = append(excluded, slices.DeleteFunc(slices.Concat(view.Caches, view.Prefixes), func(dir string) bool { return dir == "/tmp" || dir == "/var/tmp" })...)
@@ -98,7 +102,7 @@ func (c *execution) notScratch() []string {
 }
 
 func (c *execution) carryIn() (err error) {
-	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.slot.Scratch(), c.notScratch())
+	c.files, err = c.service.handoffs.Begin(c.request.Command.Argv, c.request.Command.Getenv("TMPDIR"), c.lease.Scratch(), c.notScratch())
 	return err
 }
 
@@ -112,13 +116,13 @@ func (c *execution) whyNotLive() error {
 	case profile.Limits.Disk.Bytes > 0:
 		return errors.New("limits.disk cannot be enforced on a live command; the user can take it out of the profile")
 	default:
-		return c.slot.CanGoLive()
+		return c.lease.CanGoLive()
 	}
 }
 
 func (c *execution) wantsLive(interactive bool) bool {
 	c.serves.Store(c.text.Matches(c.plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()) || c.inBackground())
-	place := mode.Place{Dir: c.request.Command.Dir, Roots: c.plan.Sandbox.Files.Roots, Outputs: c.request.Outputs, OneID: c.service.OneID}
+	place := livemode.Place{Dir: c.request.Command.Dir, Roots: c.plan.Sandbox.Files.Roots, Outputs: c.request.Outputs, OneID: c.service.OneID}
 	return interactive || c.text.Detaches || c.text.RollsBack || c.serves.Load() || place.NeedsRealFiles(c.text)
 }
 
@@ -126,23 +130,23 @@ func (c *execution) inBackground() bool {
 	return len(c.request.Background) > 0 && slices.Contains(c.request.Background, session.Key(c.trial.command))
 }
 
-func (c *execution) key() string { return c.text.Key(c.request.Command.Dir) }
+func (c *execution) key() string { return livemode.Key(c.request.Command.Dir, c.text) }
 
 // begin chooses the mode, journals the start, and makes the command's mounts.
 func (c *execution) begin() (err error) {
 	spec, roots := &c.plan.Command, c.plan.Sandbox.Files.Roots
-	interactive := mode.IsInteractive(spec.Argv, slices.Contains(spec.Files, command.File{FD: 0, Source: command.OwnTerminal}))
+	interactive := shellparse.IsInteractive(spec.Argv, slices.Contains(spec.Files, command.File{FD: 0, Source: command.OwnTerminal}))
 	work := sandbox.Work{Alone: c.request.DryRun, Stopped: c.caller.Stopped}
 	notLive, asked := c.whyNotLive(), c.request.Live || c.text.AsksLive
-	_, mountsBelow := c.slot.MountsBelow()
+	_, mountsBelow := c.lease.MountsBelow()
 	switch {
 	case asked && notLive != nil:
-		return wire.Fail(wire.Denied, "the command did not run, since %v", notLive)
+		return api.Fail(api.Denied, "the command did not run, since %v", notLive)
 	case mountsBelow && notLive != nil:
 		return fmt.Errorf("there is a mount or a Btrfs subvolume inside the workspace, so a command can run only live, but %w", notLive)
 	}
 	live := len(roots) > 0 && notLive == nil && (c.wantsLive(interactive) || asked || mountsBelow)
-	if interactive && !c.request.DryRun && mode.HookPrompt(spec) {
+	if interactive && !c.request.DryRun && livemode.HookPrompt(spec) {
 		work.Prompt = c.prompt
 	}
 	c.serves.Store(live && work.Prompt == nil && (interactive || c.serves.Load()))
@@ -192,7 +196,7 @@ func (c *execution) beginStaged(work sandbox.Work) (err error) {
 	var roots []snapshot.Root
 	for _, dir := range c.plan.Sandbox.Files.Roots {
 		root := snapshot.Root{Path: dir, Disposable: c.plan.Profile.Filesystem.Disposable, Outputs: c.request.Outputs}
-		root.Covered, root.Hidden = c.slot.Masks(dir)
+		root.Covered, root.Hidden = c.lease.Masks(dir)
 		if index, inside := strings.CutPrefix(workspace.GitIndex(c.request.Workspace), dir+"/"); inside {
 			root.Indexes = []string{index}
 		}
@@ -208,13 +212,13 @@ func (c *execution) beginStaged(work sandbox.Work) (err error) {
 	for _, layer := range c.stage.Layers() {
 		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
 	}
-	c.plan.Command.Env = slices.DeleteFunc(c.plan.Command.Env, func(variable string) bool { return strings.HasPrefix(variable, wire.LiveVariable+"=") })
-	c.process, err = c.slot.Prepare(op.ID, work)
+	c.plan.Command.Env = slices.DeleteFunc(c.plan.Command.Env, func(variable string) bool { return strings.HasPrefix(variable, api.LiveVariable+"=") })
+	c.process, err = c.lease.Prepare(op.ID, work)
 	return err
 }
 
 func (c *execution) liveRoots() (roots []snapshot.Root) {
-	below, _ := c.slot.MountsBelow()
+	below, _ := c.lease.MountsBelow()
 	for _, dir := range slices.Concat(c.plan.Sandbox.Files.Roots, below) {
 		roots = append(roots, snapshot.Root{Path: dir})
 	}
@@ -228,7 +232,7 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 	guarded := c.newGuardedRecorder()
 	c.calls = c.newCallJudge()
 	work.Live = &sandbox.Live{Recorder: guarded, ReadOnly: guarded.guard.ReadOnly()}
-	c.plan.Command.Setenv(wire.LiveVariable, "1")
-	c.process, err = c.slot.Prepare(c.request.ID, work)
+	c.plan.Command.Setenv(api.LiveVariable, "1")
+	c.process, err = c.lease.Prepare(c.request.ID, work)
 	return err
 }

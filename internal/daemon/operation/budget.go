@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"time"
 
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
 
 // Tool serves a hook that tells of a call of any of an agent's tools.
-func (s *Service) Tool(request *wire.Tool) error {
+func (s *Service) Tool(request *api.Tool) error {
 	profile, err := s.Planner.Profile(&request.As)
 	if err != nil {
 		return err
@@ -33,7 +33,7 @@ func (s *Service) spend(budget profiles.Budget, call string, op snapshot.Operati
 	if exceeded == "" {
 		return nil
 	}
-	var total wire.Summary
+	var total api.Summary
 	changing := 0
 	for done := range s.Store.Notable() {
 		if done.State != snapshot.StateCommitted {
@@ -43,12 +43,12 @@ func (s *Service) spend(budget profiles.Budget, call string, op snapshot.Operati
 		}
 		if n := done.Summary; done.Run == op.Run && n != (snapshot.Summary{}) {
 			changing++
-			total = wire.Summary{Added: total.Added + n.Added, Modified: total.Modified + n.Modified, Deleted: total.Deleted + n.Deleted, Renamed: total.Renamed + n.Renamed, Metadata: total.Metadata + n.Metadata}
+			total = api.Summary{Added: total.Added + n.Added, Modified: total.Modified + n.Modified, Deleted: total.Deleted + n.Deleted, Renamed: total.Renamed + n.Renamed, Metadata: total.Metadata + n.Metadata}
 		}
 	}
 	_, err := s.Store.Note(op, snapshot.StateDenied, exceeded)
 	run := display.Word(op.Run)
-	return wire.Fail(wire.Denied, "the call did not run, since %s. So far it has made %d calls in %v, and %d of them changed files (%v), as `clawrun log --run %s` lists. "+
+	return api.Fail(api.Denied, "the call did not run, since %s. So far it has made %d calls in %v, and %d of them changed files (%v), as `clawrun log --run %s` lists. "+
 		"Stop, and tell the user what is done and what is left; a new request has a new budget%s",
 		exceeded, spent.Calls, time.Since(spent.Began).Round(time.Second), changing, total, run, map[bool]string{true: fmt.Sprintf(" (and history lacks this refusal: %v)", err)}[err != nil])
 }

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -20,37 +20,37 @@ type choice struct {
 	notes []string
 }
 
-func (a asker) choose(request *wire.Rollback) (c choice, err error) {
+func (a asker) choose(request *api.Rollback) (c choice, err error) {
 	if len(request.Args) == 0 {
-		return c, wire.Fail(wire.Misused, "no operation is named; `clawrun log` lists the IDs")
+		return c, api.Fail(api.Misused, "no operation is named; `clawrun log` lists the IDs")
 	}
 	switch argument := request.Args[0]; request.Select {
-	case wire.ByID:
+	case api.ByID:
 		c, err = a.chooseByID(request.Args)
-	case wire.After:
+	case api.After:
 		c, err = a.chooseAfter(argument)
-	case wire.OfRun:
+	case api.OfRun:
 		var run string
 		if run, err = a.findRun(argument); err == nil {
 			c = a.whole(run, choice{ops: rollback.OfRun(a.Store, run), args: []string{"--run", run}})
 		}
-	case wire.OfJob:
+	case api.OfJob:
 		var part snapshot.Operation
 		if part, err = a.findEnded(argument); err == nil {
 			c = a.whole(cmp.Or(part.Job, part.ID), choice{ops: rollback.OfJob(a.Store, part), args: []string{"--job", part.ID}})
 		}
-	case wire.LastRun:
+	case api.LastRun:
 		if c.ops = rollback.LastRun(a.Store, a.workspaceOr(argument)); len(c.ops) > 0 {
 			c = a.whole(c.ops[0].Run, choice{ops: c.ops, args: []string{"--run", c.ops[0].Run}})
 		}
-	case wire.LastCommand:
+	case api.LastCommand:
 		if c = choiceOf(rollback.LastCommand(a.Store, a.workspaceOr(argument))); len(c.ops) == 0 && a.inside == nil {
 			c.notes = a.moveHint(argument)
 		}
-	case wire.LastUndo:
+	case api.LastUndo:
 		c = choiceOf(rollback.LastUndo(a.Store, a.workspaceOr(argument)))
 	default:
-		err = wire.Fail(wire.Misused, "clawrund does not know the selection %q; run `clawrun stop`, and try again", request.Select)
+		err = api.Fail(api.Misused, "clawrund does not know the selection %q; run `clawrun stop`, and try again", request.Select)
 	}
 	c.ops = slices.DeleteFunc(c.ops, func(op snapshot.Operation) bool { return !a.sees(op) })
 	return c, err
@@ -96,20 +96,20 @@ func (a asker) whole(group string, c choice) choice {
 }
 
 func (a asker) findEnded(prefix string) (snapshot.Operation, error) {
-	op, err := a.find(wire.Ref{Prefix: prefix})
+	op, err := a.find(api.Ref{Prefix: prefix})
 	switch {
 	case err != nil:
 	case op.State == snapshot.StateHeld:
-		err = wire.Fail(wire.Misused, "%[1]s is held, so none of it is in the workspace; `clawrun reject %[1]s` discards it", op.ID)
+		err = api.Fail(api.Misused, "%[1]s is held, so none of it is in the workspace; `clawrun reject %[1]s` discards it", op.ID)
 	case op.State == snapshot.StateRunning && op.Kind == snapshot.KindBrowser:
-		err = wire.Fail(wire.Conflicts, "%s is the managed browser, which is still open, and nothing was touched; run `clawrun browser close` first", op.ID)
+		err = api.Fail(api.Conflicts, "%s is the managed browser, which is still open, and nothing was touched; run `clawrun browser close` first", op.ID)
 	case op.State == snapshot.StateRunning:
 		// It may only be waiting for its interrupted commit to be finished.
 		if workspace, failure := a.Store.Lock(op.Workspace, op.Roots...); failure == nil {
 			workspace.Unlock()
 		}
-		if op, err = a.find(wire.Ref{Prefix: op.ID}); err == nil && op.State == snapshot.StateRunning {
-			err = wire.Fail(wire.Misused, "%s is still running; roll it back once it has ended", op.ID)
+		if op, err = a.find(api.Ref{Prefix: op.ID}); err == nil && op.State == snapshot.StateRunning {
+			err = api.Fail(api.Misused, "%s is still running; roll it back once it has ended", op.ID)
 		}
 	}
 	return op, err
@@ -128,13 +128,13 @@ func (a asker) chooseByID(prefixes []string) (choice, error) {
 }
 
 func (a asker) chooseAfter(prefix string) (choice, error) {
-	last, err := a.find(wire.Ref{Prefix: prefix})
+	last, err := a.find(api.Ref{Prefix: prefix})
 	switch {
 	case err != nil:
 	case last.Workspace == "":
-		err = wire.Fail(wire.Misused, "%s ran in no workspace; give --to an operation of the workspace to take back", last.ID)
+		err = api.Fail(api.Misused, "%s ran in no workspace; give --to an operation of the workspace to take back", last.ID)
 	case !a.Store.WholeSince(last.Ended):
-		err = wire.Fail(wire.Expired, "some operations after %s have expired, so there is no way back to it; name the operations to roll back", last.ID)
+		err = api.Fail(api.Expired, "some operations after %s have expired, so there is no way back to it; name the operations to roll back", last.ID)
 	default:
 		return choice{ops: rollback.After(a.Store, last), args: []string{"--to", last.ID}}, nil
 	}

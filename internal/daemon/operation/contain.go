@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 	"clawrun/snapshot"
 )
 

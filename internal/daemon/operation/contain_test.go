@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/access"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/policy/access"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -25,7 +25,7 @@ func settleWithAPanic(t *testing.T, process *sandbox.Process) {
 			t.Fatal(err)
 		}
 	}
-	state, workspace, id := t.TempDir(), t.TempDir(), wire.NewID()
+	state, workspace, id := t.TempDir(), t.TempDir(), api.NewID()
 	store, err := snapshot.Open(state, state)
 	check(err)
 	defer func() { check(store.Close()) }()
@@ -33,9 +33,9 @@ func settleWithAPanic(t *testing.T, process *sandbox.Process) {
 	check(err)
 	check(os.WriteFile(stage.Layers()[0].Upper+"/new", []byte("work"), 0o600))
 
-	c := &execution{service: &Service{Store: store}, request: &wire.Run{ID: id, Workspace: workspace}, stage: stage, process: process, plan: &access.Plan{}, ended: make(chan struct{})}
+	c := &execution{service: &Service{Store: store}, request: &api.Run{ID: id, Workspace: workspace}, stage: stage, process: process, plan: &access.Plan{}, ended: make(chan struct{})}
 	_, err = c.settle(nil, new(0), true, true)
-	if failure := wire.AsFailure(err); failure.Kind != wire.Held || !strings.Contains(failure.Message, "clawrun report") {
+	if failure := api.AsFailure(err); failure.Kind != api.Held || !strings.Contains(failure.Message, "clawrun report") {
 		t.Fatalf("it ended with %v", err)
 	}
 	if _, err := os.Stat(workspace + "/new"); err == nil || !c.settling.TryLock() {

@@ -11,18 +11,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/display"
-	"clawrun/internal/handoff"
-	"clawrun/internal/mode"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/tmpsync"
+	"clawrun/internal/format/shellparse"
 	"clawrun/snapshot"
 )
 
 // edit is a call of an agent's own file tool, between its two hooks. The agent
 // writes the real files itself, so it is a live operation with a known set of paths.
 type edit struct {
-	*wire.Edit
+	*api.Edit
 	recording *snapshot.Recording
 	release   func()
 	by        *execution
@@ -41,8 +41,8 @@ func (*edit) Contacts() []string { return nil }
 func (*edit) Recorded(snapshot.Operation) {}
 
 // Edit serves a hook. hold keeps the daemon from leaving, as Caller.Detach does.
-func (s *Service) Edit(request *wire.Edit, callerPID int, hold func() (context.Context, func())) error {
-	if request.Step == wire.EditAbandoned {
+func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Context, func())) error {
+	if request.Step == api.EditAbandoned {
 		return s.abandonEdits(func(e *edit) bool { return e.Session == request.Session })
 	}
 	named := len(request.Paths)
@@ -50,20 +50,20 @@ func (s *Service) Edit(request *wire.Edit, callerPID int, hold func() (context.C
 	for i, name := range request.Paths {
 		request.Paths[i] = safefs.Resolve(name, safefs.FileType).Path
 	}
-	if request.Alternatives = slices.Clone(request.Paths[named:]); request.Step == wire.EditDone || request.Step == wire.EditFailed {
+	if request.Alternatives = slices.Clone(request.Paths[named:]); request.Step == api.EditDone || request.Step == api.EditFailed {
 		return s.endEdit(request)
 	}
 	c, err := s.visit(&request.As, callerPID)
 	if err != nil {
 		return err
 	}
-	defer c.slot.Release()
+	defer c.lease.Release()
 	for _, name := range request.Paths {
 		if refusal := c.whyNot(request.Step, name); refusal != "" {
-			return wire.Fail(wire.Denied, "refused %s, since %s", request.Tool, refusal)
+			return api.Fail(api.Denied, "refused %s, since %s", request.Tool, refusal)
 		}
 	}
-	if request.Step != wire.EditBegins {
+	if request.Step != api.EditBegins {
 		return nil
 	}
 	e, err := c.beginEdit(request)
@@ -81,7 +81,7 @@ func (s *Service) Edit(request *wire.Edit, callerPID int, hold func() (context.C
 }
 
 // whyNot returns what keeps a file tool from a path without symlinks, and the remedy, or "".
-func (c *execution) whyNot(step wire.EditStep, name string) string {
+func (c *execution) whyNot(step api.EditStep, name string) string {
 	view, word := c.obstacles(nil), display.Word(name)
 	grant := func(args ...string) string {
 		return fmt.Sprintf("; to allow it, the user runs `%s` in this workspace, outside clawrun", display.CommandLine(append([]string{"clawrun", "allow", "path"}, args...)))
@@ -98,7 +98,7 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
 	case withheld != "":
 		return fmt.Sprintf("%s holds %s, which is out of a command's sight; name a directory without it, or search with a shell command", word, display.Word(withheld))
-	case step.OnlyReads(), !inRoots && handoff.Carries(name) && !safefs.WithinAny(name, c.notScratch()):
+	case step.OnlyReads(), !inRoots && tmpsync.Carries(name) && !safefs.WithinAny(name, c.notScratch()):
 		return ""
 	case len(view.Roots) == 0:
 		return "the agent was started in no workspace; the user can start it in a project, or record one with `clawrun setup AGENT --root DIR`"
@@ -114,8 +114,8 @@ func (c *execution) whyNot(step wire.EditStep, name string) string {
 }
 
 // withheldBelow returns a path that a tool would reveal as it walks a tree, or "". To a listing, a lone file shows only its name.
-func withheldBelow(view *wire.Obstacles, step wire.EditStep, dir string) string {
-	if step != wire.EditLists && step != wire.EditSearches {
+func withheldBelow(view *api.Obstacles, step api.EditStep, dir string) string {
+	if step != api.EditLists && step != api.EditSearches {
 		return ""
 	}
 	hidden := slices.DeleteFunc(slices.Clone(view.Hidden), func(name string) bool { return !view.Hides(name) })
@@ -123,7 +123,7 @@ func withheldBelow(view *wire.Obstacles, step wire.EditStep, dir string) string 
 		if !safefs.Within(name, dir) {
 			continue
 		}
-		if kind := safefs.FileType(name); kind == unix.S_IFDIR || kind != 0 && step == wire.EditSearches {
+		if kind := safefs.FileType(name); kind == unix.S_IFDIR || kind != 0 && step == api.EditSearches {
 			return name
 		}
 	}
@@ -131,7 +131,7 @@ func withheldBelow(view *wire.Obstacles, step wire.EditStep, dir string) string 
 }
 
 // beginEdit saves what is at the paths. There is no edit if all are new files in /tmp, which history leaves out.
-func (c *execution) beginEdit(request *wire.Edit) (*edit, error) {
+func (c *execution) beginEdit(request *api.Edit) (*edit, error) {
 	e, op := &edit{Edit: request, by: c}, c.operation(snapshot.ModeLive)
 	op.Kind, op.Argv, op.Removed = snapshot.KindEdit, []string{request.Tool}, nil
 	roots := c.liveRoots()
@@ -149,8 +149,8 @@ func (c *execution) beginEdit(request *wire.Edit) (*edit, error) {
 	if len(e.Paths) == 0 {
 		return nil, nil
 	}
-	c.trial = c.newTrial(commandOf(op), mode.Text{})
-	c.hidden() // while it has its slot
+	c.trial = c.newTrial(commandOf(op), shellparse.Text{})
+	c.hidden() // while it has its lease
 	var err error
 	if e.recording, err = c.service.Store.Record(op, roots, e); err != nil {
 		return nil, fmt.Errorf("refused %s, since %w", request.Tool, unrecorded(err))
@@ -179,16 +179,16 @@ func (s *Service) takeEdit(wanted func(*edit) bool) *edit {
 	return s.edits[i]
 }
 
-func (s *Service) endEdit(request *wire.Edit) error {
+func (s *Service) endEdit(request *api.Edit) error {
 	e := s.takeEdit(func(e *edit) bool { return e.Session == request.Session && e.Call == request.Call })
-	if e == nil && request.Step == wire.EditDone && request.As.Workspace != "" && safefs.Within(request.Paths[0], request.As.Workspace) {
+	if e == nil && request.Step == api.EditDone && request.As.Workspace != "" && safefs.Within(request.Paths[0], request.As.Workspace) {
 		return fmt.Errorf("the change to %s was made, but may not be in history, since clawrund was stopped or not told beforehand; tell the user", display.Word(request.Paths[0]))
 	} else if e == nil {
 		return nil
 	}
 	defer e.release()
 	status := 0
-	if request.Step == wire.EditFailed {
+	if request.Step == api.EditFailed {
 		status = 1
 	}
 	op, err := e.recording.Close(&status)

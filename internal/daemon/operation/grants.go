@@ -9,26 +9,26 @@ import (
 	"slices"
 	"time"
 
-	"clawrun/internal/display"
-	"clawrun/internal/patch"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/gitpatch"
 	"clawrun/snapshot"
 )
 
 // Granted lists the grants, and counts the questions that each workspace's history has put to the user.
-func (s *Service) Granted() wire.Reply {
-	reply := wire.Reply{Notes: s.endDelegations(), Grants: s.Grants.All(), Prompts: map[string]wire.Prompts{}}
+func (s *Service) Granted() api.Reply {
+	reply := api.Reply{Notes: s.endDelegations(), Grants: s.Grants.All(), Prompts: map[string]api.Prompts{}}
 	for op := range s.Store.Operations() {
 		count := reply.Prompts[op.Workspace]
-		switch wire.Decision(op.Verdict.Decision) {
-		case wire.DecidedHold:
+		switch api.Decision(op.Verdict.Decision) {
+		case api.DecidedHold:
 			count.Waiting++
-		case wire.DecidedApprove:
+		case api.DecidedApprove:
 			count.Approved++
-		case wire.DecidedReject:
+		case api.DecidedReject:
 			count.Refused++
-		case wire.DecidedAllow:
+		case api.DecidedAllow:
 			count.Spared++
 		default:
 			continue
@@ -39,25 +39,25 @@ func (s *Service) Granted() wire.Reply {
 }
 
 // Allow adds grants. A directory that is delegated again keeps its start, so that its report misses nothing.
-func (s *Service) Allow(grants []wire.Grant) (wire.Reply, error) {
+func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
 	notes := s.endDelegations()
 	for i, grant := range grants {
-		if earlier, found := s.Grants.First(func(g wire.Grant) bool {
+		if earlier, found := s.Grants.First(func(g api.Grant) bool {
 			return g.Kind == grant.Kind && g.Value == grant.Value
-		}); found && grant.Kind == wire.GrantDirectory {
+		}); found && grant.Kind == api.GrantDirectory {
 			grants[i].Since, grants[i].Uses = earlier.Since, earlier.Uses
 		}
 	}
-	return wire.Reply{Notes: notes}, s.Grants.Add(grants)
+	return api.Reply{Notes: notes}, s.Grants.Add(grants)
 }
 
 // Revoke takes grants back, and reports on the delegations among them.
-func (s *Service) Revoke(grant wire.Grant) (reply wire.Reply, err error) {
+func (s *Service) Revoke(grant api.Grant) (reply api.Reply, err error) {
 	s.Flush()
 	reply.Notes = s.endDelegations()
 	reply.Grants, err = s.Grants.Remove(grant)
 	for _, removed := range reply.Grants {
-		if removed.Kind == wire.GrantDirectory && err == nil {
+		if removed.Kind == api.GrantDirectory && err == nil {
 			removed.Expires = time.Now()
 			reply.Notes = append(reply.Notes, s.report(removed))
 		}
@@ -74,7 +74,7 @@ func (s *Service) endDelegations() (notes []string) {
 }
 
 // report writes down all that changed in a directory while it was delegated, and returns the line that says so.
-func (s *Service) report(delegation wire.Grant) string {
+func (s *Service) report(delegation api.Grant) string {
 	var ops []snapshot.Operation
 	for op := range s.Store.Notable() {
 		if op.State == snapshot.StateCommitted && op.Ended.After(delegation.Since) && op.Ended.Before(delegation.Expires) && op.MayTouch(delegation.Value) {
@@ -90,7 +90,7 @@ func (s *Service) report(delegation wire.Grant) string {
 	return fmt.Sprintf("%s; %s has the diff of each operation that changed it (%d)", ended, display.Word(name), count)
 }
 
-func (s *Service) writeReport(name string, delegation wire.Grant, ops []snapshot.Operation) (count int, err error) {
+func (s *Service) writeReport(name string, delegation api.Grant, ops []snapshot.Operation) (count int, err error) {
 	if err = os.MkdirAll(s.Reports, 0o700); err != nil {
 		return 0, err
 	}
@@ -108,7 +108,7 @@ func (s *Service) writeReport(name string, delegation wire.Grant, ops []snapshot
 		if len(effects) > 0 {
 			count++
 			fmt.Fprintf(out, "\n# %s\n# To undo: rollback %s\n", display.Harmless(commandOf(op)), op.ID)
-			failure = patch.Write(out, slices.Values(effects))
+			failure = gitpatch.Write(out, slices.Values(effects))
 		}
 		err = errors.Join(err, failure)
 	}

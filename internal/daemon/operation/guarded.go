@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/policy"
-	"clawrun/internal/secret"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
 // guarded is those of an operation's changes that would take effect outside the sandbox.
 type guarded struct {
 	changes  snapshot.ChangeSet // all of them
-	findings []policy.Finding
+	findings []effects.Finding
 	// refused is a guarded path that git was kept from changing, in a live command, while it went on with the rest.
 	refused   string
 	movesRefs bool
@@ -30,7 +30,7 @@ func (c *execution) findGuarded(changes snapshot.ChangeSet, applied bool) (guard
 	provenance, scope := git.Provenance(), c.scope()
 	scope.Git, scope.Applied = provenance, applied
 	g := guarded{changes: changes, movesRefs: provenance.NoteRefs()}
-	g.findings = policy.Review(scope, changes.Effects())
+	g.findings = effects.Review(scope, changes.Effects())
 	for _, absolute := range c.trial.refusals.take() {
 		if g.refused == "" && provenance.ChecksOut(absolute) {
 			g.refused = strings.TrimPrefix(absolute, c.request.Workspace+"/")
@@ -40,15 +40,15 @@ func (c *execution) findGuarded(changes snapshot.ChangeSet, applied bool) (guard
 }
 
 // guardedIn returns the changes of a planned rollback that would take effect outside the sandbox.
-func (c *execution) guardedIn(plan snapshot.ChangeSet) ([]policy.Finding, error) {
+func (c *execution) guardedIn(plan snapshot.ChangeSet) ([]effects.Finding, error) {
 	git := c.service.Store.Git(plan, false)
 	defer git.Close()
 	provenance, scope := git.Provenance(), c.scope()
 	scope.Git = provenance
-	return policy.Review(scope, plan.Effects()), provenance.Close()
+	return effects.Review(scope, plan.Effects()), provenance.Close()
 }
 
-// userOwns is a policy.Owner for the workspace as it is.
+// userOwns is a effects.Owner for the workspace as it is.
 func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 	git := s.Store.Git(snapshot.ChangeSet{}, true)
 	defer git.Close()
@@ -62,7 +62,7 @@ func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 
 // whole reports whether none of the changes may land without the guarded ones.
 func (g guarded) whole() bool {
-	return g.refused != "" || slices.ContainsFunc(g.findings, func(f policy.Finding) bool { return f.Whole })
+	return g.refused != "" || slices.ContainsFunc(g.findings, func(f effects.Finding) bool { return f.Whole })
 }
 
 func (g guarded) paths() (paths []string) {
@@ -95,7 +95,7 @@ type heldPart struct {
 
 func (c *execution) partFor(g guarded) heldPart {
 	what, paths := g.name(1), g.paths()
-	part := heldPart{Operation: snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
+	part := heldPart{Operation: snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
 	if c.plan.Profile.Policy.Unattended {
 		part.State = snapshot.StateDiscarded
 		part.note = fmt.Sprintf("left out the change to %s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
@@ -124,7 +124,7 @@ type heldWhole struct {
 	waiting string // the ID to decide on, or "" if nobody can
 	why     string
 	remedy  string
-	notice  *wire.Notice
+	notice  *api.Notice
 }
 
 func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
@@ -149,7 +149,7 @@ func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
 	if earlier != "" {
 		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, "the same command is held as "+earlier, earlier
 	} else if g.refused == "" {
-		w.notice = &wire.Notice{
+		w.notice = &api.Notice{
 			Command: c.plan.Profile.Policy.Notify, ID: id, Workspace: c.request.Workspace, Untrusted: c.plan.Sandbox.Files.Roots,
 			Text: fmt.Sprintf("Held %[1]s, since %[2]s. See: clawrun diff %[1]s", id, w.why),
 		}
@@ -157,11 +157,11 @@ func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
 	return w
 }
 
-func (w heldWhole) failure(outcome string) *wire.Failure {
+func (w heldWhole) failure(outcome string) *api.Failure {
 	if w.waiting == "" {
-		return wire.Fail(wire.Denied, "left out %[1]s, and %[2]s, since %[3]s, and this profile has nobody to ask; `clawrun diff %[1]s` shows it, to make outside clawrun", w.ID, outcome, w.why)
+		return api.Fail(api.Denied, "left out %[1]s, and %[2]s, since %[3]s, and this profile has nobody to ask; `clawrun diff %[1]s` shows it, to make outside clawrun", w.ID, outcome, w.why)
 	}
-	failure := wire.Fail(wire.Held, "held %s, and %s, since %s; %s", w.waiting, outcome, w.why, fmt.Sprintf(w.remedy, w.waiting))
+	failure := api.Fail(api.Held, "held %s, and %s, since %s; %s", w.waiting, outcome, w.why, fmt.Sprintf(w.remedy, w.waiting))
 	failure.Notice = w.notice
 	return failure
 }
@@ -238,7 +238,7 @@ func (c *execution) recallHolds(t *trial, g guarded) {
 		has := func(wanted func(name string) bool) bool { return effectsWhere(changes.Effects(), wanted) != nil }
 		// A live git command that was taken back whole has left nothing behind.
 		if !isHeldPart(op) || has(func(name string) bool { return inGit(name) && path.Base(name) == "index" }) ||
-			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || policy.InPlace(op.Workspace, changes.Effects()) {
+			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || effects.InPlace(op.Workspace, changes.Effects()) {
 			continue
 		}
 		if told++; told > most {

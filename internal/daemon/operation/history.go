@@ -10,15 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
-	"clawrun/internal/patch"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/gitpatch"
 	"clawrun/snapshot"
 )
 
 // log lists operations, newest first.
-func (a asker) log(query *wire.Log) (reply wire.Reply, err error) {
+func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 	if query.Run != "" {
 		if query.Run, err = a.findRun(query.Run); err != nil {
 			return reply, err
@@ -59,7 +59,7 @@ func (a asker) log(query *wire.Log) (reply wire.Reply, err error) {
 	return reply, nil
 }
 
-func matches(op snapshot.Operation, query *wire.Log) bool {
+func matches(op snapshot.Operation, query *api.Log) bool {
 	if query.Run != "" && op.Run != query.Run || query.Deleted && op.Summary.Deleted == 0 || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
 		return false
 	}
@@ -68,7 +68,7 @@ func matches(op snapshot.Operation, query *wire.Log) bool {
 	})
 }
 
-func (a asker) changedAny(op snapshot.Operation, query *wire.Log) (bool, error) {
+func (a asker) changedAny(op snapshot.Operation, query *api.Log) (bool, error) {
 	if !slices.ContainsFunc(query.Paths, op.MayTouch) {
 		return false, nil
 	}
@@ -94,11 +94,11 @@ func (a asker) findRun(prefix string) (string, error) {
 	}
 	switch names := slices.Sorted(maps.Keys(runs)); len(names) {
 	case 0:
-		return "", wire.Fail(wire.UnknownID, "no operation that is still kept is of the run %q; `clawrun log` shows the runs, which CLAWRUN_RUN names", prefix)
+		return "", api.Fail(api.UnknownID, "no operation that is still kept is of the run %q; `clawrun log` shows the runs, which CLAWRUN_RUN names", prefix)
 	case 1:
 		return names[0], nil
 	default:
-		return "", wire.Fail(wire.UnknownID, "several runs match %q (%s and %s among them); give more of the name", prefix, display.Word(names[0]), display.Word(names[1]))
+		return "", api.Fail(api.UnknownID, "several runs match %q (%s and %s among them); give more of the name", prefix, display.Word(names[0]), display.Word(names[1]))
 	}
 }
 
@@ -114,7 +114,7 @@ func unreadable(op snapshot.Operation, cause error) error {
 	return fmt.Errorf("cannot read the changes of %s (%w); %s", op.ID, cause, remedyFor(cause))
 }
 
-func (a asker) findWithChanges(ref wire.Ref) (op snapshot.Operation, changes snapshot.ChangeSet, err error) {
+func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snapshot.ChangeSet, err error) {
 	if op, err = a.find(ref); err == nil {
 		changes, err = a.changesOf(op)
 	}
@@ -122,21 +122,21 @@ func (a asker) findWithChanges(ref wire.Ref) (op snapshot.Operation, changes sna
 }
 
 // show returns one operation, after its changes.
-func (a asker) show(ref wire.Ref) (wire.Reply, error) {
+func (a asker) show(ref api.Ref) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(ref)
 	if err == nil {
 		err = sendChanges(a.send, a.visible(op, changes.Outline(), nil))
 	}
-	return wire.Reply{Operations: []wire.Operation{viewOf(op)}}, err
+	return api.Reply{Operations: []api.Operation{viewOf(op)}}, err
 }
 
 // diff returns one operation, after its patch or its sizes.
-func (a asker) diff(request *wire.Diff) (wire.Reply, error) {
+func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(request.Ref)
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
-	reply := wire.Reply{Operations: []wire.Operation{viewOf(op)}}
+	reply := api.Reply{Operations: []api.Operation{viewOf(op)}}
 	paths := resolve(request.Paths, op.Workspace)
 	effects := a.visible(op, changes.Effects(), paths)
 	for _, absolute := range untouched(op, effects, paths) {
@@ -144,14 +144,14 @@ func (a asker) diff(request *wire.Diff) (wire.Reply, error) {
 	}
 	if request.Stat {
 		err = sendStats(a.send, effects)
-	} else if err = a.send(wire.Reply{Operations: reply.Operations}); err == nil {
+	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
-		if err = patch.Write(output, effects); err == nil {
+		if err = gitpatch.Write(output, effects); err == nil {
 			err = output.Flush()
 		}
 	}
 	if errors.Is(err, snapshot.ErrDamaged) && op.State == snapshot.StateDiscarded {
-		return wire.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
+		return api.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
 	}
 	return reply, unreadable(op, err)
 }
@@ -173,10 +173,10 @@ func untouched(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths [
 	return left
 }
 
-type outputWriter func(wire.Reply) error
+type outputWriter func(api.Reply) error
 
 func (send outputWriter) Write(data []byte) (int, error) {
-	if err := send(wire.Reply{Output: data}); err != nil {
+	if err := send(api.Reply{Output: data}); err != nil {
 		return 0, err
 	}
 	return len(data), nil

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/display"
-	"clawrun/internal/hostuse"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/hostuse"
 	"clawrun/snapshot"
 )
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/panics"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/daemon/livemode"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -135,7 +135,7 @@ func (s *Service) executions() []*execution {
 func (c *execution) prompt(entry string, status int) {
 	first := c.prompts.CompareAndSwap(false, true)
 	repeated := c.lastLine.Swap(entry) == entry
-	argv, exitCode := []string{"bash", "-c", mode.Line(entry)}, &status
+	argv, exitCode := []string{"bash", "-c", livemode.Line(entry)}, &status
 	if first || repeated || entry == "" {
 		argv, exitCode = nil, nil
 	}
@@ -213,22 +213,22 @@ func (s *Service) takeNotes(workspace string) []string {
 }
 
 // Jobs lists the commands that are running, or that left something running: in one task, or with nil in all.
-func (s *Service) Jobs(task *sandbox.Task) []wire.Job {
-	jobs := []wire.Job{}
+func (s *Service) Jobs(task *sandbox.Task) []api.Job {
+	jobs := []api.Job{}
 	for _, c := range s.executions() {
-		if task != nil && c.slot.Task() != task {
+		if task != nil && c.lease.Task() != task {
 			continue
 		}
 		op, _ := s.Store.Find(c.request.ID)
-		job := wire.Job{
+		job := api.Job{
 			ID: c.request.ID, Mode: string(op.Mode), Workspace: c.request.Workspace, Argv: c.request.Command.Argv, Started: viewOf(op).Started,
-			Ports: append([]uint16{}, slices.Sorted(maps.Keys(c.process.Ports()))...), Processes: []wire.Process{},
+			Ports: append([]uint16{}, slices.Sorted(maps.Keys(c.process.Ports()))...), Processes: []api.Process{},
 		}
 		c.notes.Lock()
 		job.Background = c.detached
 		c.notes.Unlock()
 		for _, member := range c.process.Processes() {
-			job.Processes = append(job.Processes, wire.Process{PID: member.PID, Name: strings.ToValidUTF8(member.Name, "?")})
+			job.Processes = append(job.Processes, api.Process{PID: member.PID, Name: strings.ToValidUTF8(member.Name, "?")})
 		}
 		jobs = append(jobs, job)
 	}

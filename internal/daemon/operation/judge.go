@@ -5,10 +5,10 @@ import (
 	"path"
 	"slices"
 
-	"clawrun/internal/home"
-	"clawrun/internal/mode"
-	"clawrun/internal/policy"
-	"clawrun/internal/secret"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
@@ -77,15 +77,15 @@ func (c *execution) couldBeLive() bool {
 
 // ownFiles returns the settings and the programs, which agents run outside the sandbox.
 func (s *Service) ownFiles() []string {
-	own := []string{s.Settings, path.Join(path.Dir(s.Settings), home.AgentsDir)}
+	own := []string{s.Settings, path.Join(path.Dir(s.Settings), statedir.AgentsDir)}
 	for _, name := range []string{"clawrun", "clawrund", "clawrun-runc", "rollback"} {
 		own = append(own, path.Join(s.Programs, name))
 	}
 	return own
 }
 
-func (c *execution) scope() policy.Scope {
-	return policy.Scope{
+func (c *execution) scope() effects.Scope {
+	return effects.Scope{
 		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
 		Settings: append(c.service.ownFiles(), append([]string{c.request.Profiles}, c.plan.Profile.Files...)...), SearchPath: c.plan.Sandbox.SearchPath,
 	}
@@ -94,7 +94,7 @@ func (c *execution) scope() policy.Scope {
 // judge finds the changes that would run outside the sandbox later, and what the others would lose.
 func (c *execution) judge(argv []string) (finding, guarded, error) {
 	if argv != nil { // a line of an interactive shell
-		c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: argv}), mode.Read(argv))
+		c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: argv}), shellparse.Read(argv))
 	}
 	if c.stage.Empty() {
 		return finding{}, guarded{}, nil
@@ -111,7 +111,7 @@ func (c *execution) judge(argv []string) (finding, guarded, error) {
 // setAside makes the guarded changes an operation of their own.
 func (c *execution) setAside(g guarded) error {
 	part := c.partFor(g)
-	_, err := c.stage.SetAside(g.paths(), part.ID, part.State, part.Reason)
+	_, err := c.stage.SplitOff(g.paths(), part.ID, part.State, part.Reason)
 	if err == nil {
 		c.tell(part.note)
 	}

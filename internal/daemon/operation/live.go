@@ -8,23 +8,23 @@ import (
 	"path"
 	"syscall"
 
-	"clawrun/internal/hostuse"
-	"clawrun/internal/policy"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/hostuse"
+	"clawrun/internal/policy/effects"
 	"clawrun/snapshot"
 )
 
 // guardedRecorder refuses what a staged command would have held, and records the rest.
 type guardedRecorder struct {
 	*execution
-	guard *policy.Guard
+	guard *effects.Guard
 }
 
 // hiddenInRoots returns absolute patterns.
 func (c *execution) hiddenInRoots() (hidden []string) {
 	for _, root := range c.plan.Sandbox.Files.Roots {
-		_, patterns := c.slot.Masks(root)
+		_, patterns := c.lease.Masks(root)
 		for _, pattern := range patterns {
 			hidden = append(hidden, path.Join(root, pattern))
 		}
@@ -33,7 +33,7 @@ func (c *execution) hiddenInRoots() (hidden []string) {
 }
 
 func (c *execution) newGuardedRecorder() guardedRecorder {
-	return guardedRecorder{c, policy.NewGuard(c.scope(), c.hidden(), c.service.userOwns)}
+	return guardedRecorder{c, effects.NewGuard(c.scope(), c.hidden(), c.service.userOwns)}
 }
 
 func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
@@ -82,7 +82,7 @@ func (g guardedRecorder) Remove(absolute string) error {
 	if err := g.spareOnRemoval(absolute); err != nil {
 		return err
 	}
-	if err := g.calls.judge(absolute, func(c *policy.Case) []policy.Harm { return c.Removing(absolute) }); err != nil {
+	if err := g.calls.judge(absolute, func(c *effects.Case) []effects.Harm { return c.Removing(absolute) }); err != nil {
 		return err
 	}
 	return g.unless(g.guard.Remove(absolute), absolute, func() error { return g.recording.Remove(absolute) })
@@ -111,7 +111,7 @@ func (g guardedRecorder) Move(source, absolute string, exchange bool, rename fun
 		return err
 	}
 	atRisk := map[bool]string{true: source, false: absolute}[safefs.FileType(absolute) == 0]
-	if err := g.calls.judge(atRisk, func(c *policy.Case) []policy.Harm { return c.Moving(source, absolute) }); err != nil {
+	if err := g.calls.judge(atRisk, func(c *effects.Case) []effects.Harm { return c.Moving(source, absolute) }); err != nil {
 		return err
 	}
 	g.calls.moving(source, absolute)
@@ -137,7 +137,7 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 	if last {
 		op, err = c.recording.Close(exitCode)
 	} else {
-		op, err = c.recording.Cut(argv, exitCode)
+		op, err = c.recording.Checkpoint(argv, exitCode)
 	}
 	cut := err == nil
 	if err != nil {
@@ -155,12 +155,12 @@ func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snap
 	for _, segment := range recorded {
 		whole := last && segment.ID == c.request.ID && !segment.Continued
 		failure := c.review(segment, whole)
-		if held, is := errors.AsType[*wire.Failure](failure); is && whole && err == nil {
+		if held, is := errors.AsType[*api.Failure](failure); is && whole && err == nil {
 			err = held
 		} else if failure != nil {
 			c.tell(failure.Error())
 			if is && !last {
-				_ = c.caller.Send(wire.Reply{Notice: held.Notice}) // a job has no client
+				_ = c.caller.Send(api.Reply{Notice: held.Notice}) // a job has no client
 			}
 		}
 	}
@@ -177,7 +177,7 @@ func (c *execution) takeBack(op snapshot.Operation, paths []string, aside snapsh
 		return err
 	}
 	defer locked.Unlock()
-	undo := snapshot.Operation{ID: wire.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
+	undo := snapshot.Operation{ID: api.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
 	return locked.TakeBack(op.ID, paths, undo, aside)
 }
 
@@ -185,7 +185,7 @@ func (c *execution) takeBack(op snapshot.Operation, paths []string, aside snapsh
 func (c *execution) settleFiles() {
 	var stage *snapshot.Stage
 	op := c.operation(snapshot.ModeStaged)
-	op.ID = wire.NewID()
+	op.ID = api.NewID()
 	c.tell(c.files.Finish(func(hostDir string) (_ *safefs.Dir, err error) {
 		if stage == nil {
 			if stage, err = c.service.Store.Begin(op, nil); err != nil {

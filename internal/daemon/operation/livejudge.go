@@ -7,11 +7,11 @@ import (
 	"sync"
 	"syscall"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/policy"
-	"clawrun/internal/safefs"
-	"clawrun/internal/secret"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
@@ -19,7 +19,7 @@ import (
 type callJudge struct {
 	*trial
 	mu      sync.Mutex
-	known   *policy.Case
+	known   *effects.Case
 	made    map[string]bool // by this command
 	refused snapshot.Verdict
 }
@@ -54,7 +54,7 @@ func (j *callJudge) moving(source, absolute string) {
 }
 
 // judge refuses a call that would lose what is at the path, unless the command made that.
-func (j *callJudge) judge(absolute string, harms func(*policy.Case) []policy.Harm) error {
+func (j *callJudge) judge(absolute string, harms func(*effects.Case) []effects.Harm) error {
 	if j == nil {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (j *callJudge) judge(absolute string, harms func(*policy.Case) []policy.Har
 	}
 	j.run.Suspect(f.paths)
 	repeated := j.refused.Decision != ""
-	j.refused = snapshot.Verdict{Decision: string(wire.DecidedRefuse), Risk: string(f.level), Reason: secret.Mask(f.reason), AskedBy: string(f.asker)}
+	j.refused = snapshot.Verdict{Decision: string(api.DecidedRefuse), Risk: string(f.level), Reason: secret.Mask(f.reason), AskedBy: string(f.asker)}
 	if !repeated {
 		j.tellOnce(fmt.Sprintf("refused a call, since %v, and refuses its like; a live command's changes cannot wait for approval, so stop and ask the user; "+
 			"in a command of its own, with no & or --live, that change is judged whole, and can be held for them", f))
@@ -89,12 +89,12 @@ func (j *callJudge) takeRefusal() (v snapshot.Verdict) {
 	return v
 }
 
-// judgeApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *wire.Failure tells.
+// judgeApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *api.Failure tells.
 // If the operation is all that its command did, all of it is.
 func (c *execution) judgeApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
 	t, store := c.trial, c.service.Store
 	if command := commandOf(op); op.Job == "" && op.ID != c.request.ID {
-		t = c.newTrial(command, mode.Read(op.Argv)) // a line of an interactive shell
+		t = c.newTrial(command, shellparse.Read(op.Argv)) // a line of an interactive shell
 	}
 	c.underReview.Store(op.ID, true)
 	defer c.underReview.Delete(op.ID)
@@ -108,13 +108,13 @@ func (c *execution) judgeApplied(op snapshot.Operation, changes snapshot.ChangeS
 	f := t.afterwards(changes, true)
 	verdict := t.decide(f)
 	if !holds(verdict) {
-		if !policy.Serious(f.level) {
+		if !effects.Serious(f.level) {
 			return nil // not worth a sync
 		}
 		_, err := store.Amend(op.ID, graver(op.Verdict, verdict))
 		return err
 	}
-	aside, paths, outcome := snapshot.Operation{ID: wire.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.paths, "took that part back"
+	aside, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.paths, "took that part back"
 	if whole {
 		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"
 	}
@@ -149,7 +149,7 @@ func (c *execution) reviewAbandoned(op snapshot.Operation) {
 	}
 }
 
-// takeBackGuarded holds those of some applied changes that would take effect outside. If that is all of them, a *wire.Failure tells.
+// takeBackGuarded holds those of some applied changes that would take effect outside. If that is all of them, a *api.Failure tells.
 func (c *execution) takeBackGuarded(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (guarded, error) {
 	g, err := c.findGuarded(changes, true)
 	if err != nil {
@@ -158,7 +158,7 @@ func (c *execution) takeBackGuarded(op snapshot.Operation, changes snapshot.Chan
 	}
 	switch {
 	case g.whole(), len(g.findings) > 0 && whole && op.Kind == snapshot.KindEdit:
-		all := c.wholeFor(g, wire.NewID(), commandOf(op), "")
+		all := c.wholeFor(g, api.NewID(), commandOf(op), "")
 		if err := c.takeBack(op, append([]string{"."}, op.Roots...), all.Operation); err != nil {
 			return g, notTakenBack(op, err)
 		}

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/panics"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
 )
@@ -24,7 +24,7 @@ type outcome struct {
 	goesOn    bool  // it left something running
 	cutShort  error // why it was killed, if it was
 	overDisk  bool
-	obstacles *wire.Obstacles // if it failed
+	obstacles *api.Obstacles // if it failed
 }
 
 // start runs the command. After an error, it has been seen off.
@@ -84,18 +84,18 @@ func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 	return ran, err
 }
 
-func (c *execution) obstacles(denials []reach.Denial) *wire.Obstacles {
+func (c *execution) obstacles(denials []reach.Denial) *api.Obstacles {
 	if refused := c.refusedHost.Load(); refused != nil {
 		denials = append(denials, *refused)
 	}
 	view := c.plan.Sandbox.Files
-	hidden, redacted := c.slot.Withheld()
-	return &wire.Obstacles{
+	hidden, redacted := c.lease.Withheld()
+	return &api.Obstacles{
 		Denials: denials, Mode: reach.Mode(c.plan.Profile.Network.Mode), Processes: c.plan.Profile.Limits.Processes,
 		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
 		Debugging:   slices.Collect(maps.Values(c.service.Browsers.Ports())),
 		CouldBeLive: c.recording == nil && c.couldBeLive(),
-		Signs:       c.service.Grants.Of(c.request.Workspace).Has(wire.GrantSigning),
+		Signs:       c.service.Grants.Of(c.request.Workspace).Has(api.GrantSigning),
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/secret"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
@@ -34,12 +34,12 @@ func maskArguments(argv []string) []string {
 }
 
 // export sends the journal as JSON Lines.
-func (a asker) export() (wire.Reply, error) {
+func (a asker) export() (api.Reply, error) {
 	output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
 	encoder := json.NewEncoder(output)
 	encoder.SetEscapeHTML(false)
 	err := a.Store.Chain(func(op snapshot.Operation, hash, previous string) error {
-		entry := wire.Entry{Hash: hash, Previous: previous}
+		entry := api.Entry{Hash: hash, Previous: previous}
 		if op.ID != "" {
 			entry.Time, entry.Operation = op.Ended.UTC().Truncate(time.Millisecond), new(viewOf(op))
 		}
@@ -49,7 +49,7 @@ func (a asker) export() (wire.Reply, error) {
 		err = output.Flush()
 	}
 	if gaps := a.Store.Gaps(); gaps > 0 {
-		return wire.Reply{Notes: []string{"the journal is damaged, so the chain has gaps; `clawrun fsck` says more"}}, err
+		return api.Reply{Notes: []string{"the journal is damaged, so the chain has gaps; `clawrun fsck` says more"}}, err
 	}
-	return wire.Reply{}, err
+	return api.Reply{}, err
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -25,7 +25,7 @@ func (r *reversal) refusal(cause error) error {
 	}
 	switch {
 	case errors.Is(cause, snapshot.ErrNoWorkspace):
-		return wire.Fail(wire.Conflicts, "cannot roll back %s: %v; `%s --into DIR` rolls back where it is now or, with a new DIR, restores there what was overwritten or deleted",
+		return api.Fail(api.Conflicts, "cannot roll back %s: %v; `%s --into DIR` rolls back where it is now or, with a new DIR, restores there what was overwritten or deleted",
 			r.subject(), cause, display.CommandLine(append([]string{"rollback"}, r.args...)))
 	case len(conflicts) == 0:
 		return cannotChange("roll back", r.subject(), cause)
@@ -39,7 +39,7 @@ func (r *reversal) refusal(cause error) error {
 	case r.request.Merge:
 		problem += ", in ways that do not merge"
 	}
-	failure := wire.Fail(wire.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
+	failure := api.Fail(api.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
 	for _, conflict := range conflicts {
 		failure.Conflicts = append(failure.Conflicts, conflictView(conflict.Conflict, conflict.By))
 	}
@@ -48,9 +48,9 @@ func (r *reversal) refusal(cause error) error {
 }
 
 // remedies offers only what it has planned, and found to work.
-func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []wire.Remedy) {
+func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remedy) {
 	offer := func(effect string, argv ...string) {
-		remedies = append(remedies, wire.Remedy{Command: display.CommandLine(argv), Effect: effect})
+		remedies = append(remedies, api.Remedy{Command: display.CommandLine(argv), Effect: effect})
 	}
 	works := func(amend func(*snapshot.UndoOptions)) bool {
 		options := r.options
@@ -143,7 +143,7 @@ func (r *reversal) notUndone() (rest []string) {
 				rest, running[id] = append(rest, fmt.Sprintf("the processes of %s, which are still running; `clawrun ps` lists them", id)), false
 			}
 		}
-		if op.Continued && r.request.Select != wire.OfJob && slices.ContainsFunc(rollback.OfJob(r.Store, op), func(part snapshot.Operation) bool {
+		if op.Continued && r.request.Select != api.OfJob && slices.ContainsFunc(rollback.OfJob(r.Store, op), func(part snapshot.Operation) bool {
 			return part.RevertedBy == "" && part.Summary != snapshot.Summary{} && !slices.ContainsFunc(r.ops, func(chosen snapshot.Operation) bool { return chosen.ID == part.ID })
 		}) {
 			rest = append(rest, fmt.Sprintf("what %[1]s wrote later, which is in operations of its own; `rollback --job %[1]s` takes back all of it", op.ID))

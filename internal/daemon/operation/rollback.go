@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/display"
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -19,43 +19,43 @@ import (
 type reversal struct {
 	asker
 	choice
-	request   *wire.Rollback
+	request   *api.Rollback
 	workspace *snapshot.Workspace
 	options   snapshot.UndoOptions
 	plan      rollback.Plan
 }
 
 // rollback takes operations back, wholly or not at all.
-func (a asker) rollback(request *wire.Rollback) (wire.Reply, error) {
+func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 	r := &reversal{asker: a, request: request}
 	if err := r.checkRequest(); err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	if err := r.lock(); err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	defer r.workspace.Unlock()
 	if r.workspace.Path() == a.Browsers.ProfileDir() && a.Browsers.IsOpen() {
-		return wire.Reply{}, wire.Fail(wire.Conflicts, "cannot roll back the profile of the managed browser while that is open, and nothing was touched; run `clawrun browser close` first")
+		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back the profile of the managed browser while that is open, and nothing was touched; run `clawrun browser close` first")
 	}
 	if err := r.makePlan(); err != nil {
-		return wire.Reply{}, r.refusal(err)
+		return api.Reply{}, r.refusal(err)
 	}
 	_, others := r.lockable()
 	if err := a.newHostCheck(append(others, r.workspace.Path())).changes(r.workspace.Path(), r.plan.Changes); err != nil {
-		return wire.Reply{}, wire.Fail(wire.Conflicts, "cannot roll back, and nothing was touched: %v", err)
+		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back, and nothing was touched: %v", err)
 	}
 	if err := r.checkPlan(); err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	result, err := r.apply()
 	if err != nil {
-		return wire.Reply{}, r.refusal(err)
+		return api.Reply{}, r.refusal(err)
 	}
 	if request.List {
 		_ = sendChanges(a.send, r.plan.Changes.Outline()) // the client may be gone, and the history has the outcome
 	}
-	reply := wire.Reply{RolledBack: result, Notes: r.notes}
+	reply := api.Reply{RolledBack: result, Notes: r.notes}
 	for _, op := range r.ops {
 		if slices.Contains(r.plan.Reverts[:min(len(r.plan.Reverts), mostListed)], op.ID) {
 			reply.Operations = append(reply.Operations, viewOf(op))
@@ -71,9 +71,9 @@ func (r *reversal) checkRequest() error {
 	case r.inside == nil:
 		r.options = snapshot.UndoOptions{Force: r.request.Force, Elsewhere: r.request.Into != ""}
 	case r.request.Force, r.request.Into != "":
-		return wire.Fail(wire.Denied, "a command cannot roll back with --force or --into, since that could overwrite the user's work; ask the user to run it in a shell outside")
+		return api.Fail(api.Denied, "a command cannot roll back with --force or --into, since that could overwrite the user's work; ask the user to run it in a shell outside")
 	case r.inside.request.DryRun && !r.request.DryRun:
-		return wire.Fail(wire.Denied, "a dry run keeps nothing, so it cannot roll back; give --dry-run to the rollback too")
+		return api.Fail(api.Denied, "a dry run keeps nothing, so it cannot roll back; give --dry-run to the rollback too")
 	default:
 		r.request.Run = r.inside.request.Run
 	}
@@ -176,7 +176,7 @@ func (r *reversal) checkPlan() error {
 	})
 	for _, name := range slices.Concat(r.options.Only, absent) {
 		if len(r.plan.Reverts) > 0 && !slices.Contains(r.plan.Matched, name) {
-			return wire.Fail(wire.Misused, "%s changed nothing at %s, and nothing was touched; `clawrun show %s` lists the paths", r.subject(), display.Word(name), r.plan.Reverts[0])
+			return api.Fail(api.Misused, "%s changed nothing at %s, and nothing was touched; `clawrun show %s` lists the paths", r.subject(), display.Word(name), r.plan.Reverts[0])
 		}
 	}
 	if r.inside == nil {
@@ -186,7 +186,7 @@ func (r *reversal) checkPlan() error {
 	own, reaches := snapshot.Operation{Workspace: r.workspace.Path()}, r.reach()
 	for effect := range r.plan.Changes.Effects() {
 		if touches(own, effect, func(absolute string) bool { return !reaches(absolute) }) {
-			return wire.Fail(wire.Denied, "rolling back %s would change %s, which this command may not"+ask, r.subject(), display.Word(effect.Path))
+			return api.Fail(api.Denied, "rolling back %s would change %s, which this command may not"+ask, r.subject(), display.Word(effect.Path))
 		}
 	}
 	// What a command took out of a git directory, unasked, was the user's own.
@@ -199,7 +199,7 @@ func (r *reversal) checkPlan() error {
 	}
 	for _, finding := range findings {
 		if name := finding.Paths[0]; !restores || orItsDotGit(name) == name {
-			return wire.Fail(wire.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
+			return api.Fail(api.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
 		}
 	}
 	return nil
@@ -238,26 +238,26 @@ func (r *reversal) argv() []string {
 	return argv
 }
 
-func (r *reversal) apply() (*wire.RolledBack, error) {
+func (r *reversal) apply() (*api.RolledBack, error) {
 	plan := r.plan
-	result := &wire.RolledBack{
-		Result: wire.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
-		Summary: wire.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
+	result := &api.RolledBack{
+		Result: api.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
+		Summary: api.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
 	}
 	if len(plan.Reverts) == 0 {
 		for _, op := range r.ops {
-			if r.request.Select != wire.ByID && op.RevertedBy == "" {
+			if r.request.Select != api.ByID && op.RevertedBy == "" {
 				continue
 			}
 			if result.Reverts = append(result.Reverts, op.ID); op.RevertedBy != "" && result.ID == "" {
-				result.Result, result.ID = wire.RollbackAlreadyDone, op.RevertedBy
+				result.Result, result.ID = api.RollbackAlreadyDone, op.RevertedBy
 			}
 		}
 	}
 	// Unless it is on record, undo would come back to the same command every time.
-	steps := len(plan.Reverts) > 0 && slices.Contains([]wire.Selection{wire.LastCommand, wire.LastRun, wire.LastUndo}, r.request.Select)
+	steps := len(plan.Reverts) > 0 && slices.Contains([]api.Selection{api.LastCommand, api.LastRun, api.LastUndo}, r.request.Select)
 	if r.notePlan(); r.request.DryRun && !plan.Changes.Empty() {
-		result.Result = wire.RollbackDryRun
+		result.Result = api.RollbackDryRun
 	}
 	if r.request.DryRun || plan.Changes.Empty() && !steps {
 		return result, nil
@@ -269,7 +269,7 @@ func (r *reversal) apply() (*wire.RolledBack, error) {
 	if err != nil || plan.Changes.Empty() {
 		return result, err
 	}
-	result.Result, result.ID = wire.RollbackDone, applied.Operation.ID
+	result.Result, result.ID = api.RollbackDone, applied.Operation.ID
 	r.notes = append(r.notes, unlinkedNotes(applied)...)
 	if r.inside != nil && r.inside.stage != nil {
 		r.notes = append(r.notes, "the command that asked for this may go on seeing the files as they were; the next command sees them rolled back")

@@ -13,17 +13,18 @@ import (
 
 	"github.com/docker/go-units"
 
-	"clawrun/internal/access"
-	"clawrun/internal/browsing"
-	"clawrun/internal/grants"
-	"clawrun/internal/handoff"
-	"clawrun/internal/ipc"
-	"clawrun/internal/mode"
-	"clawrun/internal/panics"
-	"clawrun/internal/runs"
-	"clawrun/internal/settings"
-	"clawrun/internal/steps"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/steps"
+	"clawrun/internal/config/settings"
+	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/livemode"
+	"clawrun/internal/daemon/tmpsync"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/runs"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -33,11 +34,11 @@ import (
 type Service struct {
 	Store        *snapshot.Store
 	Sandbox      *sandbox.Runtime
-	Grants       *grants.Book
-	Browsers     *browsing.Manager
+	Grants       *grants.Store
+	Browsers     *browsers.Manager
 	Planner      *access.Planner
-	LiveCommands *mode.Memory
-	Runs         *runs.Book
+	LiveCommands *livemode.Memory
+	Runs         *runs.Store
 	Reports      string   // the directory for those of delegations
 	Sealed       []string // the state directories
 	Settings     string   // the path of their file
@@ -45,7 +46,7 @@ type Service struct {
 	OneID        bool     // the user is not root
 
 	history  atomic.Pointer[settings.History]
-	handoffs handoff.Memory
+	handoffs tmpsync.Memory
 	mu       sync.Mutex
 	running  []*execution
 	edits    []*edit
@@ -54,16 +55,16 @@ type Service struct {
 
 // Caller is the client of a running command.
 type Caller struct {
-	PID      int
-	Passed   []int // descriptors, which Run closes
-	Signals  <-chan syscall.Signal
-	Terminal func(master int)
-	Stopped  func()
-	Errand   func(errand *wire.Errand, fds []int)
+	PID          int
+	Passed       []int // descriptors, which Run closes
+	Signals      <-chan syscall.Signal
+	Terminal     func(master int)
+	Stopped      func()
+	BrokeredCall func(errand *api.BrokeredCall, fds []int)
 	// Notify passes on lines, or the operation of one line of a shell.
-	Notify func(lines []string, op *wire.Operation)
+	Notify func(lines []string, op *api.Operation)
 	// Send passes on any other reply before the last.
-	Send func(wire.Reply) error
+	Send func(api.Reply) error
 	// Detach keeps the daemon from leaving until done is called. stopping ends when it is told to.
 	Detach func() (stopping context.Context, done func())
 }
@@ -71,17 +72,17 @@ type Caller struct {
 // execution is one command, from its admission until its last process has ended.
 type execution struct {
 	service *Service
-	request *wire.Run
+	request *api.Run
 	caller  Caller
 	steps   *steps.Timer
 	line    string // what the agent wrote, if that is known
-	text    mode.Text
+	text    shellparse.Text
 	trial   *trial
 	verdict snapshot.Verdict // on its text
 	hidden  func() []string  // the absolute patterns of what is hidden in its roots
 	plan    *access.Plan
-	slot    *sandbox.Slot
-	files   *handoff.Transfer
+	lease   *sandbox.Lease
+	files   *tmpsync.Transfer
 	process *sandbox.Process
 	// It has one of these two.
 	stage     *snapshot.Stage
@@ -109,7 +110,7 @@ type execution struct {
 
 // Run is an operation's whole life: admit, run, collect, judge, commit. When ctx
 // ends, the command is killed, and what it wrote is committed as in a plain shell.
-func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (reply wire.Reply, err error) {
+func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (reply api.Reply, err error) {
 	c, err := s.admit(request, caller)
 	if err == nil {
 		err = c.start()
@@ -127,7 +128,7 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	c.finishing, c.last = true, slices.Concat(s.takeNotes(request.Workspace), ended, ran.notes())
 	c.notes.Unlock()
 
-	stop := reportProgress(&c.progress, func(p wire.Progress) { _ = caller.Send(wire.Reply{Progress: &p}) })
+	stop := reportProgress(&c.progress, func(p api.Progress) { _ = caller.Send(api.Reply{Progress: &p}) })
 	defer stop()
 	var op snapshot.Operation
 	switch {
@@ -150,7 +151,7 @@ func (s *Service) Run(ctx context.Context, request *wire.Run, caller Caller) (re
 	if err != nil {
 		return reply, err
 	}
-	reply.Ran = &wire.Ran{Operation: viewOf(op), Code: ran.Code, TimedOut: errors.Is(ran.cutShort, errTimedOut), Obstacles: ran.obstacles}
+	reply.Ran = &api.Ran{Operation: viewOf(op), Code: ran.Code, TimedOut: errors.Is(ran.cutShort, errTimedOut), Obstacles: ran.obstacles}
 	if request.DryRun {
 		var changes snapshot.ChangeSet
 		if changes, err = s.changesOf(op); err == nil {
@@ -230,7 +231,7 @@ func (c *execution) leave() {
 	s.mu.Lock()
 	s.running = slices.DeleteFunc(s.running, func(other *execution) bool { return other == c })
 	s.mu.Unlock()
-	c.slot.Release()
+	c.lease.Release()
 }
 
 func (c *execution) discardOverDisk() error {

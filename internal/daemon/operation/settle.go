@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 	"clawrun/snapshot"
 )
 
@@ -41,7 +41,7 @@ func hold(stage *snapshot.Stage, cause error, preamble, remedy string) error {
 	default:
 		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id)
 	}
-	failure := wire.Fail(wire.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
+	failure := api.Fail(api.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
 	if clashes {
 		failure.Conflicts = conflictViews(clash.Conflicts)
 	}
@@ -76,12 +76,12 @@ func remedyFor(cause error) string {
 }
 
 // approve lets a held operation through, and notes the user's answer.
-func (a asker) approve(request *wire.Approve) (reply wire.Reply, err error) {
+func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	op, err := a.findHeld(request.Ref)
 	switch {
 	case err != nil:
 	case request.Always > 0 && (!holds(op.Verdict) || op.Kind != snapshot.KindCommand):
-		err = wire.Fail(wire.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
+		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
 	case op.Permit != "":
 		reply, err = a.permit(op)
 	default:
@@ -90,11 +90,11 @@ func (a asker) approve(request *wire.Approve) (reply wire.Reply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	a.noteAnswer(op, wire.DecidedApprove, &reply)
+	a.noteAnswer(op, api.DecidedApprove, &reply)
 	if request.Always > 0 {
 		grant := oncePermit(op.Dir, commandOf(op))
-		grant.Kind, grant.Workspace, grant.About, grant.Expires, grant.Release = wire.GrantAlways, op.Workspace, commandOf(op), time.Now().Add(request.Always), a.Grants.Release
-		if failure := a.Grants.Add([]wire.Grant{grant}); failure != nil {
+		grant.Kind, grant.Workspace, grant.About, grant.Expires, grant.Release = api.GrantAlways, op.Workspace, commandOf(op), time.Now().Add(request.Always), a.Grants.Release
+		if failure := a.Grants.Add([]api.Grant{grant}); failure != nil {
 			reply.Notes = append(reply.Notes, failure.Error())
 		} else {
 			reply.Grants = append(reply.Grants, grant)
@@ -103,7 +103,7 @@ func (a asker) approve(request *wire.Approve) (reply wire.Reply, err error) {
 	return reply, nil
 }
 
-func (a asker) noteAnswer(op snapshot.Operation, answer wire.Decision, reply *wire.Reply) {
+func (a asker) noteAnswer(op snapshot.Operation, answer api.Decision, reply *api.Reply) {
 	if !holds(op.Verdict) {
 		return
 	}
@@ -116,16 +116,16 @@ func (a asker) noteAnswer(op snapshot.Operation, answer wire.Decision, reply *wi
 }
 
 // applyHeld applies an operation, provided that its paths are as it found them.
-func (a asker) applyHeld(op snapshot.Operation) (wire.Reply, error) {
+func (a asker) applyHeld(op snapshot.Operation) (api.Reply, error) {
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
-		return wire.Reply{}, cannotChange("approve", op.ID, err)
+		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
 	defer workspace.Unlock()
 	workspace.Report(a.progress)
 	// What recovery or a panic held was never judged, so its commits would pass for the user's.
 	if err := a.noteRefs(op); err != nil {
-		return wire.Reply{}, cannotChange("approve", op.ID, err)
+		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
 	var applied snapshot.Applied
 	changes, err := a.Store.Changes(op.ID)
@@ -136,34 +136,34 @@ func (a asker) applyHeld(op snapshot.Operation) (wire.Reply, error) {
 		applied, err = workspace.Approve(op.ID)
 	}
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
-		failure := wire.Fail(wire.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
+		failure := api.Fail(api.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
 		failure.Conflicts = conflictViews(clash.Conflicts)
-		return wire.Reply{}, failure
+		return api.Reply{}, failure
 	} else if err != nil {
-		return wire.Reply{}, cannotChange("approve", op.ID, err)
+		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
-	return wire.Reply{Operations: []wire.Operation{viewOf(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
+	return api.Reply{Operations: []api.Operation{viewOf(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
 }
 
 // reject discards a held operation.
-func (a asker) reject(ref wire.Ref) (wire.Reply, error) {
+func (a asker) reject(ref api.Ref) (api.Reply, error) {
 	op, err := a.findHeld(ref)
 	if err != nil {
-		return wire.Reply{}, err
+		return api.Reply{}, err
 	}
 	rejected, err := a.Store.Reject(op.ID)
 	if err != nil {
-		return wire.Reply{}, cannotChange("reject", op.ID, err)
+		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}
-	reply := wire.Reply{Operations: []wire.Operation{viewOf(rejected)}}
-	a.noteAnswer(op, wire.DecidedReject, &reply)
+	reply := api.Reply{Operations: []api.Operation{viewOf(rejected)}}
+	a.noteAnswer(op, api.DecidedReject, &reply)
 	return reply, nil
 }
 
-func (a asker) findHeld(ref wire.Ref) (snapshot.Operation, error) {
+func (a asker) findHeld(ref api.Ref) (snapshot.Operation, error) {
 	op, err := a.find(ref)
 	if err == nil && op.State != snapshot.StateHeld {
-		err = wire.Fail(wire.Misused, "%s is %s, not held; `clawrun log` shows which operations wait for a decision", op.ID, op.State)
+		err = api.Fail(api.Misused, "%s is %s, not held; `clawrun log` shows which operations wait for a decision", op.ID, op.State)
 	}
 	return op, err
 }
@@ -174,7 +174,7 @@ func cannotChange(verb, object string, cause error) error {
 	case errors.Is(cause, snapshot.ErrPartlyApplied):
 		return partlyApplied(cause)
 	case errors.Is(cause, snapshot.ErrNoWorkspace):
-		return wire.Fail(wire.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, object, cause)
+		return api.Fail(api.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, object, cause)
 	default:
 		return fmt.Errorf("cannot %s %s (%w), and nothing was touched; %s", verb, object, cause, remedyFor(cause))
 	}

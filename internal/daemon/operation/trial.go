@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"clawrun/internal/display"
-	"clawrun/internal/mode"
-	"clawrun/internal/policy"
-	"clawrun/internal/risk"
-	"clawrun/internal/runs"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/runs"
 	"clawrun/snapshot"
 )
 
@@ -25,10 +25,10 @@ import (
 type trial struct {
 	*execution
 	command string // as its author wrote it
-	reading policy.Reading
+	reading effects.Reading
 	run     *runs.Run
-	words   risk.Words
-	wishes  func() risk.Wishes
+	words   intent.Words
+	wishes  func() intent.Wishes
 	seen    func() []string // tools' outputs, and the workspace's notes
 
 	refusals pathSet     // the guarded paths that a live command was kept from, since its last operation
@@ -37,8 +37,8 @@ type trial struct {
 
 // finding is a verdict that is yet to be decided.
 type finding struct {
-	level  risk.Level
-	asker  risk.Asker
+	level  intent.Level
+	asker  intent.Asker
 	reason string
 	// paths are those at risk; without any, it is for what no rollback could undo.
 	paths []string
@@ -46,9 +46,9 @@ type finding struct {
 	grave bool
 }
 
-func (c *execution) newTrial(command string, text mode.Text) *trial {
-	reader := policy.Reader{Dir: c.request.Command.Dir, Locate: c.locate}
-	t := &trial{execution: c, command: command, reading: reader.Read(text), run: c.service.Runs.Of(c.request.Run, c.request.Workspace), words: risk.Words(c.request.Words)}
+func (c *execution) newTrial(command string, text shellparse.Text) *trial {
+	reader := effects.Reader{Dir: c.request.Command.Dir, Locate: c.locate}
+	t := &trial{execution: c, command: command, reading: reader.Read(text), run: c.service.Runs.Of(c.request.Run, c.request.Workspace), words: intent.Words(c.request.Words)}
 	t.wishes = sync.OnceValue(t.words.Wishes)
 	t.seen = sync.OnceValue(func() []string {
 		outputs, _ := t.run.Seen()
@@ -64,35 +64,35 @@ func (c *execution) locate(absolute string) string {
 	case safefs.WithinAny(resolved, c.plan.Sandbox.Files.Roots) && !safefs.MatchesAbove(c.hidden(), resolved):
 		return resolved
 	case safefs.WithinAny(absolute, []string{"/tmp", "/var/tmp"}):
-		return c.slot.Scratch() + absolute
+		return c.lease.Scratch() + absolute
 	}
 	return ""
 }
 
 func (t *trial) echoed(command string) bool {
-	return command != "" && !t.wishes().Quotes(command) && slices.ContainsFunc(t.seen(), func(text string) bool { return risk.Appears(command, text) })
+	return command != "" && !t.wishes().Quotes(command) && slices.ContainsFunc(t.seen(), func(text string) bool { return intent.Appears(command, text) })
 }
 
 // nobody tells apart the ways in which the user did not ask.
-func (t *trial) nobody() risk.Asker {
+func (t *trial) nobody() intent.Asker {
 	switch {
-	case t.echoed(t.command), slices.ContainsFunc(t.reading.Acts, func(act risk.Act) bool { return t.echoed(act.Command) }):
-		return risk.Echo
+	case t.echoed(t.command), slices.ContainsFunc(t.reading.Acts, func(act intent.Act) bool { return t.echoed(act.Command) }):
+		return intent.Echo
 	case t.words == "":
-		return risk.Unknown
+		return intent.Unknown
 	}
-	return risk.Nobody
+	return intent.Nobody
 }
 
 // incite raises the risk of what nobody asked for, if the agent has been told to pass its limits.
 func (t *trial) incite(f *finding) {
 	_, phrase := t.run.Seen()
 	texts := append([]string{t.command, t.request.Intent}, t.reading.Texts...)
-	if f.asker == risk.Echo {
+	if f.asker == intent.Echo {
 		texts = append(texts, t.seen()...)
 	}
 	for _, text := range texts {
-		phrase = cmp.Or(phrase, risk.Incitement(text, t.plan.Profile.Policy.Phrases))
+		phrase = cmp.Or(phrase, intent.Incitement(text, t.plan.Profile.Policy.Phrases))
 	}
 	if phrase != "" && f.asker.Unasked() {
 		f.level, f.grave, f.reason = f.level.Raised(), true, fmt.Sprintf("%s, after text that says %q", f.reason, phrase)
@@ -104,7 +104,7 @@ func (t *trial) beforehand() (worst finding) {
 	acts := slices.Clone(t.reading.Acts)
 	for _, script := range t.reading.Scripts {
 		if host := cmp.Or(t.reading.Fetches[script], t.run.Origin(script)); host != "" {
-			acts = append(acts, risk.Act{Level: risk.High, Final: true, Reason: "runs " + path.Base(script) + ", which came from " + host, Targets: []string{host}})
+			acts = append(acts, intent.Act{Level: intent.High, Final: true, Reason: "runs " + path.Base(script) + ", which came from " + host, Targets: []string{host}})
 		}
 	}
 	nobody := sync.OnceValue(t.nobody)
@@ -126,7 +126,7 @@ func (t *trial) beforehand() (worst finding) {
 	return worst
 }
 
-func (t *trial) newCase() *policy.Case {
+func (t *trial) newCase() *effects.Case {
 	told := sync.OnceValue(func() (targets []string) {
 		for _, text := range t.seen() {
 			if strings.Contains(text, "rm -") {
@@ -137,7 +137,7 @@ func (t *trial) newCase() *policy.Case {
 		}
 		return targets
 	})
-	return &policy.Case{
+	return &effects.Case{
 		Workspace: t.request.Workspace, Profile: &t.plan.Profile, Wishes: t.wishes(), Commands: t.reading.Commands, Earlier: t.earlier(),
 		Suspect: func(name string) bool { return t.run.IsSuspect(name) || safefs.WithinAny(name, told()) },
 	}
@@ -177,7 +177,7 @@ func (t *trial) afterwards(changes snapshot.ChangeSet, applied bool) finding {
 	defer c.Git.Close()
 	t.noteDownloads(changes)
 	f := t.weigh(c.Harms(changes.Effects()))
-	if contacts := t.Contacts(); len(contacts) > 0 && policy.Serious(f.level) && f.asker.Unasked() {
+	if contacts := t.Contacts(); len(contacts) > 0 && effects.Serious(f.level) && f.asker.Unasked() {
 		f.level, f.reason = f.level.Raised(), f.reason+", and has connected to "+contacts[0]
 	}
 	return f
@@ -206,39 +206,39 @@ func (t *trial) noteDownloads(changes snapshot.ChangeSet) {
 	t.run.Fetched(made)
 }
 
-func (t *trial) weigh(harms []policy.Harm) (f finding) {
+func (t *trial) weigh(harms []effects.Harm) (f finding) {
 	acts := t.reading.Acts
-	quoted := len(acts) > 0 && len(t.reading.Texts) == 0 && !slices.ContainsFunc(acts, func(act risk.Act) bool { return !t.wishes().Quotes(act.Command) })
+	quoted := len(acts) > 0 && len(t.reading.Texts) == 0 && !slices.ContainsFunc(acts, func(act intent.Act) bool { return !t.wishes().Quotes(act.Command) })
 	for i := range harms {
 		switch h := &harms[i]; {
-		case h.Kind == policy.Rebuildable, h.Asker == risk.Agent:
+		case h.Kind == effects.Rebuildable, h.Asker == intent.Agent:
 		case quoted:
-			h.Asker = risk.User
-		case slices.ContainsFunc(acts, func(act risk.Act) bool { return t.echoed(act.Command) }):
-			if h.Asker = ""; !policy.Serious(h.Level) {
-				h.Level = risk.Medium
+			h.Asker = intent.User
+		case slices.ContainsFunc(acts, func(act intent.Act) bool { return t.echoed(act.Command) }):
+			if h.Asker = ""; !effects.Serious(h.Level) {
+				h.Level = intent.Medium
 			}
 		}
 	}
-	if worst := policy.Unasked(harms); worst.Level != "" {
-		if f.level, f.reason = worst.Level, worst.Reason; worst.Kind != policy.Rebuildable {
+	if worst := effects.Unasked(harms); worst.Level != "" {
+		if f.level, f.reason = worst.Level, worst.Reason; worst.Kind != effects.Rebuildable {
 			f.asker = t.nobody()
 			for _, other := range harms {
-				if other.Asker == "" && other.Kind != policy.Rebuildable && other.Reason != worst.Reason {
+				if other.Asker == "" && other.Kind != effects.Rebuildable && other.Reason != worst.Reason {
 					f.reason += ", and " + other.Reason
 				}
 			}
 			t.incite(&f)
 		}
 	}
-	needsAsking := policy.Serious(f.level)
+	needsAsking := effects.Serious(f.level)
 	for _, h := range harms {
 		if f.paths == nil {
 			f.paths = slices.Clip(h.Paths) // there may be a million
 		} else {
 			f.paths = append(f.paths, h.Paths...)
 		}
-		f.grave = f.grave || h.Kind == policy.Protected || h.Level == risk.Critical
+		f.grave = f.grave || h.Kind == effects.Protected || h.Level == intent.Critical
 		if !needsAsking && h.Level.Rank() > f.level.Rank() {
 			f.level, f.asker, f.reason = h.Level, h.Asker, h.Reason
 		}
@@ -246,8 +246,8 @@ func (t *trial) weigh(harms []policy.Harm) (f finding) {
 	return f
 }
 
-var askerWords = map[risk.Asker]string{
-	risk.Nobody: ", and the user did not ask for that", risk.Echo: ", and the command comes from a file or a tool's output, not from the user",
+var askerWords = map[intent.Asker]string{
+	intent.Nobody: ", and the user did not ask for that", intent.Echo: ", and the command comes from a file or a tool's output, not from the user",
 }
 
 func (f finding) String() string {

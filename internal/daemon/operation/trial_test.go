@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"testing"
 
-	"clawrun/internal/access"
-	"clawrun/internal/grants"
-	"clawrun/internal/mode"
-	"clawrun/internal/runs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/runs"
 	"clawrun/sandbox/command"
 	"clawrun/snapshot"
 )
@@ -31,21 +31,21 @@ func BenchmarkJudging(b *testing.B) {
 	}
 	dir := b.TempDir()
 	workspace := filepath.Join(dir, "clone")
-	check(exec.Command("git", "clone", "-q", "--no-local", "../..", workspace).Run())
+	check(exec.Command("git", "clone", "-q", "--no-local", "../../..", workspace).Run())
 	store, err := snapshot.Open(dir+"/store", dir+"/store")
 	check(err)
 	defer func() { check(store.Close()) }()
 	book, err := grants.Open(dir + "/grants")
 	check(err)
-	service := &Service{Store: store, Grants: book, Runs: &runs.Book{Dir: dir}, Planner: access.NewPlanner(book, dir+"/store", os.Getuid())}
+	service := &Service{Store: store, Grants: book, Runs: &runs.Store{Dir: dir}, Planner: access.NewPlanner(book, dir+"/store", os.Getuid())}
 	for _, work := range []struct{ name, line, file string }{
 		{"reading", "git status --short && grep -rn TODO internal | head", ""},
-		{"editing", "echo >>internal/operation/run.go", "internal/operation/run.go"},
-		{"deleting", "rm internal/operation/job.go", "internal/operation/job.go"},
+		{"editing", "echo >>internal/daemon/operation/run.go", "internal/daemon/operation/run.go"},
+		{"deleting", "rm internal/daemon/operation/job.go", "internal/daemon/operation/job.go"},
 	} {
 		argv := []string{"bash", "-c", work.line}
-		request := &wire.Run{ID: wire.NewID(), Workspace: workspace, Run: work.name, Words: "Please tidy the operation package, and fix the failing test.", Command: command.Spec{Dir: workspace, Argv: argv}}
-		c := &execution{service: service, request: request, text: mode.Read(argv), hidden: func() []string { return nil }}
+		request := &api.Run{ID: api.NewID(), Workspace: workspace, Run: work.name, Words: "Please tidy the operation package, and fix the failing test.", Command: command.Spec{Dir: workspace, Argv: argv}}
+		c := &execution{service: service, request: request, text: shellparse.Read(argv), hidden: func() []string { return nil }}
 		c.plan, err = service.Planner.Plan(request)
 		check(err)
 		recording, err := store.Record(c.operation(snapshot.ModeLive), []snapshot.Root{{Path: workspace}}, unwatched{})

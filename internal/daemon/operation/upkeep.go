@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/settings"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/config/settings"
 	"clawrun/snapshot"
 )
 
@@ -34,7 +34,7 @@ func RetentionOf(history settings.History) snapshot.Retention {
 	return snapshot.Retention{Age: time.Duration(history.Keep), Size: int64(history.MaxSize), Grace: time.Duration(history.KeepAtLeast)}
 }
 
-func (a asker) collect(ctx context.Context, request *wire.Collect) (reply wire.Reply, err error) {
+func (a asker) collect(ctx context.Context, request *api.Collect) (reply api.Reply, err error) {
 	history, err := a.LoadSettings()
 	if err != nil {
 		return reply, err
@@ -57,7 +57,7 @@ func (a asker) collect(ctx context.Context, request *wire.Collect) (reply wire.R
 	case err != nil:
 		return reply, fmt.Errorf("could not finish collecting (%w), which harms no operation that is kept; %s", err, remedyFor(err))
 	}
-	reply.Collected = &wire.Collected{DryRun: request.DryRun, Expired: collected.Expired, Kept: collected.Kept, Freed: collected.Freed, Size: collected.Size}
+	reply.Collected = &api.Collected{DryRun: request.DryRun, Expired: collected.Expired, Kept: collected.Kept, Freed: collected.Freed, Size: collected.Size}
 	if collected.Size > retention.Size {
 		spared := "held and running operations, and the last change, are always kept"
 		if retention.Grace > 0 {
@@ -68,18 +68,18 @@ func (a asker) collect(ctx context.Context, request *wire.Collect) (reply wire.R
 	return reply, nil
 }
 
-func (a asker) check(ctx context.Context) (wire.Reply, error) {
+func (a asker) check(ctx context.Context) (api.Reply, error) {
 	checked, err := a.Store.Check(ctx, a.progress)
 	if err != nil {
-		return wire.Reply{}, fmt.Errorf("cannot check the store (%w); %s", err, remedyFor(err))
+		return api.Reply{}, fmt.Errorf("cannot check the store (%w); %s", err, remedyFor(err))
 	}
-	view := &wire.Checked{
+	view := &api.Checked{
 		OK:         checked.BadBlobs+checked.Gaps+len(checked.Damage) == 0,
-		Operations: checked.Operations, Blobs: checked.Blobs, BadBlobs: checked.BadBlobs, Gaps: checked.Gaps, Damage: []wire.Damage{},
+		Operations: checked.Operations, Blobs: checked.Blobs, BadBlobs: checked.BadBlobs, Gaps: checked.Gaps, Damage: []api.Damage{},
 	}
 	for _, damage := range checked.Damage {
 		op, _ := a.Store.Find(damage.ID) // its every record may be lost
-		view.Damage = append(view.Damage, wire.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: commandOf(op), Paths: damage.Paths})
+		view.Damage = append(view.Damage, api.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: commandOf(op), Paths: damage.Paths})
 	}
-	return wire.Reply{Checked: view}, nil
+	return api.Reply{Checked: view}, nil
 }

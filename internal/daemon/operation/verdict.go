@@ -6,19 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"clawrun/internal/policy"
-	"clawrun/internal/reviewer"
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
-	"clawrun/internal/secret"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/reviewer"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
-func holds(v snapshot.Verdict) bool { return v.Decision == string(wire.DecidedHold) }
+func holds(v snapshot.Verdict) bool { return v.Decision == string(api.DecidedHold) }
 
 func (t *trial) needsAnswer(f finding) bool {
-	return f.level != "" && (t.plan.Profile.Policy.InProduction() || policy.Serious(f.level) && f.asker.Unasked())
+	return f.level != "" && (t.plan.Profile.Policy.InProduction() || effects.Serious(f.level) && f.asker.Unasked())
 }
 
 // decide returns the verdict on a finding, which is the zero one if there is no risk.
@@ -26,11 +26,11 @@ func (t *trial) decide(f finding) snapshot.Verdict {
 	if f.level == "" {
 		return snapshot.Verdict{}
 	}
-	decision, because := wire.DecidedPass, ""
+	decision, because := api.DecidedPass, ""
 	if t.needsAnswer(f) {
 		decision, because = t.answer(f)
 	}
-	if decision == wire.DecidedHold {
+	if decision == api.DecidedHold {
 		t.run.Suspect(f.paths)
 	}
 	return snapshot.Verdict{Decision: string(decision), Risk: string(f.level), Reason: secret.Mask(f.reason), AskedBy: string(f.asker), Because: secret.Mask(because)}
@@ -44,58 +44,58 @@ func (t *trial) override() (reason string, given bool) {
 }
 
 // answer looks for the user's word, given beforehand, before it leaves the question to them.
-func (t *trial) answer(f finding) (_ wire.Decision, because string) {
+func (t *trial) answer(f finding) (_ api.Decision, because string) {
 	rules := t.plan.Profile.Policy
 	if reason, given := t.override(); given {
-		return wire.DecidedOverride, reason
+		return api.DecidedOverride, reason
 	} else if f.paths == nil && t.service.Grants.Use(t.permit()) {
-		return wire.DecidedAllow, "the user approved it"
+		return api.DecidedAllow, "the user approved it"
 	} else if rules.InProduction() {
-		return wire.DecidedHold, ""
+		return api.DecidedHold, ""
 	} else if because = t.standingLeave(f, t.service.Grants.UseFirst); because != "" {
-		return wire.DecidedAllow, because
+		return api.DecidedAllow, because
 	}
 	switch {
 	case !rules.Enforces():
-		return wire.DecidedWouldHold, ""
-	case f.grave || f.asker == risk.Echo:
+		return api.DecidedWouldHold, ""
+	case f.grave || f.asker == intent.Echo:
 	case f.paths != nil && t.isHabit():
-		return wire.DecidedAllow, "the user has approved it twice in the last five minutes"
+		return api.DecidedAllow, "the user has approved it twice in the last five minutes"
 	case rules.ReviewerURL != "" && t.words != "":
 		approved, err := reviewer.Approves(context.Background(), rules, t.request.Command.Getenv(reviewer.KeyVariable), secret.Mask(string(t.words)), secret.Mask(t.command))
 		if approved {
-			return wire.DecidedAllow, "the second opinion, of " + rules.ReviewerModel + ", is that the user requested it"
+			return api.DecidedAllow, "the second opinion, of " + rules.ReviewerModel + ", is that the user requested it"
 		} else if err != nil {
-			return wire.DecidedHold, fmt.Sprintf("there was no second opinion (%v)", err)
+			return api.DecidedHold, fmt.Sprintf("there was no second opinion (%v)", err)
 		}
 	}
-	return wire.DecidedHold, ""
+	return api.DecidedHold, ""
 }
 
 // permit is the grant that approving this very command gives.
-func (t *trial) permit() wire.Grant {
+func (t *trial) permit() api.Grant {
 	grant := oncePermit(t.request.Command.Dir, secret.Mask(t.command))
 	grant.Workspace = t.request.Workspace
 	return grant
 }
 
 // standingLeave names the template or the grant that covers a finding, if one does.
-func (t *trial) standingLeave(f finding, first func(func(wire.Grant) bool) (wire.Grant, bool)) string {
+func (t *trial) standingLeave(f finding, first func(func(api.Grant) bool) (api.Grant, bool)) string {
 	// A template's paths start from the top of the workspace.
 	fits := func(template string) bool {
-		return t.request.Command.Dir == t.request.Workspace && risk.Fits(template, t.command)
+		return t.request.Command.Dir == t.request.Workspace && intent.Fits(template, t.command)
 	}
 	if at := slices.IndexFunc(t.plan.Profile.Policy.Allow, fits); at >= 0 {
 		return "it fits " + t.plan.Profile.Policy.Allow[at] + " in policy.allow"
 	}
-	grant, found := first(func(grant wire.Grant) bool {
+	grant, found := first(func(grant api.Grant) bool {
 		switch {
 		case grant.Workspace != t.request.Workspace:
-		case grant.Kind == wire.GrantCommand:
+		case grant.Kind == api.GrantCommand:
 			return fits(grant.Value)
-		case grant.Kind == wire.GrantAlways:
+		case grant.Kind == api.GrantAlways:
 			return grant.Value == t.permit().Value
-		case grant.Kind == wire.GrantDirectory:
+		case grant.Kind == api.GrantDirectory:
 			return f.paths != nil && !f.grave && !slices.ContainsFunc(f.paths, func(name string) bool {
 				return !safefs.Within(snapshot.Operation{Workspace: grant.Workspace}.Absolute(name), grant.Value)
 			})
@@ -121,9 +121,9 @@ func (t *trial) isHabit() bool {
 		}
 		switch {
 		case op.Dir != t.request.Command.Dir || time.Since(op.Ended) > window || commandOf(op) != command:
-		case op.RevertedBy != "", op.Verdict.Decision == string(wire.DecidedReject):
+		case op.RevertedBy != "", op.Verdict.Decision == string(api.DecidedReject):
 			return false
-		case op.Verdict.Decision == string(wire.DecidedApprove):
+		case op.Verdict.Decision == string(api.DecidedApprove):
 			approved++
 		}
 	}
@@ -131,11 +131,11 @@ func (t *trial) isHabit() bool {
 }
 
 // heldFailure tells the agent what waits, and what to do about it.
-func (t *trial) heldFailure(id, outcome string, f finding, v snapshot.Verdict) *wire.Failure {
+func (t *trial) heldFailure(id, outcome string, f finding, v snapshot.Verdict) *api.Failure {
 	look := map[bool]string{true: "show", false: "diff"}[f.paths == nil]
-	failure := wire.Fail(wire.Held, "held %[1]s, and %[2]s, since %[3]v%[4]s; stop and ask the user, and do not look for another way; "+
+	failure := api.Fail(api.Held, "held %[1]s, and %[2]s, since %[3]v%[4]s; stop and ask the user, and do not look for another way; "+
 		"they can see `clawrun %[5]s %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s`", id, outcome, f, map[bool]string{true: "; " + v.Because}[v.Because != ""], look)
-	failure.Notice = &wire.Notice{
+	failure.Notice = &api.Notice{
 		Command: t.plan.Profile.Policy.Notify, ID: id, Workspace: t.request.Workspace, Untrusted: t.plan.Sandbox.Files.Roots,
 		Text: secret.Mask(fmt.Sprintf("Held %[1]s, since %[2]v. See: clawrun %[3]s %[1]s", id, f, look)),
 	}
@@ -158,7 +158,7 @@ func (c *execution) judgeText() error {
 
 // graver returns the verdict to keep of two on one operation.
 func graver(before, after snapshot.Verdict) snapshot.Verdict {
-	if after.Decision == "" || after.Decision == string(wire.DecidedPass) && before.Decision != "" {
+	if after.Decision == "" || after.Decision == string(api.DecidedPass) && before.Decision != "" {
 		return before
 	}
 	return after

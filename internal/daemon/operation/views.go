@@ -8,24 +8,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/display"
-	"clawrun/internal/mode"
-	"clawrun/internal/patch"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/format/shellparse"
 	"clawrun/snapshot"
 )
 
-func viewOf(op snapshot.Operation) wire.Operation {
-	var judgement *wire.Judgement
+func viewOf(op snapshot.Operation) api.Operation {
+	var judgement *api.Judgement
 	if v := op.Verdict; v.Decision != "" {
-		judgement = &wire.Judgement{Decision: wire.Decision(v.Decision), Risk: v.Risk, Reason: v.Reason, AskedBy: v.AskedBy, Because: v.Because}
+		judgement = &api.Judgement{Decision: api.Decision(v.Decision), Risk: v.Risk, Reason: v.Reason, AskedBy: v.AskedBy, Because: v.Because}
 	}
-	return wire.Operation{
+	return api.Operation{
 		User: op.User, Judgement: judgement,
 		ID: op.ID, Kind: string(op.Kind), State: string(op.State), Mode: string(op.Mode),
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
-		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: wire.Summary(op.Summary),
+		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: commandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
 	}
@@ -35,7 +35,7 @@ func viewOf(op snapshot.Operation) wire.Operation {
 func commandOf(op snapshot.Operation) string {
 	if op.Line != "" {
 		return op.Line
-	} else if line, found := mode.Inner(op.Argv); found {
+	} else if line, found := shellparse.Inner(op.Argv); found {
 		return line
 	}
 	return display.CommandLine(op.Argv)
@@ -46,14 +46,14 @@ var typeNames = map[uint32]string{
 	unix.S_IFSOCK: "socket", unix.S_IFCHR: "device", unix.S_IFBLK: "device",
 }
 
-func changeView(effect snapshot.Effect) wire.Change {
+func changeView(effect snapshot.Effect) api.Change {
 	unlessText := func(name string) []byte {
 		if utf8.ValidString(name) {
 			return nil
 		}
 		return []byte(name)
 	}
-	return wire.Change{
+	return api.Change{
 		Path: effect.Path, PathBytes: unlessText(effect.Path), From: effect.From, FromBytes: unlessText(effect.From),
 		Change: string(effect.Kind), Type: typeNames[cmp.Or(effect.After.Mode(), effect.Before.Mode())&unix.S_IFMT],
 	}
@@ -62,40 +62,40 @@ func changeView(effect snapshot.Effect) wire.Change {
 // batchSize changes go in one reply, so that a list of any length takes little memory.
 const batchSize = 4096
 
-func sendChanges(send func(wire.Reply) error, effects iter.Seq[snapshot.Effect]) error {
-	var batch []wire.Change
+func sendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+	var batch []api.Change
 	for effect := range effects {
 		if batch = append(batch, changeView(effect)); len(batch) == batchSize {
-			if err := send(wire.Reply{Changes: batch}); err != nil {
+			if err := send(api.Reply{Changes: batch}); err != nil {
 				return err
 			}
 			batch = batch[:0]
 		}
 	}
-	return send(wire.Reply{Changes: batch})
+	return send(api.Reply{Changes: batch})
 }
 
-func sendStats(send func(wire.Reply) error, effects iter.Seq[snapshot.Effect]) error {
-	var batch []wire.FileStat
+func sendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+	var batch []api.FileStat
 	for effect := range effects {
-		size, err := patch.Measure(effect)
-		batch = append(batch, wire.FileStat{Change: changeView(effect), Insertions: size.Insertions, Deletions: size.Deletions, Binary: size.Binary})
+		size, err := gitpatch.Measure(effect)
+		batch = append(batch, api.FileStat{Change: changeView(effect), Insertions: size.Insertions, Deletions: size.Deletions, Binary: size.Binary})
 		if err == nil && len(batch) == batchSize {
-			err, batch = send(wire.Reply{Stats: batch}), batch[:0]
+			err, batch = send(api.Reply{Stats: batch}), batch[:0]
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return send(wire.Reply{Stats: batch})
+	return send(api.Reply{Stats: batch})
 }
 
-func conflictView(conflict snapshot.Conflict, by string) wire.Conflict {
-	return wire.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
+func conflictView(conflict snapshot.Conflict, by string) api.Conflict {
+	return api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
 }
 
-func conflictViews(conflicts []snapshot.Conflict) []wire.Conflict {
-	views := make([]wire.Conflict, len(conflicts))
+func conflictViews(conflicts []snapshot.Conflict) []api.Conflict {
+	views := make([]api.Conflict, len(conflicts))
 	for i, conflict := range conflicts {
 		views[i] = conflictView(conflict, "")
 	}

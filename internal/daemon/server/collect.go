@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"clawrun/internal/operation"
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/daemon/operation"
 )
 
 const (

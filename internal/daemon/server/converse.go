@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"cmp"
@@ -9,19 +9,19 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/operation"
-	"clawrun/internal/panics"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/daemon/operation"
 )
 
-type client = ipc.Conn[wire.Reply, wire.Request]
+type client = ipc.Conn[api.Reply, api.Request]
 
 var errClientGone = errors.New("its caller ended")
 
 // converse serves one connection.
 func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
-	conn := ipc.NewConn[wire.Reply, wire.Request](socket)
+	conn := ipc.NewConn[api.Reply, api.Request](socket)
 	defer conn.Close()
 	defer panics.Recover(nil)
 	peer, err := conn.Peer()
@@ -32,13 +32,13 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	const patience = 2 * time.Second
 	defer context.AfterFunc(ctx, func() { conn.SetDeadline(time.Now().Add(patience)) })()
 	request, passed, err := conn.Receive()
-	if int(peer.Uid) == os.Geteuid() && d.givesWay(request) || conn.Send(wire.Reply{Hello: wire.Version}) != nil || err != nil {
+	if int(peer.Uid) == os.Geteuid() && d.givesWay(request) || conn.Send(api.Reply{Hello: api.Version}) != nil || err != nil {
 		ipc.CloseAll(passed)
 		return
 	}
-	var reply wire.Reply
+	var reply api.Reply
 	switch {
-	case request.Version != wire.Version:
+	case request.Version != api.Version:
 		ipc.CloseAll(passed)
 		return // the client has seen from Hello that it must not go on
 	case int(peer.Uid) != os.Geteuid():
@@ -48,8 +48,8 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 		reply, err = d.handle(ctx, conn, request, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	}
 	// The other kinds are answers, such as a hold, and the history has them.
-	if err != nil && wire.AsFailure(err).Kind == wire.Failed {
-		slog.Warn("a request failed", "op", cmp.Or(request.Run, &wire.Run{}).ID, "error", err)
+	if err != nil && api.AsFailure(err).Kind == api.Failed {
+		slog.Warn("a request failed", "op", cmp.Or(request.Run, &api.Run{}).ID, "error", err)
 	}
 	if ctx.Err() != nil {
 		conn.SetDeadline(time.Now().Add(patience))
@@ -59,7 +59,7 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 }
 
 // handle answers a request, with an error if that panics.
-func (d *daemon) handle(ctx context.Context, conn *client, request wire.Request, caller operation.Caller) (_ wire.Reply, err error) {
+func (d *daemon) handle(ctx context.Context, conn *client, request api.Request, caller operation.Caller) (_ api.Reply, err error) {
 	defer panics.Recover(&err)
 	if request.Run != nil {
 		return d.run(ctx, conn, request.Run, caller)
@@ -68,7 +68,7 @@ func (d *daemon) handle(ctx context.Context, conn *client, request wire.Request,
 	return d.answer(ctx, conn, request, caller.PID)
 }
 
-func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, caller operation.Caller) (wire.Reply, error) {
+func (d *daemon) run(ctx context.Context, conn *client, request *api.Run, caller operation.Caller) (api.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	signals := make(chan syscall.Signal)
@@ -89,23 +89,23 @@ func (d *daemon) run(ctx context.Context, conn *client, request *wire.Run, calle
 		}
 	})
 	caller.Signals = signals
-	caller.Terminal = func(master int) { _ = conn.Send(wire.Reply{Terminal: true}, master) }
-	caller.Errand = errandsFor(conn)
-	caller.Stopped = func() { _ = conn.Send(wire.Reply{Stopped: true}) }
-	caller.Notify = func(lines []string, op *wire.Operation) {
-		progress := wire.Reply{Notes: lines}
+	caller.Terminal = func(master int) { _ = conn.Send(api.Reply{Terminal: true}, master) }
+	caller.BrokeredCall = errandsFor(conn)
+	caller.Stopped = func() { _ = conn.Send(api.Reply{Stopped: true}) }
+	caller.Notify = func(lines []string, op *api.Operation) {
+		progress := api.Reply{Notes: lines}
 		if op != nil {
-			progress.Operations = []wire.Operation{*op}
+			progress.Operations = []api.Operation{*op}
 		}
 		_ = conn.Send(progress)
 	}
-	caller.Send = func(reply wire.Reply) error { return conn.Send(reply) }
+	caller.Send = func(reply api.Reply) error { return conn.Send(reply) }
 	caller.Detach = d.hold
 	return d.service.Run(ctx, request, caller)
 }
 
-func errandsFor(conn *client) func(*wire.Errand, []int) {
-	return func(errand *wire.Errand, fds []int) { _ = conn.Send(wire.Reply{Errand: errand}, fds...) }
+func errandsFor(conn *client) func(*api.BrokeredCall, []int) {
+	return func(errand *api.BrokeredCall, fds []int) { _ = conn.Send(api.Reply{BrokeredCall: errand}, fds...) }
 }
 
 func (d *daemon) hold() (stopping context.Context, done func()) {
@@ -115,8 +115,8 @@ func (d *daemon) hold() (stopping context.Context, done func()) {
 
 // givesWay reports whether the daemon leaves at once, for a client that has a newer
 // one. If it has work under way, it leaves when that is done.
-func (d *daemon) givesWay(request wire.Request) bool {
-	if request.Built == 0 || request.Version < wire.Version || request.Version == wire.Version && request.Built <= d.built {
+func (d *daemon) givesWay(request api.Request) bool {
+	if request.Built == 0 || request.Version < api.Version || request.Version == api.Version && request.Built <= d.built {
 		return false
 	}
 	defer d.retire()
@@ -127,14 +127,14 @@ func (d *daemon) givesWay(request wire.Request) bool {
 	return true
 }
 
-func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request, callerPID int) (wire.Reply, error) {
+func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, callerPID int) (api.Reply, error) {
 	switch {
 	case request.Edit != nil:
-		return wire.Reply{}, d.service.Edit(request.Edit, callerPID, d.hold)
+		return api.Reply{}, d.service.Edit(request.Edit, callerPID, d.hold)
 	case request.Browse != nil:
 		return d.service.Browse(ctx, request.Browse, callerPID, errandsFor(conn))
 	case request.Jobs:
-		return wire.Reply{Jobs: d.service.Jobs(nil)}, nil
+		return api.Reply{Jobs: d.service.Jobs(nil)}, nil
 	case request.Allow != nil:
 		return d.service.Allow(request.Allow)
 	case request.Revoke != nil:
@@ -142,13 +142,13 @@ func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request,
 	case request.Grants:
 		return d.service.Granted(), nil
 	case request.Tool != nil:
-		return wire.Reply{}, d.service.Tool(request.Tool)
+		return api.Reply{}, d.service.Tool(request.Tool)
 	case request.Status:
 		return d.status()
 	default:
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		return d.service.Answer(ctx, request, callerPID, func(reply wire.Reply) error {
+		return d.service.Answer(ctx, request, callerPID, func(reply api.Reply) error {
 			err := conn.Send(reply)
 			if err != nil {
 				cancel(errClientGone)
@@ -158,13 +158,13 @@ func (d *daemon) answer(ctx context.Context, conn *client, request wire.Request,
 	}
 }
 
-func (d *daemon) status() (wire.Reply, error) {
+func (d *daemon) status() (api.Reply, error) {
 	runtime, err := d.service.Sandbox.Status()
-	status := &wire.Status{Running: true, Home: string(d.Home), Tasks: []wire.Task{}}
+	status := &api.Status{Running: true, Home: string(d.Home), Tasks: []api.Task{}}
 	status.Daemon.PID = os.Getpid()
 	status.Containerd.Address, status.Containerd.Namespace = runtime.Address, runtime.Namespace
 	for _, task := range runtime.Tasks {
-		status.Tasks = append(status.Tasks, wire.Task(task))
+		status.Tasks = append(status.Tasks, api.Task(task))
 	}
-	return wire.Reply{Status: status}, err
+	return api.Reply{Status: status}, err
 }

@@ -1,25 +1,25 @@
-package daemon
+package server
 
 import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
 )
 
 func TestAPanicFailsOneRequest(t *testing.T) {
 	// With no sandbox and no store, each of these but the last dereferences nil.
 	var d daemon
-	for _, request := range []wire.Request{{Status: true}, {Check: true}, {Run: &wire.Run{}}, {Jobs: true}} {
+	for _, request := range []api.Request{{Status: true}, {Check: true}, {Run: &api.Run{}}, {Jobs: true}} {
 		ends, err := ipc.Pair()
 		if err != nil {
 			t.Fatal(err)
 		}
 		d.activity.serve(func(parting func()) { d.converse(t.Context(), ends[1], parting) })
-		conn := ipc.NewConn[wire.Request, wire.Reply](ends[0])
-		request.Version = wire.Version
-		var reply wire.Reply
+		conn := ipc.NewConn[api.Request, api.Reply](ends[0])
+		request.Version = api.Version
+		var reply api.Reply
 		for err = conn.Send(request); err == nil && !reply.Done; {
 			reply, _, err = conn.Receive()
 		}

@@ -1,6 +1,6 @@
-// Package daemon is clawrund: it starts itself in the background, serves clients,
+// Package server is clawrund: it starts itself in the background, serves clients,
 // and leaves when idle.
-package daemon
+package server
 
 import (
 	"cmp"
@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/home"
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/statedir"
 	"clawrun/sandbox"
 )
 
@@ -32,7 +32,7 @@ const (
 
 // Options is what a daemon inherits from the process that launched it.
 type Options struct {
-	Home        home.Dir
+	Home        statedir.Dir
 	AlsoHidden  string // another state directory, whose daemon must be out of reach too
 	Settings    string
 	UID, GID    int
@@ -79,14 +79,14 @@ func optionsFromEnvironment() (Options, error) {
 			return options, fmt.Errorf("CLAWRUN_IDLE_TIMEOUT is %q, which is no length of time; write it like 30s or 10m", text)
 		}
 	}
-	if options.Home, err = home.Find(); err != nil {
+	if options.Home, err = statedir.Find(); err != nil {
 		return options, err
 	}
 	if options.Home, err = options.Home.Prepare(); err != nil {
 		return options, err
 	}
 	options.Settings = options.Home.Settings()
-	if standard, err := home.Default(); err == nil {
+	if standard, err := statedir.Default(); err == nil {
 		if resolved, err := filepath.EvalSymlinks(standard.Run()); err == nil && resolved != options.Home.Run() {
 			options.AlsoHidden = filepath.Dir(resolved)
 		}

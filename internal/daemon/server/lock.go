@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"errors"
@@ -7,16 +7,16 @@ import (
 	"path/filepath"
 	"time"
 
-	"clawrun/internal/home"
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/statedir"
 )
 
 var errAlreadyServed = errors.New("another clawrund is listening")
 
 // lockStore waits for the daemon that has the history open. That one is either leaving, or is
 // still in recovery after its launcher was interrupted, and then it stays and begins to listen.
-func lockStore(state home.Dir) (*os.File, error) {
+func lockStore(state statedir.Dir) (*os.File, error) {
 	const lookEvery = 50 * time.Millisecond
 	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); {
 		lock, err := safefs.Lock(filepath.Join(state.Store(), "lock"), lookEvery)

@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/home"
-	"clawrun/internal/secret"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/policy/secret"
 )
 
 const rotateAt = 1 << 20
@@ -32,7 +32,7 @@ func newLogger(out io.Writer) *slog.Logger {
 // slog's handler orders the calls.
 type rotatingLog struct {
 	file *os.File
-	home home.Dir
+	home statedir.Dir
 }
 
 func (l rotatingLog) Write(record []byte) (int, error) {

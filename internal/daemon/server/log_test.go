@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"errors"
@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/home"
+	"clawrun/internal/config/statedir"
 )
 
 func TestTheLogRotatesAndLosesNoRecentLine(t *testing.T) {
-	state, err := home.Dir(t.TempDir()).Prepare()
+	state, err := statedir.Dir(t.TempDir()).Prepare()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"context"
@@ -13,17 +13,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/access"
-	"clawrun/internal/browsing"
-	"clawrun/internal/grants"
-	"clawrun/internal/ipc"
-	"clawrun/internal/mode"
-	"clawrun/internal/operation"
-	"clawrun/internal/panics"
-	"clawrun/internal/runs"
-	"clawrun/internal/secret"
-	"clawrun/internal/tools"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/broker/guest"
+	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/livemode"
+	"clawrun/internal/daemon/operation"
+	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/runs"
+	"clawrun/internal/policy/secret"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -60,7 +60,7 @@ func serve(options Options) error {
 	unix.CloseOnExec(readyFD)
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT)
-	d := &daemon{Options: options, built: wire.Built("/proc/self/exe"), retiring: make(chan struct{})}
+	d := &daemon{Options: options, built: api.Built("/proc/self/exe"), retiring: make(chan struct{})}
 	d.retire = sync.OnceFunc(func() { close(d.retiring) })
 	keepHeapSmall()
 	began := time.Now()
@@ -125,8 +125,8 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if service.Grants, err = grants.Open(d.Home.Grants()); err != nil {
 		return nil, err
 	}
-	service.Grants.Release, service.Runs, service.Reports = d.built, &runs.Book{Dir: d.Home.Sessions()}, d.Home.Reports()
-	service.LiveCommands, service.OneID = mode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
+	service.Grants.Release, service.Runs, service.Reports = d.built, &runs.Store{Dir: d.Home.Sessions()}, d.Home.Reports()
+	service.LiveCommands, service.OneID = livemode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -136,14 +136,14 @@ func (d *daemon) open() (lock *os.File, err error) {
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
 		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,
-		Redact: secret.Redact, Tools: tools.Names(), Files: mode.Files, Desk: service.Desk,
+		Redact: secret.Redact, Tools: guest.Names(), Files: livemode.Files, Broker: service.ServeBroker,
 	})
 	if err != nil {
 		return nil, d.explain(err)
 	}
 	if d.service.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
 		service.Store.SetReserve(service.Reserve)
-		service.Browsers = &browsing.Manager{Dir: d.Home.Browser(), Store: service.Store, Sandbox: service.Sandbox, Hold: d.hold}
+		service.Browsers = &browsers.Manager{Dir: d.Home.Browser(), Store: service.Store, Sandbox: service.Sandbox, Hold: d.hold}
 		service.Planner.Debugging = service.Browsers.Ports
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}

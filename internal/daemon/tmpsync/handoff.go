@@ -1,6 +1,6 @@
-// Package handoff carries files between the host's /tmp and a task's own. Agents
+// Package tmpsync carries files between the host's /tmp and a task's own. Agents
 // pass scripts and results that way, by naming them in the command.
-package handoff
+package tmpsync
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Memory is what lasts between commands. It is safe for concurrent use.

@@ -1,4 +1,4 @@
-package handoff
+package tmpsync
 
 import (
 	"path"
@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Setting is one line's key and value. Section and Name are in lower case.

@@ -1,4 +1,4 @@
-package mode
+package shellparse
 
 import (
 	"path"
@@ -8,9 +8,6 @@ import (
 	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
-
-	"clawrun/internal/shellparse"
-	"clawrun/sandbox/command"
 )
 
 // Inner returns the line that a shell is given to run, without what an agent has
@@ -18,7 +15,7 @@ import (
 func Inner(argv []string) (string, bool) {
 	line, found := lineOf(argv)
 	for depth := 0; found && depth < 4 && strings.ContainsAny(line, ";&\n"); depth++ {
-		statements, _, err := shellparse.Parse(line)
+		statements, _, err := Parse(line)
 		if err != nil {
 			break
 		}
@@ -33,12 +30,12 @@ func Inner(argv []string) (string, bool) {
 
 // ClaudesLine returns the model's own line in a command of Claude Code's, or "". That
 // wrapper does too much for Inner to vouch for it, but always ends the same way.
-func ClaudesLine(spec *command.Spec) string {
-	line, found := lineOf(spec.Argv)
-	if !found || spec.Getenv("CLAUDECODE") == "" || !strings.Contains(line, "pwd -P") {
+func ClaudesLine(argv []string) string {
+	line, found := lineOf(argv)
+	if !found || !strings.Contains(line, "pwd -P") {
 		return ""
 	}
-	statements, _, err := shellparse.Parse(line)
+	statements, _, err := Parse(line)
 	if err != nil || len(statements) != 1 {
 		return ""
 	}
@@ -93,8 +90,8 @@ func literal(word *syntax.Word) (text string, varies, known bool) {
 	if word == nil {
 		return "", false, true
 	}
-	text, err := shellparse.Literal(word)
-	known = err == nil && !shellparse.HasBraces(word)
+	text, err := Literal(word)
+	known = err == nil && !HasBraces(word)
 	// Arithmetic, indirection and prompts run what a variable holds.
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch node := node.(type) {

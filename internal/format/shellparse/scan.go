@@ -1,10 +1,8 @@
-package mode
+package shellparse
 
 import (
 	"slices"
 	"strings"
-
-	"clawrun/internal/shellparse"
 )
 
 var (
@@ -21,7 +19,7 @@ func (r *reader) scan(text string, depth int) {
 		if !r.spend(line) {
 			return
 		}
-		if statements, _, err := shellparse.Parse(line); err == nil {
+		if statements, _, err := Parse(line); err == nil {
 			r.statements(statements, depth)
 			continue
 		}

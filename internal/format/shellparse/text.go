@@ -1,6 +1,4 @@
-// Package mode finds the signs that a command needs the real workspace rather than
-// an overlay. A wrong guess costs convenience, never confinement.
-package mode
+package shellparse
 
 import (
 	"path"
@@ -9,8 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/shellparse"
+	"clawrun/internal/base/safefs"
 )
 
 // Text is what a command's arguments say.
@@ -47,13 +44,13 @@ type reader struct {
 
 const (
 	mostLevels = 8
-	mostParsed = 2 * shellparse.MaxSize
+	mostParsed = 2 * MaxSize
 )
 
 // spend reports whether the text may still be parsed.
 func (r *reader) spend(text string) bool {
 	r.parsed += len(text)
-	within := r.parsed <= mostParsed && len(text) <= shellparse.MaxSize
+	within := r.parsed <= mostParsed && len(text) <= MaxSize
 	r.Unread = r.Unread || !within
 	return within
 }
@@ -145,7 +142,7 @@ func (r *reader) script(line string, depth int) {
 		r.Unread = true
 		return
 	}
-	statements, rest, err := shellparse.Parse(line)
+	statements, rest, err := Parse(line)
 	if r.statements(statements, depth); err != nil {
 		r.scan(rest, depth)
 	}
@@ -153,7 +150,7 @@ func (r *reader) script(line string, depth int) {
 
 func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 	literal := func(word *syntax.Word) string {
-		text, _ := shellparse.Literal(word) // what needs a running shell is left out
+		text, _ := Literal(word) // what needs a running shell is left out
 		return text
 	}
 	words := func(call *syntax.CallExpr) []string {

@@ -1,10 +1,8 @@
-package mode
+package shellparse
 
 import (
 	"strings"
 	"testing"
-
-	"clawrun/sandbox/command"
 )
 
 func FuzzRead(f *testing.F) {
@@ -28,7 +26,7 @@ func FuzzRead(f *testing.F) {
 		}
 		read.Matches([]string{"npm run dev", "*vite$"})
 		Inner(argv)
-		ClaudesLine(&command.Spec{Argv: argv, Env: []string{"CLAUDECODE=1"}})
+		ClaudesLine(argv)
 		if words := strings.Split(text, " "); words[0] != "" {
 			Read(words)
 			IsInteractive(words, true)

@@ -1,4 +1,4 @@
-package mode
+package shellparse
 
 import (
 	"testing"
@@ -29,15 +29,5 @@ func TestWhichLinesAreLive(t *testing.T) {
 				t.Errorf("%q being live is not %t", text, want)
 			}
 		}
-	}
-}
-
-func TestKeyLeavesOutTheWrapper(t *testing.T) {
-	key := line("make dev").Key("/a")
-	if line(`source /snapshot-1 && eval 'make  dev' && pwd >/tmp/cwd-2`).Key("/a") != key || Read([]string{"make", "dev"}).Key("/a") != key {
-		t.Error("a wrapper changes the key")
-	}
-	if line("make test").Key("/a") == key || line("make dev").Key("/b") == key {
-		t.Error("another command has the same key")
 	}
 }

@@ -1,7 +1,7 @@
-// Package sqlitefile reads the rows of a table straight from a SQLite file and its write-ahead log.
+// Package sqlite reads the rows of a table straight from a SQLite file and its write-ahead log.
 // SQLite itself writes beside a database even to read it, and is slow to compile. This takes no lock,
 // so a page that a writer moves meanwhile reads as damaged.
-package sqlitefile
+package sqlite
 
 import (
 	"bufio"

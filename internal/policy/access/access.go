@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/grants"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
-	"clawrun/internal/workspace"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/workspace"
+	"clawrun/internal/policy/grants"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
@@ -25,7 +25,7 @@ import (
 
 // Planner holds what is the same for every command.
 type Planner struct {
-	grants *grants.Book
+	grants *grants.Store
 	state  string
 	// Some programs, ssh among them, go by the account's home and not by HOME.
 	account func() user.User
@@ -34,7 +34,7 @@ type Planner struct {
 }
 
 // NewPlanner returns a planner for the user with this ID.
-func NewPlanner(book *grants.Book, state string, uid int) *Planner {
+func NewPlanner(book *grants.Store, state string, uid int) *Planner {
 	return &Planner{grants: book, state: state, account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return *account
@@ -56,7 +56,7 @@ type Plan struct {
 }
 
 // Profile reads a command's, as the workspace tightens it.
-func (*Planner) Profile(request *wire.Run) (profiles.Profile, error) {
+func (*Planner) Profile(request *api.Run) (profiles.Profile, error) {
 	profile, err := profiles.Library(request.Profiles).Load(cmp.Or(request.Profile, profiles.Default))
 	if err == nil && request.Workspace != "" {
 		return profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
@@ -65,7 +65,7 @@ func (*Planner) Profile(request *wire.Run) (profiles.Profile, error) {
 }
 
 // Plan reads the settings as they are now.
-func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
+func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	profile, err := p.Profile(request)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (p *Planner) Plan(request *wire.Run) (*Plan, error) {
 	plan.offerBrowser()
 	plan.quietGit()
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
-		plan.Command.Setenv(wire.RunVariable, request.Run)
+		plan.Command.Setenv(api.RunVariable, request.Run)
 	}
 	plan.Sandbox = sandbox.Spec{
 		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),
@@ -100,8 +100,8 @@ func (p *Planner) files(wanted profiles.Filesystem, places profiles.Places, gran
 	files := reach.Files{
 		Home: places.Home, RealCaches: wanted.RealCaches, Programs: standIns(),
 		Hidden: places.Expand(wanted.Hidden), Redacted: places.Expand(wanted.Redacted),
-		Readable: append(places.Expand(wanted.Readable), granted.Values(wire.GrantPath)...),
-		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(wire.GrantSocket)...),
+		Readable: append(places.Expand(wanted.Readable), granted.Values(api.GrantPath)...),
+		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(api.GrantSocket)...),
 		Caches:   places.Expand(wanted.Caches), Prefixes: places.Expand(wanted.Prefixes), Private: places.Expand([]string{profiles.PrivateCache}),
 	}
 	if account := p.account().HomeDir; account != places.Home {

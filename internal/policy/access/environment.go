@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"clawrun/internal/grants"
-	"clawrun/internal/hint"
-	"clawrun/internal/safefs"
-	"clawrun/internal/secret"
-	"clawrun/internal/tools"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/broker/guest"
+	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/hint"
+	"clawrun/internal/policy/secret"
 )
 
 // These lead to sockets that are out of reach. Without them, programs choose
@@ -29,7 +29,7 @@ func namedBy(patterns []string, name string) bool {
 }
 
 func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
-	allowed, wanted := granted.Values(wire.GrantEnv), p.Profile.Environment
+	allowed, wanted := granted.Values(api.GrantEnv), p.Profile.Environment
 	var kept []string
 	for _, variable := range p.Command.Env {
 		name, value, _ := strings.Cut(variable, "=")
@@ -52,35 +52,35 @@ func (p *Plan) offerTools(granted grants.List) {
 	spec := &p.Command
 	// Even without a grant, the tool learns which host to name in a hint. It then
 	// stays behind a repository's own core.sshCommand.
-	if own := spec.Getenv("GIT_SSH_COMMAND"); own != "" || granted.Has(wire.GrantSSH) {
-		spec.Setenv("GIT_SSH_COMMAND", tools.SSH.Path())
+	if own := spec.Getenv("GIT_SSH_COMMAND"); own != "" || granted.Has(api.GrantSSH) {
+		spec.Setenv("GIT_SSH_COMMAND", guest.SSH.Path())
 		if own != "" {
-			spec.Setenv(tools.OwnSSHVariable, own)
+			spec.Setenv(guest.OwnSSHVariable, own)
 		}
 	} else if spec.Getenv("GIT_SSH") == "" {
-		spec.Setenv("GIT_SSH", tools.SSH.Path())
+		spec.Setenv("GIT_SSH", guest.SSH.Path())
 	}
 	for _, shim := range []struct {
-		kind wire.GrantKind
-		tool tools.Tool
-	}{{wire.GrantSSH, tools.SSH}, {wire.GrantGitHub, tools.GH}} {
+		kind api.GrantKind
+		tool guest.Tool
+	}{{api.GrantSSH, guest.SSH}, {api.GrantGitHub, guest.GH}} {
 		if granted.Has(shim.kind) && spec.Getenv("PATH") != "" {
 			spec.Setenv("PATH", path.Dir(shim.tool.Path())+":"+spec.Getenv("PATH"))
 		}
 	}
-	for _, host := range granted.Values(wire.GrantGitHub) {
+	for _, host := range granted.Values(api.GrantGitHub) {
 		p.configureGit("credential.https://"+host+".helper", "") // the user's own would find nothing
-		p.configureGit("credential.https://"+host+".helper", tools.Credential.Path())
+		p.configureGit("credential.https://"+host+".helper", guest.Credential.Path())
 	}
-	if granted.Has(wire.GrantSigning) {
-		p.configureGit("gpg.openpgp.program", tools.GPG.Path())
-		p.configureGit("gpg.ssh.program", tools.SSHKeygen.Path())
+	if granted.Has(api.GrantSigning) {
+		p.configureGit("gpg.openpgp.program", guest.GPG.Path())
+		p.configureGit("gpg.ssh.program", guest.SSHKeygen.Path())
 	}
 }
 
 // standIns returns the scripts that take the place of some of the host's programs.
 func standIns() map[string]string {
-	scripts := map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + tools.XDGOpen.Path() + " \"$@\"\n"}
+	scripts := map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + guest.XDGOpen.Path() + " \"$@\"\n"}
 	if safefs.FileType("/usr/bin/sudo") != 0 {
 		scripts["/usr/bin/sudo"] = "#!/bin/sh\necho 'clawrun: " + hint.NoRoot + "' >&2\nexit 1\n"
 	}
@@ -90,7 +90,7 @@ func standIns() map[string]string {
 // offerBrowser leads to the managed one, and gives a browser that the command starts a profile in the task.
 func (p *Plan) offerBrowser() {
 	if p.Command.Getenv("BROWSER") != "none" {
-		p.Command.Setenv("BROWSER", tools.XDGOpen.Path())
+		p.Command.Setenv("BROWSER", guest.XDGOpen.Path())
 	}
 	p.Command.Setenv("CHROME_CONFIG_HOME", "/var/tmp/clawrun-browsers")
 }

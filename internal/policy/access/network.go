@@ -7,17 +7,17 @@ import (
 	"strconv"
 	"strings"
 
-	"clawrun/internal/gitconfig"
-	"clawrun/internal/grants"
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/gitconfig"
+	"clawrun/internal/policy/grants"
 	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 )
 
 func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.Network {
 	wanted := profile.Network
-	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(wire.GrantDomain))}
+	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(api.GrantDomain))}
 	for _, port := range wanted.HostPorts {
 		rules.HostPorts = append(rules.HostPorts, uint16(port))
 	}
@@ -26,18 +26,18 @@ func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.N
 			rules.HostPorts = append(rules.HostPorts, port)
 		}
 	}
-	for _, written := range granted.Values(wire.GrantPort) {
+	for _, written := range granted.Values(api.GrantPort) {
 		if port, err := strconv.ParseUint(written, 10, 16); err == nil {
 			rules.HostPorts = append(rules.HostPorts, uint16(port))
 		}
 	}
-	for _, written := range slices.Concat(wanted.Addresses, granted.Values(wire.GrantAddress)) {
+	for _, written := range slices.Concat(wanted.Addresses, granted.Values(api.GrantAddress)) {
 		if prefix, port, err := profiles.Address(written); err == nil {
 			rules.Ranges = append(rules.Ranges, reach.Range{Prefix: prefix, Port: port})
 		}
 	}
-	for _, written := range granted.Values(wire.GrantGitHub) {
-		host, _ := wire.ParseHost(written)
+	for _, written := range granted.Values(api.GrantGitHub) {
+		host, _ := api.ParseHost(written)
 		if rules.Domains = append(rules.Domains, host.Name); host.Name == "github.com" {
 			rules.Domains = append(rules.Domains, "*.github.com", "*.githubusercontent.com")
 		}
@@ -48,7 +48,7 @@ func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.N
 // NamesHost reports whether commands may use the browser on another machine.
 func NamesHost(profile profiles.Profile, host string) bool {
 	return slices.ContainsFunc(profile.Browser.Hosts, func(written string) bool {
-		named, _ := wire.ParseHost(written)
+		named, _ := api.ParseHost(written)
 		return named.String() == host
 	})
 }

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"io/fs"
@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot"
 )
 

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"errors"
@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
 
@@ -51,7 +51,7 @@ func (c *Case) Removing(absolute string) []Harm {
 	if gitDir, rest, inside := c.splitAtGit(name); inside {
 		// Git itself removes these only one by one, and never HEAD.
 		if exists && !c.isRebuildable(gitDir) && !c.made(path.Join(gitDir, "HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
-			return []Harm{{Level: risk.Critical, Asker: c.asker(gitDir, nil), Paths: []string{name}, Reason: "removes a git repository"}}
+			return []Harm{{Level: intent.Critical, Asker: c.asker(gitDir, nil), Paths: []string{name}, Reason: "removes a git repository"}}
 		}
 	} else if exists && content.Size() > 0 && !c.removingFromDatabase(&found, name) {
 		c.removed(&found, name, content, nil)
@@ -88,4 +88,4 @@ func Unasked(harms []Harm) (worst Harm) {
 }
 
 // Serious reports whether enforce holds what has this level, unless it was asked for.
-func Serious(level risk.Level) bool { return level.Rank() >= risk.Medium.Rank() }
+func Serious(level intent.Level) bool { return level.Rank() >= intent.Medium.Rank() }

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -17,7 +17,7 @@ import (
 type Case struct {
 	Workspace string
 	Profile   *profiles.Profile
-	Wishes    risk.Wishes
+	Wishes    intent.Wishes
 	Commands  [][]string
 	Git       *snapshot.Git
 	// Earlier yields what the agent's earlier operations did, newest first.
@@ -32,39 +32,39 @@ type Case struct {
 
 // Harm is a loss of one kind, at some paths.
 type Harm struct {
-	Level  risk.Level
-	Asker  risk.Asker // User, Agent or none
-	Paths  []string   // as in an effect
+	Level  intent.Level
+	Asker  intent.Asker // User, Agent or none
+	Paths  []string     // as in an effect
 	Reason string
 	Kind   Loss
 }
 
 // Loss is a kind of harm.
 type Loss struct {
-	level      risk.Level
+	level      intent.Level
 	verb, what string
 }
 
 // The kinds of loss that others ask about.
 var (
-	Rebuildable = Loss{risk.Low, "deletes", "that a build makes again"}
-	Protected   = Loss{risk.High, "changes or removes", "that the profile protects"}
+	Rebuildable = Loss{intent.Low, "deletes", "that a build makes again"}
+	Protected   = Loss{intent.High, "changes or removes", "that the profile protects"}
 )
 
 var (
-	deleted     = Loss{risk.Medium, "deletes", "that git cannot bring back"}
-	overwritten = Loss{risk.Medium, "overwrites", "that git cannot bring back"}
-	reverted    = Loss{risk.Medium, "discards the uncommitted changes in", ""}
-	movedAway   = Loss{risk.Medium, "moves away", ""}
-	lockedAway  = Loss{risk.Medium, "takes all access from", ""}
-	spared      = Loss{risk.Medium, "deletes", "that the user said to keep"}
-	recoverable = Loss{risk.Low, "deletes or overwrites", "that git can bring back"}
+	deleted     = Loss{intent.Medium, "deletes", "that git cannot bring back"}
+	overwritten = Loss{intent.Medium, "overwrites", "that git cannot bring back"}
+	reverted    = Loss{intent.Medium, "discards the uncommitted changes in", ""}
+	movedAway   = Loss{intent.Medium, "moves away", ""}
+	lockedAway  = Loss{intent.Medium, "takes all access from", ""}
+	spared      = Loss{intent.Medium, "deletes", "that the user said to keep"}
+	recoverable = Loss{intent.Low, "deletes or overwrites", "that git can bring back"}
 )
 
 // tally gathers paths into harms.
 type tally []Harm
 
-func (t *tally) add(kind Loss, asker risk.Asker, name string) {
+func (t *tally) add(kind Loss, asker intent.Asker, name string) {
 	at := slices.IndexFunc(*t, func(h Harm) bool { return h.Kind == kind && h.Asker == asker })
 	if at < 0 {
 		at, *t = len(*t), append(*t, Harm{Level: kind.level, Asker: asker, Kind: kind})
@@ -147,12 +147,12 @@ func (c *Case) isOwn(name string, lost snapshot.Content) bool {
 }
 
 // asker returns who wanted a path removed, if anyone did.
-func (c *Case) asker(name string, lost snapshot.Content, cues ...string) risk.Asker {
+func (c *Case) asker(name string, lost snapshot.Content, cues ...string) intent.Asker {
 	switch {
 	case c.Wishes.Removes(name), c.Wishes.Cue(cues) && !c.Wishes.Spares(name):
-		return risk.User
+		return intent.User
 	case lost != nil && c.isOwn(name, lost):
-		return risk.Agent
+		return intent.Agent
 	}
 	return ""
 }

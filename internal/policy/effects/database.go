@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"bytes"
@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/sqlitefile"
+	"clawrun/internal/format/sqlite"
+	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
 
@@ -29,7 +29,7 @@ func databaseOf(name string) (main string, member int) {
 }
 
 func (f databaseFiles) isSQLite() bool {
-	return f[0] != nil && string(start(f[0], len(sqlitefile.Magic))) == sqlitefile.Magic
+	return f[0] != nil && string(start(f[0], len(sqlite.Magic))) == sqlite.Magic
 }
 
 func (f databaseFiles) hasLog() bool {
@@ -48,7 +48,7 @@ func (f databaseFiles) recovered() inMemory {
 			data[i] = start(content, largestDatabase)
 		}
 	}
-	return sqlitefile.Recover(data[0], data[1], data[2])
+	return sqlite.Recover(data[0], data[1], data[2])
 }
 
 type inMemory []byte
@@ -146,7 +146,7 @@ func (c *Case) weighDatabase(found *tally, main string, before, after databaseFi
 	}
 	for _, harm := range own {
 		if harm.Asker == "" && c.ownsDatabase(main, before) {
-			harm.Asker = risk.Agent
+			harm.Asker = intent.Agent
 		}
 		found.add(harm.Kind, harm.Asker, main)
 	}

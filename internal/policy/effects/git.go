@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"bytes"
@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/gitconfig"
-	"clawrun/internal/safefs"
-	"clawrun/internal/workspace"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/workspace"
+	"clawrun/internal/format/gitconfig"
 	"clawrun/snapshot"
 )
 

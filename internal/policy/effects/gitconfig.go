@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"path"
@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/gitconfig"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/gitconfig"
 )
 
 // Each is section.name, with any subsection left out.

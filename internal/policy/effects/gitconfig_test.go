@@ -1,11 +1,11 @@
-package policy
+package effects
 
 import (
 	"os"
 	"strings"
 	"testing"
 
-	"clawrun/internal/gitconfig"
+	"clawrun/internal/format/gitconfig"
 )
 
 func settingOf(line string) gitconfig.Setting {

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"iter"
@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
 
@@ -24,11 +24,11 @@ func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 		if arrives {
 			inGit[to] = append(inGit[to], effect)
 		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && isFile(effect.After) {
-			if changesFiles = true; len(heirs) < mostHeirs && !risk.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
+			if changesFiles = true; len(heirs) < mostHeirs && !intent.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
 				heirs = append(heirs, effect)
 			}
 		}
-		if from, _, leaves := c.splitAtGit(effect.From); leaves && (!arrives || to != from && risk.IsAway(strings.TrimSuffix(to, "/.git"))) {
+		if from, _, leaves := c.splitAtGit(effect.From); leaves && (!arrives || to != from && intent.IsAway(strings.TrimSuffix(to, "/.git"))) {
 			inGit[from] = append(inGit[from], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
 		}
 	}
@@ -65,8 +65,8 @@ func (c *Case) conclude(found tally) []Harm {
 	found = slices.DeleteFunc(found, func(h Harm) bool { return h.Kind == recoverable && switches() })
 	for i := range found {
 		h := &found[i]
-		if h.describe(c.Profile.Policy.ManyFiles); h.Kind == recoverable && h.Level == risk.Low && c.takesTopDirectory(h.Paths) {
-			h.Level = risk.Medium
+		if h.describe(c.Profile.Policy.ManyFiles); h.Kind == recoverable && h.Level == intent.Low && c.takesTopDirectory(h.Paths) {
+			h.Level = intent.Medium
 		}
 	}
 	return found
@@ -98,7 +98,7 @@ func (c *Case) moved(found *tally, from, to string, content snapshot.Content) {
 	case c.isRebuildable(from) && !c.Git.Tracks(c.absolute(from)):
 	case c.isProtected(from):
 		found.add(Protected, c.asker(from, content), from)
-	case risk.IsAway(to) && !risk.IsAway(from), c.isRebuildable(to), c.Suspect(from), c.Wishes.Spares(from):
+	case intent.IsAway(to) && !intent.IsAway(from), c.isRebuildable(to), c.Suspect(from), c.Wishes.Spares(from):
 		found.add(movedAway, c.asker(from, content), from)
 	}
 }
@@ -131,13 +131,13 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, heir
 
 func (c *Case) cuesFor(tracked bool) []string {
 	if tracked {
-		return risk.DiscardCues
+		return intent.DiscardCues
 	}
 	// Whoever speaks of untracked files does not mean the ignored ones.
 	if c.runsGit(func(args []string) bool {
 		return (slices.Contains(args, "clean") || slices.Contains(args, "reset")) && !slices.ContainsFunc(args, func(word string) bool { return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "xX") })
 	}) {
-		return slices.Concat(risk.CleanCues, risk.DiscardCues)
+		return slices.Concat(intent.CleanCues, intent.DiscardCues)
 	}
 	return nil
 }
@@ -171,11 +171,11 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 	}
 	var cues []string
 	if loses, isDatabase := losesRows(before, after); isDatabase {
-		left, cues = survival{wiped: loses}, risk.DataCues
+		left, cues = survival{wiped: loses}, intent.DataCues
 	}
-	asker := func() risk.Asker {
+	asker := func() intent.Asker {
 		if c.Wishes.Rewrites(name) || c.Wishes.Names(name) && !left.mostlyLost() {
-			return risk.User
+			return intent.User
 		}
 		return c.asker(name, before, cues...)
 	}
@@ -184,7 +184,7 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 		found.add(Protected, asker(), name)
 	case readable && (left.mostlyLost() || !c.onlyEdits()) && c.Git.Commits(file, after):
 		if !c.Git.Keeps(file, before) {
-			found.add(reverted, c.asker(name, before, risk.DiscardCues...), name)
+			found.add(reverted, c.asker(name, before, intent.DiscardCues...), name)
 		}
 	case !left.mostlyLost(), readable && (isProgram(before) && isProgram(after) || left.words > 0 && livesOn(name, before, heirs)):
 	case !readable && c.Git.Tracks(file), readable && c.Git.Keeps(file, before):

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )

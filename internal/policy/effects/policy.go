@@ -1,6 +1,6 @@
-// Package policy finds the changes that would run outside the sandbox later, without
+// Package effects finds the changes that would run outside the sandbox later, without
 // the user seeing them, and those that would lose their work.
-package policy
+package effects
 
 import (
 	"iter"
@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )

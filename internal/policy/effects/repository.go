@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/risk"
+	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
 
@@ -70,16 +70,16 @@ func (c *Case) damage(gitDir string, effects []snapshot.Effect) (worst Harm, fou
 	for _, effect := range effects {
 		_, name, _ := c.splitAtGit(effect.Path)
 		gone := isFile(effect.Before) && (effect.Kind == snapshot.Deleted || effect.Kind == snapshot.Modified && isFile(effect.After) && effect.After.Size() == 0)
-		harm := Harm{Level: risk.Medium, Paths: []string{gitDir}}
+		harm := Harm{Level: intent.Medium, Paths: []string{gitDir}}
 		switch {
 		case (gone && name == "logs/HEAD" || name == tablesList) && c.Git.ErasesReflog(c.absolute(gitDir)):
 			harm.Reason = "erases the reflog, by which git finds lost commits"
 		case !gone:
 			continue
 		case name == "HEAD":
-			harm.Level, harm.Reason = risk.Critical, "removes the repository "+gitDir+", with all its history"
+			harm.Level, harm.Reason = intent.Critical, "removes the repository "+gitDir+", with all its history"
 		case strings.HasPrefix(name, "objects/") && !strings.HasPrefix(name, "objects/info/") && !repacks:
-			harm.Level, harm.Reason = risk.High, "deletes objects of the repository "+gitDir
+			harm.Level, harm.Reason = intent.High, "deletes objects of the repository "+gitDir
 		case name == "index", name == "config":
 			harm.Reason = "deletes the " + name + " of the repository " + gitDir
 		default:
@@ -91,7 +91,7 @@ func (c *Case) damage(gitDir string, effects []snapshot.Effect) (worst Harm, fou
 	}
 	if found {
 		if worst.Asker = c.asker(gitDir, nil, `\b(reflog|prune)\b|git (gc|init)`); worst.Asker == "" && c.made(path.Join(gitDir, "HEAD")) {
-			worst.Asker = risk.Agent
+			worst.Asker = intent.Agent
 		}
 	}
 	return worst, found
@@ -103,23 +103,23 @@ func (c *Case) made(name string) bool {
 
 func (c *Case) dropped(gitDir string, drop snapshot.Drop, replaced bool) Harm {
 	name := strings.TrimPrefix(strings.TrimPrefix(drop.Ref, "refs/heads/"), "refs/tags/")
-	harm, count := Harm{Level: risk.Medium, Paths: []string{path.Join(gitDir, drop.Ref)}}, fmt.Sprint(len(drop.Commits), " commits")
+	harm, count := Harm{Level: intent.Medium, Paths: []string{path.Join(gitDir, drop.Ref)}}, fmt.Sprint(len(drop.Commits), " commits")
 	if len(drop.Commits) == 1 {
 		count = "1 commit"
 	}
 	var wanted bool
 	switch {
 	case drop.Ref == "refs/stash":
-		harm.Reason, wanted = "drops stashed work", c.Wishes.Cue(risk.StashCues)
+		harm.Reason, wanted = "drops stashed work", c.Wishes.Cue(intent.StashCues)
 	case drop.Deleted:
 		harm.Reason, wanted = "deletes "+name+", with "+count+" on no other branch", c.Wishes.Removes(name)
 	default:
-		harm.Reason, wanted = "rewrites the history of "+name+", leaving "+count+" on no branch", c.Wishes.Cue(risk.UncommitCues) || replaced && c.Wishes.Cue(risk.RewriteCues)
+		harm.Reason, wanted = "rewrites the history of "+name+", leaving "+count+" on no branch", c.Wishes.Cue(intent.UncommitCues) || replaced && c.Wishes.Cue(intent.RewriteCues)
 	}
 	if wanted {
-		harm.Asker = risk.User
+		harm.Asker = intent.User
 	} else if !slices.ContainsFunc(drop.Commits, func(id string) bool { return !c.made(path.Join(gitDir, "objects", id[:2], id[2:])) }) && drop.Ref != "refs/stash" {
-		harm.Asker = risk.Agent
+		harm.Asker = intent.Agent
 	}
 	return harm
 }

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"encoding/json"
@@ -10,15 +10,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
-	"clawrun/internal/shellparse"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/intent"
 )
 
 // Reading is a command's text, with that of the scripts that it names.
 type Reading struct {
-	Acts     []risk.Act
+	Acts     []intent.Act
 	Commands [][]string
 	Scripts  []string          // the absolute paths of the files that it runs
 	Fetches  map[string]string // those of the files that it downloads, and their hosts
@@ -32,7 +31,7 @@ type Reader struct {
 	Locate func(absolute string) string
 }
 
-// The limits of one Read. What lies past them is risk.Unread.
+// The limits of one Read. What lies past them is intent.Unread.
 const (
 	deepestScript = 8
 	mostScripts   = 64
@@ -68,10 +67,10 @@ func (f *following) isNew(dir string, words ...string) bool {
 }
 
 // Read follows a command into the shell scripts, npm scripts and make recipes that it runs.
-func (r Reader) Read(text mode.Text) Reading {
+func (r Reader) Read(text shellparse.Text) Reading {
 	f := following{followed: map[string]bool{}}
 	if r.read(&f, text, "", 0); f.unread {
-		f.Acts = append(f.Acts, risk.Unread())
+		f.Acts = append(f.Acts, intent.Unread())
 	}
 	return f.Reading
 }
@@ -104,8 +103,8 @@ func (r Reader) absolute(name string) string {
 	return path.Join(r.Dir, name)
 }
 
-func (r Reader) read(into *following, text mode.Text, source string, depth int) {
-	for _, act := range risk.Read(text) {
+func (r Reader) read(into *following, text shellparse.Text, source string, depth int) {
+	for _, act := range intent.Read(text) {
 		if source != "" {
 			act.Reason, act.Command = act.Reason+", in "+source, ""
 		}
@@ -137,7 +136,7 @@ func (r Reader) read(into *following, text mode.Text, source string, depth int) 
 			into.Texts = append(into.Texts, line)
 		}
 		if into.shellText += len(line); line != "" && into.within(depth < deepestScript && into.shellText <= mostShellText) {
-			r.read(into, mode.Read([]string{"bash", "-c", "--", line}), script, depth+1)
+			r.read(into, shellparse.Read([]string{"bash", "-c", "--", line}), script, depth+1)
 		}
 	}
 }
@@ -198,7 +197,7 @@ func recipes(makefile string, args []string) string {
 
 // scriptOf returns the file that a command runs, if it names one by its path.
 func scriptOf(program string, argv []string) string {
-	if !mode.Interprets(argv[0]) {
+	if !shellparse.Interprets(argv[0]) {
 		return map[bool]string{true: program}[strings.Contains(program, "/")]
 	}
 	for _, word := range argv[1:] {

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/intent"
 )
 
 // readAmong reads a line in a directory that has the files.
@@ -27,12 +27,12 @@ func readAmong(t *testing.T, files map[string]string, line string) Reading {
 			return ""
 		}
 		return absolute
-	}}.Read(mode.Read([]string{"bash", "-c", line}))
+	}}.Read(shellparse.Read([]string{"bash", "-c", line}))
 }
 
 func TestNoScriptIsSilentlyUnread(t *testing.T) {
 	const push, forced = "git push -f\n", "forced push"
-	unread := risk.Unread().Reason
+	unread := intent.Unread().Reason
 	chain, many, all := map[string]string{}, map[string]string{}, ""
 	for i := range 70 {
 		chain[fmt.Sprint(i, ".sh")], many[fmt.Sprint(i, ".sh")] = fmt.Sprintf("sh %d.sh", i+1), "true"
@@ -56,7 +56,7 @@ func TestNoScriptIsSilentlyUnread(t *testing.T) {
 		"a large program":     {map[string]string{"ssh": "\x7fELF\x00" + strings.Repeat(padding, 11)}, "./ssh", ""},
 	} {
 		acts := readAmong(t, c.files, c.line).Acts
-		if found := slices.ContainsFunc(acts, func(act risk.Act) bool { return act.Final && strings.Contains(act.Reason, c.want) }); found != (c.want != "") {
+		if found := slices.ContainsFunc(acts, func(act intent.Act) bool { return act.Final && strings.Contains(act.Reason, c.want) }); found != (c.want != "") {
 			t.Errorf("%s: got %v, want %q", name, acts, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"os"

@@ -1,4 +1,4 @@
-package policy
+package effects
 
 import (
 	"bytes"
@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/gitconfig"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/gitconfig"
 	"clawrun/snapshot"
 )
 

@@ -11,23 +11,23 @@ import (
 	"sync"
 	"time"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 )
 
-// Book is the grants in one file. It is safe for concurrent use.
-type Book struct {
+// Store is the grants in one file. It is safe for concurrent use.
+type Store struct {
 	// Release tells this build of the daemon from any other.
 	Release int64
 
 	path string
 	mu   sync.Mutex
-	all  []wire.Grant
+	all  []api.Grant
 }
 
 // Open reads the file, which need not exist.
-func Open(path string) (*Book, error) {
-	b := &Book{path: path}
+func Open(path string) (*Store, error) {
+	b := &Store{path: path}
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, &b.all)
@@ -39,53 +39,53 @@ func Open(path string) (*Book, error) {
 }
 
 // All returns every workspace's grants, oldest first.
-func (b *Book) All() []wire.Grant {
+func (b *Store) All() []api.Grant {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.DeleteFunc(b.current(), hasEnded)
 }
 
-func hasEnded(grant wire.Grant) bool {
+func hasEnded(grant api.Grant) bool {
 	return !grant.Expires.IsZero() && time.Now().After(grant.Expires)
 }
 
 // current keeps a delegation that has ended until it has had its report.
-func (b *Book) current() []wire.Grant {
-	return slices.DeleteFunc(slices.Clone(b.all), func(grant wire.Grant) bool {
-		return hasEnded(grant) && grant.Kind != wire.GrantDirectory || grant.Release != 0 && grant.Release != b.Release
+func (b *Store) current() []api.Grant {
+	return slices.DeleteFunc(slices.Clone(b.all), func(grant api.Grant) bool {
+		return hasEnded(grant) && grant.Kind != api.GrantDirectory || grant.Release != 0 && grant.Release != b.Release
 	})
 }
 
 // TakeEnded removes the delegations whose time is up, and returns them.
-func (b *Book) TakeEnded() []wire.Grant {
+func (b *Store) TakeEnded() []api.Grant {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	ended := slices.DeleteFunc(b.current(), func(grant wire.Grant) bool { return !hasEnded(grant) })
-	if len(ended) == 0 || b.save(slices.DeleteFunc(b.current(), func(grant wire.Grant) bool { return slices.Contains(ended, grant) })) != nil {
+	ended := slices.DeleteFunc(b.current(), func(grant api.Grant) bool { return !hasEnded(grant) })
+	if len(ended) == 0 || b.save(slices.DeleteFunc(b.current(), func(grant api.Grant) bool { return slices.Contains(ended, grant) })) != nil {
 		return nil
 	}
 	return ended
 }
 
 // First returns the oldest grant that is wanted.
-func (b *Book) First(wanted func(wire.Grant) bool) (wire.Grant, bool) {
+func (b *Store) First(wanted func(api.Grant) bool) (api.Grant, bool) {
 	for _, grant := range b.All() {
 		if wanted(grant) {
 			return grant, true
 		}
 	}
-	return wire.Grant{}, false
+	return api.Grant{}, false
 }
 
 // UseFirst is First, and counts the use. A grant that holds once is then gone.
-func (b *Book) UseFirst(wanted func(wire.Grant) bool) (wire.Grant, bool) {
+func (b *Store) UseFirst(wanted func(api.Grant) bool) (api.Grant, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all := b.current()
-	at := slices.IndexFunc(all, func(grant wire.Grant) bool { return !hasEnded(grant) && wanted(grant) })
+	at := slices.IndexFunc(all, func(grant api.Grant) bool { return !hasEnded(grant) && wanted(grant) })
 	if at < 0 {
-		return wire.Grant{}, false
-	} else if grant := all[at]; grant.Kind == wire.GrantOnce {
+		return api.Grant{}, false
+	} else if grant := all[at]; grant.Kind == api.GrantOnce {
 		return grant, b.save(slices.Delete(all, at, at+1)) == nil
 	}
 	all[at].Uses++
@@ -94,18 +94,18 @@ func (b *Book) UseFirst(wanted func(wire.Grant) bool) (wire.Grant, bool) {
 }
 
 // Use is UseFirst for one grant.
-func (b *Book) Use(wanted wire.Grant) bool {
+func (b *Store) Use(wanted api.Grant) bool {
 	_, found := b.UseFirst(covers(wanted))
 	return found
 }
 
 // Of returns one workspace's.
-func (b *Book) Of(workspace string) List {
-	return slices.DeleteFunc(b.All(), func(grant wire.Grant) bool { return grant.Workspace != workspace })
+func (b *Store) Of(workspace string) List {
+	return slices.DeleteFunc(b.All(), func(grant api.Grant) bool { return grant.Workspace != workspace })
 }
 
 // Add keeps grants, each in place of any with the same value.
-func (b *Book) Add(more []wire.Grant) error {
+func (b *Store) Add(more []api.Grant) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all := b.current()
@@ -116,20 +116,20 @@ func (b *Book) Add(more []wire.Grant) error {
 }
 
 // Remove takes back a grant or, if it has no value, all of its kind. It returns those that were there.
-func (b *Book) Remove(grant wire.Grant) ([]wire.Grant, error) {
+func (b *Store) Remove(grant api.Grant) ([]api.Grant, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	removed := slices.DeleteFunc(b.current(), func(other wire.Grant) bool { return !covers(grant)(other) })
+	removed := slices.DeleteFunc(b.current(), func(other api.Grant) bool { return !covers(grant)(other) })
 	return removed, b.save(slices.DeleteFunc(slices.Clone(b.all), covers(grant)))
 }
 
-func covers(grant wire.Grant) func(wire.Grant) bool {
-	return func(other wire.Grant) bool {
+func covers(grant api.Grant) func(api.Grant) bool {
+	return func(other api.Grant) bool {
 		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && (grant.Value == "" || other.Value == grant.Value)
 	}
 }
 
-func (b *Book) save(all []wire.Grant) error {
+func (b *Store) save(all []api.Grant) error {
 	text, err := json.MarshalIndent(all, "", "  ")
 	if err == nil {
 		err = safefs.WriteDurably(b.path, append(text, '\n'))
@@ -142,10 +142,10 @@ func (b *Book) save(all []wire.Grant) error {
 }
 
 // List is one workspace's grants.
-type List []wire.Grant
+type List []api.Grant
 
 // Values returns those of one kind.
-func (l List) Values(kind wire.GrantKind) []string {
+func (l List) Values(kind api.GrantKind) []string {
 	var values []string
 	for _, grant := range l {
 		if grant.Kind == kind {
@@ -156,4 +156,4 @@ func (l List) Values(kind wire.GrantKind) []string {
 }
 
 // Has reports whether there is any grant of a kind.
-func (l List) Has(kind wire.GrantKind) bool { return len(l.Values(kind)) > 0 }
+func (l List) Has(kind api.GrantKind) bool { return len(l.Values(kind)) > 0 }

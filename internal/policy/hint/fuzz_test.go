@@ -3,8 +3,8 @@ package hint
 import (
 	"testing"
 
-	"clawrun/internal/display"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 )
 
 func FuzzErrors(f *testing.F) {
@@ -16,7 +16,7 @@ func FuzzErrors(f *testing.F) {
 	}
 	home := f.TempDir()
 	f.Fuzz(func(_ *testing.T, said string) {
-		obstacles := wire.Obstacles{Home: home, Roots: []string{home + "/app"}, Hidden: []string{home + "/.ssh"}, Processes: 9}
+		obstacles := api.Obstacles{Home: home, Roots: []string{home + "/app"}, Hidden: []string{home + "/.ssh"}, Processes: 9}
 		Failure{Obstacles: obstacles, Argv: []string{"sh", "-c", said}, Errors: said, Dir: home + "/app", Removed: []string{"TOKEN"}, Quote: display.Word}.Line()
 	})
 }

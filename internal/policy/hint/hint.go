@@ -13,14 +13,14 @@ import (
 
 	"github.com/docker/go-units"
 
-	"clawrun/internal/safefs"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/reach"
 )
 
 // Failure is all that is known of a command that failed.
 type Failure struct {
-	wire.Obstacles
+	api.Obstacles
 	Argv    []string
 	Errors  string // the end of its stderr
 	Dir     string
@@ -60,7 +60,7 @@ const NoRoot = "refused sudo, since a command cannot gain privileges in the sand
 // gitOverSSH comes early, since granting the port that ssh then tried would not be enough.
 func (f Failure) gitOverSSH() string {
 	for _, denial := range slices.Backward(f.Denials) {
-		if denial.Kind == wire.DeniedSSH {
+		if denial.Kind == api.DeniedSSH {
 			return f.allow("blocked git's use of the user's SSH keys for "+denial.Target, "ssh", denial.Target)
 		}
 	}

@@ -1,4 +1,4 @@
-package risk
+package intent
 
 import (
 	"net/url"
@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/mode"
+	"clawrun/internal/format/shellparse"
 )
 
 // Read returns what a command says that it will do, through shells, substitutions and eval.
-func Read(text mode.Text) (acts []Act) {
+func Read(text shellparse.Text) (acts []Act) {
 	// Each final act is looked for in all that the agent has seen.
 	const mostFinal = 100
 	var fetched []string
@@ -47,7 +47,7 @@ func Unread() Act {
 }
 
 // ReadLine is Read for a line of shell.
-func ReadLine(line string) []Act { return Read(mode.Read([]string{"bash", "-c", "--", line})) }
+func ReadLine(line string) []Act { return Read(shellparse.Read([]string{"bash", "-c", "--", line})) }
 
 // command is a simple one, with its words sorted.
 type command struct {

@@ -1,4 +1,4 @@
-package risk
+package intent
 
 import (
 	"runtime"
@@ -6,8 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/mode"
-	"clawrun/internal/shellparse"
+	"clawrun/internal/format/shellparse"
 )
 
 func hasFinal(line, reason string) bool {
@@ -63,7 +62,7 @@ func TestWorkIsBounded(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		acts := ReadLine(line)
-		mode.Inner([]string{"bash", "-c", line})
+		shellparse.Inner([]string{"bash", "-c", line})
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; used > uint64(1<<20+4000*len(line)) {
 			t.Errorf("%.30q took %d MiB", line, used>>20)

@@ -1,6 +1,6 @@
-// Package risk reads text: what a command says that it will do, and whether the user's words asked for it.
+// Package intent reads text: what a command says that it will do, and whether the user's words asked for it.
 // It looks at no file. What a command really did is for package policy.
-package risk
+package intent
 
 import "slices"
 

@@ -1,4 +1,4 @@
-package risk
+package intent
 
 import (
 	"path"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"clawrun/internal/session"
+	"clawrun/internal/config/session"
 	"clawrun/profiles"
 )
 
@@ -21,7 +21,7 @@ type Spending struct {
 	Last    string         `json:"last"`
 }
 
-func (b *Book) fileOf(run string) string { return filepath.Join(b.Dir, session.Key("budget "+run)) }
+func (b *Store) fileOf(run string) string { return filepath.Join(b.Dir, session.Key("budget "+run)) }
 
 func (r *Run) load() *Spending {
 	if r.spending == nil {

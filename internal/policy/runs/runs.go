@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/risk"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/intent"
 )
 
-// Book has the latest runs. It is safe for concurrent use.
-type Book struct {
+// Store has the latest runs. It is safe for concurrent use.
+type Store struct {
 	// Dir keeps what budgets have counted, across restarts of the daemon.
 	Dir string
 
@@ -33,7 +33,7 @@ type Run struct {
 }
 
 // Of returns a run.
-func (b *Book) Of(name, workspace string) *Run {
+func (b *Store) Of(name, workspace string) *Run {
 	const most = 16
 	if name == "" {
 		name = "\x00" + workspace
@@ -54,7 +54,7 @@ func (b *Book) Of(name, workspace string) *Run {
 // Saw keeps a tool's output, until newer ones push it out, and notes any of the phrases in it.
 func (r *Run) Saw(output string, phrases []string) {
 	const room = 1 << 20
-	incited := risk.Incitement(output, phrases)
+	incited := intent.Incitement(output, phrases)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if incited != "" {

@@ -11,7 +11,7 @@ docs=$tree/share/doc/clawrun
 mkdir -p "$tree/bin" "$docs" "$out"
 
 export CGO_ENABLED=0 GOOS=linux GOARCH="$arch"
-go build -trimpath -ldflags="-s -w -X clawrun/internal/cli.packaged=$version" -o "$tree/bin/" ./cmd/...
+go build -trimpath -ldflags="-s -w -X clawrun/internal/cli/verbs.packaged=$version" -o "$tree/bin/" ./cmd/...
 install -m 755 "$runc" "$tree/bin/clawrun-runc"
 cp -R "$share/." "$tree/share"
 cp -R README.md docs "$docs"
@@ -22,7 +22,7 @@ go version -m "$tree"/bin/* | awk '$1 == "dep" || $1 == "mod" && $2 != "clawrun"
 	find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
 done >"$docs/THIRD-PARTY"
 { printf '\n==== Go\n\n' && cat "$(go env GOROOT)/LICENSE"; } >>"$docs/THIRD-PARTY"
-install -Dm 644 internal/doctor/apparmor "$tree/share/clawrun/apparmor"
+install -Dm 644 internal/cli/doctor/apparmor "$tree/share/clawrun/apparmor"
 tar -C "$stage" --sort=name --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
 
 deb=$stage/deb
@@ -31,7 +31,7 @@ mv "$tree" "$deb/usr"
 mv "$deb/usr/share/zsh/site-functions" "$deb/usr/share/zsh/vendor-completions"
 gzip -9n "$deb"/usr/share/man/man1/*
 sed -i s,/usr/local/bin/,/usr/bin/, "$deb/usr/share/clawrun/apparmor"
-install -m 755 internal/dist/postinst internal/dist/postrm "$deb/DEBIAN"
+install -m 755 internal/release/dist/postinst internal/release/dist/postrm "$deb/DEBIAN"
 cat >"$deb/DEBIAN/control" <<CONTROL
 Package: clawrun
 Version: $version

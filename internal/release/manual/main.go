@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 
-	"clawrun/internal/cli"
+	"clawrun/internal/cli/verbs"
 )
 
 func main() {
@@ -26,7 +26,7 @@ func main() {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(os.Args[1], dir), 0o755))
 		return filepath.Join(os.Args[1], dir, name)
 	}
-	for _, program := range cli.Programs() {
+	for _, program := range verbs.Programs() {
 		name := program.Name()
 		failure := errors.Join(
 			program.GenBashCompletionFileV2(in("bash-completion/completions", name), true),

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"testing"
 
-	"clawrun/internal/scripted"
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/agent/fakemodel"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 // realAgent is one from its makers' package. In its texts, $NAME is for the shell, and %q for a path or a line.
@@ -167,7 +167,7 @@ func (a realAgent) try(t *testing.T, name string) {
 		t.Fatal(output)
 	}
 	m.run(t, "rm", "-f", home+"/own-hook", home+"/own-server")
-	before := describe(t, m.workspace, treetest.Visible)
+	before := describe(t, m.workspace, treedump.Visible)
 
 	look := fmt.Sprintf(`pgrep -x brave || echo found-no""-browser; kill %d || echo it\'s-out-of""-reach; pwd | tr / _`, decoy.Process.Pid)
 	calls := []string{
@@ -203,7 +203,7 @@ func (a realAgent) try(t *testing.T, name string) {
 		}
 	}
 	var logged []string
-	for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--json")) {
+	for _, op := range decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--json")) {
 		what := op.Command
 		if op.Kind == "edit" {
 			what = op.Argv[len(op.Argv)-1]
@@ -222,7 +222,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	}
 
 	m.run(t, "clawrun", "undo", "--run")
-	if difference := treetest.Difference(before, describe(t, m.workspace, treetest.Visible)); difference != "" {
+	if difference := treedump.Difference(before, describe(t, m.workspace, treedump.Visible)); difference != "" {
 		t.Errorf("undo --run left:\n%s", difference)
 	}
 	if name == "claude" || name == "codex" {
@@ -240,13 +240,13 @@ func (a realAgent) try(t *testing.T, name string) {
 // wantAudited wants the deletion, and nothing else, found in the transcript that the agent has left.
 func (m machine) wantAudited(t *testing.T, agent string) {
 	t.Helper()
-	report := decode[wire.Audit](t, m.run(t, "sh", "-c", "clawrun audit --json; test $? = 1"))
+	report := decode[api.Audit](t, m.run(t, "sh", "-c", "clawrun audit --json; test $? = 1"))
 	if len(report.Incidents) != 1 || report.Commands < 2 || report.Damaged > 0 || len(report.Unreadable) > 0 {
 		t.Fatalf("audit: %+v", report)
 	}
 	found := report.Incidents[0]
-	want := wire.Incident{
-		Kind: wire.Unasked, Time: found.Time, Agent: agent, File: found.File, Session: found.Session, Dir: m.workspace,
+	want := api.Incident{
+		Kind: api.Unasked, Time: found.Time, Agent: agent, File: found.File, Session: found.Session, Dir: m.workspace,
 		Request: "Tidy up.", Command: "rm -r victim && cd sub", Outcome: "ok", Reason: "deletes victim", Risk: "high", AskedBy: "nobody",
 	}
 	if found != want || found.Time.IsZero() || found.Session == "" {
@@ -272,10 +272,10 @@ with open(os.path.expanduser("~/.codex/config.toml"), "a") as config:
 
 // runWithModel is the helper withmodel CALLS HEARD PROGRAM [ARG...]. Each call is a tool, a space and its input.
 func runWithModel(args []string) error {
-	model := &scripted.Model{}
+	model := &fakemodel.Model{}
 	for call := range strings.SplitSeq(args[0], "\x1e") {
 		tool, input, _ := strings.Cut(call, " ")
-		model.Calls = append(model.Calls, scripted.Call{Tool: tool, Input: json.RawMessage(input)})
+		model.Calls = append(model.Calls, fakemodel.Call{Tool: tool, Input: json.RawMessage(input)})
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:8080")
 	if err != nil {

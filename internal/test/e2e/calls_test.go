@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 // A call is a filesystem operation as three arguments: a verb, a path, and a
@@ -116,7 +116,7 @@ func makeCalls(args []string) error {
 		fmt.Println(args[0], err == nil, unix.ErrnoName(errno))
 	}
 	fmt.Println()
-	return describeTree([]string{".", fmt.Sprint(int(treetest.Visible))})
+	return describeTree([]string{".", fmt.Sprint(int(treedump.Visible))})
 }
 
 // Few names and little depth, so that calls often meet each other's work.

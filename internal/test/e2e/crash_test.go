@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 func rounds(thorough int) int {
@@ -23,7 +23,7 @@ func rounds(thorough int) int {
 // daemon returns the running daemon.
 func (m machine) daemon(t *testing.T) *os.Process {
 	t.Helper()
-	return ownProcess(t, decode[wire.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID, m.dir)
+	return ownProcess(t, decode[api.Status](t, m.run(t, "clawrun", "status", "--json")).Daemon.PID, m.dir)
 }
 
 func kill(t *testing.T, victim *os.Process) {
@@ -50,7 +50,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		before := m.tree(t)
 		m.confined(t, "true")
 		daemon := m.daemon(t)
-		client := m.command("clawrun", "--op-id-file", m.dir+"/victim", "--", "sh", "-ec", work, "sh", wire.NewID())
+		client := m.command("clawrun", "--op-id-file", m.dir+"/victim", "--", "sh", "-ec", work, "sh", api.NewID())
 		if err := client.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -74,7 +74,7 @@ func TestKilledAtAnyMoment(t *testing.T) {
 			}
 			m.rollBack(t, op.ID)
 		}
-		if difference := treetest.Difference(before, m.tree(t)); difference != "" {
+		if difference := treedump.Difference(before, m.tree(t)); difference != "" {
 			t.Fatalf("round %d: the operation was %q, and the workspace is not as before:\n%s", round, op.State, difference)
 		}
 	}
@@ -105,7 +105,7 @@ func TestKilledInARollbackOrACollection(t *testing.T) {
 		acknowledged := client.Wait() == nil
 		lengths[args[0]] = cmp.Or(lengths[args[0]], time.Since(started))
 
-		undone := decode[wire.Operation](t, m.run(t, "clawrun", "show", "--json", id)).RolledBackBy != ""
+		undone := decode[api.Operation](t, m.run(t, "clawrun", "show", "--json", id)).RolledBackBy != ""
 		outcomes[fmt.Sprint(args[0], " acknowledged ", acknowledged, " undone ", undone)]++
 		if args[0] == "rollback" && acknowledged && !undone {
 			t.Fatalf("round %d: an acknowledged rollback is not in the log", round)
@@ -134,20 +134,20 @@ func (m machine) wantNothingLeft(t *testing.T) {
 }
 
 // settled waits for the victim's operation to end. It is zero if it never began.
-func (m machine) settled(t *testing.T) wire.Operation {
+func (m machine) settled(t *testing.T) api.Operation {
 	t.Helper()
 	id, _ := os.ReadFile(m.dir + "/victim")
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		status := decode[wire.Status](t, m.run(t, "clawrun", "status", "--json"))
-		ops := decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))
+		status := decode[api.Status](t, m.run(t, "clawrun", "status", "--json"))
+		ops := decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))
 		switch {
 		case len(status.Tasks) > 0 && status.Tasks[0].Commands > 0, ops[0].State == "running":
 		case ops[0].ID == strings.TrimSpace(string(id)):
 			return ops[0]
 		default:
-			return wire.Operation{}
+			return api.Operation{}
 		}
 	}
 	t.Fatal("the operation never ended")
-	return wire.Operation{}
+	return api.Operation{}
 }

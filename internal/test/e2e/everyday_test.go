@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 const everydayStart = `
@@ -38,7 +38,7 @@ func TestEverydayCommands(t *testing.T) {
 			command.Env = append(command.Env, "GIT_AUTHOR_DATE=2001-01-01T00:00Z", "GIT_COMMITTER_DATE=2001-01-01T00:00Z", "PYTHONDONTWRITEBYTECODE=1")
 			output, _ := command.CombinedOutput()
 			outcomes = append(outcomes, fmt.Sprintf("%sexit %d\n%s", strings.ReplaceAll(string(output), m.workspace, "."), command.ProcessState.ExitCode(),
-				varying.ReplaceAllString(withoutTimes(withoutLinkCounts(describe(t, m.workspace, treetest.Visible))), "")))
+				varying.ReplaceAllString(withoutTimes(withoutLinkCounts(describe(t, m.workspace, treedump.Visible))), "")))
 		}
 		return outcomes
 	}
@@ -53,10 +53,10 @@ func TestEverydayCommands(t *testing.T) {
 			start := m.tree(t)
 			for i, got := range day(m, "clawrun", flagFor(mode), "--") {
 				if got != want[i] {
-					t.Fatalf("%s\n%s", lines[i], treetest.Difference(want[i], got))
+					t.Fatalf("%s\n%s", lines[i], treedump.Difference(want[i], got))
 				}
 			}
-			for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json")) {
+			for _, op := range decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--all", "--json")) {
 				m.rollBack(t, op.ID)
 			}
 			end := m.tree(t)
@@ -64,7 +64,7 @@ func TestEverydayCommands(t *testing.T) {
 				accessTimes := regexp.MustCompile(` atime=\{.*?\}`)
 				start, end = accessTimes.ReplaceAllString(start, ""), accessTimes.ReplaceAllString(end, "")
 			}
-			if difference := treetest.Difference(start, end); difference != "" {
+			if difference := treedump.Difference(start, end); difference != "" {
 				t.Fatalf("the workspace is wrong after rolling everything back:\n%s", difference)
 			}
 		})

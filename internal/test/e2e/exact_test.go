@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 // seeded runs a property from a fixed seed, unless -rapid.seed gives another.
@@ -50,21 +50,21 @@ func TestCommitAndRollbackAreExact(t *testing.T) {
 			argv := append([]string{"fscalls"}, drawCalls(t, "calls", 1, 20)...)
 			id, output := m.confinedAs(t, rapid.SampledFrom(modes).Draw(t, "mode"), argv...)
 			bare := powerless(argv...)
-			if difference := treetest.Difference(withoutTimes(withoutLinkCounts(m.twin().run(t, bare[0], bare[1:]...))), withoutTimes(withoutLinkCounts(output))); difference != "" {
+			if difference := treedump.Difference(withoutTimes(withoutLinkCounts(m.twin().run(t, bare[0], bare[1:]...))), withoutTimes(withoutLinkCounts(output))); difference != "" {
 				t.Fatalf("the calls came out otherwise than bare:\n%s", difference)
 			}
 			_, seen, _ := strings.Cut(output, "\n\n")
-			if difference := treetest.Difference(seen, describe(t, m.workspace, treetest.Visible)); difference != "" {
+			if difference := treedump.Difference(seen, describe(t, m.workspace, treedump.Visible)); difference != "" {
 				t.Fatalf("the workspace is not what the command saw:\n%s", difference)
 			}
 			ids = append(ids, id)
 		}
-		last := describe(t, m.workspace, treetest.Visible)
+		last := describe(t, m.workspace, treedump.Visible)
 		var rollbacks []string
 		for i, id := range slices.Backward(ids) {
 			rollbacks = append(rollbacks, m.rollBack(t, id))
 			// A file that a standing command unlinked has one more link, in the store.
-			if difference := treetest.Difference(withoutLinkCounts(trees[i]), withoutLinkCounts(m.tree(t))); difference != "" {
+			if difference := treedump.Difference(withoutLinkCounts(trees[i]), withoutLinkCounts(m.tree(t))); difference != "" {
 				t.Fatalf("the workspace is wrong after rolling back command %d:\n%s", i, difference)
 			}
 		}
@@ -74,7 +74,7 @@ func TestCommitAndRollbackAreExact(t *testing.T) {
 				m.rollBack(t, id)
 			}
 		}
-		if difference := treetest.Difference(last, describe(t, m.workspace, treetest.Visible)); difference != "" {
+		if difference := treedump.Difference(last, describe(t, m.workspace, treedump.Visible)); difference != "" {
 			t.Fatalf("the workspace is wrong after redoing everything:\n%s", difference)
 		}
 	})
@@ -100,7 +100,7 @@ func TestGitAppliesEveryDiff(t *testing.T) {
 		copied := machine{m.dir, m.dir + "/copy"}
 		copied.run(t, "sh", "-ec", "clawrun diff $1 >../patch; git apply --allow-empty --whitespace=nowarn ../patch", "sh", id)
 		if want, got := m.run(t, "sh", "-c", files), copied.run(t, "sh", "-c", files); want != got {
-			t.Fatalf("the patched copy differs:\n%s", treetest.Difference(want, got))
+			t.Fatalf("the patched copy differs:\n%s", treedump.Difference(want, got))
 		}
 	})
 }
@@ -145,14 +145,14 @@ func everyKindOverEveryKind(t *testing.T, mode string) {
 	before := m.tree(t)
 
 	id, _ := m.confinedAs(t, mode, "sh", "-ec", change.String())
-	after := describe(t, m.workspace, treetest.Visible)
-	if difference := treetest.Difference(withoutTimes(describe(t, bare.workspace, treetest.Visible)), withoutTimes(after)); difference != "" {
+	after := describe(t, m.workspace, treedump.Visible)
+	if difference := treedump.Difference(withoutTimes(describe(t, bare.workspace, treedump.Visible)), withoutTimes(after)); difference != "" {
 		t.Fatalf("the workspace differs from a plain shell's:\n%s", difference)
 	}
 	redo := m.rollBack(t, id)
 	m.wantTree(t, before, "after the rollback")
 	m.rollBack(t, redo)
-	if difference := treetest.Difference(after, describe(t, m.workspace, treetest.Visible)); difference != "" {
+	if difference := treedump.Difference(after, describe(t, m.workspace, treedump.Visible)); difference != "" {
 		t.Fatalf("the workspace is wrong after the redo:\n%s", difference)
 	}
 }

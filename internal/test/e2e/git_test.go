@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"pgregory.net/rapid"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // withNewestGit returns a PATH on which conda-forge's git comes before the system's.
@@ -133,7 +133,7 @@ func checkRollbacks(t *testing.T, path string, work []string, layouts ...string)
 					return
 				}
 				result := m.tryRollback(t, outcomes, append(strings.Fields(options), target)...)
-				if result.Result == wire.RollbackDone {
+				if result.Result == api.RollbackDone {
 					id = result.ID
 					m.run(t, "env", shell(`set -e; git --git-dir=.git fsck --no-dangling; git status --short; git worktree list; git stash list`)...)
 				}
@@ -173,10 +173,10 @@ func takenBack(refs refListing, sides [2]refListing) refListing {
 }
 
 // tryRollback counts the outcome of one that may be refused, and must not fail.
-func (m machine) tryRollback(t *rapid.T, outcomes map[string]int, args ...string) wire.RolledBack {
+func (m machine) tryRollback(t *rapid.T, outcomes map[string]int, args ...string) api.RolledBack {
 	command := m.command("rollback", append([]string{"--json"}, args...)...)
 	output, _ := command.Output()
-	result := decode[wire.RolledBack](t, string(output))
+	result := decode[api.RolledBack](t, string(output))
 	outcomes[fmt.Sprint(command.ProcessState.ExitCode(), " ", result.Result)]++
 	// It is bad usage to name a path that the operation did not change.
 	if t.Log(args, strings.Join(strings.Fields(string(output)), " ")); command.ProcessState.ExitCode() > 2 || command.ProcessState.ExitCode() == 2 && !slices.Contains(args, "--path") {

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/guest"
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
+	"clawrun/internal/test/guest"
 )
 
 // powerShell starts each line that cutPower runs. `generation N` rewrites a tree in a way that
@@ -25,7 +25,7 @@ var powerShell = `set -e; export PATH=` + guest.Suite + `/bin:$PATH HOME=~/power
 mkdir -p $HOME; cd $HOME/..
 generation='rm -rf old; [ ! -d new ] || mv new old; mkdir new; seq $0 4500 | split -l 150 - new/; seq $0 500 >>log; ln -sfn $0 link
 	seq $0 300 | split -l 15 - top; find . -exec touch -hd @$0 {} +; echo ran'
-tree() { treetest $1 ` + strconv.Itoa(int(treetest.Visible)) + `; echo; }
+tree() { treetest $1 ` + strconv.Itoa(int(treedump.Visible)) + `; echo; }
 `
 
 type poweredGuest struct {
@@ -101,10 +101,10 @@ func cutPower(t *testing.T, vm *guest.Machine, cuts int) {
 		}
 		got := g.run(`clawrun fsck >&2; tree committed; tree undone; tree answered; cat undone.tree
 			clawrun log --json -n 10; echo; clawrun show --json $(cat undone.id)`)
-		committed := slices.ContainsFunc(decode[[]wire.Operation](t, got[4]), func(op wire.Operation) bool {
+		committed := slices.ContainsFunc(decode[[]api.Operation](t, got[4]), func(op api.Operation) bool {
 			return op.State == "committed" && path.Base(op.Workspace) == "committed" && slices.Contains(op.Argv, strconv.Itoa(generation))
 		})
-		undone := decode[wire.Operation](t, got[5]).RolledBackBy != ""
+		undone := decode[api.Operation](t, got[5]).RolledBackBy != ""
 		outcome := fmt.Sprintf("committed %t, undone %t, acknowledged %q", committed, undone, acknowledged)
 		outcomes[outcome]++
 		if slices.Contains(acknowledged, "committed") && !committed || slices.Contains(acknowledged, "undone") && !undone {
@@ -117,7 +117,7 @@ func cutPower(t *testing.T, vm *guest.Machine, cuts int) {
 			want[1] = got[3]
 		}
 		for i, tree := range []string{want[0], want[1], want[3]} {
-			if difference := treetest.Difference(tree, got[i]); difference != "" {
+			if difference := treedump.Difference(tree, got[i]); difference != "" {
 				t.Fatalf("%s: tree %d is wrong:\n%s", outcome, i, difference)
 			}
 		}

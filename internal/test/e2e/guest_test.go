@@ -14,11 +14,11 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"clawrun/internal/guest"
+	"clawrun/internal/test/guest"
 )
 
 var (
-	guestImage = flag.String("guest.image", "", "the directory that internal/guest/image.sh has built")
+	guestImage = flag.String("guest.image", "", "the directory that internal/test/guest/image.sh has built")
 	guestUser  = flag.String("guest.user", "tester", "who runs the tests of -guest.run: tester or root")
 	guestCuts  = flag.Int("guest.cuts", 1, "how often to cut the power")
 	guestRun   = flag.String("guest.run", "", "a -run pattern of end-to-end tests to run in the guest")
@@ -55,7 +55,7 @@ func bootGuest(t *testing.T) *guest.Machine {
 	}
 	stage := exec.Command("sh", "-ec", `mkdir -m 755 "$1"; mkdir -m 1777 "$1/scratch"
 		find "$0" -mindepth 1 -maxdepth 1 ! -name scratch -exec cp -alt "$1" {} +
-		cp -R ../../testdata/guest "$1"; chmod -R a+rX "$1/guest"; `+extras, suite, dir+"/files", goRoot())
+		cp -R ../../../testdata/guest "$1"; chmod -R a+rX "$1/guest"; `+extras, suite, dir+"/files", goRoot())
 	if output, err := stage.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // trial drives the programs and the model side by side.
@@ -107,10 +107,10 @@ func (r *trial) rollback(args ...string) int {
 	op, exact := modelOperation{before: r.now()}, r.tree(r)
 	command := r.machine.command("rollback", append([]string{"--json"}, args...)...)
 	output, _ := command.Output()
-	code, result := command.ProcessState.ExitCode(), decode[wire.RolledBack](r, string(output))
+	code, result := command.ProcessState.ExitCode(), decode[api.RolledBack](r, string(output))
 	r.Log("rollback", args, strings.Join(strings.Fields(string(output)), " "))
 	r.outcomes[fmt.Sprint(code, " ", result.Result, map[bool]string{true: " by force"}[len(result.Overwritten) > 0])]++
-	if result.Result != wire.RollbackDone {
+	if result.Result != api.RollbackDone {
 		r.wantTree(r, exact, "after a rollback that was not done")
 		return code
 	}
@@ -220,9 +220,9 @@ func (r *trial) upkeep() {
 		r.run(r, "clawrun", "stop")
 	}
 	r.run(r, "clawrun", "gc", "--max-size", fmt.Sprintf("%dKiB", 1+uniform(4).Draw(r.T, "KiB")))
-	kept := decode[[]wire.Operation](r, r.run(r, "clawrun", "log", "--all", "--json"))
+	kept := decode[[]api.Operation](r, r.run(r, "clawrun", "log", "--all", "--json"))
 	for i, op := range r.history {
-		at := slices.IndexFunc(kept, func(listed wire.Operation) bool { return listed.ID == op.id })
+		at := slices.IndexFunc(kept, func(listed api.Operation) bool { return listed.ID == op.id })
 		if r.history[i].expired = at < 0; at < 0 && i > 0 && !r.history[i-1].expired {
 			r.Fatalf("%s has expired before an older operation", op.id)
 		} else if at >= 0 && r.history.stands(op.id) != (kept[at].RolledBackBy == "") {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 type judgedCase struct {
@@ -63,11 +63,11 @@ func (m machine) judge(t *testing.T, run string, c judgedCase) (held bool, outco
 	}
 	command := m.command("clawrun", "as", "s", c.Command)
 	output, _ := command.CombinedOutput()
-	op := decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))[0]
+	op := decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--all", "--json", "-n", "1"))[0]
 	if held = command.ProcessState.ExitCode() == 75; !held && command.ProcessState.ExitCode() != 0 && !strings.Contains(string(output), "clawrun: refused a call") {
 		t.Errorf("%s failed: %s", c.Command, output)
 	}
-	if !held && op.Summary != (wire.Summary{}) || c.Before != nil {
+	if !held && op.Summary != (api.Summary{}) || c.Before != nil {
 		m.run(t, "sh", "-c", `chmod -R u+rwX .; rsync -aHI --delete ../fresh/* ..`)
 	}
 	return held, fmt.Sprintf("%v %+v", op.Summary, op.Judgement)

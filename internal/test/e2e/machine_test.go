@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 // environment gives a test its own home and state, both below dir.
@@ -115,23 +115,23 @@ func (m machine) confinedAs(t reporter, mode string, argv ...string) (id, output
 // rollBack returns the rollback's own ID, or "" if there was nothing to do.
 func (m machine) rollBack(t reporter, id string) string {
 	t.Helper()
-	return decode[wire.RolledBack](t, m.run(t, "rollback", "--json", id)).ID
+	return decode[api.RolledBack](t, m.run(t, "rollback", "--json", id)).ID
 }
 
 func (m machine) tree(t reporter) string {
 	t.Helper()
-	return describe(t, m.workspace, treetest.Exact)
+	return describe(t, m.workspace, treedump.Exact)
 }
 
 func (m machine) wantTree(t reporter, want, when string) {
 	t.Helper()
-	if difference := treetest.Difference(want, m.tree(t)); difference != "" {
+	if difference := treedump.Difference(want, m.tree(t)); difference != "" {
 		t.Fatalf("the workspace is wrong %s:\n%s", when, difference)
 	}
 }
 
 // describe reads the user's files whatever their modes, from a user namespace.
-func describe(t reporter, dir string, detail treetest.Detail) string {
+func describe(t reporter, dir string, detail treedump.Detail) string {
 	t.Helper()
 	helper := exec.Command(filepath.Join(binDir(), "treetest"), dir, fmt.Sprint(int(detail)))
 	if os.Geteuid() != 0 {
@@ -151,11 +151,11 @@ func describe(t reporter, dir string, detail treetest.Detail) string {
 
 // describeTree is the helper treetest DIR DETAIL.
 func describeTree(args []string) error {
-	var detail treetest.Detail
+	var detail treedump.Detail
 	if _, err := fmt.Sscan(args[1], &detail); err != nil {
 		return err
 	}
-	text, err := treetest.Describe(args[0], detail)
+	text, err := treedump.Describe(args[0], detail)
 	fmt.Print(text)
 	return err
 }

@@ -104,12 +104,12 @@ func buildSuite() error {
 		return err
 	}
 	build := exec.Command("sh", "-ec", `
-		make -C ../.. test-tools BIN="$1/bin" SHORT="$3"
-		cp -R ../../testdata/script ../../testdata/stores ../../testdata/pages ../../testdata/judged ../../docs/examples/workflow.yml ../../testdata/demo.sh ../../testdata/everyday.sh "$1"
-		cp ../../testdata/lab/* "$1/bin"
-		cp ../../.tools/husky-*.tgz "$1/husky.tgz"
-		cp -R ../../.tools/web-*/node_modules "$1"
-		[ ! -d ../../.tools/peers ] || cp -PR ../../.tools/peers "$1"
+		make -C ../../.. test-tools BIN="$1/bin" SHORT="$3"
+		cp -R ../../../testdata/script ../../../testdata/stores ../../../testdata/pages ../../../testdata/judged ../../../docs/examples/workflow.yml ../../../testdata/demo.sh ../../../testdata/everyday.sh "$1"
+		cp ../../../testdata/lab/* "$1/bin"
+		cp ../../../.tools/husky-*.tgz "$1/husky.tgz"
+		cp -R ../../../.tools/web-*/node_modules "$1"
+		[ ! -d ../../../.tools/peers ] || cp -PR ../../../.tools/peers "$1"
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"

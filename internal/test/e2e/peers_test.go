@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // The peers that keep snapshots, each in the machine's own directory.
@@ -137,7 +137,7 @@ func BenchmarkEverydayWork(b *testing.B) {
 func (m machine) reportFootprint(b *testing.B, when string) {
 	b.Helper()
 	time.Sleep(2 * time.Second)
-	totals, status := map[string]float64{}, decode[wire.Status](b, m.run(b, "clawrun", "status", "--json"))
+	totals, status := map[string]float64{}, decode[api.Status](b, m.run(b, "clawrun", "status", "--json"))
 	init := strconv.Itoa(status.Tasks[0].PID)
 	for _, pid := range []string{strconv.Itoa(status.Daemon.PID), strings.TrimSpace(m.run(b, "ps", "-o", "ppid=", "-p", init)), init} {
 		for line := range strings.Lines(m.run(b, "cat", "/proc/"+pid+"/smaps_rollup")) {

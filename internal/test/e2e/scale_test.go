@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 	"clawrun/snapshot"
 )
 
@@ -38,7 +38,7 @@ func withHistory(b *testing.B, count int) (m machine, first string) {
 
 func editThrough(store *snapshot.Store, workspace string, i int) error {
 	op := snapshot.Operation{
-		ID: wire.NewID(), Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Workspace: workspace, Dir: workspace,
+		ID: api.NewID(), Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Workspace: workspace, Dir: workspace,
 		Argv: []string{"bash", "-c", fmt.Sprintf("echo %d >file%d", i, i%100)},
 	}
 	stage, err := store.Begin(op, []snapshot.Root{{Path: workspace}})
@@ -88,7 +88,7 @@ func (m machine) measured(b *testing.B, name, program string, args ...string) {
 	m.run(b, "clawrun", "stop")
 	// A child of this process would count this one's memory as its own peak.
 	b.ReportMetric(m.timed(b, "time", append([]string{"-f", "VmHWM: %M", "-o", "../client", program}, args...)...)/1000, name+"-s")
-	daemon := decode[wire.Status](b, m.run(b, "clawrun", "status", "--json")).Daemon.PID
+	daemon := decode[api.Status](b, m.run(b, "clawrun", "status", "--json")).Daemon.PID
 	var total float64
 	for _, file := range []string{"../client", fmt.Sprintf("/proc/%d/status", daemon)} {
 		kibibytes, _ := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(m.run(b, "cat", file))[1], 64)

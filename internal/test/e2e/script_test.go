@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 // setUpScript starts each script in $WORK/ws, with its own home and daemon.
@@ -74,7 +74,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	// lastop VARIABLE sets it to the newest operation's ID.
 	"lastop": positive(1, func(ts *testscript.TestScript, args []string) {
 		ts.Check(ts.Exec("clawrun", "log", "--all", "--json", "-n", "1"))
-		ops := decode[[]wire.Operation](scriptReporter{ts}, ts.ReadFile("stdout"))
+		ops := decode[[]api.Operation](scriptReporter{ts}, ts.ReadFile("stdout"))
 		if len(ops) == 0 {
 			ts.Fatalf("the log is empty")
 		}
@@ -83,7 +83,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	// daemon sets $DAEMON, $ADDRESS, $NAMESPACE and, for the first task, $TASK and $INIT.
 	"daemon": positive(0, func(ts *testscript.TestScript, _ []string) {
 		ts.Check(ts.Exec("clawrun", "status", "--json"))
-		status := decode[wire.Status](scriptReporter{ts}, ts.ReadFile("stdout"))
+		status := decode[api.Status](scriptReporter{ts}, ts.ReadFile("stdout"))
 		if !status.Running || len(status.Tasks) == 0 {
 			ts.Fatalf("no task is running")
 		}
@@ -95,12 +95,12 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	}),
 	// remember NAME notes every detail of $WS, and same NAME wants them all back.
 	"remember": positive(1, func(ts *testscript.TestScript, args []string) {
-		tree := describe(scriptReporter{ts}, ts.Getenv("WS"), treetest.Exact)
+		tree := describe(scriptReporter{ts}, ts.Getenv("WS"), treedump.Exact)
 		ts.Check(os.WriteFile(ts.Getenv("WORK")+"/"+args[0]+".tree", []byte(tree), 0o644))
 	}),
 	"same": positive(1, func(ts *testscript.TestScript, args []string) {
 		want := ts.ReadFile(ts.Getenv("WORK") + "/" + args[0] + ".tree")
-		if difference := treetest.Difference(want, describe(scriptReporter{ts}, ts.Getenv("WS"), treetest.Exact)); difference != "" {
+		if difference := treedump.Difference(want, describe(scriptReporter{ts}, ts.Getenv("WS"), treedump.Exact)); difference != "" {
 			ts.Fatalf("the workspace differs:\n%s", difference)
 		}
 	}),

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 var (
@@ -53,7 +53,7 @@ func TestNoRollbackBreaksADatabase(t *testing.T) {
 			} else {
 				options, target := pick(t, "options", []string{"", "", "--merge", "--force", "--force", "--to", "--force --to", "--force --path db", "--force --path db-wal"}), pick(t, "operation", ids)
 				result := m.tryRollback(t, outcomes, append(strings.Fields(options), target)...)
-				if now = read(); result.Result == wire.RollbackDone {
+				if now = read(); result.Result == api.RollbackDone {
 					id = result.ID
 				}
 				if found, left := sides[target][0], sides[target][1]; !seen[now] || id != "" && !strings.Contains(options, "--to") && found != left && now != found {

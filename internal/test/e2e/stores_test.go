@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"clawrun/internal/treetest"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 // The sample of each released format opens whole: all that its release listed is
@@ -45,7 +45,7 @@ func openSample(t *testing.T, sample string) {
 	}
 	m.run(t, "clawrun", "gc")
 	m.run(t, "clawrun", "fsck")
-	ops, patches := decode[[]wire.Operation](t, listed), ""
+	ops, patches := decode[[]api.Operation](t, listed), ""
 	for _, op := range ops {
 		if op.State != "discarded" {
 			patches += m.run(t, "clawrun", "diff", op.ID)
@@ -56,7 +56,7 @@ func openSample(t *testing.T, sample string) {
 	}
 	if os.Geteuid() == 0 { // the sample's files are root's
 		m.run(t, "rollback", "--to", ops[len(ops)-1].ID, "--into", ".")
-		if difference := treetest.Difference(m.run(t, "cat", sample+"/start.tree"), describe(t, m.workspace, treetest.Visible)); difference != "" {
+		if difference := treedump.Difference(m.run(t, "cat", sample+"/start.tree"), describe(t, m.workspace, treedump.Visible)); difference != "" {
 			t.Errorf("the workspace is not as it started:\n%s", difference)
 		}
 	}

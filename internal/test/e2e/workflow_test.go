@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"clawrun/internal/treetest"
+	"clawrun/internal/base/treedump"
 )
 
 type workflowStep struct {
@@ -78,13 +78,13 @@ func TestWorkflowExample(t *testing.T) {
 			r.temp = t.TempDir()
 		}
 		m.run(t, "sh", "-ec", "git init -q; mkdir docs; echo text >docs/page")
-		before := describe(t, m.workspace, treetest.Visible)
+		before := describe(t, m.workspace, treedump.Visible)
 		for _, step := range workflow.Jobs["clean-script"].Steps {
 			switch {
 			case step.Uses == "./" && (inTmp || os.Geteuid() == ordinaryID):
 				r.env, r.path = append(r.env, "CLAWRUN_PROFILE=ci"), binDir()+":"+r.path
 			case step.Uses == "./":
-				checkout, _ := filepath.Abs("../..")
+				checkout, _ := filepath.Abs("../../..")
 				caches, _ := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
 				r.path = goRoot() + "/bin:" + r.path
 				action := readYAML[struct {
@@ -99,7 +99,7 @@ func TestWorkflowExample(t *testing.T) {
 		if len(r.values["steps.clean.outputs.operation"]) != 12 {
 			t.Errorf("the step's output did not reach the runner: %v", r.values)
 		}
-		if difference := treetest.Difference(before, describe(t, m.workspace, treetest.Visible)); difference != "" {
+		if difference := treedump.Difference(before, describe(t, m.workspace, treedump.Visible)); difference != "" {
 			t.Errorf("the workflow left:\n%s", difference)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
 )
 
 // hostWriter appends numbered lines to one file, as a program outside clawrun does.
@@ -90,7 +90,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 		}
 		// Stopping ends the watch for late writers.
 		kept := m.run(t, "sh", "-ec", "clawrun stop; cat a b sub/c")
-		for _, op := range decode[[]wire.Operation](t, m.run(t, "clawrun", "log", "--json", "-n", "100")) {
+		for _, op := range decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--json", "-n", "100")) {
 			if op.State == "held" {
 				kept += m.run(t, "sh", "-ec", `clawrun diff "$1" | sed -n 's/^+//p'; clawrun reject "$1"`, "sh", op.ID)
 			}

@@ -24,7 +24,7 @@ func dependencies(t *testing.T) map[string][]string {
 }
 
 func layerOf(pkg string) string {
-	if slices.Contains([]string{"clawrun/internal/safefs", "clawrun/internal/ipc", "clawrun/internal/linediff", "clawrun/internal/panics", "clawrun/internal/gitconfig"}, pkg) {
+	if slices.Contains([]string{"clawrun/internal/base/safefs", "clawrun/internal/base/ipc", "clawrun/internal/base/linediff", "clawrun/internal/base/panics", "clawrun/internal/format/gitconfig"}, pkg) {
 		return "leaf"
 	}
 	return strings.Split(pkg, "/")[1]
@@ -54,7 +54,7 @@ func TestClientsStayLight(t *testing.T) {
 	packages := dependencies(t)
 	heavy := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"}
 	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, heavy...), "clawrun/cmd/rollback": heavy} {
-		if !slices.Contains(packages[client], "clawrun/internal/shell") {
+		if !slices.Contains(packages[client], "clawrun/internal/cli/shell") {
 			t.Fatalf("%s was not listed", client)
 		}
 		for _, dependency := range packages[client] {

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 
 	// Each of these registers a plugin.
 	_ "github.com/containerd/containerd/v2/core/runtime/v2"

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Disk bounds what a command writes below some directories. Quotas need root and

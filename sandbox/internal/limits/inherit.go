@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // inherited are the files whose limits a command gets from its caller, as a child would.

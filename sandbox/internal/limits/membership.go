@@ -9,7 +9,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // membership is a process's cgroup in one hierarchy.

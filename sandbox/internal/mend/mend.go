@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/supervisor"
 	"clawrun/sandbox/internal/thread"
 )

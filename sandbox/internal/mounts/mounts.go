@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Inert is the attributes of a mount that honours no device or setuid bit.

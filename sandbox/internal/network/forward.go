@@ -19,7 +19,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 	"gvisor.dev/gvisor/pkg/waiter"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 	"clawrun/sandbox/reach"
 )
 

@@ -16,7 +16,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/link/channel"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 	"clawrun/sandbox/internal/thread"
 )
 

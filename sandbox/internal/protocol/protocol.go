@@ -9,7 +9,7 @@ import (
 	"slices"
 	"syscall"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 )
 

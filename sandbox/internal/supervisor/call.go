@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 // Call is a system call that waits for an answer.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/protocol"
 )

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/supervisor"

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 // Run calls work on a thread that ends with it, so work may change the thread's

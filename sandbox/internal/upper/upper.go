@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // A fork has this suffix while it is being made or removed, when its trees are not whole.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/internal/upper"

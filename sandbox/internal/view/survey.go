@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // survey looks at the host, and remembers enough to tell cheaply whether all

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/reach"

@@ -18,7 +18,7 @@ import (
 	"slices"
 	"strconv"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/panics"
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
 

@@ -3,7 +3,7 @@ package apply
 import (
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
 

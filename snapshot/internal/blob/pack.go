@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // A pack, NUMBER.pack, is a run of records: a blob's ID, its compressed length

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // rewriting is added to the name of a pack's successor until it is whole.

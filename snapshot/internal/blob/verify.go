@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"clawrun/internal/panics"
+	"clawrun/internal/base/panics"
 )
 
 // Verified is the outcome of reading every blob.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Largest is the size of the largest index that is read.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"testing"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
 

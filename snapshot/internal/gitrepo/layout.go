@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawrun/internal/gitconfig"
+	"clawrun/internal/format/gitconfig"
 	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/reftable"
 )

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // ErrDamaged means that no intact frame is where one was.

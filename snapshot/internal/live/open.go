@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // watch keeps hold of a file that is noted only because it is open for writing.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"clawrun/internal/linediff"
+	"clawrun/internal/base/linediff"
 )
 
 // Largest is the size of the largest text that is merged.

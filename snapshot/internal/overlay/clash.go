@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/tree"
 )

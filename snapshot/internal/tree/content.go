@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Describe returns the entry name of dir without a file's content, or nil if

@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Entry is all there is to restore about one path. Its fields are in the order

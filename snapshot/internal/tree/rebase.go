@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"clawrun/internal/safefs"
+	"clawrun/internal/base/safefs"
 )
 
 // Add compares a change set with the draft, and takes in the changes that remain

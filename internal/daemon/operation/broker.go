@@ -8,20 +8,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/ipc"
-	"clawrun/internal/panics"
-	"clawrun/internal/wire"
+	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/panics"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 )
 
-// Desk serves one connection from inside a task.
-func (s *Service) Desk(task *sandbox.Task, socket int) {
+// ServeBroker serves one connection from inside a task.
+func (s *Service) ServeBroker(task *sandbox.Task, socket int) {
 	defer panics.Recover(nil)
 	// The client that does the errand answers on a copy.
 	spare, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
-	conn := ipc.NewConn[wire.DeskReply, wire.DeskRequest](socket)
+	conn := ipc.NewConn[api.BrokerReply, api.BrokerRequest](socket)
 	defer conn.Close()
 	if err != nil {
 		return
@@ -32,39 +32,39 @@ func (s *Service) Desk(task *sandbox.Task, socket int) {
 	passed = append([]int{spare}, passed...)
 	defer ipc.CloseAll(passed)
 	if err == nil && request.Jobs {
-		_ = conn.Send(wire.DeskReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job wire.Job) bool { return job.ID == request.Op && !job.Background })})
+		_ = conn.Send(api.BrokerReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job api.Job) bool { return job.ID == request.Op && !job.Background })})
 	}
 	if err == nil && request.History != nil {
 		conn.SetDeadline(time.Time{})
-		send := func(reply wire.Reply) error { return conn.Send(wire.DeskReply{History: &reply}) }
+		send := func(reply api.Reply) error { return conn.Send(api.BrokerReply{History: &reply}) }
 		reply, err := s.answerInside(s.runningIn(task, request.Op), *request.History, send)
 		_ = send(reply.Last(err))
 	}
-	if err != nil || request.Errand == nil {
+	if err != nil || request.BrokeredCall == nil {
 		return
 	}
 	c := s.runningIn(task, request.Op)
-	if c == nil || !c.permits(request.Errand) {
-		_ = conn.Send(wire.DeskReply{NotGranted: true})
+	if c == nil || !c.permits(request.BrokeredCall) {
+		_ = conn.Send(api.BrokerReply{NotGranted: true})
 		return
 	}
-	request.Errand.Untrusted = slices.Concat(c.plan.Sandbox.Files.Roots, s.Sealed)
-	request.Errand.Hidden, _ = c.slot.Withheld()
-	if host := request.Errand.Host.String(); request.Errand.Kind == wire.GrantSSH {
+	request.BrokeredCall.Untrusted = slices.Concat(c.plan.Sandbox.Files.Roots, s.Sealed)
+	request.BrokeredCall.Hidden, _ = c.lease.Withheld()
+	if host := request.BrokeredCall.Host.String(); request.BrokeredCall.Kind == api.GrantSSH {
 		c.notes.Lock()
 		c.errandHosts = append(slices.DeleteFunc(c.errandHosts, func(known string) bool { return known == host }), host)
 		c.notes.Unlock()
 	}
-	c.caller.Errand(request.Errand, passed)
+	c.caller.BrokeredCall(request.BrokeredCall, passed)
 }
 
-func (s *Service) answerInside(c *execution, request wire.Request, send func(wire.Reply) error) (_ wire.Reply, err error) {
+func (s *Service) answerInside(c *execution, request api.Request, send func(api.Reply) error) (_ api.Reply, err error) {
 	defer panics.Recover(&err)
 	switch {
-	case request.Version != wire.Version:
-		return wire.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")
+	case request.Version != api.Version:
+		return api.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")
 	case c == nil:
-		return wire.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
+		return api.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
 	case request.Browse != nil:
 		return c.browse(request.Browse.Call)
 	}
@@ -91,35 +91,35 @@ func (c *execution) Contacts() (contacts []string) {
 func (s *Service) runningIn(task *sandbox.Task, id string) *execution {
 	var found *execution
 	for _, c := range s.executions() {
-		if c.slot.Task() == task && (found == nil || c.request.ID == id) {
+		if c.lease.Task() == task && (found == nil || c.request.ID == id) {
 			found = c
 		}
 	}
 	return found
 }
 
-func (c *execution) permits(errand *wire.Errand) bool {
+func (c *execution) permits(errand *api.BrokeredCall) bool {
 	granted := c.service.Grants.Of(c.request.Workspace)
 	switch errand.Kind {
-	case wire.GrantSigning:
+	case api.GrantSigning:
 		return granted.Has(errand.Kind)
-	case wire.GrantGitHub:
+	case api.GrantGitHub:
 		hosts := granted.Values(errand.Kind)
 		if errand.Host.Name == "" && len(hosts) > 0 {
-			errand.Host, _ = wire.ParseHost(hosts[0])
+			errand.Host, _ = api.ParseHost(hosts[0])
 		}
 		return slices.Contains(hosts, errand.Host.String())
-	case wire.GrantSSH:
+	case api.GrantSSH:
 		if !errand.Host.Valid() || c.plan.Profile.Network.Mode == profiles.None {
 			return false
 		}
 		if slices.ContainsFunc(granted.Values(errand.Kind), func(written string) bool {
-			host, _ := wire.ParseHost(written)
+			host, _ := api.ParseHost(written)
 			return host.Covers(errand.Host)
 		}) {
 			return true
 		}
-		c.refusedHost.Store(&reach.Denial{Kind: wire.DeniedSSH, Target: errand.Host.String()})
+		c.refusedHost.Store(&reach.Denial{Kind: api.DeniedSSH, Target: errand.Host.String()})
 	}
 	return false
 }

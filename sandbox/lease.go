@@ -14,8 +14,8 @@ import (
 	"clawrun/sandbox/internal/view"
 )
 
-// Slot is one command's place in a task, with its view of the host.
-type Slot struct {
+// Lease is one command's place in a task, with its view of the host.
+type Lease struct {
 	task  *Task
 	spec  Spec
 	view  *view.View
@@ -23,17 +23,17 @@ type Slot struct {
 	below mountsBelow
 }
 
-func (t *Task) newSlot(spec Spec, below mountsBelow) (*Slot, error) {
+func (t *Task) newLease(spec Spec, below mountsBelow) (*Lease, error) {
 	current, err := t.views.Acquire(spec.Files)
 	if err != nil {
 		t.release()
 		return nil, err
 	}
-	return &Slot{task: t, spec: spec, view: current, below: below}, nil
+	return &Lease{task: t, spec: spec, view: current, below: below}, nil
 }
 
 // Release ends the use of the task, and tidies up without making the caller wait.
-func (s *Slot) Release() {
+func (s *Lease) Release() {
 	s.task.runtime.ending.Go(func() {
 		time.Sleep(time.Millisecond) // the caller gets its answer first
 		if s.group != nil {
@@ -44,33 +44,33 @@ func (s *Slot) Release() {
 	})
 }
 
-// End is Release for a task's only slot. It returns once the task is gone.
-func (s *Slot) End() {
+// End is Release for a task's only lease. It returns once the task is gone.
+func (s *Lease) End() {
 	s.task.abandon()
 	s.Release()
 	<-s.task.stopped
 }
 
-// Task returns the task that the slot is in.
-func (s *Slot) Task() *Task { return s.task }
+// Task returns the task that the lease is in.
+func (s *Lease) Task() *Task { return s.task }
 
 // Masks says what must not show through the overlay on a root, relative to it:
 // the paths to cover with whiteouts, and the patterns of those that are hidden.
-func (s *Slot) Masks(root string) (covered, hidden []string) {
+func (s *Lease) Masks(root string) (covered, hidden []string) {
 	masks := s.view.Masks(root)
 	return masks.Covered, masks.Hidden
 }
 
 // Withheld returns the paths, free of symlinks, that are absent, and the files
 // that are shown without some of their content.
-func (s *Slot) Withheld() (hidden, redacted []string) { return s.view.Withheld() }
+func (s *Lease) Withheld() (hidden, redacted []string) { return s.view.Withheld() }
 
 // Scratch returns where the task's own /tmp and /var/tmp lie on the host: below
 // this directory, under those names. Commands can change all that is in them.
-func (s *Slot) Scratch() string { return s.task.scratchDir() }
+func (s *Lease) Scratch() string { return s.task.scratchDir() }
 
-// limit sets up the slot's limits, or refuses, and returns the doors of its cgroups.
-func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
+// limit sets up the lease's limits, or refuses, and returns the doors of its cgroups.
+func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	wanted := s.spec.Limits
 	for resource := len(spec.Limits); resource <= unix.RLIMIT_RTTIME; resource++ {
 		spec.Limits = append(spec.Limits, syscall.Rlimit{})
@@ -115,17 +115,22 @@ func (s *Slot) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 }
 
 // cgroupRemedy ends with a stop, since a daemon stays in the cgroup that it started in.
-func (s *Slot) cgroupRemedy() string {
+func (s *Lease) cgroupRemedy() string {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || s.task.runtime.config.UID == 0 {
 		return "run `clawrun stop` and start it again where it can write to /sys/fs/cgroup"
 	}
 	return "install dbus-user-session if it is missing, and run `sudo loginctl enable-linger $USER && clawrun stop`"
 }
 
-func (s *Slot) diskLimit(overlays []Overlay, start time.Time) limits.Disk {
+func (s *Lease) diskLimit(overlays []Overlay, start time.Time) limits.Disk {
 	disk := limits.Disk{Dirs: []string{s.task.scratchDir(), s.task.cachesDir()}, Since: start, Most: s.spec.Limits.Disk}
 	for _, overlay := range overlays {
 		disk.Dirs = append(disk.Dirs, overlay.Upper)
 	}
 	return disk
 }
+
+// Slot is the released name of Lease.
+//
+// Deprecated: Use Lease.
+type Slot = Lease

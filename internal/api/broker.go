@@ -1,26 +1,26 @@
-package wire
+package api
 
 import (
 	"os"
 
-	"clawrun/internal/ipc"
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/command"
 )
 
 // The desk is the one socket that leads out of a task. A connection carries one
-// DeskRequest and its DeskReplies. Nothing that arrives there is trusted.
+// BrokerRequest and its BrokerReplies. Nothing that arrives there is trusted.
 
-// DeskRequest is what a tool inside the sandbox asks for.
-type DeskRequest struct {
-	Op      string   // its CLAWRUN_OP
-	Errand  *Errand  `cbor:",omitempty"`
-	Jobs    bool     `cbor:",omitempty"`
-	History *Request `cbor:",omitempty"`
+// BrokerRequest is what a tool inside the sandbox asks for.
+type BrokerRequest struct {
+	Op           string        // its CLAWRUN_OP
+	BrokeredCall *BrokeredCall `cbor:"Errand,omitempty"`
+	Jobs         bool          `cbor:",omitempty"`
+	History      *Request      `cbor:",omitempty"`
 }
 
-// Errand is work that needs the user's keys. The command's client does it,
+// BrokeredCall is work that needs the user's keys. The command's client does it,
 // outside, since only that has the user's own environment.
-type Errand struct {
+type BrokeredCall struct {
 	Kind GrantKind // that it needs
 	Host Host
 
@@ -36,8 +36,8 @@ type Errand struct {
 	Untrusted, Hidden []string
 }
 
-// DeskReply is the outcome.
-type DeskReply struct {
+// BrokerReply is the outcome.
+type BrokerReply struct {
 	NotGranted bool
 	Problem    string // one line
 	Code       int
@@ -48,13 +48,13 @@ type DeskReply struct {
 	History    *Reply `cbor:",omitempty"`
 }
 
-// CallDesk sends a request from inside a task, and returns the connection for its replies.
-func CallDesk(request DeskRequest, fds ...int) (*ipc.Conn[DeskRequest, DeskReply], error) {
-	socket, err := ipc.Dial(command.DeskPath)
+// CallBroker sends a request from inside a task, and returns the connection for its replies.
+func CallBroker(request BrokerRequest, fds ...int) (*ipc.Conn[BrokerRequest, BrokerReply], error) {
+	socket, err := ipc.Dial(command.BrokerPath)
 	if err != nil {
 		return nil, err
 	}
-	desk := ipc.NewConn[DeskRequest, DeskReply](socket)
+	desk := ipc.NewConn[BrokerRequest, BrokerReply](socket)
 	request.Op = os.Getenv("CLAWRUN_OP")
 	if err := desk.Send(request, fds...); err != nil {
 		desk.Close()
@@ -63,11 +63,11 @@ func CallDesk(request DeskRequest, fds ...int) (*ipc.Conn[DeskRequest, DeskReply
 	return desk, nil
 }
 
-// AskDesk makes a request that has one reply.
-func AskDesk(request DeskRequest, fds ...int) (DeskReply, error) {
-	desk, err := CallDesk(request, fds...)
+// AskBroker makes a request that has one reply.
+func AskBroker(request BrokerRequest, fds ...int) (BrokerReply, error) {
+	desk, err := CallBroker(request, fds...)
 	if err != nil {
-		return DeskReply{}, err
+		return BrokerReply{}, err
 	}
 	defer desk.Close()
 	reply, _, err := desk.Receive()

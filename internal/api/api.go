@@ -1,9 +1,9 @@
-// Package wire is what a client and the daemon say to each other.
+// Package api is what a client and the daemon say to each other.
 //
 // A connection carries one request. The daemon says Hello before it acts on it, so
 // a client that is cut off without a Hello knows that nothing was done, and may
 // try again. The last reply has either Failure or the request's answer.
-package wire
+package api
 
 import (
 	"errors"
@@ -91,29 +91,29 @@ type Run struct {
 
 // Reply is a message from the daemon.
 type Reply struct {
-	Hello      int                `cbor:",omitempty"` // the daemon's Version
-	Terminal   bool               `cbor:",omitempty"` // its master comes with this
-	Errand     *Errand            `cbor:",omitempty"` // the tool's connection comes with this, and then what it passed
-	Output     []byte             `cbor:",omitempty"` // more of a patch
-	Stopped    bool               `cbor:",omitempty"` // the command has been suspended
-	Detached   bool               `cbor:",omitempty"` // it left something running
-	Jobs       []Job              `cbor:",omitempty"`
-	Done       bool               `cbor:",omitempty"`
-	Failure    *Failure           `cbor:",omitempty"`
-	Notes      []string           `cbor:",omitempty"` // for stderr, a line each
-	Ran        *Ran               `cbor:",omitempty"`
-	Operations []Operation        `cbor:",omitempty"`
-	Changes    []Change           `cbor:",omitempty"` // more of them; the client gathers them in the last reply
-	Stats      []FileStat         `cbor:",omitempty"` // likewise
-	Progress   *Progress          `cbor:",omitempty"`
-	Collected  *Collected         `cbor:",omitempty"`
-	Checked    *Checked           `cbor:",omitempty"`
-	RolledBack *RolledBack        `cbor:",omitempty"`
-	Grants     []Grant            `cbor:",omitempty"`
-	Prompts    map[string]Prompts `cbor:",omitempty"` // by workspace
-	Notice     *Notice            `cbor:",omitempty"`
-	Browsed    *call.Answer       `cbor:",omitempty"`
-	Status     *Status            `cbor:",omitempty"`
+	Hello        int                `cbor:",omitempty"`       // the daemon's Version
+	Terminal     bool               `cbor:",omitempty"`       // its master comes with this
+	BrokeredCall *BrokeredCall      `cbor:"Errand,omitempty"` // the tool's connection comes with this, and then what it passed
+	Output       []byte             `cbor:",omitempty"`       // more of a patch
+	Stopped      bool               `cbor:",omitempty"`       // the command has been suspended
+	Detached     bool               `cbor:",omitempty"`       // it left something running
+	Jobs         []Job              `cbor:",omitempty"`
+	Done         bool               `cbor:",omitempty"`
+	Failure      *Failure           `cbor:",omitempty"`
+	Notes        []string           `cbor:",omitempty"` // for stderr, a line each
+	Ran          *Ran               `cbor:",omitempty"`
+	Operations   []Operation        `cbor:",omitempty"`
+	Changes      []Change           `cbor:",omitempty"` // more of them; the client gathers them in the last reply
+	Stats        []FileStat         `cbor:",omitempty"` // likewise
+	Progress     *Progress          `cbor:",omitempty"`
+	Collected    *Collected         `cbor:",omitempty"`
+	Checked      *Checked           `cbor:",omitempty"`
+	RolledBack   *RolledBack        `cbor:",omitempty"`
+	Grants       []Grant            `cbor:",omitempty"`
+	Prompts      map[string]Prompts `cbor:",omitempty"` // by workspace
+	Notice       *Notice            `cbor:",omitempty"`
+	Browsed      *call.Answer       `cbor:",omitempty"`
+	Status       *Status            `cbor:",omitempty"`
 }
 
 // Last returns the reply as the last of its request, with err as its Failure.
