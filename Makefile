@@ -88,7 +88,7 @@ $(TOOLS)/runc-$(RUNC_VERSION)/%/runc:
 	mv $$(find $(@D)/bin -name runc) $@
 
 dist: manual $(ARCHES:%=$(TOOLS)/runc-$(RUNC_VERSION)/%/runc)
-	for arch in $(ARCHES); do sh internal/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
+	for arch in $(ARCHES); do sh internal/release/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
 
 demo: build
 	@sh testdata/demo.sh $(BIN)
