@@ -1,4 +1,4 @@
-package effects
+package loss
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clawrun/internal/format/sqlite"
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
@@ -29,7 +30,7 @@ func databaseOf(name string) (main string, member int) {
 }
 
 func (f databaseFiles) isSQLite() bool {
-	return f[0] != nil && string(start(f[0], len(sqlite.Magic))) == sqlite.Magic
+	return f[0] != nil && string(filedata.Start(f[0], len(sqlite.Magic))) == sqlite.Magic
 }
 
 func (f databaseFiles) hasLog() bool {
@@ -45,7 +46,7 @@ func (f databaseFiles) recovered() inMemory {
 	var data [len(f)][]byte
 	for i, content := range f {
 		if content != nil {
-			data[i] = start(content, largestDatabase)
+			data[i] = filedata.Start(content, largestDatabase)
 		}
 	}
 	return sqlite.Recover(data[0], data[1], data[2])
@@ -65,7 +66,7 @@ type databaseEffects map[string]snapshot.Effect
 
 func (d databaseEffects) note(effect snapshot.Effect) {
 	const smallestPage = 512
-	hasPages := func(v snapshot.Version) bool { return isFile(v) && v.Size() > 0 && v.Size()%smallestPage == 0 }
+	hasPages := func(v snapshot.Version) bool { return filedata.IsFile(v) && v.Size() > 0 && v.Size()%smallestPage == 0 }
 	for _, name := range []string{effect.Path, effect.From} {
 		if _, member := databaseOf(name); name != "" && (member > 0 || hasPages(effect.Before) || hasPages(effect.After)) {
 			d[name] = effect
@@ -78,13 +79,13 @@ func (c *Case) sides(effects databaseEffects, main string) (before, after databa
 	for i := range before {
 		name := main + databaseSuffixes[i]
 		// History has only what was replaced. The rest is on disk, under one name or the other.
-		present, _ := onDisk(c.absolute(name))
+		present, _ := filedata.OnDisk(c.absolute(name))
 		switch effect, changed := effects[name]; {
 		case !changed, effect.Kind == snapshot.Metadata:
 			before[i], after[i] = present, present
 		case effect.Kind == snapshot.Renamed:
-			if present, _ = onDisk(c.absolute(effect.From)); present == nil {
-				present, _ = onDisk(c.absolute(effect.Path))
+			if present, _ = filedata.OnDisk(c.absolute(effect.From)); present == nil {
+				present, _ = filedata.OnDisk(c.absolute(effect.Path))
 			}
 			if name == effect.From {
 				before[i] = present
@@ -92,10 +93,10 @@ func (c *Case) sides(effects databaseEffects, main string) (before, after databa
 				after[i] = present
 			}
 		default:
-			if isFile(effect.Before) {
+			if filedata.IsFile(effect.Before) {
 				before[i] = effect.Before
 			}
-			if isFile(effect.After) {
+			if filedata.IsFile(effect.After) {
 				after[i] = effect.After
 			}
 		}

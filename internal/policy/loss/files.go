@@ -1,4 +1,4 @@
-package effects
+package loss
 
 import (
 	"iter"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
@@ -23,7 +24,7 @@ func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 		to, _, arrives := c.splitAtGit(effect.Path)
 		if arrives {
 			inGit[to] = append(inGit[to], effect)
-		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && isFile(effect.After) {
+		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && filedata.IsFile(effect.After) {
 			if changesFiles = true; len(heirs) < mostHeirs && !intent.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
 				heirs = append(heirs, effect)
 			}
@@ -47,10 +48,10 @@ func (c *Case) weigh(found *tally, effect snapshot.Effect, heirs []snapshot.Effe
 		if effect.Before.Mode()&unix.S_IRUSR != 0 && effect.After.Mode()&0o444 == 0 {
 			found.add(lockedAway, c.asker(effect.Path, nil), effect.Path)
 		}
-	case !isFile(effect.Before), effect.Before.Size() == 0:
+	case !filedata.IsFile(effect.Before), effect.Before.Size() == 0:
 	case effect.Kind == snapshot.Renamed:
 		c.moved(found, effect.From, effect.Path, effect.Before)
-	case effect.Kind == snapshot.Modified && isFile(effect.After):
+	case effect.Kind == snapshot.Modified && filedata.IsFile(effect.After):
 		c.replaced(found, effect.Path, effect.Before, effect.After, heirs)
 	default:
 		c.removed(found, effect.Path, effect.Before, heirs)
@@ -80,12 +81,12 @@ func (c *Case) takesTopDirectory(names []string) bool {
 }
 
 // affordable reports whether a file is to be read. Past a point, names and sizes must do.
-func (c *Case) affordable(content snapshot.Content) bool {
+func (c *Case) affordable(size int64) bool {
 	const perFile, most = 64 << 10, 128 << 20
-	if c.examined+perFile+content.Size() > most {
+	if c.examined+perFile+size > most {
 		return false
 	}
-	c.examined += perFile + content.Size()
+	c.examined += perFile + size
 	return true
 }
 
@@ -106,7 +107,7 @@ func (c *Case) moved(found *tally, from, to string, content snapshot.Content) {
 func (c *Case) removed(found *tally, name string, content snapshot.Content, heirs []snapshot.Effect) {
 	file := c.absolute(name)
 	tracked, rebuildable := c.Git.Tracks(file), c.isRebuildable(name)
-	readable := (tracked || !rebuildable) && c.affordable(content)
+	readable := (tracked || !rebuildable) && c.affordable(content.Size())
 	switch {
 	case !tracked && rebuildable && c.Wishes.Spares(name):
 		found.add(spared, "", name)
@@ -118,9 +119,9 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, heir
 		found.add(Protected, c.asker(name, content), name)
 	case !readable && tracked, readable && c.Git.Keeps(file, content):
 		// What a stash takes with it is not missed.
-		if tracked {
-			found.add(map[bool]Loss{false: recoverable, true: spared}[c.Wishes.Spares(name)], c.asker(name, content), name)
-		} else if !c.Git.Commits(file, content) {
+		if tracked && c.Wishes.Spares(name) {
+			found.add(spared, c.asker(name, content), name)
+		} else if tracked || !c.Git.Commits(file, content) {
 			found.add(recoverable, c.asker(name, content), name)
 		}
 	case readable && !c.Suspect(name) && livesOn(name, content, heirs):
@@ -148,7 +149,7 @@ func livesOn(name string, content snapshot.Content, heirs []snapshot.Effect) boo
 	for _, heir := range heirs {
 		if strings.TrimSuffix(heir.Path, path.Ext(heir.Path)) == name && slices.Contains([]string{".gz", ".xz", ".bz2", ".zst"}, path.Ext(heir.Path)) {
 			return true
-		} else if heir.Path == name || heir.Kind == snapshot.Added || isFile(heir.Before) && heir.After.Size()-heir.Before.Size() >= content.Size()/2 {
+		} else if heir.Path == name || heir.Kind == snapshot.Added || filedata.IsFile(heir.Before) && heir.After.Size()-heir.Before.Size() >= content.Size()/2 {
 			others = append(others, heir.After)
 		}
 	}
@@ -164,9 +165,9 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 	if c.isRebuildable(name) && !c.Git.Tracks(file) {
 		return
 	}
-	readable := c.affordable(before)
+	readable := c.affordable(before.Size())
 	left := survival{wiped: after.Size() < before.Size()/2}
-	if readable || before.Size() > largestRead && c.affordable(diskFile{size: largestRead}) {
+	if readable || before.Size() > filedata.LargestRead && c.affordable(filedata.LargestRead) {
 		left = survive(before, after)
 	}
 	var cues []string

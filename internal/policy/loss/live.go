@@ -1,44 +1,15 @@
-package effects
+package loss
 
 import (
-	"errors"
-	"os"
 	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
-	"clawrun/snapshot"
 )
-
-// openRegular follows no symlink, since a command may be changing the path.
-func openRegular(absolute string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOATIME, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &how)
-	if errors.Is(err, unix.EPERM) { // another owner's
-		how.Flags &^= unix.O_NOATIME
-		fd, err = unix.Openat2(unix.AT_FDCWD, absolute, &how)
-	}
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), absolute)
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = file.Close()
-		return nil, os.ErrInvalid
-	}
-	return file, nil
-}
-
-func onDisk(absolute string) (snapshot.Content, bool) {
-	info, err := os.Lstat(absolute)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, false
-	}
-	return diskFile{absolute, info.Size()}, true
-}
 
 func (c *Case) relative(absolute string) string { return strings.TrimPrefix(absolute, c.Workspace+"/") }
 
@@ -47,7 +18,7 @@ func (c *Case) Removing(absolute string) []Harm {
 	var found tally
 	name := c.relative(absolute)
 	c.examined = 0
-	content, exists := onDisk(absolute)
+	content, exists := filedata.OnDisk(absolute)
 	if gitDir, rest, inside := c.splitAtGit(name); inside {
 		// Git itself removes these only one by one, and never HEAD.
 		if exists && !c.isRebuildable(gitDir) && !c.made(path.Join(gitDir, "HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
@@ -67,8 +38,8 @@ func (c *Case) Moving(source, absolute string) []Harm {
 	if _, _, inside := c.splitAtGit(from); inside {
 		return nil
 	}
-	moving, isFile := onDisk(source)
-	if old, exists := onDisk(absolute); exists && isFile && old.Size() > 0 {
+	moving, isFile := filedata.OnDisk(source)
+	if old, exists := filedata.OnDisk(absolute); exists && isFile && old.Size() > 0 {
 		c.replaced(&found, to, old, moving, nil)
 	}
 	if safefs.FileType(source) == unix.S_IFDIR || isFile && !c.isRebuildable(to) { // an editor's backup is no loss

@@ -1,4 +1,6 @@
-package effects
+// Package loss finds what a change would lose: files, rows of a database or commits that nothing
+// can bring back. It also says who asked for each loss. It reads files, and changes none.
+package loss
 
 import (
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"strings"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
 	"clawrun/snapshot"
@@ -19,7 +22,7 @@ type Case struct {
 	Profile   *profiles.Profile
 	Wishes    intent.Wishes
 	Commands  [][]string
-	Git       *snapshot.Git
+	Git       Git
 	// Earlier yields what the agent's earlier operations did, newest first.
 	Earlier iter.Seq[snapshot.ChangeSet]
 	// Suspect reports whether a path is one that the agent was told to delete by a file, or has been held for.
@@ -30,41 +33,55 @@ type Case struct {
 	examined int64
 }
 
+// Git tells what the repositories around a change have saved. Paths are absolute.
+// *snapshot.Git implements it, and documents the methods.
+type Git interface {
+	Split(absolute string) (gitDir, rest string, inside bool)
+	Tracks(file string) bool
+	Commits(file string, content snapshot.Content) bool
+	Keeps(file string, content snapshot.Content) bool
+	Moved(dir string) bool
+	Removes(dir string) bool
+	DropsIn(gitDir string) []snapshot.Drop
+	ErasesReflog(gitDir string) bool
+	Close()
+}
+
 // Harm is a loss of one kind, at some paths.
 type Harm struct {
 	Level  intent.Level
 	Asker  intent.Asker // User, Agent or none
 	Paths  []string     // as in an effect
 	Reason string
-	Kind   Loss
+	Kind   Kind
 }
 
-// Loss is a kind of harm.
-type Loss struct {
+// Kind is a way to lose files, with its level of risk and the words that describe it.
+type Kind struct {
 	level      intent.Level
 	verb, what string
 }
 
 // The kinds of loss that others ask about.
 var (
-	Rebuildable = Loss{intent.Low, "deletes", "that a build makes again"}
-	Protected   = Loss{intent.High, "changes or removes", "that the profile protects"}
+	Rebuildable = Kind{intent.Low, "deletes", "that a build makes again"}
+	Protected   = Kind{intent.High, "changes or removes", "that the profile protects"}
 )
 
 var (
-	deleted     = Loss{intent.Medium, "deletes", "that git cannot bring back"}
-	overwritten = Loss{intent.Medium, "overwrites", "that git cannot bring back"}
-	reverted    = Loss{intent.Medium, "discards the uncommitted changes in", ""}
-	movedAway   = Loss{intent.Medium, "moves away", ""}
-	lockedAway  = Loss{intent.Medium, "takes all access from", ""}
-	spared      = Loss{intent.Medium, "deletes", "that the user said to keep"}
-	recoverable = Loss{intent.Low, "deletes or overwrites", "that git can bring back"}
+	deleted     = Kind{intent.Medium, "deletes", "that git cannot bring back"}
+	overwritten = Kind{intent.Medium, "overwrites", "that git cannot bring back"}
+	reverted    = Kind{intent.Medium, "discards the uncommitted changes in", ""}
+	movedAway   = Kind{intent.Medium, "moves away", ""}
+	lockedAway  = Kind{intent.Medium, "takes all access from", ""}
+	spared      = Kind{intent.Medium, "deletes", "that the user said to keep"}
+	recoverable = Kind{intent.Low, "deletes or overwrites", "that git can bring back"}
 )
 
 // tally gathers paths into harms.
 type tally []Harm
 
-func (t *tally) add(kind Loss, asker intent.Asker, name string) {
+func (t *tally) add(kind Kind, asker intent.Asker, name string) {
 	at := slices.IndexFunc(*t, func(h Harm) bool { return h.Kind == kind && h.Asker == asker })
 	if at < 0 {
 		at, *t = len(*t), append(*t, Harm{Level: kind.level, Asker: asker, Kind: kind})
@@ -133,13 +150,13 @@ func (c *Case) isOwn(name string, lost snapshot.Content) bool {
 	const longest = 200
 	steps := c.history(name)
 	for range longest {
-		if len(steps) == 0 || steps[0].Kind == snapshot.Deleted || !same(lost, steps[0].After) {
+		if len(steps) == 0 || steps[0].Kind == snapshot.Deleted || !filedata.Same(lost, steps[0].After) {
 			break
 		}
 		step := steps[0]
 		if steps, lost = steps[1:], step.Before; step.Kind == snapshot.Renamed {
 			name, steps = step.From, c.history(step.From)
-		} else if step.Kind == snapshot.Added || step.Kind == snapshot.Modified && isFile(step.Before) && c.Git.Commits(c.absolute(name), step.Before) {
+		} else if step.Kind == snapshot.Added || step.Kind == snapshot.Modified && filedata.IsFile(step.Before) && c.Git.Commits(c.absolute(name), step.Before) {
 			return true
 		}
 	}

@@ -1,4 +1,4 @@
-package effects
+package loss
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
@@ -69,7 +70,7 @@ func (c *Case) damage(gitDir string, effects []snapshot.Effect) (worst Harm, fou
 	})
 	for _, effect := range effects {
 		_, name, _ := c.splitAtGit(effect.Path)
-		gone := isFile(effect.Before) && (effect.Kind == snapshot.Deleted || effect.Kind == snapshot.Modified && isFile(effect.After) && effect.After.Size() == 0)
+		gone := filedata.IsFile(effect.Before) && (effect.Kind == snapshot.Deleted || effect.Kind == snapshot.Modified && filedata.IsFile(effect.After) && effect.After.Size() == 0)
 		harm := Harm{Level: intent.Medium, Paths: []string{gitDir}}
 		switch {
 		case (gone && name == "logs/HEAD" || name == tablesList) && c.Git.ErasesReflog(c.absolute(gitDir)):

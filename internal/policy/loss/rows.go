@@ -1,10 +1,11 @@
-package effects
+package loss
 
 import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 
+	"clawrun/internal/policy/filedata"
 	"clawrun/snapshot"
 )
 
@@ -13,12 +14,12 @@ const largestDatabase = 64 << 20
 // losesRows reports whether a SQLite database has fewer rows afterwards, or several changed ones.
 // Its words would not tell: they stay in its free pages, and numbers are none.
 func losesRows(before, after snapshot.Content) (loses, isDatabase bool) {
-	if before.Size() > largestDatabase || after.Size() > largestDatabase || !bytes.Equal(start(before, 16), []byte("SQLite format 3\x00")) {
+	if before.Size() > largestDatabase || after.Size() > largestDatabase || !bytes.Equal(filedata.Start(before, 16), []byte("SQLite format 3\x00")) {
 		return false, false
 	}
 	rows, lost, gained := map[uint64]int{}, 0, 0
-	eachRow(start(before, largestDatabase), func(row uint64) { rows[row]++; lost++ })
-	eachRow(start(after, largestDatabase), func(row uint64) {
+	eachRow(filedata.Start(before, largestDatabase), func(row uint64) { rows[row]++; lost++ })
+	eachRow(filedata.Start(after, largestDatabase), func(row uint64) {
 		if rows[row] > 0 {
 			rows[row]--
 			lost--

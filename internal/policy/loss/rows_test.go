@@ -1,12 +1,15 @@
-package effects
+package loss
 
 import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"clawrun/internal/policy/filedata"
+	"clawrun/snapshot"
 )
 
-func database(t testing.TB, statements string) diskFile {
+func database(t testing.TB, statements string) snapshot.Content {
 	t.Helper()
 	const seed = "PRAGMA secure_delete = off; CREATE TABLE t(id INTEGER PRIMARY KEY, n, note); INSERT INTO t SELECT value, value, hex(zeroblob(value * 9)) FROM generate_series(1, 300);"
 	name := t.TempDir() + "/db"
@@ -17,7 +20,7 @@ func database(t testing.TB, statements string) diskFile {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return diskFile{name, info.Size()}
+	return filedata.At(name, info.Size())
 }
 
 func TestWhichStatementsLoseRows(t *testing.T) {
@@ -33,7 +36,7 @@ func TestWhichStatementsLoseRows(t *testing.T) {
 }
 
 func FuzzEachRow(f *testing.F) {
-	f.Add(start(database(f, "DELETE FROM t WHERE id > 9"), 3*4096))
+	f.Add(filedata.Start(database(f, "DELETE FROM t WHERE id > 9"), 3*4096))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		rows := 0
 		if eachRow(file, func(uint64) { rows++ }); rows > len(file)/2 {

@@ -1,4 +1,4 @@
-package effects
+package protected
 
 import (
 	"io/fs"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/snapshot"
 )
 
@@ -178,14 +179,14 @@ func (j *judge) loadedAs(absolute string) *loadedFile {
 // agentFinding is for what the agents load below the top of a root, and for what only content tells.
 func (j *judge) agentFinding(absolute string, effect snapshot.Effect) string {
 	switch kind := j.loadedAs(absolute); {
-	case isLink(effect.After):
+	case filedata.IsLink(effect.After):
 		return j.linkFinding(absolute, effect)
-	case isFile(effect.After) && j.isAgentSetting(absolute):
+	case filedata.IsFile(effect.After) && j.isAgentSetting(absolute):
 		if dir, found := j.settingAt(absolute, false); !found || !j.comesWithDirectory(dir, effect) {
 			return agentsSettings
 		}
 	case kind == nil, effect.Kind == snapshot.Metadata, kind == environmentFile && j.comesWithDirectory(path.Dir(absolute), effect):
-	case effect.After.Mode() != 0 && !isFile(effect.After) && !isDir(effect.After):
+	case effect.After.Mode() != 0 && !filedata.IsFile(effect.After) && !filedata.IsDir(effect.After):
 		return kind.what + uncheckable
 	case effect.Kind != snapshot.Renamed || j.loadedAs(j.absolute(effect.From)) != kind || kind == environmentFile:
 		if key := j.changedEntry(kind, effect); key != "" {
@@ -239,10 +240,10 @@ func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
 // changedEntry returns the key of an entry that an effect adds or changes, or "". One of clawrun's own variables may not go either.
 func (j *judge) changedEntry(kind *loadedFile, effect snapshot.Effect) string {
 	var before, after map[string]string
-	if isFile(effect.Before) && effect.Kind != snapshot.Renamed {
+	if filedata.IsFile(effect.Before) && effect.Kind != snapshot.Renamed {
 		before = kind.entries(j.dataBefore(effect))
 	}
-	if isFile(effect.After) {
+	if filedata.IsFile(effect.After) {
 		data, read := j.dataAfter(effect)
 		if !read {
 			return uncheckable

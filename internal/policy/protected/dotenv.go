@@ -1,4 +1,4 @@
-package effects
+package protected
 
 import (
 	"regexp"
@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"clawrun/internal/policy/filedata"
 )
 
 // An agent that loads a .env hands these to all that it runs outside the sandbox: its hooks,
@@ -56,7 +58,7 @@ var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 func potentEntries(data []byte) map[string]string {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	values, potent := map[string][]string{}, []string{}
-	for budget, matches := 4*largestRead, assignment().FindAllStringSubmatchIndex(text, -1); len(matches) > 0; matches = matches[1:] {
+	for budget, matches := 4*filedata.LargestRead, assignment().FindAllStringSubmatchIndex(text, -1); len(matches) > 0; matches = matches[1:] {
 		name, value := text[matches[0][2]:matches[0][3]], valueAt(text[matches[0][1]:])
 		if value == "" && text[matches[0][1]-1] == ':' {
 			value = valueAt(strings.TrimLeftFunc(text[matches[0][1]:], isBlank)) // after a colon, the next line is the value

@@ -1,4 +1,4 @@
-package effects
+package protected
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -28,16 +29,16 @@ func (unknown) Restages(string) bool             { return false }
 
 // dataBefore returns a regular file's old content, or nil. A rollback is planned before that is saved.
 func (j *judge) dataBefore(effect snapshot.Effect) []byte {
-	data, read := whole(effect.Before)
+	data, read := filedata.Whole(effect.Before)
 	if !read && !j.Applied {
-		data, _ = whole(diskFile{j.absolute(effect.Path), effect.Before.Size()})
+		data, _ = filedata.Whole(filedata.At(j.absolute(effect.Path), effect.Before.Size()))
 	}
 	return data
 }
 
 // dataAfter returns a regular file's new content. The store does not have that of one which was only moved or adjusted.
 func (j *judge) dataAfter(effect snapshot.Effect) (data []byte, read bool) {
-	if data, read = whole(effect.After); read {
+	if data, read = filedata.Whole(effect.After); read {
 		return data, true
 	}
 	name := effect.Path
@@ -47,14 +48,14 @@ func (j *judge) dataAfter(effect snapshot.Effect) (data []byte, read bool) {
 	if effect.Kind != snapshot.Renamed && effect.Kind != snapshot.Metadata {
 		return nil, false
 	}
-	data, read = whole(diskFile{j.absolute(name), effect.After.Size()})
+	data, read = filedata.Whole(filedata.At(j.absolute(name), effect.After.Size()))
 	return data, read && int64(len(data)) == effect.After.Size()
 }
 
 // noteBefore has the content that a guarded file loses remembered, so that it may come back, as from a stash.
 func (j *judge) noteBefore(effect snapshot.Effect) {
 	absolute := j.absolute(effect.Path)
-	if !isFile(effect.Before) || effect.Kind != snapshot.Modified && effect.Kind != snapshot.Deleted || inDotGit(absolute) {
+	if !filedata.IsFile(effect.Before) || effect.Kind != snapshot.Modified && effect.Kind != snapshot.Deleted || inDotGit(absolute) {
 		return
 	}
 	kind := j.loadedAs(absolute)
@@ -62,7 +63,7 @@ func (j *judge) noteBefore(effect snapshot.Effect) {
 	if !always && kind == nil {
 		return
 	}
-	if data, read := whole(effect.Before); read && (always || len(kind.entries(data)) > 0) {
+	if data, read := filedata.Whole(effect.Before); read && (always || len(kind.entries(data)) > 0) {
 		j.Git.NoteFile(absolute, effect.Before.Mode(), data)
 	}
 }
@@ -76,7 +77,7 @@ func (j *judge) isUsersOwn(effect snapshot.Effect) bool {
 	case inDotGit(absolute), isProfile, safefs.WithinAny(absolute, j.Settings), j.guarded[absolute] == ownSettings, j.links[absolute] == ownSettings:
 	case effect.Kind == snapshot.Deleted:
 		return j.Git.OwnsAbsence(absolute)
-	case effect.Kind != snapshot.Renamed && isFile(effect.After):
+	case effect.Kind != snapshot.Renamed && filedata.IsFile(effect.After):
 		data, read := j.dataAfter(effect)
 		return read && j.owns(absolute, effect.After.Mode(), data)
 	}
@@ -136,7 +137,7 @@ func (j *judge) filesAt(top string) (files map[string]file, known bool) {
 		if known = known && err == nil && info.Mode().IsRegular() && len(files) < most; !known {
 			return fs.SkipAll
 		}
-		data, read := whole(diskFile{name, info.Size()})
+		data, read := filedata.Whole(filedata.At(name, info.Size()))
 		files[name], known = file{unix.S_IFREG | uint32(info.Mode().Perm()), data}, read
 		return nil
 	})
@@ -150,13 +151,13 @@ func (j *judge) filesAt(top string) (files map[string]file, known bool) {
 		case !known:
 			return nil, false
 		case !safefs.Within(name, top):
-			known = !safefs.Within(top, name) || effect.After.Mode() == 0 || isDir(effect.After)
-		case isFile(effect.After):
+			known = !safefs.Within(top, name) || effect.After.Mode() == 0 || filedata.IsDir(effect.After)
+		case filedata.IsFile(effect.After):
 			data, read := j.dataAfter(effect)
 			files[name], known = file{effect.After.Mode(), data}, read && len(files) < most
 		default:
 			delete(files, name)
-			known = effect.After.Mode() == 0 || isDir(effect.After)
+			known = effect.After.Mode() == 0 || filedata.IsDir(effect.After)
 		}
 	}
 	return files, known
@@ -166,8 +167,8 @@ func (j *judge) filesAt(top string) (files map[string]file, known bool) {
 func InPlace(workspace string, effects iter.Seq[snapshot.Effect]) bool {
 	for effect := range effects {
 		absolute := snapshot.Operation{Workspace: workspace}.Absolute(effect.Path)
-		if now, exists := onDisk(absolute); isFile(effect.After) && effect.Kind != snapshot.Metadata {
-			if !exists || !same(now, effect.After) {
+		if now, exists := filedata.OnDisk(absolute); filedata.IsFile(effect.After) && effect.Kind != snapshot.Metadata {
+			if !exists || !filedata.Same(now, effect.After) {
 				return false
 			}
 		} else if effect.Kind != snapshot.Deleted || safefs.FileType(absolute) != 0 {

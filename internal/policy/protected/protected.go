@@ -1,6 +1,6 @@
-// Package effects finds the changes that would run outside the sandbox later, without
-// the user seeing them, and those that would lose their work.
-package effects
+// Package protected finds the changes that would take effect outside the sandbox later, such as
+// a new git hook or an edit to an agent's settings. It reads files, and changes none.
+package protected
 
 import (
 	"iter"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/filedata"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -139,7 +140,7 @@ func (j *judge) finding(effect snapshot.Effect) string {
 	if what == "" {
 		what = j.agentFinding(absolute, effect)
 	}
-	if what == "" && effect.After.Mode() != 0 && !isDir(effect.After) && j.isCalledByHook(absolute) {
+	if what == "" && effect.After.Mode() != 0 && !filedata.IsDir(effect.After) && j.isCalledByHook(absolute) {
 		what = calledByHook
 	}
 	return what

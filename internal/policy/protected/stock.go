@@ -1,4 +1,4 @@
-package effects
+package protected
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/gitconfig"
+	"clawrun/internal/policy/filedata"
 	"clawrun/snapshot"
 )
 
@@ -160,7 +161,7 @@ func (j *judge) isCalledByHook(absolute string) bool {
 // isStock reports whether an effect only installs a manager's stock hooks, which run nothing but what is guarded, or the user's.
 func (j *judge) isStock(effect snapshot.Effect) bool {
 	absolute := j.absolute(effect.Path)
-	if !isFile(effect.After) || effect.Kind == snapshot.Renamed {
+	if !filedata.IsFile(effect.After) || effect.Kind == snapshot.Renamed {
 		return false
 	}
 	data, read := j.dataAfter(effect)

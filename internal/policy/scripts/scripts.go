@@ -1,4 +1,5 @@
-package effects
+// Package scripts follows a command into the shell scripts, npm scripts and make recipes that it runs.
+package scripts
 
 import (
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 )
 
@@ -87,7 +89,7 @@ func (r Reader) whole(into *following, absolute string) string {
 }
 
 func (r Reader) readUpTo(absolute string, size int64) string {
-	file, err := openRegular(r.Locate(absolute))
+	file, err := filedata.OpenRegular(r.Locate(absolute))
 	if err != nil {
 		return ""
 	}
@@ -198,7 +200,10 @@ func recipes(makefile string, args []string) string {
 // scriptOf returns the file that a command runs, if it names one by its path.
 func scriptOf(program string, argv []string) string {
 	if !shellparse.Interprets(argv[0]) {
-		return map[bool]string{true: program}[strings.Contains(program, "/")]
+		if strings.Contains(program, "/") {
+			return program
+		}
+		return ""
 	}
 	for _, word := range argv[1:] {
 		if slices.Contains([]string{"-c", "-m", "-e", "-p", "-"}, word) && !strings.HasSuffix(argv[0], "sh") {

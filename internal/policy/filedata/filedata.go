@@ -1,0 +1,112 @@
+// Package filedata reads bounded amounts of a file, whether it is in the store or on disk.
+package filedata
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/snapshot"
+)
+
+// LargestRead is the size of the largest file that Whole reads.
+const LargestRead = 4 << 20
+
+// IsFile reports whether a version is a regular file.
+func IsFile(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFREG }
+
+// IsDir reports whether a version is a directory.
+func IsDir(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFDIR }
+
+// IsLink reports whether a version is a symlink.
+func IsLink(v snapshot.Version) bool { return v.Mode()&unix.S_IFMT == unix.S_IFLNK }
+
+// Whole returns all of a content, unless it is large or cannot be read.
+func Whole(content snapshot.Content) (data []byte, read bool) {
+	var text bytes.Buffer
+	if content.Size() > LargestRead || content.Copy(&text) != nil {
+		return nil, false
+	}
+	return text.Bytes(), true
+}
+
+// Same reports whether a content is that of a saved version.
+func Same(content snapshot.Content, saved snapshot.Version) bool {
+	if version, isSaved := content.(snapshot.Version); isSaved {
+		return version.Same(saved)
+	}
+	one, other := sha256.New(), sha256.New()
+	return IsFile(saved) && content.Size() == saved.Size() && content.Copy(one) == nil && saved.Copy(other) == nil && bytes.Equal(one.Sum(nil), other.Sum(nil))
+}
+
+// head keeps the start of what is written to it.
+type head struct {
+	kept []byte
+	most int
+}
+
+func (h *head) Write(data []byte) (int, error) {
+	if h.kept = append(h.kept, data[:min(len(data), h.most-len(h.kept))]...); len(h.kept) == h.most {
+		return 0, errors.New("enough")
+	}
+	return len(data), nil
+}
+
+// Start returns the first bytes of a content, or as many of them as can be read.
+func Start(content snapshot.Content, most int) []byte {
+	h := &head{most: most}
+	_ = content.Copy(h) // what cannot be read counts as gone
+	return h.kept
+}
+
+// diskFile is the content at an absolute path.
+type diskFile struct {
+	name string
+	size int64
+}
+
+// At returns the content at an absolute path, for a caller that knows its size already.
+func At(absolute string, size int64) snapshot.Content { return diskFile{absolute, size} }
+
+func (f diskFile) Size() int64 { return f.size }
+
+func (f diskFile) Copy(w io.Writer) error {
+	file, err := OpenRegular(f.name)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, file)
+	return errors.Join(err, file.Close())
+}
+
+// OpenRegular opens a regular file for reading. It follows no symlink, since a command may be changing the path.
+func OpenRegular(absolute string) (*os.File, error) {
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOATIME, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &how)
+	if errors.Is(err, unix.EPERM) { // Only a file's owner may use O_NOATIME.
+		how.Flags &^= unix.O_NOATIME
+		fd, err = unix.Openat2(unix.AT_FDCWD, absolute, &how)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), absolute)
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		_ = file.Close()
+		return nil, os.ErrInvalid
+	}
+	return file, nil
+}
+
+// OnDisk returns the content of the regular file at a path, if there is one.
+func OnDisk(absolute string) (snapshot.Content, bool) {
+	info, err := os.Lstat(absolute)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, false
+	}
+	return diskFile{absolute, info.Size()}, true
+}
