@@ -1,45 +1,37 @@
-// Package browser is the agent's own browser, and the narrow tools that use it. It runs in a
-// task of its own, and that task is all that is ever ended: no process is found by its name or port.
 package browser
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"clawrun/browser/call"
 	"clawrun/browser/internal/cdp"
+	"clawrun/browser/internal/driver"
 	"clawrun/browser/internal/hostprocs"
+	"clawrun/browser/internal/relay"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
 )
 
-// Browser is one that has been started. It is safe for concurrent use.
+// Browser is a browser that has been started. It is safe for concurrent use.
 type Browser struct {
 	config  Config
 	lease   *sandbox.Lease
 	process *sandbox.Process
 	conn    *cdp.Conn
 	main    hostprocs.Process
-	traffic *traffic
+	driver  *driver.Driver
 	exit    command.Exit
 	gone    chan struct{}
 
 	// releasing is held to use the lease's namespace, and to let go of it.
 	releasing sync.RWMutex
 	undo      []func()
-
-	working struct {
-		sync.Mutex // held by a tool
-		busy       atomic.Bool
-	}
-	tabs map[bool]*tab // by whether they are logged in
 
 	mu    sync.Mutex
 	said  []byte
@@ -84,24 +76,8 @@ func (b *Browser) State() call.State {
 	defer func() { b.notes = nil }()
 	return call.State{
 		Running: true, PID: b.main.PID, Cmdline: b.main.Cmdline, ProfileDir: b.config.ProfileDir, DownloadsDir: b.config.DownloadsDir,
-		Port: b.config.Port, CDPURL: "http://" + loopback(b.config.Port), Headless: b.config.Headless, Task: b.lease.Task().Status().ID, Notes: b.notes,
+		Port: b.config.Port, CDPURL: "http://" + relay.Address(b.config.Port), Headless: b.config.Headless, Task: b.lease.Task().Status().ID, Notes: b.notes,
 	}
-}
-
-// Show opens a page in a tab of the profile's. Unless mayDownload, what that tab downloads is dropped.
-func (b *Browser) Show(ctx context.Context, url string, mayDownload bool) error {
-	ctx, cancel := context.WithTimeout(ctx, toolTime)
-	defer cancel()
-	t, err := b.showingTab(ctx, mayDownload)
-	if err != nil {
-		return err
-	}
-	loading, stop := context.WithTimeout(ctx, loadTime)
-	defer stop()
-	if failure, _ := t.navigate(loading, url); failure != "" {
-		b.note("%s did not load (%s)", url, failure)
-	}
-	return nil
 }
 
 // Close ends the browser's task, and returns its main process and the user's own browsers, as they are afterwards.

@@ -17,7 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/browser/internal/cdp"
+	"clawrun/browser/internal/driver"
 	"clawrun/browser/internal/hostprocs"
+	"clawrun/browser/internal/programs"
+	"clawrun/browser/internal/relay"
 	"clawrun/browser/internal/xproxy"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
@@ -37,37 +40,37 @@ type Config struct {
 	// Like is the sandbox of the command that asks. The browser gets its network's services, and sees less of the host.
 	Like    sandbox.Spec
 	Network func() reach.Network
-	Homes   []string // none of which it sees
-	Env     []string // the user's
+	Homes   []string // The browser sees none of these directories.
+	Env     []string // This is the user's environment.
 	// Record is called once nothing else can fail before the start. It is told of each change to ProfileDir.
 	Record func() (id string, _ sandbox.Recorder, _ error)
 }
 
 const (
 	startTime = time.Minute
-	// These are in the task.
-	ownHome, ownDownloads = "/tmp/home", "/tmp/downloads"
-	ownDisplay            = 0
+	// These are the browser's home and X display inside its task.
+	ownHome    = "/tmp/home"
+	ownDisplay = 0
 )
 
 // Launch starts the browser in a task of its own, and returns once it answers.
 func Launch(runtime *sandbox.Runtime, config Config) (_ *Browser, err error) {
-	b := &Browser{config: config, gone: make(chan struct{}), traffic: newTraffic(config.Port), tabs: map[bool]*tab{}}
+	b := &Browser{config: config, gone: make(chan struct{})}
 	defer func() {
 		if err != nil {
 			b.release()
 		}
 	}()
 	user := command.Spec{Env: config.Env}
-	program, err := findProgram(config.Program, user.Getenv("PATH"), user.Getenv("HOME"), config.Like.Files.Roots)
+	program, err := programs.Find(config.Program, user.Getenv("PATH"), user.Getenv("HOME"), config.Like.Files.Roots)
 	if err != nil {
 		return nil, err
 	}
-	door, err := takePort(config.Port)
+	listener, err := relay.Listen(config.Port)
 	if err != nil {
 		return nil, err
 	}
-	b.undo = append(b.undo, func() { _ = door.Close() })
+	b.undo = append(b.undo, func() { _ = listener.Close() })
 	lease, err := runtime.Acquire(b.sandboxSpec(program))
 	if err != nil {
 		return nil, err
@@ -88,9 +91,9 @@ func Launch(runtime *sandbox.Runtime, config Config) (_ *Browser, err error) {
 	if err := b.greet(); err != nil {
 		b.process.Signal(unix.SIGKILL)
 		<-b.gone
-		return nil, fmt.Errorf("%s did not start (%w): %s; `clawrun doctor` checks the machine, and browser.program in the profile names another", program, err, cmp.Or(b.lastWords(), "it said nothing"))
+		return nil, fmt.Errorf("%s did not start (%w): %s; `clawrun doctor` checks the machine, and browser.program in the profile names another", program, err, cmp.Or(b.stderrTail(), "it said nothing"))
 	}
-	go relay(door, func(io.Reader) (net.Conn, error) { return b.dial() })
+	go relay.Serve(listener, func(io.Reader) (net.Conn, error) { return b.dial() })
 	return b, nil
 }
 
@@ -126,7 +129,7 @@ func (b *Browser) clearScratch() error {
 	for _, name := range names {
 		err = errors.Join(err, scratch.RemoveAll(name))
 	}
-	return errors.Join(err, os.Mkdir(b.lease.Scratch()+ownHome, 0o700), os.Mkdir(b.lease.Scratch()+ownDownloads, 0o700))
+	return errors.Join(err, os.Mkdir(b.lease.Scratch()+ownHome, 0o700), os.Mkdir(b.lease.Scratch()+driver.DownloadsInTask, 0o700))
 }
 
 func (b *Browser) commandSpec(program string, user command.Spec) command.Spec {
@@ -149,7 +152,7 @@ func (b *Browser) commandSpec(program string, user command.Spec) command.Spec {
 }
 
 func (b *Browser) showOn(user command.Spec, spec *command.Spec) error {
-	xauth := lookUp("xauth", user.Getenv("PATH")+":/usr/bin", b.config.Like.Files.Roots)
+	xauth := programs.LookUp("xauth", user.Getenv("PATH")+":/usr/bin", b.config.Like.Files.Roots)
 	if len(xauth) == 0 {
 		return errors.New("xauth is not installed")
 	}
@@ -168,14 +171,14 @@ func (b *Browser) showOn(user command.Spec, spec *command.Spec) error {
 		return err
 	}
 	b.undo = append(b.undo, func() { _ = listener.Close() })
-	go relay(listener, proxy.Connect)
+	go relay.Serve(listener, proxy.Connect)
 	spec.Setenv("DISPLAY", "127.0.0.1:"+strconv.Itoa(ownDisplay))
 	spec.Argv = slices.Insert(spec.Argv, 1, "--ozone-platform=x11")
 	return nil
 }
 
 func (b *Browser) start(spec command.Spec) error {
-	var own [3]*os.File // to stderr, and the two of the protocol
+	var own [3]*os.File // These are our ends of the browser's stderr and its two DevTools pipes.
 	var passed []int
 	defer func() { ipc.CloseAll(passed) }()
 	spec.Files = []command.File{{FD: 0, Source: command.Null}, {FD: 1, Source: command.Null}}
@@ -205,8 +208,9 @@ func (b *Browser) start(spec command.Spec) error {
 		return err
 	}
 	b.conn = cdp.New(own[1])
-	go b.conn.Serve(own[2], b.handle)
-	go b.keepLastWords(own[0])
+	b.driver = driver.New(b.conn, driver.Config{Headless: b.config.Headless, Port: b.config.Port, Scratch: b.lease.Scratch(), DownloadsDir: b.config.DownloadsDir, Note: b.note})
+	go b.conn.Serve(own[2], b.driver.Handle)
+	go b.keepStderr(own[0])
 	go func() {
 		for {
 			exit, err := b.process.Wait()
@@ -244,13 +248,13 @@ func (b *Browser) greet() error {
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		if conn, err := b.dial(); err == nil {
 			_ = conn.Close()
-			return b.routeDownloads(ctx, "")
+			return b.driver.RouteDownloads(ctx, "")
 		}
 	}
 	return errors.New("it did not open its debugging port")
 }
 
-func (b *Browser) keepLastWords(stderr io.Reader) {
+func (b *Browser) keepStderr(stderr io.Reader) {
 	for buffer := make([]byte, 4<<10); ; {
 		size, err := stderr.Read(buffer)
 		if err != nil {
@@ -262,7 +266,7 @@ func (b *Browser) keepLastWords(stderr io.Reader) {
 	}
 }
 
-func (b *Browser) lastWords() string {
+func (b *Browser) stderrTail() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return strings.Join(strings.Fields(b.exit.Problem+" "+string(b.said[max(0, len(b.said)-400):])), " ")

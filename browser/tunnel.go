@@ -11,17 +11,18 @@ import (
 	"sync"
 	"time"
 
+	"clawrun/browser/internal/relay"
 	"clawrun/internal/base/ipc"
 )
 
 // Tunnel shows the debugging port of a browser on another machine on this one's loopback. The
 // port stays this process's while ssh comes and goes. It only connects, and never starts a browser.
 type Tunnel struct {
-	Port   uint16
-	socket string
-	door   net.Listener
-	stop   context.CancelFunc
-	kept   sync.WaitGroup
+	Port     uint16
+	socket   string
+	listener net.Listener
+	stop     context.CancelFunc
+	kept     sync.WaitGroup
 
 	mu    sync.Mutex
 	notes []string
@@ -29,12 +30,12 @@ type Tunnel struct {
 
 // NewTunnel takes the port. It leads to the unix socket, at which ssh is to listen.
 func NewTunnel(port uint16, socket string) (*Tunnel, error) {
-	door, err := takePort(port)
+	listener, err := relay.Listen(port)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tunnel{Port: port, socket: socket, door: door}
-	go relay(door, func(io.Reader) (net.Conn, error) { return t.dial() })
+	t := &Tunnel{Port: port, socket: socket, listener: listener}
+	go relay.Serve(listener, func(io.Reader) (net.Conn, error) { return t.dial() })
 	return t, nil
 }
 
@@ -48,7 +49,7 @@ func (t *Tunnel) dial() (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-// Keep runs ssh, in place of any earlier one, and again whenever it ends. ssh returns its last words.
+// Keep runs ssh, in place of any earlier one, and again whenever it ends. ssh returns the end of its stderr.
 func (t *Tunnel) Keep(ssh func(context.Context) string) {
 	t.halt()
 	var ctx context.Context
@@ -88,7 +89,7 @@ func (t *Tunnel) Answers(patience time.Duration) bool {
 		DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return t.dial() },
 	}}
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		if response, err := client.Get("http://" + loopback(t.Port) + "/json/version"); err == nil {
+		if response, err := client.Get("http://" + relay.Address(t.Port) + "/json/version"); err == nil {
 			return response.Body.Close() == nil
 		} else if time.Now().After(deadline) {
 			return false
@@ -107,5 +108,5 @@ func (t *Tunnel) Drops() []string {
 // Close ends ssh, and gives the port back.
 func (t *Tunnel) Close() {
 	t.halt()
-	_, _ = t.door.Close(), os.Remove(t.socket)
+	_, _ = t.listener.Close(), os.Remove(t.socket)
 }

@@ -1,5 +1,3 @@
-// Package profiles reads the TOML files that say what commands may reach.
-// docs/profiles.md describes their keys.
 package profiles
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"clawrun/sandbox/internal/submounts"
 	"clawrun/sandbox/reach"
 )
 
@@ -19,7 +20,7 @@ type Spec struct {
 	Services   func() []reach.Service
 	Limits     reach.Limits
 	SearchPath string // the caller's PATH, on which to look for runc
-	Caller     int    // its PID
+	Caller     int    // This is the caller's PID.
 	// Unpublished keeps the ports that are opened inside off the host's loopback. NeverRoot
 	// shows root another ID, for a program that refuses that one. The first command's hold for the task.
 	Unpublished, NeverRoot bool
@@ -35,7 +36,7 @@ func (k taskKey) name() string {
 // Acquire prepares for one command: it finds or starts the task, and gets a view
 // of the host as it is now. Release the lease after use.
 func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
-	below, err := findMountsBelow(spec.Files.Roots, spec.Caller)
+	below, err := submounts.Find(spec.Files.Roots, spec.Caller)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
-	"clawrun/sandbox/internal/mend"
+	"clawrun/sandbox/internal/fixup"
 	"clawrun/sandbox/internal/supervisor"
 	"clawrun/sandbox/internal/thread"
 )
@@ -40,23 +40,23 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 		err = p.record(call, access)
 	case err == nil:
 		p.observe(access)
-		err = p.mend(call, access)
+		err = p.fixUp(call, access)
 	case p.work.Live == nil, errors.Is(err, unix.ENOTDIR):
 		err = nil // an overlay records whatever comes of it, and the kernel knows which fault comes first
 	}
-	if done, is := errors.AsType[mend.Done](err); is {
+	if done, is := errors.AsType[fixup.Done](err); is {
 		return supervisor.Result(done.Err)
 	} else if err != nil {
 		return supervisor.Result(err)
 	}
 	if access.Endpoint && access.Target.Type() == 0 {
-		p.lease.task.endpoints.making(access.Target.Path)
+		p.lease.task.endpoints.Making(access.Target.Path)
 	}
 	return supervisor.Proceed
 }
 
-func (p *Process) mend(call *supervisor.Call, access supervisor.Access) error {
-	// These two may be made for the caller, and in its own sandbox the paths mean something else.
+func (p *Process) fixUp(call *supervisor.Call, access supervisor.Access) error {
+	// A fix-up may perform a rename or link for the caller, which is wrong if the caller is in a nested sandbox with other paths.
 	if access.Target.Path == "" || (access.Kind == supervisor.Move || access.Kind == supervisor.Link) && !p.root.Has(call) {
 		return nil
 	}
@@ -72,9 +72,9 @@ func (p *Process) inRoots(place supervisor.Place) bool {
 	return place.Path != "" && safefs.WithinAny(place.Path, p.lease.spec.Files.Roots)
 }
 
-// isHosts reports whether a place in the real roots is a socket or FIFO that no command of the task made.
-func (p *Process) isHosts(place supervisor.Place) bool {
-	return (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place) && !p.lease.task.endpoints.has(place.Path)
+// belongsToHost reports whether a place in the real roots is a socket or FIFO that no command of the task made.
+func (p *Process) belongsToHost(place supervisor.Place) bool {
+	return (place.Type() == unix.S_IFSOCK || place.Type() == unix.S_IFIFO) && p.inRoots(place) && !p.lease.task.endpoints.Has(place.Path)
 }
 
 func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
@@ -85,7 +85,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	p.lastCalls.Store(call.Thread(), lastCall{call, target, time.Now()})
 	switch fileType := a.Target.Type(); a.Kind {
 	case supervisor.Write:
-		if p.isHosts(a.Target) && call.Number != unix.SYS_TRUNCATE { // the kernel refuses that by itself
+		if p.belongsToHost(a.Target) && call.Number != unix.SYS_TRUNCATE { // the kernel refuses that by itself
 			return unix.ENXIO // as through an overlay
 		}
 		if fileType == unix.S_IFREG || fileType == 0 {
@@ -109,13 +109,13 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	case supervisor.Link:
 		return recorder.Link(a.Source.Path, target)
 	case supervisor.Remove:
-		if slices.Contains(p.lease.below.dirs, target) {
+		if slices.Contains(p.lease.below.Dirs, target) {
 			return unix.EBUSY // the kernel would remove an empty subvolume
 		}
 		if err := recorder.Remove(target); err != nil {
 			return err
 		}
-		if p.lease.task.endpoints.removing(target); !safefs.WithinAny(target, p.work.Live.ReadOnly) {
+		if p.lease.task.endpoints.Removing(target); !safefs.WithinAny(target, p.work.Live.ReadOnly) {
 			return nil
 		}
 		return onHost(target, func(dir *safefs.Dir, name string) error { return unix.Unlinkat(dir.FD(), name, int(a.Flags)) })
@@ -133,7 +133,7 @@ func onHost(absolute string, call func(dir *safefs.Dir, name string) error) erro
 		return err
 	}
 	defer dir.Close()
-	return mend.Done{Err: thread.WithoutCapabilities(func() error { return call(dir, path.Base(absolute)) })}
+	return fixup.Done{Err: thread.WithoutCapabilities(func() error { return call(dir, path.Base(absolute)) })}
 }
 
 func (p *Process) move(a supervisor.Access) error {
@@ -147,14 +147,14 @@ func (p *Process) move(a supervisor.Access) error {
 	}) && a.Source.Path != a.Target.Path && !safefs.Within(a.Source.Path, a.Target.Path) && !safefs.Within(a.Target.Path, a.Source.Path) {
 		return unix.EBUSY
 	}
-	err := p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return mend.Rename(int(p.root), a) })
+	err := p.work.Live.Recorder.Move(a.Source.Path, a.Target.Path, a.Flags&unix.RENAME_EXCHANGE != 0, func() error { return fixup.Rename(int(p.root), a) })
 	if err == nil {
-		p.lease.task.endpoints.moved(a.Source.Path, a.Target.Path)
+		p.lease.task.endpoints.Moved(a.Source.Path, a.Target.Path)
 	}
 	if err == nil && slices.ContainsFunc(p.work.Live.ReadOnly, func(name string) bool { return safefs.Within(name, a.Target.Path) }) {
 		p.renewCovers()
 	}
-	return mend.Done{Err: err}
+	return fixup.Done{Err: err}
 }
 
 // checkSocketFile records a socket that a live command binds in a root, and keeps it from the host's there.
@@ -172,9 +172,9 @@ func (p *Process) checkSocketFile(call *supervisor.Call) error {
 	case err != nil:
 		return err
 	case binds && place.Type() == 0 && p.inRoots(place):
-		p.lease.task.endpoints.making(place.Path)
+		p.lease.task.endpoints.Making(place.Path)
 		return p.record(call, supervisor.Access{Kind: supervisor.Create, Target: place})
-	case !binds && p.isHosts(place):
+	case !binds && p.belongsToHost(place):
 		p.attempts.ConnectingUnix(place.Path)
 		return unix.ECONNREFUSED
 	}
@@ -187,7 +187,7 @@ type lastCall struct {
 	at   time.Time
 }
 
-// UnderWay returns the paths of a live command's calls that were let go, and may not have finished.
+// UnderWay returns the paths of a live command's calls that were allowed to proceed, and may not have finished.
 func (p *Process) UnderWay() (paths []string) {
 	for caller, last := range p.lastCalls.Range {
 		// A thread that is busy elsewhere looks the same as one that has yet to be run.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,27 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
 )
-
-// mountsIn returns the mounts that a process sees inside the roots, by their paths.
-func mountsIn(roots []string, process string) (map[string]*mountinfo.Info, error) {
-	table, err := os.Open("/proc/" + process + "/mountinfo")
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]*mountinfo.Info{}
-	_, err = mountinfo.GetMountsFromReader(table, func(mount *mountinfo.Info) (skip, stop bool) {
-		if mount.Mountpoint != "/" && safefs.WithinAny(filepath.Dir(mount.Mountpoint), roots) {
-			found[mount.Mountpoint] = mount
-		}
-		return true, false
-	})
-	return found, errors.Join(err, table.Close())
-}
 
 // findRunc prefers the bundled runc. It never takes one that a command could have written.
 func (r *Runtime) findRunc(spec Spec) (string, error) {

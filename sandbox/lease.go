@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/submounts"
 	"clawrun/sandbox/internal/view"
 )
 
@@ -20,10 +22,10 @@ type Lease struct {
 	spec  Spec
 	view  *view.View
 	group *limits.Group
-	below mountsBelow
+	below submounts.Set
 }
 
-func (t *Task) newLease(spec Spec, below mountsBelow) (*Lease, error) {
+func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 	current, err := t.views.Acquire(spec.Files)
 	if err != nil {
 		t.release()
@@ -51,6 +53,22 @@ func (s *Lease) End() {
 	<-s.task.stopped
 }
 
+// MountsBelow returns the directories that are mounts or subvolumes inside the roots. No
+// overlay can cover a root that has one, and for a live command each is a root of its own.
+func (s *Lease) MountsBelow() (dirs []string, some bool) {
+	return s.below.Dirs, len(s.below.Dirs)+len(s.below.Files) > 0 || s.below.Obstacle != nil
+}
+
+// CanGoLive returns why no command of this lease's can be live, or nil.
+func (s *Lease) CanGoLive() error {
+	for _, root := range s.spec.Files.Roots {
+		if root == "/" || slices.Contains(protocol.ScratchDirs, root) {
+			return fmt.Errorf("%s holds the sockets of the whole machine; name a directory further down with --workspace", root)
+		}
+	}
+	return s.below.Obstacle
+}
+
 // Task returns the task that the lease is in.
 func (s *Lease) Task() *Task { return s.task }
 
@@ -69,7 +87,7 @@ func (s *Lease) Withheld() (hidden, redacted []string) { return s.view.Withheld(
 // this directory, under those names. Commands can change all that is in them.
 func (s *Lease) Scratch() string { return s.task.scratchDir() }
 
-// limit sets up the lease's limits, or refuses, and returns the doors of its cgroups.
+// limit sets up the lease's limits, or refuses, and returns the open cgroup.procs files of its cgroups.
 func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	wanted := s.spec.Limits
 	for resource := len(spec.Limits); resource <= unix.RLIMIT_RTTIME; resource++ {
@@ -111,7 +129,7 @@ func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	if live {
 		lower(unix.RLIMIT_CORE, 0) // the kernel would write the file with no call to record
 	}
-	return s.group.Doors()
+	return s.group.OpenProcs()
 }
 
 // cgroupRemedy ends with a stop, since a daemon stays in the cgroup that it started in.

@@ -33,8 +33,8 @@ func (r *Runtime) Published() map[string][]uint16 {
 	defer r.mu.Unlock()
 	ports := map[string][]uint16{}
 	for key, task := range r.tasks {
-		// An unpublished task's rules may be the caller, with its ports locked.
-		if task.furnished.Load() && !task.network.Unpublished {
+		// The caller may be an unpublished task's rules function, which runs with that task's ports locked.
+		if task.connected.Load() && !task.network.Unpublished {
 			ports[key.workspace] = append(ports[key.workspace], task.network.Published()...)
 		}
 	}

@@ -21,18 +21,6 @@ type Overlay struct {
 	UserXattr         bool
 }
 
-// madeMounts is detached mounts, and where they go.
-type madeMounts struct {
-	places []protocol.Place
-	fds    []int
-}
-
-func (m *madeMounts) add(place protocol.Place, mount int) {
-	m.places, m.fds = append(m.places, place), append(m.fds, mount)
-}
-
-func (m *madeMounts) close() { ipc.CloseAll(m.fds) }
-
 // makeMounts makes what the command alone will have: its overlays or, if it has none, an empty token.
 func (p *Process) makeMounts() error {
 	source := "source=" + protocol.MountSource(p.id)
@@ -46,7 +34,7 @@ func (p *Process) makeMounts() error {
 			if err != nil {
 				return fmt.Errorf("%w on %s (%w); %s", ErrNoOverlay, overlay.Root, err, view.OverlayRemedy)
 			}
-			p.made.add(protocol.Place{Path: overlay.Root, Root: true, Own: true}, mount)
+			p.made.Add(protocol.Place{Path: overlay.Root, Root: true, Own: true}, mount)
 		}
 		if len(p.work.Overlays) > 0 {
 			return nil
@@ -55,7 +43,7 @@ func (p *Process) makeMounts() error {
 		if err != nil {
 			return err
 		}
-		if p.made.add(protocol.Place{Path: protocol.Token, Own: true}, token); p.work.Live == nil {
+		if p.made.Add(protocol.Place{Path: protocol.Token, Own: true}, token); p.work.Live == nil {
 			return nil
 		}
 		for _, root := range p.lease.spec.Files.Roots {
@@ -63,12 +51,12 @@ func (p *Process) makeMounts() error {
 			if err != nil {
 				return err
 			}
-			p.made.add(protocol.Place{Path: root, Root: true}, mount)
+			p.made.Add(protocol.Place{Path: root, Root: true}, mount)
 		}
-		return p.covers.make(p.covers.due(), &p.made)
+		return p.covers.Make(&p.made)
 	})
 	if err != nil {
-		p.made.close()
+		ipc.CloseAll(p.made.FDs)
 	}
 	return err
 }

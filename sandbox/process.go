@@ -16,8 +16,10 @@ import (
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
+	"clawrun/sandbox/internal/covers"
+	"clawrun/sandbox/internal/fixup"
 	"clawrun/sandbox/internal/limits"
-	"clawrun/sandbox/internal/mend"
+	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/procs"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/supervisor"
@@ -54,11 +56,11 @@ type Process struct {
 	disk     limits.Disk
 	overDisk atomic.Bool
 
-	made      madeMounts
+	made      mounts.Detached
 	root      supervisor.View
-	overlays  []*mend.Overlay
-	covers    *covers
-	lastCalls sync.Map // by thread
+	overlays  []*fixup.Overlay
+	covers    *covers.Set
+	lastCalls sync.Map // This maps a thread ID to its lastCall.
 	accesses  accessLog
 }
 
@@ -66,12 +68,13 @@ type Process struct {
 func (s *Lease) Prepare(id string, work Work) (*Process, error) {
 	p := &Process{Terminal: -1, lease: s, id: id, work: work, gone: make(chan struct{}), attempts: attempts{lease: s}}
 	for _, overlay := range work.Overlays {
-		p.overlays = append(p.overlays, &mend.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
+		p.overlays = append(p.overlays, &fixup.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
 	}
 	var err error
 	if work.Live != nil {
 		if err = s.CanGoLive(); err == nil {
-			p.covers, err = s.newCovers(work.Live)
+			hidden, redacted := s.Withheld()
+			p.covers, err = covers.New(s.spec.Files.Roots, slices.Concat(hidden, redacted), slices.Concat(work.Live.ReadOnly, s.below.Files), s.task.dir+"/empty")
 		}
 	}
 	if err == nil {
@@ -84,12 +87,12 @@ func (s *Lease) Prepare(id string, work Work) (*Process, error) {
 // files, and stays the caller's. After an error other than ErrTaskLost, the command has not run.
 func (p *Process) Start(spec command.Spec, passed []int) error {
 	s := p.lease
-	doors, err := s.limit(&spec, p.id, p.work.Live != nil)
-	own := slices.Concat(p.made.fds, doors)
+	cgroups, err := s.limit(&spec, p.id, p.work.Live != nil)
+	own := slices.Concat(p.made.FDs, cgroups)
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.places, Doors: len(doors), Live: p.work.Live != nil, Alone: p.work.Alone}
+	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Alone: p.work.Alone}
 	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
 	var ends [2]int
 	if err = cmp.Or(err, encodeErr); err == nil {

@@ -1,10 +1,3 @@
-// Package sandbox runs commands confined: out of reach of the host's processes,
-// sockets and secrets, with the host read-only and the workspace on an overlay. It
-// keeps one warm containerd task for each workspace and profile, whose init forks
-// each command.
-//
-// The calling process must be root in its user namespace, and must call
-// RunHelper first in main, since the shim and the init are the same program.
 package sandbox
 
 import (
@@ -20,6 +13,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/engine"
+	"clawrun/sandbox/internal/leftovers"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/network"
@@ -89,14 +83,14 @@ func Open(config Config) (*Runtime, error) {
 	if err := os.MkdirAll(r.emptyDir(), 0o700); err != nil {
 		return nil, err
 	}
-	if err := awaitShims(r.shimLock(), 30*time.Second); err != nil {
+	if err := leftovers.AwaitShims(r.shimLock(), 30*time.Second); err != nil {
 		return nil, err
 	}
 	r.cgroups().Sweep()
 	if err := errors.Join(os.RemoveAll(r.engineDir()), safefs.RemoveTree(r.tasksDir())); err != nil {
 		return nil, err
 	}
-	if r.scratch, err = scratchOfThisBoot(filepath.Join(config.Dir, "scratch")); err != nil {
+	if r.scratch, err = leftovers.ScratchOfThisBoot(filepath.Join(config.Dir, "scratch")); err != nil {
 		return nil, err
 	}
 	r.host = view.Host{Empty: r.emptyDir(), Sealed: config.Hidden, Redact: config.Redact, ResolvConf: network.ResolvConf}
@@ -176,7 +170,7 @@ func (r *Runtime) Close() {
 	}
 	r.mu.Unlock()
 	r.ending.Wait()
-	_ = awaitShims(r.shimLock(), 3*time.Second) // one that is stuck ends when this process does
+	_ = leftovers.AwaitShims(r.shimLock(), 3*time.Second) // one that is stuck ends when this process does
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}

@@ -15,9 +15,11 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
+	"clawrun/sandbox/internal/endpoints"
 	"clawrun/sandbox/internal/engine"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/network"
+	"clawrun/sandbox/internal/oci"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/view"
 	"clawrun/sandbox/reach"
@@ -30,20 +32,20 @@ type Task struct {
 	key       taskKey
 	id, dir   string
 	started   func() error
-	pid       atomic.Int32 // of init, once it is ready
+	pid       atomic.Int32 // This is init's PID, or 0 until init is ready.
 	init      *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended     chan struct{}
 	stopped   chan struct{} // closed once all of it has been removed
 	rules     atomic.Pointer[func() reach.Network]
-	endpoints endpoints
+	endpoints endpoints.Set
 
-	// Set once it has started.
+	// These are set once the task has started.
 	cgroup     *limits.Group
 	namespaces []int
 	views      *view.Keeper
 	network    *network.Network
-	furnished  atomic.Bool
-	desk       *ipc.Listener
+	connected  atomic.Bool
+	broker     *ipc.Listener
 	tending    sync.WaitGroup
 
 	// Guarded by the runtime's lock.
@@ -76,7 +78,7 @@ func (t *Task) start(spec Spec) error {
 	case ready.NoUserNamespaces:
 		return UserNamespaceError(errors.New(ready.Error))
 	case err == nil && ready.Error == "":
-		return t.furnish(spec)
+		return t.connect(spec)
 	case err == nil:
 		err = errors.New(ready.Error)
 	}
@@ -85,8 +87,8 @@ func (t *Task) start(spec Spec) error {
 	return fmt.Errorf("cannot start the sandbox (%s); run `clawrun stop` and try again, and `clawrun doctor` says more", cause)
 }
 
-// standInID is what root is called where it must not be root.
-const standInID = 1000
+// nonRootID is the user and group ID that root gets in a task with NeverRoot.
+const nonRootID = 1000
 
 func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err error) {
 	containerd, err := t.runtime.engine()
@@ -96,7 +98,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	if err := os.MkdirAll(t.controlDir(), 0o700); err != nil {
 		return ready, err
 	}
-	spec, err := t.ociSpec()
+	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratchDir(), Control: t.controlDir(), Init: t.runtime.self, UID: t.runtime.config.UID}.Spec()
 	if err != nil {
 		return ready, err
 	}
@@ -130,7 +132,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	config := t.runtime.config
 	setup := protocol.Setup{Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools, Files: config.Files}
 	if neverRoot && setup.UID == 0 {
-		setup.UID, setup.GID = standInID, standInID
+		setup.UID, setup.GID = nonRootID, nonRootID
 	}
 	if err := t.init.Send(setup); err != nil {
 		return ready, err
@@ -141,22 +143,22 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	return ready, err
 }
 
-// furnish gives a running task its network, its desk and the keeper of its views.
-func (t *Task) furnish(spec Spec) (err error) {
+// connect gives a running task its network, its broker socket and the keeper of its views.
+func (t *Task) connect(spec Spec) (err error) {
 	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
 	rules := func() reach.Network { return (*t.rules.Load())() }
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
 	}
-	if t.desk, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.BrokerPath))); err != nil {
+	if t.broker, err = ipc.Listen(filepath.Join(t.controlDir(), filepath.Base(command.BrokerPath))); err != nil {
 		return err
 	}
-	t.furnished.Store(true)
+	t.connected.Store(true)
 	serve := t.runtime.config.Broker
 	if serve == nil {
 		serve = t.runtime.config.Desk
 	}
-	go t.desk.Serve(func(socket int) { go serve(t, socket) })
+	go t.broker.Serve(func(socket int) { go serve(t, socket) })
 	t.tending.Go(func() {
 		every(tendPeriod, t.ended, func() {
 			t.views.Tend()
@@ -194,8 +196,8 @@ func (t *Task) stop() {
 	if t.cgroup != nil {
 		t.cgroup.Remove()
 	}
-	if t.desk != nil {
-		t.desk.Close()
+	if t.broker != nil {
+		t.broker.Close()
 	}
 	if t.network != nil {
 		t.tending.Wait()

@@ -25,7 +25,7 @@ type State struct {
 	Notes        []string  `json:"notes,omitempty"`
 }
 
-// Process is one of the host's.
+// Process is a process on the host.
 type Process struct {
 	PID     int    `json:"pid"`
 	Cmdline string `json:"cmdline"`
@@ -145,7 +145,9 @@ func (r *Result) Doubt(format string, args ...any) {
 func (r *Result) Complete() *Result {
 	r.Values, r.UncertainItems = append([]Value{}, r.Values...), append([]string{}, r.UncertainItems...)
 	if r.Status != Blocked {
-		r.Status = map[bool]Outcome{true: OK, false: Partial}[len(r.UncertainItems) == 0]
+		if r.Status = OK; len(r.UncertainItems) > 0 {
+			r.Status = Partial
+		}
 	}
 	return r
 }

@@ -1,4 +1,4 @@
-package browser
+package driver
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/browser/call"
+	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
 	"clawrun/internal/base/safefs"
 )
@@ -34,48 +35,49 @@ type download struct {
 	err   error
 }
 
-// routeDownloads is called again and again, since a client of the debugging port resets it as it leaves.
-func (b *Browser) routeDownloads(ctx context.Context, browserContext string) error {
-	params := cdp.Params{"behavior": "allowAndName", "downloadPath": ownDownloads, "eventsEnabled": true}
+// RouteDownloads sends a context's downloads to DownloadsInTask. It is repeated for each
+// tab, since any client of the debugging port resets the setting when it disconnects.
+func (dr *Driver) RouteDownloads(ctx context.Context, browserContext string) error {
+	params := cdp.Params{"behavior": "allowAndName", "downloadPath": DownloadsInTask, "eventsEnabled": true}
 	if browserContext != "" {
 		params["browserContextId"] = browserContext
 	}
-	return b.conn.Call(ctx, "", "Browser.setDownloadBehavior", params, nil)
+	return dr.conn.Call(ctx, "", "Browser.setDownloadBehavior", params, nil)
 }
 
-// beginDownload takes one from a tab that is not ours for that of the person at the window.
-func (b *Browser) beginDownload(e event) {
-	d := &download{guid: e.GUID, name: e.SuggestedFilename, wanted: !b.config.Headless && b.traffic.working == nil}
-	if t := b.traffic.tabOf(e.FrameID); t != nil {
+// beginDownload assumes that the person at the window started any download in a tab that no tool opened.
+func (dr *Driver) beginDownload(e event) {
+	d := &download{guid: e.GUID, name: e.SuggestedFilename, wanted: !dr.config.Headless && dr.traffic.working == nil}
+	if t := dr.traffic.tabOf(e.FrameID); t != nil {
 		if d.wanted, d.bounded, t.latestDownload = t.mayDownload, t.forTools, d; !d.wanted {
-			b.note("dropped the download of %q, since nobody had confirmed it; `clawrun browser download URL` asks", clip(d.name, 100))
-			d.cancel(b)
+			dr.config.Note("dropped the download of %q, since nobody had confirmed it; `clawrun browser download URL` asks", bounds.Clip(d.name, 100))
+			d.cancel(dr)
 		}
 	}
-	b.traffic.downloads[e.GUID] = d
+	dr.traffic.downloads[e.GUID] = d
 }
 
-func (d *download) cancel(b *Browser) {
-	go b.conn.Post("", "Browser.cancelDownload", cdp.Params{"guid": d.guid})
+func (d *download) cancel(dr *Driver) {
+	go dr.conn.Post("", "Browser.cancelDownload", cdp.Params{"guid": d.guid})
 }
 
-func (b *Browser) followDownload(e event) {
-	d := b.traffic.downloads[e.GUID]
+func (dr *Driver) followDownload(e event) {
+	d := dr.traffic.downloads[e.GUID]
 	switch {
 	case d == nil:
 	case e.State == "inProgress":
 		if d.bounded && e.ReceivedBytes > largestDownload && !d.ended {
 			d.ended, d.wanted, d.err = true, false, errTooLarge
-			d.cancel(b)
+			d.cancel(dr)
 		}
 	default:
-		delete(b.traffic.downloads, e.GUID)
+		delete(dr.traffic.downloads, e.GUID)
 		go func(wanted bool) {
-			saved, err := b.keep(d, wanted)
-			b.traffic.Lock()
-			defer b.traffic.Unlock()
+			saved, err := dr.keep(d, wanted)
+			dr.traffic.Lock()
+			defer dr.traffic.Unlock()
 			if d.ended, d.saved, d.err = true, saved, cmp.Or(d.err, err); err != nil && wanted && !d.bounded {
-				b.note("%q was not saved (%v)", clip(d.name, 100), err)
+				dr.config.Note("%q was not saved (%v)", bounds.Clip(d.name, 100), err)
 			}
 		}(d.wanted && e.State == "completed")
 	}
@@ -84,13 +86,13 @@ func (b *Browser) followDownload(e event) {
 var errTooLarge = fmt.Errorf("it is over %d GiB", largestDownload>>30)
 
 // keep copies a file out, under a name that is free. The browser can change all that lies in its /tmp.
-func (b *Browser) keep(d *download, wanted bool) (string, error) {
-	scratch, err := safefs.Open(b.lease.Scratch() + "/tmp")
+func (dr *Driver) keep(d *download, wanted bool) (string, error) {
+	scratch, err := safefs.Open(dr.config.Scratch + "/tmp")
 	if err != nil {
 		return "", err
 	}
 	defer scratch.Close()
-	arrivals, err := scratch.OpenDir(path.Base(ownDownloads))
+	arrivals, err := scratch.OpenDir(path.Base(DownloadsInTask))
 	if err != nil {
 		return "", err
 	}
@@ -107,15 +109,15 @@ func (b *Browser) keep(d *download, wanted bool) (string, error) {
 		return "", err
 	}
 	defer source.Close()
-	if err := os.MkdirAll(b.config.DownloadsDir, 0o755); err != nil {
+	if err := os.MkdirAll(dr.config.DownloadsDir, 0o755); err != nil {
 		return "", err
 	}
-	folder, err := safefs.Open(b.config.DownloadsDir)
+	folder, err := safefs.Open(dr.config.DownloadsDir)
 	if err != nil {
 		return "", err
 	}
 	defer folder.Close()
-	wish := cmp.Or(strings.TrimLeft(clip(path.Base(d.name), 200), "./"), "download")
+	wish := cmp.Or(strings.TrimLeft(bounds.Clip(path.Base(d.name), 200), "./"), "download")
 	for name, copies := wish, 1; ; copies++ {
 		file, err := folder.Create(name)
 		if errors.Is(err, fs.ErrExist) {
@@ -128,26 +130,26 @@ func (b *Browser) keep(d *download, wanted bool) (string, error) {
 		if err := errors.Join(file.CopyFrom(source), file.Chmod(0o600)); err != nil {
 			return "", errors.Join(err, folder.RemoveAll(name))
 		}
-		return path.Join(b.config.DownloadsDir, name), nil
+		return path.Join(dr.config.DownloadsDir, name), nil
 	}
 }
 
-func (b *Browser) download(ctx context.Context, request call.Request) (*call.Result, error) {
+func (dr *Driver) download(ctx context.Context, request call.Request) (*call.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTime)
 	defer cancel()
-	t, err := b.toolTab(ctx, request.LoggedIn, true)
+	t, err := dr.toolTab(ctx, request.LoggedIn, true)
 	if err != nil {
 		return nil, err
 	}
 	defer t.close()
-	loading, stop := context.WithTimeout(ctx, loadTime)
+	loading, stop := context.WithTimeout(ctx, bounds.LoadTime)
 	defer stop()
 	var d *download
 	var status int
 	failure, err := t.navigate(loading, request.URL)
-	switch t.until(ctx, quietTime, func() bool { status = t.status; return status != 0 }); {
+	switch t.until(ctx, bounds.QuietTime, func() bool { status = t.status; return status != 0 }); {
 	case err != nil:
-		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", loadTime)), nil //nolint:nilerr // that is the result
+		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", bounds.LoadTime)), nil //nolint:nilerr // that is the result
 	case status >= 400:
 		return t.failedLoad(request.URL, fmt.Sprint("status ", status)), nil
 	case failure == "" && t.enter(ctx) == nil:
@@ -155,17 +157,21 @@ func (b *Browser) download(ctx context.Context, request call.Request) (*call.Res
 	case failure != "net::ERR_ABORTED":
 		return t.failedLoad(request.URL, failure), nil
 	}
-	if !t.until(ctx, loadTime, func() bool { d = t.latestDownload; return d != nil }) {
+	if !t.until(ctx, bounds.LoadTime, func() bool { d = t.latestDownload; return d != nil }) {
 		return call.Block(call.LoadFailed, "that URL gave no file; check it"), nil
 	}
 	if !t.until(ctx, downloadTime, func() bool { return d.ended }) {
-		d.cancel(b)
+		d.cancel(dr)
 		return call.Block(call.TimedOut, fmt.Sprintf("the download had not ended after %v, and nothing was kept; a command such as curl has no limit", downloadTime)), nil
 	}
 	result := &call.Result{URL: request.URL, HTTPStatus: status}
 	t.locked(func() { result.Values, err = []call.Value{{Name: "file", Value: d.saved, Source: request.URL}}, d.err })
 	if err != nil {
-		return call.Block(map[bool]call.Reason{false: call.LoadFailed, true: call.TooLarge}[errors.Is(err, errTooLarge)], fmt.Sprintf("nothing was kept (%v); remove the cause, or use a command such as curl", err)), nil
+		reason := call.LoadFailed
+		if errors.Is(err, errTooLarge) {
+			reason = call.TooLarge
+		}
+		return call.Block(reason, fmt.Sprintf("nothing was kept (%v); remove the cause, or use a command such as curl", err)), nil
 	}
 	return result.Complete(), nil
 }

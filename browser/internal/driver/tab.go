@@ -1,4 +1,4 @@
-package browser
+package driver
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
 )
 
@@ -22,11 +23,11 @@ var (
 
 // tab is a page that this process has opened.
 type tab struct {
-	browser     *Browser
+	driver      *Driver
 	id, session string
-	context     string // "" for the profile's own
-	key         string // names the events between our two scripts
-	world       int    // in which ours runs, out of the page's reach
+	context     string // This browser context is "" for a logged-in tab.
+	key         string // This names the events between page.js and sockets.js.
+	world       int    // page.js runs in this isolated world, out of the page's reach.
 	forTools    bool
 	mayDownload bool
 
@@ -57,9 +58,9 @@ func (t *tab) handle(method string, e event) {
 	case "Inspector.targetCrashed":
 		t.lost = true
 	case "Page.javascriptDialogOpening":
-		if t.forTools && (t.guard != nil || t.browser.working.busy.Load()) {
-			t.dialogs = append(t.dialogs[max(0, len(t.dialogs)-2):], clip(e.Message, 200))
-			go t.browser.conn.Post(t.session, "Page.handleJavaScriptDialog", cdp.Params{"accept": false})
+		if t.forTools && (t.guard != nil || t.driver.working.busy.Load()) {
+			t.dialogs = append(t.dialogs[max(0, len(t.dialogs)-2):], bounds.Clip(e.Message, 200))
+			go t.driver.conn.Post(t.session, "Page.handleJavaScriptDialog", cdp.Params{"accept": false})
 		}
 	case "Network.requestWillBeSent":
 		if t.active = time.Now(); e.Type == "XHR" || e.Type == "Fetch" || e.Type == "Script" {
@@ -78,13 +79,13 @@ func (t *tab) handle(method string, e event) {
 }
 
 func (t *tab) call(ctx context.Context, method string, params cdp.Params, result any) error {
-	return t.browser.conn.Call(ctx, t.session, method, params, result)
+	return t.driver.conn.Call(ctx, t.session, method, params, result)
 }
 
-// locked runs look with what the events have told.
+// locked runs look while no event can change the tab.
 func (t *tab) locked(look func()) {
-	t.browser.traffic.Lock()
-	defer t.browser.traffic.Unlock()
+	t.driver.traffic.Lock()
+	defer t.driver.traffic.Unlock()
 	look()
 }
 
@@ -99,9 +100,9 @@ func (t *tab) until(ctx context.Context, patience time.Duration, done func() boo
 
 type target struct{ TargetID, Type, URL string }
 
-func (b *Browser) pages(ctx context.Context) (pages []target, err error) {
+func (dr *Driver) pages(ctx context.Context) (pages []target, err error) {
 	var all struct{ TargetInfos []target }
-	err = b.conn.Call(ctx, "", "Target.getTargets", nil, &all)
+	err = dr.conn.Call(ctx, "", "Target.getTargets", nil, &all)
 	for _, found := range all.TargetInfos {
 		if found.Type == "page" {
 			pages = append(pages, found)
@@ -111,25 +112,25 @@ func (b *Browser) pages(ctx context.Context) (pages []target, err error) {
 }
 
 // showingTab takes the empty tab of a browser that has just started, or else a new one.
-func (b *Browser) showingTab(ctx context.Context, mayDownload bool) (*tab, error) {
-	t := &tab{browser: b, mayDownload: mayDownload}
-	if pages, _ := b.pages(ctx); len(pages) == 1 && pages[0].URL == "about:blank" {
+func (dr *Driver) showingTab(ctx context.Context, mayDownload bool) (*tab, error) {
+	t := &tab{driver: dr, mayDownload: mayDownload}
+	if pages, _ := dr.pages(ctx); len(pages) == 1 && pages[0].URL == "about:blank" {
 		t.id = pages[0].TargetID
 	}
-	return t, errors.Join(b.routeDownloads(ctx, ""), t.attach(ctx))
+	return t, errors.Join(dr.RouteDownloads(ctx, ""), t.attach(ctx))
 }
 
 // toolTab makes a new tab. Unless it is logged in, that has no cookies, storage or cache but its own.
-func (b *Browser) toolTab(ctx context.Context, loggedIn, mayDownload bool) (*tab, error) {
-	t := &tab{browser: b, key: rand.Text(), forTools: true, mayDownload: mayDownload}
+func (dr *Driver) toolTab(ctx context.Context, loggedIn, mayDownload bool) (*tab, error) {
+	t := &tab{driver: dr, key: rand.Text(), forTools: true, mayDownload: mayDownload}
 	if !loggedIn {
 		var made struct{ BrowserContextID string }
-		if err := b.conn.Call(ctx, "", "Target.createBrowserContext", nil, &made); err != nil {
+		if err := dr.conn.Call(ctx, "", "Target.createBrowserContext", nil, &made); err != nil {
 			return nil, err
 		}
 		t.context = made.BrowserContextID
 	}
-	err := errors.Join(b.routeDownloads(ctx, t.context), t.attach(ctx))
+	err := errors.Join(dr.RouteDownloads(ctx, t.context), t.attach(ctx))
 	if err == nil {
 		err = errors.Join(t.call(ctx, "Network.enable", cdp.Params{"maxTotalBufferSize": 0}, nil),
 			t.call(ctx, "Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fmt.Sprintf("(%s)(%q)", socketsScript, t.key)}, nil))
@@ -158,22 +159,22 @@ func (t *tab) attach(ctx context.Context) error {
 		return err
 	}
 	t.session, t.frames, t.pending = attached.SessionID, map[string]bool{t.id: true}, map[string]bool{}
-	t.locked(func() { t.browser.traffic.tabs[t.session] = t })
+	t.locked(func() { t.driver.traffic.tabs[t.session] = t })
 	return t.call(ctx, "Page.enable", nil, nil)
 }
 
 // close ends a tool's tab. One that was guarded may try to send as it goes.
 func (t *tab) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), scriptTime)
+	ctx, cancel := context.WithTimeout(context.Background(), bounds.ScriptTime)
 	defer cancel()
 	var guarded bool
 	if t.locked(func() { guarded = t.guard != nil }); guarded {
 		if lift, err := t.startGuard(ctx, ""); err == nil {
 			defer lift(true)
-			defer time.Sleep(quietTime)
+			defer time.Sleep(bounds.QuietTime)
 		}
 	}
-	if conn := t.browser.conn; t.context != "" {
+	if conn := t.driver.conn; t.context != "" {
 		_ = conn.Call(ctx, "", "Target.disposeBrowserContext", cdp.Params{"browserContextId": t.context}, nil)
 	} else {
 		_ = conn.Call(ctx, "", "Target.closeTarget", cdp.Params{"targetId": t.id}, nil) // a person may have closed it
@@ -183,11 +184,11 @@ func (t *tab) close() {
 
 // startGuard returns the function that ends the tool's work. With keep, the tab itself stays guarded.
 func (t *tab) startGuard(ctx context.Context, origin string) (lift func(keep bool), err error) {
-	pages, err := t.browser.pages(ctx)
+	pages, err := t.driver.pages(ctx)
 	if err != nil {
 		return nil, err
 	}
-	g, tr := &guard{origin: origin}, t.browser.traffic
+	g, tr := &guard{origin: origin}, t.driver.traffic
 	for _, page := range pages {
 		if page.TargetID != t.id {
 			g.others = append(g.others, page.TargetID)
@@ -215,26 +216,26 @@ func (t *tab) navigate(ctx context.Context, url string) (failure string, err err
 func (t *tab) settle(ctx context.Context, patience time.Duration) (unfinished string) {
 	var large bool
 	loaded := t.until(ctx, patience, func() bool {
-		large = t.received > largestPage
+		large = t.received > bounds.LargestPage
 		return t.loaded || large
 	})
 	if !loaded || large {
-		t.browser.conn.Post(t.session, "Page.stopLoading", nil)
+		t.driver.conn.Post(t.session, "Page.stopLoading", nil)
 	}
 	switch {
 	case large:
-		return fmt.Sprintf("the page is over %d MiB, and the rest was not loaded", largestPage>>20)
+		return fmt.Sprintf("the page is over %d MiB, and the rest was not loaded", bounds.LargestPage>>20)
 	case !loaded:
-		return fmt.Sprintf("the page was still loading after %v, and was stopped there", loadTime)
-	case !t.until(ctx, dataTime, func() bool { return len(t.pending) == 0 && time.Since(t.active) > quietTime }):
-		return fmt.Sprintf("the page was still fetching data after %v", dataTime)
+		return fmt.Sprintf("the page was still loading after %v, and was stopped there", bounds.LoadTime)
+	case !t.until(ctx, bounds.DataTime, func() bool { return len(t.pending) == 0 && time.Since(t.active) > bounds.QuietTime }):
+		return fmt.Sprintf("the page was still fetching data after %v", bounds.DataTime)
 	}
 	return ""
 }
 
 // enter puts our script into the page as it is now.
 func (t *tab) enter(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, scriptTime)
+	ctx, cancel := context.WithTimeout(ctx, bounds.ScriptTime)
 	defer cancel()
 	var world struct{ ExecutionContextID int }
 	if err := t.call(ctx, "Page.createIsolatedWorld", cdp.Params{"frameId": t.id, "worldName": t.key}, &world); err != nil {
@@ -254,7 +255,7 @@ func (t *tab) run(ctx context.Context, function string, argument, result any) er
 }
 
 func (t *tab) evaluate(ctx context.Context, expression string, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, scriptTime)
+	ctx, cancel := context.WithTimeout(ctx, bounds.ScriptTime)
 	defer cancel()
 	var outcome struct {
 		Result           struct{ Value json.RawMessage }

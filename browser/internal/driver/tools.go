@@ -1,4 +1,4 @@
-package browser
+package driver
 
 import (
 	"context"
@@ -10,37 +10,27 @@ import (
 	"time"
 
 	"clawrun/browser/call"
+	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
 )
 
-// The limits, which docs/browser.md states.
-const (
-	loadTime    = 15 * time.Second
-	dataTime    = 5 * time.Second
-	quietTime   = 400 * time.Millisecond
-	scriptTime  = 10 * time.Second
-	toolTime    = time.Minute
-	largestPage = 32 << 20
-	tallestShot = 8000
-)
-
-func clip(text string, longest int) string {
-	return strings.ToValidUTF8(text[:min(len(text), longest)], "")
-}
-
 // Use runs a tool that needs the browser. The caller has checked the request, and its level.
-func (b *Browser) Use(ctx context.Context, request call.Request) (*call.Result, error) {
-	b.working.Lock()
-	defer b.working.Unlock()
-	b.working.busy.Store(true)
-	defer b.working.busy.Store(false)
+func (dr *Driver) Use(ctx context.Context, request call.Request) (*call.Result, error) {
+	dr.working.Lock()
+	defer dr.working.Unlock()
+	dr.working.busy.Store(true)
+	defer dr.working.busy.Store(false)
 	if request.Verb == call.Download {
-		return b.download(ctx, request)
+		return dr.download(ctx, request)
 	}
-	ctx, cancel := context.WithTimeout(ctx, toolTime)
+	ctx, cancel := context.WithTimeout(ctx, bounds.ToolTime)
 	defer cancel()
-	w := &work{Request: request, tab: b.tabs[request.LoggedIn], result: &call.Result{}}
-	err := w.load(ctx, b)
+	open := &dr.anonymousTab
+	if request.LoggedIn {
+		open = &dr.loggedInTab
+	}
+	w := &work{Request: request, tab: *open, result: &call.Result{}}
+	err := w.load(ctx, dr)
 	if err == nil && w.result.Reason == "" {
 		err = w.do(ctx)
 	}
@@ -56,7 +46,7 @@ func (b *Browser) Use(ctx context.Context, request call.Request) (*call.Result, 
 		w.tab.close()
 		w.tab = nil
 	}
-	b.tabs[request.LoggedIn] = w.tab
+	*open = w.tab
 	return w.finish(), nil
 }
 
@@ -87,7 +77,7 @@ func (w *work) finish() *call.Result {
 	return w.result.Complete()
 }
 
-func (w *work) load(ctx context.Context, b *Browser) (err error) {
+func (w *work) load(ctx context.Context, dr *Driver) (err error) {
 	if w.URL == "" {
 		if w.tab != nil {
 			w.tab.locked(func() { w.unloaded = w.tab.lost })
@@ -101,10 +91,10 @@ func (w *work) load(ctx context.Context, b *Browser) (err error) {
 	if w.tab != nil {
 		w.tab.close()
 	}
-	if w.tab, err = b.toolTab(ctx, w.LoggedIn, false); err != nil {
+	if w.tab, err = dr.toolTab(ctx, w.LoggedIn, false); err != nil {
 		return err
 	}
-	loading, cancel := context.WithTimeout(ctx, loadTime)
+	loading, cancel := context.WithTimeout(ctx, bounds.LoadTime)
 	defer cancel()
 	failure, err := w.tab.navigate(loading, w.URL)
 	if w.unloaded = failure != ""; w.unloaded {
@@ -121,7 +111,7 @@ func (w *work) arrive(ctx context.Context, patience time.Duration) error {
 	if unfinished := w.tab.settle(ctx, patience); unfinished != "" {
 		w.doubts = append(w.doubts, unfinished)
 	}
-	w.tab.browser.conn.Post(w.tab.session, "Page.resetNavigationHistory", nil) // so that no button can go back
+	w.tab.driver.conn.Post(w.tab.session, "Page.resetNavigationHistory", nil) // so that no button can go back
 	return w.tab.enter(ctx)
 }
 
@@ -144,7 +134,7 @@ func (w *work) do(ctx context.Context) error {
 		return err
 	}
 	if !strings.HasPrefix(w.result.URL, "http") {
-		w.unloaded, w.result = true, call.Block(call.URLRefused, "the page went on to "+clip(w.result.URL, 100)+", which is no web page; try another URL")
+		w.unloaded, w.result = true, call.Block(call.URLRefused, "the page went on to "+bounds.Clip(w.result.URL, 100)+", which is no web page; try another URL")
 		return nil
 	}
 	switch w.Verb {
@@ -173,9 +163,9 @@ func (w *work) guarded(ctx context.Context, function, origin string, keep bool) 
 	}
 	if err == nil {
 		w.tab.locked(func() { w.tab.active = time.Now() })
-		w.tab.until(ctx, quietTime, func() bool { return false })
+		w.tab.until(ctx, bounds.QuietTime, func() bool { return false })
 		world := w.tab.world
-		err = w.arrive(ctx, loadTime)
+		err = w.arrive(ctx, bounds.LoadTime)
 		left = w.tab.world != world
 	}
 	var stopped []struct {
@@ -204,8 +194,12 @@ func (w *work) expand(ctx context.Context) error {
 	}
 	// The guard stays, since a page can put a request off until later.
 	g, left, err := w.guarded(ctx, "press", origin, true)
+	read := "revealed"
+	if left {
+		read = "inspect"
+	}
 	if w.result = (&call.Result{}); err == nil {
-		err = w.tab.run(ctx, map[bool]string{false: "revealed", true: "inspect"}[left], nil, w.result)
+		err = w.tab.run(ctx, read, nil, w.result)
 	}
 	nothing := len(w.result.Values) == 0
 	w.result.Values, w.result.BlockedRequests = append([]call.Value{pressed}, w.result.Values...), g.blocked
@@ -227,7 +221,7 @@ func (w *work) fill(ctx context.Context) error {
 		return err
 	}
 	// In a window, the form is left for a person to submit.
-	headless := w.tab.browser.config.Headless
+	headless := w.tab.driver.config.Headless
 	g, _, err := w.guarded(ctx, "fill", "", headless)
 	if err == nil {
 		err = w.tab.run(ctx, "check", nil, w.result)
@@ -253,8 +247,8 @@ func (w *work) screenshot(ctx context.Context) error {
 	view := layout.CSSLayoutViewport
 	top, height := view.PageY, view.ClientHeight
 	if w.FullPage {
-		if top, height = 0, min(layout.CSSContentSize.Height, tallestShot); height < layout.CSSContentSize.Height {
-			w.result.Doubt("the page is %.0f pixels high, of which only the first %d are shown", layout.CSSContentSize.Height, tallestShot)
+		if top, height = 0, min(layout.CSSContentSize.Height, bounds.TallestShot); height < layout.CSSContentSize.Height {
+			w.result.Doubt("the page is %.0f pixels high, of which only the first %d are shown", layout.CSSContentSize.Height, bounds.TallestShot)
 		}
 	}
 	var shot struct{ Data []byte }

@@ -1,4 +1,4 @@
-package browser
+package driver
 
 import (
 	"encoding/json"
@@ -9,14 +9,15 @@ import (
 	"sync"
 	"time"
 
+	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
 )
 
-// traffic is what the browser's events have told. Its lock also guards the tabs and the downloads.
+// traffic is the state that the browser's events have reported. Its lock also guards the tabs and the downloads.
 type traffic struct {
 	sync.Mutex
-	port      string          // for debugging, which no page may reach
-	tabs      map[string]*tab // by session
+	port      string          // No page may reach this debugging port.
+	tabs      map[string]*tab // The key is the session ID.
 	downloads map[string]*download
 	// working is the guard of the tool at work. A request does not always say whose it is, as a
 	// worker's or a popup's, so this one holds for all but the pages that were open beside it.
@@ -25,8 +26,8 @@ type traffic struct {
 
 // guard keeps a page from sending anything but GET and HEAD, and from leaving.
 type guard struct {
-	others  []string // pages
-	origin  string   // to which the main frame may go, if it follows a link
+	others  []string // These pages were open before the tool began, and are not guarded.
+	origin  string   // The main frame may follow a link to this origin.
 	blocked []string
 	wrote   bool
 }
@@ -35,7 +36,7 @@ func newTraffic(port uint16) *traffic {
 	return &traffic{port: strconv.Itoa(int(port)), tabs: map[string]*tab{}, downloads: map[string]*download{}}
 }
 
-// event has the fields of all that matter.
+// event has the fields of every DevTools event that the driver reads.
 type event struct {
 	RequestID, FrameID, ResourceType, Type, Message, SessionID, URL string
 	Request                                                         struct{ URL, Method string }
@@ -45,18 +46,19 @@ type event struct {
 	ReceivedBytes                                                   float64
 }
 
-func (b *Browser) handle(message cdp.Message) {
+// Handle takes one event from the browser.
+func (dr *Driver) Handle(message cdp.Message) {
 	var e event
-	_ = json.Unmarshal(message.Params, &e) // a field of another type is one that this event is not read for
-	tr := b.traffic
+	_ = json.Unmarshal(message.Params, &e) // A field that fails to decode is not one that this kind of event needs.
+	tr := dr.traffic
 	tr.Lock()
 	defer tr.Unlock()
 	switch message.Method {
 	case "Fetch.requestPaused":
 		if reason := tr.refusal(e); reason != "" {
-			go b.conn.Post("", "Fetch.failRequest", cdp.Params{"requestId": e.RequestID, "errorReason": reason})
+			go dr.conn.Post("", "Fetch.failRequest", cdp.Params{"requestId": e.RequestID, "errorReason": reason})
 		} else {
-			go b.conn.Post("", "Fetch.continueRequest", cdp.Params{"requestId": e.RequestID})
+			go dr.conn.Post("", "Fetch.continueRequest", cdp.Params{"requestId": e.RequestID})
 		}
 	case "Target.detachedFromTarget":
 		if t := tr.tabs[e.SessionID]; t != nil {
@@ -64,9 +66,9 @@ func (b *Browser) handle(message cdp.Message) {
 		}
 		delete(tr.tabs, e.SessionID)
 	case "Browser.downloadWillBegin":
-		b.beginDownload(e)
+		dr.beginDownload(e)
 	case "Browser.downloadProgress":
-		b.followDownload(e)
+		dr.followDownload(e)
 	default:
 		if t := tr.tabs[message.Session]; t != nil {
 			t.handle(message.Method, e)
@@ -108,12 +110,12 @@ func (tr *traffic) refusal(e event) string {
 	if t != nil {
 		t.active = time.Now()
 	}
-	return "Aborted" // which leaves the page where it is
+	return "Aborted" // This error leaves the page where it is.
 }
 
 func (g *guard) note(request string, writes bool) {
 	const most, longest = 20, 300
-	if g.wrote = g.wrote || writes; len(g.blocked) < most && !slices.Contains(g.blocked, clip(request, longest)) {
-		g.blocked = append(g.blocked, clip(request, longest))
+	if g.wrote = g.wrote || writes; len(g.blocked) < most && !slices.Contains(g.blocked, bounds.Clip(request, longest)) {
+		g.blocked = append(g.blocked, bounds.Clip(request, longest))
 	}
 }

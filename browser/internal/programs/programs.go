@@ -1,4 +1,5 @@
-package browser
+// Package programs finds an installed browser that can run in a sandbox, and that no command could have written.
+package programs
 
 import (
 	"bytes"
@@ -15,14 +16,14 @@ import (
 )
 
 var (
-	programs = []string{
+	natives = []string{
 		"brave-browser", "brave-browser-stable", "brave", "google-chrome-stable", "google-chrome", "chromium", "chromium-browser", "microsoft-edge-stable", "microsoft-edge",
 	}
 	flatpaks = []string{"com.brave.Browser", "com.google.Chrome", "org.chromium.Chromium", "com.microsoft.Edge"}
 )
 
-// lookUp returns every program of a name on the path. What a command could have written is none.
-func lookUp(name, searchPath string, untrusted []string) (found []string) {
+// LookUp returns every program of a name on the path, except those reached through an untrusted directory.
+func LookUp(name, searchPath string, untrusted []string) (found []string) {
 	candidates := []string{name}
 	if !filepath.IsAbs(name) {
 		candidates = nil
@@ -58,9 +59,9 @@ func packaging(program string) string {
 	return ""
 }
 
-// findProgram returns the profile's choice, or the first native build of the usual ones.
-func findProgram(choice, searchPath, home string, untrusted []string) (string, error) {
-	names := append(append([]string{}, programs...), flatpaks...)
+// Find returns the profile's choice, or the first native build of the usual ones.
+func Find(choice, searchPath, home string, untrusted []string) (string, error) {
+	names := append(append([]string{}, natives...), flatpaks...)
 	if rest, inHome := strings.CutPrefix(choice, "~/"); inHome {
 		names = []string{filepath.Join(home, rest)}
 	} else if choice != "" {
@@ -69,7 +70,7 @@ func findProgram(choice, searchPath, home string, untrusted []string) (string, e
 	searchPath += ":/usr/bin:/snap/bin:/var/lib/flatpak/exports/bin:" + home + "/.local/share/flatpak/exports/bin"
 	var refusal error
 	for _, name := range names {
-		for _, program := range lookUp(name, searchPath, untrusted) {
+		for _, program := range LookUp(name, searchPath, untrusted) {
 			kind := packaging(program)
 			if kind == "" {
 				return program, nil

@@ -1,4 +1,5 @@
-package browser
+// Package relay forwards the connections of a loopback port.
+package relay
 
 import (
 	"errors"
@@ -12,19 +13,20 @@ import (
 	"clawrun/internal/base/panics"
 )
 
-func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
+// Address returns the address of a port on the loopback.
+func Address(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
 
-// takePort listens on the host's loopback. It comes before all else, so that a port in use starts nothing.
-func takePort(port uint16) (net.Listener, error) {
-	listener, err := net.Listen("tcp", loopback(port))
+// Listen listens on the host's loopback. Call it first, so that a port in use starts nothing.
+func Listen(port uint16) (net.Listener, error) {
+	listener, err := net.Listen("tcp", Address(port))
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, &call.PortError{Port: port}
 	}
 	return listener, err
 }
 
-// relay joins each connection to one from dial, until the listener is closed.
-func relay(listener net.Listener, dial func(near io.Reader) (net.Conn, error)) {
+// Serve joins each connection to one from dial, until the listener is closed.
+func Serve(listener net.Listener, dial func(near io.Reader) (net.Conn, error)) {
 	for {
 		near, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

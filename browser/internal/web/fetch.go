@@ -1,4 +1,5 @@
-package browser
+// Package web holds the two tools that need no browser: fetching a page and searching.
+package web
 
 import (
 	"bytes"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"clawrun/browser/call"
+	"clawrun/browser/internal/bounds"
 )
 
 const (
@@ -27,12 +29,9 @@ const (
 	userAgent    = "Mozilla/5.0 (X11; Linux) clawrun"
 )
 
-// FetchTime bounds a Fetch, with its reading of the page, for a caller that can end it.
-const FetchTime = loadTime + scriptTime
-
 // get returns at most largestFetch bytes, and with them the error that ended the body early.
 func get(ctx context.Context, client *http.Client, address string, header http.Header) (response *http.Response, body []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, loadTime)
+	ctx, cancel := context.WithTimeout(ctx, bounds.LoadTime)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -51,7 +50,7 @@ func get(ctx context.Context, client *http.Client, address string, header http.H
 		}
 		return response, body[:end], fmt.Errorf("it is over %d MiB", largestFetch>>20)
 	} else if os.IsTimeout(err) {
-		err = fmt.Errorf("it had not ended after %v", loadTime)
+		err = fmt.Errorf("it had not ended after %v", bounds.LoadTime)
 	}
 	return response, body, err
 }
@@ -73,15 +72,14 @@ func unanswered(err error) *call.Result {
 	case errors.Is(err, call.ErrScheme):
 		return call.Block(call.URLRefused, "the page redirects elsewhere, and "+call.ErrScheme.Error())
 	case os.IsTimeout(err):
-		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", loadTime))
+		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", bounds.LoadTime))
 	}
-	return call.Block(call.LoadFailed, clip(err.Error(), 500)+"; check the URL, and that its server runs")
+	return call.Block(call.LoadFailed, bounds.Clip(err.Error(), 500)+"; check the URL, and that its server runs")
 }
 
-// Fetch returns a page's readable text, with no browser and no cookies. It connects
-// from the calling process, so call it in the sandbox whose rules are to hold.
+// Fetch returns a page's readable text.
 func Fetch(ctx context.Context, address string) *call.Result {
-	response, body, err := get(ctx, &http.Client{Transport: anonymous{}}, address, http.Header{"Accept": {"text/html, text/*;q=0.9, */*;q=0.5"}}) //nolint:bodyclose // get has
+	response, body, err := get(ctx, &http.Client{Transport: anonymous{}}, address, http.Header{"Accept": {"text/html, text/*;q=0.9, */*;q=0.5"}}) //nolint:bodyclose // get has closed it
 	if response == nil {
 		return unanswered(err)
 	}
@@ -95,7 +93,7 @@ func Fetch(ctx context.Context, address string) *call.Result {
 	declared := response.Header.Get("Content-Type")
 	kind, _, _ := mime.ParseMediaType(cmp.Or(declared, http.DetectContentType(body)))
 	if !strings.HasPrefix(kind, "text/") && !slices.ContainsFunc([]string{"json", "xml", "javascript", "yaml"}, func(end string) bool { return strings.HasSuffix(kind, end) }) {
-		return result.Block(call.NotText, fmt.Sprintf("that is %s, not text; the tool download saves a file", clip(cmp.Or(kind, declared), 100)))
+		return result.Block(call.NotText, fmt.Sprintf("that is %s, not text; the tool download saves a file", bounds.Clip(cmp.Or(kind, declared), 100)))
 	}
 	text, source := decode(body, declared, result), "the response's body"
 	if strings.Contains(kind, "html") {
@@ -150,7 +148,7 @@ func readable(page string, response *http.Response, result *call.Result) (text, 
 	}
 	var main strings.Builder
 	article, err := readability.FromDocument(document, response.Request.URL)
-	if result.Title = clip(article.Title(), 300); err == nil && article.Node != nil && article.RenderText(&main) == nil && strings.TrimSpace(main.String()) != "" {
+	if result.Title = bounds.Clip(article.Title(), 300); err == nil && article.Node != nil && article.RenderText(&main) == nil && strings.TrimSpace(main.String()) != "" {
 		return strings.TrimSpace(main.String()), "the main content of body, without navigation and asides"
 	}
 	return strings.Join(strings.Fields(whole.String()), " "), "body"

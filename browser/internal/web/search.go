@@ -1,4 +1,4 @@
-package browser
+package web
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"clawrun/browser/call"
+	"clawrun/browser/internal/bounds"
 	"clawrun/sandbox/command"
 )
 
@@ -20,8 +21,7 @@ const keyVariable = "BRAVE_API_KEY"
 
 type candidate struct{ Title, URL, Content, Description string }
 
-// Search returns candidates from the user's search service, which is searxng or brave. env is the
-// user's, and holds the key. Only the query is the agent's, so this runs outside the sandbox.
+// Search asks a SearXNG or Brave Search, with the key and the proxies of env.
 func Search(ctx context.Context, service, endpoint string, env []string, query string) *call.Result {
 	user := command.Spec{Env: env}
 	header, params, list := http.Header{"Accept": {"application/json"}}, url.Values{"q": {query}, "format": {"json"}}, "results"
@@ -51,7 +51,7 @@ func Search(ctx context.Context, service, endpoint string, env []string, query s
 		// A SearXNG sends a query such as "!!name" on to any site, and the key must not follow either.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	response, body, err := get(ctx, client, address.String(), header) //nolint:bodyclose // get has
+	response, body, err := get(ctx, client, address.String(), header) //nolint:bodyclose // get has closed it
 	if response == nil {
 		return unanswered(err)
 	}
@@ -66,7 +66,9 @@ func Search(ctx context.Context, service, endpoint string, env []string, query s
 	}
 	const most = 10
 	tags := regexp.MustCompile(`</?\w+>`)
-	plain := func(text string) string { return clip(html.UnescapeString(tags.ReplaceAllString(text, "")), 500) }
+	plain := func(text string) string {
+		return bounds.Clip(html.UnescapeString(tags.ReplaceAllString(text, "")), 500)
+	}
 	for i, c := range append(found.Results, found.Web.Results...) {
 		if (call.Request{Verb: call.FetchPage, URL: c.URL}).Check() == nil && len(result.Values) < most {
 			result.Values = append(result.Values, call.Value{Name: plain(c.Title), Value: plain(c.Content + c.Description), URL: c.URL, Source: fmt.Sprintf("%s[%d] from %s", list, i, address.Host)})

@@ -29,7 +29,7 @@ func (k *wholeKeyboard) Read(buffer []byte) (int, error) {
 	return size, err
 }
 
-// next finds the length of the next message, and mends it in the buffer.
+// next finds the length of the next message, and rewrites it in the buffer.
 func (k *wholeKeyboard) next() error {
 	const reply, mappingNotify, genericEvent, headSize, keysInSetup = 1, 34, 35, 32, 34
 	if k.keys == nil {

@@ -10,7 +10,6 @@ import (
 	"clawrun/browser"
 	"clawrun/browser/call"
 	"clawrun/internal/api"
-	"clawrun/internal/client"
 )
 
 // xdgOpen shows a web page in the managed browser.
@@ -18,13 +17,28 @@ func xdgOpen(args []string) (int, error) {
 	if len(args) != 1 {
 		return 1, errors.New("here xdg-open takes one http or https URL, and opens it in the managed browser")
 	}
-	if _, err := (client.Client{Inside: true}).Ask(api.Request{Browse: &api.Browse{Call: call.Request{Verb: call.Open, URL: cmp.Or(args[0], " ")}}}, nil); err != nil {
-		return 4, err // xdg-open's own for "the action failed"
+	const actionFailed = 4 // This is the real xdg-open's exit status.
+	// An empty URL would mean "no page", so it is sent as a blank, which is refused.
+	open := api.Request{Version: api.Version, Browse: &api.Browse{Call: call.Request{Verb: call.Open, URL: cmp.Or(args[0], " ")}}}
+	broker, err := api.CallBroker(api.BrokerRequest{History: &open})
+	if err != nil {
+		return actionFailed, err
 	}
-	return 0, nil
+	defer broker.Close()
+	for {
+		switch reply, _, err := broker.Receive(); {
+		case err != nil:
+			return actionFailed, errors.New("clawrund ended before it had opened the page; `clawrun log` starts it again")
+		case reply.History == nil:
+		case reply.History.Failure != nil:
+			return actionFailed, reply.History.Failure
+		case reply.History.Done:
+			return 0, nil
+		}
+	}
 }
 
-// fetch is fetch_page, which the daemon starts inside.
+// fetch runs the tool fetch_page. The daemon starts it in the sandbox, so that the network rules apply.
 func fetch(args []string) (int, error) {
 	if len(args) != 1 {
 		return 1, errors.New("use `clawrun browser fetch_page URL`")

@@ -11,7 +11,7 @@ import (
 )
 
 func gh(args []string) (int, error) {
-	// With no host named, the desk takes the first that was granted.
+	// With no host named, the broker takes the first that was granted.
 	host, _ := api.ParseHost(os.Getenv("GH_HOST"))
 	reply, err := ask(api.BrokeredCall{Kind: api.GrantGitHub, Host: host})
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 	"clawrun/internal/api"
 )
 
-func sign(errand api.BrokeredCall) (api.BrokerReply, error) {
-	errand.Kind = api.GrantSigning
-	reply, err := ask(errand)
+func sign(brokered api.BrokeredCall) (api.BrokerReply, error) {
+	brokered.Kind = api.GrantSigning
+	reply, err := ask(brokered)
 	if _, _ = os.Stderr.Write(reply.Remarks); reply.NotGranted {
 		err = errors.New("signing is not granted any more; the user can run `clawrun allow signing`")
 	}
@@ -40,20 +40,20 @@ func sshKeygen(args []string) (int, error) {
 	if len(args) < 7 || !slices.Equal(args[:5], []string{"-Y", "sign", "-n", "git", "-f"}) {
 		return becomeReal("ssh-keygen", args)
 	}
-	errand, file := api.BrokeredCall{WithSSH: true, Key: args[5]}, args[len(args)-1]
+	brokered, file := api.BrokeredCall{WithSSH: true, Key: args[5]}, args[len(args)-1]
 	// Git puts a key that its settings spell out in a file, which the host does not see.
-	if strings.Contains(errand.Key, "/.git_signing_key_tmp") {
-		text, err := os.ReadFile(errand.Key)
+	if strings.Contains(brokered.Key, "/.git_signing_key_tmp") {
+		text, err := os.ReadFile(brokered.Key)
 		if err != nil {
 			return 1, err
 		}
-		errand.Key, errand.KeyIsText = string(text), true
+		brokered.Key, brokered.KeyIsText = string(text), true
 	}
 	var err error
-	if errand.Payload, err = os.ReadFile(file); err != nil {
+	if brokered.Payload, err = os.ReadFile(file); err != nil {
 		return 1, err
 	}
-	reply, err := sign(errand)
+	reply, err := sign(brokered)
 	if err == nil && reply.Code == 0 {
 		err = os.WriteFile(file+".sig", reply.Output, 0o600)
 	}

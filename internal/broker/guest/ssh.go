@@ -16,8 +16,8 @@ const OwnSSHVariable = "CLAWRUN_SSH_COMMAND"
 const sshFailed = 255
 
 func ssh(args []string) (int, error) {
-	if errand, isGit := gitErrand(args); isGit {
-		if reply, err := ask(errand, 0, 1, 2); err != nil {
+	if brokered, isGit := parseGitCall(args); isGit {
+		if reply, err := ask(brokered, 0, 1, 2); err != nil {
 			return sshFailed, err
 		} else if !reply.NotGranted {
 			return reply.Code, nil
@@ -31,9 +31,9 @@ func ssh(args []string) (int, error) {
 	return becomeReal("ssh", args)
 }
 
-// gitErrand recognises the way in which git calls ssh. Other options than the
+// parseGitCall recognises the way in which git calls ssh. Other options than the
 // port and the user are dropped: outside, the user's own settings decide.
-func gitErrand(args []string) (errand api.BrokeredCall, isGit bool) {
+func parseGitCall(args []string) (brokered api.BrokeredCall, isGit bool) {
 	const optionsWithValue = "BbcDEeFIiJLlmOoPpQRSWw"
 	options := map[byte]string{}
 	for len(args) > 2 && len(args[0]) > 1 && args[0][0] == '-' {
@@ -44,19 +44,19 @@ func gitErrand(args []string) (errand api.BrokeredCall, isGit bool) {
 		options[letter] = value
 	}
 	if len(args) != 2 {
-		return errand, false
+		return brokered, false
 	}
 	request := regexp.MustCompile(`^(git-(?:upload-pack|receive-pack|upload-archive)) '([^']*)'$|^(git-lfs-authenticate) '?([^' ]*)'? (upload|download)$`).FindStringSubmatch(args[1])
 	host, valid := api.ParseHost(args[0])
 	if request == nil || !valid {
-		return errand, false
+		return brokered, false
 	}
 	if host.Port = options['p']; host.User == "" {
 		host.User = options['l']
 	}
-	errand = api.BrokeredCall{Kind: api.GrantSSH, Host: host, Service: request[1], Repository: request[2], Protocol: os.Getenv("GIT_PROTOCOL")}
+	brokered = api.BrokeredCall{Kind: api.GrantSSH, Host: host, Service: request[1], Repository: request[2], Protocol: os.Getenv("GIT_PROTOCOL")}
 	if request[3] != "" {
-		errand.Service, errand.Repository = request[3]+" "+request[5], request[4]
+		brokered.Service, brokered.Repository = request[3]+" "+request[5], request[4]
 	}
-	return errand, true
+	return brokered, true
 }

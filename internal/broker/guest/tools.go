@@ -1,5 +1,5 @@
-// Package guest is the programs that stand in for ssh, gh, the signers and xdg-open inside
-// the sandbox. They hold no key: each asks at the desk, or runs the real program.
+// Package guest holds the shims for ssh, gh, the signers and xdg-open inside the sandbox.
+// They hold no key: each sends a request to the broker socket, or runs the real program.
 package guest
 
 import (
@@ -62,8 +62,8 @@ func Run() {
 	}
 }
 
-func ask(errand api.BrokeredCall, fds ...int) (api.BrokerReply, error) {
-	reply, err := api.AskBroker(api.BrokerRequest{BrokeredCall: &errand}, fds...)
+func ask(brokered api.BrokeredCall, fds ...int) (api.BrokerReply, error) {
+	reply, err := api.AskBroker(api.BrokerRequest{BrokeredCall: &brokered}, fds...)
 	if err != nil {
 		return reply, errors.New("the clawrun that started this command has ended, and only that can use the user's keys; run it again")
 	} else if reply.Problem != "" {

@@ -1,5 +1,5 @@
 // Package host does, outside the sandbox, the few things that the named grants
-// allow. The daemon has checked the grant; all else in an errand is the command's word.
+// allow. The daemon has checked the grant, but the rest of a call is untrusted input.
 package host
 
 import (
@@ -18,9 +18,9 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-type errand struct{ *api.BrokeredCall }
+type brokeredCall struct{ *api.BrokeredCall }
 
-// Do carries one out, and answers on the first of fds. It closes them all.
+// Do performs a brokered call, and answers on the first of fds. It closes them all.
 func Do(request *api.BrokeredCall, fds []int) {
 	if len(fds) == 0 {
 		return
@@ -33,13 +33,13 @@ func Do(request *api.BrokeredCall, fds []int) {
 	defer ipc.CloseAll(fds[1:])
 	var reply api.BrokerReply
 	var err error
-	switch e := (errand{request}); request.Kind {
+	switch c := (brokeredCall{request}); request.Kind {
 	case api.GrantSSH:
-		reply, err = e.serveGit(fds[1:])
+		reply, err = c.serveGit(fds[1:])
 	case api.GrantSigning:
-		reply, err = e.sign()
+		reply, err = c.sign()
 	default:
-		reply, err = e.token()
+		reply, err = c.token()
 	}
 	if exit, is := errors.AsType[*exec.ExitError](err); is {
 		reply.Code = max(exit.ExitCode(), 1)
@@ -49,7 +49,7 @@ func Do(request *api.BrokeredCall, fds []int) {
 	_ = tool.Send(reply) // the command may have ended
 }
 
-// touches reports whether the way to a path enters one of the places.
+// touches reports whether resolving a path passes through one of the places.
 func touches(absolute string, places []string) bool {
 	entered := false
 	found := safefs.Resolve(absolute, func(step string) uint32 {
@@ -59,10 +59,10 @@ func touches(absolute string, places []string) bool {
 	return entered || safefs.WithinAny(found.Path, places)
 }
 
-// shell prepares a line of the user's own, with args as "$@". It runs away from
+// shell prepares a command line from the user's settings, with args as "$@". It runs away from
 // the workspace, with no terminal, and finds no program that a command could have written.
-func (e errand) shell(line string, args ...string) *exec.Cmd {
-	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || touches(dir, e.Untrusted) })
+func (c brokeredCall) shell(line string, args ...string) *exec.Cmd {
+	trusted := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || touches(dir, c.Untrusted) })
 	program := exec.Command("/bin/sh", append([]string{"-c", line + ` "$@"`, "sh"}, args...)...)
 	program.Dir, program.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	program.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -72,13 +72,13 @@ func (e errand) shell(line string, args ...string) *exec.Cmd {
 }
 
 // gitSetting returns a key of the user's own git configuration, not the workspace's.
-func (e errand) gitSetting(key string) string {
-	value, _ := e.shell("git config --get", key).Output()
+func (c brokeredCall) gitSetting(key string) string {
+	value, _ := c.shell("git config --get", key).Output()
 	return strings.TrimSpace(string(value))
 }
 
-func (e errand) token() (api.BrokerReply, error) {
-	reply, host := api.BrokerReply{User: "x-access-token"}, e.Host.String()
+func (c brokeredCall) token() (api.BrokerReply, error) {
+	reply, host := api.BrokerReply{User: "x-access-token"}, c.Host.String()
 	variables := []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
 	if host == "github.com" {
 		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
@@ -88,11 +88,11 @@ func (e errand) token() (api.BrokerReply, error) {
 			return reply, nil
 		}
 	}
-	if token, err := e.shell("gh auth token --hostname", host).Output(); err == nil && len(bytes.TrimSpace(token)) > 0 {
+	if token, err := c.shell("gh auth token --hostname", host).Output(); err == nil && len(bytes.TrimSpace(token)) > 0 {
 		reply.Output = bytes.TrimSpace(token)
 		return reply, nil
 	}
-	fill := e.shell("git credential fill")
+	fill := c.shell("git credential fill")
 	fill.Stdin = strings.NewReader("protocol=https\nhost=" + host + "\n\n")
 	description, _ := fill.Output()
 	for line := range strings.Lines(string(description)) {

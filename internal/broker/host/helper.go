@@ -20,7 +20,7 @@ const helperName = "clawrun-tunnel"
 // client, and ssh works neither without that nor in the daemon's user namespace.
 func startHelper(socket int) {
 	daemon := os.NewFile(uintptr(socket), "daemon")
-	defer func() { _ = daemon.Close() }() // if it does not start, the daemon finds out by this
+	defer func() { _ = daemon.Close() }() // If the helper does not start, the daemon sees the socket close.
 	self, _ := os.Executable()
 	helper := &exec.Cmd{Path: filepath.Join(filepath.Dir(self), "clawrun"), Args: []string{helperName}, Dir: "/", Stdin: daemon, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	if helper.Start() == nil {
@@ -28,7 +28,7 @@ func startHelper(socket int) {
 	}
 }
 
-// RunHelper does not return if this process was started as the helper. That ends when the daemon hangs up.
+// RunHelper does not return if this process was started as the helper. The helper ends when the daemon hangs up.
 func RunHelper() {
 	if os.Args[0] != helperName {
 		return
@@ -47,7 +47,7 @@ func RunHelper() {
 }
 
 func runSSH(order api.SSHOrder, stdio, stderr *os.File) {
-	ssh := errand{&api.BrokeredCall{Untrusted: order.Untrusted}}.shell("exec ssh", order.Args...)
+	ssh := brokeredCall{&api.BrokeredCall{Untrusted: order.Untrusted}}.shell("exec ssh", order.Args...)
 	ssh.Dir, ssh.Stdin, ssh.Stdout, ssh.Stderr = order.Dir, stdio, stdio, stderr
 	if err := ssh.Start(); err != nil {
 		_, _ = stderr.WriteString(err.Error())

@@ -12,35 +12,35 @@ import (
 )
 
 // sign signs a commit or a tag. Anything else could be a login's challenge, or a letter.
-func (e errand) sign() (reply api.BrokerReply, err error) {
-	if !regexp.MustCompile(`\A(tree [0-9a-f]{40,64}\n(parent|author) |object [0-9a-f]{40,64}\ntype )`).Match(e.Payload) {
+func (c brokeredCall) sign() (reply api.BrokerReply, err error) {
+	if !regexp.MustCompile(`\A(tree [0-9a-f]{40,64}\n(parent|author) |object [0-9a-f]{40,64}\ntype )`).Match(c.Payload) {
 		return reply, errors.New("the signing grant signs git's commits and tags alone; sign anything else outside clawrun")
 	}
 	var remarks bytes.Buffer
-	if e.WithSSH {
-		reply.Output, err = e.signWithSSH(&remarks)
+	if c.WithSSH {
+		reply.Output, err = c.signWithSSH(&remarks)
 	} else {
-		gpg := e.shell("exec", cmp.Or(e.gitSetting("gpg.openpgp.program"), e.gitSetting("gpg.program"), "gpg"), "--status-fd=2", "-bsau", e.Key)
-		gpg.Stdin, gpg.Stderr = bytes.NewReader(e.Payload), &remarks
+		gpg := c.shell("exec", cmp.Or(c.gitSetting("gpg.openpgp.program"), c.gitSetting("gpg.program"), "gpg"), "--status-fd=2", "-bsau", c.Key)
+		gpg.Stdin, gpg.Stderr = bytes.NewReader(c.Payload), &remarks
 		reply.Output, err = gpg.Output()
 	}
 	reply.Remarks = remarks.Bytes()
 	return reply, err
 }
 
-func (e errand) signWithSSH(remarks *bytes.Buffer) ([]byte, error) {
+func (c brokeredCall) signWithSSH(remarks *bytes.Buffer) ([]byte, error) {
 	dir, err := os.MkdirTemp("", ".clawrun-sign")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	key, object := e.Key, filepath.Join(dir, "object")
-	if e.KeyIsText {
+	key, object := c.Key, filepath.Join(dir, "object")
+	if c.KeyIsText {
 		key = filepath.Join(dir, "key.pub")
-		err = os.WriteFile(key, []byte(e.Key), 0o600)
+		err = os.WriteFile(key, []byte(c.Key), 0o600)
 	}
-	if err = errors.Join(err, os.WriteFile(object, e.Payload, 0o600)); err == nil {
-		signer := e.shell("exec", cmp.Or(e.gitSetting("gpg.ssh.program"), "ssh-keygen"), "-Y", "sign", "-n", "git", "-f", key, object)
+	if err = errors.Join(err, os.WriteFile(object, c.Payload, 0o600)); err == nil {
+		signer := c.shell("exec", cmp.Or(c.gitSetting("gpg.ssh.program"), "ssh-keygen"), "-Y", "sign", "-n", "git", "-f", key, object)
 		signer.Stderr = remarks
 		err = signer.Run()
 	}

@@ -19,24 +19,24 @@ import (
 var gitServices = []string{"git-upload-pack", "git-receive-pack", "git-upload-archive", "git-lfs-authenticate upload", "git-lfs-authenticate download"}
 
 // serveGit runs one of git's services on the host through the user's ssh, and nothing else.
-func (e errand) serveGit(stdio []int) (reply api.BrokerReply, err error) {
-	if !slices.Contains(gitServices, e.Service) || len(stdio) != 3 || e.Repository == "" || e.Repository[0] == '-' ||
-		strings.ContainsFunc(e.Repository, func(r rune) bool { return r < ' ' || strings.ContainsRune(`'\!`, r) }) {
+func (c brokeredCall) serveGit(stdio []int) (reply api.BrokerReply, err error) {
+	if !slices.Contains(gitServices, c.Service) || len(stdio) != 3 || c.Repository == "" || c.Repository[0] == '-' ||
+		strings.ContainsFunc(c.Repository, func(r rune) bool { return r < ' ' || strings.ContainsRune(`'\!`, r) }) {
 		return reply, errors.New("the SSH grant serves git's fetch and push alone, to a repository with a plain name; run anything else outside clawrun")
 	}
-	line := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), e.gitSetting("core.sshCommand"), `"${GIT_SSH:-ssh}"`)
+	line := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), c.gitSetting("core.sshCommand"), `"${GIT_SSH:-ssh}"`)
 	args := []string{"-Tax", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes", "-o", "EscapeChar=none", "-o", "SendEnv=GIT_PROTOCOL"}
-	if e.Host.Port != "" {
-		args = append(args, "-p", e.Host.Port)
+	if c.Host.Port != "" {
+		args = append(args, "-p", c.Host.Port)
 	}
-	args = append(args, strings.TrimPrefix(e.Host.User+"@"+e.Host.Name, "@"))
-	if err := e.checkRepository(line, args); err != nil {
+	args = append(args, strings.TrimPrefix(c.Host.User+"@"+c.Host.Name, "@"))
+	if err := c.checkRepository(line, args); err != nil {
 		return reply, err
 	}
-	service, direction, _ := strings.Cut(e.Service, " ")
-	ssh := e.shell(line, append(args, strings.TrimSpace(fmt.Sprintf("%s '%s' %s", service, e.Repository, direction)))...)
-	if e.Protocol == "version=2" {
-		ssh.Env = append(ssh.Env, "GIT_PROTOCOL="+e.Protocol)
+	service, direction, _ := strings.Cut(c.Service, " ")
+	ssh := c.shell(line, append(args, strings.TrimSpace(fmt.Sprintf("%s '%s' %s", service, c.Repository, direction)))...)
+	if c.Protocol == "version=2" {
+		ssh.Env = append(ssh.Env, "GIT_PROTOCOL="+c.Protocol)
 	}
 	var files [3]*os.File
 	for i, fd := range stdio {
@@ -53,9 +53,9 @@ func (e errand) serveGit(stdio []int) (reply api.BrokerReply, err error) {
 
 // checkRepository refuses, where the host is this very machine, a repository that
 // is hidden or that a command could have made: its hooks would be a shell outside.
-func (e errand) checkRepository(line string, args []string) error {
-	settings := map[string]string{"hostname": e.Host.Name, "user": e.Host.User}
-	resolved, _ := e.shell(line, append([]string{"-G"}, args...)...).Output()
+func (c brokeredCall) checkRepository(line string, args []string) error {
+	settings := map[string]string{"hostname": c.Host.Name, "user": c.Host.User}
+	resolved, _ := c.shell(line, append([]string{"-G"}, args...)...).Output()
 	for setting := range strings.Lines(string(resolved)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(setting), " ")
 		settings[key] = value
@@ -63,7 +63,7 @@ func (e errand) checkRepository(line string, args []string) error {
 	if !isThisMachine(settings["hostname"]) {
 		return nil
 	}
-	account, repository := settings["user"], e.Repository
+	account, repository := settings["user"], c.Repository
 	if named, inHome := strings.CutPrefix(repository, "~"); inHome {
 		named, repository, _ = strings.Cut(named, "/")
 		account, repository = cmp.Or(named, account), "./"+repository
@@ -77,8 +77,8 @@ func (e errand) checkRepository(line string, args []string) error {
 	}
 	// Git tries these endings, and follows a .git file wherever it points.
 	for _, ending := range []string{"", ".git", "/.git", ".git/.git"} {
-		if touches(strings.TrimRight(repository, "/")+ending, slices.Concat(e.Untrusted, e.Hidden, []string{"/proc", "/dev"})) {
-			return fmt.Errorf("%s is this machine, and %s is hidden from commands or theirs to change; use a repository elsewhere", e.Host.Name, e.Repository)
+		if touches(strings.TrimRight(repository, "/")+ending, slices.Concat(c.Untrusted, c.Hidden, []string{"/proc", "/dev"})) {
+			return fmt.Errorf("%s is this machine, and %s is hidden from commands or theirs to change; use a repository elsewhere", c.Host.Name, c.Repository)
 		}
 	}
 	return nil

@@ -1,63 +1,37 @@
-package sandbox
+// Package covers mounts over the hidden and read-only paths in a live command's roots.
+package covers
 
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/thread"
 )
 
-// Recorder is told of each change that a live command is about to make, by
-// absolute paths without symlinks. An error refuses the call, with its errno if it has one.
-type Recorder interface {
-	// Create is for a call that makes an entry, or fails if there is one.
-	Create(path string) error
-	// Write is for one that lets a file's content be changed, or creates the file.
-	Write(path string) error
-	Remove(path string) error
-	// Adjust is for one that sets attributes or times.
-	Adjust(path string, byDescriptor bool) error
-	// Link's source is "" for a file that has no name.
-	Link(source, path string) error
-	// Move must call rename, if it allows the call.
-	Move(source, path string, exchange bool, rename func() error) error
-}
-
-// Live gives a command the real roots.
-type Live struct {
-	Recorder Recorder
-	// ReadOnly paths are mounted so, where they exist. The recorder can still let one be removed or replaced.
-	ReadOnly []string
-}
-
-// covers is the mounts over a live command's hidden and read-only paths.
-type covers struct {
+// Set is the covers of one command.
+type Set struct {
 	hidden, readOnly []string
-	dir              string // holds an empty file and an empty directory
+	dir              string // This directory is empty, and so is the file dir+".file".
 
 	mu      sync.Mutex
-	covered map[string]uint64 // the inode that each was put over
+	covered map[string]uint64 // This is the inode that each path had when it was covered.
 }
 
-func (s *Lease) newCovers(live *Live) (*covers, error) {
-	hidden, redacted := s.Withheld()
-	outside := func(name string) bool { return !safefs.WithinAny(path.Dir(name), s.spec.Files.Roots) }
-	c := &covers{
-		hidden: slices.DeleteFunc(slices.Concat(hidden, redacted), outside), dir: s.task.dir + "/empty", covered: map[string]uint64{},
-		readOnly: slices.DeleteFunc(slices.Concat(live.ReadOnly, s.below.files), outside),
-	}
+// New keeps the paths that lie inside the roots. It creates an empty directory and file at empty.
+func New(roots, hidden, readOnly []string, empty string) (*Set, error) {
+	outside := func(name string) bool { return !safefs.WithinAny(path.Dir(name), roots) }
+	c := &Set{hidden: slices.DeleteFunc(hidden, outside), readOnly: slices.DeleteFunc(readOnly, outside), dir: empty, covered: map[string]uint64{}}
 	file, err := os.OpenFile(c.dir+".file", os.O_CREATE, 0)
 	if err != nil {
 		return nil, err
@@ -66,7 +40,7 @@ func (s *Lease) newCovers(live *Live) (*covers, error) {
 }
 
 // due returns the paths that exist and have no mount: the kernel drops one when the host replaces what is below it.
-func (c *covers) due() map[string]unix.Stat_t {
+func (c *Set) due() map[string]unix.Stat_t {
 	found := map[string]unix.Stat_t{}
 	for _, name := range slices.Concat(c.hidden, c.readOnly) {
 		var stat unix.Stat_t
@@ -80,12 +54,16 @@ func (c *covers) due() map[string]unix.Stat_t {
 	return found
 }
 
-// make runs on a thread with mounts of its own.
-func (c *covers) make(due map[string]unix.Stat_t, made *madeMounts) error {
+// Make adds the first covers to made. Call it on a thread that has the host's mounts.
+func (c *Set) Make(made *mounts.Detached) error { return c.make(c.due(), made) }
+
+func (c *Set) make(due map[string]unix.Stat_t, made *mounts.Detached) error {
 	for _, name := range slices.Sorted(maps.Keys(due)) {
 		source, fileType := name, due[name].Mode&unix.S_IFMT
 		if slices.Contains(c.hidden, name) {
-			source = c.dir + map[uint32]string{unix.S_IFREG: ".file"}[fileType]
+			if source = c.dir; fileType == unix.S_IFREG {
+				source += ".file"
+			}
 		}
 		mount, err := mounts.Clone(source, fileType, mounts.Inert|unix.MOUNT_ATTR_RDONLY)
 		if safefs.IsMissing(err) {
@@ -93,41 +71,33 @@ func (c *covers) make(due map[string]unix.Stat_t, made *madeMounts) error {
 		} else if err != nil {
 			return fmt.Errorf("cannot protect %s: %w", name, err)
 		}
-		made.add(protocol.Place{Path: name}, mount)
+		made.Add(protocol.Place{Path: name}, mount)
 		c.covered[name] = due[name].Ino
 	}
 	return nil
 }
 
-// renewCovers puts back the mounts that a running command has lost.
-func (p *Process) renewCovers() {
-	c := p.covers
+// Renew puts back the covers that a running command has lost. findNamespace returns
+// the path of the command's mount namespace, or "" if it has no process left.
+func (c *Set) Renew(findNamespace func() string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	due := c.due()
 	if len(due) == 0 {
-		return
+		return nil
 	}
-	var made madeMounts
-	defer made.close()
-	err := thread.WithOwnMounts(func() error {
-		processes := p.Processes()
-		if len(processes) == 0 {
-			return nil
-		}
-		namespace, err := os.Open(p.lease.task.proc() + "/" + strconv.Itoa(processes[0].PID) + "/ns/mnt")
+	var made mounts.Detached
+	defer func() { ipc.CloseAll(made.FDs) }()
+	return thread.WithOwnMounts(func() error {
+		namespace, err := os.Open(findNamespace())
 		if err != nil {
-			return nil //nolint:nilerr // it has ended, and the next try takes another
+			return nil //nolint:nilerr // the process has ended, and the next try takes another
 		}
 		defer func() { _ = namespace.Close() }()
 		err = errors.Join(c.make(due, &made), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))
-		for i := 0; i < len(made.fds) && err == nil; i++ {
-			err = mounts.Cover(made.fds[i], made.places[i].Path)
+		for i := 0; i < len(made.FDs) && err == nil; i++ {
+			err = mounts.Cover(made.FDs[i], made.Places[i].Path)
 		}
 		return err
 	})
-	if err != nil && !safefs.IsMissing(err) {
-		slog.Error("ended a live command, which could not be kept from a path", "op", p.id, "error", err)
-		p.Signal(unix.SIGKILL)
-	}
 }

@@ -1,4 +1,5 @@
-package sandbox
+// Package endpoints tells the FIFOs and sockets that a task's commands made from those of the host.
+package endpoints
 
 import (
 	"sync"
@@ -7,22 +8,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endpoints remembers the FIFOs and sockets that a task's commands have made. It is safe for concurrent use.
-type endpoints struct{ madeAt sync.Map }
+// Set remembers when each path was made. It is safe for concurrent use.
+type Set struct{ madeAt sync.Map }
 
-// making comes before a call that makes one.
-func (e *endpoints) making(absolute string) { e.madeAt.Store(absolute, time.Now()) }
+// Making is called before the system call that makes a FIFO or socket.
+func (e *Set) Making(absolute string) { e.madeAt.Store(absolute, time.Now()) }
 
-func (e *endpoints) moved(source, absolute string) {
+// Moved follows a rename.
+func (e *Set) Moved(source, absolute string) {
 	if at, was := e.madeAt.Load(source); was {
 		e.madeAt.Store(absolute, at)
 	}
 }
 
-func (e *endpoints) removing(absolute string) { e.madeAt.Delete(absolute) }
+// Removing forgets a path.
+func (e *Set) Removing(absolute string) { e.madeAt.Delete(absolute) }
 
-// has tells by the birth time whether what is at a real path is still the one that was made, and not the host's successor.
-func (e *endpoints) has(absolute string) bool {
+// Has reports whether a command made what is at a path. The birth time shows if the host has replaced it since.
+func (e *Set) Has(absolute string) bool {
 	const longestCall = 2 * time.Second
 	at, was := e.madeAt.Load(absolute)
 	var stat unix.Statx_t

@@ -1,6 +1,6 @@
-// Package mend makes an overlay behave as a plain filesystem would. It works
+// Package fixup makes an overlay behave as a plain filesystem would. It works
 // through the command's own view, just before a call that the overlay would get wrong.
-package mend
+package fixup
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 	"clawrun/sandbox/internal/thread"
 )
 
-// Overlay is one of a command's. It is safe for concurrent use.
+// Overlay is one of a command's overlays. It is safe for concurrent use.
 type Overlay struct {
 	Root, Upper string
 	// Redirects means that the overlay can rename a directory of its lower layer.
@@ -108,7 +108,7 @@ func (o *Overlay) link(view int, a supervisor.Access) error {
 	defer from.Close()
 	to, err := safefs.OpenIn(view, path.Dir(a.Target.Path))
 	if err != nil {
-		return nil //nolint:nilerr // the same
+		return nil //nolint:nilerr // the call goes ahead as it is
 	}
 	defer to.Close()
 	source, target := path.Base(a.Source.Path), path.Base(a.Target.Path)

@@ -1,4 +1,5 @@
-package sandbox
+// Package leftovers deals with what an earlier daemon or an earlier boot left behind.
+package leftovers
 
 import (
 	"errors"
@@ -11,8 +12,8 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// awaitShims waits for the shims, this daemon's or those of one that died, to finish ending their tasks.
-func awaitShims(lockPath string, patience time.Duration) error {
+// AwaitShims waits for the shims, this daemon's or those of one that died, to finish ending their tasks.
+func AwaitShims(lockPath string, patience time.Duration) error {
 	lock, err := safefs.Lock(lockPath, patience)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("a task of the previous clawrund is still running; end the clawrun-shim process that holds %s", lockPath)
@@ -22,9 +23,9 @@ func awaitShims(lockPath string, patience time.Duration) error {
 	return lock.Close()
 }
 
-// scratchOfThisBoot returns the directory for the tasks' /tmp, and removes those
+// ScratchOfThisBoot returns the directory for the tasks' /tmp, and removes those
 // of earlier boots, as a machine does with its own.
-func scratchOfThisBoot(dir string) (string, error) {
+func ScratchOfThisBoot(dir string) (string, error) {
 	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return "", err

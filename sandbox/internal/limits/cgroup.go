@@ -112,20 +112,20 @@ func findParent(controller Controller) (dir string, unified bool, err error) {
 
 func canMoveWithin(dir string) bool { return unix.Access(dir+"/cgroup.procs", unix.W_OK) == nil }
 
-// Doors opens the files to which a process writes "0" to join the group.
-func (g *Group) Doors() (doors []int, err error) {
+// OpenProcs opens the files to which a process writes "0" to join the group.
+func (g *Group) OpenProcs() (fds []int, err error) {
 	dirs := g.made
 	if g.callers != "" {
 		dirs = append(slices.Clone(dirs), g.callers)
 	}
 	for _, dir := range dirs {
-		door, err := unix.Open(dir+"/cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		fd, err := unix.Open(dir+"/cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return doors, err
+			return fds, err
 		}
-		doors = append(doors, door)
+		fds = append(fds, fd)
 	}
-	return doors, nil
+	return fds, nil
 }
 
 // Hit reports whether a controller has killed or refused a process.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/sandbox/internal/protocol"
 )
 
 // Inert is the attributes of a mount that honours no device or setuid bit.
@@ -172,4 +173,15 @@ func MakeReadOnly(mountPoint string, flags uint) error {
 		return fmt.Errorf("make %s read-only: %w", mountPoint, err)
 	}
 	return nil
+}
+
+// Detached holds mounts that are not attached yet, and the place of each.
+type Detached struct {
+	Places []protocol.Place
+	FDs    []int
+}
+
+// Add takes over a mount's descriptor.
+func (d *Detached) Add(place protocol.Place, mount int) {
+	d.Places, d.FDs = append(d.Places, place), append(d.FDs, mount)
 }

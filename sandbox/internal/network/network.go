@@ -156,7 +156,7 @@ func (n *Network) Listening(port uint16) {
 func (n *Network) Published() []uint16 {
 	n.ports.mu.Lock()
 	defer n.ports.mu.Unlock()
-	return slices.Collect(maps.Keys(n.ports.host.standIns))
+	return slices.Collect(maps.Keys(n.ports.host.proxies))
 }
 
 // Listens reports whether a command listens on a TCP port.

@@ -19,7 +19,7 @@ import (
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
 // ports joins the task's loopback and the host's, one TCP port at a time. A port
-// has a stand-in on one side only while the other side listens on it.
+// has a proxy on one side only while the other side listens on it.
 type ports struct {
 	network *Network
 
@@ -30,9 +30,9 @@ type ports struct {
 
 // side is one of the two loopbacks.
 type side struct {
-	census   census
-	within   func(work func() error) error
-	standIns map[uint16][]net.Listener
+	census  census
+	within  func(work func() error) error
+	proxies map[uint16][]net.Listener
 }
 
 func newPorts(n *Network) *ports {
@@ -43,7 +43,7 @@ func newPorts(n *Network) *ports {
 	}
 }
 
-// listeners returns a side's own, without the stand-ins.
+// listeners returns a side's own listeners, without the proxies.
 func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
 	var err error
 	if s.census < 0 && !p.over {
@@ -56,7 +56,7 @@ func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
 	if err = errors.Join(err, failed); err != nil && !p.over {
 		slog.Warn("cannot list listening ports, which needs the kernel's tcp_diag module", "error", err)
 	}
-	for port := range s.standIns {
+	for port := range s.proxies {
 		delete(found, port)
 	}
 	return found
@@ -71,14 +71,14 @@ func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	rules := p.network.Rules()
-	if toHost = p.task.standIns[port] != nil && grantsPort(rules, port); toHost || p.listeners(&p.task)[port] != nil {
+	if toHost = p.task.proxies[port] != nil && grantsPort(rules, port); toHost || p.listeners(&p.task)[port] != nil {
 		return nil, toHost
 	}
 	switch p.task.takeDown(port); {
 	case p.listeners(&p.host)[port] == nil:
 		return nil, false // it would be refused in a plain shell too
 	case grantsPort(rules, port):
-		p.standIn(port, &p.task, &p.host)
+		p.startProxy(port, &p.task, &p.host)
 		return nil, true
 	case rules.Mode == reach.None:
 		return &reach.Denial{Kind: reach.DeniedNetwork, Target: netip.AddrPortFrom(loopbacks[0], port).String()}, false
@@ -90,14 +90,14 @@ func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
 func (p *ports) publish(port uint16) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.opened = true; p.network.Rules().Mode != reach.None && p.host.standIns[port] == nil && p.task.standIns[port] == nil {
-		p.standIn(port, &p.host, &p.task)
+	if p.opened = true; p.network.Rules().Mode != reach.None && p.host.proxies[port] == nil && p.task.proxies[port] == nil {
+		p.startProxy(port, &p.host, &p.task)
 	}
 }
 
-// standIn listens on both of a side's loopback addresses or on neither: a client
+// startProxy listens on both of a side's loopback addresses or on neither: a client
 // of "localhost" must not find one program on the first and another on the second.
-func (p *ports) standIn(port uint16, here, there *side) {
+func (p *ports) startProxy(port uint16, here, there *side) {
 	if p.over {
 		return
 	}
@@ -105,7 +105,7 @@ func (p *ports) standIn(port uint16, here, there *side) {
 		for _, address := range loopbacks {
 			listener, err := net.Listen("tcp", netip.AddrPortFrom(address, port).String())
 			if err == nil {
-				here.standIns[port] = append(here.standIns[port], listener)
+				here.proxies[port] = append(here.proxies[port], listener)
 			} else if address.Is4() || errors.Is(err, unix.EADDRINUSE) {
 				return err
 			}
@@ -115,16 +115,16 @@ func (p *ports) standIn(port uint16, here, there *side) {
 	if err != nil {
 		here.takeDown(port)
 	}
-	for _, listener := range here.standIns[port] {
+	for _, listener := range here.proxies[port] {
 		go p.accept(listener, port, there)
 	}
 }
 
 func (s *side) takeDown(port uint16) {
-	for _, listener := range s.standIns[port] {
+	for _, listener := range s.proxies[port] {
 		_ = listener.Close()
 	}
-	delete(s.standIns, port)
+	delete(s.proxies, port)
 }
 
 func (p *ports) accept(listener net.Listener, port uint16, there *side) {
@@ -179,16 +179,16 @@ func (p *ports) reach(port uint16, there *side) (far stream) {
 func (p *ports) tend() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.opened && len(p.task.standIns) == 0 {
+	if !p.opened && len(p.task.proxies) == 0 {
 		return
 	}
 	rules, inTask, onHost := p.network.Rules(), p.listeners(&p.task), p.listeners(&p.host)
-	for port := range p.task.standIns {
+	for port := range p.task.proxies {
 		if onHost[port] == nil || !grantsPort(rules, port) {
 			p.task.takeDown(port)
 		}
 	}
-	for port := range p.host.standIns {
+	for port := range p.host.proxies {
 		if inTask[port] == nil || rules.Mode == reach.None {
 			p.host.takeDown(port)
 		}
@@ -201,7 +201,7 @@ func (p *ports) close() {
 	defer p.mu.Unlock()
 	p.over = true
 	for _, s := range []*side{&p.task, &p.host} {
-		for port := range s.standIns {
+		for port := range s.proxies {
 			s.takeDown(port)
 		}
 		s.census.close()

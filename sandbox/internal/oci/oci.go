@@ -1,4 +1,5 @@
-package sandbox
+// Package oci writes the OCI runtime spec from which runc starts a task.
+package oci
 
 import (
 	"errors"
@@ -35,11 +36,17 @@ func freshMount(filesystem, destination string, options ...string) specs.Mount {
 	return specs.Mount{Type: filesystem, Source: filesystem, Destination: destination, Options: append(options, "nosuid")}
 }
 
-// ociSpec describes the task's container, whose root holds only what the task
-// has its own of. Commands see the host through a view instead.
-func (t *Task) ociSpec() (*specs.Spec, error) {
-	root := filepath.Join(t.dir, "root")
-	if err := os.Mkdir(root, 0o755); err != nil {
+// Task names the host's paths that a container is made from.
+type Task struct {
+	Root, Scratch, Control string // Spec creates the first two directories.
+	Init                   string // This program becomes PID 1.
+	UID                    int    // This is the user's ID outside the user namespace.
+}
+
+// Spec describes the task's container, whose root holds only the task's private
+// directories. Commands see the host through a view instead.
+func (t Task) Spec() (*specs.Spec, error) {
+	if err := os.Mkdir(t.Root, 0o755); err != nil {
 		return nil, err
 	}
 	scratch, err := t.scratchMounts()
@@ -54,12 +61,12 @@ func (t *Task) ociSpec() (*specs.Spec, error) {
 		freshMount("mqueue", "/dev/mqueue", "nodev", "noexec"),
 		freshMount("tmpfs", "/run", "mode=755", "nodev"),
 		freshMount("tmpfs", protocol.Root, "mode=755", "nodev"),
-		readOnlyBind(t.runtime.self, protocol.Init),
-		readOnlyBind(t.controlDir(), protocol.Control),
+		readOnlyBind(t.Init, protocol.Init),
+		readOnlyBind(t.Control, protocol.Control),
 	})
 	spec := &specs.Spec{
 		Version: specs.Version,
-		Root:    &specs.Root{Path: root, Readonly: true},
+		Root:    &specs.Root{Path: t.Root, Readonly: true},
 		Mounts:  mounts,
 		Process: &specs.Process{
 			Args: []string{protocol.Init}, Cwd: "/", NoNewPrivileges: true,
@@ -72,7 +79,7 @@ func (t *Task) ociSpec() (*specs.Spec, error) {
 			{Type: specs.MountNamespace}, {Type: specs.NetworkNamespace},
 		}},
 	}
-	if t.runtime.config.UID == 0 {
+	if t.UID == 0 {
 		// Root expects to listen on port 80, and here it is nobody else's.
 		spec.Linux.Sysctl = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	}
@@ -88,10 +95,10 @@ func (t *Task) ociSpec() (*specs.Spec, error) {
 
 // scratchMounts puts /tmp and /var/tmp on disk, where builds have room and
 // where they outlast the task.
-func (t *Task) scratchMounts() ([]specs.Mount, error) {
+func (t Task) scratchMounts() ([]specs.Mount, error) {
 	var mounts []specs.Mount
 	for _, dir := range []string{"/tmp", "/var/tmp"} {
-		source := filepath.Join(t.scratchDir(), dir)
+		source := filepath.Join(t.Scratch, dir)
 		if err := errors.Join(os.MkdirAll(source, 0o700), os.Chmod(source, fs.ModeSticky|0o777)); err != nil {
 			return nil, err
 		}

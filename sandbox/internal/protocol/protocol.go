@@ -57,12 +57,12 @@ type Ready struct {
 func MountSource(id string) string { return "clawrun-" + id }
 
 // Launch starts a command. It brings the view's namespace, a mount for each of
-// the places, the doors of its cgroups, and the descriptors of its Passed files.
+// the places, the cgroup.procs file of each cgroup, and the descriptors of its Passed files.
 type Launch struct {
 	ID      string
 	Command command.Spec
 	Places  []Place
-	Doors   int
+	Cgroups int
 	Live    bool
 	Alone   bool // nothing may outlive it
 }

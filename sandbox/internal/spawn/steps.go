@@ -21,9 +21,9 @@ func (p *Program) CopyMounts(namespace int) {
 	p.add("copy the view", unix.SYS_UNSHARE, unix.CLONE_NEWNS)
 }
 
-// JoinCgroup moves the child to the cgroup whose list of processes is open as door.
-func (p *Program) JoinCgroup(door int) {
-	p.add("join the cgroup", unix.SYS_WRITE, uintptr(door), p.text("0"), 1)
+// JoinCgroup moves the child to the cgroup whose cgroup.procs file is open as procs.
+func (p *Program) JoinCgroup(procs int) {
+	p.add("join the cgroup", unix.SYS_WRITE, uintptr(procs), p.text("0"), 1)
 }
 
 // Filter installs a seccomp filter, whose listener Outcome returns with the child's root.

@@ -19,8 +19,8 @@ type descriptors struct {
 	terminal int         // the terminal's side for the command, or -1
 	master   []int       // the other side, if there is one
 	// As protocol.Launch brings them.
-	view          int
-	mounts, doors []int
+	view            int
+	mounts, cgroups []int
 }
 
 func (d *descriptors) closeMounts() {
@@ -30,11 +30,11 @@ func (d *descriptors) closeMounts() {
 
 func (d *descriptors) arrange(launch *protocol.Launch) error {
 	spec, places := launch.Command, 1+len(launch.Places)
-	if len(d.owned) < places+launch.Doors {
+	if len(d.owned) < places+launch.Cgroups {
 		return errors.New("the command's mounts did not arrive")
 	}
-	d.view, d.mounts, d.doors = d.owned[0], d.owned[1:places], d.owned[places:places+launch.Doors]
-	passed := d.owned[places+launch.Doors:]
+	d.view, d.mounts, d.cgroups = d.owned[0], d.owned[1:places], d.owned[places:places+launch.Cgroups]
+	passed := d.owned[places+launch.Cgroups:]
 	if spec.Terminal != nil {
 		if err := d.openTerminal(*spec.Terminal); err != nil {
 			return fmt.Errorf("cannot open a terminal: %w", err)

@@ -19,11 +19,11 @@ import (
 
 type task struct {
 	protocol.Setup
-	userNamespace  int
-	lastCapability int
-	children       *reaper
-	mounts         *mounts.Watcher
-	filters        map[bool][]unix.SockFilter // by whether the command is live
+	userNamespace            int
+	lastCapability           int
+	children                 *reaper
+	mounts                   *mounts.Watcher
+	stagedFilter, liveFilter []unix.SockFilter
 }
 
 // Main serves the daemon until it hangs up.
@@ -41,7 +41,7 @@ func Main() error {
 		return err
 	}
 	daemon := ipc.NewConn[protocol.Ready, protocol.Setup](socket)
-	t := &task{children: startReaper(), filters: map[bool][]unix.SockFilter{false: supervisor.Filter(false), true: supervisor.Filter(true)}}
+	t := &task{children: startReaper(), stagedFilter: supervisor.Filter(false), liveFilter: supervisor.Filter(true)}
 	if t.Setup, _, err = daemon.Receive(); err != nil {
 		return err
 	}

@@ -120,8 +120,8 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	if err != nil {
 		return nil, err
 	}
-	for _, door := range files.doors {
-		program.JoinCgroup(door)
+	for _, cgroup := range files.cgroups {
+		program.JoinCgroup(cgroup)
 	}
 	program.CopyMounts(files.view)
 	for i, place := range launch.Places {
@@ -134,7 +134,11 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	if at := slices.IndexFunc(spec.Files, func(file command.File) bool { return file.Source == command.OwnTerminal }); at >= 0 {
 		program.Foreground(spec.Files[at].FD)
 	}
-	program.Filter(t.filters[launch.Live])
+	filter := t.stagedFilter
+	if launch.Live {
+		filter = t.liveFilter
+	}
+	program.Filter(filter)
 	program.Chdir(spec.Dir)
 	program.Umask(spec.Umask)
 	for resource, limit := range spec.Limits {
@@ -149,7 +153,7 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	// Copying init's memory would take a tenth of a command's time. But a terminal's
 	// leader never execs, and a memory limit must not reach init.
 	var flags uintptr
-	if files.terminal < 0 && len(files.doors) == 0 {
+	if files.terminal < 0 && len(files.cgroups) == 0 {
 		flags = unix.CLONE_VFORK
 	}
 	if p.pid, p.exited, err = t.children.fork(program, flags); err != nil {
