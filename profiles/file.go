@@ -27,7 +27,7 @@ type file struct {
 	Profile
 	source string
 	text   []byte
-	lines  map[string]int // of each key that it sets, in full
+	lines  map[string]int // This is the line of each key that the file sets, by its dotted name.
 }
 
 func readFile(path string, flags int) (*file, error) {
@@ -74,12 +74,18 @@ func (f *file) problem(key, value, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", f.source, line, fmt.Sprintf(format, args...))
 }
 
+// amountError is a size or a length of time that cannot be read.
+type amountError struct{ written, wanted string }
+
+func (e amountError) Error() string { return fmt.Sprintf("%q is not %s", e.written, e.wanted) }
+
 func (f *file) explain(cause error) error {
 	message := strings.TrimPrefix(cause.Error(), "toml: ")
 	failure, located := errors.AsType[*toml.DecodeError](cause)
+	// The decoder gives no position for a bad amount that is written as a number.
+	amount, isAmount := errors.AsType[amountError](cause)
 	for _, key := range []string{"limits.memory", "limits.disk", "budget.duration", "policy.reviewer_timeout"} {
-		if value, _, isAmount := strings.Cut(message, " is not a "); !located && isAmount && f.sets(key) &&
-			strings.Contains(strings.Split(string(f.text), "\n")[f.lines[key]-1], strings.Trim(value, `"`)) {
+		if !located && isAmount && f.sets(key) && strings.Contains(strings.Split(string(f.text), "\n")[f.lines[key]-1], amount.written) {
 			return f.problem(key, "", "%s", message)
 		}
 	}

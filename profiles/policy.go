@@ -3,7 +3,6 @@ package profiles
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ type Duration struct{ Length time.Duration }
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
 	if d.Length, err = time.ParseDuration(string(text)); err != nil || d.Length <= 0 {
-		return fmt.Errorf(`%q is not a length of time; write it like "90s" or "1h30m"`, text)
+		return amountError{string(text), `a length of time; write it like "90s" or "1h30m"`}
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/docker/go-units"
@@ -96,7 +95,7 @@ type Size struct{ Bytes int64 }
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Size) UnmarshalText(text []byte) (err error) {
 	if s.Bytes, err = units.RAMInBytes(string(text)); err != nil || s.Bytes < 1<<20 {
-		return fmt.Errorf(`%q is not a size of at least 1MiB; write it like "512MiB" or "2GiB"`, text)
+		return amountError{string(text), `a size of at least 1MiB; write it like "512MiB" or "2GiB"`}
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ import (
 type attempts struct {
 	lease   *Lease
 	mu      sync.Mutex
-	list    []reach.Denial // those of unix sockets are yet to be checked
+	list    []reach.Denial // The denials of unix sockets in this list are yet to be checked.
 	dialled []netip.AddrPort
 	// A port that the kernel picked is a test's or a helper's, and no server's.
 	chosen    map[uint16]bool

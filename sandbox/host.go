@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -44,7 +45,7 @@ func UserNamespaceError(cause error) error {
 	switch {
 	case setting("kernel.unprivileged_userns_clone") == "0":
 		remedy = "run `sudo sysctl kernel.unprivileged_userns_clone=1`"
-	case setting("user.max_user_namespaces") == "0" || strings.Contains(cause.Error(), unix.ENOSPC.Error()):
+	case setting("user.max_user_namespaces") == "0" || errors.Is(cause, unix.ENOSPC):
 		remedy = "run `sudo sysctl user.max_user_namespaces=15000`"
 	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1" || confinedByAppArmor():
 		remedy = "run `clawrun doctor --apparmor | sudo tee /etc/apparmor.d/clawrund && sudo apparmor_parser -r /etc/apparmor.d/clawrund`"
@@ -52,7 +53,8 @@ func UserNamespaceError(cause error) error {
 	return fmt.Errorf("user namespaces are forbidden here (%w), and no command runs without one; %s", cause, remedy)
 }
 
-// confinedByAppArmor reports a profile of this machine's. In a container, whose profile is its engine's, there is none to replace.
+// confinedByAppArmor reports whether a profile that the user can replace confines this process.
+// In a container, the profile belongs to the container engine, and does not count.
 func confinedByAppArmor() bool {
 	label, _ := os.ReadFile("/proc/self/attr/apparmor/current")
 	return strings.HasSuffix(string(label), " (enforce)\n") && safefs.FileType("/sys/kernel/security/apparmor") == unix.S_IFDIR

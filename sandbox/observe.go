@@ -12,7 +12,7 @@ import (
 	"clawrun/sandbox/internal/supervisor"
 )
 
-// observe comes before a call of a staged command.
+// observe notes a staged command's appends and locks, just before the call is made.
 func (p *Process) observe(a supervisor.Access) {
 	name := a.Target.Path
 	if !p.inRoots(a.Target) {

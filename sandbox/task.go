@@ -76,11 +76,11 @@ func (t *Task) start(spec Spec) error {
 	ready, err := t.boot(runc, spec.NeverRoot)
 	switch {
 	case ready.NoUserNamespaces:
-		return UserNamespaceError(errors.New(ready.Error))
+		return UserNamespaceError(ready.Err())
 	case err == nil && ready.Error == "":
 		return t.connect(spec)
 	case err == nil:
-		err = errors.New(ready.Error)
+		err = ready.Err()
 	}
 	output, _ := os.ReadFile(t.logPath())
 	cause := strings.Join(strings.Fields(err.Error()+" "+string(output)), " ")

@@ -13,8 +13,8 @@ type wholeKeyboard struct {
 	net.Conn
 	messages *bufio.Reader
 	order    binary.ByteOrder
-	keys     []byte // the first key code and their count, once the setup has told
-	left     int64  // of the message at hand
+	keys     []byte // the first key code and their count, once the server's setup reply has given them
+	left     int64  // This many bytes of the current message are unread.
 }
 
 // Read passes on what the server says.

@@ -28,7 +28,7 @@ func IsShim() bool { return len(os.Args) > 1 && (os.Args[1] == "-namespace" || o
 
 // RunShim is containerd's own runc shim, except that it does not outlive the daemon.
 func RunShim() {
-	_ = os.WriteFile("/proc/self/comm", []byte("clawrun-shim"), 0) // only for ps
+	_ = os.WriteFile("/proc/self/comm", []byte("clawrun-shim"), 0) // Only ps needs the name.
 
 	// A shim starts every registered plugin, and the daemon's are linked in too.
 	own := registry.Graph(func(r *plugin.Registration) bool { return r.URI() != shimPlugin })

@@ -67,7 +67,7 @@ func (e *Engine) Remove(id string) error {
 	ctx, cancel := callContext()
 	defer cancel()
 	if _, err := e.tasks.Kill(ctx, &tasksapi.KillRequest{ContainerID: id, Signal: uint32(unix.SIGKILL)}); err == nil {
-		_, _ = e.tasks.Wait(ctx, &tasksapi.WaitRequest{ContainerID: id}) // Delete fails if this did
+		_, _ = e.tasks.Wait(ctx, &tasksapi.WaitRequest{ContainerID: id}) // If waiting failed, Delete reports it.
 	}
 	_, taskErr := e.tasks.Delete(ctx, &tasksapi.DeleteTaskRequest{ContainerID: id})
 	_, containerErr := e.containers.Delete(ctx, &containersapi.DeleteContainerRequest{ID: id})

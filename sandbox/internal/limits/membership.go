@@ -15,7 +15,7 @@ import (
 // membership is a process's cgroup in one hierarchy.
 type membership struct {
 	dir, top    string   // top is where the hierarchy is mounted
-	controllers []string // none with version 2
+	controllers []string // This is empty with cgroup v2.
 }
 
 func (m membership) unified() bool { return len(m.controllers) == 0 }

@@ -33,7 +33,7 @@ var guestHardware = [8]byte{0x02, 'c', 'l', 'a', 'w', 0x02}
 // would do, but /dev/net/tun is not open to ordinary users everywhere.
 type link struct {
 	*channel.Endpoint
-	namespace int // holds the far end, and nothing else
+	namespace int // This namespace holds only the far end of the veth pair.
 	device    int
 	socket    *os.File
 	raw       syscall.RawConn
@@ -88,7 +88,7 @@ func (l *link) openFarEnd(taskNamespace int) (err error) {
 	l.raw, _ = l.socket.SyscallConn() // fails only for a nil file
 	const wantedQueue = 4 << 20
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, wantedQueue) != nil {
-		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, wantedQueue) // the kernel grants what it will
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, wantedQueue) // A smaller queue also works.
 	}
 	queue, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
 	l.window = min(1<<20, max(2*largestPacket, queue/2))

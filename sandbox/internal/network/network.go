@@ -26,17 +26,17 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// These are set aside for use within one host (RFC 7335, RFC 4193), so they shadow nothing.
+// These addresses are reserved for use within one host (RFC 7335, RFC 4193), so they shadow nothing.
 var (
-	gateway = netip.MustParseAddr("192.0.0.1") // and the resolver
+	gateway = netip.MustParseAddr("192.0.0.1") // The gateway is also the DNS resolver.
 	guest4  = netip.MustParsePrefix("192.0.0.2/29")
-	relay   = netip.MustParseAddr("192.0.0.3") // every allowed domain, in allowlist mode
+	relay   = netip.MustParseAddr("192.0.0.3") // In allowlist mode, every allowed domain resolves to this.
 	guest6  = netip.MustParsePrefix("fd63:6c61:7772::2/64")
 )
 
 // Config is what a network is made from.
 type Config struct {
-	Namespace int // the task's, which must stay open
+	Namespace int // This descriptor of the task's network namespace must stay open.
 	// Rules is asked at each connection, so a grant holds at once.
 	Rules func() reach.Network
 	// Services are admitted in Open mode, unless they are on the host's loopback.

@@ -66,7 +66,7 @@ func grantsPort(rules reach.Network, port uint16) bool {
 	return rules.Mode != reach.None && (rules.AllHostPorts && !slices.Contains(rules.ExceptPorts, port) || slices.Contains(rules.HostPorts, port))
 }
 
-// connecting brings a granted port of the host's in, unless the task has its own listener.
+// connecting proxies a granted port of the host into the task, unless the task has its own listener.
 func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -175,7 +175,8 @@ func (p *ports) reach(port uint16, there *side) (far stream) {
 	return far
 }
 
-// tend never publishes: a port that the host had in use stays the host's, even while its server restarts.
+// tend removes the proxies that are no longer needed or granted. It never publishes:
+// a port that the host had in use stays the host's, even while its server restarts.
 func (p *ports) tend() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -41,17 +41,26 @@ func ScratchDirOf(path string) string {
 // Setup is what init must do before the first command.
 type Setup struct {
 	Version   int
-	UID, GID  int               // the user's, to map back to
-	GuardProc bool              // commands have the uid that owns the kernel's settings
-	Tools     []string          // names to give this program, below command.ToolsDir
-	Files     map[string]string // to make in Root
+	UID, GID  int               // Commands run under these IDs, which are the user's.
+	GuardProc bool              // Commands run as root, so the kernel's settings in /proc need guarding.
+	Tools     []string          // These become names for this program below command.ToolsDir.
+	Files     map[string]string // Init writes these files in Root.
 }
 
 // Ready answers a Setup. It brings the task's mount and network namespaces.
 type Ready struct {
 	Error            string
 	NoUserNamespaces bool
+	Errno            syscall.Errno // This is the cause of Error, if a system call failed.
 }
+
+// Err returns the failure that init reported, which wraps its errno.
+func (r Ready) Err() error { return initError{r} }
+
+type initError struct{ ready Ready }
+
+func (e initError) Error() string { return e.ready.Error }
+func (e initError) Unwrap() error { return e.ready.Errno }
 
 // MountSource names a command's own mounts, which mark the processes that are its.
 func MountSource(id string) string { return "clawrun-" + id }
@@ -64,13 +73,13 @@ type Launch struct {
 	Places  []Place
 	Cgroups int
 	Live    bool
-	Alone   bool // nothing may outlive it
+	Alone   bool // No process may outlive the command.
 }
 
 // Place is where a mount goes.
 type Place struct {
 	Path string
-	Root bool // it may have to be made first
+	Root bool // The place is a root, whose mount point may have to be made first.
 	Own  bool // its filesystem is the command's alone, and goes when the command's last process does
 }
 

@@ -99,7 +99,7 @@ func lead(command, terminal uintptr) {
 			status = 125 << 8
 		}
 		if status == uint32(unix.SIGTSTP)<<8|stopped {
-			_, _, _ = syscall.RawSyscall6(unix.SYS_KILL, self, uintptr(unix.SIGSTOP), 0, 0, 0, 0) // which init sees
+			_, _, _ = syscall.RawSyscall6(unix.SYS_KILL, self, uintptr(unix.SIGSTOP), 0, 0, 0, 0) // Init sees this stop.
 		}
 	}
 	code, group := status>>8&0xff, int32(self)

@@ -20,9 +20,9 @@ type step struct {
 	what      string // completes "cannot ..."
 	trap      uintptr
 	args      [6]uintptr
-	onlyAfter syscall.Errno // run only if the step before failed so
+	onlyAfter syscall.Errno // The step runs only if the previous one failed with this errno.
 	terminal  uintptr       // for the side of a fork that stays behind
-	result    *int32        // where a later step wants what this one returns
+	result    *int32        // The result is stored here for a later step.
 }
 
 // Program is the life of a child up to its exec. Its methods add steps.
@@ -98,7 +98,7 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 		return 0, errors.Join(err, unix.Close(p.outcome))
 	}
 	pid, errno := forkAndWait(flags, p.steps, uintptr(p.report))
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // it worked a moment ago
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // The same call has just succeeded.
 	if errno != 0 {
 		_ = unix.Close(p.outcome)
 		return 0, errno

@@ -120,7 +120,7 @@ func (p *Program) Limit(resource int, limit syscall.Rlimit) {
 // ResetSignals removes the runtime's handlers, and only then unblocks signals.
 func (p *Program) ResetSignals(ignored []syscall.Signal) {
 	const what, lastSignal, ignore = "reset signals", 64, 1
-	type action struct{ handler, _, _, _ uint64 } // then flags, restorer and mask
+	type action struct{ handler, _, _, _ uint64 } // The blank fields are the flags, restorer and mask.
 	byDefault, ignoring := address(p, &action{}), address(p, &action{handler: ignore})
 	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
 		switch {

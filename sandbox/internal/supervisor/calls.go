@@ -7,7 +7,7 @@ type Kind uint8
 
 // The kinds of call.
 const (
-	Nothing Kind = iota // that needs preparing
+	Nothing Kind = iota // needs no preparation
 	Write               // opens a file for writing, or truncates it
 	Create              // makes an entry, or fails
 	Remove
@@ -28,7 +28,7 @@ type shape struct {
 	kind           Kind
 	target, source name
 	flags, mode    argument
-	follows        bool // a symlink at the target, unless its flags say otherwise
+	follows        bool // The call follows a symlink at the target, unless its flags say otherwise.
 	// staged marks the calls that an overlay alone would get wrong.
 	staged bool
 }

@@ -50,7 +50,7 @@ func ifArgument(index uint32, then program, values ...uint32) program {
 	return append(body, allow...)
 }
 
-// numbers are an architecture's for the calls that are refused.
+// numbers holds one architecture's numbers for the system calls that are refused.
 type numbers struct{ ioctl, socket, addKey, requestKey, keyctl uint32 }
 
 // subvolumeRequests are those of linux/btrfs.h that make a subvolume or snapshot, or destroy one.
@@ -60,13 +60,13 @@ var subvolumeRequests = []uint32{0x50009401, 0x5000940e, 0x5000940f, 0x50009417,
 func refusals(calls numbers) program {
 	absent := fail(unix.ENOSYS)
 	return slices.Concat(
-		// Typing into a terminal, and changes that history would not see.
+		// These ioctls type into a terminal, or make changes that history would not see.
 		when(unix.BPF_JEQ, calls.ioctl, ifArgument(1, fail(unix.EPERM), append(subvolumeRequests, unix.TIOCSTI, unix.TIOCLINUX)...)),
-		// The hypervisor's sockets.
+		// A vsock leads to the hypervisor.
 		when(unix.BPF_JEQ, calls.socket, ifArgument(0, fail(unix.EAFNOSUPPORT), unix.AF_VSOCK)),
-		// The user's keys in the kernel.
+		// These calls reach the user's kernel keyring.
 		when(unix.BPF_JEQ, calls.addKey, absent), when(unix.BPF_JEQ, calls.requestKey, absent), when(unix.BPF_JEQ, calls.keyctl, absent),
-		// A ring makes calls that no filter sees. Its number is the same everywhere.
+		// An io_uring makes calls that no filter sees. Its number is the same everywhere.
 		when(unix.BPF_JEQ, unix.SYS_IO_URING_SETUP, absent),
 	)
 }

@@ -18,7 +18,7 @@ import (
 type Place struct {
 	Path  string      // absolute and free of symlinks; "" for something without a name, such as a pipe
 	Stat  unix.Stat_t // zero if nothing is there
-	Slash bool        // it was written with one at the end
+	Slash bool        // The caller wrote the path with a trailing slash.
 }
 
 // Type returns the S_IF constant of what is there, or 0.
@@ -29,9 +29,9 @@ type Access struct {
 	Kind           Kind
 	Target, Source Place
 	Flags          uint
-	Mode           *uint32 // of a chmod
+	Mode           *uint32 // Only a chmod sets this.
 	ByDescriptor   bool
-	Endpoint       bool // it makes a FIFO or a socket
+	Endpoint       bool // The call makes a FIFO or a socket.
 }
 
 // View is the open root of a command's mount namespace, in which it resolves the paths of calls.

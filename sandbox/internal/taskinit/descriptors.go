@@ -14,10 +14,10 @@ import (
 
 // descriptors is what a command gets to hold.
 type descriptors struct {
-	byNumber map[int]int // the command's number for each of init's
-	owned    []int       // closed once it has started
+	byNumber map[int]int // This pairs the command's descriptor numbers with init's.
+	owned    []int       // These are closed once the command has started.
 	terminal int         // the terminal's side for the command, or -1
-	master   []int       // the other side, if there is one
+	master   []int       // This holds the terminal's master, if there is a terminal.
 	// As protocol.Launch brings them.
 	view            int
 	mounts, cgroups []int

@@ -34,7 +34,7 @@ func Main() error {
 		return err
 	}
 	signal.Notify(make(chan os.Signal, 1))
-	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // only for ps
+	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // Only ps needs the name.
 
 	socket, err := ipc.Dial(protocol.Control + "/" + protocol.SocketName)
 	if err != nil {
@@ -46,7 +46,8 @@ func Main() error {
 		return err
 	}
 	if err := t.prepare(); err != nil {
-		return daemon.Send(protocol.Ready{Error: err.Error(), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
+		errno, _ := errors.AsType[unix.Errno](err)
+		return daemon.Send(protocol.Ready{Error: err.Error(), Errno: errno, NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
 	}
 	view, noMounts := thread.Namespace("mnt")
 	network, noNetwork := thread.Namespace("net")

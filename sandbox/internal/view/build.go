@@ -110,7 +110,7 @@ func imitate(dir, hosts string) error {
 	if unix.Lstat(hosts, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return unix.Chmod(dir, 0o755)
 	}
-	_ = unix.Chown(dir, int(stat.Uid), int(stat.Gid)) // an ordinary user has one ID to give
+	_ = unix.Chown(dir, int(stat.Uid), int(stat.Gid)) // This fails for an ordinary user, whose namespace maps only one ID.
 	return errors.Join(unix.Chmod(dir, stat.Mode&^unix.S_IFMT), unix.UtimesNano(dir, []unix.Timespec{stat.Atim, stat.Mtim}))
 }
 

@@ -33,7 +33,7 @@ type piece struct {
 	Type         uint32
 	Mount        int
 	Inode        uint64
-	Gone         []string // whiteouts
+	Gone         []string // These paths get a whiteout.
 }
 
 type file struct {
@@ -44,12 +44,12 @@ type file struct {
 // plan is all that a view is made from. Equal plans give equal views.
 type plan struct {
 	Pieces []piece
-	Dirs   map[string]uint32 // the view's own, with their modes
+	Dirs   map[string]uint32 // The view creates these directories, with these modes.
 	Links  map[string]string
 	Files  map[string]file
 
 	Sealed, Hidden, Patterns []string
-	Redacted                 []string // those that had a secret
+	Redacted                 []string // These files had a secret taken out.
 	Masks                    map[string]Masks
 }
 

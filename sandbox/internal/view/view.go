@@ -39,9 +39,9 @@ type Host struct {
 
 // Task is what one task's views have in common.
 type Task struct {
-	Mounts int    // its mount namespace
-	Dir    string // for what ends with the task
-	Caches string // for the uppers that outlast it
+	Mounts int    // This is the task's mount namespace.
+	Dir    string // This directory is removed with the task.
+	Caches string // This directory holds the upper layers that outlast the task.
 }
 
 // Keeper holds a task's current view. It is safe for concurrent use.
@@ -74,7 +74,7 @@ type View struct {
 }
 
 type overlay struct {
-	context  int // for reconfiguring it
+	context  int // This fsopen context reconfigures the overlay.
 	readOnly bool
 }
 
