@@ -37,17 +37,17 @@ func shown(workspace, root, name string) string {
 }
 
 // split parts changes into the rest, and those at and below the paths, which are as in an Effect.
-func split(parts []part, workspace string, paths []string) (rest, aside []part) {
+func split(parts []part, workspace string, paths []string) (rest, splitOff []part) {
 	for _, p := range parts {
 		kept, taken := tree.Split(p.changes, func(name string) bool { return slices.Contains(paths, shown(workspace, p.root, name)) })
 		if len(kept) > 0 {
 			rest = append(rest, part{p.root, p.transient, kept})
 		}
 		if len(taken) > 0 {
-			aside = append(aside, part{p.root, p.transient, taken})
+			splitOff = append(splitOff, part{p.root, p.transient, taken})
 		}
 	}
-	return rest, aside
+	return rest, splitOff
 }
 
 // Empty reports whether applying the set would do nothing at all.

@@ -18,7 +18,7 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ re
 	defer panics.Recover(&err)
 	epoch, err := s.blobs.Refresh()
 	if err == nil {
-		err = s.checkpoint("save")
+		err = s.beforeStep("save")
 	}
 	if err == nil {
 		err = fill(s.blobs)
@@ -79,7 +79,7 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	s := w.store
 	paused := s.pauseRecordings(parts)
 	defer paused.end()
-	cutConcerned(paused.near, parts)
+	checkpointConcerned(paused.near, parts)
 	intended := false
 	intend := func() error {
 		intent := done.in(StateRunning, "")
@@ -170,7 +170,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		}
 		job := &jobs[i]
 		*job = apply.Job{
-			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, Checkpoint: s.checkpoint,
+			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, BeforeStep: s.beforeStep,
 			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
 			Displaced: func(file apply.Displaced) {
 				displaced = append(displaced, displacedFile{Displaced: file, root: p.root})

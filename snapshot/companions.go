@@ -32,23 +32,23 @@ func (s *Store) saveCompanionsOf(p part) error {
 	defer cursor.Close()
 	// Neither search minds which way round the changes are, nor whether the root has them yet.
 	v := &tree.Inverse{Draft: &tree.Draft{Root: root, Owners: s.owners.In(root), Blobs: s.blobs}, Changes: p.changes}
-	carried := map[string]tree.Companions{}
+	byHost := map[string]tree.Companions{}
 	capture := tree.NewCapture(s.sparing)
-	add := func(carrier, name string) {
+	add := func(host, name string) {
 		entry, err := v.Draft.At(name)
-		relative, _ := filepath.Rel(path.Dir(carrier), name) // both are clean, and relative to the root
+		relative, _ := filepath.Rel(path.Dir(host), name) // both are clean, and relative to the root
 		if err == nil && (entry == nil || entry.IsFile()) {
 			capture.Add(cursor, name, entry)
-			carried[carrier] = append(carried[carrier], tree.Companion{Path: relative, Entry: entry})
+			byHost[host] = append(byHost[host], tree.Companion{Path: relative, Entry: entry})
 		}
 	}
 	gitrepo.Companions(v, add)
 	sqliteunit.Companions(v, add)
-	if err := capture.Wait(); err != nil || len(carried) == 0 {
+	if err := capture.Wait(); err != nil || len(byHost) == 0 {
 		return err
 	}
 	for i, change := range p.changes {
-		if companions := carried[change.Path]; companions != nil {
+		if companions := byHost[change.Path]; companions != nil {
 			p.changes[i].Companions = new(slices.DeleteFunc(companions, func(c tree.Companion) bool { return c.Entry != nil && (c.Entry.Torn || !c.Entry.Hashed) }))
 		}
 	}

@@ -48,8 +48,8 @@ func (w *Workspace) Approve(id string) (Applied, error) {
 
 // TakeBack undoes what the committed operation with this full ID did at and below
 // the paths, which are as in an Effect, as the new operation undo. Those changes
-// become the operation aside, held or discarded.
-func (w *Workspace) TakeBack(id string, paths []string, undo, aside Operation) error {
+// become the operation splitOff, held or discarded.
+func (w *Workspace) TakeBack(id string, paths []string, undo, splitOff Operation) error {
 	r, _ := w.store.record(id)
 	set, err := w.store.Changes(id)
 	if err != nil {
@@ -67,9 +67,9 @@ func (w *Workspace) TakeBack(id string, paths []string, undo, aside Operation) e
 		_, err = w.Apply(undo, back)
 	}
 	if err == nil {
-		r, err = w.store.save(r.in(aside.State, aside.Reason), set.parts, func(*blob.Store) error { return nil })
+		r, err = w.store.save(r.in(splitOff.State, splitOff.Reason), set.parts, func(*blob.Store) error { return nil })
 	}
-	if r.ID, r.SplitFrom = aside.ID, id; err != nil {
+	if r.ID, r.SplitFrom = splitOff.ID, id; err != nil {
 		return err
 	}
 	return w.store.writeDurably(r)

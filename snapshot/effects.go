@@ -137,10 +137,10 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 	}
 	sources, moved = map[int]int{}, map[int]bool{}
 	mayHaveMoved := tree.MayHaveMoved(p.changes)
-	added, twins := map[fingerprint][]int{}, map[string]int{}
+	added, renamed := map[fingerprint][]int{}, map[string]int{}
 	for i, change := range p.changes {
-		if change.Twin != "" {
-			twins[change.Path] = i
+		if change.RenamePair != "" {
+			renamed[change.Path] = i
 		} else if change.Before == nil && mayHaveMoved(change.After) {
 			key := fingerprintOf(change.After)
 			added[key] = append(added[key], i)
@@ -150,8 +150,8 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 		if change.After != nil || change.Before.IsDir() {
 			continue
 		}
-		if twin, paired := twins[change.Twin]; paired {
-			sources[twin], moved[i] = i, true
+		if partner, paired := renamed[change.RenamePair]; paired {
+			sources[partner], moved[i] = i, true
 			continue
 		}
 		key := fingerprintOf(change.Before)

@@ -17,8 +17,8 @@ import (
 type expiry struct {
 	// Until is when the newest change that has expired landed, in Unix nanoseconds.
 	Until int64 `cbor:"1,keyasint,omitempty"`
-	// Cut lists the runs and jobs of which only some changes are left.
-	Cut []string `cbor:"2,keyasint,omitempty"`
+	// Incomplete lists the runs and jobs of which only some changes are left.
+	Incomplete []string `cbor:"2,keyasint,omitempty"`
 	// Previous is the last hash of the journal that this one replaced.
 	Previous [32]byte `cbor:"3,keyasint"`
 }
@@ -37,7 +37,7 @@ func (s *Store) expiry() expiry {
 func (s *Store) WholeSince(t time.Time) bool { return s.expiry().Until <= t.UnixNano() }
 
 // Whole reports whether none of the changes of a run, or of a job, has expired.
-func (s *Store) Whole(runOrJob string) bool { return !slices.Contains(s.expiry().Cut, runOrJob) }
+func (s *Store) Whole(runOrJob string) bool { return !slices.Contains(s.expiry().Incomplete, runOrJob) }
 
 const expiredSize, mostExpired = 6, 250_000
 
@@ -70,7 +70,7 @@ func (s *Store) expire(doomed map[number]int64, note expiry, gaps int) error {
 			ids = append(ids, id)
 		}
 	}
-	err := s.checkpoint("note expired")
+	err := s.beforeStep("note expired")
 	if err == nil {
 		err = s.noteExpired(ids)
 	}
@@ -95,7 +95,7 @@ func (s *Store) expire(doomed map[number]int64, note expiry, gaps int) error {
 	note.Previous = s.journal.Head().Hash
 	first, err := tree.Encoding.Marshal(record{Expiry: &note})
 	if err = errors.Join(err, s.dropIndex()); err == nil {
-		err = s.journal.Rewrite(first, offsets, s.checkpoint)
+		err = s.journal.Rewrite(first, offsets, s.beforeStep)
 	}
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (s *Store) expire(doomed map[number]int64, note expiry, gaps int) error {
 	for i, offset := range offsets {
 		next.rows[i].offset = offset
 	}
-	if *h = next; s.checkpoint("journal sync") != nil || s.journal.Sync() != nil {
+	if *h = next; s.beforeStep("journal sync") != nil || s.journal.Sync() != nil {
 		return errors.New("the new journal could not be synced")
 	}
 	s.saveIndex()

@@ -29,16 +29,21 @@ func (s scenario) wantWholeAfter(r *rig, err error, before, after string) {
 }
 
 // stride is 1, but with -short the slowest tests take every fifth step.
-func stride() int { return map[bool]int{false: 1, true: 5}[testing.Short()] }
+func stride() int {
+	if testing.Short() {
+		return 5
+	}
+	return 1
+}
 
-func TestFailureAtEveryStep(t *testing.T) {
+func TestSweepFailureAtEveryStep(t *testing.T) {
 	for name, s := range scenarios {
 		before, after, steps := s.trees(t)
 		for _, forGood := range []bool{false, true} {
 			for failAt := 1; failAt <= steps; failAt += stride() {
 				t.Run(fmt.Sprintf("%s/for good %t/step %d", name, forGood, failAt), func(t *testing.T) {
 					r, step := s.start(t), 0
-					r.store.checkpoint = func(string) error {
+					r.store.beforeStep = func(string) error {
 						if step++; step == failAt || forGood && step > failAt {
 							return syscall.EIO
 						}
@@ -52,12 +57,12 @@ func TestFailureAtEveryStep(t *testing.T) {
 }
 
 // Encryption and project quotas refuse a rename from the store, maybe after others have passed.
-func TestRenameRefusedAtEverySwap(t *testing.T) {
+func TestSweepRenameRefusedAtEverySwap(t *testing.T) {
 	s := scenarios["commit by moving"]
 	before, after, _ := s.trees(t)
 	for refuseAt, refused := 1, true; refused; refuseAt += stride() {
 		r, swaps := s.start(t), 0
-		r.store.checkpoint = func(step string) error {
+		r.store.beforeStep = func(step string) error {
 			if step != "swap" {
 				return nil
 			} else if swaps++; swaps == refuseAt {
@@ -74,7 +79,7 @@ func TestRenameRefusedAtEverySwap(t *testing.T) {
 }
 
 // The disk is a tmpfs, which shrinks at the step to the blocks and inodes that are in use.
-func TestFullDiskAtEveryStep(t *testing.T) {
+func TestSweepFullDiskAtEveryStep(t *testing.T) {
 	if !inOwnProcess(t) {
 		return
 	}
@@ -95,7 +100,7 @@ func TestFullDiskAtEveryStep(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/step %d", name, fillAt), func(t *testing.T) {
 				r, step := s.start(t), 0
 				r.store.cleaning.Wait()
-				r.store.checkpoint = func(string) error {
+				r.store.beforeStep = func(string) error {
 					var usage unix.Statfs_t
 					// A command's first step comes before it has run.
 					if step++; step == fillAt && (step > 1 || s.id != commandID) && unix.Statfs(disk, &usage) == nil {
@@ -146,7 +151,7 @@ func TestMain(m *testing.M) {
 	}
 	r, stepsLeft := &rig{t: new(testing.T), dir: os.Args[4]}, must(strconv.Atoi(os.Args[3]))
 	r.open()
-	r.store.checkpoint = func(string) error {
+	r.store.beforeStep = func(string) error {
 		if stepsLeft--; stepsLeft == 0 {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
@@ -165,7 +170,7 @@ func (r *rig) crash(scenarioName string, step int) {
 	}
 }
 
-func TestKillAtEveryStep(t *testing.T) {
+func TestSweepKillAtEveryStep(t *testing.T) {
 	for name, s := range scenarios {
 		before, after, steps := s.trees(t)
 		for step := 1; step <= steps; step += stride() {
@@ -202,7 +207,7 @@ func TestEditAfterACrashSurvivesRecovery(t *testing.T) {
 }
 
 // A file that is overwritten for its reader is old or new after a failure at any step, like the rest.
-func TestOverwriteAtEveryStep(t *testing.T) {
+func TestSweepOverwriteAtEveryStep(t *testing.T) {
 	for failAt, failed := 1, true; failed; failAt++ {
 		r, step := scenarios["rollback"].start(t), 0
 		reader := must(os.Open(r.workspace() + "/kept/edited"))
@@ -213,7 +218,7 @@ func TestOverwriteAtEveryStep(t *testing.T) {
 		for i, change := range plan.parts[0].changes {
 			plan.parts[0].changes[i].Overwrite = change.Path == "kept/edited"
 		}
-		r.store.checkpoint = func(string) error {
+		r.store.beforeStep = func(string) error {
 			if step++; step == failAt {
 				return syscall.ENOSPC
 			}
@@ -224,7 +229,10 @@ func TestOverwriteAtEveryStep(t *testing.T) {
 		}
 		w.Unlock()
 		failed = step >= failAt
-		want := map[bool]string{true: "2\n", false: "edited\n"}[err == nil]
+		want := "2\n"
+		if err != nil {
+			want = "edited\n"
+		}
 		if seen := string(must(io.ReadAll(reader))); seen != want || err != nil && r.tree() != before || reader.Close() != nil {
 			t.Fatalf("step %d: after %v, the reader sees %q:\n%s", failAt, err, seen, treedump.Difference(before, r.tree()))
 		}

@@ -104,7 +104,7 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 	if err := errors.Join(c.markUnderWay(), s.journal.Sync()); err != nil {
 		return Collected{}, err
 	}
-	err = s.blobs.Sweep(c.Slack, func(step string) error { return errors.Join(context.Cause(ctx), s.checkpoint(step)) })
+	err = s.blobs.Sweep(c.Slack, func(step string) error { return errors.Join(context.Cause(ctx), s.beforeStep(step)) })
 	for _, name := range links {
 		if !c.links[name] && err == nil {
 			err = s.kept.RemoveAll(name)
@@ -145,7 +145,7 @@ func (c *collection) choose(ctx context.Context) error {
 	const undecided = markHeld | markRunning
 	// Those that must stay count first.
 	ids := append(s.having(func(marks) bool { return true }), s.having(func(m marks) bool { return m&undecided != 0 })...)
-	keptGroups, cutGroups := map[string]bool{}, map[string]bool{}
+	keptGroups, expiredGroups := map[string]bool{}, map[string]bool{}
 	full, spared := false, false
 	for _, id := range slices.Backward(ids) {
 		r, offset, found := s.located(id)
@@ -172,7 +172,7 @@ func (c *collection) choose(ctx context.Context) error {
 				c.unmark(needs)
 			}
 		}
-		groups := cutGroups
+		groups := expiredGroups
 		if stays {
 			c.marked[id], groups, spared = r.marks()&undecided == 0, keptGroups, spared || landed
 		} else if c.doomed[id] = offset; landed {
@@ -182,12 +182,12 @@ func (c *collection) choose(ctx context.Context) error {
 			groups[r.Run], groups[cmp.Or(r.Job, r.ID)] = true, true
 		}
 	}
-	for group := range cutGroups {
-		if !slices.Contains(c.note.Cut, group) && keptGroups[group] {
-			c.note.Cut = append(c.note.Cut, group)
+	for group := range expiredGroups {
+		if !slices.Contains(c.note.Incomplete, group) && keptGroups[group] {
+			c.note.Incomplete = append(c.note.Incomplete, group)
 		}
 	}
-	c.note.Cut = slices.DeleteFunc(c.note.Cut, func(group string) bool { return group == "" || !keptGroups[group] })
+	c.note.Incomplete = slices.DeleteFunc(c.note.Incomplete, func(group string) bool { return group == "" || !keptGroups[group] })
 	return nil
 }
 

@@ -8,18 +8,18 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// cutOthers cuts the other live commands that have noted one of the absolute paths.
-func (r *Recording) cutOthers(paths []string) {
+// checkpointOthers makes a checkpoint of the other live commands that have noted one of the absolute paths.
+func (r *Recording) checkpointOthers(paths []string) {
 	for _, other := range r.near {
 		if other != r && slices.ContainsFunc(paths, other.concerns) {
-			other.cutForOthers()
+			other.checkpointForOthers()
 		}
 	}
 }
 
-// cutForOthers only warns of a failure, since the recording keeps its notes and tries again.
-func (r *Recording) cutForOthers() {
-	_, err := r.cut(nil, nil, false)
+// checkpointForOthers only warns of a failure, since the recording keeps its notes and tries again.
+func (r *Recording) checkpointForOthers() {
+	_, err := r.checkpoint(nil, nil, false)
 	warn("record a live command's changes", r.job.first.ID, err)
 }
 
@@ -49,13 +49,13 @@ func (s *Store) pauseRecordings(parts []part) *turn {
 	return s.turns.take(roots, nil)
 }
 
-// cutConcerned cuts the live commands that have noted one of the parts' paths.
-func cutConcerned(near []*Recording, parts []part) {
+// checkpointConcerned makes a checkpoint of the live commands that have noted one of the parts' paths.
+func checkpointConcerned(near []*Recording, parts []part) {
 	for _, r := range near {
 		if slices.ContainsFunc(parts, func(p part) bool {
 			return slices.ContainsFunc(p.changes, func(change tree.Change) bool { return !change.KeepsDir() && r.concerns(path.Join(p.root, change.Path)) })
 		}) {
-			r.cutForOthers()
+			r.checkpointForOthers()
 		}
 	}
 }
@@ -79,7 +79,7 @@ func rebaseRecordings(near []*Recording, parts []part, except *Recording) {
 		if r == except {
 			continue
 		}
-		_, _ = r.follow() // its next cut tries again
+		_, _ = r.follow() // its next checkpoint tries again
 		for _, change := range r.concerned(parts) {
 			t, name := r.find(change.Path)
 			_ = t.Rebase(name, change.After) // at worst, its next segment repeats the change

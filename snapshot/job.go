@@ -16,11 +16,11 @@ const jobFile = "job"
 
 // job hands out the records of one command's operations.
 type job struct {
-	store    *Store
-	first    record
-	begun    bool // the first has been written
-	lastCut  int64
-	contacts func() []string
+	store          *Store
+	first          record
+	begun          bool // the first has been written
+	lastCheckpoint int64
+	contacts       func() []string
 }
 
 func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
@@ -46,17 +46,17 @@ func (s *Store) loadJob(name string) (job, bool) {
 		return j, false
 	}
 	written, _ := s.record(name)
-	j.begun, j.lastCut = written.State != StateRunning && written.ID != "" || written.Applying, time.Now().UnixNano()
+	j.begun, j.lastCheckpoint = written.State != StateRunning && written.ID != "" || written.Applying, time.Now().UnixNano()
 	return j, true
 }
 
 func randomID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 
-// next returns the record for the changes since the last cut.
+// next returns the record for the changes since the last checkpoint.
 func (j *job) next(argv []string, exitCode *int) record {
 	r := j.first
 	if j.begun {
-		r.ID, r.Job, r.Started, r.Removed = randomID(), j.first.ID, j.lastCut, nil
+		r.ID, r.Job, r.Started, r.Removed = randomID(), j.first.ID, j.lastCheckpoint, nil
 		r.Verdict = Verdict{}
 	}
 	if argv != nil {
@@ -88,7 +88,7 @@ func (j *job) write(r record, empty, last bool) (Operation, error) {
 
 // advance follows a segment whose record has been written.
 func (j *job) advance(r record) error {
-	j.begun, j.lastCut = true, time.Now().UnixNano()
+	j.begun, j.lastCheckpoint = true, time.Now().UnixNano()
 	return j.noteExit(r)
 }
 

@@ -176,7 +176,7 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	if r.ended {
 		return errors.New("the command's recording has ended")
 	}
-	r.cutOthers(append(others, absolute))
+	r.checkpointOthers(append(others, absolute))
 	for _, other := range r.near {
 		if theirs, theirName := other.find(absolute); other != r && theirs.Tree != nil {
 			if err := t.Adopt(name, theirs.Tree, theirName); err != nil {
@@ -232,7 +232,7 @@ func (r *Recording) Move(source, absolute string, exchange bool, rename func() e
 	}, absolute, source)
 }
 
-// Busy reports whether anything may have changed since the last cut.
+// Busy reports whether anything may have changed since the last checkpoint.
 func (r *Recording) Busy() bool {
 	defer r.takeTurn().end()
 	return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return !t.Empty() })
@@ -251,30 +251,30 @@ func (r *Recording) Disown(why string) {
 	r.job.first.Run, r.job.first.Request, r.job.first.Intent = "", "", why
 }
 
-// Checkpoint makes an operation of what has changed since the last cut. A segment with
+// Checkpoint makes an operation of what has changed since the last checkpoint. A segment with
 // neither changes nor an exit status is no operation, and has no ID. argv, if
 // set, is the command line that it belongs to.
 func (r *Recording) Checkpoint(argv []string, exitCode *int) (Operation, error) {
 	defer r.takeTurn().end()
-	return r.cut(argv, exitCode, false)
+	return r.checkpoint(argv, exitCode, false)
 }
 
-// Close is the last Cut, once no process is left. After an error, the next start tries again.
+// Close is the last Checkpoint, once no process is left. After an error, the next start tries again.
 func (r *Recording) Close(exitCode *int) (Operation, error) {
 	defer r.takeTurn().end()
-	op, err := r.cut(nil, exitCode, true)
+	op, err := r.checkpoint(nil, exitCode, true)
 	r.release(err == nil)
 	return op, err
 }
 
-func (r *Recording) cut(argv []string, exitCode *int, last bool) (_ Operation, err error) {
+func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Operation, err error) {
 	defer panics.Recover(&err)
 	s := r.store
 	moved, err := r.follow()
 	if err != nil {
 		return Operation{}, fmt.Errorf("record the changes: %w", err)
 	}
-	r.cutOthers(moved) // the rename comes before what was written since
+	r.checkpointOthers(moved) // the rename comes before what was written since
 	var underWay []string
 	if !last {
 		underWay = r.watch.UnderWay()

@@ -63,7 +63,7 @@ type Operation struct {
 	Partial   bool      // the rollback took back only some of their changes, or did so elsewhere
 	Contacts  []string  // what the command connected to, outside the sandbox
 	Places    []string  // the few paths that hold most of its changes; a directory ends in a slash
-	SplitFrom string    // the command whose changes these were, before they were set aside
+	SplitFrom string    // the command whose changes these were, before they were split off
 	Job       string    // the command that went on to make these changes, after its own operation
 	Continued bool      // its command went on, and may have more operations
 	Reason    string    // why it was held or discarded

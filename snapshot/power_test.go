@@ -102,10 +102,16 @@ func (d *disk) note(fd int, all, acknowledged bool) {
 var fates = map[string]func(durable, cached node) node{
 	"all dropped": func(durable, _ node) node { return durable },
 	"names dropped": func(durable, cached node) node {
-		return map[bool]node{true: durable, false: cached}[durable.is(unix.S_IFDIR)]
+		if durable.is(unix.S_IFDIR) {
+			return durable
+		}
+		return cached
 	},
 	"content dropped": func(durable, cached node) node {
-		return map[bool]node{true: durable, false: cached}[durable.is(unix.S_IFREG)]
+		if durable.is(unix.S_IFREG) {
+			return durable
+		}
+		return cached
 	},
 	"content garbled": func(durable, cached node) node {
 		if cached.is(unix.S_IFREG) && !bytes.Equal(durable.data, cached.data) {
@@ -208,7 +214,7 @@ func trapSyncs(t *testing.T, synced func(fd int, wholeVolume bool)) {
 }
 
 // The power fails at every step, before every sync, and once the caller has been told that it is done.
-func TestPowerLossAtEveryStep(t *testing.T) {
+func TestSweepPowerLossAtEveryStep(t *testing.T) {
 	if !inOwnProcess(t) {
 		return
 	}
@@ -225,7 +231,7 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 		d := &disk{dir: r.dir, durable: image{}, held: map[uint64]int{}}
 		root := d.read(r.dir, d.durable)
 		modelled.Store(d)
-		r.store.checkpoint = func(string) error { d.note(-1, false, false); return nil }
+		r.store.beforeStep = func(string) error { d.note(-1, false, false); return nil }
 		if err := s.change(r); err != nil {
 			t.Fatal(err)
 		}

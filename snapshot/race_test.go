@@ -12,12 +12,12 @@ import (
 )
 
 // Whenever someone writes to a path that is about to go, their write stays.
-func TestWriterRacingACommit(t *testing.T) {
+func TestSweepWriterRacingACommit(t *testing.T) {
 	s := scenarios["commit by moving"]
 	_, _, steps := s.trees(t)
 	for raceAt := 2; raceAt <= steps; raceAt++ {
 		r, step, wrote := s.start(t), 0, false
-		r.store.checkpoint = func(string) error {
+		r.store.beforeStep = func(string) error {
 			if step++; step == raceAt {
 				wrote = os.WriteFile(r.workspace()+"/gone/deep/late", nil, 0o644) == nil
 			}
@@ -32,7 +32,7 @@ func TestWriterRacingACommit(t *testing.T) {
 }
 
 // A directory swapped for a symlink at any step never leads a change out of the workspace.
-func TestSymlinkSwappedInDuringAChange(t *testing.T) {
+func TestSweepSymlinkSwappedInDuringAChange(t *testing.T) {
 	for name, s := range scenarios {
 		if s.id == "" {
 			continue
@@ -40,9 +40,9 @@ func TestSymlinkSwappedInDuringAChange(t *testing.T) {
 		_, _, steps := s.trees(t)
 		for swapAt := 1; swapAt <= steps; swapAt += stride() {
 			r, step, outside := s.start(t), 0, ""
-			r.store.checkpoint = func(string) error {
+			r.store.beforeStep = func(string) error {
 				if step++; step == swapAt {
-					r.shell(r.dir, "cp -a ws/kept outside; mv ws/kept aside; ln -s ../outside ws/kept")
+					r.shell(r.dir, "cp -a ws/kept outside; mv ws/kept moved-away; ln -s ../outside ws/kept")
 					outside = must(treedump.Describe(r.dir+"/outside", treedump.Exact))
 				}
 				return nil
@@ -56,7 +56,7 @@ func TestSymlinkSwappedInDuringAChange(t *testing.T) {
 }
 
 // The same, with the two exchanged as fast as the kernel allows, so also within the steps.
-func TestSymlinkExchangedAllTheWhile(t *testing.T) {
+func TestSweepSymlinkExchangedAllTheWhile(t *testing.T) {
 	exchanges := 0
 	for _, s := range scenarios {
 		for round := 0; round < 20 && s.id != ""; round++ {
@@ -65,7 +65,7 @@ func TestSymlinkExchangedAllTheWhile(t *testing.T) {
 			outside := must(treedump.Describe(r.dir+"/outside", treedump.Exact))
 			var over atomic.Bool
 			step, ended := 0, make(chan struct{})
-			r.store.checkpoint = func(string) error {
+			r.store.beforeStep = func(string) error {
 				if step++; step == 2+round/2 {
 					go func() {
 						defer close(ended)

@@ -19,7 +19,7 @@ const (
 	// Every time is set, so that two runs give the very same trees.
 	startingTree = `
 		mkdir -p gone/deep kept dir-to-file; echo 1 >gone/deep/f; echo 2 >kept/edited; echo 3 >kept/mode
-		echo 4 >dir-to-file/f; echo 5 >file-to-dir; ln -s nowhere link; echo 6 >twin; ln twin gone/twin
+		echo 4 >dir-to-file/f; echo 5 >file-to-dir; ln -s nowhere link; echo 6 >linked; ln linked gone/linked
 		mkdir moved edited-too; echo 9 >moved/f; echo 10 >edited-too/f
 		find . -exec touch -h -d 2001-01-01 {} +`
 	// What an overlay's upper holds after a command; a device 0:0 is a whiteout.

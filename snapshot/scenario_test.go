@@ -58,7 +58,7 @@ func (s scenario) trees(t *testing.T) (before, after string, steps int) {
 	t.Helper()
 	r := s.start(t)
 	before, size := r.tree(), r.store.Size()
-	r.store.checkpoint = func(string) error { steps++; return nil }
+	r.store.beforeStep = func(string) error { steps++; return nil }
 	if err := s.change(r); err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,11 @@ func (s scenario) wantWhole(r *rig, before, after string) (happened bool) {
 			r.t.Fatal("an operation that was to be kept has changed")
 		}
 	}
-	r.wantTree(map[bool]string{false: before, true: after}[happened], "for an operation that is "+string(op.State))
+	want := before
+	if happened {
+		want = after
+	}
+	r.wantTree(want, "for an operation that is "+string(op.State))
 	// That covers all content that a rollback of any operation would need.
 	if checked := must(r.store.Check(context.Background(), nil)); checked.Gaps+checked.BadBlobs+len(checked.Damage) > 0 {
 		r.t.Fatalf("the store is damaged: %+v", checked)
@@ -101,7 +105,7 @@ func (s scenario) wantWhole(r *rig, before, after string) (happened bool) {
 }
 
 // Commands that come at any step of a collection, and reuse content that it is about to remove, lose nothing.
-func TestCommandAtEveryStepOfACollection(t *testing.T) {
+func TestSweepCommandAtEveryStepOfACollection(t *testing.T) {
 	s := scenarios["gc"]
 	_, _, steps := s.trees(t)
 	for comeAt := 1; comeAt <= steps; comeAt++ {
@@ -111,7 +115,7 @@ func TestCommandAtEveryStepOfACollection(t *testing.T) {
 			defer close(done)
 			r.write(rollbackID, "mknod first c 0 0; mknod second c 0 0", StateCommitted)
 		}
-		r.store.checkpoint = func(string) error {
+		r.store.beforeStep = func(string) error {
 			if step > comeAt { // the command's own steps
 				return nil
 			}

@@ -104,7 +104,7 @@ const fewChanges = 64
 func (s *Store) removeLayer(name string, parts ...part) {
 	const smallFile = 1 << 20
 	noticeable := func(c tree.Change) bool {
-		return c.Before != nil && (c.Before.Shared != nil || c.Twin != "" || c.Before.Content.Size > smallFile)
+		return c.Before != nil && (c.Before.Shared != nil || c.RenamePair != "" || c.Before.Content.Size > smallFile)
 	}
 	if slices.ContainsFunc(parts, func(p part) bool { return len(p.changes) > fewChanges || slices.ContainsFunc(p.changes, noticeable) }) {
 		s.removeOrWarn(name)

@@ -157,12 +157,12 @@ func (st *Stage) SplitOff(paths []string, id string, state State, reason string)
 	if err := st.store.checkNewID(id); err != nil {
 		return Operation{}, err
 	}
-	rest, aside := split(st.parts, st.record.Workspace, paths)
+	rest, splitOff := split(st.parts, st.record.Workspace, paths)
 	own, err := st.store.save(st.record, rest, st.capture)
 	if err != nil {
 		return Operation{}, err
 	}
-	other, err := st.store.save(st.record.in(state, reason), aside, st.capture)
+	other, err := st.store.save(st.record.in(state, reason), splitOff, st.capture)
 	if other.ID, other.SplitFrom = id, st.record.ID; err == nil {
 		err = st.store.writeDurably(other)
 	}

@@ -43,8 +43,8 @@ type Store struct {
 	closing      chan struct{}
 	aside        asideKeeper
 	tending      sync.Mutex // held by a collection or a check
-	// checkpoint is called between the steps of every change, so tests can fail each.
-	checkpoint func(step string) error
+	// beforeStep is called between the steps of every change, so tests can fail each.
+	beforeStep func(step string) error
 
 	turns turns
 	// amending is held while a record is read, changed and written again.
@@ -65,7 +65,7 @@ func Open(dir, private string) (_ *Store, err error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, private: private, checkpoint: func(string) error { return nil }, running: map[*layer]struct{}{}, closing: make(chan struct{})}
+	s := &Store{dir: dir, private: private, beforeStep: func(string) error { return nil }, running: map[*layer]struct{}{}, closing: make(chan struct{})}
 	s.unlocked = sync.NewCond(&s.mu)
 	defer func() {
 		if err != nil {

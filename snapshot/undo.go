@@ -138,7 +138,7 @@ func (u *undoing) narrow(p part) []tree.Change {
 		if change.Incidental {
 			continue
 		}
-		u.result.Narrowed = u.result.Narrowed || barred(change.Path) || !wanted(change.Path) && (change.Twin == "" || !wanted(change.Twin))
+		u.result.Narrowed = u.result.Narrowed || barred(change.Path) || !wanted(change.Path) && (change.RenamePair == "" || !wanted(change.RenamePair))
 		for _, top := range named {
 			if safefs.WithinAny(path.Join(p.root, change.Path), reach[top]) && !slices.Contains(u.result.Matched, top) {
 				u.result.Matched = append(u.result.Matched, top)

@@ -12,7 +12,7 @@ func (s *Store) write(r record) error {
 	if err != nil {
 		return err
 	}
-	if err := s.checkpoint("journal"); err != nil {
+	if err := s.beforeStep("journal"); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -36,7 +36,7 @@ func (s *Store) writeDurably(r record) error {
 	if err := s.write(r); err != nil {
 		return err
 	}
-	if err := s.checkpoint("journal sync"); err != nil {
+	if err := s.beforeStep("journal sync"); err != nil {
 		return err
 	}
 	return s.journal.Sync()

@@ -73,14 +73,14 @@ func openForAppending(name string) <-chan *os.File {
 }
 
 // A program that opens a file at any step, and writes when all is over, writes into the workspace.
-func TestWriterThatOpensAtEveryStep(t *testing.T) {
+func TestSweepWriterThatOpensAtEveryStep(t *testing.T) {
 	for name, script := range map[string]string{"append": "cp $WS/twice .; echo agent >>twice", "rewrite": "echo agent >twice"} {
 		for openAt, reached := 1, true; reached; openAt++ {
 			r, step := newRig(t), 0
 			r.shell(r.workspace(), "echo start >twice")
 			stage, err := r.stage(commandID, script, "twice")
 			var opened <-chan *os.File
-			r.store.checkpoint = func(string) error {
+			r.store.beforeStep = func(string) error {
 				if step++; step == openAt {
 					opened = openForAppending(r.workspace() + "/twice")
 				}
@@ -145,7 +145,7 @@ func TestWriterThatComesTooLateIsHeld(t *testing.T) {
 func TestWriteIntoAChangeThatIsTakenBackIsHeld(t *testing.T) {
 	r := newRig(t)
 	stage, err := r.stage(commandID, "mkdir new; echo agent >new/f")
-	r.store.checkpoint = func(step string) error {
+	r.store.beforeStep = func(step string) error {
 		if step != "sync" {
 			return nil
 		}
@@ -170,7 +170,7 @@ func TestUndisturbedCommitHoldsNothing(t *testing.T) {
 // interruptAt leaves the intent standing, as a crash would, by failing a step and all after it.
 func (r *rig) interruptAt(step string, stage *Stage, err error) {
 	failing := false
-	r.store.checkpoint = func(next string) error {
+	r.store.beforeStep = func(next string) error {
 		if failing = failing || next == step; failing {
 			return syscall.EIO
 		}
@@ -213,7 +213,7 @@ func TestGitsLockIsHonouredAndTaken(t *testing.T) {
 	r.shell(r.workspace(), "test ! -L .git/HEAD.lock; grep -q new .git/HEAD")
 
 	stage, err = r.stage(heldID, "mkdir .git; echo newer >.git/HEAD")
-	r.store.checkpoint = func(step string) error {
+	r.store.beforeStep = func(step string) error {
 		if step == "swap" {
 			r.shell(r.workspace(), "test -L .git/HEAD.lock")
 		}
@@ -239,7 +239,7 @@ func TestSlowCommitStallsNoOtherWorkspace(t *testing.T) {
 	}
 	near, elsewhere := record(heldID, r.workspace()), r.dir+"/other"
 	stage, err := r.stage(commandID, "touch new")
-	r.store.checkpoint = func(step string) error {
+	r.store.beforeStep = func(step string) error {
 		if step != "swap" {
 			return nil
 		}

@@ -45,8 +45,8 @@ type Job struct {
 	Scratch *safefs.Dir
 	// Donor, if set, holds every new entry at its path, and gives them up.
 	Donor *safefs.Dir
-	// Aside, if set, may hold some of the new entries, and gives them up.
-	Aside *Aside
+	// Trash, if set, may hold some of the new entries, and gives them up.
+	Trash *Trash
 	// Kept holds inodes that lost some of their names, to link back to.
 	Kept *safefs.Dir
 	// Undoing means that the changes take an operation back, and need not be reversible themselves.
@@ -57,23 +57,23 @@ type Job struct {
 	Resuming bool
 	// Displaced gets the files that a late writer could still reach, and must close them.
 	Displaced func(Displaced)
-	// Checkpoint is called before each step, and can fail it.
-	Checkpoint func(step string) error
+	// BeforeStep is called before each step, and can fail it.
+	BeforeStep func(step string) error
 }
 
 // swap replaces a path, with all below it, in one rename.
 type swap struct {
 	changes []tree.Change // its own first
-	// The slot is where the new entry waits, and where the old one goes.
-	slotRoot *safefs.Dir
-	slotPath string
-	moved    bool // the slot is the entry's old place in the root
-	filled   bool // from an aside
+	// The staging place is where the new entry waits, and where the old one goes.
+	stagingRoot *safefs.Dir
+	stagingPath string
+	moved       bool // the staging place is the entry's old place in the root
+	filled      bool // from the trash
 }
 
-// inSlot returns where a change's entry lies while it is in the slot.
-func (s swap) inSlot(change tree.Change) string {
-	return s.slotPath + change.Path[len(s.changes[0].Path):]
+// stagedPath returns where a change's entry lies while it is in the staging place.
+func (s swap) stagedPath(change tree.Change) string {
+	return s.stagingPath + change.Path[len(s.changes[0].Path):]
 }
 
 type run struct {
@@ -116,7 +116,7 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 		return len(runs), nil
 	}
 	for _, step := range []func(*run) error{(*run).plan, (*run).checkOverwrites, (*run).build, (*run).syncNew, (*run).verifyUntouched} {
-		if _, err := each(func(r *run) error { return cmp.Or(step(r), r.Checkpoint("prepare")) }); err != nil {
+		if _, err := each(func(r *run) error { return cmp.Or(step(r), r.BeforeStep("prepare")) }); err != nil {
 			return nil, err
 		}
 	}
@@ -145,7 +145,7 @@ func (r *run) plan() error {
 	for _, from := range moves {
 		vacated[from] = true
 	}
-	if hasTwins(r.Changes) {
+	if hasRenames(r.Changes) {
 		r.Donor = nil // it has copies, and a moved file is to keep its inode
 	}
 	for i := 0; i < len(r.Changes); {
@@ -155,18 +155,18 @@ func (r *run) plan() error {
 			i++
 			continue
 		}
-		s := swap{changes: r.Changes[i:tree.Subtree(r.Changes, i)], slotRoot: r.Scratch, slotPath: strconv.Itoa(i)}
+		s := swap{changes: r.Changes[i:tree.Subtree(r.Changes, i)], stagingRoot: r.Scratch, stagingPath: strconv.Itoa(i)}
 		from, isMove := moves[i]
 		switch {
 		case vacated[i]:
 		case isMove:
-			s.slotRoot, s.slotPath, s.moved = r.Root, r.Changes[from].Path, true
+			s.stagingRoot, s.stagingPath, s.moved = r.Root, r.Changes[from].Path, true
 			r.swaps = append(r.swaps, s)
 		case first.Overwrite:
 			r.overwrites = append(r.overwrites, first)
 		default:
 			if r.Donor != nil && first.After != nil {
-				s.slotRoot, s.slotPath = r.Donor, first.Path
+				s.stagingRoot, s.stagingPath = r.Donor, first.Path
 			}
 			if foreign := slices.IndexFunc(s.changes, r.isForeign); foreign >= 0 {
 				return &ConflictError{Conflict: tree.Conflict{Path: s.changes[foreign].Path, Reason: tree.ReasonForeign}}
@@ -181,7 +181,7 @@ func (r *run) plan() error {
 
 // isForeign reports whether a change could not be made, or taken back, by this user.
 func (r *run) isForeign(change tree.Change) bool {
-	return change.Twin == "" && slices.ContainsFunc([]*tree.Entry{change.Before, change.After}, func(entry *tree.Entry) bool {
+	return change.RenamePair == "" && slices.ContainsFunc([]*tree.Entry{change.Before, change.After}, func(entry *tree.Entry) bool {
 		// A live command can make an entry with its directory's group, and that can go again.
 		return entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) && (entry == change.After || !r.Undoing)
 	})
@@ -197,7 +197,7 @@ func (r *run) forward() error {
 		return err
 	}
 	for _, s := range r.swaps {
-		if err := r.Checkpoint("swap"); err != nil {
+		if err := r.BeforeStep("swap"); err != nil {
 			return err
 		}
 		if err := r.swapLeased(mover, s); err != nil {
@@ -208,7 +208,7 @@ func (r *run) forward() error {
 		return err
 	}
 	for _, change := range r.overwrites {
-		if err := r.Checkpoint("overwrite"); err != nil {
+		if err := r.BeforeStep("overwrite"); err != nil {
 			return err
 		}
 		if err := r.overwrite(mover.workspace, change); err != nil {
@@ -218,14 +218,14 @@ func (r *run) forward() error {
 	r.unlockGitFiles()
 	mover.restoreAccessTimes(r.Changes)
 	for _, change := range r.inPlace {
-		if err := r.Checkpoint("attributes"); err != nil {
+		if err := r.BeforeStep("attributes"); err != nil {
 			return err
 		}
 		if err := mover.adjust(change, change.Before, change.After); err != nil {
 			return err
 		}
 	}
-	if err := r.Checkpoint("sync"); err != nil {
+	if err := r.BeforeStep("sync"); err != nil {
 		return err
 	}
 	return r.syncWorkspace()
@@ -235,7 +235,7 @@ func (r *run) backward() error {
 	mover := r.newMover()
 	defer mover.close()
 	for _, s := range slices.Backward(r.swaps[:r.swapped]) {
-		if err := r.Checkpoint("undo"); err != nil {
+		if err := r.BeforeStep("undo"); err != nil {
 			return err
 		}
 		if err := mover.swap(s, s.changes[0].After != nil, s.changes[0].Before != nil); err != nil {

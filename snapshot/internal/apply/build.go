@@ -26,35 +26,35 @@ type arrival struct {
 // batchSize neighbouring files go to one worker, which so stays in one directory.
 const batchSize = 64
 
-// build makes every new entry in its slot, from the store. Each blob is checked
+// build makes every new entry in its staging place, from the store. Each blob is checked
 // as it is read, so damage is found before the workspace is touched.
 func (r *run) build() error {
 	if r.Donor != nil {
 		return nil
 	}
-	if r.Aside != nil {
+	if r.Trash != nil {
 		if err := r.takeBack(); err != nil {
 			return err
 		}
 	}
-	isDir := func(c tree.Change) bool { return c.Twin == "" && c.After.IsDir() }
+	isDir := func(c tree.Change) bool { return c.RenamePair == "" && c.After.IsDir() }
 	if err := r.each(slices.Collect(r.arrivals(isDir)), makeDir); err != nil {
 		return err
 	}
-	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return c.Twin == "" && !c.After.IsDir() && c.After.Shared == nil }), r.makeLeaf); err != nil {
+	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && !c.After.IsDir() && c.After.Shared == nil }), r.makeLeaf); err != nil {
 		return err
 	}
-	if err := r.linkTwins(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.Twin != "" }))); err != nil {
+	if err := r.linkRenamed(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair != "" }))); err != nil {
 		return err
 	}
-	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.Twin == "" && c.After.Shared != nil }))); err != nil {
+	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && c.After.Shared != nil }))); err != nil {
 		return err
 	}
 	// Last, since filling a directory moves its time and inherits its default ACL.
 	return r.inParallel(r.entries(isDir, true), r.restore)
 }
 
-// arrivals yields the wanted entries that have to be made. A twin has the path that it comes from.
+// arrivals yields the wanted entries that have to be made. A renamed file has the path that it comes from.
 func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
 	return r.entries(wanted, false)
 }
@@ -66,7 +66,7 @@ func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[a
 				continue
 			}
 			for _, change := range s.changes {
-				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(change.Twin, change.Path), s.inSlot(change), change.After}) {
+				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(change.RenamePair, change.Path), s.stagedPath(change), change.After}) {
 					return
 				}
 			}
@@ -113,16 +113,16 @@ func (r *run) inParallel(arrivals iter.Seq[arrival], build maker) error {
 	return workers.Wait()
 }
 
-func (r *run) linkTwins(twins []arrival) error {
+func (r *run) linkRenamed(renamed []arrival) error {
 	workspace := r.Root.Cursor()
 	defer workspace.Close()
-	for i, twin := range twins {
-		from, fromName, err := workspace.Parent(twin.path)
+	for i, file := range renamed {
+		from, fromName, err := workspace.Parent(file.path)
 		if err == nil {
-			err = r.each(twins[i:i+1], func(parent *safefs.Dir, name string, _ *tree.Entry) error { return from.Link(fromName, parent, name) })
+			err = r.each(renamed[i:i+1], func(parent *safefs.Dir, name string, _ *tree.Entry) error { return from.Link(fromName, parent, name) })
 		}
 		if safefs.IsMissing(err) {
-			return changedMeanwhile(twin.path)
+			return changedMeanwhile(file.path)
 		} else if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (d Displaced) Written() bool {
 func (r *run) handOverOld() {
 	for _, s := range r.swaps {
 		// A file that has other names, or has only moved, is still within reach.
-		if change := s.changes[0]; r.open[change.Path] != nil && change.Before.Shared == nil && change.Twin == "" {
+		if change := s.changes[0]; r.open[change.Path] != nil && change.Before.Shared == nil && change.RenamePair == "" {
 			r.Displaced(Displaced{change.Path, r.open[change.Path], change.Before})
 			delete(r.open, change.Path)
 		}
@@ -37,8 +37,8 @@ func (r *run) handOverOld() {
 
 // handOverNew follows a run that was taken back, whose new entries were in the root for a moment.
 func (r *run) handOverNew() {
-	slots := slotCursors{}
-	defer slots.close()
+	staging := stagingCursors{}
+	defer staging.close()
 	for i, s := range r.swaps[:r.swapped] {
 		if s.moved || s.changes[0].After == nil {
 			continue
@@ -47,7 +47,7 @@ func (r *run) handOverNew() {
 		for _, change := range s.changes {
 			changes[change.Path] = change
 		}
-		if parent, name, err := slots.of(s).Parent(s.slotPath); err == nil {
+		if parent, name, err := staging.of(s).Parent(s.stagingPath); err == nil {
 			r.handOverTree(parent, name, s.changes[0].Path, changes, i < mostOpen)
 		}
 	}
@@ -64,7 +64,7 @@ func (r *run) handOverTree(parent *safefs.Dir, name, at string, changes map[stri
 		return
 	}
 	change := changes[at]
-	if stat, err := parent.Stat(name); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || change.Twin != "" {
+	if stat, err := parent.Stat(name); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || change.RenamePair != "" {
 		return
 	}
 	file, err := parent.OpenNode(name, unix.S_IFREG)

@@ -124,7 +124,7 @@ func (r *run) swapLeased(m mover, s swap) (err error) {
 	if r.swapped++; old == nil {
 		return nil
 	}
-	if err := r.Checkpoint("look"); err != nil {
+	if err := r.BeforeStep("look"); err != nil {
 		return err
 	}
 	if !old.ExcludeWriters() && !r.Resuming {

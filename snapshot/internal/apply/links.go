@@ -111,19 +111,19 @@ func (r *run) search() {
 func (r *run) settleLinks() {
 	leaving := map[tree.Inode]uint64{}
 	for _, change := range r.Changes {
-		if change.Before != nil && change.Before.Shared != nil && change.Twin == "" {
+		if change.Before != nil && change.Before.Shared != nil && change.RenamePair == "" {
 			leaving[*change.Before.Shared]++
 		}
 	}
-	slots := slotCursors{}
-	defer slots.close()
+	staging := stagingCursors{}
+	defer staging.close()
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
-			if change.Before == nil || change.Before.Shared == nil || change.Twin != "" {
+			if change.Before == nil || change.Before.Shared == nil || change.RenamePair != "" {
 				continue
 			}
 			if inode := *change.Before.Shared; leaving[inode] < inode.Links {
-				if dir, name, err := slots.of(s).Parent(s.inSlot(change)); err == nil {
+				if dir, name, err := staging.of(s).Parent(s.stagedPath(change)); err == nil {
 					_ = dir.Link(name, r.Kept, keptName(inode.Number))
 				}
 			}

@@ -10,17 +10,17 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// slotCursors resolves paths in slots, with one cursor for each tree they lie in.
-type slotCursors map[*safefs.Dir]*safefs.Cursor
+// stagingCursors resolves paths in staging places, with one cursor for each tree they lie in.
+type stagingCursors map[*safefs.Dir]*safefs.Cursor
 
-func (c slotCursors) of(s swap) *safefs.Cursor {
-	if c[s.slotRoot] == nil {
-		c[s.slotRoot] = s.slotRoot.Cursor()
+func (c stagingCursors) of(s swap) *safefs.Cursor {
+	if c[s.stagingRoot] == nil {
+		c[s.stagingRoot] = s.stagingRoot.Cursor()
 	}
-	return c[s.slotRoot]
+	return c[s.stagingRoot]
 }
 
-func (c slotCursors) close() {
+func (c stagingCursors) close() {
 	for _, cursor := range c {
 		cursor.Close()
 	}
@@ -29,48 +29,48 @@ func (c slotCursors) close() {
 // mover makes the only calls that change the workspace.
 type mover struct {
 	workspace *safefs.Cursor
-	slots     slotCursors
+	staging   stagingCursors
 	owners    tree.Owners
 }
 
-func (r *run) newMover() mover { return mover{r.Root.Cursor(), slotCursors{}, r.Owners} }
+func (r *run) newMover() mover { return mover{r.Root.Cursor(), stagingCursors{}, r.Owners} }
 
 func (m mover) close() {
 	m.workspace.Close()
-	m.slots.close()
+	m.staging.close()
 }
 
-// swap exchanges a path with its slot; either side may be empty.
-func (m mover) swap(s swap, pathIsFull, slotIsFull bool) error {
+// swap exchanges a path with its staging place; either side may be empty.
+func (m mover) swap(s swap, pathIsFull, stagingIsFull bool) error {
 	dir, name, err := m.workspace.Parent(s.changes[0].Path)
 	if err != nil {
 		return err
 	}
-	slotDir, slotName, err := m.slots.of(s).Parent(s.slotPath)
+	stagingDir, stagingName, err := m.staging.of(s).Parent(s.stagingPath)
 	switch {
 	case err != nil:
 		return err
-	case pathIsFull && slotIsFull:
-		return dir.Exchange(name, slotDir, slotName)
+	case pathIsFull && stagingIsFull:
+		return dir.Exchange(name, stagingDir, stagingName)
 	case pathIsFull:
-		return dir.Move(name, slotDir, slotName)
+		return dir.Move(name, stagingDir, stagingName)
 	default:
-		return slotDir.Move(slotName, dir, name)
+		return stagingDir.Move(stagingName, dir, name)
 	}
 }
 
-func hasTwins(changes []tree.Change) bool {
-	return slices.ContainsFunc(changes, func(change tree.Change) bool { return change.Twin != "" })
+func hasRenames(changes []tree.Change) bool {
+	return slices.ContainsFunc(changes, func(change tree.Change) bool { return change.RenamePair != "" })
 }
 
 // restoreAccessTimes sees to the moved files that have been read since. It is
 // best effort, as the next reader would move the time again.
 func (m mover) restoreAccessTimes(changes []tree.Change) {
-	if !hasTwins(changes) {
+	if !hasRenames(changes) {
 		return
 	}
 	for _, change := range changes {
-		if change.After == nil || change.Before != nil || change.Twin == "" && !change.After.IsDir() {
+		if change.After == nil || change.Before != nil || change.RenamePair == "" && !change.After.IsDir() {
 			continue
 		}
 		if parent, name, err := m.workspace.Parent(change.Path); err == nil {

@@ -88,7 +88,7 @@ func (r *run) announceWrites() {
 	defer workspace.Close()
 	for _, s := range r.swaps[:min(len(r.swaps), syncEachLimit)] {
 		// A program that is open for writing cannot be started.
-		if change := s.changes[0]; change.After.IsFile() && change.After.Mode&0o111 == 0 && change.After.Shared == nil && change.Twin == "" {
+		if change := s.changes[0]; change.After.IsFile() && change.After.Mode&0o111 == 0 && change.After.Shared == nil && change.RenamePair == "" {
 			if parent, name, err := workspace.Parent(change.Path); err == nil {
 				if file, err := parent.OpenForWriting(name); err == nil {
 					if stat, err := file.Info(); err == nil {

@@ -26,14 +26,14 @@ func (r *run) syncNew() error {
 	if arriving > syncEachLimit {
 		return r.Root.SyncVolume()
 	}
-	slots := slotCursors{}
-	defer slots.close()
+	staging := stagingCursors{}
+	defer staging.close()
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
 			if s.moved {
 				break
 			}
-			if err := syncEntry(slots.of(s), s.inSlot(change), change.After); err != nil {
+			if err := syncEntry(staging.of(s), s.stagedPath(change), change.After); err != nil {
 				return err
 			}
 		}

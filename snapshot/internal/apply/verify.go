@@ -47,12 +47,12 @@ func (r *run) verifyUntouched() error {
 
 // verifyDisplaced catches what was written between that check and the renames.
 func (r *run) verifyDisplaced() error {
-	slots := slotCursors{}
-	defer slots.close()
+	staging := stagingCursors{}
+	defer staging.close()
 	for _, s := range r.swaps {
 		for _, change := range s.changes {
 			if change.Before != nil {
-				if err := check(slots.of(s), s.inSlot(change), change, (*tree.Entry).Unchanged); err != nil {
+				if err := check(staging.of(s), s.stagedPath(change), change, (*tree.Entry).Unchanged); err != nil {
 					return err
 				}
 			}

@@ -57,7 +57,7 @@ func FuzzPack(f *testing.F) {
 	for _, pack := range [][]byte{
 		nil, pack, pack[:len(pack)-1], records[0], flipped(pack, 0), flipped(pack, len(ID{})), flipped(pack, len(records[0])-1),
 		slices.Concat(records[1], records[0], records[2]),
-		slices.Concat(records[0], records[1], []byte("in"), records[2], records[3]), // the index is wrong after a mended entry
+		slices.Concat(records[0], records[1], []byte("in"), records[2], records[3]), // the index is wrong after a repaired entry
 	} {
 		for _, index := range [][]byte{nil, index, index[:indexEntrySize+1], flipped(index, indexEntrySize)} {
 			f.Add(pack, index, []byte("new"))

@@ -36,16 +36,16 @@ const (
 )
 
 type pack struct {
-	number   int64
-	slot     uint32
-	path     string
-	file     *os.File
-	identity fs.FileInfo
-	size     int64 // of the unbroken run of records at its start
-	sealed   bool  // it takes no more
-	settled  int64 // operations may rest on the records up to here
-	synced   int64 // they are durable, and in the index, up to here
-	listed   int64 // the number of those
+	number     int64
+	packNumber uint32
+	path       string
+	file       *os.File
+	identity   fs.FileInfo
+	size       int64 // of the unbroken run of records at its start
+	sealed     bool  // it takes no more
+	settled    int64 // operations may rest on the records up to here
+	synced     int64 // they are durable, and in the index, up to here
+	listed     int64 // the number of those
 }
 
 func packPath(dir string, number int64) string {
@@ -110,7 +110,7 @@ func (p *pack) load(found func(ID, location), verify func(ID, []byte) bool) erro
 			}
 			found(ID(header), p.advance(header))
 		}
-		// Once a bad entry was mended, those after it would be believed again, unread.
+		// Once a bad entry was repaired, those after it would be believed again, unread.
 		if info, err := index.Stat(); err == nil && info.Size() > p.listed*int64(indexEntrySize) {
 			_, _ = index.Truncate(p.listed*int64(indexEntrySize)), index.Sync()
 		}
@@ -153,7 +153,7 @@ func checksum(header []byte, offset int64) uint32 {
 }
 
 func (p *pack) locate(header []byte, at int64) location {
-	return location{p.slot, uint32(at) + uint32(recordHeaderSize), compressedLength(header)}
+	return location{p.packNumber, uint32(at) + uint32(recordHeaderSize), compressedLength(header)}
 }
 
 // advance steps over the record with this header.

@@ -35,9 +35,9 @@ type key [16]byte
 func (id ID) key() key { return key(id[:]) }
 
 type location struct {
-	slot   uint32 // of its pack
-	offset uint32 // of the compressed bytes
-	length uint32
+	packNumber uint32 // of its pack
+	offset     uint32 // of the compressed bytes
+	length     uint32
 }
 
 func (l location) recordSize() int64 { return int64(recordHeaderSize) + int64(l.length) }
@@ -55,13 +55,13 @@ type shelf struct {
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
 
-	mu     sync.RWMutex
-	packs  []*pack // oldest first; only the last grows
-	slots  map[uint32]*pack
-	issued uint32 // the last slot
-	index  map[key]location
-	lost   int    // how often saved blobs went missing or failed to sync
-	pins   *Marks // gets every blob that is used, while a sweep is near
+	mu       sync.RWMutex
+	packs    []*pack // oldest first; only the last grows
+	byNumber map[uint32]*pack
+	issued   uint32 // the last pack number
+	index    map[key]location
+	lost     int    // how often saved blobs went missing or failed to sync
+	pins     *Marks // gets every blob that is used, while a sweep is near
 }
 
 // ErrReserve means that saving a blob would leave too little free space.
@@ -152,12 +152,12 @@ func (s *Store) forget() {
 	for _, pack := range s.packs {
 		_ = pack.file.Close() // whatever was not synced is given up, and lost says so
 	}
-	s.packs, s.slots, s.index = nil, nil, nil
+	s.packs, s.byNumber, s.index = nil, nil, nil
 	s.lost++
 }
 
 func (s *Store) load(numbers []int64) error {
-	s.index, s.slots = map[key]location{}, map[uint32]*pack{}
+	s.index, s.byNumber = map[key]location{}, map[uint32]*pack{}
 	for _, number := range numbers {
 		pack, err := openPack(packPath(s.dir, number), number, 0)
 		if err != nil {
@@ -173,7 +173,7 @@ func (s *Store) load(numbers []int64) error {
 
 func (s *Store) shelve(p *pack) {
 	s.issued++
-	p.slot, s.slots[s.issued], s.packs = s.issued, p, append(s.packs, p)
+	p.packNumber, s.byNumber[s.issued], s.packs = s.issued, p, append(s.packs, p)
 }
 
 func (s *Store) verify(id ID, compressed []byte) bool {
@@ -272,12 +272,12 @@ func (s *Store) dropUnsynced() {
 	for _, pack := range s.packs {
 		before := pack.size
 		if pack.dropUnsettled(); pack.size < before {
-			shrunk[pack.slot] = pack.size
+			shrunk[pack.packNumber] = pack.size
 		}
 	}
 	if len(shrunk) > 0 {
 		maps.DeleteFunc(s.index, func(_ key, saved location) bool {
-			size, did := shrunk[saved.slot]
+			size, did := shrunk[saved.packNumber]
 			return did && int64(saved.offset) > size
 		})
 		s.lost++
@@ -325,7 +325,7 @@ func (s *Store) read(k key, buffer []byte) (data []byte, saved location, err err
 	saved, found := s.find(k)
 	if err = ErrUnavailable; found {
 		*record = slices.Grow((*record)[:0], int(saved.length))[:saved.length]
-		_, err = s.slots[saved.slot].file.ReadAt(*record, int64(saved.offset))
+		_, err = s.byNumber[saved.packNumber].file.ReadAt(*record, int64(saved.offset))
 	}
 	s.mu.RUnlock()
 	if err == nil {

@@ -89,14 +89,14 @@ func (s *Store) Sweep(slack float64, step func(name string) error) error {
 	packs, kept := slices.Clone(s.packs), map[uint32]int64{}
 	for k, saved := range s.index {
 		if s.pins.has(k) {
-			kept[saved.slot] += saved.recordSize()
+			kept[saved.packNumber] += saved.recordSize()
 		}
 	}
 	s.mu.RUnlock()
 	// Those that need the least room come first, and make room for the rest.
-	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.slot], kept[b.slot]) })
+	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.packNumber], kept[b.packNumber]) })
 	for _, p := range packs {
-		if size := p.sizeOnDisk(); size == 0 || float64(size-kept[p.slot]) > slack*float64(size) {
+		if size := p.sizeOnDisk(); size == 0 || float64(size-kept[p.packNumber]) > slack*float64(size) {
 			if err := s.shrink(p, step); err != nil {
 				return err
 			}
@@ -181,7 +181,7 @@ func (s *Store) rewrite(old *pack, step func(string) error) (err error) {
 }
 
 func (s *Store) checkShelved(p *pack) error {
-	if s.slots[p.slot] != p {
+	if s.byNumber[p.packNumber] != p {
 		return fmt.Errorf("%s changed while it was being collected", s.dir)
 	}
 	return nil
@@ -200,9 +200,9 @@ func (s *Store) condemn(p *pack) (survivors []listing, err error) {
 	}
 	p.sealed = true
 	for k, saved := range s.index {
-		if saved.slot == p.slot && s.pins.has(k) {
+		if saved.packNumber == p.packNumber && s.pins.has(k) {
 			survivors = append(survivors, listing{k, saved})
-		} else if saved.slot == p.slot {
+		} else if saved.packNumber == p.packNumber {
 			delete(s.index, k)
 		}
 	}
@@ -215,7 +215,7 @@ func copyRecords(old, next *pack, survivors []listing, step func(string) error) 
 	if err := step("copy pack"); err != nil {
 		return err
 	}
-	next.slot = old.slot
+	next.packNumber = old.packNumber
 	var record []byte
 	for i, s := range survivors {
 		record = slices.Grow(record[:0], int(s.recordSize()))[:s.recordSize()]
@@ -244,15 +244,15 @@ func (s *Store) replace(old, next *pack, survivors []listing) error {
 			return err
 		}
 		s.packs = slices.Delete(s.packs, at, at+1)
-		delete(s.slots, old.slot)
+		delete(s.byNumber, old.packNumber)
 		return old.file.Close()
 	}
 	if err := os.Rename(next.path, old.path); err != nil {
 		return err
 	}
-	next.path, s.packs[at], s.slots[old.slot] = old.path, next, next
+	next.path, s.packs[at], s.byNumber[old.packNumber] = old.path, next, next
 	for _, moved := range survivors {
-		if s.index[moved.key].slot == old.slot { // or else it was found damaged meanwhile, and saved again
+		if s.index[moved.key].packNumber == old.packNumber { // or else it was found damaged meanwhile, and saved again
 			s.index[moved.key] = moved.location
 		}
 	}

@@ -29,7 +29,9 @@ func (s *Store) Verify(ctx context.Context) (Verified, error) {
 		all = append(all, listing{k, saved})
 	}
 	s.mu.RUnlock()
-	slices.SortFunc(all, func(a, b listing) int { return cmp.Or(cmp.Compare(a.slot, b.slot), cmp.Compare(a.offset, b.offset)) })
+	slices.SortFunc(all, func(a, b listing) int {
+		return cmp.Or(cmp.Compare(a.packNumber, b.packNumber), cmp.Compare(a.offset, b.offset))
+	})
 	damaged := &Marks{}
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))

@@ -73,7 +73,7 @@ func differing[K, V comparable](a, b map[K]V) (keys []K) {
 	return keys
 }
 
-func (s *fileStore) companions(add func(carrier, name string)) {
+func (s *fileStore) companions(add func(host, name string)) {
 	list := s.repo.path(packedRefs)
 	if !s.repacks {
 		if s.uncovers {

@@ -31,8 +31,8 @@ func Reconcile(v *tree.Inverse) (finish func() error, conflicts []tree.Conflict,
 }
 
 // Companions finds the files that the changes leave alone, and without which history could not tell what they did to refs or an index.
-// It passes each with the path of the change that is to carry it.
-func Companions(v *tree.Inverse, add func(carrier, name string)) {
+// It passes each with the path of the change that is to list it.
+func Companions(v *tree.Inverse, add func(host, name string)) {
 	for _, store := range refStores(v) {
 		store.companions(add)
 	}
@@ -73,7 +73,7 @@ type refStore interface {
 	// reconcile returns nil if the operation's own changes are to be used.
 	reconcile() (*refEdit, error)
 	holds(tree.Change) bool
-	companions(add func(carrier, name string))
+	companions(add func(host, name string))
 }
 
 // refEdit stands in for an operation's changes to a refStore.

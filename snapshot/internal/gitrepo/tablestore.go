@@ -27,7 +27,7 @@ func (s *tableStore) holds(change tree.Change) bool {
 
 func (s *tableStore) table(name string) string { return path.Join(path.Dir(s.list.Path), name) }
 
-func (s *tableStore) companions(add func(carrier, name string)) {
+func (s *tableStore) companions(add func(host, name string)) {
 	before, _ := s.ReadFile(s.list.Path, s.list.Before, largestFile) // a rollback could not read them either
 	after, _ := s.ReadFile(s.list.Path, s.list.After, largestFile)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(tableNames(before), tableNames(after))))) {
@@ -70,7 +70,7 @@ func (s *tableStore) reconcile() (*refEdit, error) {
 	left, found := s.past(s.list.Before), s.past(s.list.After)
 	switch {
 	case now == nil || now.HashSize == 0:
-		return nil, nil // it is broken, and its old files may mend it
+		return nil, nil // it is broken, and its old files may repair it
 	case left == nil || found == nil || cmp.Or(found.HashSize, now.HashSize) != now.HashSize:
 		return refusal(s.list.Path, ReasonCompacted), nil
 	}

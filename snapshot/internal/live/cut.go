@@ -8,7 +8,7 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// Segment is what has changed since the last cut.
+// Segment is what has changed since the last checkpoint.
 type Segment struct {
 	Changes []tree.Change
 	// after has every noted path as it is now.
@@ -121,7 +121,7 @@ func (t *Tree) Begin(previous *Segment, underWay []string) error {
 		if !notes[name].Aimed || !slices.Contains(underWay, name) && (!now.IsFile() || notes[name].At != "" || !tree.HasWriter(cursor, name) && !now.MovedOn(cursor, name)) {
 			continue
 		}
-		if err := t.carry(name, now); err != nil {
+		if err := t.inherit(name, now); err != nil {
 			return err
 		}
 		if t.watch(name); slices.Contains(underWay, name) {
@@ -142,7 +142,7 @@ func (t *Tree) Rebase(name string, entry *tree.Entry) error {
 	if t.watched[name] != nil {
 		defer t.watch(name)
 	}
-	return t.carry(name, entry)
+	return t.inherit(name, entry)
 }
 
 // Adopt starts a note where another command's starts, so that a write which
@@ -152,11 +152,11 @@ func (t *Tree) Adopt(name string, other *Tree, otherName string) error {
 	if t.Noted(name) || theirs == nil || !theirs.Aimed || theirs.At != "" || theirs.Before.IsDir() {
 		return nil
 	}
-	return t.carry(name, theirs.Before)
+	return t.inherit(name, theirs.Before)
 }
 
-// carry notes an entry whose content is saved, or else what the tree has.
-func (t *Tree) carry(name string, entry *tree.Entry) error {
+// inherit notes an entry whose content is saved, or else what the tree has.
+func (t *Tree) inherit(name string, entry *tree.Entry) error {
 	if earlier := t.notes[name]; earlier != nil {
 		delete(t.unsaved, earlier.At)
 		delete(t.notes, name)

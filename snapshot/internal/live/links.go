@@ -98,7 +98,7 @@ func (t *Tree) copy(dir *safefs.Dir, name, newName string, entry *tree.Entry) er
 func (t *Tree) KeepLinks(changes []tree.Change, kept *safefs.Dir) {
 	leaving := map[tree.Inode]uint64{}
 	for _, change := range changes {
-		if change.Before != nil && change.Before.Shared != nil && change.Twin == "" {
+		if change.Before != nil && change.Before.Shared != nil && change.RenamePair == "" {
 			leaving[*change.Before.Shared]++
 		}
 	}

@@ -27,12 +27,12 @@ type Note struct {
 	Dropped bool `cbor:"6,keyasint,omitempty"`
 }
 
-// Tree is one root, with the notes since the last cut. It is not safe for concurrent use.
+// Tree is one root, with the notes since the last checkpoint. It is not safe for concurrent use.
 type Tree struct {
 	Root   *safefs.Dir
 	Owners tree.Owners
 	Blobs  *blob.Store
-	// Held keeps the inodes that lose one of several names, until the cut.
+	// Held keeps the inodes that lose one of several names, until the checkpoint.
 	Held *safefs.Dir
 	// Log makes a note outlast this process. A later one for a path replaces the earlier.
 	Log func(*Note) error

@@ -29,7 +29,7 @@ func (m memory) sameDir(name string, entry *tree.Entry) bool {
 	return known.IsDir() && entry.IsDir() && known.Seen.Inode == entry.Seen.Inode
 }
 
-// Settle notes that the result has been committed or set aside, so that the next
+// Settle notes that the result has been committed or held, so that the next
 // Collect finds only what is written from now on.
 func (r *Result) Settle(committed bool) {
 	l := r.layer

@@ -78,28 +78,28 @@ func hasMagic(file *tree.File, err error) bool {
 }
 
 // Companions finds the files that the changes leave alone, of the databases whose data they change.
-// It passes each with the path of the change that is to carry it.
-func Companions(v *tree.Inverse, add func(carrier, name string)) {
+// It passes each with the path of the change that is to list it.
+func Companions(v *tree.Inverse, add func(host, name string)) {
 	at, done := v.Draft.Peeker()
 	defer done()
 	for _, main := range Candidates(v.Changes) {
 		if dir, _ := v.Change(path.Dir(main)); !dir.KeepsDir() {
 			continue
 		}
-		carrier, unchanged, isSQLite := "", []string(nil), false
+		host, unchanged, isSQLite := "", []string(nil), false
 		for _, name := range DataFiles(main) {
 			if change, _ := v.Change(name); !sameData(change.Before, change.After) {
-				carrier = name
+				host = name
 			} else if entry := at(name); hasData(entry) && (name != main || entry.Content.Size <= largestCompanion) {
 				unchanged, isSQLite = append(unchanged, name), isSQLite || hasMagic(v.Draft.Open(name))
 			}
 		}
-		if carrier == "" || len(unchanged) == 0 {
+		if host == "" || len(unchanged) == 0 {
 			continue
 		}
-		if change, _ := v.Change(carrier); isSQLite || hasMagic(v.Open(carrier, change.Before)) || hasMagic(v.Open(carrier, change.After)) {
+		if change, _ := v.Change(host); isSQLite || hasMagic(v.Open(host, change.Before)) || hasMagic(v.Open(host, change.After)) {
 			for _, name := range unchanged {
-				add(carrier, name)
+				add(host, name)
 			}
 		}
 	}

@@ -21,9 +21,9 @@ type Change struct {
 	Path   string `cbor:"1,keyasint"`
 	Before *Entry `cbor:"2,keyasint,omitempty"`
 	After  *Entry `cbor:"3,keyasint,omitempty"`
-	// Twin is the other name of a file that was moved: the path that it comes from,
+	// RenamePair is the other name of a file that was renamed: the path that it comes from,
 	// or goes to. The store does not have its content.
-	Twin string `cbor:"5,keyasint,omitempty"`
+	RenamePair string `cbor:"5,keyasint,omitempty"`
 	// Incidental marks a directory that stays, whose times at most moved, and
 	// only because of work inside it; or a git index that was only refreshed.
 	Incidental bool `cbor:"4,keyasint,omitempty"`
@@ -35,7 +35,7 @@ type Change struct {
 }
 
 // NeedsContent reports whether the store must have the content of both sides.
-func (c Change) NeedsContent() bool { return !c.InPlace() && c.Twin == "" }
+func (c Change) NeedsContent() bool { return !c.InPlace() && c.RenamePair == "" }
 
 // KeepsDir reports whether the path is a directory before and after.
 func (c Change) KeepsDir() bool { return c.Before.IsDir() && c.After.IsDir() }
@@ -113,7 +113,7 @@ func Prune(changes []Change) []Change {
 // Split parts a change set in two: the chosen paths with all below them, and the
 // rest, which comes first. A directory above a chosen path is made with the rest,
 // and removed with the chosen.
-func Split(changes []Change, chosen func(path string) bool) (rest, aside []Change) {
+func Split(changes []Change, chosen func(path string) bool) (rest, splitOff []Change) {
 	whole, above := make([]bool, len(changes)), map[string]bool{}
 	for i, top := 0, ""; i < len(changes); i++ {
 		name := changes[i].Path
@@ -128,16 +128,16 @@ func Split(changes []Change, chosen func(path string) bool) (rest, aside []Chang
 		standing := func(dir *Entry) Change { return Change{Path: change.Path, Before: dir, After: dir, Incidental: true} }
 		switch {
 		case whole[i]:
-			aside = append(aside, change)
+			splitOff = append(splitOff, change)
 		case !above[change.Path]:
 			rest = append(rest, change)
 		case change.After.IsDir():
-			rest, aside = append(rest, change), append(aside, standing(change.After))
+			rest, splitOff = append(rest, change), append(splitOff, standing(change.After))
 		default:
-			rest, aside = append(rest, standing(change.Before)), append(aside, change)
+			rest, splitOff = append(rest, standing(change.Before)), append(splitOff, change)
 		}
 	}
-	return Prune(rest), aside
+	return Prune(rest), splitOff
 }
 
 // Below reports whether the change path inner lies strictly below outer.

@@ -4,7 +4,7 @@ package tree
 // a database beside its log, or the older tables of git's refs. Its content is saved, since the
 // program that owns it may have rewritten it by the time of a rollback.
 type Companion struct {
-	// Path is relative to the directory of the change that carries it.
+	// Path is relative to the directory of the change that lists it.
 	Path  string `cbor:"1,keyasint"`
 	Entry *Entry `cbor:"2,keyasint,omitempty"` // nil if nothing was there
 }

@@ -8,11 +8,11 @@ import (
 	"clawrun/snapshot/internal/blob"
 )
 
-// Where content is cut is part of the store format, since files are compared by
-// their chunks. That is why no library decides it.
+// The boundaries between chunks are part of the store format, since files are compared by
+// their chunks. That is why no library decides them.
 const (
-	leastChunk = blob.MaxSize / 2
-	cutBits    = 17 // a cut comes 128 KiB after leastChunk, on average
+	leastChunk   = blob.MaxSize / 2
+	boundaryBits = 17 // a boundary comes 128 KiB after leastChunk, on average
 )
 
 var gear = sync.OnceValue(func() *[256]uint64 {
@@ -24,10 +24,10 @@ var gear = sync.OnceValue(func() *[256]uint64 {
 	return &table
 })
 
-// firstChunk takes up to blob.MaxSize bytes from the previous cut on, and whether
+// firstChunk takes up to blob.MaxSize bytes from the previous boundary on, and whether
 // the file ends with them. It returns the next chunk, or nil if they are all zero.
 //
-// A cut depends on the 64 bytes before it, so the cuts after an insertion stay where they were.
+// A boundary depends on the 64 bytes before it, so the boundaries after an insertion stay where they were.
 func firstChunk(window []byte, last bool) []byte {
 	if window[0] == 0 && bytes.Count(window, []byte{0}) == len(window) {
 		return nil
@@ -37,7 +37,7 @@ func firstChunk(window []byte, last bool) []byte {
 	}
 	table, hash := gear(), uint64(0)
 	for i, value := range window[leastChunk:] {
-		if hash = hash<<1 + table[value]; hash>>(64-cutBits) == 0 {
+		if hash = hash<<1 + table[value]; hash>>(64-boundaryBits) == 0 {
 			return window[:leastChunk+i+1]
 		}
 	}

@@ -34,15 +34,15 @@ func openBlobs(t *testing.T) *blob.Store {
 	return blobs
 }
 
-func TestCutsAreThoseOfTheFormatAndSurviveAnInsertion(t *testing.T) {
+func TestBoundariesAreThoseOfTheFormatAndSurviveAnInsertion(t *testing.T) {
 	blobs, data := openBlobs(t), noise(1, 16<<20)
 	before, err := SaveBytes(blobs, data)
 	after, failure := SaveBytes(blobs, slices.Insert(data, 3<<20, 'x'))
 	if err = errors.Join(err, failure); err != nil {
 		t.Fatal(err)
 	}
-	if cuts := []int64{before.Chunks[1].Offset, before.Chunks[2].Offset, before.Chunks[3].Offset}; !slices.Equal(cuts, []int64{592860, 1187431, 1764024}) {
-		t.Errorf("the first cuts are at %d, so stored history would no longer match its files", cuts)
+	if boundaries := []int64{before.Chunks[1].Offset, before.Chunks[2].Offset, before.Chunks[3].Offset}; !slices.Equal(boundaries, []int64{592860, 1187431, 1764024}) {
+		t.Errorf("the first boundaries are at %d, so stored history would no longer match its files", boundaries)
 	}
 	added := slices.DeleteFunc(after.Chunks, func(chunk Chunk) bool {
 		return slices.ContainsFunc(before.Chunks, func(old Chunk) bool { return old.ID == chunk.ID })

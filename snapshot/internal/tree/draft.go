@@ -130,7 +130,7 @@ func (d *Draft) Finish() error {
 		return nil
 	}
 	for i := range d.Changes {
-		d.Changes[i].Twin = ""
+		d.Changes[i].RenamePair = ""
 	}
 	d.Changes, d.mixed = Prune(slices.DeleteFunc(d.Changes, Change.idle)), false
 	d.Kept = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(d.Kept))), func(dir string) bool {

@@ -28,7 +28,7 @@ func FuzzManifest(f *testing.F) {
 	file := &Entry{Mode: unix.S_IFREG, UID: 1, Shared: &Inode{Links: 2}, Content: Content{Size: 9, Chunks: []Chunk{{ID: blob.Sum(nil)}}, Sparse: &[]Span{{End: 4}}}}
 	seed := []Change{
 		{Path: Root, Before: dir, After: dir, Incidental: true},
-		{Path: "a", Before: file, Twin: "\xff"},
+		{Path: "a", Before: file, RenamePair: "\xff"},
 		{Path: "link", After: &Entry{Mode: unix.S_IFLNK, Rare: &Rare{Target: "a"}}, Overwrite: true},
 	}
 	saved, err := SaveManifest(blobs, seed)

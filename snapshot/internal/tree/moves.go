@@ -75,7 +75,7 @@ func MayHaveMoved(changes []Change) func(*Entry) bool {
 	return func(entry *Entry) bool { return !entry.IsDir() && *place(entry) == comes|goes }
 }
 
-// PairMoves makes twins of the files that go and come again unchanged. hash
+// PairMoves makes rename pairs of the files that go and come again unchanged. hash
 // fills in the content of the candidates.
 func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 	coming, going := comingsAndGoings(changes)
@@ -127,7 +127,7 @@ func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 	for _, pair := range pairs {
 		from, to := &changes[pair[0]], &changes[pair[1]]
 		if from.Before.Equivalent(to.After) && !from.Before.Torn && !to.After.Torn {
-			from.Twin, to.Twin, to.After.Shared = to.Path, from.Path, from.Before.Shared
+			from.RenamePair, to.RenamePair, to.After.Shared = to.Path, from.Path, from.Before.Shared
 		}
 	}
 	return nil
@@ -143,14 +143,14 @@ func WholeMoves(changes []Change) map[int]int {
 	}
 	for _, to := range coming {
 		arriving := changes[to:Subtree(changes, to)]
-		twin := slices.IndexFunc(arriving, func(c Change) bool { return c.Twin != "" })
-		if twin < 0 {
+		partner := slices.IndexFunc(arriving, func(c Change) bool { return c.RenamePair != "" })
+		if partner < 0 {
 			continue
 		}
-		from, found := tops[strings.TrimSuffix(arriving[twin].Twin, arriving[twin].Path[len(arriving[0].Path):])]
+		from, found := tops[strings.TrimSuffix(arriving[partner].RenamePair, arriving[partner].Path[len(arriving[0].Path):])]
 		if found && slices.EqualFunc(changes[from:Subtree(changes, from)], arriving, func(old, moved Change) bool {
 			return old.Path[len(changes[from].Path):] == moved.Path[len(arriving[0].Path):] &&
-				(moved.Twin == old.Path || old.Before.IsDir() && old.Before.Equivalent(moved.After) && old.Before.Mtime == moved.After.Mtime)
+				(moved.RenamePair == old.Path || old.Before.IsDir() && old.Before.Equivalent(moved.After) && old.Before.Mtime == moved.After.Mtime)
 		}) {
 			moves[to] = from
 		}
@@ -158,25 +158,25 @@ func WholeMoves(changes []Change) map[int]int {
 	return moves
 }
 
-// keepTwins returns the rebased changes without the twins that have lost their
+// keepRenames returns the rebased changes without the halves of rename pairs that have lost their
 // other half. The store does not have such a file's content.
-func (r *rebase) keepTwins() []Change {
+func (r *rebase) keepRenames() []Change {
 	pending := map[string]Change{}
 	for _, change := range r.remaining {
-		if change.Twin != "" {
+		if change.RenamePair != "" {
 			pending[change.Path] = change
 		}
 	}
 	remaining := r.remaining[:0]
 	for _, change := range r.remaining {
-		twin, paired := pending[change.Twin]
+		partner, paired := pending[change.RenamePair]
 		switch {
-		case change.Twin == "", paired && (change.Before == nil) != (twin.Before == nil):
+		case change.RenamePair == "", paired && (change.Before == nil) != (partner.Before == nil):
 		case change.After == nil:
-			change.Twin = ""
+			change.RenamePair = ""
 		default:
-			if !slices.ContainsFunc(r.conflicts, func(c Conflict) bool { return c.Path == change.Twin || Below(change.Twin, c.Path) }) {
-				r.conflicts = append(r.conflicts, Conflict{change.Twin, ReasonDeleted})
+			if !slices.ContainsFunc(r.conflicts, func(c Conflict) bool { return c.Path == change.RenamePair || Below(change.RenamePair, c.Path) }) {
+				r.conflicts = append(r.conflicts, Conflict{change.RenamePair, ReasonDeleted})
 			}
 			continue
 		}

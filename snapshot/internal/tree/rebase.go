@@ -35,7 +35,7 @@ func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 		}
 	}
 	if err = cmp.Or(err, hashing.Wait()); err == nil {
-		err = r.mendTwins()
+		err = r.fixRenames()
 	}
 	for i := 0; i < len(changes) && err == nil; {
 		i, _, err = r.subtree(i, true)
@@ -50,7 +50,7 @@ func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 		slices.SortStableFunc(r.remaining, func(a, b Change) int { return Compare(a.Path, b.Path) })
 		r.remaining = slices.CompactFunc(r.remaining, func(a, b Change) bool { return a.Path == b.Path })
 	}
-	d.append(Prune(r.keepTwins()))
+	d.append(Prune(r.keepRenames()))
 	return r.conflicts, nil
 }
 
@@ -148,7 +148,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	before, after := change.Before, change.After
 	done := Change{Path: change.Path, Before: now, After: now, Incidental: true}
-	pending := Change{Path: change.Path, Before: now, After: after, Twin: change.Twin, Incidental: change.Incidental}
+	pending := Change{Path: change.Path, Before: now, After: after, RenamePair: change.RenamePair, Incidental: change.Incidental}
 	pending.Overwrite = change.Overwrite && now.IsFile() && now.Shared == nil
 	switch {
 	case now != nil && now.Torn:
@@ -162,7 +162,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case now.Equivalent(after) && now.Mtime == after.Mtime:
 		// Names of one inode are put in place together, and a file that the set
 		// unlinks from its other names is not done while it still has them.
-		if change.Twin != "" {
+		if change.RenamePair != "" {
 			return done, ""
 		}
 		if after.Shared != nil || now.Shared != nil && now.Equivalent(before) && before.Shared != nil {
@@ -176,7 +176,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 		return pending, ""
 	case now.Equivalent(before) && now.Equivalent(after) && now.Mtime != before.Mtime:
 		return done, "its time was set again"
-	case now.Equivalent(before), now.Equivalent(after) && change.Twin == "":
+	case now.Equivalent(before), now.Equivalent(after) && change.RenamePair == "":
 		return pending, ""
 	case now == nil:
 		return done, ReasonDeleted

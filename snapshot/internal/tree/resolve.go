@@ -25,14 +25,14 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 		return step, false, err
 	}
 	step = Change{Path: change.Path, Before: now}
-	if r.Resolve != nil && change.Twin == "" {
+	if r.Resolve != nil && change.RenamePair == "" {
 		if step.After, resolved, err = r.Resolve(change, now); resolved || err != nil {
 			step.Incidental = step.After == now || change.Incidental
 			return step, resolved, err
 		}
 	}
 	switch {
-	case !r.Force, change.Twin != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
+	case !r.Force, change.RenamePair != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
 		return step, false, nil
 	case now.IsDir() && change.After.IsDir(), now.IsFile() && change.InPlace() && !change.KeepsDir() && !now.SameData(change.After):
 		step.After = now.WithAttributesOf(change.After) // the rest is not the change's to take back
@@ -65,14 +65,14 @@ func (r *rebase) evict(dir string, vacated map[string]bool) error {
 	return err
 }
 
-// mendTwins sees to the moves whose file has changed since, or whose other name is taken.
-func (r *rebase) mendTwins() error {
+// fixRenames sees to the moves whose file has changed since, or whose other name is taken.
+func (r *rebase) fixRenames() error {
 	for i := 0; i < len(r.changes) && (r.Follow || r.Force); i++ {
 		going := &r.changes[i]
-		if going.Twin == "" || going.After != nil {
+		if going.RenamePair == "" || going.After != nil {
 			continue
 		}
-		j, paired := search(r.changes, going.Twin)
+		j, paired := search(r.changes, going.RenamePair)
 		if !paired {
 			continue
 		}
@@ -86,9 +86,9 @@ func (r *rebase) mendTwins() error {
 			going.Before, coming.After = now, new(*now)
 		case !r.Force:
 		case now.SameData(going.Before) || coming.After.Content.IntactIn(r.Blobs):
-			going.Twin, coming.Twin = "", ""
+			going.RenamePair, coming.RenamePair = "", ""
 		case isLeaf:
-			going.Twin, coming.Twin, coming.After = "", "", new(*now)
+			going.RenamePair, coming.RenamePair, coming.After = "", "", new(*now)
 			r.Unsaved = append(r.Unsaved, coming.Path)
 		default:
 			r.conflicts = append(r.conflicts, Conflict{going.Path, ReasonNeverSaved})

@@ -14,7 +14,7 @@ func standing(name string, dir *Entry) Change {
 func Select(changes []Change, wanted, barred func(path string) bool) []Change {
 	chosen := make([]bool, len(changes))
 	for i, change := range changes {
-		chosen[i] = wanted(change.Path) || change.Twin != "" && wanted(change.Twin)
+		chosen[i] = wanted(change.Path) || change.RenamePair != "" && wanted(change.RenamePair)
 	}
 	for to, from := range WholeMoves(changes) {
 		if !wanted(changes[to].Path) && !wanted(changes[from].Path) {
@@ -28,7 +28,7 @@ func Select(changes []Change, wanted, barred func(path string) bool) []Change {
 	for i := len(changes) - 1; i >= 0; i-- {
 		change := changes[i]
 		switch holdsChosen := kept < len(changes) && Below(changes[kept].Path, change.Path); {
-		case chosen[i] && !barred(change.Path) && (change.Twin == "" || !barred(change.Twin)):
+		case chosen[i] && !barred(change.Path) && (change.RenamePair == "" || !barred(change.RenamePair)):
 		case !holdsChosen:
 			continue
 		case change.Before.IsDir() && change.After != nil:
@@ -43,8 +43,8 @@ func Select(changes []Change, wanted, barred func(path string) bool) []Change {
 // Nest turns the changes in the directory dir of the draft into changes in its root.
 func (d *Draft) Nest(changes []Change, dir string) ([]Change, error) {
 	for i, change := range changes {
-		if changes[i].Path = path.Join(dir, change.Path); change.Twin != "" {
-			changes[i].Twin = path.Join(dir, change.Twin)
+		if changes[i].Path = path.Join(dir, change.Path); change.RenamePair != "" {
+			changes[i].RenamePair = path.Join(dir, change.RenamePair)
 		}
 	}
 	for dir != Root {
