@@ -1,5 +1,3 @@
-// Package rollback works out which operations to take back, how, and what stands
-// in the way. It changes no workspace: the snapshot package applies the plan.
 package rollback
 
 import (

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -42,13 +43,10 @@ func (s *Store) Check(ctx context.Context, progress *Progress) (result Checked, 
 	s.tending.Lock()
 	defer s.tending.Unlock()
 	progress.begin("checking the journal", 0)
-	s.mu.Lock()
-	err = s.history.rebuild(s.journal.Head())
-	gaps := s.history.gaps
-	s.mu.Unlock()
-	if err != nil {
+	if err := s.history.Reread(); err != nil {
 		return result, err
 	}
+	gaps := s.history.Gaps()
 	for _, lost := range gaps {
 		for _, id := range lost.IDs {
 			if !slices.ContainsFunc(result.Damage, func(known Damage) bool { return known.ID == id }) {
@@ -56,7 +54,7 @@ func (s *Store) Check(ctx context.Context, progress *Progress) (result Checked, 
 			}
 		}
 	}
-	ids := s.having(func(marks) bool { return true })
+	ids := s.history.Having(history.Any)
 	if _, err := s.blobs.Refresh(); err != nil {
 		return result, err
 	}
@@ -64,7 +62,7 @@ func (s *Store) Check(ctx context.Context, progress *Progress) (result Checked, 
 	result.Operations, result.Blobs, result.BadBlobs, result.Gaps = len(ids), verified.Blobs, verified.Damaged, len(gaps)
 	progress.begin("checking the operations", 0)
 	for i := len(ids) - 1; i >= 0 && err == nil; i-- {
-		if r, _, found := s.located(ids[i]); found {
+		if r, _, found := s.history.Get(ids[i]); found {
 			if damage := s.damageOf(&r, verified); damage.Kind != "" {
 				result.Damage = append(result.Damage, damage)
 			}

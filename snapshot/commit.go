@@ -9,6 +9,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -23,8 +24,8 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ re
 	if err == nil {
 		err = fill(s.blobs)
 	}
-	if err == nil {
-		s.saveCompanions(parts)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		reconcile.SaveCompanions(s.sparing, s.owners, parts[i].root, parts[i].changes)
 	}
 	r.Manifest, r.Others = tree.Content{}, nil
 	for i := 0; i < len(parts) && err == nil; i++ {
@@ -78,8 +79,8 @@ func (w *Workspace) saveAndApply(fallback record, parts []part) (Applied, error)
 func (w *Workspace) apply(done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
 	s := w.store
 	paused := s.pauseRecordings(parts)
-	defer paused.end()
-	checkpointConcerned(paused.near, parts)
+	defer paused.End()
+	checkpointConcerned(paused.Near, parts)
 	intended := false
 	intend := func() error {
 		intent := done.in(StateRunning, "")
@@ -100,7 +101,7 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	if err != nil {
 		return Applied{}, w.withdraw(err, intended, fallback)
 	}
-	rebaseRecordings(paused.near, parts, nil)
+	rebaseRecordings(paused.Near, parts, nil)
 	var applied Applied
 	for i, p := range parts {
 		w.announce(p)
@@ -114,7 +115,7 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 	// The intent is durable, so this record need not be: if it is lost, or cannot
 	// be written, resuming finds nothing left to do and writes it then.
 	if err := s.write(done); err == nil {
-		s.cleaning.Go(func() { warn("sync the journal", done.ID, s.journal.Sync()) })
+		s.cleaning.Go(func() { warn("sync the journal", done.ID, s.history.Sync()) })
 	} else {
 		warn("record the end of an operation", done.ID, err)
 	}

@@ -100,6 +100,7 @@ func TestSweepFullDiskAtEveryStep(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/step %d", name, fillAt), func(t *testing.T) {
 				r, step := s.start(t), 0
 				r.store.cleaning.Wait()
+				r.store.trash.Wait()
 				r.store.beforeStep = func(string) error {
 					var usage unix.Statfs_t
 					// A command's first step comes before it has run.

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path"
 	"slices"
 	"strconv"
 	"time"
 
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -38,25 +37,17 @@ type Collected struct {
 }
 
 // Size returns the bytes that the history takes.
-func (s *Store) Size() int64 {
-	size := s.blobs.Size()
-	for _, name := range []string{path.Join(s.dir, "journal"), s.indexPath(), s.expiredPath()} {
-		if info, err := os.Stat(name); err == nil {
-			size += info.Size()
-		}
-	}
-	return size
-}
+func (s *Store) Size() int64 { return s.blobs.Size() + s.history.Size() }
 
 // collection is one run of Collect.
 type collection struct {
 	Retention
 	store  *Store
 	marks  blob.Marks
-	links  map[string]bool  // the kept inodes that are needed
-	marked map[number]bool  // the kept operations, and whether their changes were final
-	doomed map[number]int64 // with the offsets of their records
-	size   int64            // of what is marked
+	links  map[string]bool      // the kept inodes that are needed
+	marked map[history.ID]bool  // the kept operations, and whether their changes were final
+	doomed map[history.ID]int64 // the operations that go, with the offsets of their records
+	size   int64                // the bytes that are marked
 	note   expiry
 	// verified is set if damaged operations are to go.
 	verified *blob.Verified
@@ -67,7 +58,7 @@ type collection struct {
 func (s *Store) Collect(ctx context.Context, retention Retention, progress *Progress) (Collected, error) {
 	s.tending.Lock()
 	defer s.tending.Unlock()
-	c := &collection{Retention: retention, store: s, links: map[string]bool{}, marked: map[number]bool{}, doomed: map[number]int64{}}
+	c := &collection{Retention: retention, store: s, links: map[string]bool{}, marked: map[history.ID]bool{}, doomed: map[history.ID]int64{}}
 	before := s.Size()
 	progress.begin("reading the history", 0)
 	if _, err := s.blobs.Refresh(); err != nil {
@@ -93,15 +84,19 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 	}
 
 	progress.begin("freeing space", 0)
-	s.removeAside(s.takeAside(""))
+	s.trash.Empty()
 	s.blobs.Pin(&c.marks)
 	defer s.blobs.Pin(nil)
 	if len(c.doomed)+gaps > 0 {
-		if err := s.expire(c.doomed, c.note, gaps); err != nil {
+		note := func(previous [32]byte) record {
+			c.note.Previous = previous
+			return record{Expiry: &c.note}
+		}
+		if err := s.history.Expire(c.doomed, gaps, note, s.beforeStep); err != nil {
 			return Collected{}, err
 		}
 	}
-	if err := errors.Join(c.markUnderWay(), s.journal.Sync()); err != nil {
+	if err := errors.Join(c.markUnderWay(), s.history.Sync()); err != nil {
 		return Collected{}, err
 	}
 	err = s.blobs.Sweep(c.Slack, func(step string) error { return errors.Join(context.Cause(ctx), s.beforeStep(step)) })
@@ -116,22 +111,11 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 }
 
 func (c *collection) checkGaps() (count int, err error) {
-	c.store.mu.Lock()
-	defer c.store.mu.Unlock()
-	gaps := c.store.history.gaps
-	if !c.ForgetDamaged && slices.ContainsFunc(gaps, func(g gap) bool { return g.Time == 0 || time.Since(time.Unix(0, g.Time)) < c.Age }) {
+	gaps := c.store.history.Gaps()
+	if !c.ForgetDamaged && slices.ContainsFunc(gaps, func(g history.Gap) bool { return g.Time == 0 || time.Since(time.Unix(0, g.Time)) < c.Age }) {
 		err = fmt.Errorf("%w: records are missing from the journal", ErrDamaged)
 	}
 	return len(gaps), err
-}
-
-func (s *Store) located(id number) (r record, offset int64, found bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r, found = s.history.record(id); found {
-		offset = s.history.row(id).offset
-	}
-	return r, offset, found
 }
 
 // choose marks what stays, newest first, and dooms the rest.
@@ -142,19 +126,19 @@ func (c *collection) choose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const undecided = markHeld | markRunning
+	const undecided = history.Held | history.Running
 	// Those that must stay count first.
-	ids := append(s.having(func(marks) bool { return true }), s.having(func(m marks) bool { return m&undecided != 0 })...)
+	ids := append(s.history.Having(history.Any), s.history.Having(func(m history.Marks) bool { return m&undecided != 0 })...)
 	keptGroups, expiredGroups := map[string]bool{}, map[string]bool{}
 	full, spared := false, false
 	for _, id := range slices.Backward(ids) {
-		r, offset, found := s.located(id)
+		r, row, found := s.history.Get(id)
 		if _, seen := c.marked[id]; !found || seen {
 			continue
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		age, landed := time.Since(time.Unix(0, r.written())), r.marks().have(markLanded)
+		age, landed := time.Since(time.Unix(0, r.written())), r.marks().Have(history.Landed)
 		inUse := r.marks()&undecided != 0 || slices.Contains(jobs, r.ID) && s.hasJob(r.ID)
 		owed := inUse || age < c.Grace || landed && !spared
 		stays := inUse || age < c.Age && (owed || !full)
@@ -175,7 +159,7 @@ func (c *collection) choose(ctx context.Context) error {
 		groups := expiredGroups
 		if stays {
 			c.marked[id], groups, spared = r.marks()&undecided == 0, keptGroups, spared || landed
-		} else if c.doomed[id] = offset; landed {
+		} else if c.doomed[id] = row.Offset; landed {
 			c.note.Until = max(c.note.Until, r.written())
 		}
 		if landed {
@@ -198,8 +182,8 @@ type needs struct {
 	size  int64
 }
 
-// recordOverhead is a frame, and a row of the index.
-const recordOverhead = 72 + rowSize
+// recordOverhead is the size of a record's frame in the journal, and of its row in the index.
+const recordOverhead = 72 + history.RowSize
 
 // mark keeps all that a record needs.
 func (c *collection) mark(r *record) (own needs, err error) {
@@ -261,11 +245,11 @@ func (c *collection) markUnderWay() error {
 		err = errors.Join(err, c.markNotes(name))
 	}
 
-	for _, id := range s.having(func(marks) bool { return true }) {
+	for _, id := range s.history.Having(history.Any) {
 		if final := c.marked[id]; final {
 			continue
 		}
-		if r, _, found := s.located(id); found {
+		if r, _, found := s.history.Get(id); found {
 			_, failure := c.mark(&r)
 			err = errors.Join(err, failure)
 		}
@@ -274,8 +258,8 @@ func (c *collection) markUnderWay() error {
 }
 
 func (c *collection) markNotes(layer string) error {
-	if r := c.store.turns.find(layer); r != nil {
-		defer r.takeTurn().end()
+	if r, found := c.store.turns.Find(func(r *Recording) bool { return r.job.first.ID == layer }); found {
+		defer r.takeTurn().End()
 	}
 	return c.store.readNotes(layer, func(logged loggedNote) {
 		if before := logged.Note.Before; before != nil {

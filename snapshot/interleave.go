@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"clawrun/snapshot/internal/tree"
+	"clawrun/snapshot/internal/turns"
 )
 
 // checkpointOthers makes a checkpoint of the other live commands that have noted one of the absolute paths.
 func (r *Recording) checkpointOthers(paths []string) {
-	for _, other := range r.near {
+	for _, other := range r.member.Near {
 		if other != r && slices.ContainsFunc(paths, other.concerns) {
 			other.checkpointForOthers()
 		}
@@ -41,12 +42,12 @@ func (r *Recording) concerns(absolute string) bool {
 }
 
 // pauseRecordings keeps the live commands near the parts from changing anything until the turn ends.
-func (s *Store) pauseRecordings(parts []part) *turn {
+func (s *Store) pauseRecordings(parts []part) *turns.Turn[*Recording] {
 	var roots []string
 	for _, p := range parts {
 		roots = append(roots, p.root)
 	}
-	return s.turns.take(roots, nil)
+	return s.turns.Take(roots, nil)
 }
 
 // checkpointConcerned makes a checkpoint of the live commands that have noted one of the parts' paths.

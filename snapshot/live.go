@@ -12,28 +12,26 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/live"
+	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/tree"
+	"clawrun/snapshot/internal/turns"
 )
 
 // ErrForeign refuses a live change to a path whose owner or group this user could not restore.
 var ErrForeign = live.ErrForeign
 
-// Recording is a live command's history, cut into operations. The first has the
+// Recording is a live command's history, divided by checkpoints into operations. The first has the
 // command's own ID. It is safe for concurrent use; Close must end it.
 type Recording struct {
-	store *Store
-	job   job
-	trees []recordedTree
-	log   *os.File
-	watch Watcher
-	// roots are the paths that its turn covers.
-	roots []string
-	// These belong to whoever has that turn. near lists the recordings that share it.
-	near  []*Recording
-	ended bool
+	store  *Store
+	job    job
+	trees  []recordedTree
+	log    *os.File
+	watch  Watcher
+	member turns.Member[*Recording]
 }
 
-func (r *Recording) takeTurn() *turn { return r.store.turns.take(nil, r) }
+func (r *Recording) takeTurn() *turns.Turn[*Recording] { return r.store.turns.Take(nil, &r.member) }
 
 // Watcher is the side that runs a live command.
 type Watcher interface {
@@ -78,7 +76,7 @@ func (s *Store) Record(op Operation, roots []Root, watch Watcher) (*Recording, e
 		r.release(true)
 		return nil, err
 	}
-	s.turns.add(r)
+	s.turns.Add(&r.member)
 	return r, nil
 }
 
@@ -90,9 +88,10 @@ func (s *Store) isWithdrawn(id string) bool {
 
 func (r *Recording) open() error {
 	s, id := r.store, r.job.first.ID
-	r.roots = []string{path.Join(s.layersDir(), id)} // so that one with no root has a turn too
+	r.member.Owner = r
+	r.member.Roots = []string{path.Join(s.layersDir(), id)} // so that one with no root has a turn too
 	for i, root := range r.job.first.Layers {
-		r.roots = append(r.roots, root.Path)
+		r.member.Roots = append(r.member.Roots, root.Path)
 		held, err := s.layers.MkdirAll(id + "/held" + strconv.Itoa(i))
 		if err != nil {
 			return err
@@ -141,8 +140,7 @@ func (s *Store) readNotes(layer string, visit func(loggedNote)) error {
 }
 
 func (r *Recording) release(remove bool) {
-	r.store.turns.remove(r)
-	r.ended = true
+	r.store.turns.Remove(&r.member)
 	for _, t := range r.trees {
 		t.Reset()
 		t.Root.Close()
@@ -172,12 +170,12 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	if t.Tree == nil {
 		return nil
 	}
-	defer r.takeTurn().end()
-	if r.ended {
+	defer r.takeTurn().End()
+	if r.member.Ended {
 		return errors.New("the command's recording has ended")
 	}
 	r.checkpointOthers(append(others, absolute))
-	for _, other := range r.near {
+	for _, other := range r.member.Near {
 		if theirs, theirName := other.find(absolute); other != r && theirs.Tree != nil {
 			if err := t.Adopt(name, theirs.Tree, theirName); err != nil {
 				return err
@@ -234,20 +232,20 @@ func (r *Recording) Move(source, absolute string, exchange bool, rename func() e
 
 // Busy reports whether anything may have changed since the last checkpoint.
 func (r *Recording) Busy() bool {
-	defer r.takeTurn().end()
+	defer r.takeTurn().End()
 	return slices.ContainsFunc(r.trees, func(t recordedTree) bool { return !t.Empty() })
 }
 
 // Discard ends the recording of a command that has not run.
 func (r *Recording) Discard(reason string) {
 	warn("discard an operation", r.job.first.ID, r.store.write(r.job.first.in(StateDiscarded, reason))) // the next start tries again
-	defer r.takeTurn().end()
+	defer r.takeTurn().End()
 	r.release(true)
 }
 
 // Disown takes what is yet to be recorded out of its run, with a note of why.
 func (r *Recording) Disown(why string) {
-	defer r.takeTurn().end()
+	defer r.takeTurn().End()
 	r.job.first.Run, r.job.first.Request, r.job.first.Intent = "", "", why
 }
 
@@ -255,13 +253,13 @@ func (r *Recording) Disown(why string) {
 // neither changes nor an exit status is no operation, and has no ID. argv, if
 // set, is the command line that it belongs to.
 func (r *Recording) Checkpoint(argv []string, exitCode *int) (Operation, error) {
-	defer r.takeTurn().end()
+	defer r.takeTurn().End()
 	return r.checkpoint(argv, exitCode, false)
 }
 
 // Close is the last Checkpoint, once no process is left. After an error, the next start tries again.
 func (r *Recording) Close(exitCode *int) (Operation, error) {
-	defer r.takeTurn().end()
+	defer r.takeTurn().End()
 	op, err := r.checkpoint(nil, exitCode, true)
 	r.release(err == nil)
 	return op, err
@@ -288,7 +286,8 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 	segments, parts := make([]*live.Segment, len(r.trees)), []part(nil)
 	for i := 0; i < len(r.trees) && err == nil; i++ {
 		if segments[i], err = r.trees[i].Read(); err == nil && len(segments[i].Changes) > 0 {
-			parts = append(parts, s.withRefreshes(part{r.trees[i].path, r.job.first.Layers[i].Transient, segments[i].Changes}))
+			reconcile.MarkRefreshes(s.blobs, r.trees[i].path, segments[i].Changes)
+			parts = append(parts, part{r.trees[i].path, r.job.first.Layers[i].Transient, segments[i].Changes})
 		}
 	}
 	next := r.job.next(argv, exitCode)
@@ -306,7 +305,7 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 	for i, t := range r.trees {
 		t.KeepLinks(segments[i].Changes, s.kept)
 	}
-	rebaseRecordings(r.near, parts, r)
+	rebaseRecordings(r.member.Near, parts, r)
 	if len(parts) > 0 && r.watch != nil {
 		r.watch.Recorded(op)
 	}

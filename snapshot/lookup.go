@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
+	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -18,85 +18,51 @@ var (
 )
 
 func (s *Store) record(id string) (record, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.history.record(parseID(id))
+	r, _, found := s.history.Get(history.ParseID(id))
+	return r, found
 }
 
-func (s *Store) operation(id number) (Operation, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r, found := s.history.record(id)
+func (s *Store) operation(id history.ID) (Operation, bool) {
+	r, row, found := s.history.Get(id)
 	op := r.operation()
-	if found {
-		op.RevertedBy = s.history.row(id).revertedBy.String()
-	}
+	op.RevertedBy = row.RevertedBy.String()
 	return op, found
-}
-
-func (s *Store) having(wanted func(marks) bool) []number {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.history.having(wanted)
 }
 
 // Operations yields the history, newest first.
 func (s *Store) Operations() iter.Seq[Operation] {
-	return s.newestFirst(func(marks) bool { return true })
+	return s.newestFirst(history.Any)
 }
 
 // Notable is Operations without those that ended with no changes.
 func (s *Store) Notable() iter.Seq[Operation] {
-	return s.newestFirst(func(m marks) bool { return m&(markChanges|markRunning|markHeld) != 0 })
+	return s.newestFirst(func(m history.Marks) bool { return m&(history.Changes|history.Running|history.Held) != 0 })
 }
 
 // Held returns those that wait for a decision, newest first.
 func (s *Store) Held() []Operation {
-	return slices.Collect(s.newestFirst(func(m marks) bool { return m.have(markHeld) }))
+	return slices.Collect(s.newestFirst(func(m history.Marks) bool { return m.Have(history.Held) }))
 }
 
-func (s *Store) newestFirst(wanted func(marks) bool) iter.Seq[Operation] {
+func (s *Store) newestFirst(wanted func(history.Marks) bool) iter.Seq[Operation] {
 	return func(yield func(Operation) bool) {
-		s.mu.Lock()
-		// Rows are only ever added, or left behind whole.
-		rows, order := s.history.rows, slices.Clone(s.history.order)
-		s.mu.Unlock()
-		for _, slot := range slices.Backward(order) {
-			s.mu.Lock()
-			own := rows[slot]
-			s.mu.Unlock()
-			if !wanted(own.marks) {
+		for row := range s.history.NewestFirst {
+			if !wanted(row.Marks) {
 				continue
 			}
-			if op, found := s.operation(own.id); found && !yield(op) {
+			if op, found := s.operation(row.ID); found && !yield(op) {
 				return
 			}
 		}
 	}
 }
 
-// matcher returns the test for the IDs that start with prefix.
-func matcher(prefix string) func(number) bool {
-	if prefix == "" || len(prefix) > idDigits {
-		return func(number) bool { return false }
-	}
-	missing := idDigits - len(prefix)
-	first := parseID(strings.ToLower(prefix) + strings.Repeat("0", missing))
-	return func(id number) bool { return id>>(4*missing) == first>>(4*missing) }
-}
-
 // Find returns the one operation whose ID starts with prefix. With scope, it
 // sees only the operations that scope accepts.
 func (s *Store) Find(prefix string, scope ...func(Operation) bool) (Operation, error) {
-	matches, candidates := matcher(prefix), []number{parseID(prefix)}
+	matches, candidates := history.Matcher(prefix), []history.ID{history.ParseID(prefix)}
 	if candidates[0] == 0 {
-		s.mu.Lock()
-		for _, own := range s.history.rows {
-			if matches(own.id) {
-				candidates = append(candidates, own.id)
-			}
-		}
-		s.mu.Unlock()
+		candidates = s.history.Matching(matches)
 	}
 	var found []Operation
 	for _, id := range candidates {
@@ -110,7 +76,7 @@ func (s *Store) Find(prefix string, scope ...func(Operation) bool) (Operation, e
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	if expired := s.expiredIDs(); slices.ContainsFunc(expired, matches) {
+	if expired := s.history.Expired(); slices.ContainsFunc(expired, matches) {
 		return Operation{}, fmt.Errorf("operation %s %w", expired[slices.IndexFunc(expired, matches)], ErrExpired)
 	}
 	return Operation{}, fmt.Errorf("%w %q", ErrUnknownID, prefix)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/ledger"
 )
 
 // worktree is a directory that a repository checks files out into.
@@ -52,20 +53,20 @@ func gitMode(mode uint32) uint32 {
 
 // NoteFile notes that a guarded file has had this content, which is therefore the user's.
 func (p *Provenance) NoteFile(file string, mode uint32, data []byte) {
-	p.git.store.provenance.ledger.Lock()
-	defer p.git.store.provenance.ledger.Unlock()
+	p.git.store.ledgerMu.Lock()
+	defer p.git.store.ledgerMu.Unlock()
 	if p.open() {
-		p.ledger.add(fileFact(file, gitMode(mode), data))
+		p.ledger.Add(ledger.File(file, gitMode(mode), data))
 	}
 }
 
 // Owns reports whether the user already has this content for a regular file: it was noted
 // there, or one of their commits has it at that path. A new checkout inherits the workspace's.
 func (p *Provenance) Owns(file string, mode uint32, data []byte) bool {
-	p.git.store.provenance.ledger.Lock()
+	p.git.store.ledgerMu.Lock()
 	usable := p.open()
-	p.git.store.provenance.ledger.Unlock()
-	if !usable || p.ledger.facts[fileFact(file, gitMode(mode), data)] {
+	p.git.store.ledgerMu.Unlock()
+	if !usable || p.ledger.Has(ledger.File(file, gitMode(mode), data)) {
 		return usable
 	}
 	nearest := p.checkout(path.Dir(file))
@@ -96,7 +97,7 @@ func (p *Provenance) committed(repo *lineage, name string, mode uint32, data []b
 func (p *Provenance) inherits(repo *lineage, commit, name string, file gitrepo.Blob) (inherited bool) {
 	repo.before.Walk([]string{commit}, mostOwn, func(id string) bool {
 		found, known := repo.before.At(id, name)
-		if !repo.own[id] && p.ledger.facts[confinedFact(id)] && (found == file || !known) {
+		if !repo.own[id] && p.ledger.Has(ledger.Confined(id)) && (found == file || !known) {
 			inherited = true
 		}
 		return found == file && !inherited

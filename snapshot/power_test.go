@@ -228,6 +228,7 @@ func TestSweepPowerLossAtEveryStep(t *testing.T) {
 		before, after, _ := s.trees(t)
 		r := s.start(t)
 		r.store.cleaning.Wait()
+		r.store.trash.Wait()
 		d := &disk{dir: r.dir, durable: image{}, held: map[uint64]int{}}
 		root := d.read(r.dir, d.durable)
 		modelled.Store(d)
@@ -237,6 +238,7 @@ func TestSweepPowerLossAtEveryStep(t *testing.T) {
 		}
 		d.note(-1, false, true)
 		r.store.cleaning.Wait()
+		r.store.trash.Wait()
 		modelled.Store(nil)
 		d.release()
 		for i, m := range d.moments {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/ledger"
 )
 
 // Provenance tells what the user has put in a repository from what confined commands have.
@@ -20,7 +21,7 @@ import (
 // branches lead to, or once led to, without passing through one of these.
 type Provenance struct {
 	git    *Git
-	ledger *ledger
+	ledger *ledger.Ledger
 	repos  map[string]*lineage
 	err    error
 }
@@ -42,9 +43,9 @@ func (p *Provenance) Close() error {
 		repo.after.Close()
 	}
 	if p.ledger != nil {
-		p.git.store.provenance.ledger.Lock()
-		defer p.git.store.provenance.ledger.Unlock()
-		p.fail(p.ledger.flush())
+		p.git.store.ledgerMu.Lock()
+		defer p.git.store.ledgerMu.Unlock()
+		p.fail(p.ledger.Flush())
 	}
 	return p.err
 }
@@ -59,9 +60,9 @@ func (p *Provenance) fail(err error) {
 func (p *Provenance) open() bool {
 	if p.ledger == nil && p.err == nil {
 		var isNew bool
-		if p.ledger, isNew, p.err = p.git.store.openLedger(); isNew && p.err == nil {
+		if p.ledger, isNew, p.err = ledger.Open(p.git.store.dir); isNew && p.err == nil {
 			p.git.store.backfill(p.ledger)
-			p.err = p.ledger.create()
+			p.err = p.ledger.Create()
 		}
 	}
 	return p.err == nil
@@ -70,7 +71,7 @@ func (p *Provenance) open() bool {
 var objectID = regexp.MustCompile(`\b[0-9a-f]{40}([0-9a-f]{24})?\b`)
 
 // backfill takes in the history from before there was a ledger: the loose objects that it added, and what it put in files of refs.
-func (s *Store) backfill(l *ledger) {
+func (s *Store) backfill(l *ledger.Ledger) {
 	idsIn := func(version Version) map[string]bool {
 		var text bytes.Buffer
 		if version.entry.IsFile() {
@@ -98,7 +99,7 @@ func (s *Store) backfill(l *ledger) {
 		}
 		for digits := range has {
 			if id, err := hex.DecodeString(digits); err == nil && !had[digits] {
-				l.add(confinedFact(string(id)))
+				l.Add(ledger.Confined(string(id)))
 			}
 		}
 	}
@@ -124,25 +125,25 @@ func (p *Provenance) lineage(gitDir string) *lineage {
 	}
 	repo := &lineage{gitDir: gitDir, before: gitrepo.OpenGraph(sides[0], name), after: gitrepo.OpenGraph(sides[1], name)}
 	p.repos[gitDir] = repo
-	p.update(repo, func(*repoState) {})
+	p.update(repo, func(*ledger.Repo) {})
 	return repo
 }
 
 // update brings a repository's state up to date, and then changes it.
-func (p *Provenance) update(repo *lineage, change func(*repoState)) {
-	p.git.store.provenance.ledger.Lock()
-	defer p.git.store.provenance.ledger.Unlock()
+func (p *Provenance) update(repo *lineage, change func(*ledger.Repo)) {
+	p.git.store.ledgerMu.Lock()
+	defer p.git.store.ledgerMu.Unlock()
 	if !p.open() {
 		return
 	}
-	state, err := p.ledger.state(repo.gitDir)
-	if p.fail(errors.Join(err, p.ledger.refresh())); p.err != nil {
+	state, err := p.ledger.Repo(repo.gitDir)
+	if p.fail(errors.Join(err, p.ledger.Refresh())); p.err != nil {
 		return
 	}
 	if len(state.Writers) == 0 {
 		branches := repo.before.Branches()
 		for _, id := range branches {
-			if !p.ledger.facts[confinedFact(id)] && !slices.Contains(state.Tips, id) {
+			if !p.ledger.Has(ledger.Confined(id)) && !slices.Contains(state.Tips, id) {
 				state.Tips = append(state.Tips, id)
 			}
 		}
@@ -151,12 +152,12 @@ func (p *Provenance) update(repo *lineage, change func(*repoState)) {
 	repo.tips = slices.Clone(state.Tips)
 	slices.Reverse(repo.tips)
 	change(&state)
-	if alive := slices.DeleteFunc(slices.Clone(state.Writers), func(id string) bool { return !p.git.store.provenance.isWriting(id, repo.gitDir) }); len(alive) < len(state.Writers) {
+	if alive := slices.DeleteFunc(slices.Clone(state.Writers), func(id string) bool { return !slices.Contains(p.git.store.refWriters.GitDirs(id), repo.gitDir) }); len(alive) < len(state.Writers) {
 		// What a lost command did is not known, so no ref that the user was not known to have counts.
 		p.confine(repo, repo.before.Tips())
 		state.Writers = alive
 	}
-	p.fail(p.ledger.save(repo.gitDir, state))
+	p.fail(p.ledger.Save(repo.gitDir, state))
 }
 
 // isOwn reports whether a commit is the user's.
@@ -168,7 +169,7 @@ func (p *Provenance) ownCommits(repo *lineage) map[string]bool {
 	if repo.own == nil && p.err == nil {
 		repo.own = map[string]bool{}
 		repo.before.Walk(repo.tips, mostOwn, func(id string) bool {
-			if !p.ledger.facts[confinedFact(id)] || slices.Contains(repo.tips, id) {
+			if !p.ledger.Has(ledger.Confined(id)) || slices.Contains(repo.tips, id) {
 				repo.own[id], repo.nearest = true, append(repo.nearest, id)
 			}
 			return repo.own[id]
@@ -180,7 +181,7 @@ func (p *Provenance) ownCommits(repo *lineage) map[string]bool {
 // confine notes the tips, and their ancestors, as far as they are not the user's.
 func (p *Provenance) confine(repo *lineage, tips []string) {
 	repo.after.Walk(tips, mostConfined, func(id string) bool {
-		if p.ledger.facts[confinedFact(id)] {
+		if p.ledger.Has(ledger.Confined(id)) {
 			return false
 		}
 		// A copy of the user's repository has their commits too.
@@ -189,7 +190,7 @@ func (p *Provenance) confine(repo *lineage, tips []string) {
 				return false
 			}
 		}
-		p.ledger.add(confinedFact(id))
+		p.ledger.Add(ledger.Confined(id))
 		return true
 	})
 }

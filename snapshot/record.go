@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -116,4 +117,20 @@ func (r *record) in(state State, reason string) record {
 	next := *r
 	next.State, next.Reason, next.Applying, next.Layers, next.Ended = state, reason, false, nil, time.Now().UnixNano()
 	return next
+}
+
+// Header returns what the table of history keeps of the record.
+func (r record) Header() history.Header {
+	return history.Header{ID: r.ID, Marks: r.marks(), Written: r.written(), Reverts: r.Reverts, Partial: r.Partial, IsNote: r.Expiry != nil}
+}
+
+func (r *record) marks() (m history.Marks) {
+	m = map[State]history.Marks{StateRunning: history.Running, StateHeld: history.Held, StateCommitted: history.Committed}[r.State]
+	if r.Applying {
+		m |= history.Applying
+	}
+	if r.Summary != [5]int{} {
+		m |= history.Changes
+	}
+	return m
 }

@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
+	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -33,7 +34,7 @@ func (s *Store) recover() error {
 			warn("remove a layer", name, s.clearLayer(name))
 		}
 	}
-	for _, running := range s.having(func(m marks) bool { return m.have(markRunning) }) {
+	for _, running := range s.history.Having(func(m history.Marks) bool { return m.Have(history.Running) }) {
 		id := running.String()
 		switch r, _ := s.record(id); {
 		case r.Applying && s.lostItsEnd(r):
@@ -128,10 +129,7 @@ func (s *Store) holdInterrupted(j job) error {
 
 // resumeIntents finishes the changes that were decided but not recorded as done.
 func (w *Workspace) resumeIntents() error {
-	w.store.mu.Lock()
-	intents := slices.Clone(w.store.history.intents)
-	w.store.mu.Unlock()
-	for _, intent := range intents {
+	for _, intent := range w.store.history.Intents() {
 		id := intent.ID
 		r, _ := w.store.record(id)
 		if !r.Applying || slices.ContainsFunc(rootsOf(r.Workspace, r.otherRoots()), func(root string) bool { return !w.holds(root) }) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -96,6 +97,7 @@ func (s scenario) wantWhole(r *rig, before, after string) (happened bool) {
 		r.t.Fatalf("the store is damaged: %+v", checked)
 	}
 	r.store.cleaning.Wait()
+	r.store.trash.Wait()
 	for _, pattern := range []string{"layers/*", "*.new", "blobs/*.new"} {
 		if left := must(filepath.Glob(r.dir + "/store/" + pattern)); len(left) > 0 {
 			r.t.Fatalf("%s was left behind", left[0])
@@ -115,14 +117,13 @@ func TestSweepCommandAtEveryStepOfACollection(t *testing.T) {
 			defer close(done)
 			r.write(rollbackID, "mknod first c 0 0; mknod second c 0 0", StateCommitted)
 		}
-		r.store.beforeStep = func(string) error {
+		r.store.beforeStep = func(name string) error {
 			if step > comeAt { // the command's own steps
 				return nil
 			}
 			if step++; step == comeAt {
 				// While the journal is rewritten, a command waits.
-				if step++; r.store.mu.TryLock() {
-					r.store.mu.Unlock()
+				if step++; !slices.Contains([]string{"copy journal", "sync new journal", "replace journal", "journal sync"}, name) {
 					command()
 				} else {
 					go command()

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
+	"clawrun/snapshot/internal/trash"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -34,17 +36,35 @@ type scratchEnd func(applied bool)
 // scratchInStore is for a job whose entries can be renamed from the store into its root.
 func (s *Store) scratchInStore(job *apply.Job, used scratch, p part, donors map[string]*safefs.Dir) scratchEnd {
 	job.Scratch, job.Donor = used.dir, donors[p.root]
-	var kept *aside
+	var kept *trash.Item
 	if job.Undoing {
-		kept = s.takeAside(p.root)
+		kept = s.trash.Take(p.root)
 	}
 	if kept != nil {
-		job.Aside = kept.Aside
+		job.Trash = kept.Trash
 	}
 	return func(applied bool) {
-		s.removeAsideLater(kept)
+		s.trash.Discard(kept)
 		s.clearScratch(used, p, applied && donors != nil)
 	}
+}
+
+// clearScratch removes a scratch directory in the store, or puts it in the trash. Only a stage knows
+// which of the files that it has replaced are open, so only what it has committed can be kept.
+func (s *Store) clearScratch(used scratch, p part, committed bool) {
+	var kept *apply.Trash
+	if committed && len(p.changes) > fewChanges && len(p.changes) <= trash.MostChanges && trash.HasRoom(s.layers, sizeOf([]part{p}, oldSide), len(p.changes)) {
+		kept = apply.NewTrash(used.dir, p.changes)
+	}
+	if kept == nil || trash.IsWorkedIn(filepath.Join(s.layersDir(), used.name)) {
+		used.dir.Close()
+		s.removeLayer(used.name, p)
+		return
+	}
+	s.trash.Put(&trash.Item{Trash: kept, Root: p.root, Delete: func() {
+		used.dir.Close()
+		s.removeOrWarn(used.name)
+	}})
 }
 
 // scratchInRoot is for any other job. Its end must be called after an error too.

@@ -221,9 +221,7 @@ func (st *Stage) Discard(reason string) (Operation, error) {
 	op, err := st.end(StateDiscarded, reason)
 	if err != nil {
 		// With its layer gone, the next start discards it in the journal too.
-		st.store.mu.Lock()
-		st.store.history.assume(st.record.in(StateDiscarded, reason))
-		st.store.mu.Unlock()
+		st.store.history.Assume(st.record.in(StateDiscarded, reason))
 		st.finish(false)
 	}
 	return op, errors.Join(listErr, err)

@@ -1,6 +1,3 @@
-// Package snapshot keeps the history of workspaces: what each operation changed,
-// and the content needed to take it back. It is the only code that applies changes to a
-// workspace. docs/format.md specifies what it stores.
 package snapshot
 
 import (
@@ -16,8 +13,11 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
-	"clawrun/snapshot/internal/journal"
+	"clawrun/snapshot/internal/history"
+	"clawrun/snapshot/internal/ledger"
+	"clawrun/snapshot/internal/trash"
 	"clawrun/snapshot/internal/tree"
+	"clawrun/snapshot/internal/turns"
 )
 
 const formatVersion = 1
@@ -33,26 +33,29 @@ var ErrReserve = blob.ErrReserve
 type Store struct {
 	dir, private string
 	owners       tree.Owners
+	history      *history.History[record]
 	blobs        *blob.Store
-	sparing      *blob.Store // the same, for commands
-	journal      *journal.Journal
+	sparing      *blob.Store // the same blobs, refusing to write into the reserve of free space
 	layers       *safefs.Dir
-	kept         *safefs.Dir
-	cleaning     sync.WaitGroup
-	watching     sync.WaitGroup // for late writers, until closing is closed
-	closing      chan struct{}
-	aside        asideKeeper
-	tending      sync.Mutex // held by a collection or a check
+	kept         *safefs.Dir // inodes that lost some of their names, for a rollback to link to
+	trash        trash.Bin
+	turns        turns.Queue[*Recording]
+
+	// ledgerMu is held while the ledger's files are read or written, since operations in different workspaces can share a repository.
+	ledgerMu   sync.Mutex
+	refWriters ledger.Writers
+
+	cleaning sync.WaitGroup // removals and syncs that run in the background
+	watching sync.WaitGroup // watches for late writers, which end when closing is closed
+	closing  chan struct{}
+	// tending is held by a collection or a check.
+	tending sync.Mutex
+	// amending is held while a record is read, changed and written again.
+	amending sync.Mutex
 	// beforeStep is called between the steps of every change, so tests can fail each.
 	beforeStep func(step string) error
 
-	turns turns
-	// amending is held while a record is read, changed and written again.
-	amending   sync.Mutex
-	provenance provenanceState
-
 	mu       sync.Mutex
-	history  history
 	locked   []*Workspace
 	unlocked *sync.Cond
 	running  map[*layer]struct{}
@@ -85,14 +88,9 @@ func Open(dir, private string) (_ *Store, err error) {
 		return nil, err
 	}
 	s.sparing = s.blobs
-	if s.journal, err = journal.Open(filepath.Join(dir, "journal")); err != nil {
+	if s.history, err = history.Open[record](dir); err != nil {
 		return nil, err
 	}
-	s.history.journal = s.journal
-	if err := s.loadHistory(); err != nil {
-		return nil, err
-	}
-	_ = os.Remove(s.expiredPath() + ".new") // of a collection that was interrupted
 	return s, s.recover()
 }
 
@@ -134,11 +132,7 @@ func checkFormat(dir string) error {
 func (s *Store) layersDir() string { return filepath.Join(s.dir, "layers") }
 
 // Gaps counts the places where damage has taken records out of the journal.
-func (s *Store) Gaps() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.history.gaps)
-}
+func (s *Store) Gaps() int { return len(s.history.Gaps()) }
 
 // SetReserve says how many bytes a command's changes must leave free, on a volume
 // of a given size. Rollbacks and collections may use them. Call it before any command.
@@ -152,13 +146,11 @@ func (s *Store) Close() (err error) {
 		close(s.closing)
 	}
 	s.watching.Wait()
-	s.removeAside(s.takeAside(""))
+	s.trash.Empty()
+	s.trash.Wait()
 	s.cleaning.Wait()
-	if s.journal != nil {
-		if err = s.journal.Sync(); err == nil {
-			s.saveIndex()
-		}
-		err = errors.Join(err, s.journal.Close())
+	if s.history != nil {
+		err = s.history.Close()
 	}
 	if s.blobs != nil {
 		s.blobs.Close()

@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/gitrepo"
+	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
@@ -45,7 +46,7 @@ type Undoing struct {
 // newest first. It changes no root. If later changes are in the way, or a git
 // repository or a SQLite database would be broken, the error is a *ConflictError.
 func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
-	u := undoing{Workspace: w, UndoOptions: options, drafts: map[string]*rootDraft{}}
+	u := undoing{Workspace: w, UndoOptions: options, drafts: map[string]*reconcile.Draft{}}
 	w.progress.begin("comparing with the workspace", 0)
 	for _, id := range ids {
 		set, err := w.store.Changes(id)
@@ -72,7 +73,7 @@ func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
 type undoing struct {
 	*Workspace
 	UndoOptions
-	drafts    map[string]*rootDraft
+	drafts    map[string]*reconcile.Draft
 	conflicts []Conflict
 	result    Undoing
 }
@@ -86,7 +87,7 @@ func (u *undoing) add(id, workspace string, p part) error {
 		p.root = path.Join(u.path, strings.TrimPrefix(p.root, workspace))
 	}
 	invert(p.changes)
-	companions := companionsOf(p)
+	companions := reconcile.Companions(p.root, p.changes)
 	if p.changes = u.narrow(p); len(p.changes) == 0 {
 		return nil
 	}
@@ -94,16 +95,16 @@ func (u *undoing) add(id, workspace string, p part) error {
 	if p.transient && errors.Is(err, ErrNoWorkspace) {
 		return nil
 	}
-	if err == nil && d.root != p.root {
-		p.changes, err = d.Nest(p.changes, path.Clean("./"+strings.TrimPrefix(p.root, d.root)))
+	if err == nil && d.Path != p.root {
+		p.changes, err = d.Nest(p.changes, path.Clean("./"+strings.TrimPrefix(p.root, d.Path)))
 	}
 	if err != nil {
 		return err
 	}
 	r, _ := u.store.record(id)
-	d.transient = p.transient
-	found, err := d.addSoundly(p.changes, companions, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
-	for _, conflict := range conflictsIn(u.path, d.root, found...) {
+	d.Transient = p.transient
+	found, err := d.AddSoundly(p.changes, companions, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
+	for _, conflict := range conflictsIn(u.path, d.Path, found...) {
 		conflict.Operation = id
 		u.conflicts = append(u.conflicts, conflict)
 	}
@@ -114,7 +115,7 @@ func (u *undoing) narrow(p part) []tree.Change {
 	if len(u.Only)+len(u.Except) == 0 {
 		return p.changes
 	}
-	groups := groupsOf(p)
+	groups := reconcile.Groups(p.root, p.changes)
 	// reach has what each of the named paths stands for: itself, and all that is only sound together with it.
 	reach := map[string][]string{}
 	widen := func(named []string) (wide []string) {
@@ -148,9 +149,9 @@ func (u *undoing) narrow(p part) []tree.Change {
 	return tree.Select(p.changes, wanted, barred)
 }
 
-// draftFor returns that of the outermost locked root from which a part's can be
+// draftFor returns the draft of the outermost locked root from which a part's can be
 // reached: the workspaces of two operations may lie one within the other.
-func (u *undoing) draftFor(p part) (d *rootDraft, err error) {
+func (u *undoing) draftFor(p part) (d *reconcile.Draft, err error) {
 	root := p.root
 	for _, outer := range u.paths {
 		if outer == root || !safefs.Within(root, outer) {
@@ -170,12 +171,12 @@ func (u *undoing) draftFor(p part) (d *rootDraft, err error) {
 		if d, err = u.newDraft(root); err != nil {
 			return nil, err
 		}
-		d.undoing, d.Follow, d.Force, u.drafts[root] = true, u.Merge, u.Force, d
+		d.Undoing, d.Follow, d.Force, u.drafts[root] = true, u.Merge, u.Force, d
 	}
 	return d, nil
 }
 
-func (u *undoing) finish(d *rootDraft, whole bool) error {
+func (u *undoing) finish(d *reconcile.Draft, whole bool) error {
 	var spared []string
 	if len(u.conflicts) == 0 {
 		var broken []tree.Conflict
@@ -183,15 +184,15 @@ func (u *undoing) finish(d *rootDraft, whole bool) error {
 		if spared, broken, err = gitrepo.Guard(d.Draft, whole); err != nil {
 			return err
 		}
-		u.conflicts = conflictsIn(u.path, d.root, broken...)
+		u.conflicts = conflictsIn(u.path, d.Path, broken...)
 	}
 	if err := d.Finish(); err != nil {
 		return err
 	}
-	u.conflicts = slices.Concat(u.conflicts, u.ownState(d), conflictsIn(u.path, d.root, sqliteunit.Unsettled(d.Changes)...))
+	u.conflicts = slices.Concat(u.conflicts, u.ownState(d), conflictsIn(u.path, d.Path, sqliteunit.Unsettled(d.Changes)...))
 	add := func(list *[]string, names []string) {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-			*list = append(*list, shown(u.path, d.root, name))
+			*list = append(*list, shown(u.path, d.Path, name))
 		}
 	}
 	r := &u.result
@@ -199,11 +200,11 @@ func (u *undoing) finish(d *rootDraft, whole bool) error {
 		add(&r.Kept, d.Kept)
 	}
 	add(&r.Spared, spared)
-	add(&r.Merged, d.merged)
+	add(&r.Merged, d.Merged)
 	add(&r.Forced, d.Forced)
 	add(&r.Unsaved, d.Unsaved)
 	if len(d.Changes) > 0 {
-		r.Changes.parts = append(r.Changes.parts, part{d.root, d.transient, d.Changes})
+		r.Changes.parts = append(r.Changes.parts, part{d.Path, d.Transient, d.Changes})
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/apply"
+	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -23,7 +24,7 @@ type Workspace struct {
 	progress *Progress
 }
 
-// Path returns that of the workspace, or "".
+// Path returns the path of the workspace, or "".
 func (w *Workspace) Path() string { return w.path }
 
 // Report has the workspace tell of its work.
@@ -39,7 +40,7 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonEntangled || isUnsound(c.Reason)
+	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonEntangled || reconcile.IsUnsound(c.Reason)
 }
 
 // Edited reports whether the path is still there, with other content or attributes.
@@ -117,7 +118,7 @@ func (s *Store) lock(workspace string, others []string) *Workspace {
 	for ; ; s.unlocked.Wait() {
 		w.paths = rootsOf(workspace, others)
 		// An interrupted change can be finished only with all of its roots.
-		for _, intent := range s.history.intents {
+		for _, intent := range s.history.Intents() {
 			if roots := rootsOf(intent.Workspace, intent.otherRoots()); slices.ContainsFunc(roots, w.holds) {
 				w.paths = append(w.paths, roots...)
 			}
@@ -192,8 +193,8 @@ func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
 		} else if err != nil {
 			return remaining, err
 		}
-		d.Resuming, d.transient = resuming, p.transient
-		found, err := d.addHeld(p)
+		d.Resuming, d.Transient = resuming, p.transient
+		found, err := d.AddHeld(p.changes)
 		if err != nil {
 			return remaining, err
 		}
@@ -205,9 +206,17 @@ func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
 	return remaining, conflictError(conflicts)
 }
 
-func (w *Workspace) ownState(d *rootDraft) []Conflict {
-	if name, err := filepath.Rel(d.root, w.store.private); err == nil && safefs.Within(w.store.private, d.root) && d.Changed(name) {
-		return []Conflict{{Path: shown(w.path, d.root, name), Reason: reasonOwnState}}
+func (w *Workspace) newDraft(path string) (*reconcile.Draft, error) {
+	root, err := w.root(path)
+	if err != nil {
+		return nil, err
+	}
+	return reconcile.NewDraft(path, root, w.store.owners, w.store.blobs), nil
+}
+
+func (w *Workspace) ownState(d *reconcile.Draft) []Conflict {
+	if name, err := filepath.Rel(d.Path, w.store.private); err == nil && safefs.Within(w.store.private, d.Path) && d.Changed(name) {
+		return []Conflict{{Path: shown(w.path, d.Path, name), Reason: reasonOwnState}}
 	}
 	return nil
 }

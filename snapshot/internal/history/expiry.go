@@ -1,4 +1,4 @@
-package snapshot
+package history
 
 import (
 	"encoding/binary"
@@ -6,106 +6,78 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/journal"
 	"clawrun/snapshot/internal/tree"
 )
 
-// expiry is the first record of a journal that has been collected.
-type expiry struct {
-	// Until is when the newest change that has expired landed, in Unix nanoseconds.
-	Until int64 `cbor:"1,keyasint,omitempty"`
-	// Incomplete lists the runs and jobs of which only some changes are left.
-	Incomplete []string `cbor:"2,keyasint,omitempty"`
-	// Previous is the last hash of the journal that this one replaced.
-	Previous [32]byte `cbor:"3,keyasint"`
-}
-
-func (s *Store) expiry() expiry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var first record
-	if payload, err := s.journal.Read(0); err == nil && tree.Decoding.Unmarshal(payload, &first) == nil && first.Expiry != nil {
-		return *first.Expiry
-	}
-	return expiry{}
-}
-
-// WholeSince reports whether every change that landed after a time is still kept.
-func (s *Store) WholeSince(t time.Time) bool { return s.expiry().Until <= t.UnixNano() }
-
-// Whole reports whether none of the changes of a run, or of a job, has expired.
-func (s *Store) Whole(runOrJob string) bool { return !slices.Contains(s.expiry().Incomplete, runOrJob) }
-
 const expiredSize, mostExpired = 6, 250_000
 
-func (s *Store) expiredPath() string { return filepath.Join(s.dir, "expired") }
+func (h *History[R]) expiredPath() string { return filepath.Join(h.dir, "expired") }
 
-// expiredIDs returns the latest that have, oldest first.
-func (s *Store) expiredIDs() (ids []number) {
-	data, _ := os.ReadFile(s.expiredPath()) // without it, they are merely unknown
+// Expired returns the IDs of the operations that expired last, oldest first.
+func (h *History[R]) Expired() (ids []ID) {
+	data, _ := os.ReadFile(h.expiredPath()) // without it, they are merely unknown
 	for ; len(data) >= expiredSize; data = data[expiredSize:] {
-		ids = append(ids, number(binary.BigEndian.Uint16(data))<<32|number(binary.BigEndian.Uint32(data[2:]))|idBit)
+		ids = append(ids, ID(binary.BigEndian.Uint16(data))<<32|ID(binary.BigEndian.Uint32(data[2:]))|idBit)
 	}
 	return ids
 }
 
-func (s *Store) noteExpired(ids []number) error {
-	ids = append(s.expiredIDs(), ids...)
+func (h *History[R]) noteExpired(ids []ID) error {
+	ids = append(h.Expired(), ids...)
 	var data []byte
 	for _, id := range ids[max(0, len(ids)-mostExpired):] {
 		data = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(data, uint16(id>>32)), uint32(id))
 	}
-	return safefs.WriteDurably(s.expiredPath(), data)
+	return safefs.WriteDurably(h.expiredPath(), data)
 }
 
-// expire writes the journal anew, with only the last record of each operation, and
-// without the doomed ones, unless they have got a later record than that at their offset.
-func (s *Store) expire(doomed map[number]int64, note expiry, gaps int) error {
-	var ids []number
-	for _, id := range s.having(func(marks) bool { return true }) {
-		if _, goes := doomed[id]; goes {
-			ids = append(ids, id)
-		}
-	}
-	err := s.beforeStep("note expired")
+// Expire writes the journal anew, with only the last record of each operation. A doomed operation
+// is left out, unless it has got a record later than the one at the given offset. Expire fails if
+// the journal has more gaps than the caller knows of.
+//
+// note makes the first record of the new journal from the last hash of the old one.
+func (h *History[R]) Expire(doomed map[ID]int64, gaps int, note func(previous [32]byte) R, beforeStep func(step string) error) error {
+	ids := slices.DeleteFunc(h.Having(Any), func(id ID) bool {
+		_, goes := doomed[id]
+		return !goes
+	})
+	err := beforeStep("note expired")
 	if err == nil {
-		err = s.noteExpired(ids)
+		err = h.noteExpired(ids)
 	}
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	h := &s.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if len(h.gaps) > gaps {
 		return journal.ErrDamaged
 	}
-	next := history{journal: s.journal, slots: map[number]int32{}, intents: h.intents, unwritten: h.unwritten, unindexed: 1}
+	next := table[R]{journal: h.journal, positions: map[ID]int32{}, intents: h.intents, unwritten: h.unwritten, unindexed: 1}
 	var offsets []int64
-	for _, slot := range h.order {
-		own := h.rows[slot]
-		if offset, goes := doomed[own.id]; !goes || offset != own.offset {
+	for _, position := range h.order {
+		own := h.rows[position]
+		if offset, goes := doomed[own.ID]; !goes || offset != own.Offset {
 			next.add(own)
-			offsets = append(offsets, own.offset)
+			offsets = append(offsets, own.Offset)
 		}
 	}
-	note.Previous = s.journal.Head().Hash
-	first, err := tree.Encoding.Marshal(record{Expiry: &note})
-	if err = errors.Join(err, s.dropIndex()); err == nil {
-		err = s.journal.Rewrite(first, offsets, s.beforeStep)
+	first, err := tree.Encoding.Marshal(note(h.journal.Head().Hash))
+	if err = errors.Join(err, h.dropIndex()); err == nil {
+		err = h.journal.Rewrite(first, offsets, beforeStep)
 	}
 	if err != nil {
 		return err
 	}
 	for i, offset := range offsets {
-		next.rows[i].offset = offset
+		next.rows[i].Offset = offset
 	}
-	if *h = next; s.beforeStep("journal sync") != nil || s.journal.Sync() != nil {
+	if h.table = next; beforeStep("journal sync") != nil || h.journal.Sync() != nil {
 		return errors.New("the new journal could not be synced")
 	}
-	s.saveIndex()
+	h.saveIndex()
 	return nil
 }

@@ -1,4 +1,4 @@
-package snapshot
+package history
 
 import (
 	"encoding/binary"
@@ -18,44 +18,44 @@ import (
 type index struct {
 	Size int64    `cbor:"1,keyasint"`
 	Hash [32]byte `cbor:"2,keyasint"`
-	Gaps []gap    `cbor:"3,keyasint,omitempty"`
+	Gaps []Gap    `cbor:"3,keyasint,omitempty"`
 	Rows []byte   `cbor:"4,keyasint,omitempty"`
 }
 
 const (
-	rowSize = 25
+	// RowSize is the number of bytes that the index takes for one operation.
+	RowSize = 25
 	// A shorter journal is read whole at once, which also finds any damage.
 	worthIndexing = 256 << 10
 	// After a crash, at most this many records are read.
 	mostUnindexed = 4096
 )
 
-func (s *Store) indexPath() string { return filepath.Join(s.dir, "index") }
+func (h *History[R]) indexPath() string { return filepath.Join(h.dir, "index") }
 
 func decodeIndex(data []byte) (saved index, intact bool) {
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) ||
-		tree.Decoding.Unmarshal(data[:end], &saved) != nil || len(saved.Rows)%rowSize != 0 {
+		tree.Decoding.Unmarshal(data[:end], &saved) != nil || len(saved.Rows)%RowSize != 0 {
 		return index{}, false
 	}
 	return saved, true
 }
 
-func (s *Store) loadHistory() error {
-	h := &s.history
-	data, _ := os.ReadFile(s.indexPath())
+func (h *History[R]) loadIndex() error {
+	data, _ := os.ReadFile(h.indexPath())
 	saved, intact := decodeIndex(data)
 	head := journal.Head{Size: saved.Size, Hash: saved.Hash}
 	if !intact || saved.Size < worthIndexing || !h.journal.Continues(head) {
 		return h.rebuild(head)
 	}
-	count := len(saved.Rows) / rowSize
+	count := len(saved.Rows) / RowSize
 	room := count + mostUnindexed
-	h.rows, h.order, h.slots, h.gaps = make([]row, 0, room), make([]int32, 0, room), make(map[number]int32, room), saved.Gaps
-	for rest, read := saved.Rows, binary.LittleEndian.Uint64; len(rest) > 0; rest = rest[rowSize:] {
-		h.add(row{number(read(rest)), int64(read(rest[8:])), number(read(rest[16:])), marks(rest[24])})
+	h.rows, h.order, h.positions, h.gaps = make([]Row, 0, room), make([]int32, 0, room), make(map[ID]int32, room), saved.Gaps
+	for rest, read := saved.Rows, binary.LittleEndian.Uint64; len(rest) > 0; rest = rest[RowSize:] {
+		h.add(Row{ID(read(rest)), int64(read(rest[8:])), ID(read(rest[16:])), Marks(rest[24])})
 	}
-	for _, id := range h.having(func(m marks) bool { return m.have(markApplying) }) {
+	for _, id := range h.having(func(m Marks) bool { return m.Have(Applying) }) {
 		intent, err := h.load(id)
 		if err != nil {
 			return h.rebuild(head)
@@ -67,31 +67,30 @@ func (s *Store) loadHistory() error {
 
 // saveIndex needs the lock, and a journal that has just been synced. A failure
 // costs time at the next start, no more.
-func (s *Store) saveIndex() {
-	h := &s.history
+func (h *History[R]) saveIndex() {
 	if h.unindexed == 0 || len(h.unwritten) > 0 {
 		return
 	}
 	h.unindexed = 0
 	head := h.journal.Head()
-	saved := index{Size: head.Size, Hash: head.Hash, Gaps: h.gaps, Rows: make([]byte, 0, rowSize*len(h.order))}
-	for _, slot := range h.order {
-		r := h.rows[slot]
-		for _, field := range []uint64{uint64(r.id), uint64(r.offset), uint64(r.revertedBy)} {
+	saved := index{Size: head.Size, Hash: head.Hash, Gaps: h.gaps, Rows: make([]byte, 0, RowSize*len(h.order))}
+	for _, position := range h.order {
+		r := h.rows[position]
+		for _, field := range []uint64{uint64(r.ID), uint64(r.Offset), uint64(r.RevertedBy)} {
 			saved.Rows = binary.LittleEndian.AppendUint64(saved.Rows, field)
 		}
-		saved.Rows = append(saved.Rows, byte(r.marks))
+		saved.Rows = append(saved.Rows, byte(r.Marks))
 	}
 	if data, err := tree.Encoding.Marshal(saved); err == nil {
-		_ = os.WriteFile(s.indexPath(), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
+		_ = os.WriteFile(h.indexPath(), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
 	}
 }
 
 // dropIndex comes before the journal is replaced, which would look like the loss of its end.
-func (s *Store) dropIndex() error {
-	s.history.unindexed++
-	if err := os.Remove(s.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+func (h *History[R]) dropIndex() error {
+	h.unindexed++
+	if err := os.Remove(h.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return safefs.SyncDir(s.dir)
+	return safefs.SyncDir(h.dir)
 }

@@ -1,102 +1,42 @@
-package snapshot
+package history
 
 import (
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"clawrun/snapshot/internal/journal"
 	"clawrun/snapshot/internal/tree"
 )
 
-// number is an operation's ID with a bit set above its digits, so that zero is none.
-type number uint64
-
-const idDigits, idBit = 12, 1 << 48
-
-func parseID(id string) number {
-	value, err := strconv.ParseUint(id, 16, 64)
-	if err != nil || number(value|idBit).String() != id {
-		return 0
-	}
-	return number(value | idBit)
-}
-
-func (n number) String() string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%012x", uint64(n)%idBit)
-}
-
-// row is all that is held in memory of an operation. Its record is read when it is wanted.
-type row struct {
-	id         number
-	offset     int64 // of its last record
-	revertedBy number
-	marks      marks
-}
-
-type marks uint8
-
-const (
-	markRunning marks = 1 << iota
-	markApplying
-	markHeld
-	markCommitted
-	markChanges
-	markLanded = markCommitted | markChanges
-)
-
-func (m marks) have(all marks) bool { return m&all == all }
-
-func (r *record) marks() (m marks) {
-	m = map[State]marks{StateRunning: markRunning, StateHeld: markHeld, StateCommitted: markCommitted}[r.State]
-	if r.Applying {
-		m |= markApplying
-	}
-	if r.Summary != [5]int{} {
-		m |= markChanges
-	}
-	return m
-}
-
-// history is a table of the journal's operations.
-type history struct {
-	journal *journal.Journal
-	rows    []row
-	slots   map[number]int32
-	order   []int32  // of slots, oldest first
-	intents []record // those that are Applying
-	gaps    []gap
+// table is the state of a History, without its lock. It can always be rebuilt from the journal.
+type table[R Record] struct {
+	journal   *journal.Journal
+	rows      []Row
+	positions map[ID]int32 // where each operation is in rows
+	order     []int32      // positions in rows, oldest operation first
+	intents   []R          // the records that are marked Applying
+	gaps      []Gap
 	// unwritten has the records that the journal could not take.
-	unwritten map[number]record
-	unindexed int // the records that are newer than the index file
+	unwritten map[ID]R
+	unindexed int // how many records are newer than the index file
 }
 
-// gap is a place where damage has taken records out of the journal.
-type gap struct {
-	_      struct{} `cbor:",toarray"`
-	Offset int64
-	// Time is when the next record was written, in Unix nanoseconds, or 0 if there is none.
-	Time int64
-	IDs  []string // as far as they can be made out
-}
+var errUnknown = errors.New("the operation is not in the table")
 
-// recordStart is the key of the ID, the ID, and the next key.
+// recordStart matches the CBOR with which a record begins: key 1, the ID, and key 2.
 var recordStart = regexp.MustCompile("\x01\x4c([0-9a-f]{12})\x02")
 
-func (h *history) replay(found journal.Record) error {
-	var r record
+func (h *table[R]) replay(found journal.Record) error {
+	var r R
 	if found.Payload != nil {
 		if err := tree.Decoding.Unmarshal(found.Payload, &r); err != nil {
 			return err
 		}
 	}
 	if found.Break {
-		lost := gap{Offset: found.Offset, Time: r.written()}
+		lost := Gap{Offset: found.Offset, Time: r.Header().Written}
 		for _, match := range recordStart.FindAllSubmatch(found.Debris, -1) {
 			lost.IDs = append(lost.IDs, string(match[1]))
 		}
@@ -106,8 +46,8 @@ func (h *history) replay(found journal.Record) error {
 		h.gaps = append(h.gaps, lost)
 	}
 	switch {
-	case found.Payload == nil, r.Expiry != nil:
-	case parseID(r.ID) == 0:
+	case found.Payload == nil, r.Header().IsNote:
+	case ParseID(r.Header().ID) == 0:
 		return fmt.Errorf("the record at byte %d has no ID", found.Offset)
 	default:
 		h.put(r, found.Offset)
@@ -115,96 +55,97 @@ func (h *history) replay(found journal.Record) error {
 	return nil
 }
 
-func (h *history) row(id number) *row {
-	if slot, found := h.slots[id]; found {
-		return &h.rows[slot]
+func (h *table[R]) row(id ID) *Row {
+	if position, found := h.positions[id]; found {
+		return &h.rows[position]
 	}
 	return nil
 }
 
-func (h *history) add(r row) {
-	slot := int32(len(h.rows))
-	h.rows, h.order, h.slots[r.id] = append(h.rows, r), append(h.order, slot), slot
+func (h *table[R]) add(r Row) {
+	position := int32(len(h.rows))
+	h.rows, h.order, h.positions[r.ID] = append(h.rows, r), append(h.order, position), position
 }
 
-func (h *history) put(r record, offset int64) {
-	id, now := parseID(r.ID), r.marks()
+func (h *table[R]) put(r R, offset int64) {
+	header := r.Header()
+	id, now := ParseID(header.ID), header.Marks
 	if h.row(id) == nil {
-		h.add(row{id: id})
+		h.add(Row{ID: id})
 	}
 	own := h.row(id)
-	earlier := own.marks
-	own.offset, own.marks = offset, now
+	earlier := own.Marks
+	own.Offset, own.Marks = offset, now
 	h.unindexed++
 	delete(h.unwritten, id)
-	h.intents = slices.DeleteFunc(h.intents, func(intent record) bool { return intent.ID == r.ID })
-	if r.Applying {
+	h.intents = slices.DeleteFunc(h.intents, func(intent R) bool { return intent.Header().ID == header.ID })
+	if now.Have(Applying) {
 		h.intents = append(h.intents, r)
 	}
-	if earlier.have(markCommitted) || !now.have(markCommitted) {
+	if earlier.Have(Committed) || !now.Have(Committed) {
 		return
 	}
-	if now.have(markLanded) {
-		h.moveBehindLanded(h.slots[id])
+	if now.Have(Landed) {
+		h.moveBehindLanded(h.positions[id])
 	}
-	h.stand(&r, len(h.rows))
+	h.noteApplied(header, len(h.rows))
 }
 
 // moveBehindLanded keeps operations in the order in which they reached the disk,
 // which is the order to roll them back in.
-func (h *history) moveBehindLanded(slot int32) {
+func (h *table[R]) moveBehindLanded(position int32) {
 	overtaken := false
 	for i, other := range slices.Backward(h.order) {
-		if other == slot && overtaken {
-			h.order = append(slices.Delete(h.order, i, i+1), slot)
+		if other == position && overtaken {
+			h.order = append(slices.Delete(h.order, i, i+1), position)
 		}
-		if other == slot {
+		if other == position {
 			return
 		}
-		overtaken = overtaken || h.rows[other].marks.have(markLanded)
+		overtaken = overtaken || h.rows[other].Marks.Have(Landed)
 	}
 }
 
-// stand follows up that r's changes are in the workspace. If it is a rollback, its
-// targets' are not, and so those of what they rolled back are there again.
-func (h *history) stand(r *record, depth int) {
+// noteApplied updates RevertedBy now that r's changes are in the workspace. A rollback takes
+// its targets' changes away, and so brings back whatever those targets had rolled back.
+func (h *table[R]) noteApplied(r Header, depth int) {
 	for _, id := range r.Reverts { // newest first, as they were undone
-		target, err := h.load(parseID(id))
+		target, err := h.load(ParseID(id))
 		if err != nil || depth == 0 {
 			continue
 		}
 		if !r.Partial {
-			h.row(parseID(id)).revertedBy = parseID(r.ID)
+			h.row(ParseID(id)).RevertedBy = ParseID(r.ID)
 		}
-		for _, id := range slices.Backward(target.Reverts) {
-			revived, err := h.load(parseID(id))
-			if err != nil || target.Partial {
+		for _, id := range slices.Backward(target.Header().Reverts) {
+			revived, err := h.load(ParseID(id))
+			if err != nil || target.Header().Partial {
 				continue
 			}
-			if h.row(parseID(id)).revertedBy = 0; !r.Partial {
-				h.stand(&revived, depth-1)
+			if h.row(ParseID(id)).RevertedBy = 0; !r.Partial {
+				h.noteApplied(revived.Header(), depth-1)
 			}
 		}
 	}
 }
 
-func (h *history) load(id number) (r record, err error) {
+func (h *table[R]) load(id ID) (r R, err error) {
 	own := h.row(id)
 	if own == nil {
-		return r, ErrUnknownID
+		return r, errUnknown
 	}
 	if r, found := h.unwritten[id]; found {
 		return r, nil
 	}
-	payload, err := h.journal.Read(own.offset)
-	if err == nil && (tree.Decoding.Unmarshal(payload, &r) != nil || parseID(r.ID) != id) {
+	payload, err := h.journal.Read(own.Offset)
+	if err == nil && (tree.Decoding.Unmarshal(payload, &r) != nil || ParseID(r.Header().ID) != id) {
 		err = journal.ErrDamaged
 	}
 	return r, err
 }
 
 // record reads the whole journal again if it has been damaged since the table was made.
-func (h *history) record(id number) (record, bool) {
+func (h *table[R]) record(id ID) (R, bool) {
 	r, err := h.load(id)
 	if errors.Is(err, journal.ErrDamaged) && h.rebuild(h.journal.Head()) == nil {
 		r, err = h.load(id)
@@ -213,8 +154,8 @@ func (h *history) record(id number) (record, bool) {
 }
 
 // rebuild makes the table from the journal alone, which once ended at known.
-func (h *history) rebuild(known journal.Head) error {
-	fresh := history{journal: h.journal, slots: map[number]int32{}}
+func (h *table[R]) rebuild(known journal.Head) error {
+	fresh := table[R]{journal: h.journal, positions: map[ID]int32{}}
 	if err := h.journal.Replay(journal.Head{}, known, fresh.replay); err != nil {
 		return err
 	}
@@ -226,20 +167,20 @@ func (h *history) rebuild(known journal.Head) error {
 }
 
 // assume takes in a record that is not in the journal, of an operation that is.
-func (h *history) assume(r record) {
-	if own := h.row(parseID(r.ID)); own != nil {
-		if h.put(r, own.offset); h.unwritten == nil {
-			h.unwritten = map[number]record{}
+func (h *table[R]) assume(r R) {
+	if own := h.row(ParseID(r.Header().ID)); own != nil {
+		if h.put(r, own.Offset); h.unwritten == nil {
+			h.unwritten = map[ID]R{}
 		}
-		h.unwritten[own.id] = r
+		h.unwritten[own.ID] = r
 	}
 }
 
 // having returns the IDs of the operations whose marks pass, oldest first.
-func (h *history) having(wanted func(marks) bool) (ids []number) {
-	for _, slot := range h.order {
-		if wanted(h.rows[slot].marks) {
-			ids = append(ids, h.rows[slot].id)
+func (h *table[R]) having(wanted func(Marks) bool) (ids []ID) {
+	for _, position := range h.order {
+		if wanted(h.rows[position].Marks) {
+			ids = append(ids, h.rows[position].ID)
 		}
 	}
 	return ids

@@ -1,4 +1,6 @@
-package snapshot
+// Package ledger stores the facts about provenance that must outlast the operations that they
+// come from: which commits confined commands made, and which content was the user's.
+package ledger
 
 import (
 	"bytes"
@@ -16,71 +18,76 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// ledger is the facts about provenance that must outlast the operations that they come from.
-// It is an append-only set of hashes, since a commit that a command made stays so for good.
-type ledger struct {
+// Ledger is an append-only set of facts, since a commit that a command made stays so for good.
+// Callers must not use the files of one store at the same time.
+type Ledger struct {
 	dir   string
-	facts map[fact]bool
+	facts map[Fact]bool
 	added []byte
 	read  int64 // how much of the file is in facts
 }
 
 const factSize = 16
 
-type fact [factSize]byte
+// Fact is the hash of a statement.
+type Fact [factSize]byte
 
-func factOf(words ...string) fact {
+func factOf(words ...string) Fact {
 	sum := blob.Sum([]byte(strings.Join(words, "\x00")))
-	return fact(sum[:factSize])
+	return Fact(sum[:factSize])
 }
 
-// confinedFact says that a confined command made a commit, fetched it, or was the first to put it on a ref.
-func confinedFact(commit string) fact { return factOf("confined", commit) }
+// Confined says that a confined command made a commit, fetched it, or was the first to put it on a ref.
+func Confined(commit string) Fact { return factOf("confined", commit) }
 
-// fileFact says that a guarded path has had this content.
-func fileFact(absolute string, mode uint32, data []byte) fact {
+// File says that a guarded path has had this content.
+func File(absolute string, mode uint32, data []byte) Fact {
 	return factOf("file", absolute, fmt.Sprintf("%o", mode), string(data))
 }
 
-// openLedger reads the facts. Where there are none yet, isNew is true.
-func (s *Store) openLedger() (l *ledger, isNew bool, err error) {
-	l = &ledger{dir: filepath.Join(s.dir, "provenance"), facts: map[fact]bool{}}
-	err = l.refresh()
+// Open reads the facts of the store in storeDir. If there are none yet, isNew is true, and Create must follow.
+func Open(storeDir string) (l *Ledger, isNew bool, err error) {
+	l = &Ledger{dir: filepath.Join(storeDir, "provenance"), facts: map[Fact]bool{}}
+	err = l.Refresh()
 	if isNew = errors.Is(err, fs.ErrNotExist); isNew {
-		err = errors.Join(os.MkdirAll(l.dir, 0o700), safefs.SyncDir(s.dir))
+		err = errors.Join(os.MkdirAll(l.dir, 0o700), safefs.SyncDir(storeDir))
 	}
 	return l, isNew, err
 }
 
-// refresh takes in what other operations have added.
-func (l *ledger) refresh() error {
+// Refresh takes in what other operations have added.
+func (l *Ledger) Refresh() error {
 	file, err := os.Open(l.factsPath())
 	if err != nil {
 		return err
 	}
 	data, err := io.ReadAll(io.NewSectionReader(file, l.read, math.MaxInt64-l.read))
 	for ; len(data) >= factSize; data, l.read = data[factSize:], l.read+factSize {
-		l.facts[fact(data)] = true
+		l.facts[Fact(data)] = true
 	}
 	return errors.Join(err, file.Close())
 }
 
-func (l *ledger) factsPath() string { return filepath.Join(l.dir, "facts") }
+func (l *Ledger) factsPath() string { return filepath.Join(l.dir, "facts") }
 
-func (l *ledger) add(f fact) {
+// Has reports whether a fact is known.
+func (l *Ledger) Has(f Fact) bool { return l.facts[f] }
+
+// Add notes a fact, which Flush makes durable.
+func (l *Ledger) Add(f Fact) {
 	if !l.facts[f] {
 		l.facts[f], l.added = true, append(l.added, f[:]...)
 	}
 }
 
-// create makes the file with the facts so far, all at once, since its presence says that they are complete.
-func (l *ledger) create() error {
+// Create makes the file with the facts so far, all at once, since its presence says that they are complete.
+func (l *Ledger) Create() error {
 	defer func() { l.added = nil }()
 	return safefs.WriteDurably(l.factsPath(), l.added)
 }
 
-// flush makes the added facts durable.
-func (l *ledger) flush() error {
+// Flush makes the added facts durable.
+func (l *Ledger) Flush() error {
 	if len(l.added) == 0 {
 		return nil
 	}
@@ -96,8 +103,8 @@ func (l *ledger) flush() error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// repoState is what the ledger keeps for one git directory.
-type repoState struct {
+// Repo is what the ledger keeps for one git directory.
+type Repo struct {
 	// Tips are commits that the user's branches have been at, oldest first.
 	Tips []string `cbor:"1,keyasint,omitempty"`
 	// Writers are the live commands that may have moved a ref which the ledger has not seen yet.
@@ -106,24 +113,25 @@ type repoState struct {
 	stored []byte
 }
 
-func (l *ledger) statePath(gitDir string) string {
+func (l *Ledger) statePath(gitDir string) string {
 	return filepath.Join(l.dir, fmt.Sprintf("%x", factOf("repository", gitDir)))
 }
 
-func (l *ledger) state(gitDir string) (state repoState, err error) {
+// Repo returns the state of a git directory.
+func (l *Ledger) Repo(gitDir string) (state Repo, err error) {
 	if state.stored, err = os.ReadFile(l.statePath(gitDir)); errors.Is(err, fs.ErrNotExist) {
 		return state, nil
 	} else if err == nil && tree.Decoding.Unmarshal(state.stored, &state) != nil {
 		// The damaged file may have named a live command, so the repository is treated as after a lost one.
-		state = repoState{Writers: []string{"unknown"}}
+		state = Repo{Writers: []string{"unknown"}}
 	}
 	return state, err
 }
 
-// save writes a state that has changed, after the facts that it rests on.
-func (l *ledger) save(gitDir string, state repoState) error {
+// Save writes a state that has changed, after the facts that it rests on.
+func (l *Ledger) Save(gitDir string, state Repo) error {
 	data, err := tree.Encoding.Marshal(state)
-	if err = errors.Join(err, l.flush()); err != nil || bytes.Equal(data, state.stored) || state.stored == nil && len(state.Tips)+len(state.Writers) == 0 {
+	if err = errors.Join(err, l.Flush()); err != nil || bytes.Equal(data, state.stored) || state.stored == nil && len(state.Tips)+len(state.Writers) == 0 {
 		return err
 	}
 	return safefs.WriteDurably(l.statePath(gitDir), data)

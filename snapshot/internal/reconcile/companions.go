@@ -1,4 +1,4 @@
-package snapshot
+package reconcile
 
 import (
 	"log/slog"
@@ -7,23 +7,22 @@ import (
 	"slices"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
 
-// saveCompanions saves the unchanged files that changed ones are only sound with, and lists them in the
+// SaveCompanions saves the unchanged files that changed ones are only sound with, and lists them in the
 // changes, whose content must be saved. Without one, a later rollback may be refused, but is never unsound.
-func (s *Store) saveCompanions(parts []part) {
-	for _, p := range parts {
-		if err := s.saveCompanionsOf(p); err != nil && !safefs.IsMissing(err) {
-			slog.Warn("save the files that belong with changed ones", "root", p.root, "error", err)
-		}
+func SaveCompanions(blobs *blob.Store, owners tree.Owners, root string, changes []tree.Change) {
+	if err := saveCompanions(blobs, owners, root, changes); err != nil && !safefs.IsMissing(err) {
+		slog.Warn("save the files that belong with changed ones", "root", root, "error", err)
 	}
 }
 
-func (s *Store) saveCompanionsOf(p part) error {
-	root, err := safefs.Open(p.root)
+func saveCompanions(blobs *blob.Store, owners tree.Owners, rootPath string, changes []tree.Change) error {
+	root, err := safefs.Open(rootPath)
 	if err != nil {
 		return err
 	}
@@ -31,9 +30,9 @@ func (s *Store) saveCompanionsOf(p part) error {
 	cursor := root.Cursor()
 	defer cursor.Close()
 	// Neither search minds which way round the changes are, nor whether the root has them yet.
-	v := &tree.Inverse{Draft: &tree.Draft{Root: root, Owners: s.owners.In(root), Blobs: s.blobs}, Changes: p.changes}
+	v := &tree.Inverse{Draft: &tree.Draft{Root: root, Owners: owners.In(root), Blobs: blobs}, Changes: changes}
 	byHost := map[string]tree.Companions{}
-	capture := tree.NewCapture(s.sparing)
+	capture := tree.NewCapture(blobs)
 	add := func(host, name string) {
 		entry, err := v.Draft.At(name)
 		relative, _ := filepath.Rel(path.Dir(host), name) // both are clean, and relative to the root
@@ -47,46 +46,46 @@ func (s *Store) saveCompanionsOf(p part) error {
 	if err := capture.Wait(); err != nil || len(byHost) == 0 {
 		return err
 	}
-	for i, change := range p.changes {
+	for i, change := range changes {
 		if companions := byHost[change.Path]; companions != nil {
-			p.changes[i].Companions = new(slices.DeleteFunc(companions, func(c tree.Companion) bool { return c.Entry != nil && (c.Entry.Torn || !c.Entry.Hashed) }))
+			changes[i].Companions = new(slices.DeleteFunc(companions, func(c tree.Companion) bool { return c.Entry != nil && (c.Entry.Torn || !c.Entry.Hashed) }))
 		}
 	}
 	return nil
 }
 
-// companionsOf returns those of a part by their absolute paths.
-func companionsOf(p part) map[string]*tree.Entry {
+// Companions returns the companions of the changes in a root, by their absolute paths.
+func Companions(root string, changes []tree.Change) map[string]*tree.Entry {
 	companions := map[string]*tree.Entry{}
-	for _, change := range p.changes {
+	for _, change := range changes {
 		for _, companion := range change.Companions.All() {
-			companions[path.Join(p.root, path.Dir(change.Path), companion.Path)] = companion.Entry
+			companions[path.Join(root, path.Dir(change.Path), companion.Path)] = companion.Entry
 		}
 	}
 	return companions
 }
 
-// groupsOf returns the sets of absolute paths that are only sound together, and that a part changes.
-func groupsOf(p part) [][]string {
-	groups := gitrepo.Groups(p.changes)
-	for _, main := range sqliteunit.Candidates(p.changes) {
+// Groups returns the sets of absolute paths that are only sound together, and that the changes touch.
+func Groups(root string, changes []tree.Change) [][]string {
+	groups := gitrepo.Groups(changes)
+	for _, main := range sqliteunit.Candidates(changes) {
 		groups = append(groups, sqliteunit.Files(main))
 	}
 	for _, group := range groups {
 		for i, name := range group {
-			group[i] = path.Join(p.root, name)
+			group[i] = path.Join(root, name)
 		}
 	}
 	return groups
 }
 
-// addSoundly is Add for changes that may have been overtaken: it takes each database as a whole, and each
-// repository's refs one by one. companions is from companionsOf, and ended is when the changes were made, if they were.
-func (d *rootDraft) addSoundly(changes []tree.Change, companions map[string]*tree.Entry, ended tree.Time) ([]tree.Conflict, error) {
+// AddSoundly is Add for changes that may have been overtaken: it takes each database as a whole, and each
+// repository's refs one by one. companions is from Companions, and ended is when the changes were made, if they were.
+func (d *Draft) AddSoundly(changes []tree.Change, companions map[string]*tree.Entry, ended tree.Time) ([]tree.Conflict, error) {
 	v := &tree.Inverse{Draft: d.Draft, Changes: changes, Companions: map[string]*tree.Entry{}, Ended: ended}
 	for absolute, entry := range companions {
-		if safefs.Within(absolute, d.root) {
-			v.Companions[path.Clean("./"+absolute[len(d.root):])] = entry
+		if safefs.Within(absolute, d.Path) {
+			v.Companions[path.Clean("./"+absolute[len(d.Path):])] = entry
 		}
 	}
 	inDatabases, err := sqliteunit.Reconcile(v)
@@ -105,12 +104,12 @@ func (d *rootDraft) addSoundly(changes []tree.Change, companions map[string]*tre
 	return slices.Concat(inDatabases, inRefs, others), err
 }
 
-// addHeld takes in the only part that the draft will get, unless that would break a database or a repository.
-func (d *rootDraft) addHeld(p part) ([]tree.Conflict, error) {
+// AddHeld takes in the only change set that the draft will get, unless that would break a database or a repository.
+func (d *Draft) AddHeld(changes []tree.Change) ([]tree.Conflict, error) {
 	if d.Resuming {
-		return d.Add(p.changes) // it was sound when it was decided, and half of it is there
+		return d.Add(changes) // it was sound when it was decided, and half of it is there
 	}
-	conflicts, err := d.addSoundly(p.changes, companionsOf(p), tree.Time{})
+	conflicts, err := d.AddSoundly(changes, Companions(d.Path, changes), tree.Time{})
 	if err != nil || len(conflicts) > 0 {
 		return conflicts, err
 	}
@@ -120,7 +119,7 @@ func (d *rootDraft) addHeld(p part) ([]tree.Conflict, error) {
 	return conflicts, d.Finish()
 }
 
-// isUnsound reports whether a conflict's reason is that a database or a repository would break.
-func isUnsound(reason string) bool {
+// IsUnsound reports whether a conflict's reason is that a database or a repository would break.
+func IsUnsound(reason string) bool {
 	return reason == sqliteunit.ReasonUnsaved || reason == sqliteunit.ReasonUnsettled || gitrepo.IsLasting(reason)
 }

@@ -1,9 +1,12 @@
-package snapshot
+// Package reconcile fits old changes onto a root that has moved on, for a rollback or an approval.
+// It merges text files and git indexes, and keeps databases and repositories sound.
+package reconcile
 
 import (
 	"errors"
 	"path"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/gitindex"
 	"clawrun/snapshot/internal/gitrepo"
@@ -11,49 +14,50 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// withRefreshes marks the saved changes to git indexes that stage nothing as incidental.
-func (s *Store) withRefreshes(p part) part {
-	for i, change := range p.changes {
-		if change.Before.IsFile() && change.After.IsFile() && change.NeedsContent() && gitindex.Is(p.root, change.Path) {
-			before, after := change.Before.Content.Reader(s.blobs), change.After.Content.Reader(s.blobs)
-			p.changes[i].Incidental = gitindex.Same(before, after)
+// MarkRefreshes marks the saved changes to git indexes that stage nothing as incidental.
+func MarkRefreshes(blobs *blob.Store, root string, changes []tree.Change) {
+	for i, change := range changes {
+		if change.Before.IsFile() && change.After.IsFile() && change.NeedsContent() && gitindex.Is(root, change.Path) {
+			before, after := change.Before.Content.Reader(blobs), change.After.Content.Reader(blobs)
+			changes[i].Incidental = gitindex.Same(before, after)
 			before.Close()
 			after.Close()
 		}
 	}
-	return p
 }
 
-// rootDraft is the draft of one root, with its ways past a conflict.
-type rootDraft struct {
+// Draft is the draft of one root, with its ways past a conflict.
+type Draft struct {
 	*tree.Draft
-	root      string
-	transient bool
-	undoing   bool
-	merged    []string
-	locator   *gitrepo.Locator
-	// sharedIndexes has those in the changes that are being added.
+	// Path is the root's absolute path.
+	Path string
+	// Transient means that the root's files are expected to vanish, so a missing one is no conflict.
+	Transient bool
+	// Undoing means that the changes take an operation back.
+	Undoing bool
+	// Merged lists the files in which later edits were kept.
+	Merged []string
+
+	locator *gitrepo.Locator
+	// sharedIndexes has git's shared index files in the changes that are being added.
 	sharedIndexes map[string]*tree.Entry
 }
 
-func (w *Workspace) newDraft(path string) (*rootDraft, error) {
-	root, err := w.root(path)
-	if err != nil {
-		return nil, err
-	}
-	d := &rootDraft{Draft: &tree.Draft{Root: root, Owners: w.store.owners.In(root), Blobs: w.store.blobs}, root: path}
+// NewDraft returns a draft with no changes of the directory root, which is at the absolute path.
+func NewDraft(path string, root *safefs.Dir, owners tree.Owners, blobs *blob.Store) *Draft {
+	d := &Draft{Draft: &tree.Draft{Root: root, Owners: owners.In(root), Blobs: blobs}, Path: path}
 	d.Resolve = d.resolve
 	d.locator = gitrepo.NewLocator(func(name string) bool {
 		entry, _ := d.Real().At(name)
 		return entry != nil
 	})
-	return d, nil
+	return d
 }
 
-func (d *rootDraft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry, resolved bool, err error) {
+func (d *Draft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry, resolved bool, err error) {
 	gitDir, rest, inGitDir := d.locator.Split(change.Path)
-	switch isIndex := gitindex.Is(d.root, change.Path) && now.IsFile(); {
-	case d.transient && now == nil, isIndex && change.Incidental, d.undoing && inGitDir && gitrepo.IsBookkeeping(rest, change):
+	switch isIndex := gitindex.Is(d.Path, change.Path) && now.IsFile(); {
+	case d.Transient && now == nil, isIndex && change.Incidental, d.Undoing && inGitDir && gitrepo.IsBookkeeping(rest, change):
 		return now, true, nil
 	case inGitDir && !d.Resuming && change.Before.IsFile() && change.Before.Equivalent(change.After):
 		return now, true, nil // git wrote it again as it was
@@ -61,7 +65,7 @@ func (d *rootDraft) resolve(change tree.Change, now *tree.Entry) (after *tree.En
 		after, resolved, err = d.mergeIndex(gitDir, change, now)
 	case d.Follow && !inGitDir:
 		if after, resolved, err = d.mergeFile(change, now); resolved {
-			d.merged = append(d.merged, change.Path)
+			d.Merged = append(d.Merged, change.Path)
 		}
 	}
 	if errors.Is(err, tree.ErrTooLarge) {
@@ -71,7 +75,7 @@ func (d *rootDraft) resolve(change tree.Change, now *tree.Entry) (after *tree.En
 }
 
 // versions returns the content of a change's two sides, and of the file that is there.
-func (d *rootDraft) versions(change tree.Change, largest int64) (base, ours, theirs []byte, err error) {
+func (d *Draft) versions(change tree.Change, largest int64) (base, ours, theirs []byte, err error) {
 	if base, err = change.Before.Bytes(d.Blobs, largest); err == nil {
 		theirs, err = change.After.Bytes(d.Blobs, largest)
 	}
@@ -82,7 +86,7 @@ func (d *rootDraft) versions(change tree.Change, largest int64) (base, ours, the
 }
 
 // mergeIndex gets past a refresh, and in a rollback also past what was staged for other paths.
-func (d *rootDraft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
+func (d *Draft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
 	base, ours, theirs, err := d.versions(change, gitindex.Largest)
 	if err != nil {
 		return nil, false, err
@@ -104,9 +108,9 @@ func (d *rootDraft) mergeIndex(gitDir string, change tree.Change, now *tree.Entr
 	}
 	old, present, wanted := parse(base), parse(ours), parse(theirs)
 	switch {
-	case old.Same(present) && (!d.undoing || !isSplit):
+	case old.Same(present) && (!d.Undoing || !isSplit):
 		return change.After, true, nil
-	case !d.undoing || present == nil:
+	case !d.Undoing || present == nil:
 		return nil, false, nil
 	}
 	merged := gitrepo.MergeIndex(d.Draft, gitDir, old, present, wanted, false)
@@ -133,7 +137,7 @@ func withContent(like *tree.Entry, blobs *blob.Store, data []byte) (_ *tree.Entr
 }
 
 // mergeFile takes the attributes and the content each from the side that changed them, or merges the text.
-func (d *rootDraft) mergeFile(change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
+func (d *Draft) mergeFile(change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
 	before, after := change.Before, change.After
 	if !now.IsFile() || !before.IsFile() || !after.IsFile() {
 		return nil, false, nil

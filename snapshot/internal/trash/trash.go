@@ -1,4 +1,6 @@
-package snapshot
+// Package trash keeps the last large removal for a moment, as it was renamed out of its
+// root, so that a rollback can rename it back instead of building it from the blobs.
+package trash
 
 import (
 	"os"
@@ -13,63 +15,86 @@ import (
 )
 
 const (
-	asideTime = 10 * time.Second
-	// The list of the changes stays in memory meanwhile.
-	mostAside = 100_000
+	lifetime = 10 * time.Second
+	// MostChanges bounds a removal that is kept, since the list of its changes stays in memory.
+	MostChanges = 100_000
 )
 
-// aside is the last large removal, as it was renamed out of its root. For a moment,
-// a rollback can rename it back instead of building it from the blobs.
-type aside struct {
-	*apply.Aside
-	root    string
-	scratch scratch
-	expiry  *time.Timer
+// Item is one removal.
+type Item struct {
+	*apply.Trash
+	Root string
+	// Delete removes its files for good. The bin calls it once.
+	Delete func()
+
+	expiry *time.Timer
 }
 
-type asideKeeper struct {
-	mu   sync.Mutex
-	kept *aside
+// Bin holds at most one item. Its zero value is ready for use.
+type Bin struct {
+	mu       sync.Mutex
+	item     *Item
+	deleting sync.WaitGroup
 }
 
-// clearScratch ends a scratch directory in the store, which was for one part. Only a stage knows
-// which of the files that it has replaced are open, so only what it has committed can be kept.
-func (s *Store) clearScratch(used scratch, p part, committed bool) {
-	var kept *apply.Aside
-	if committed && len(p.changes) > fewChanges && len(p.changes) <= mostAside && s.hasRoomFor(p) {
-		kept = apply.SetAside(used.dir, p.changes)
-	}
-	if kept == nil || isWorkedIn(filepath.Join(s.layersDir(), used.name)) {
-		used.dir.Close()
-		s.removeLayer(used.name, p)
-		return
-	}
-	s.aside.mu.Lock()
-	defer s.aside.mu.Unlock()
-	s.removeAsideLater(s.aside.kept)
-	next := &aside{Aside: kept, root: p.root, scratch: used}
-	s.aside.kept, next.expiry = next, time.AfterFunc(asideTime, func() {
-		s.aside.mu.Lock()
-		defer s.aside.mu.Unlock()
-		if s.aside.kept == next {
-			s.aside.kept = nil
-			s.removeAsideLater(next)
+// Put keeps an item for a few seconds, in place of the one before.
+func (b *Bin) Put(item *Item) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.Discard(b.item)
+	b.item, item.expiry = item, time.AfterFunc(lifetime, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.item == item {
+			b.item = nil
+			b.Discard(item)
 		}
 	})
 }
 
-// hasRoomFor reports whether nobody will miss the space of what a part replaces.
-func (s *Store) hasRoomFor(p part) bool {
-	var volume unix.Statfs_t
-	const share = 20
-	return unix.Fstatfs(s.layers.FD(), &volume) == nil &&
-		uint64(sizeOf([]part{p}, oldSide)/volume.Bsize)+uint64(len(p.changes)) < volume.Bavail/share &&
-		(volume.Files == 0 || uint64(len(p.changes)) < volume.Ffree/share)
+// Take returns the item of a root, or with "" of any root, or nil. The caller must Discard it.
+func (b *Bin) Take(root string) *Item {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	item := b.item
+	if item == nil || root != "" && item.Root != root {
+		return nil
+	}
+	b.item = nil
+	item.expiry.Stop()
+	return item
 }
 
-// isWorkedIn reports whether a process's directory is in dir. Only root's daemon can
+// Discard deletes an item in the background. The item may be nil.
+func (b *Bin) Discard(item *Item) {
+	if item != nil {
+		item.expiry.Stop()
+		b.deleting.Go(item.Delete)
+	}
+}
+
+// Empty deletes the item that is in the bin, before it returns.
+func (b *Bin) Empty() {
+	if item := b.Take(""); item != nil {
+		item.Delete()
+	}
+}
+
+// Wait returns once all discarded items are deleted.
+func (b *Bin) Wait() { b.deleting.Wait() }
+
+// HasRoom reports whether nobody will miss so many bytes and inodes on the volume of dir.
+func HasRoom(dir *safefs.Dir, size int64, inodes int) bool {
+	var volume unix.Statfs_t
+	const share = 20
+	return unix.Fstatfs(dir.FD(), &volume) == nil &&
+		uint64(size/volume.Bsize)+uint64(inodes) < volume.Bavail/share &&
+		(volume.Files == 0 || uint64(inodes) < volume.Ffree/share)
+}
+
+// IsWorkedIn reports whether a process's working directory is in dir. Only root's daemon can
 // tell, and only root's processes could write there.
-func isWorkedIn(dir string) bool {
+func IsWorkedIn(dir string) bool {
 	links, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range links {
 		if cwd, err := os.Readlink(process + "/cwd"); err == nil && safefs.Within(cwd, dir) {
@@ -77,30 +102,4 @@ func isWorkedIn(dir string) bool {
 		}
 	}
 	return false
-}
-
-// takeAside returns the one of a root, or with "" of any, or nil. The caller removes it.
-func (s *Store) takeAside(root string) *aside {
-	s.aside.mu.Lock()
-	defer s.aside.mu.Unlock()
-	kept := s.aside.kept
-	if kept == nil || root != "" && kept.root != root {
-		return nil
-	}
-	s.aside.kept = nil
-	return kept
-}
-
-func (s *Store) removeAside(a *aside) {
-	if a != nil {
-		a.expiry.Stop()
-		a.scratch.dir.Close()
-		s.removeOrWarn(a.scratch.name)
-	}
-}
-
-func (s *Store) removeAsideLater(a *aside) {
-	if a != nil {
-		s.cleaning.Go(func() { s.removeAside(a) })
-	}
 }

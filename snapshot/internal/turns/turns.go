@@ -1,97 +1,123 @@
-package snapshot
+// Package turns puts each step of a live command before or after every other change near it.
+// Work in roots that no live command joins goes on in parallel.
+package turns
 
 import (
 	"slices"
 	"sync"
+
+	"clawrun/internal/base/safefs"
 )
 
-// turns puts each step of a live command before or after every other change near it.
-// Work in roots that no recording joins goes on in parallel.
-type turns struct {
-	mu         sync.Mutex
-	recordings []*Recording
-	queue      []*turn // in order of arrival, so that a busy command starves nobody
+// Member is a live command's place in a Queue.
+type Member[T any] struct {
+	Owner T
+	// Roots are the paths that its turn covers.
+	Roots []string
+	// Near lists the owners that share the turn with it, itself included. Near and Ended belong to whoever has that turn.
+	Near  []T
+	Ended bool
 }
 
-// turn is the sole right to some roots, and to the recordings in them.
-type turn struct {
-	owner *turns
-	roots []string
-	near  []*Recording
-	over  chan struct{}
+// Queue hands out turns. Its zero value is ready for use.
+type Queue[T any] struct {
+	mu      sync.Mutex
+	members []*Member[T]
+	waiting []*Turn[T] // in order of arrival, so that a busy command starves nobody
 }
 
-// take waits for the turn of the roots, and of the recording r unless that is nil.
-func (ts *turns) take(roots []string, r *Recording) *turn {
-	t, earlier := ts.enqueue(roots, r)
+// Turn is the sole right to some roots, and to the members in them.
+type Turn[T any] struct {
+	// Near lists the owners of those members.
+	Near []T
+
+	queue   *Queue[T]
+	roots   []string
+	members []*Member[T]
+	over    chan struct{}
+}
+
+// Take waits for the turn of the roots, and of the member m unless that is nil.
+func (q *Queue[T]) Take(roots []string, m *Member[T]) *Turn[T] {
+	t, earlier := q.enqueue(roots, m)
 	for _, other := range earlier {
 		<-other.over
 	}
-	t.near = slices.DeleteFunc(slices.Clone(t.near), func(other *Recording) bool { return other.ended && other != r })
-	for _, other := range t.near {
-		other.near = t.near
+	t.members = slices.DeleteFunc(t.members, func(other *Member[T]) bool { return other.Ended && other != m })
+	for _, other := range t.members {
+		t.Near = append(t.Near, other.Owner)
+	}
+	for _, other := range t.members {
+		other.Near = t.Near
 	}
 	return t
 }
 
-func (ts *turns) enqueue(roots []string, r *Recording) (t *turn, earlier []*turn) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	t = &turn{owner: ts, roots: slices.Clip(roots), over: make(chan struct{})}
-	if r != nil {
-		t.join(r)
+func (q *Queue[T]) enqueue(roots []string, m *Member[T]) (t *Turn[T], earlier []*Turn[T]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t = &Turn[T]{queue: q, roots: slices.Clip(roots), over: make(chan struct{})}
+	if m != nil {
+		t.join(m)
 	}
-	// One recording's step can make a checkpoint of the next, and that of a third.
-	for count := -1; count < len(t.near); {
-		count = len(t.near)
-		for _, other := range ts.recordings {
-			if !slices.Contains(t.near, other) && overlapAny(t.roots, other.roots) {
+	// One command's step can make a checkpoint of the next, and that of a third.
+	for count := -1; count < len(t.members); {
+		count = len(t.members)
+		for _, other := range q.members {
+			if !slices.Contains(t.members, other) && overlap(t.roots, other.Roots) {
 				t.join(other)
 			}
 		}
 	}
-	for _, other := range ts.queue {
-		if overlapAny(t.roots, other.roots) {
+	for _, other := range q.waiting {
+		if overlap(t.roots, other.roots) {
 			earlier = append(earlier, other)
 		}
 	}
-	ts.queue = append(ts.queue, t)
+	q.waiting = append(q.waiting, t)
 	return t, earlier
 }
 
-func (t *turn) join(r *Recording) { t.near, t.roots = append(t.near, r), append(t.roots, r.roots...) }
+func (t *Turn[T]) join(m *Member[T]) {
+	t.members, t.roots = append(t.members, m), append(t.roots, m.Roots...)
+}
 
-func overlapAny(a, b []string) bool {
+func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(one string) bool {
-		return slices.ContainsFunc(b, func(other string) bool { return overlap(one, other) })
+		return slices.ContainsFunc(b, func(other string) bool { return safefs.Within(one, other) || safefs.Within(other, one) })
 	})
 }
 
-func (t *turn) end() {
-	t.owner.mu.Lock()
-	defer t.owner.mu.Unlock()
-	t.owner.queue = slices.DeleteFunc(t.owner.queue, func(other *turn) bool { return other == t })
+// End gives the turn up.
+func (t *Turn[T]) End() {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	t.queue.waiting = slices.DeleteFunc(t.queue.waiting, func(other *Turn[T]) bool { return other == t })
 	close(t.over)
 }
 
-func (ts *turns) add(r *Recording) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.recordings = append(ts.recordings, r)
+// Add makes a member part of all later turns near its roots.
+func (q *Queue[T]) Add(m *Member[T]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.members = append(q.members, m)
 }
 
-func (ts *turns) remove(r *Recording) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.recordings = slices.DeleteFunc(ts.recordings, func(other *Recording) bool { return other == r })
+// Remove ends a member. The caller has its turn, or has never added it.
+func (q *Queue[T]) Remove(m *Member[T]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.members, m.Ended = slices.DeleteFunc(q.members, func(other *Member[T]) bool { return other == m }), true
 }
 
-// find returns the open recording whose layer has this name, or nil.
-func (ts *turns) find(layer string) *Recording {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if i := slices.IndexFunc(ts.recordings, func(r *Recording) bool { return r.job.first.ID == layer }); i >= 0 {
-		return ts.recordings[i]
+// Find returns the first owner that matches.
+func (q *Queue[T]) Find(matches func(T) bool) (owner T, found bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, m := range q.members {
+		if matches(m.Owner) {
+			return m.Owner, true
+		}
 	}
-	return nil
+	return owner, false
 }
