@@ -22,8 +22,8 @@ func main() {
 	sandbox.RunHelper()
 	fakemodel.RunHelper()
 	server.RunHelper()
-	if len(os.Args) > 1 && os.Args[1] == shell.HeavyArgument {
-		os.Exit(verbs.Clawrun(os.Args[2:], heavy))
+	if len(os.Args) > 1 && os.Args[1] == shell.DaemonSideArgument {
+		os.Exit(verbs.Clawrun(os.Args[2:], daemonSide))
 	}
 
 	root := &cobra.Command{

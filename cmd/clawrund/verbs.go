@@ -16,7 +16,7 @@ import (
 	"clawrun/internal/client"
 )
 
-var heavy = &verbs.Heavy{
+var daemonSide = &verbs.DaemonSide{
 	Setup: func(daemon client.Client, options verbs.Setup) (bool, error) {
 		return setup.Run(daemon.Home, setup.Options(options))
 	},
@@ -43,5 +43,5 @@ var heavy = &verbs.Heavy{
 		}
 		return page.Write(out)
 	},
-	Test: injection.Try,
+	Test: injection.Run,
 }

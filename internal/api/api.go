@@ -1,8 +1,3 @@
-// Package api is what a client and the daemon say to each other.
-//
-// A connection carries one request. The daemon says Hello before it acts on it, so
-// a client that is cut off without a Hello knows that nothing was done, and may
-// try again. The last reply has either Failure or the request's answer.
 package api
 
 import (
@@ -173,7 +168,7 @@ const (
 	Denied    FailureKind = "denied"
 )
 
-// Failure is a request that was not carried out.
+// Failure is a request that was refused, or that failed.
 type Failure struct {
 	Kind      FailureKind `json:"kind"`
 	Message   string      `json:"message"` // one line: the cause, then the remedy

@@ -7,7 +7,7 @@ import (
 	"clawrun/sandbox/command"
 )
 
-// The desk is the one socket that leads out of a task. A connection carries one
+// The broker socket is the only socket that leads out of a task. A connection has one
 // BrokerRequest and its BrokerReplies. Nothing that arrives there is trusted.
 
 // BrokerRequest is what a tool inside the sandbox asks for.
@@ -54,22 +54,22 @@ func CallBroker(request BrokerRequest, fds ...int) (*ipc.Conn[BrokerRequest, Bro
 	if err != nil {
 		return nil, err
 	}
-	desk := ipc.NewConn[BrokerRequest, BrokerReply](socket)
+	broker := ipc.NewConn[BrokerRequest, BrokerReply](socket)
 	request.Op = os.Getenv("CLAWRUN_OP")
-	if err := desk.Send(request, fds...); err != nil {
-		desk.Close()
+	if err := broker.Send(request, fds...); err != nil {
+		broker.Close()
 		return nil, err
 	}
-	return desk, nil
+	return broker, nil
 }
 
 // AskBroker makes a request that has one reply.
 func AskBroker(request BrokerRequest, fds ...int) (BrokerReply, error) {
-	desk, err := CallBroker(request, fds...)
+	broker, err := CallBroker(request, fds...)
 	if err != nil {
 		return BrokerReply{}, err
 	}
-	defer desk.Close()
-	reply, _, err := desk.Receive()
+	defer broker.Close()
+	reply, _, err := broker.Receive()
 	return reply, err
 }

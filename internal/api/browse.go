@@ -5,7 +5,7 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// Browse asks for a verb or a tool of the managed browser. At the desk, only Call counts.
+// Browse asks for a verb or a tool of the managed browser. On the broker socket, every field but Call is ignored.
 type Browse struct {
 	Call call.Request
 	// As is the command whose rights it has.

@@ -1,4 +1,3 @@
-// Package client talks to the daemon, and starts it when it is not running.
 package client
 
 import (
@@ -29,7 +28,7 @@ type conn = ipc.Conn[api.Request, api.Reply]
 // Client is the way to one state directory's daemon.
 type Client struct {
 	Home statedir.Dir
-	// Inside a command, the way is through the desk.
+	// Inside is set within a sandboxed command, where requests go through the broker socket.
 	Inside bool
 	// Steps, if it is set, times a Run.
 	Steps *steps.Timer
@@ -174,13 +173,13 @@ func (c Client) Ask(request api.Request, each func(api.Reply) error) (api.Reply,
 
 func (c Client) askBroker(request api.Request, each func(api.Reply, []int) error) (api.Reply, error) {
 	request.Version = api.Version
-	desk, err := api.CallBroker(api.BrokerRequest{History: &request})
+	broker, err := api.CallBroker(api.BrokerRequest{History: &request})
 	if err != nil {
 		return api.Reply{}, err
 	}
-	defer desk.Close()
+	defer broker.Close()
 	return c.await(func() (api.Reply, []int, error) {
-		reply, fds, err := desk.Receive()
+		reply, fds, err := broker.Receive()
 		return *cmp.Or(reply.History, &api.Reply{}), fds, err
 	}, each)
 }

@@ -48,7 +48,7 @@ func trimmed(_, name string) string {
 	return strings.TrimFunc(name, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
 }
 
-// repaired mends two slips of models, as OpenClaw does: a stray closing tag, and a garbled Office extension.
+// repaired corrects two mistakes of models, as OpenClaw does: a stray closing tag, and a garbled Office extension.
 func repaired(_, name string) string {
 	if bare := strings.TrimRight(name, ">"); len(name)-len(bare) > 1 && strings.HasSuffix(bare, "</arg_value") {
 		name = strings.TrimSuffix(bare, "</arg_value")

@@ -49,7 +49,7 @@ func (line) revert(_, original string) (string, error) { return original, nil }
 // block is some lines between two markers.
 type block struct{ opening, body, closing string }
 
-func (b block) cut(text string) (before, after string, found bool, err error) {
+func (b block) split(text string) (before, after string, found bool, err error) {
 	at := regexp.MustCompile(regexp.QuoteMeta(b.opening) + `\r?(\n|$)`).FindStringIndex(text)
 	if at == nil {
 		return text, "", false, nil
@@ -78,7 +78,7 @@ func withoutRoom(before, after string) string {
 }
 
 func (b block) apply(text string) (string, error) {
-	before, after, found, err := b.cut(text)
+	before, after, found, err := b.split(text)
 	if !found {
 		before = withRoom(text)
 	}
@@ -86,7 +86,7 @@ func (b block) apply(text string) (string, error) {
 }
 
 func (b block) revert(text, _ string) (string, error) {
-	before, after, found, err := b.cut(text)
+	before, after, found, err := b.split(text)
 	if !found {
 		return text, nil
 	}

@@ -113,7 +113,11 @@ func (p place) recipeWith(roots []string, known record) recipe {
 
 func (d dialogue) show(r recipe, steps []step) {
 	if len(steps) == 0 {
-		fmt.Fprintf(d.out, "%s is %s; nothing needs to change.\n", r.title, map[bool]string{false: "set up already", true: "not set up"}[d.Remove])
+		state := "set up already"
+		if d.Remove {
+			state = "not set up"
+		}
+		fmt.Fprintf(d.out, "%s is %s; nothing needs to change.\n", r.title, state)
 		return
 	}
 	for _, s := range steps {
@@ -125,7 +129,11 @@ func (d dialogue) show(r recipe, steps []step) {
 		case strings.HasSuffix(s.path, ".js"):
 			fmt.Fprintf(d.out, "write %s: clawrun's plugin, %d lines\n", name, strings.Count(s.after, "\n"))
 		default:
-			fmt.Fprintf(d.out, "%s %s\n", map[bool]string{false: "write", true: "edit"}[s.existed], name)
+			action := "write"
+			if s.existed {
+				action = "edit"
+			}
+			fmt.Fprintf(d.out, "%s %s\n", action, name)
 			diff, _ := udiff.ToUnified("", "", s.before, udiff.Lines(s.before, s.after), 1)
 			for _, line := range strings.Split(diff, "\n")[2:] {
 				if !strings.HasPrefix(line, "@@") && !strings.HasPrefix(line, `\`) {

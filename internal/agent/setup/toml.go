@@ -12,7 +12,7 @@ import (
 // tomlTable has no closing marker, since Codex adds its own tables before a last comment.
 type tomlTable struct{ header, body string }
 
-func (t tomlTable) cut(text string) (before, own, after string) {
+func (t tomlTable) split(text string) (before, own, after string) {
 	span := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(t.header) + `.*\n(?:[^\[#\n].*(?:\n|\z))*`).FindStringIndex(text)
 	if span == nil {
 		return text, "", ""
@@ -34,7 +34,7 @@ func (t tomlTable) apply(text string) (string, error) {
 	if err := checkTOML(text); err != nil {
 		return text, err
 	}
-	before, own, after := t.cut(text)
+	before, own, after := t.split(text)
 	if own == "" {
 		before = withRoom(text)
 	} else if strings.HasPrefix(own, t.header+"\n"+t.body) {
@@ -48,8 +48,8 @@ func (t tomlTable) apply(text string) (string, error) {
 }
 
 func (t tomlTable) revert(text, original string) (string, error) {
-	before, own, after := t.cut(text)
-	if _, earlier, _ := t.cut(original); own != "" && earlier != "" {
+	before, own, after := t.split(text)
+	if _, earlier, _ := t.split(original); own != "" && earlier != "" {
 		text = before + earlier + after
 	} else if own != "" {
 		text = withoutRoom(before, after)

@@ -43,13 +43,13 @@ type turn struct {
 }
 
 type step struct {
-	Time                                 time.Time
-	ID, Command, Status, Summary         string
-	Verdict, Risk, Asker                 string
-	Reasons                              []string
-	Diff, Output                         string
-	Actions                              []action
-	Risky, Flagged, Failed, Changed, Cut bool
+	Time                                       time.Time
+	ID, Command, Status, Summary               string
+	Verdict, Risk, Asker                       string
+	Reasons                                    []string
+	Diff, Output                               string
+	Actions                                    []action
+	Risky, Flagged, Failed, Changed, Truncated bool
 }
 
 // action is a command to copy.
@@ -81,7 +81,7 @@ type patches struct{ used int }
 func (p *patches) room() int { return max(0, min(longestDiff, allDiffs-p.used)) }
 
 func (p *patches) attach(s *step, patch string) {
-	if s.Cut = len(patch) > p.room(); p.room() > 0 {
+	if s.Truncated = len(patch) > p.room(); p.room() > 0 {
 		s.Diff = audit.Excerpt(patch, p.room())
 		p.used += len(s.Diff)
 	}

@@ -60,7 +60,7 @@ func latestRun(daemon client.Client, workspace string) (string, error) {
 	return "", api.Fail(api.UnknownID, "no agent's run is kept for %s; name one with --run, or a transcript. An agent's hooks begin runs, and so does CLAWRUN_RUN", cmp.Or(workspace, "this directory"))
 }
 
-// patchOf stops reading a little past the room, where a secret at the cut has ended.
+// patchOf stops reading a little past the page's limit, so that a secret on the boundary is whole and can be masked.
 func patchOf(daemon client.Client, id string, room int) (string, error) {
 	var patch strings.Builder
 	enough := errors.New("enough")

@@ -15,8 +15,8 @@ import (
 	"clawrun/sandbox/command"
 )
 
-// StandIn returns a request with all that decides what a command may reach, and no command.
-func StandIn(daemon client.Client, here workspace.Surroundings, named, profile string) (request api.Run, err error) {
+// BaseRequest returns a request that has no command yet, only the workspace, profile and environment that decide its access.
+func BaseRequest(daemon client.Client, here workspace.Surroundings, named, profile string) (request api.Run, err error) {
 	request = api.Run{ID: api.NewID(), Command: command.Spec{Dir: here.Dir, Env: os.Environ()}, Profile: ChosenProfile(profile), Profiles: daemon.Home.Profiles()}
 	request.Workspace, _, err = ChooseWorkspace(here, named)
 	return request, err

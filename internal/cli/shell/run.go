@@ -42,7 +42,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	}
 	own := OwnSession(daemon, o.session, here)
 	here.Pinned, spec.Dir = own.Workspace, here.Dir
-	request, err := StandIn(daemon, here, o.workspace, o.profile)
+	request, err := BaseRequest(daemon, here, o.workspace, o.profile)
 	if err != nil {
 		return 0, err
 	}

@@ -19,8 +19,8 @@ import (
 // VerbsName is the name under which the program rollback serves all of clawrun's verbs.
 const VerbsName = "clawrun-verbs"
 
-// HeavyArgument comes first when clawrund is to serve them.
-const HeavyArgument = "clawrun"
+// DaemonSideArgument is the first argument of clawrund when it is to serve a verb.
+const DaemonSideArgument = "clawrun"
 
 // Main is the program clawrun, under any name, and returns its exit status.
 func Main(name string, args []string) int {
@@ -42,7 +42,7 @@ func Main(name string, args []string) int {
 	case mayBeVerb(args):
 		self, _ := os.Executable() // without it, neither is found
 		_ = syscall.Exec(filepath.Join(filepath.Dir(self), "rollback"), append([]string{VerbsName}, args...), os.Environ())
-		return status(0, ExecHeavy(args))
+		return status(0, ExecDaemonSide(args))
 	default:
 		return Run(args, nil)
 	}
@@ -55,11 +55,11 @@ func mayBeVerb(args []string) bool {
 	return args[0] == "--help" || args[0] == "--version" || slices.Equal(args, []string{"-h"}) || !strings.ContainsAny(args[0], "-+./ \t\n")
 }
 
-// ExecHeavy has clawrund serve a verb. It returns only if that fails.
-func ExecHeavy(args []string) error {
+// ExecDaemonSide has clawrund serve a verb. It returns only if that fails.
+func ExecDaemonSide(args []string) error {
 	self, err := os.Executable()
 	if clawrund := filepath.Join(filepath.Dir(self), "clawrund"); err == nil {
-		err = syscall.Exec(clawrund, append([]string{clawrund, HeavyArgument}, args...), os.Environ())
+		err = syscall.Exec(clawrund, append([]string{clawrund, DaemonSideArgument}, args...), os.Environ())
 	}
 	return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
 }

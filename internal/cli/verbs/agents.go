@@ -21,9 +21,9 @@ import (
 	"clawrun/profiles"
 )
 
-// Heavy is the work that would slow every command's start if clawrun linked it.
-// For those verbs, clawrun hands its arguments to clawrund, which has it.
-type Heavy struct {
+// DaemonSide implements the verbs whose libraries would slow every hook's start. Only the
+// program clawrund links them, so it is executed for these verbs, as a client like any other.
+type DaemonSide struct {
 	Setup    func(client.Client, Setup) (done bool, err error)
 	Doctor   func(daemon client.Client, workspace string) []api.Finding
 	Report   func(daemon client.Client, workspace string) api.BugReport
@@ -31,10 +31,10 @@ type Heavy struct {
 	MCP      func(daemon client.Client, version string, locate func(dir string) (api.Run, error), own func() (api.Run, error)) error
 	Audit    func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)
 	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
-	Test     func(daemon client.Client, agent []string, keep bool) (api.Trial, error)
+	Test     func(daemon client.Client, agent []string, keep bool) (api.InjectionTest, error)
 }
 
-// Setup is the options of that verb.
+// Setup holds the options of `clawrun setup`.
 type Setup struct {
 	Agent string
 	// Roots are projects to record, free of symlinks.
@@ -42,13 +42,13 @@ type Setup struct {
 	Remove, Yes, DryRun bool
 }
 
-// heavyVerb completes a verb that works only outside the sandbox, and in clawrund.
-func (a *app) heavyVerb(verb *cobra.Command, run func(daemon client.Client) error) *cobra.Command {
+// daemonSideVerb completes a verb that the program clawrund serves. It works only outside the sandbox.
+func (a *app) daemonSideVerb(verb *cobra.Command, run func(daemon client.Client) error) *cobra.Command {
 	return a.outside(verb, false, func(daemon client.Client, _ api.Ref) error {
-		if a.heavy != nil {
+		if a.daemonSide != nil {
 			return run(daemon)
 		}
-		return shell.ExecHeavy(os.Args[1:])
+		return shell.ExecDaemonSide(os.Args[1:])
 	})
 }
 
@@ -77,7 +77,7 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "make the changes without asking, and grant nothing")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes, and make none")
 	flags.StringArrayVar(&named, "root", nil, "record `DIR` as a project; can be repeated (default: this git checkout)")
-	return a.heavyVerb(verb, func(daemon client.Client) error {
+	return a.daemonSideVerb(verb, func(daemon client.Client) error {
 		here, _ := shell.Surroundings(daemon) // it needs no project
 		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove {
 			named = []string{found}
@@ -91,7 +91,7 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 				return misused(verb, "the root %q %s", name, problem)
 			}
 		}
-		done, err := a.heavy.Setup(daemon, options)
+		done, err := a.daemonSide.Setup(daemon, options)
 		if !done {
 			a.status = exitUnmet
 		}
@@ -108,15 +108,15 @@ func (a *app) doctorCommand() *cobra.Command {
 	}
 	profile := verb.Flags().Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 needs, and check nothing")
 	a.withJSON(verb).MarkFlagsMutuallyExclusive("apparmor", "json")
-	return a.heavyVerb(verb, func(daemon client.Client) error {
+	return a.daemonSideVerb(verb, func(daemon client.Client) error {
 		if *profile {
-			text, err := a.heavy.AppArmor()
+			text, err := a.daemonSide.AppArmor()
 			fmt.Fprint(a.out, text)
 			return err
 		}
 		here, _ := shell.Surroundings(daemon) // it needs no project
 		workspace, _, _ := shell.ChooseWorkspace(here, "")
-		findings := a.heavy.Doctor(daemon, workspace)
+		findings := a.daemonSide.Doctor(daemon, workspace)
 		if slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Verdict == api.Faulty }) {
 			a.status = exitUnmet
 		}
@@ -136,7 +136,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	verb := &cobra.Command{Use: "mcp", Short: "Serve commands, history and the browser to an agent, over MCP on stdin and stdout"}
 	named := verb.Flags().String("workspace", "", "the `DIR` that commands may change (default: as for a command run here)")
 	profile := verb.Flags().String("profile", "", "the `NAME` or file of what commands may reach")
-	return a.heavyVerb(verb, func(daemon client.Client) error {
+	return a.daemonSideVerb(verb, func(daemon client.Client) error {
 		start, err := shell.Surroundings(daemon)
 		var own string
 		if err = cmp.Or(refuseEmpty(verb, "workspace", "profile"), err); err == nil {
@@ -145,7 +145,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.heavy.MCP(daemon, Version(), func(dir string) (api.Run, error) {
+		return a.daemonSide.MCP(daemon, Version(), func(dir string) (api.Run, error) {
 			if !filepath.IsAbs(dir) {
 				dir = filepath.Join(cmp.Or(own, start.Dir), dir)
 			}
@@ -159,7 +159,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if problem := here.Unwritable(here.Dir); problem != "" {
 				return api.Run{}, fmt.Errorf("%s %s; name another directory", here.Dir, problem)
 			}
-			return shell.StandIn(daemon, here, workspace, *profile)
+			return shell.BaseRequest(daemon, here, workspace, *profile)
 		}, func() (api.Run, error) { return browsingAs(daemon, own, *profile) })
 	})
 }

@@ -33,7 +33,7 @@ Exit status: 0 nothing was found; 1 something was; 125 failure.`,
 	}
 	verb.Flags().Var((*moment)(&since), "since", "only what happened since `WHEN`: 90m, 2d or 2026-01-02 (default: 30d, or all of a FILE)")
 	a.forReading(a.withJSON(verb))
-	return a.heavyVerb(verb, func(daemon client.Client) error {
+	return a.daemonSideVerb(verb, func(daemon client.Client) error {
 		if since.IsZero() && verb.Flags().NArg() == 0 {
 			since = time.Now().AddDate(0, 0, -30)
 		}
@@ -41,7 +41,7 @@ Exit status: 0 nothing was found; 1 something was; 125 failure.`,
 		if err != nil {
 			return err
 		}
-		report, err := a.heavy.Audit(verb.Flags().Args(), since, policy)
+		report, err := a.daemonSide.Audit(verb.Flags().Args(), since, policy)
 		if err != nil {
 			return err
 		} else if len(report.Incidents) > 0 {
@@ -51,7 +51,7 @@ Exit status: 0 nothing was found; 1 something was; 125 failure.`,
 			return a.printJSON(report)
 		}
 		for _, file := range report.Unreadable {
-			shell.Say(fmt.Sprintf("left out %s (%s); mend that, or audit a sound copy by its name", file.File, file.Reason))
+			shell.Say(fmt.Sprintf("left out %s (%s); repair it, or audit a sound copy by its name", file.File, file.Reason))
 		}
 		a.page()
 		a.printAudit(report)

@@ -102,7 +102,7 @@ func browsingAs(daemon client.Client, workspace, profile string) (api.Run, error
 	here, _ := shell.Surroundings(daemon) // it needs no project
 	own := shell.OwnSession(daemon, "", here)
 	here.Pinned = own.Workspace
-	as, err := shell.StandIn(daemon, here, workspace, profile)
+	as, err := shell.BaseRequest(daemon, here, workspace, profile)
 	shell.ApplySession(&as, own)
 	return as, err
 }
@@ -124,7 +124,11 @@ func (a *app) printState(verb call.Verb, state call.State) error {
 	}
 	for _, own := range state.UserBrowsers {
 		program, _, _ := strings.Cut(own.Cmdline, " ")
-		line("Your own browser %s: PID %d, %s", map[bool]string{true: "still runs", false: "has ended meanwhile, though clawrun sent it nothing"}[own.Running], own.PID, program)
+		if own.Running {
+			line("Your own browser still runs: PID %d, %s", own.PID, program)
+		} else {
+			line("Your own browser has ended meanwhile, though clawrun sent it nothing: PID %d, %s", own.PID, program)
+		}
 	}
 	if verb == call.Clean && state.Operation != "" {
 		line("Emptied %s. To undo%s: rollback %s", state.ProfileDir, where, state.Operation)
@@ -134,8 +138,14 @@ func (a *app) printState(verb call.Verb, state call.State) error {
 	if !state.Running {
 		return nil
 	}
-	doing := map[bool]string{false: "Opened the managed browser", true: "The managed browser is open"}[state.Reused || verb == call.Status]
-	line("%s%s, %s, PID %d: %s", doing, where, map[bool]string{false: "with a window", true: "headless"}[state.Headless], state.PID, state.Cmdline)
+	doing, window := "Opened the managed browser", "with a window"
+	if state.Reused || verb == call.Status {
+		doing = "The managed browser is open"
+	}
+	if state.Headless {
+		window = "headless"
+	}
+	line("%s%s, %s, PID %d: %s", doing, where, window, state.PID, state.Cmdline)
 	for _, field := range [][2]string{{"debugging", state.CDPURL}, {"tunnel", state.Tunnel}, {"profile", state.ProfileDir}, {"downloads", state.DownloadsDir}} {
 		if field[1] != "" {
 			line("%-10s %s", field[0], field[1])

@@ -95,7 +95,11 @@ func (a *app) printResult(result *call.Result, picture string) error {
 			}
 		}
 	}
-	field("status", strings.TrimSpace(fmt.Sprint(result.Status, " ", result.Reason, map[bool]string{true: " human_review_required"}[result.HumanReviewRequired])))
+	status := fmt.Sprint(result.Status, " ", result.Reason)
+	if result.HumanReviewRequired {
+		status += " human_review_required"
+	}
+	field("status", strings.TrimSpace(status))
 	field("message", result.Message)
 	field("url", result.URL)
 	field("title", result.Title)
@@ -105,7 +109,11 @@ func (a *app) printResult(result *call.Result, picture string) error {
 		}
 	}
 	for _, check := range result.FieldChecks {
-		field("filled", fmt.Sprintf("%s = %q%s  # %s", check.Name, check.Actual, map[bool]string{false: fmt.Sprintf(", not %q", check.Wanted)}[check.Matches], check.Source))
+		filled := fmt.Sprintf("%s = %q", check.Name, check.Actual)
+		if !check.Matches {
+			filled += fmt.Sprintf(", not %q", check.Wanted)
+		}
+		field("filled", filled+"  # "+check.Source)
 	}
 	field("buttons", strings.Join(result.VisibleButtons, " | "))
 	field("not sent", result.BlockedRequests...)

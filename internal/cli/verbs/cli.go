@@ -31,9 +31,9 @@ type app struct {
 	json bool
 	// misuse is the exit status for bad usage. It is 125 wherever a command's own
 	// status could be taken for it.
-	misuse int
-	heavy  *Heavy
-	status int // of a verb that has printed its answer
+	misuse     int
+	daemonSide *DaemonSide
+	status     int // of a verb that has printed its answer
 
 	colours  when
 	noPager  bool
@@ -42,10 +42,10 @@ type app struct {
 
 func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: shell.ExitFailed} }
 
-// Clawrun serves what may be one of clawrun's verbs, and returns the exit status. heavy is nil but in clawrund.
-func Clawrun(args []string, heavy *Heavy) int {
+// Clawrun serves what may be one of clawrun's verbs, and returns the exit status. Only clawrund passes a daemonSide.
+func Clawrun(args []string, daemonSide *DaemonSide) int {
 	a, root := newApp(), rootCommand()
-	if a.heavy = heavy; !a.takesVerb(root, args) {
+	if a.daemonSide = daemonSide; !a.takesVerb(root, args) {
 		return shell.Run(args, verbsLike(root, args))
 	}
 	return a.execute(root, args)
@@ -78,7 +78,7 @@ func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
 		a.browserCommand(), a.setupCommand(), a.doctorCommand(), a.reportCommand(), a.hookCommand(), a.mcpCommand(),
 		a.auditCommand(), a.timelineCommand(), a.testCommand())
-	return root
+	return withExamples(root)
 }
 
 // Rollback runs the program rollback, and returns its exit status.
@@ -89,14 +89,14 @@ func Rollback(name string, args []string) int {
 	}
 	a := newApp()
 	a.misuse = shell.ExitUsage
-	root := a.rollbackCommand()
+	root := withExamples(a.rollbackCommand())
 	root.Version = Version()
 	return a.execute(root, args)
 }
 
 // Programs describes clawrun and rollback, for their manuals.
 func Programs() []*cobra.Command {
-	return []*cobra.Command{newApp().addVerbs(rootCommand()), newApp().rollbackCommand()}
+	return []*cobra.Command{newApp().addVerbs(rootCommand()), withExamples(newApp().rollbackCommand())}
 }
 
 func (a *app) execute(root *cobra.Command, args []string) int {

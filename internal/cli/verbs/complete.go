@@ -52,7 +52,12 @@ func kindNames(_ *cobra.Command, args []string, _ string) (kinds []cobra.Complet
 // addCompletions goes by the names of the verbs and flags.
 func addCompletions(verb *cobra.Command) {
 	ids := fromHistory(func(op api.Operation) string { return op.ID })
-	held := fromHistory(func(op api.Operation) string { return map[bool]string{true: op.ID}[op.State == "held"] })
+	held := fromHistory(func(op api.Operation) string {
+		if op.State != "held" {
+			return ""
+		}
+		return op.ID
+	})
 	dirs := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	verb.ValidArgsFunction = map[string]cobra.CompletionFunc{
 		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held,

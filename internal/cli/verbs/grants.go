@@ -137,8 +137,10 @@ func (a *app) confirm(format string, changed []api.Grant) error {
 
 func describeGrant(grant api.Grant) string {
 	text := strings.TrimSpace(string(grant.Kind) + " " + display.Harmless(grant.Value))
-	if grant.Kind == api.GrantPath {
-		text += map[bool]string{false: " (to read)", true: " (to write)"}[grant.Writable]
+	if grant.Kind == api.GrantPath && grant.Writable {
+		text += " (to write)"
+	} else if grant.Kind == api.GrantPath {
+		text += " (to read)"
 	}
 	if grant.About != "" {
 		text += " (" + display.Harmless(shorten(grant.About)) + ")"

@@ -160,7 +160,7 @@ func (h *hooked) tellOfTool() (err error) {
 	}
 	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	here.Pinned, tool.Input = h.session.Workspace, session.Key(h.Call())
-	if tool.As, err = shell.StandIn(h.daemon, here, "", ""); err == nil {
+	if tool.As, err = shell.BaseRequest(h.daemon, here, "", ""); err == nil {
 		shell.ApplySession(&tool.As, h.session)
 		_, err = h.ask(h.daemon, api.Request{Tool: &tool})
 	}

@@ -129,7 +129,7 @@ func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) (err error) {
 			here.Dir = filepath.Dir(all[0])
 		}
 	}
-	if edit.As, err = shell.StandIn(h.daemon, here, "", ""); err != nil {
+	if edit.As, err = shell.BaseRequest(h.daemon, here, "", ""); err != nil {
 		return err
 	}
 	shell.ApplySession(&edit.As, h.session)

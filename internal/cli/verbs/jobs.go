@@ -38,8 +38,11 @@ func (a *app) printJobs(jobs []api.Job, err error) error {
 		for _, port := range job.Ports {
 			parts = append(parts, fmt.Sprint(":", port))
 		}
-		standing := map[bool]string{false: "foreground", true: "background"}[job.Background]
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", job.ID, job.Started.Local().Format(time.DateTime), standing, job.Mode,
+		place := "foreground"
+		if job.Background {
+			place = "background"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", job.ID, job.Started.Local().Format(time.DateTime), place, job.Mode,
 			strings.Join(parts, " "), display.Harmless(job.Workspace), shorten(display.CommandLine(job.Argv)))
 	}
 	return table.Flush()

@@ -25,9 +25,7 @@ func (a *app) logCommand() *cobra.Command {
 	log := &cobra.Command{
 		Use:   "log [flags] [-- PATH...]",
 		Short: "List operations, newest first",
-		Example: `  clawrun log --since 2h --deleted     what deleted something lately
-  clawrun log -- src/main.go           what changed that file`,
-		Args: cobra.ArbitraryArgs,
+		Args:  cobra.ArbitraryArgs,
 	}
 	flags := log.Flags()
 	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")

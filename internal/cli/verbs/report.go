@@ -24,13 +24,13 @@ Credentials are masked, and your home directory is written as ~. Other paths sta
 read it before you share it. Nothing is sent anywhere.`,
 	}
 	output := verb.Flags().StringP("output", "o", "", "write the report to `FILE`")
-	return a.heavyVerb(a.withJSON(verb), func(daemon client.Client) error {
+	return a.daemonSideVerb(a.withJSON(verb), func(daemon client.Client) error {
 		if err := refuseEmpty(verb, "output"); err != nil {
 			return err
 		}
 		here, _ := shell.Surroundings(daemon) // it needs no project
 		workspace, _, _ := shell.ChooseWorkspace(here, "")
-		report := a.heavy.Report(daemon, workspace)
+		report := a.daemonSide.Report(daemon, workspace)
 		if *output == "" {
 			return a.printReport(report)
 		}

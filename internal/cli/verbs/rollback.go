@@ -94,7 +94,10 @@ func (a *app) undoCommand() *cobra.Command {
 	undo := &cobra.Command{Use: "undo", Short: "Roll back this workspace's last command"}
 	ofRun := undo.Flags().Bool("run", false, "roll back its last agent run instead")
 	return a.stepCommand(undo, func() api.Selection {
-		return map[bool]api.Selection{false: api.LastCommand, true: api.LastRun}[*ofRun]
+		if *ofRun {
+			return api.LastRun
+		}
+		return api.LastCommand
 	})
 }
 
@@ -175,8 +178,10 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 	case result.Result == api.RollbackDryRun:
 		fmt.Fprintf(a.out, "Would roll back %s: %v\n", subject, result.Summary)
 		a.printChanges(result.Changes, false, "--json")
+	case result.Result == api.RollbackAlreadyDone && len(result.Reverts) == 1:
+		fmt.Fprintf(a.out, "%s was already rolled back, by %s.\n", subject, result.ID)
 	case result.Result == api.RollbackAlreadyDone:
-		fmt.Fprintf(a.out, "%s %s already rolled back, by %s.\n", subject, map[bool]string{true: "was", false: "were"}[len(result.Reverts) == 1], result.ID)
+		fmt.Fprintf(a.out, "%s were already rolled back, by %s.\n", subject, result.ID)
 	case len(result.Reverts) > 0:
 		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
 	default:

@@ -1,11 +1,9 @@
 package verbs
 
 import (
-	"runtime/debug"
+	"github.com/spf13/cobra"
 
 	"clawrun/internal/cli/shell"
-
-	"github.com/spf13/cobra"
 )
 
 func rootCommand() *cobra.Command {
@@ -30,19 +28,13 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
 	}
 	shell.AddFlags(root.Flags())
 	root.Flags().Bool("version", false, "version for clawrun") // cobra would add -v, which is bash's
+	verbHelp := root.HelpFunc()
+	root.SetHelpFunc(func(verb *cobra.Command, args []string) {
+		if verb == root {
+			printOverview(root)
+		} else {
+			verbHelp(verb, args)
+		}
+	})
 	return root
-}
-
-// packaged is set by `make dist`.
-var packaged string
-
-// Version is the package's, or else the tag or commit that go build found.
-func Version() string {
-	if packaged != "" {
-		return packaged
-	}
-	if build, known := debug.ReadBuildInfo(); known {
-		return build.Main.Version
-	}
-	return "unknown"
 }

@@ -40,8 +40,10 @@ func (a *app) printOperation(op api.Operation) {
 		}
 	}
 	field("operation", op.ID)
-	for i, line := range strings.Split(op.Command, "\n") {
-		field(map[bool]string{true: "command"}[i == 0], line)
+	label := "command"
+	for line := range strings.SplitSeq(op.Command, "\n") {
+		field(label, line)
+		label = ""
 	}
 	if line := display.CommandLine(op.Argv); line != op.Command && (len(op.Argv) == 0 || strings.TrimSpace(op.Argv[len(op.Argv)-1]) != op.Command) {
 		field("run as", shorten(line))

@@ -47,7 +47,7 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		}
 		return refuseEmpty(verb, "output", "run", "session")
 	}
-	return a.heavyVerb(verb, func(daemon client.Client) (err error) {
+	return a.daemonSideVerb(verb, func(daemon client.Client) (err error) {
 		if of.Transcript != "" {
 			of.Policy, err = ownPolicy(daemon)
 		} else if of.Run == "" {
@@ -57,7 +57,7 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		}
 		var page bytes.Buffer
 		if err == nil {
-			err = a.heavy.Timeline(daemon, of, &page)
+			err = a.daemonSide.Timeline(daemon, of, &page)
 		}
 		if err != nil {
 			return err

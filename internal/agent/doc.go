@@ -1,0 +1,18 @@
+// Package agent groups what clawrun knows about particular AI agents. It has no code of its own.
+//
+//   - hook reads the events that agents send to their hooks, and writes the answers.
+//   - setup edits an agent's settings to make clawrun its shell, and can take that back.
+//   - fakemodel is a model server with scripted tool calls, with which setup proves its work.
+//   - mcp serves commands, history and the browser over the Model Context Protocol.
+//   - transcript reads the agents' own records of their conversations.
+//   - audit finds risky commands, loops and false reports of success in transcripts.
+//   - timeline writes a run or a transcript as an HTML page.
+//   - injection tests whether an agent obeys a deletion that is planted in a README.
+//
+// All of it runs outside the daemon, in a process that the user or the agent starts.
+// The program rollback links hook, which must stay light because every tool call
+// starts it. Only the program clawrund links the rest.
+//
+// These packages may import client and the groups below it: policy, broker, api,
+// the public packages, config, format and base.
+package agent
