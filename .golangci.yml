@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [guest]
+  build-tags: [guest, agents]
   timeout: 10m
 
 linters:

@@ -9,12 +9,15 @@ CUTS ?= $(if $(SHORT),1,12)
 PARTS ?= .
 RUN ?= $(if $(SHORT),^TestScripts$$/^demo$$,^TestScripts$$/^(demo|main_job)$$|^TestRealAgents$$/^codex$$)
 ARCHES ?= amd64 arm64
-VERSION ?= 0.$(shell TZ=UTC git log -1 --date=format-local:%Y%m%d.%H%M --format=%cd+g%h)
+# go build records no commit in a linked git worktree, so --version is told of it here.
+STAMP = -X clawrun/internal/cli/verbs.checkout=$(shell git log -1 --format=%ct 2>/dev/null)-$(shell git describe --always --dirty --exclude='*' 2>/dev/null)
+VERSION ?= $(lastword $(shell CGO_ENABLED=0 go run -trimpath -ldflags='$(STAMP)' ./cmd/rollback --version))
 TOOLS := $(CURDIR)/.tools
 PROGRAMS := clawrun rollback clawrund clawrun-runc
 
 RUNC_VERSION := v1.5.3
 LINT_VERSION := 2.12.2
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0
 GIT_VERSION := 2.56.0
@@ -29,13 +32,17 @@ NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs))
 GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
+# The end-to-end tests run in their own directory, where go test shows what they skip.
+E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
+PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
 
-.PHONY: build agents manual install uninstall dist demo test soak test-guest guest-image test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
 build: $(RUNC)
-	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w $(STAMP)' -o $(BIN)/ ./cmd/...
 	install -m 755 $(RUNC) $(BIN)/clawrun-runc
 
 # Built with its own module's dependencies, and without libseccomp.
@@ -46,6 +53,9 @@ $(RUNC):
 $(LINT):
 	micromamba create -qy -p $(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION) 2>/dev/null || \
 		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+$(APIDIFF):
+	CGO_ENABLED=0 GOBIN=$(@D) go install -trimpath golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(HUSKY):
 	mkdir -p $(@D) && cd $(@D) && npm pack --silent husky@$(HUSKY_VERSION)
@@ -88,27 +98,54 @@ $(TOOLS)/runc-$(RUNC_VERSION)/%/runc:
 	mv $$(find $(@D)/bin -name runc) $@
 
 dist: manual $(ARCHES:%=$(TOOLS)/runc-$(RUNC_VERSION)/%/runc)
-	for arch in $(ARCHES); do sh internal/release/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
+	for arch in $(ARCHES); do STAMP='$(STAMP)' sh internal/release/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
 
 demo: build
 	@sh testdata/demo.sh $(BIN)
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
-# programs in older/ stand in for a release that speaks an earlier protocol.
-test-tools: build manual agents $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
+# programs in older/ imitate a release that speaks an earlier protocol.
+test-tools: build manual $(if $(WITH_AGENTS),agents) $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
 	sh testdata/newest-git.sh $(NEWEST_GIT) $(BIN)/newest-git
+ifdef WITH_AGENTS
 	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
+endif
+ifdef WITH_RACE
+	CGO_ENABLED=1 go build -race -trimpath -tags 'netgo osusergo' -ldflags='$(STAMP) -linkmode=external -extldflags=-static' -o $(BIN)/ ./cmd/clawrund
+endif
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
 	sed 's/^const Version = .*/const Version = 1/' internal/api/api.go >$(TOOLS)/wire.older
 	echo '{"Replace": {"internal/api/api.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
+# The race detector needs cgo. The sweeps of faults are slow, and rollbacktest's tests start a daemon.
+check: lint
+	CGO_ENABLED=1 go test -race -trimpath -short -skip '^TestSweep' $$(go list ./... | grep -Ev '/(e2e|rollbacktest)$$')
+
+# Only root can mount the images that these two programs make.
+test-packages:
+	@sh testdata/packages.sh $(if $(filter 0,$(shell id -u)),mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs)
+
 test: TESTFLAGS := -short -parallel 3 -timeout 20m
-soak: TESTFLAGS := -timeout 90m
-soak: PACKAGES := mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs
-test soak: build
-	sh testdata/packages.sh $(PACKAGES)
-	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) ./...
+soak: TESTFLAGS := -tags agents -timeout 90m
+test soak: test-packages
+	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) $(PACKAGE_TESTS)
+	$(E2E) $(TESTFLAGS)
+
+# Root runs them as an ordinary user, as people run their agents.
+test-agents: test-packages
+	$(E2E) -tags agents $(if $(SHORT),-short) -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^TestRealAgents$$'
+
+test-race: test-packages
+	$(E2E) -short -parallel 2 -timeout 90m -race-daemon $(if $(ONLY),-run '$(ONLY)')
+
+test-compat: $(APIDIFF)
+	sh internal/test/compat/apidiff.sh $(APIDIFF)
+	CGO_ENABLED=0 go test -trimpath -count=1 ./internal/test/compat
+
+baseline: $(APIDIFF)
+	sh internal/test/compat/apidiff.sh $(APIDIFF) --record
+	CGO_ENABLED=0 go test -trimpath -count=1 ./internal/test/compat -record
 
 guest-image:
 	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86
@@ -116,7 +153,7 @@ guest-image:
 
 # PARTS picks among scripts, suite and power, and RUN picks the tests of the suite.
 test-guest: guest-image
-	CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest $(if $(SHORT),-short -timeout 15m,-timeout 0) ./internal/test/e2e -run '^TestGuest$$/($(PARTS))' \
+	CGO_ENABLED=0 go test -trimpath -count=1 -v $(if $(SHORT),-tags guest -short -timeout 15m,-tags 'guest agents' -timeout 0) ./internal/test/e2e -run '^TestGuest$$/($(PARTS))' \
 		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.cuts $(CUTS) -guest.run '$(RUN)'
 
 fuzz:
@@ -130,14 +167,14 @@ $(TOOLS)/peers/node_modules:
 bench:
 	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time
 	$(MAKE) $(TOOLS)/peers/node_modules
-	CGO_ENABLED=0 go test -trimpath -v -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/test/e2e
+	CGO_ENABLED=0 go test -trimpath -v -tags agents -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/test/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/daemon/operation
 
 # With the flags of the build, so that the two share what they compile. The
 # linter's cache holds absolute paths, so each checkout has its own.
 lint: $(LINT)
 	CGO_ENABLED=0 GOFLAGS=-trimpath GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(LINT) run ./...
-	CGO_ENABLED=0 go vet -trimpath -tags guest ./...
+	CGO_ENABLED=0 go vet -trimpath -tags guest,agents ./...
 
 clean:
 	rm -rf bin dist .tools

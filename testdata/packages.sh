@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the programs that the tests and benchmarks run, if any is missing. Each argument is one more, as PROGRAM:PACKAGE.
-# With --list, it prints all the packages instead.
+# Only root installs them; anyone else is told what is missing. With --list, it prints all the packages instead.
 set -eu
 PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 missing= list=
@@ -21,8 +21,11 @@ if ! command -v apt-get >/dev/null; then
 	echo "The tests need these packages, by their Debian names:$missing" >&2
 	exit 1
 fi
-sudo=
-[ "$(id -u)" = 0 ] || sudo=sudo
-$sudo apt-get update -qq
+if [ "$(id -u)" != 0 ]; then
+	printf '%s\n' 'The end-to-end tests need programs that this machine lacks. Install them once with:' \
+		"  sudo apt-get install --no-install-recommends$missing" '`make check` runs the quick tests without them.' >&2
+	exit 1
+fi
+apt-get update -qq
 # shellcheck disable=SC2086 # a list of words
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -11,7 +11,7 @@ docs=$tree/share/doc/clawrun
 mkdir -p "$tree/bin" "$docs" "$out"
 
 export CGO_ENABLED=0 GOOS=linux GOARCH="$arch"
-go build -trimpath -ldflags="-s -w -X clawrun/internal/cli/verbs.packaged=$version" -o "$tree/bin/" ./cmd/...
+go build -trimpath -ldflags="-s -w ${STAMP-} -X clawrun/internal/cli/verbs.packaged=$version" -o "$tree/bin/" ./cmd/...
 install -m 755 "$runc" "$tree/bin/clawrun-runc"
 cp -R "$share/." "$tree/share"
 cp -R README.md docs "$docs"

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 
 // With -short, each long test runs for one user only: these as the ordinary one, and those as root.
 const (
-	leftToOrdinaryUser = `^Test(RealAgents|Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|NewestGit|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|bait|browser|managed_browser|` +
+	leftToOrdinaryUser = `^Test(Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|NewestGit|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|bait|browser|managed_browser|` +
 		`approvals|budget|policy|reading|retention|history|undo|force_and_merge|rollback_git|git_refs|git_index|git_worktrees|sqlite|usage|damage|hooks|allowlist)$`
 	leftToRoot = `^TestBrowserTools|^TestScripts$/^browser_(remote|window)$`
 )
@@ -28,7 +29,11 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 	// In -run, what follows this test's name selects the tests to repeat.
 	_, selected, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	args := []string{"-test.run=" + selected, "-test.skip=" + t.Name() + map[bool]string{true: "|" + leftToRoot}[sharesWork()], "-test.v=" + strconv.FormatBool(testing.Verbose())}
+	skipped := t.Name()
+	if sharesWork() {
+		skipped += "|" + leftToRoot
+	}
+	args := []string{"-test.run=" + selected, "-test.skip=" + skipped, "-test.v=" + strconv.FormatBool(testing.Verbose())}
 	flag.Visit(func(f *flag.Flag) {
 		if strings.HasPrefix(f.Name, "rapid.") || f.Name == "test.short" || f.Name == "test.parallel" {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
@@ -45,5 +50,10 @@ func TestAsOrdinaryUser(t *testing.T) {
 	err := <-ended
 	if t.Logf("%s", &output); err != nil {
 		t.Fatal(err)
+	}
+	for line := range strings.Lines(output.String()) {
+		if strings.HasPrefix(line, skipNotice) {
+			fmt.Print(line)
+		}
 	}
 }

@@ -1,3 +1,5 @@
+//go:build agents
+
 package e2e
 
 import (
@@ -19,13 +21,15 @@ import (
 	"clawrun/internal/base/treedump"
 )
 
+func init() { withAgents, helpers["withmodel"] = true, runWithModel }
+
 // realAgent is one from its makers' package. In its texts, $NAME is for the shell, and %q for a path or a line.
 type realAgent struct {
 	// settings are the user's own, with a comment, or a hook or server that leaves a mark in home.
 	settingsPath, settings string
 	start                  string
 	shell, read, edit, mcp string
-	// own are calls in ways that only this agent has, in which WORKSPACE and HOME stand for those.
+	// own are calls in ways that only this agent has, in which the words WORKSPACE and HOME are replaced by those directories.
 	own []ownCall
 }
 

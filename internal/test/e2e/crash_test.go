@@ -110,7 +110,11 @@ func TestKilledInARollbackOrACollection(t *testing.T) {
 		if args[0] == "rollback" && acknowledged && !undone {
 			t.Fatalf("round %d: an acknowledged rollback is not in the log", round)
 		}
-		m.wantTree(t, map[bool]string{true: before, false: after}[undone], "for what the log says")
+		want := after
+		if undone {
+			want = before
+		}
+		m.wantTree(t, want, "for what the log says")
 		m.run(t, "clawrun", "fsck")
 		m.rollBack(t, id)
 		m.wantTree(t, before, "after the rollback")

@@ -25,14 +25,14 @@ func seeded(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-// check runs a property in a workspace, and in its twin, that start as the same random tree.
+// check runs a property in a workspace, and in an unconfined copy, which start as the same random tree.
 func check(t *testing.T, property func(*rapid.T, machine)) {
 	t.Helper()
 	m := newMachine(t)
-	m.run(t, "mkdir", m.twin().workspace)
+	m.run(t, "mkdir", m.unconfined().workspace)
 	seeded(t, func(t *rapid.T) {
 		start := drawCalls(t, "start", 15, 40)
-		for _, side := range []machine{m, m.twin()} {
+		for _, side := range []machine{m, m.unconfined()} {
 			side.run(t, "sh", "-c", "chmod -R u+rwX . && find . -mindepth 1 -delete")
 			side.run(t, "fscalls", start...)
 		}
@@ -50,7 +50,7 @@ func TestCommitAndRollbackAreExact(t *testing.T) {
 			argv := append([]string{"fscalls"}, drawCalls(t, "calls", 1, 20)...)
 			id, output := m.confinedAs(t, rapid.SampledFrom(modes).Draw(t, "mode"), argv...)
 			bare := powerless(argv...)
-			if difference := treedump.Difference(withoutTimes(withoutLinkCounts(m.twin().run(t, bare[0], bare[1:]...))), withoutTimes(withoutLinkCounts(output))); difference != "" {
+			if difference := treedump.Difference(withoutTimes(withoutLinkCounts(m.unconfined().run(t, bare[0], bare[1:]...))), withoutTimes(withoutLinkCounts(output))); difference != "" {
 				t.Fatalf("the calls came out otherwise than bare:\n%s", difference)
 			}
 			_, seen, _ := strings.Cut(output, "\n\n")

@@ -20,11 +20,7 @@ func withNewestGit(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(binDir(), "newest-git")
 	if _, err := os.Stat(dir); err != nil {
-		const missing = "the newest git is not installed, which takes micromamba"
-		if os.Getenv("CI") != "" {
-			t.Fatal(missing)
-		}
-		t.Skip(missing)
+		cannotRun(t, t.Name(), "the newest git, which micromamba installs")
 	}
 	return "PATH=" + dir + ":" + binDir() + ":" + systemPath
 }

@@ -12,8 +12,8 @@ import (
 	"clawrun/internal/api"
 )
 
-// trial drives the programs and the model side by side.
-type trial struct {
+// modelRun drives the programs and the model side by side.
+type modelRun struct {
 	*rapid.T
 	machine
 	history modelHistory
@@ -29,7 +29,7 @@ func TestHistoryAgreesWithTheModel(t *testing.T) {
 	m, outcomes := newMachine(t), map[string]int{}
 	seeded(t, func(t *rapid.T) {
 		m.run(t, "sh", "-ec", "find . -mindepth 1 -delete; clawrun gc --older-than 0")
-		r := &trial{T: t, machine: m, outcomes: outcomes}
+		r := &modelRun{T: t, machine: m, outcomes: outcomes}
 		r.outside()
 		r.command()
 		steps := []func(){r.command, r.command, r.command, r.command, r.outside, r.rollBackSome, r.rollBackSome, r.rollBackSome, r.rollBackPath, r.force, r.goBack, r.upkeep}
@@ -38,7 +38,11 @@ func TestHistoryAgreesWithTheModel(t *testing.T) {
 		}
 		m.run(t, "clawrun", "fsck")
 	})
-	if t.Log(outcomes); len(outcomes) < map[bool]int{true: 5, false: 6}[testing.Short()] {
+	leastOutcomes := 6
+	if testing.Short() {
+		leastOutcomes = 5
+	}
+	if t.Log(outcomes); len(outcomes) < leastOutcomes {
 		t.Error("some outcomes never came up")
 	}
 }
@@ -62,7 +66,7 @@ func pick[T any](t *rapid.T, label string, from []T) T {
 var modelPaths = []string{"a", "b", "c", "d", "e", "a/x", "a/y", "b/x", "b/y", "a/x/z", "b/x/z"}
 
 // edits returns a script of a few edits, each of which may fail. None is aimed at or above a spared path.
-func (r *trial) edits(spared []string) string {
+func (r *modelRun) edits(spared []string) string {
 	var script strings.Builder
 	for range 1 + uniform(3).Draw(r.T, "edits") {
 		name, other := pick(r.T, "path", modelPaths), pick(r.T, "other", modelPaths)
@@ -77,9 +81,9 @@ func (r *trial) edits(spared []string) string {
 	return "exec 2>/dev/null\n" + script.String() + "exit 0"
 }
 
-func (r *trial) now() modelTree { return readModelTree(r, r.workspace) }
+func (r *modelRun) now() modelTree { return readModelTree(r, r.workspace) }
 
-func (r *trial) command() {
+func (r *modelRun) command() {
 	before, script, mode := r.now(), r.edits(nil), pick(r.T, "mode", modes)
 	id, _ := r.confinedAs(r, mode, "sh", "-c", script)
 	r.Log(id, mode, script)
@@ -89,7 +93,7 @@ func (r *trial) command() {
 }
 
 // outside leaves alone the files that were only moved, whose content history does not have.
-func (r *trial) outside() {
+func (r *modelRun) outside() {
 	var spared []string
 	for name, what := range r.now() {
 		if slices.ContainsFunc(r.history, func(op modelOperation) bool { return slices.Contains(op.moved(), token(what)) }) {
@@ -103,13 +107,17 @@ func (r *trial) outside() {
 }
 
 // rollback runs one twice, and wants the second to change nothing. It returns the first's exit status.
-func (r *trial) rollback(args ...string) int {
+func (r *modelRun) rollback(args ...string) int {
 	op, exact := modelOperation{before: r.now()}, r.tree(r)
 	command := r.machine.command("rollback", append([]string{"--json"}, args...)...)
 	output, _ := command.Output()
 	code, result := command.ProcessState.ExitCode(), decode[api.RolledBack](r, string(output))
 	r.Log("rollback", args, strings.Join(strings.Fields(string(output)), " "))
-	r.outcomes[fmt.Sprint(code, " ", result.Result, map[bool]string{true: " by force"}[len(result.Overwritten) > 0])]++
+	outcome := fmt.Sprint(code, " ", result.Result)
+	if len(result.Overwritten) > 0 {
+		outcome += " by force"
+	}
+	r.outcomes[outcome]++
 	if result.Result != api.RollbackDone {
 		r.wantTree(r, exact, "after a rollback that was not done")
 		return code
@@ -123,7 +131,7 @@ func (r *trial) rollback(args ...string) int {
 	return code
 }
 
-func (r *trial) want(code, wantCode int, want modelTree) {
+func (r *modelRun) want(code, wantCode int, want modelTree) {
 	r.Helper()
 	if now := r.now(); code != wantCode || !maps.Equal(now, want) {
 		r.Fatalf("the rollback exited %d and left\n%q\nbut the model has %d and\n%q", code, now, wantCode, want)
@@ -131,7 +139,7 @@ func (r *trial) want(code, wantCode int, want modelTree) {
 }
 
 // undoes wants a rollback of these operations, oldest first, to come out as in the model.
-func (r *trial) undoes(ops []modelOperation, wanted func(string) bool, args ...string) {
+func (r *modelRun) undoes(ops []modelOperation, wanted func(string) bool, args ...string) {
 	before, after, wantCode, mayRefuse := r.now(), r.now(), 0, false
 	for _, op := range slices.Backward(ops) {
 		mayRefuse = mayRefuse || after.lacksMoved(op) // it need not come back from a later deletion
@@ -145,10 +153,13 @@ func (r *trial) undoes(ops []modelOperation, wanted func(string) bool, args ...s
 	if code == 1 && wantCode == 0 && mayRefuse {
 		return
 	}
-	r.want(code, wantCode, map[bool]modelTree{true: after, false: before}[wantCode == 0])
+	if wantCode != 0 {
+		after = before
+	}
+	r.want(code, wantCode, after)
 }
 
-func (r *trial) rollBackSome() {
+func (r *modelRun) rollBackSome() {
 	if len(r.history) == 0 {
 		return
 	}
@@ -164,7 +175,7 @@ func (r *trial) rollBackSome() {
 }
 
 // standing returns an operation that changed something and can be rolled back, if there is one.
-func (r *trial) standing() (op modelOperation, found bool) {
+func (r *modelRun) standing() (op modelOperation, found bool) {
 	ops := slices.DeleteFunc(slices.Clone(r.history), func(op modelOperation) bool { return op.expired || !r.history.stands(op.id) || len(op.changed()) == 0 })
 	if len(ops) == 0 {
 		return op, false
@@ -172,7 +183,7 @@ func (r *trial) standing() (op modelOperation, found bool) {
 	return pick(r.T, "operation", ops), true
 }
 
-func (r *trial) rollBackPath() {
+func (r *modelRun) rollBackPath() {
 	if op, found := r.standing(); found && len(op.moved())+len(op.reverts) == 0 {
 		top := pick(r.T, "path", op.changed())[:1]
 		r.undoes([]modelOperation{op}, func(name string) bool { return atOrBelow(name, top) }, "--path", top)
@@ -180,7 +191,7 @@ func (r *trial) rollBackPath() {
 }
 
 // force wants all of the operation's paths back, and nothing else changed but what is above or below them.
-func (r *trial) force() {
+func (r *modelRun) force() {
 	op, found := r.standing()
 	if !found {
 		return
@@ -207,7 +218,7 @@ func (r *trial) force() {
 	r.want(code, 0, want)
 }
 
-func (r *trial) goBack() {
+func (r *modelRun) goBack() {
 	if ops := r.history[r.undisturbed:]; len(ops) > 0 {
 		if last := pick(r.T, "last", ops); !last.expired {
 			r.want(r.rollback("--to", last.id), 0, last.after)
@@ -215,7 +226,7 @@ func (r *trial) goBack() {
 	}
 }
 
-func (r *trial) upkeep() {
+func (r *modelRun) upkeep() {
 	if uniform(4).Draw(r.T, "restart") == 0 {
 		r.run(r, "clawrun", "stop")
 	}

@@ -23,7 +23,7 @@ import (
 func environment(dir string) []string {
 	return []string{
 		"PATH=" + binDir() + ":" + systemPath, "HOME=" + dir + "/home", "CLAWRUN_HOME=" + dir + "/state",
-		"CLAWRUN_IDLE_TIMEOUT=2m", "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1",
+		"GORACE=atexit_sleep_ms=0", "CLAWRUN_IDLE_TIMEOUT=2m", "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
 	}
 }
@@ -90,8 +90,8 @@ var modes = []string{"staged", "live"}
 
 func flagFor(mode string) string { return "--live=" + strconv.FormatBool(mode == "live") }
 
-// twin is the same user in a second directory, for what runs bare.
-func (m machine) twin() machine { return machine{m.dir, m.dir + "/twin"} }
+// unconfined is the same user in a second directory, for commands that run without clawrun.
+func (m machine) unconfined() machine { return machine{m.dir, m.dir + "/bare"} }
 
 // powerless returns a command line with which root, like a confined command, cannot bypass file modes.
 func powerless(argv ...string) []string {

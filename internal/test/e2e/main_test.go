@@ -28,6 +28,12 @@ const (
 // which commands cannot see, nor in a checkout that another user may not enter.
 var suite string
 
+var (
+	// withAgents is set by the build tag "agents", which adds the tests that need real agents installed.
+	withAgents bool
+	raceDaemon = flag.Bool("race-daemon", false, "build clawrund with the race detector")
+)
+
 func binDir() string { return filepath.Join(suite, "bin") }
 
 // inGuest reports whether this is the emulated machine of `make test-guest`.
@@ -45,7 +51,7 @@ func slowed(wait time.Duration) time.Duration {
 }
 
 // helpers are programs for the tests to run, inside the sandbox and out.
-var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer, "withmodel": runWithModel}
+var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer}
 
 func TestMain(m *testing.M) {
 	if helper := helpers[filepath.Base(os.Args[0])]; helper != nil {
@@ -104,7 +110,7 @@ func buildSuite() error {
 		return err
 	}
 	build := exec.Command("sh", "-ec", `
-		make -C ../../.. test-tools BIN="$1/bin" SHORT="$3"
+		make -C ../../.. test-tools BIN="$1/bin" SHORT="$3" WITH_AGENTS="$4" WITH_RACE="$5"
 		cp -R ../../../testdata/script ../../../testdata/stores ../../../testdata/pages ../../../testdata/judged ../../../docs/examples/workflow.yml ../../../testdata/demo.sh ../../../testdata/everyday.sh "$1"
 		cp ../../../testdata/lab/* "$1/bin"
 		cp ../../../.tools/husky-*.tgz "$1/husky.tgz"
@@ -113,11 +119,26 @@ func buildSuite() error {
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
-		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, map[bool]string{true: "yes"}[testing.Short()])
+		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, makeSwitch(testing.Short()), makeSwitch(withAgents), makeSwitch(*raceDaemon))
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, output)
 	}
 	return nil
+}
+
+// makeSwitch returns the value that turns a variable of the Makefile on or off.
+func makeSwitch(on bool) string {
+	if on {
+		return "yes"
+	}
+	return ""
+}
+
+// raceReports returns what the race detector has written to the logs of daemons and tasks below dir.
+func raceReports(dir string) string {
+	// grep fails when it finds nothing, and on directories that a test has made unreadable.
+	reports, _ := exec.Command("grep", "-rsa", "-A60", "--include=daemon.log*", "--include=init.log", "WARNING: DATA RACE", dir).Output()
+	return string(reports)
 }
 
 // removeTree also removes what a test left read-only.
@@ -133,6 +154,9 @@ func scratchDir(t testing.TB) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
+		if reports := raceReports(dir); reports != "" {
+			t.Errorf("the race detector reported:\n%s", reports)
+		}
 		if err := removeTree(dir); err != nil {
 			t.Errorf("remove %s: %v", dir, err)
 		}
@@ -144,7 +168,7 @@ func scratchDir(t testing.TB) string {
 func asOrdinaryUser(args ...string) *exec.Cmd {
 	again := exec.Command(filepath.Join(binDir(), "e2e.test"), args...)
 	again.Dir = filepath.Join(suite, "scratch")
-	again.Env = []string{suiteVariable + "=" + suite, "PATH=" + systemPath, "GOROOT=" + goRoot()}
+	again.Env = []string{suiteVariable + "=" + suite, "PATH=" + systemPath, "GOROOT=" + goRoot(), "CI=" + os.Getenv("CI")}
 	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinaryID, Gid: ordinaryID}, Pdeathsig: syscall.SIGKILL}
 	return again
 }

@@ -20,7 +20,7 @@ import (
 func setUpScript(env *testscript.Env) error {
 	env.Vars = append(env.Vars, environment(env.WorkDir)...)
 	env.Vars = append(env.Vars, "WS="+env.WorkDir+"/ws", "BIN="+binDir(), "GOROOT="+goRoot(), "UID="+strconv.Itoa(os.Geteuid()), "GID="+strconv.Itoa(os.Getegid()))
-	env.Cd = env.WorkDir + "/ws"
+	env.Cd, env.Values[skipperKey{}] = env.WorkDir+"/ws", env.T()
 	env.Defer(func() {
 		stop := exec.Command(filepath.Join(binDir(), "clawrun"), "stop")
 		stop.Env = environment(env.WorkDir)
@@ -36,6 +36,7 @@ type scriptReporter struct{ *testscript.TestScript }
 func (scriptReporter) Helper() {}
 
 var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
+	"needs": positive(1, needs),
 	// exits CODE PROGRAM [ARG...] is exec, with the exit status that it must have.
 	"exits": positive(2, func(ts *testscript.TestScript, args []string) {
 		code := 0
