@@ -51,7 +51,7 @@ type Setup struct {
 type Ready struct {
 	Error            string
 	NoUserNamespaces bool
-	Errno            syscall.Errno // This is the cause of Error, if a system call failed.
+	Errno            int // This is the cause of Error, if a system call failed. CBOR cannot encode a syscall.Errno.
 }
 
 // Err returns the failure that init reported, which wraps its errno.
@@ -60,7 +60,7 @@ func (r Ready) Err() error { return initError{r} }
 type initError struct{ ready Ready }
 
 func (e initError) Error() string { return e.ready.Error }
-func (e initError) Unwrap() error { return e.ready.Errno }
+func (e initError) Unwrap() error { return syscall.Errno(e.ready.Errno) }
 
 // MountSource names a command's own mounts, which mark the processes that are its.
 func MountSource(id string) string { return "clawrun-" + id }

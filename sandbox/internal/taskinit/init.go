@@ -47,7 +47,7 @@ func Main() error {
 	}
 	if err := t.prepare(); err != nil {
 		errno, _ := errors.AsType[unix.Errno](err)
-		return daemon.Send(protocol.Ready{Error: err.Error(), Errno: errno, NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
+		return daemon.Send(protocol.Ready{Error: err.Error(), Errno: int(errno), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})
 	}
 	view, noMounts := thread.Namespace("mnt")
 	network, noNetwork := thread.Namespace("net")
