@@ -1,4 +1,4 @@
-package operation
+package browsers
 
 import (
 	"context"
@@ -10,36 +10,47 @@ import (
 
 	"clawrun/browser/call"
 	"clawrun/internal/api"
-	"clawrun/internal/daemon/browsers"
 	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/grants"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
+// Service checks each browser request against the caller's profile and grants, and passes it to the Manager.
+type Service struct {
+	Browsers *Manager
+	Planner  *access.Planner
+	Grants   *grants.Store
+	// HoldUnrun journals a call that waits for the user, and returns the ID to approve.
+	HoldUnrun func(op snapshot.Operation, permit api.Grant, reason string) (id string, err error)
+}
+
 // Browse serves the browser's verbs and tools to a client outside.
-func (s *Service) Browse(ctx context.Context, request *api.Browse, callerPID int, errand func(*api.BrokeredCall, []int)) (api.Reply, error) {
+func (s *Service) Browse(ctx context.Context, request *api.Browse, callerPID int, brokered func(*api.BrokeredCall, []int)) (api.Reply, error) {
 	plan, err := s.Planner.Plan(&request.As)
 	if err != nil {
 		return api.Reply{}, err
 	}
 	plan.Sandbox.Caller = callerPID
-	v := browsers.Visit{Call: request.Call, As: &request.As, Plan: plan, Network: plan.Sandbox.Network, BrokeredCall: errand}
+	v := Visit{Call: request.Call, As: &request.As, Plan: plan, Network: plan.Sandbox.Network, BrokeredCall: brokered}
 	if relay := request.Relay; relay != nil {
-		v.Network, v.MayDownload = func() reach.Network { return browsers.Narrow(plan.Sandbox.Network(), relay.Network) }, relay.MayDownload
+		v.Network, v.MayDownload = func() reach.Network { return Narrow(plan.Sandbox.Network(), relay.Network) }, relay.MayDownload
 		answer, err := s.Browsers.Do(ctx, v)
 		return api.Reply{Browsed: &answer}, err
 	}
 	return s.browse(ctx, v, request.Asker)
 }
 
-func (c *execution) browse(request call.Request) (api.Reply, error) {
-	if verb := request.Verb; c.request.DryRun && request.Level() > 1 && !verb.IsTool() || c.request.DryRun && verb == call.Close {
+// BrowseInside is Browse for a running command, which as and plan describe.
+func (s *Service) BrowseInside(request call.Request, as *api.Run, plan *access.Plan, brokered func(*api.BrokeredCall, []int)) (api.Reply, error) {
+	if verb := request.Verb; as.DryRun && request.Level() > 1 && !verb.IsTool() || as.DryRun && verb == call.Close {
 		return api.Reply{}, api.Fail(api.Denied, "a dry run keeps nothing, so it cannot %s the browser; leave --dry-run out", verb)
 	}
-	return c.service.browse(context.Background(), browsers.Visit{Call: request, As: c.request, Plan: c.plan, Network: c.plan.Sandbox.Network, BrokeredCall: c.caller.BrokeredCall}, api.AnAgent)
+	return s.browse(context.Background(), Visit{Call: request, As: as, Plan: plan, Network: plan.Sandbox.Network, BrokeredCall: brokered}, api.AnAgent)
 }
 
-func (s *Service) browse(ctx context.Context, v browsers.Visit, asker api.Asker) (reply api.Reply, err error) {
+func (s *Service) browse(ctx context.Context, v Visit, asker api.Asker) (reply api.Reply, err error) {
 	answer := call.Answer{}
 	v.MayDownload = asker == api.APerson || v.Plan.Profile.Browser.Level == 3
 	if err = v.Call.Check(); err != nil {
@@ -53,7 +64,7 @@ func (s *Service) browse(ctx context.Context, v browsers.Visit, asker api.Asker)
 	case call.FetchPage:
 		answer.Result, err = s.Browsers.Fetch(ctx, v)
 	case call.SearchWeb:
-		answer.Result = browsers.Search(ctx, v)
+		answer.Result = Search(ctx, v)
 	default:
 		if err = s.chooseHost(&v, asker); err == nil && asker != api.APerson {
 			err = s.checkLevel(v)
@@ -73,7 +84,7 @@ func (s *Service) browse(ctx context.Context, v browsers.Visit, asker api.Asker)
 	return api.Reply{Browsed: &answer}, err
 }
 
-func (s *Service) chooseHost(v *browsers.Visit, asker api.Asker) (err error) {
+func (s *Service) chooseHost(v *Visit, asker api.Asker) (err error) {
 	if v.Call.Host == "" {
 		if v.Call.Host, err = s.Browsers.DefaultHost(); v.Call.Host == "" {
 			return err
@@ -91,10 +102,10 @@ func (s *Service) chooseHost(v *browsers.Visit, asker api.Asker) (err error) {
 }
 
 // checkLevel holds a call that needs the user's word, unless they have given it.
-func (s *Service) checkLevel(v browsers.Visit) error {
+func (s *Service) checkLevel(v Visit) error {
 	level, allowed := v.Call.Level(), v.Plan.Profile.Browser.Level
 	encoded, _ := json.Marshal(v.Call)
-	permit, then := oncePermit(string(encoded)), "the same call passes once"
+	permit, then := approval.OncePermit(string(encoded)), "the same call passes once"
 	if level == 2 && v.As.Run != "" {
 		permit, then = api.Grant{Kind: api.GrantBrowser, Value: v.As.Run}, "this run can use the browser"
 	}
@@ -102,7 +113,7 @@ func (s *Service) checkLevel(v browsers.Visit) error {
 		return nil
 	}
 	reason := fmt.Sprintf("it is a browser call of level %d, and the profile %s allows %d without asking", level, v.Plan.Profile.Name, allowed)
-	id, err := s.holdUnrun(snapshot.Operation{
+	id, err := s.HoldUnrun(snapshot.Operation{
 		ID: api.NewID(), Kind: snapshot.KindBrowser, Workspace: v.As.Workspace, Profile: v.Plan.Profile.Name, Run: v.As.Run, Request: v.As.Request, Argv: argvOf(v.Call),
 	}, permit, reason)
 	if err != nil {
@@ -115,17 +126,26 @@ func (s *Service) checkLevel(v browsers.Visit) error {
 func argvOf(r call.Request) []string {
 	secret := regexp.MustCompile(`(?i)pass|secret|token|\bpin\b|cv[cv]|card`)
 	argv := []string{"clawrun", "browser", string(r.Verb), r.URL}
+	fieldFlag := "--field"
+	if r.Verb == call.FillForm {
+		fieldFlag = "--set"
+	}
 	for _, field := range r.Fields {
 		if secret.MatchString(field.Name + " " + field.Selector) {
 			field.Value = "[hidden]"
 		}
-		argv = append(argv, map[bool]string{false: "--field", true: "--set"}[r.Verb == call.FillForm], field.Spelled(r.Verb == call.FillForm))
+		argv = append(argv, fieldFlag, field.Spelled(r.Verb == call.FillForm))
 	}
 	for _, option := range [][2]string{{"--target", r.Target}, {"--selector", r.Selector}, {"--host", r.Host}} {
 		if option[1] != "" {
 			argv = append(argv, option[:]...)
 		}
 	}
-	argv = append(argv, map[bool]string{true: "--logged-in"}[r.LoggedIn], map[bool]string{true: "--allow-same-origin-links"}[r.FollowLinks])
+	if r.LoggedIn {
+		argv = append(argv, "--logged-in")
+	}
+	if r.FollowLinks {
+		argv = append(argv, "--allow-same-origin-links")
+	}
 	return slices.DeleteFunc(argv, func(word string) bool { return word == "" })
 }

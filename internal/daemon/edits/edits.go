@@ -1,4 +1,5 @@
-package operation
+// Package edits records what an agent's own file tools change, between the hook before a call and the hook after it.
+package edits
 
 import (
 	"context"
@@ -7,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,10 +16,20 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/daemon/tmpsync"
-	"clawrun/internal/format/shellparse"
+	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/report"
 	"clawrun/snapshot"
 )
+
+// Service keeps the edits that have begun and not ended.
+type Service struct {
+	Store *snapshot.Store
+	// Commands confines and judges an edit as it would a command in the same workspace.
+	Commands *operation.Service
+
+	mu    sync.Mutex
+	edits []*edit
+}
 
 // edit is a call of an agent's own file tool, between its two hooks. The agent
 // writes the real files itself, so it is a live operation with a known set of paths.
@@ -25,7 +37,7 @@ type edit struct {
 	*api.Edit
 	recording *snapshot.Recording
 	release   func()
-	by        *execution
+	judge     *operation.Judge
 }
 
 // An agent may wait this long for the user to allow an edit.
@@ -40,7 +52,7 @@ func (*edit) Contacts() []string { return nil }
 // Recorded implements snapshot.Watcher. The paths were judged beforehand.
 func (*edit) Recorded(snapshot.Operation) {}
 
-// Edit serves a hook. hold keeps the daemon from leaving, as Caller.Detach does.
+// Edit serves a hook. hold keeps the daemon from leaving, as operation.Caller.Detach does.
 func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Context, func())) error {
 	if request.Step == api.EditAbandoned {
 		return s.abandonEdits(func(e *edit) bool { return e.Session == request.Session })
@@ -53,20 +65,20 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	if request.Alternatives = slices.Clone(request.Paths[named:]); request.Step == api.EditDone || request.Step == api.EditFailed {
 		return s.endEdit(request)
 	}
-	c, err := s.visit(&request.As, callerPID)
+	c, err := s.Commands.Confine(&request.As, callerPID)
 	if err != nil {
 		return err
 	}
-	defer c.lease.Release()
+	defer c.Release()
 	for _, name := range request.Paths {
-		if refusal := c.whyNot(request.Step, name); refusal != "" {
+		if refusal := whyNot(c, request.Step, name); refusal != "" {
 			return api.Fail(api.Denied, "refused %s, since %s", request.Tool, refusal)
 		}
 	}
 	if request.Step != api.EditBegins {
 		return nil
 	}
-	e, err := c.beginEdit(request)
+	e, err := s.beginEdit(c, request)
 	if err != nil || e == nil {
 		return err
 	}
@@ -80,80 +92,29 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	return nil
 }
 
-// whyNot returns what keeps a file tool from a path without symlinks, and the remedy, or "".
-func (c *execution) whyNot(step api.EditStep, name string) string {
-	view, word := c.obstacles(nil), display.Word(name)
-	grant := func(args ...string) string {
-		return fmt.Sprintf("; to allow it, the user runs `%s` in this workspace, outside clawrun", display.CommandLine(append([]string{"clawrun", "allow", "path"}, args...)))
-	}
-	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
-	switch {
-	case safefs.WithinAny(name, view.Sealed):
-		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
-	case view.Hides(name):
-		return word + " is hidden, as it may hold secrets" + grant(name)
-	case slices.Contains(view.Redacted, name):
-		return word + " may hold credentials; a shell command can read it without them"
-	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
-		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
-	case withheld != "":
-		return fmt.Sprintf("%s holds %s, which is out of a command's sight; name a directory without it, or search with a shell command", word, display.Word(withheld))
-	case step.OnlyReads(), !inRoots && tmpsync.Carries(name) && !safefs.WithinAny(name, c.notScratch()):
-		return ""
-	case len(view.Roots) == 0:
-		return "the agent was started in no workspace; the user can start it in a project, or record one with `clawrun setup AGENT --root DIR`"
-	case !inRoots && safefs.Within(view.Home, path.Dir(name)):
-		return word + " is outside the workspace; keep the file in the workspace, or have the user make this change"
-	case !inRoots:
-		return word + " is outside the workspace" + grant("--write", path.Dir(name))
-	}
-	if what := c.newGuardedRecorder().guard.Edit(name); what != "" {
-		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)
-	}
-	return ""
-}
-
-// withheldBelow returns a path that a tool would reveal as it walks a tree, or "". To a listing, a lone file shows only its name.
-func withheldBelow(view *api.Obstacles, step api.EditStep, dir string) string {
-	if step != api.EditLists && step != api.EditSearches {
-		return ""
-	}
-	hidden := slices.DeleteFunc(slices.Clone(view.Hidden), func(name string) bool { return !view.Hides(name) })
-	for _, name := range slices.Concat(hidden, view.Redacted, view.Sealed, []string{"/proc"}) {
-		if !safefs.Within(name, dir) {
-			continue
-		}
-		if kind := safefs.FileType(name); kind == unix.S_IFDIR || kind != 0 && step == api.EditSearches {
-			return name
-		}
-	}
-	return ""
-}
-
 // beginEdit saves what is at the paths. There is no edit if all are new files in /tmp, which history leaves out.
-func (c *execution) beginEdit(request *api.Edit) (*edit, error) {
-	e, op := &edit{Edit: request, by: c}, c.operation(snapshot.ModeLive)
+func (s *Service) beginEdit(c *operation.Confinement, request *api.Edit) (*edit, error) {
+	e, op := &edit{Edit: request}, c.Operation(snapshot.ModeLive)
 	op.Kind, op.Argv, op.Removed = snapshot.KindEdit, []string{request.Tool}, nil
-	roots := c.liveRoots()
+	roots := c.LiveRoots()
 	e.Paths = slices.DeleteFunc(e.Paths, func(name string) bool {
-		return !safefs.WithinAny(name, c.plan.Sandbox.Files.Roots) && safefs.FileType(name) == 0
+		return !safefs.WithinAny(name, c.Plan.Sandbox.Files.Roots) && safefs.FileType(name) == 0
 	})
 	for _, name := range e.Paths {
 		if !slices.ContainsFunc(roots, func(root snapshot.Root) bool { return safefs.Within(name, root.Path) }) {
 			roots = append(roots, snapshot.Root{Path: path.Dir(name), Transient: true})
 		}
 		if !slices.Contains(request.Alternatives, name) {
-			op.Argv = append(op.Argv, strings.TrimPrefix(name, c.request.Workspace+"/"))
+			op.Argv = append(op.Argv, strings.TrimPrefix(name, c.Request.Workspace+"/"))
 		}
 	}
 	if len(e.Paths) == 0 {
 		return nil, nil
 	}
-	c.trial = c.newTrial(commandOf(op), shellparse.Text{})
-	c.hidden() // while it has its lease
+	e.judge = c.JudgeOfEdit(report.CommandOf(op))
 	var err error
-	if e.recording, err = c.service.Store.Record(op, roots, e); err != nil {
-		return nil, fmt.Errorf("refused %s, since %w", request.Tool, unrecorded(err))
+	if e.recording, err = s.Store.Record(op, roots, e); err != nil {
+		return nil, fmt.Errorf("refused %s, since %w", request.Tool, report.Unrecorded(err))
 	}
 	for _, name := range e.Paths {
 		if err = e.recording.Write(name); err == nil && safefs.FileType(name) == unix.S_IFREG {
@@ -161,7 +122,7 @@ func (c *execution) beginEdit(request *api.Edit) (*edit, error) {
 		}
 		if err != nil {
 			e.recording.Discard(err.Error())
-			return nil, fmt.Errorf("refused %s, since %s could not be saved first (%w); %s", request.Tool, display.Word(name), err, remedyFor(err))
+			return nil, fmt.Errorf("refused %s, since %s could not be saved first (%w); %s", request.Tool, display.Word(name), err, report.RemedyFor(err))
 		}
 	}
 	return e, nil
@@ -193,15 +154,15 @@ func (s *Service) endEdit(request *api.Edit) error {
 	}
 	op, err := e.recording.Close(&status)
 	if err != nil {
-		return fmt.Errorf("the change is in the workspace, but not yet in history (%w); %s, and clawrun adds it when it next starts", err, remedyFor(err))
+		return fmt.Errorf("the change is in the workspace, but not yet in history (%w); %s, and clawrun adds it when it next starts", err, report.RemedyFor(err))
 	} else if !op.Wrote {
 		return nil
 	}
-	changes, err := s.changesOf(op)
+	changes, err := report.ChangesOf(s.Store, op)
 	if err != nil {
 		return err
 	}
-	return e.by.judgeApplied(op, changes, true)
+	return e.judge.ReviewApplied(op, changes, true)
 }
 
 // abandonEdits ends those that the agent never reported as done, as when the user has refused them.
@@ -210,7 +171,7 @@ func (s *Service) abandonEdits(wanted func(*edit) bool) (err error) {
 		e.recording.Disown("the agent never reported this edit as done, so any change may be someone else's")
 		op, failure := e.recording.Close(nil)
 		if failure == nil && op.Wrote {
-			e.by.reviewAbandoned(op)
+			e.judge.ReviewAbandoned(op)
 		}
 		err = errors.Join(err, failure)
 		e.release()

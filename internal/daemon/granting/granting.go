@@ -1,4 +1,5 @@
-package operation
+// Package granting serves the verbs that give, list and revoke grants, and reports on a delegated directory when its time is up.
+package granting
 
 import (
 	"bufio"
@@ -13,12 +14,24 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/grants"
 	"clawrun/snapshot"
 )
 
+// Service answers requests about grants.
+type Service struct {
+	Store  *snapshot.Store
+	Grants *grants.Store
+	// Reports is the directory that the report on each delegation is written to.
+	Reports string
+	// Flush brings the history of running jobs up to date.
+	Flush func()
+}
+
 // Granted lists the grants, and counts the questions that each workspace's history has put to the user.
 func (s *Service) Granted() api.Reply {
-	reply := api.Reply{Notes: s.endDelegations(), Grants: s.Grants.All(), Prompts: map[string]api.Prompts{}}
+	reply := api.Reply{Notes: s.EndDelegations(), Grants: s.Grants.All(), Prompts: map[string]api.Prompts{}}
 	for op := range s.Store.Operations() {
 		count := reply.Prompts[op.Workspace]
 		switch api.Decision(op.Verdict.Decision) {
@@ -40,7 +53,7 @@ func (s *Service) Granted() api.Reply {
 
 // Allow adds grants. A directory that is delegated again keeps its start, so that its report misses nothing.
 func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
-	notes := s.endDelegations()
+	notes := s.EndDelegations()
 	for i, grant := range grants {
 		if earlier, found := s.Grants.First(func(g api.Grant) bool {
 			return g.Kind == grant.Kind && g.Value == grant.Value
@@ -54,27 +67,27 @@ func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
 // Revoke takes grants back, and reports on the delegations among them.
 func (s *Service) Revoke(grant api.Grant) (reply api.Reply, err error) {
 	s.Flush()
-	reply.Notes = s.endDelegations()
+	reply.Notes = s.EndDelegations()
 	reply.Grants, err = s.Grants.Remove(grant)
 	for _, removed := range reply.Grants {
 		if removed.Kind == api.GrantDirectory && err == nil {
 			removed.Expires = time.Now()
-			reply.Notes = append(reply.Notes, s.report(removed))
+			reply.Notes = append(reply.Notes, s.reportOn(removed))
 		}
 	}
 	return reply, err
 }
 
-// endDelegations reports on those whose time is up.
-func (s *Service) endDelegations() (notes []string) {
+// EndDelegations reports on the delegations whose time is up.
+func (s *Service) EndDelegations() (notes []string) {
 	for _, ended := range s.Grants.TakeEnded() {
-		notes = append(notes, s.report(ended))
+		notes = append(notes, s.reportOn(ended))
 	}
 	return notes
 }
 
-// report writes down all that changed in a directory while it was delegated, and returns the line that says so.
-func (s *Service) report(delegation api.Grant) string {
+// reportOn writes down all that changed in a directory while it was delegated, and returns the line that says so.
+func (s *Service) reportOn(delegation api.Grant) string {
 	var ops []snapshot.Operation
 	for op := range s.Store.Notable() {
 		if op.State == snapshot.StateCommitted && op.Ended.After(delegation.Since) && op.Ended.Before(delegation.Expires) && op.MayTouch(delegation.Value) {
@@ -101,13 +114,13 @@ func (s *Service) writeReport(name string, delegation api.Grant, ops []snapshot.
 	out := bufio.NewWriter(file)
 	fmt.Fprintf(out, "# %s was delegated from %s to %s.\n", display.Harmless(delegation.Value), delegation.Since.Format(time.RFC3339), delegation.Expires.Format(time.RFC3339))
 	for _, op := range slices.Backward(ops) {
-		changes, failure := s.changesOf(op)
+		changes, failure := report.ChangesOf(s.Store, op)
 		effects := slices.DeleteFunc(slices.Collect(changes.Effects()), func(effect snapshot.Effect) bool {
-			return !touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, delegation.Value) })
+			return !report.Touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, delegation.Value) })
 		})
 		if len(effects) > 0 {
 			count++
-			fmt.Fprintf(out, "\n# %s\n# To undo: rollback %s\n", display.Harmless(commandOf(op)), op.ID)
+			fmt.Fprintf(out, "\n# %s\n# To undo: rollback %s\n", display.Harmless(report.CommandOf(op)), op.ID)
 			failure = gitpatch.Write(out, slices.Values(effects))
 		}
 		err = errors.Join(err, failure)

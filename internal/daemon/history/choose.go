@@ -1,4 +1,4 @@
-package operation
+package history
 
 import (
 	"cmp"
@@ -83,7 +83,7 @@ func choiceOf(ops []snapshot.Operation) (c choice) {
 
 func (a asker) workspaceOr(named string) string {
 	if a.inside != nil {
-		return a.inside.request.Workspace
+		return a.inside.Request.Workspace
 	}
 	return named
 }

@@ -1,19 +1,22 @@
-package operation
+package history
 
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/daemon/report"
 	"clawrun/snapshot"
 )
 
@@ -36,7 +39,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		if a.inside != nil {
 			op.Request = "" // nor may a search give it away
 		}
-		if isAsking := a.inside != nil && op.ID == a.inside.request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
+		if isAsking := a.inside != nil && op.ID == a.inside.Request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
 			continue
 		}
 		if len(query.Paths) > 0 {
@@ -48,7 +51,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 				continue
 			}
 		}
-		reply.Operations = append(reply.Operations, viewOf(op))
+		reply.Operations = append(reply.Operations, report.Operation(op))
 	}
 	if gaps := a.Store.Gaps(); gaps > 0 {
 		reply.Notes = append(reply.Notes, "the journal is damaged, so operations may be missing here; `clawrun fsck` says more")
@@ -63,7 +66,7 @@ func matches(op snapshot.Operation, query *api.Log) bool {
 	if query.Run != "" && op.Run != query.Run || query.Deleted && op.Summary.Deleted == 0 || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
 		return false
 	}
-	return query.Text == "" || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), commandOf(op), op.Intent, op.Request}, func(text string) bool {
+	return query.Text == "" || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), report.CommandOf(op), op.Intent, op.Request}, func(text string) bool {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Text))
 	})
 }
@@ -74,7 +77,7 @@ func (a asker) changedAny(op snapshot.Operation, query *api.Log) (bool, error) {
 	}
 	changes, err := a.Store.Changes(op.ID)
 	for effect := range changes.Effects() {
-		if (!query.Deleted || effect.Kind == snapshot.Deleted) && touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, query.Paths) }) {
+		if (!query.Deleted || effect.Kind == snapshot.Deleted) && report.Touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, query.Paths) }) {
 			return true, nil
 		}
 	}
@@ -102,21 +105,9 @@ func (a asker) findRun(prefix string) (string, error) {
 	}
 }
 
-func (s *Service) changesOf(op snapshot.Operation) (snapshot.ChangeSet, error) {
-	changes, err := s.Store.Changes(op.ID)
-	return changes, unreadable(op, err)
-}
-
-func unreadable(op snapshot.Operation, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot read the changes of %s (%w); %s", op.ID, cause, remedyFor(cause))
-}
-
 func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snapshot.ChangeSet, err error) {
 	if op, err = a.find(ref); err == nil {
-		changes, err = a.changesOf(op)
+		changes, err = report.ChangesOf(a.Store, op)
 	}
 	return op, changes, err
 }
@@ -125,9 +116,9 @@ func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snap
 func (a asker) show(ref api.Ref) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(ref)
 	if err == nil {
-		err = sendChanges(a.send, a.visible(op, changes.Outline(), nil))
+		err = report.SendChanges(a.send, a.visible(op, changes.Outline(), nil))
 	}
-	return api.Reply{Operations: []api.Operation{viewOf(op)}}, err
+	return api.Reply{Operations: []api.Operation{report.Operation(op)}}, err
 }
 
 // diff returns one operation, after its patch or its sizes.
@@ -136,14 +127,14 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, err
 	}
-	reply := api.Reply{Operations: []api.Operation{viewOf(op)}}
+	reply := api.Reply{Operations: []api.Operation{report.Operation(op)}}
 	paths := resolve(request.Paths, op.Workspace)
 	effects := a.visible(op, changes.Effects(), paths)
 	for _, absolute := range untouched(op, effects, paths) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
 	}
 	if request.Stat {
-		err = sendStats(a.send, effects)
+		err = report.SendStats(a.send, effects)
 	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
 		if err = gitpatch.Write(output, effects); err == nil {
@@ -153,7 +144,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	if errors.Is(err, snapshot.ErrDamaged) && op.State == snapshot.StateDiscarded {
 		return api.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
 	}
-	return reply, unreadable(op, err)
+	return reply, report.Unreadable(op, err)
 }
 
 // untouched returns those of the absolute paths at and below which there is no effect.
@@ -164,7 +155,7 @@ func untouched(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths [
 	left := slices.Clone(paths)
 	for effect := range effects {
 		left = slices.DeleteFunc(left, func(top string) bool {
-			return touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, top) })
+			return report.Touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, top) })
 		})
 		if len(left) == 0 {
 			break
@@ -180,4 +171,25 @@ func (send outputWriter) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	return len(data), nil
+}
+
+// export sends the journal as JSON Lines.
+func (a asker) export() (api.Reply, error) {
+	output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
+	encoder := json.NewEncoder(output)
+	encoder.SetEscapeHTML(false)
+	err := a.Store.Chain(func(op snapshot.Operation, hash, previous string) error {
+		entry := api.Entry{Hash: hash, Previous: previous}
+		if op.ID != "" {
+			entry.Time, entry.Operation = op.Ended.UTC().Truncate(time.Millisecond), new(report.Operation(op))
+		}
+		return encoder.Encode(entry)
+	})
+	if err == nil {
+		err = output.Flush()
+	}
+	if gaps := a.Store.Gaps(); gaps > 0 {
+		return api.Reply{Notes: []string{"the journal is damaged, so the chain has gaps; `clawrun fsck` says more"}}, err
+	}
+	return api.Reply{}, err
 }

@@ -1,4 +1,4 @@
-package operation
+package history
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/daemon/report"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -41,7 +42,7 @@ func (r *reversal) refusal(cause error) error {
 	}
 	failure := api.Fail(api.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
 	for _, conflict := range conflicts {
-		failure.Conflicts = append(failure.Conflicts, conflictView(conflict.Conflict, conflict.By))
+		failure.Conflicts = append(failure.Conflicts, report.Conflict(conflict.Conflict, conflict.By))
 	}
 	failure.Remedies = r.remedies(conflicts)
 	return failure
@@ -131,8 +132,8 @@ func (r *reversal) laterInTheWay(conflicts []rollback.Conflict) (later []string)
 func (r *reversal) notUndone() (rest []string) {
 	var contacts []string
 	running := map[string]bool{}
-	for _, c := range r.executions() {
-		running[c.request.ID] = c != r.inside
+	for _, c := range r.Commands.Running() {
+		running[c.Request.ID] = c != r.inside
 	}
 	for _, op := range r.ops {
 		if op.RevertedBy == "" {
@@ -164,7 +165,10 @@ func (r *reversal) notePlan() {
 			r.notes = append(r.notes, fmt.Sprintf(format, firstOf(paths)))
 		}
 	}
-	kept := map[bool]string{false: "kept", true: "would keep"}[r.request.DryRun]
+	kept := "kept"
+	if r.request.DryRun {
+		kept = "would keep"
+	}
 	note(kept+" the directory %s for the files that were put there later", r.plan.Kept)
 	note(kept+" the git objects in %s, since later work needs some of them", r.plan.Spared)
 	note("%s goes back to its old name as it is now: it had only been moved, so its old content is not in history", r.plan.Unsaved)

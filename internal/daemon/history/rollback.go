@@ -1,4 +1,4 @@
-package operation
+package history
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/report"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -42,7 +43,7 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 		return api.Reply{}, r.refusal(err)
 	}
 	_, others := r.lockable()
-	if err := a.newHostCheck(append(others, r.workspace.Path())).changes(r.workspace.Path(), r.plan.Changes); err != nil {
+	if err := a.Commands.CheckHostUse(append(others, r.workspace.Path()), r.workspace.Path(), r.plan.Changes); err != nil {
 		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back, and nothing was touched: %v", err)
 	}
 	if err := r.checkPlan(); err != nil {
@@ -53,12 +54,12 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 		return api.Reply{}, r.refusal(err)
 	}
 	if request.List {
-		_ = sendChanges(a.send, r.plan.Changes.Outline()) // the client may be gone, and the history has the outcome
+		_ = report.SendChanges(a.send, r.plan.Changes.Outline()) // the client may be gone, and the history has the outcome
 	}
 	reply := api.Reply{RolledBack: result, Notes: r.notes}
 	for _, op := range r.ops {
 		if slices.Contains(r.plan.Reverts[:min(len(r.plan.Reverts), mostListed)], op.ID) {
-			reply.Operations = append(reply.Operations, viewOf(op))
+			reply.Operations = append(reply.Operations, report.Operation(op))
 		}
 	}
 	return reply, nil
@@ -72,10 +73,10 @@ func (r *reversal) checkRequest() error {
 		r.options = snapshot.UndoOptions{Force: r.request.Force, Elsewhere: r.request.Into != ""}
 	case r.request.Force, r.request.Into != "":
 		return api.Fail(api.Denied, "a command cannot roll back with --force or --into, since that could overwrite the user's work; ask the user to run it in a shell outside")
-	case r.inside.request.DryRun && !r.request.DryRun:
+	case r.inside.Request.DryRun && !r.request.DryRun:
 		return api.Fail(api.Denied, "a dry run keeps nothing, so it cannot roll back; give --dry-run to the rollback too")
 	default:
-		r.request.Run = r.inside.request.Run
+		r.request.Run = r.inside.Request.Run
 	}
 	r.options.Merge = r.request.Merge
 	return nil
@@ -185,7 +186,7 @@ func (r *reversal) checkPlan() error {
 	const ask = "; nothing was touched, and the user can run the rollback in a shell outside"
 	own, reaches := snapshot.Operation{Workspace: r.workspace.Path()}, r.reach()
 	for effect := range r.plan.Changes.Effects() {
-		if touches(own, effect, func(absolute string) bool { return !reaches(absolute) }) {
+		if report.Touches(own, effect, func(absolute string) bool { return !reaches(absolute) }) {
 			return api.Fail(api.Denied, "rolling back %s would change %s, which this command may not"+ask, r.subject(), display.Word(effect.Path))
 		}
 	}
@@ -193,7 +194,7 @@ func (r *reversal) checkPlan() error {
 	restores := !r.options.Merge && !slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool {
 		return slices.Contains(r.plan.Reverts, op.ID) && (op.Kind == snapshot.KindRollback || op.SplitFrom != "")
 	})
-	findings, err := r.inside.guardedIn(r.plan.Changes)
+	findings, err := r.inside.ProtectedIn(r.plan.Changes)
 	if err != nil {
 		return err
 	}
@@ -263,7 +264,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 		return result, nil
 	}
 	applied, err := r.workspace.Apply(snapshot.Operation{
-		ID: r.request.ID, Kind: snapshot.KindRollback, User: r.Planner.User(), Dir: r.request.Dir, Run: r.request.Run, Argv: r.argv(),
+		ID: r.request.ID, Kind: snapshot.KindRollback, User: r.Commands.Planner.User(), Dir: r.request.Dir, Run: r.request.Run, Argv: r.argv(),
 		Reverts: plan.Reverts, Partial: plan.Narrowed || r.options.Elsewhere,
 	}, plan.Changes)
 	if err != nil || plan.Changes.Empty() {
@@ -271,7 +272,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 	}
 	result.Result, result.ID = api.RollbackDone, applied.Operation.ID
 	r.notes = append(r.notes, unlinkedNotes(applied)...)
-	if r.inside != nil && r.inside.stage != nil {
+	if r.inside != nil && r.inside.Staged {
 		r.notes = append(r.notes, "the command that asked for this may go on seeing the files as they were; the next command sees them rolled back")
 	}
 	return result, nil

@@ -1,4 +1,6 @@
-package operation
+// Package history serves the verbs that read or change what has been recorded:
+// log, show, diff, rollback, approve, reject, gc and fsck.
+package history
 
 import (
 	"context"
@@ -6,40 +8,54 @@ import (
 	"fmt"
 	"iter"
 	"path"
-	"sync"
-	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/settings"
+	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/daemon/retention"
+	"clawrun/internal/policy/grants"
 	"clawrun/snapshot"
 )
+
+// Service answers requests about history.
+type Service struct {
+	Store    *snapshot.Store
+	Grants   *grants.Store
+	Settings *retention.Settings
+	// Commands knows what is running, which a rollback or an approval must take into account.
+	Commands *operation.Service
+	Browsers *browsers.Manager
+}
 
 // asker is a client that asks about history.
 type asker struct {
 	*Service
-	// inside is the command that asks, which sees its own workspace's history and no more. It is nil for the user.
-	inside   *execution
+	// inside confines the command that asks, which sees its own workspace's history and no more. It is nil for the user.
+	inside   *operation.Confinement
 	send     func(api.Reply) error
 	progress *snapshot.Progress
 }
 
-// Answer serves the user's requests about history. send gets the replies before the last.
+// Answer serves a client outside the sandbox. send gets the replies before the last.
 func (s *Service) Answer(ctx context.Context, request api.Request, callerPID int, send func(api.Reply) error) (api.Reply, error) {
 	if request.As == nil {
-		return s.answer(ctx, nil, request, send)
+		return s.AnswerInside(ctx, nil, request, send)
 	}
-	c, err := s.visit(request.As, callerPID)
+	inside, err := s.Commands.Confine(request.As, callerPID)
 	if err != nil {
 		return api.Reply{}, err
 	}
-	defer c.lease.Release()
-	return s.answer(ctx, c, request, send)
+	defer inside.Release()
+	return s.AnswerInside(ctx, inside, request, send)
 }
 
-func (s *Service) answer(ctx context.Context, inside *execution, request api.Request, send func(api.Reply) error) (api.Reply, error) {
+// AnswerInside is Answer for a command, which is told only of what it could reach itself.
+func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error) {
 	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
-	stop := reportProgress(a.progress, func(p api.Progress) { _ = send(api.Reply{Progress: &p}) })
+	stop := report.Progress(a.progress, func(p api.Progress) { _ = send(api.Reply{Progress: &p}) })
 	defer stop()
 	a.send = func(reply api.Reply) error {
 		if reply.Output != nil {
@@ -47,7 +63,7 @@ func (s *Service) answer(ctx context.Context, inside *execution, request api.Req
 		}
 		return send(a.censor(reply))
 	}
-	s.Flush()
+	s.Commands.Flush()
 	reply, err := a.answer(ctx, request)
 	return a.censor(reply), err
 }
@@ -90,32 +106,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 	}
 }
 
-// reportProgress tells of work that takes over a second, until stop has returned.
-func reportProgress(progress *snapshot.Progress, tell func(api.Progress)) (stop func()) {
-	var mu sync.Mutex
-	var timer *time.Timer
-	stopped := false
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(time.Second, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if !stopped {
-			step, done, total := progress.Read()
-			tell(api.Progress{Step: step, Done: done, Total: total})
-			timer.Reset(200 * time.Millisecond)
-		}
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		stopped = true
-		timer.Stop()
-	}
-}
-
 func (a asker) sees(op snapshot.Operation) bool {
-	return a.inside == nil || op.Workspace != "" && op.Workspace == a.inside.request.Workspace
+	return a.inside == nil || op.Workspace != "" && op.Workspace == a.inside.Request.Workspace
 }
 
 // reach returns the test for the paths that the asker could read and write itself.
@@ -123,16 +115,7 @@ func (a asker) reach() func(absolute string) bool {
 	if a.inside == nil {
 		return func(string) bool { return true }
 	}
-	_, redacted := a.inside.lease.Withheld()
-	hidden := append(a.inside.hiddenInRoots(), redacted...)
-	return func(absolute string) bool {
-		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, a.inside.plan.Sandbox.Files.Roots)
-	}
-}
-
-// touches reports whether one of an effect's paths passes.
-func touches(op snapshot.Operation, effect snapshot.Effect, passes func(absolute string) bool) bool {
-	return passes(op.Absolute(effect.Path)) || effect.From != "" && passes(op.Absolute(effect.From))
+	return a.inside.Reach()
 }
 
 // visible returns the effects that the asker may see, at the absolute paths if there are any.
@@ -143,8 +126,8 @@ func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect],
 	reaches := a.reach()
 	return func(yield func(snapshot.Effect) bool) {
 		for effect := range effects {
-			wanted := len(paths) == 0 || touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, paths) })
-			if wanted && !touches(op, effect, func(absolute string) bool { return !reaches(absolute) }) && !yield(effect) {
+			wanted := len(paths) == 0 || report.Touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, paths) })
+			if wanted && !report.Touches(op, effect, func(absolute string) bool { return !reaches(absolute) }) && !yield(effect) {
 				return
 			}
 		}
@@ -158,10 +141,10 @@ func (a asker) find(ref api.Ref) (snapshot.Operation, error) {
 		return op, api.Fail(api.UnknownID, "%v; give more digits of the ID", err)
 	case errors.Is(err, snapshot.ErrExpired):
 		limits := ""
-		if kept, err := settings.Load(a.Settings); err == nil {
+		if kept, err := settings.Load(a.Settings.Path); err == nil {
 			limits = fmt.Sprintf(" (keep = %v, max_size = %v)", kept.Keep, kept.MaxSize)
 		}
-		return op, api.Fail(api.Expired, "%v, and what it saved is gone; %s says how much history is kept%s", err, a.Settings, limits)
+		return op, api.Fail(api.Expired, "%v, and what it saved is gone; %s says how much history is kept%s", err, a.Settings.Path, limits)
 	case err != nil && a.inside != nil:
 		return op, api.Fail(api.UnknownID, "%v in this workspace; `clawrun log` lists the IDs", err)
 	case err != nil:

@@ -4,22 +4,42 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/browser/call"
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
+	"clawrun/internal/policy/access"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 )
 
-// ServeBroker serves one connection from inside a task.
-func (s *Service) ServeBroker(task *sandbox.Task, socket int) {
+// Broker serves the broker socket, which is the one way out of a task.
+type Broker struct {
+	Commands *Service
+	// History and Browse answer a running command's requests of those kinds.
+	History func(ctx context.Context, inside *Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error)
+	Browse  func(request call.Request, as *api.Run, plan *access.Plan, brokered func(*api.BrokeredCall, []int)) (api.Reply, error)
+}
+
+// brokeredHosts is where a command's brokered calls have gone, and the last host that was refused.
+type brokeredHosts struct {
+	mu      sync.Mutex
+	reached []string
+	refused atomic.Pointer[reach.Denial]
+}
+
+// Serve answers one connection from inside a task.
+func (b *Broker) Serve(task *sandbox.Task, socket int) {
 	defer panics.Recover(nil)
-	// The client that does the errand answers on a copy.
+	s := b.Commands
+	// The client that makes the brokered call answers on a copy of the socket.
 	spare, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
 	conn := ipc.NewConn[api.BrokerReply, api.BrokerRequest](socket)
 	defer conn.Close()
@@ -37,7 +57,7 @@ func (s *Service) ServeBroker(task *sandbox.Task, socket int) {
 	if err == nil && request.History != nil {
 		conn.SetDeadline(time.Time{})
 		send := func(reply api.Reply) error { return conn.Send(api.BrokerReply{History: &reply}) }
-		reply, err := s.answerInside(s.runningIn(task, request.Op), *request.History, send)
+		reply, err := b.answerInside(s.runningIn(task, request.Op), *request.History, send)
 		_ = send(reply.Last(err))
 	}
 	if err != nil || request.BrokeredCall == nil {
@@ -48,17 +68,17 @@ func (s *Service) ServeBroker(task *sandbox.Task, socket int) {
 		_ = conn.Send(api.BrokerReply{NotGranted: true})
 		return
 	}
-	request.BrokeredCall.Untrusted = slices.Concat(c.plan.Sandbox.Files.Roots, s.Sealed)
+	request.BrokeredCall.Untrusted = slices.Concat(c.Plan.Sandbox.Files.Roots, s.Sealed)
 	request.BrokeredCall.Hidden, _ = c.lease.Withheld()
 	if host := request.BrokeredCall.Host.String(); request.BrokeredCall.Kind == api.GrantSSH {
-		c.notes.Lock()
-		c.errandHosts = append(slices.DeleteFunc(c.errandHosts, func(known string) bool { return known == host }), host)
-		c.notes.Unlock()
+		c.brokered.mu.Lock()
+		c.brokered.reached = append(slices.DeleteFunc(c.brokered.reached, func(known string) bool { return known == host }), host)
+		c.brokered.mu.Unlock()
 	}
 	c.caller.BrokeredCall(request.BrokeredCall, passed)
 }
 
-func (s *Service) answerInside(c *execution, request api.Request, send func(api.Reply) error) (_ api.Reply, err error) {
+func (b *Broker) answerInside(c *execution, request api.Request, send func(api.Reply) error) (_ api.Reply, err error) {
 	defer panics.Recover(&err)
 	switch {
 	case request.Version != api.Version:
@@ -66,9 +86,9 @@ func (s *Service) answerInside(c *execution, request api.Request, send func(api.
 	case c == nil:
 		return api.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
 	case request.Browse != nil:
-		return c.browse(request.Browse.Call)
+		return b.Browse(request.Browse.Call, c.Request, c.Plan, c.caller.BrokeredCall)
 	}
-	return s.answer(context.Background(), c, request, send)
+	return b.History(context.Background(), c.Confinement, request, send)
 }
 
 // Contacts implements snapshot.Watcher.
@@ -77,9 +97,9 @@ func (c *execution) Contacts() (contacts []string) {
 	if c.process != nil {
 		contacts = c.process.Contacts()
 	}
-	c.notes.Lock()
-	defer c.notes.Unlock()
-	contacts = slices.Concat(c.errandHosts, contacts)
+	c.brokered.mu.Lock()
+	defer c.brokered.mu.Unlock()
+	contacts = slices.Concat(c.brokered.reached, contacts)
 	if len(contacts) > most {
 		return append(contacts[:most], "and more")
 	}
@@ -91,35 +111,35 @@ func (c *execution) Contacts() (contacts []string) {
 func (s *Service) runningIn(task *sandbox.Task, id string) *execution {
 	var found *execution
 	for _, c := range s.executions() {
-		if c.lease.Task() == task && (found == nil || c.request.ID == id) {
+		if c.lease.Task() == task && (found == nil || c.Request.ID == id) {
 			found = c
 		}
 	}
 	return found
 }
 
-func (c *execution) permits(errand *api.BrokeredCall) bool {
-	granted := c.service.Grants.Of(c.request.Workspace)
-	switch errand.Kind {
+func (c *execution) permits(brokered *api.BrokeredCall) bool {
+	granted := c.service.Grants.Of(c.Request.Workspace)
+	switch brokered.Kind {
 	case api.GrantSigning:
-		return granted.Has(errand.Kind)
+		return granted.Has(brokered.Kind)
 	case api.GrantGitHub:
-		hosts := granted.Values(errand.Kind)
-		if errand.Host.Name == "" && len(hosts) > 0 {
-			errand.Host, _ = api.ParseHost(hosts[0])
+		hosts := granted.Values(brokered.Kind)
+		if brokered.Host.Name == "" && len(hosts) > 0 {
+			brokered.Host, _ = api.ParseHost(hosts[0])
 		}
-		return slices.Contains(hosts, errand.Host.String())
+		return slices.Contains(hosts, brokered.Host.String())
 	case api.GrantSSH:
-		if !errand.Host.Valid() || c.plan.Profile.Network.Mode == profiles.None {
+		if !brokered.Host.Valid() || c.Plan.Profile.Network.Mode == profiles.None {
 			return false
 		}
-		if slices.ContainsFunc(granted.Values(errand.Kind), func(written string) bool {
+		if slices.ContainsFunc(granted.Values(brokered.Kind), func(written string) bool {
 			host, _ := api.ParseHost(written)
-			return host.Covers(errand.Host)
+			return host.Covers(brokered.Host)
 		}) {
 			return true
 		}
-		c.refusedHost.Store(&reach.Denial{Kind: api.DeniedSSH, Target: errand.Host.String()})
+		c.brokered.refused.Store(&reach.Denial{Kind: api.DeniedSSH, Target: brokered.Host.String()})
 	}
 	return false
 }

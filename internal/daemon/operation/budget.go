@@ -47,8 +47,11 @@ func (s *Service) spend(budget profiles.Budget, call string, op snapshot.Operati
 		}
 	}
 	_, err := s.Store.Note(op, snapshot.StateDenied, exceeded)
-	run := display.Word(op.Run)
+	run, unnoted := display.Word(op.Run), ""
+	if err != nil {
+		unnoted = fmt.Sprintf(" (and history lacks this refusal: %v)", err)
+	}
 	return api.Fail(api.Denied, "the call did not run, since %s. So far it has made %d calls in %v, and %d of them changed files (%v), as `clawrun log --run %s` lists. "+
 		"Stop, and tell the user what is done and what is left; a new request has a new budget%s",
-		exceeded, spent.Calls, time.Since(spent.Began).Round(time.Second), changing, total, run, map[bool]string{true: fmt.Sprintf(" (and history lacks this refusal: %v)", err)}[err != nil])
+		exceeded, spent.Calls, time.Since(spent.Began).Round(time.Second), changing, total, run, unnoted)
 }

@@ -2,7 +2,6 @@ package operation
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/hostuse"
 	"clawrun/snapshot"
@@ -65,8 +63,9 @@ func (h *hostCheck) dirOwner(dir string) (reason string) {
 	return reason
 }
 
-// changes returns a hostUseError if applying them would take something from under the host.
-func (h *hostCheck) changes(workspace string, changes snapshot.ChangeSet) error {
+// CheckHostUse returns a conflict if applying changes to these roots would take something from under a program on the host.
+func (s *Service) CheckHostUse(roots []string, workspace string, changes snapshot.ChangeSet) error {
+	h := s.newHostCheck(roots)
 	op := snapshot.Operation{Workspace: workspace}
 	var conflicts []snapshot.Conflict
 	for effect := range changes.Effects() {
@@ -93,8 +92,10 @@ func (h *hostCheck) changes(workspace string, changes snapshot.ChangeSet) error 
 // wroteInside reports whether a command wrote a file's content, so that the PID there is a task's.
 func (s *Service) wroteInside(absolute, record string) bool {
 	for _, c := range s.executions() {
-		if _, made := c.host.pidFiles.Load(absolute); made {
-			return true
+		if l, is := c.mode.(*live); is {
+			if _, made := l.pidFiles.Load(absolute); made {
+				return true
+			}
 		}
 	}
 	info, err := os.Lstat(absolute)
@@ -124,66 +125,5 @@ func holdsRecord(version snapshot.Version, record string) bool {
 		return version.Size() == int64(len(record)) && version.Copy(&content) == nil && content.String() == record
 	default:
 		return false
-	}
-}
-
-func (c *execution) hostCheck() *hostCheck {
-	const fresh = time.Second
-	check := c.host.check.Load()
-	if check == nil || time.Since(check.begun) > fresh {
-		check = c.service.newHostCheck(c.plan.Sandbox.Files.Roots)
-		c.host.check.Store(check)
-	}
-	return check
-}
-
-func (c *execution) refuseFor(absolute, reason string) error {
-	if reason == "" {
-		return nil
-	}
-	c.tellOnce(fmt.Sprintf("refused to change %s, which %s", display.Word(absolute), reason))
-	return syscall.EPERM
-}
-
-// spareOnRemoval refuses a live call that would take away what the host depends on.
-func (c *execution) spareOnRemoval(absolute string) error {
-	check := c.hostCheck()
-	if err := c.refuseFor(absolute, cmp.Or(check.owner(absolute), check.use(absolute))); err != nil {
-		return err
-	}
-	c.host.pidFiles.Delete(absolute)
-	return nil
-}
-
-// spareOnWrite is spareOnRemoval for a call that makes a file, or opens it for writing.
-// A lock file is opened so just to be locked, and a live command does see locks.
-func (c *execution) spareOnWrite(absolute string, replaces bool) error {
-	check := c.hostCheck()
-	if reason := check.owner(absolute); reason != "" && safefs.FileType(absolute) != 0 {
-		return c.refuseFor(absolute, reason)
-	} else if !hostuse.NamesProcess(absolute) {
-		return nil
-	}
-	reason := check.use(absolute)
-	if reason == "" {
-		c.host.pidFiles.Store(absolute, true)
-	} else if replaces {
-		return c.refuseFor(absolute, reason)
-	}
-	return nil
-}
-
-// spareOnMove is for both ends of a rename.
-func (c *execution) spareOnMove(source, absolute string) error {
-	if err := c.spareOnRemoval(source); err != nil {
-		return err
-	}
-	switch {
-	case safefs.FileType(source) == syscall.S_IFDIR:
-		return c.refuseFor(source, c.hostCheck().dirOwner(source))
-	case safefs.FileType(absolute) == syscall.S_IFSOCK:
-		return c.spareOnRemoval(absolute)
-	default:
-		return c.spareOnWrite(absolute, true)
 	}
 }

@@ -35,9 +35,9 @@ func BenchmarkJudging(b *testing.B) {
 	store, err := snapshot.Open(dir+"/store", dir+"/store")
 	check(err)
 	defer func() { check(store.Close()) }()
-	book, err := grants.Open(dir + "/grants")
+	granted, err := grants.Open(dir + "/grants")
 	check(err)
-	service := &Service{Store: store, Grants: book, Runs: &runs.Store{Dir: dir}, Planner: access.NewPlanner(book, dir+"/store", os.Getuid())}
+	service := &Service{Store: store, Grants: granted, Runs: &runs.Store{Dir: dir}, Planner: access.NewPlanner(granted, dir+"/store", os.Getuid())}
 	for _, work := range []struct{ name, line, file string }{
 		{"reading", "git status --short && grep -rn TODO internal | head", ""},
 		{"editing", "echo >>internal/daemon/operation/run.go", "internal/daemon/operation/run.go"},
@@ -45,8 +45,9 @@ func BenchmarkJudging(b *testing.B) {
 	} {
 		argv := []string{"bash", "-c", work.line}
 		request := &api.Run{ID: api.NewID(), Workspace: workspace, Run: work.name, Words: "Please tidy the operation package, and fix the failing test.", Command: command.Spec{Dir: workspace, Argv: argv}}
-		c := &execution{service: service, request: request, text: shellparse.Read(argv), hidden: func() []string { return nil }}
-		c.plan, err = service.Planner.Plan(request)
+		c := newExecution(&Confinement{service: service, Request: request, hidden: func() []string { return nil }}, Caller{}, nil)
+		c.text = shellparse.Read(argv)
+		c.Plan, err = service.Planner.Plan(request)
 		check(err)
 		recording, err := store.Record(c.operation(snapshot.ModeLive), []snapshot.Root{{Path: workspace}}, unwatched{})
 		check(err)
@@ -58,13 +59,13 @@ func BenchmarkJudging(b *testing.B) {
 		check(err)
 		changes, err := store.Changes(request.ID)
 		check(err)
-		c.underReview.Store(request.ID, true)
+		c.judge.underReview.Store(request.ID, true)
 		b.Run(work.name, func(b *testing.B) {
 			for b.Loop() {
-				c.trial = c.newTrial(work.line, c.text)
+				c.judge.current = c.judge.newCase(work.line, c.text)
 				check(c.judgeText())
 				if c.operation(snapshot.ModeStaged); !changes.Empty() {
-					c.trial.decide(c.trial.afterwards(changes, true))
+					c.judge.decide(c.judge.current, c.judge.weigh(c.judge.current, changes, true))
 				}
 			}
 		})

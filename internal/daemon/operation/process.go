@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -14,45 +12,42 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
 	"clawrun/sandbox/command"
-	"clawrun/sandbox/reach"
 )
 
 var errTimedOut = errors.New("timed out")
 
+// outcome is how a command's first process ended.
 type outcome struct {
 	command.Exit
 	goesOn    bool  // it left something running
-	cutShort  error // why it was killed, if it was
+	killedFor error // why it was killed, if it was
+	lost      error // why its task died under it, if it did
 	overDisk  bool
-	obstacles *api.Obstacles // if it failed
+	obstacles *api.Obstacles // what may explain its failure
 }
 
-// start runs the command. After an error, it has been seen off.
+// start runs the command. After an error, its record has been ended and its lease released.
 func (c *execution) start() error {
-	c.ended = make(chan struct{})
-	s := c.service
-	// Listed first, since its tools may come to the desk at once.
-	c.settling.Lock()
-	defer c.settling.Unlock()
-	s.mu.Lock()
-	s.running = append(s.running, c)
-	s.mu.Unlock()
-	if err := c.process.Start(c.plan.Command, c.caller.Passed); err != nil {
-		close(c.ended)
-		c.discard(err)
-		c.leave()
+	c.job.settling.Lock()
+	defer c.job.settling.Unlock()
+	// It is listed first, since its tools may use the broker socket at once.
+	c.service.enter(c)
+	if err := c.process.Start(c.Plan.Command, c.caller.Passed); err != nil {
+		close(c.job.ended)
+		c.mode.discard(err)
+		c.service.leave(c)
 		return fmt.Errorf("the command did not run: %w", err)
 	}
 	if c.process.Terminal >= 0 {
 		c.caller.Terminal(c.process.Terminal)
 		ipc.CloseAll([]int{c.process.Terminal})
 	}
-	panics.Go(c.follow)
+	panics.Go(c.job.follow)
 	return nil
 }
 
-func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
-	if timeout := c.request.Timeout; timeout > 0 {
+func (c *execution) wait(ctx context.Context) (ran outcome) {
+	if timeout := c.Request.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v", errTimedOut, timeout))
 		defer cancel()
@@ -60,7 +55,7 @@ func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 	var over atomic.Bool
 	signal := func(signal syscall.Signal) {
 		if signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGKILL {
-			c.attempt(func() { c.noticeServer(0) })
+			c.notices.attempt(func() { c.job.noticeServer(0) })
 		}
 		if !over.Load() {
 			c.process.Signal(signal)
@@ -72,31 +67,26 @@ func (c *execution) wait(ctx context.Context) (ran outcome, err error) {
 		}
 	}()
 	spare := context.AfterFunc(ctx, func() { signal(syscall.SIGKILL) })
-	ran.Exit, err = c.process.Wait()
+	ran.Exit, ran.lost = c.process.Wait()
 	over.Store(true)
 	if !spare() && ran.Code == 128+int(syscall.SIGKILL) {
-		ran.cutShort = context.Cause(ctx)
+		ran.killedFor = context.Cause(ctx)
 	}
-	ran.overDisk, ran.goesOn = c.process.OverDisk(), err == nil && !ran.Quiescent
-	if err == nil && ran.Code != 0 {
-		c.attempt(func() { ran.obstacles = c.obstacles(c.process.Denials()) })
+	ran.overDisk, ran.goesOn = c.process.OverDisk(), ran.lost == nil && !ran.Quiescent
+	if ran.lost == nil && ran.Code != 0 {
+		c.notices.attempt(func() { ran.obstacles = c.obstacles() })
 	}
-	return ran, err
+	return ran
 }
 
-func (c *execution) obstacles(denials []reach.Denial) *api.Obstacles {
-	if refused := c.refusedHost.Load(); refused != nil {
+func (c *execution) obstacles() *api.Obstacles {
+	denials := c.process.Denials()
+	if refused := c.brokered.refused.Load(); refused != nil {
 		denials = append(denials, *refused)
 	}
-	view := c.plan.Sandbox.Files
-	hidden, redacted := c.lease.Withheld()
-	return &api.Obstacles{
-		Denials: denials, Mode: reach.Mode(c.plan.Profile.Network.Mode), Processes: c.plan.Profile.Limits.Processes,
-		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
-		Debugging:   slices.Collect(maps.Values(c.service.Browsers.Ports())),
-		CouldBeLive: c.recording == nil && c.couldBeLive(),
-		Signs:       c.service.Grants.Of(c.request.Workspace).Has(api.GrantSigning),
-	}
+	obstacles := c.Obstacles()
+	obstacles.Denials, obstacles.CouldBeLive = denials, c.Staged && c.couldBeLive()
+	return obstacles
 }
 
 func (o outcome) notes() []string {
@@ -104,8 +94,8 @@ func (o outcome) notes() []string {
 	if o.Problem != "" {
 		notes = append(notes, o.Problem)
 	}
-	if o.cutShort != nil {
-		notes = append(notes, fmt.Sprintf("the command was killed: %v", o.cutShort))
+	if o.killedFor != nil {
+		notes = append(notes, fmt.Sprintf("the command was killed: %v", o.killedFor))
 	}
 	if len(o.Ended) > 0 && o.Code < 128 {
 		notes = append(notes, fmt.Sprintf("also ended what the command had started (%s)", strings.Join(o.Ended, ", ")))

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"clawrun/internal/api"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/effects"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
@@ -24,31 +26,22 @@ type guarded struct {
 }
 
 // findGuarded also notes the commits that the changes bring, which must be durable before they land.
-func (c *execution) findGuarded(changes snapshot.ChangeSet, applied bool) (guarded, error) {
-	git := c.service.Store.Git(changes, applied)
+func (j *Judge) findGuarded(changes snapshot.ChangeSet, applied bool) (guarded, error) {
+	git := j.service.Store.Git(changes, applied)
 	defer git.Close()
-	provenance, scope := git.Provenance(), c.scope()
+	provenance, scope := git.Provenance(), j.scope()
 	scope.Git, scope.Applied = provenance, applied
 	g := guarded{changes: changes, movesRefs: provenance.NoteRefs()}
 	g.findings = effects.Review(scope, changes.Effects())
-	for _, absolute := range c.trial.refusals.take() {
+	for _, absolute := range j.refusals.take() {
 		if g.refused == "" && provenance.ChecksOut(absolute) {
-			g.refused = strings.TrimPrefix(absolute, c.request.Workspace+"/")
+			g.refused = strings.TrimPrefix(absolute, j.Request.Workspace+"/")
 		}
 	}
 	return g, provenance.Close()
 }
 
-// guardedIn returns the changes of a planned rollback that would take effect outside the sandbox.
-func (c *execution) guardedIn(plan snapshot.ChangeSet) ([]effects.Finding, error) {
-	git := c.service.Store.Git(plan, false)
-	defer git.Close()
-	provenance, scope := git.Provenance(), c.scope()
-	scope.Git = provenance
-	return effects.Review(scope, plan.Effects()), provenance.Close()
-}
-
-// userOwns is a effects.Owner for the workspace as it is.
+// userOwns is the effects.Owner for the workspace as it is.
 func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 	git := s.Store.Git(snapshot.ChangeSet{}, true)
 	defer git.Close()
@@ -93,17 +86,17 @@ type heldPart struct {
 	note string
 }
 
-func (c *execution) partFor(g guarded) heldPart {
+func (j *Judge) partFor(g guarded) heldPart {
 	what, paths := g.name(1), g.paths()
 	part := heldPart{Operation: snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
-	if c.plan.Profile.Policy.Unattended {
+	if j.Plan.Profile.Policy.Unattended {
 		part.State = snapshot.StateDiscarded
 		part.note = fmt.Sprintf("left out the change to %s, since it would take effect outside the sandbox and this profile has nobody to ask; "+
 			"`clawrun diff %s` shows it, to make outside clawrun", what, part.ID)
 		return part
 	}
 	own := effectsWhere(g.changes.Effects(), func(name string) bool { return slices.Contains(paths, name) })
-	waiting := c.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
+	waiting := j.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
 		return isHeldPart(op) && sameEffects(own, effectsWhere(changes.Effects(), func(string) bool { return true }))
 	})
 	if waiting != "" {
@@ -116,7 +109,7 @@ func (c *execution) partFor(g guarded) heldPart {
 }
 
 // isHeldPart tells guarded changes from what policy has taken back, which has a verdict.
-func isHeldPart(op snapshot.Operation) bool { return op.SplitFrom != "" && !holds(op.Verdict) }
+func isHeldPart(op snapshot.Operation) bool { return op.SplitFrom != "" && !approval.Holds(op.Verdict) }
 
 // heldWhole is an operation that does not land at all, for the sake of its guarded changes.
 type heldWhole struct {
@@ -127,7 +120,7 @@ type heldWhole struct {
 	notice  *api.Notice
 }
 
-func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
+func (j *Judge) wholeFor(g guarded, id, command, also string) heldWhole {
 	const named = 5
 	w := heldWhole{Operation: snapshot.Operation{ID: id, State: snapshot.StateHeld}, waiting: id}
 	w.why = "its change to " + g.name(named) + " would take effect outside the sandbox"
@@ -139,18 +132,18 @@ func (c *execution) wholeFor(g guarded, id, command, also string) heldWhole {
 		w.why = fmt.Sprintf("git went on without the change to %q, which a live command may not make", g.refused)
 		w.remedy = "run git in a command of its own, with no & and outside an interactive shell; the user can drop this one with `clawrun reject %[1]s`"
 	}
-	if w.Reason = w.why; c.plan.Profile.Policy.Unattended {
+	if w.Reason = w.why; j.Plan.Profile.Policy.Unattended {
 		w.State, w.waiting = snapshot.StateDiscarded, ""
 		return w
 	}
-	earlier := c.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
-		return op.Reason == w.why && op.Dir == c.request.Command.Dir && commandOf(op) == secret.Mask(command) && repeats(changes, g.changes)
+	earlier := j.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
+		return op.Reason == w.why && op.Dir == j.Request.Command.Dir && report.CommandOf(op) == secret.Mask(command) && repeats(changes, g.changes)
 	})
 	if earlier != "" {
 		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, "the same command is held as "+earlier, earlier
 	} else if g.refused == "" {
 		w.notice = &api.Notice{
-			Command: c.plan.Profile.Policy.Notify, ID: id, Workspace: c.request.Workspace, Untrusted: c.plan.Sandbox.Files.Roots,
+			Command: j.Plan.Profile.Policy.Notify, ID: id, Workspace: j.Request.Workspace, Untrusted: j.Plan.Sandbox.Files.Roots,
 			Text: fmt.Sprintf("Held %[1]s, since %[2]s. See: clawrun diff %[1]s", id, w.why),
 		}
 	}
@@ -167,20 +160,20 @@ func (w heldWhole) failure(outcome string) *api.Failure {
 }
 
 // holdsHere yields the workspace's held operations, with their changes, newest first.
-func (c *execution) holdsHere(yield func(snapshot.Operation, snapshot.ChangeSet) bool) {
-	for _, op := range c.service.Store.Held() {
-		if op.Workspace != c.request.Workspace || !op.Wrote {
+func (j *Judge) holdsHere(yield func(snapshot.Operation, snapshot.ChangeSet) bool) {
+	for _, op := range j.service.Store.Held() {
+		if op.Workspace != j.Request.Workspace || !op.Wrote {
 			continue
 		}
 		// One that cannot be read cannot be approved either.
-		if changes, err := c.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
+		if changes, err := j.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
 			return
 		}
 	}
 }
 
-func (c *execution) findHold(wanted func(snapshot.Operation, snapshot.ChangeSet) bool) string {
-	for op, changes := range c.holdsHere {
+func (j *Judge) findHold(wanted func(snapshot.Operation, snapshot.ChangeSet) bool) string {
+	for op, changes := range j.holdsHere {
 		if wanted(op, changes) {
 			return op.ID
 		}
@@ -225,16 +218,16 @@ func repeats(earlier, later snapshot.ChangeSet) bool {
 }
 
 // recallHolds reminds a command that commits or pushes of the guarded changes which it went without.
-func (c *execution) recallHolds(t *trial, g guarded) {
+func (j *Judge) recallHolds(line *approval.Case, g guarded) {
 	const most = 3
-	publishes := slices.ContainsFunc(t.reading.Commands, func(argv []string) bool {
+	publishes := slices.ContainsFunc(line.Reading.Commands, func(argv []string) bool {
 		return argv[0] == "git" && (slices.Contains(argv, "commit") || slices.Contains(argv, "push"))
 	})
 	if !publishes && !g.movesRefs {
 		return
 	}
 	told, justHeld := 0, g.paths()
-	for op, changes := range c.holdsHere {
+	for op, changes := range j.holdsHere {
 		has := func(wanted func(name string) bool) bool { return effectsWhere(changes.Effects(), wanted) != nil }
 		// A live git command that was taken back whole has left nothing behind.
 		if !isHeldPart(op) || has(func(name string) bool { return inGit(name) && path.Base(name) == "index" }) ||
@@ -242,22 +235,9 @@ func (c *execution) recallHolds(t *trial, g guarded) {
 			continue
 		}
 		if told++; told > most {
-			c.tell("more changes are held; `clawrun log` shows them")
+			j.notices.tell("more changes are held; `clawrun log` shows them")
 			return
 		}
-		c.tell(fmt.Sprintf("git ran without %[1]s, which is still held, since %[2]s; tell the user, who can see "+howToDecide, op.ID, op.Reason))
+		j.notices.tell(fmt.Sprintf("git ran without %[1]s, which is still held, since %[2]s; tell the user, who can see "+howToDecide, op.ID, op.Reason))
 	}
-}
-
-// noteRefs is for a held operation, which may not have been judged: its command may have been lost.
-func (s *Service) noteRefs(op snapshot.Operation) error {
-	changes, err := s.Store.Changes(op.ID)
-	if err != nil {
-		return err
-	}
-	git := s.Store.Git(changes, false)
-	defer git.Close()
-	provenance := git.Provenance()
-	provenance.NoteRefs()
-	return provenance.Close()
 }

@@ -1,13 +1,12 @@
 package operation
 
 import (
-	"bufio"
-	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
@@ -33,23 +32,17 @@ func maskArguments(argv []string) []string {
 	return masked
 }
 
-// export sends the journal as JSON Lines.
-func (a asker) export() (api.Reply, error) {
-	output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
-	encoder := json.NewEncoder(output)
-	encoder.SetEscapeHTML(false)
-	err := a.Store.Chain(func(op snapshot.Operation, hash, previous string) error {
-		entry := api.Entry{Hash: hash, Previous: previous}
-		if op.ID != "" {
-			entry.Time, entry.Operation = op.Ended.UTC().Truncate(time.Millisecond), new(viewOf(op))
+// HoldUnrun journals what must not even start until it is approved, which gives the permit. Asking again makes no second operation.
+func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason string) (id string, err error) {
+	op = s.forRecord(op)
+	op.Permit = string(permit.Kind) + ":" + permit.Value
+	for _, waiting := range s.Store.Held() {
+		if waiting.Permit == op.Permit && waiting.Workspace == op.Workspace {
+			return waiting.ID, nil
 		}
-		return encoder.Encode(entry)
-	})
-	if err == nil {
-		err = output.Flush()
 	}
-	if gaps := a.Store.Gaps(); gaps > 0 {
-		return api.Reply{Notes: []string{"the journal is damaged, so the chain has gaps; `clawrun fsck` says more"}}, err
+	if _, err := s.Store.Note(op, snapshot.StateHeld, reason); err != nil {
+		return "", fmt.Errorf("it did not run, since %w", report.Unrecorded(err))
 	}
-	return api.Reply{}, err
+	return op.ID, nil
 }

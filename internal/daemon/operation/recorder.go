@@ -4,54 +4,40 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
-	"path"
 	"syscall"
+	"time"
 
-	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/hostuse"
+	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/effects"
 	"clawrun/snapshot"
 )
 
 // guardedRecorder refuses what a staged command would have held, and records the rest.
 type guardedRecorder struct {
-	*execution
+	*live
 	guard *effects.Guard
 }
 
-// hiddenInRoots returns absolute patterns.
-func (c *execution) hiddenInRoots() (hidden []string) {
-	for _, root := range c.plan.Sandbox.Files.Roots {
-		_, patterns := c.lease.Masks(root)
-		for _, pattern := range patterns {
-			hidden = append(hidden, path.Join(root, pattern))
-		}
-	}
-	return hidden
-}
-
-func (c *execution) newGuardedRecorder() guardedRecorder {
-	return guardedRecorder{c, effects.NewGuard(c.scope(), c.hidden(), c.service.userOwns)}
-}
-
+// unless records a call, or refuses it if refused names what is protected at its path.
 func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
 	if refused != "" {
-		g.trial.refusals.add(absolute)
-		g.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+
+		g.judge.refusals.add(absolute)
+		g.notices.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+
 			"make that change in a command of its own, with no & and outside an interactive shell", absolute, refused))
 		return syscall.EPERM
 	}
-	err := g.service.Store.NoteRefWriter(g.request.ID, absolute, g.plan.Sandbox.Files.Roots)
+	err := g.service.Store.NoteRefWriter(g.Request.ID, absolute, g.Plan.Sandbox.Files.Roots)
 	if err == nil {
 		err = record()
 	}
 	if errors.Is(err, snapshot.ErrForeign) {
-		g.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
+		g.notices.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
 		return syscall.EPERM
 	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, snapshot.ErrReserve) {
-		g.tellOnce(fmt.Sprintf("refused to change %s, since it could not be saved first (%v); %s", absolute, err, remedyFor(err)))
+		g.notices.tellOnce(fmt.Sprintf("refused to change %s, since it could not be saved first (%v); %s", absolute, err, report.RemedyFor(err)))
 	}
 	if errors.Is(err, snapshot.ErrReserve) {
 		return syscall.ENOSPC
@@ -110,7 +96,10 @@ func (g guardedRecorder) Move(source, absolute string, exchange bool, rename fun
 	if err := g.spareOnMove(source, absolute); err != nil {
 		return err
 	}
-	atRisk := map[bool]string{true: source, false: absolute}[safefs.FileType(absolute) == 0]
+	atRisk := absolute
+	if safefs.FileType(absolute) == 0 {
+		atRisk = source
+	}
 	if err := g.calls.judge(atRisk, func(c *effects.Case) []effects.Harm { return c.Moving(source, absolute) }); err != nil {
 		return err
 	}
@@ -122,88 +111,63 @@ func (g guardedRecorder) Move(source, absolute string, exchange bool, rename fun
 	return g.unless(refused, absolute, func() error { return g.recording.Move(source, absolute, exchange, rename) })
 }
 
-// UnderWay implements snapshot.Watcher.
-func (c *execution) UnderWay() []string { return c.process.UnderWay() }
-
-// Recorded implements snapshot.Watcher.
-func (c *execution) Recorded(op snapshot.Operation) {
-	c.notes.Lock()
-	defer c.notes.Unlock()
-	c.unreviewed = append(c.unreviewed, op)
+func (l *live) hostCheck() *hostCheck {
+	const fresh = time.Second
+	check := l.check.Load()
+	if check == nil || time.Since(check.begun) > fresh {
+		check = l.service.newHostCheck(l.Plan.Sandbox.Files.Roots)
+		l.check.Store(check)
+	}
+	return check
 }
 
-// settleLive cuts the recording, and takes back what only its content shows to be always held.
-func (c *execution) settleLive(argv []string, exitCode *int, last bool) (op snapshot.Operation, err error) {
-	if last {
-		op, err = c.recording.Close(exitCode)
-	} else {
-		op, err = c.recording.Checkpoint(argv, exitCode)
+func (l *live) refuseFor(absolute, reason string) error {
+	if reason == "" {
+		return nil
 	}
-	cut := err == nil
-	if err != nil {
-		err = fmt.Errorf("the command's changes are in the workspace, but not yet in history (%w); %s, and clawrun adds them when it next starts", err, remedyFor(err))
-	}
-	c.notes.Lock()
-	recorded := c.unreviewed
-	c.unreviewed = nil
-	c.notes.Unlock()
-	if refusal := c.calls.takeRefusal(); refusal.Decision != "" {
-		if _, err := c.service.Store.Amend(cmp.Or(op.ID, c.request.ID), refusal); err != nil {
-			slog.Warn("could not record a refusal", "op", c.request.ID, "error", err)
-		}
-	}
-	for _, segment := range recorded {
-		whole := last && segment.ID == c.request.ID && !segment.Continued
-		failure := c.review(segment, whole)
-		if held, is := errors.AsType[*api.Failure](failure); is && whole && err == nil {
-			err = held
-		} else if failure != nil {
-			c.tell(failure.Error())
-			if is && !last {
-				_ = c.caller.Send(api.Reply{Notice: held.Notice}) // a job has no client
-			}
-		}
-	}
-	if last {
-		c.endRefWriting(cut)
-	}
-	return op, err
+	l.notices.tellOnce(fmt.Sprintf("refused to change %s, which %s", display.Word(absolute), reason))
+	return syscall.EPERM
 }
 
-// takeBack undoes an operation's changes at some paths, which become the operation aside.
-func (c *execution) takeBack(op snapshot.Operation, paths []string, aside snapshot.Operation) error {
-	locked, err := c.service.Store.Lock(op.Workspace, op.Roots...)
-	if err != nil {
+// spareOnRemoval refuses a live call that would take away what the host depends on.
+func (l *live) spareOnRemoval(absolute string) error {
+	check := l.hostCheck()
+	if err := l.refuseFor(absolute, cmp.Or(check.owner(absolute), check.use(absolute))); err != nil {
 		return err
 	}
-	defer locked.Unlock()
-	undo := snapshot.Operation{ID: api.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + aside.ID + " holds"}
-	return locked.TakeBack(op.ID, paths, undo, aside)
+	l.pidFiles.Delete(absolute)
+	return nil
 }
 
-// settleFiles hands a live command's files off. An overwrite there becomes an operation of its own.
-func (c *execution) settleFiles() {
-	var stage *snapshot.Stage
-	op := c.operation(snapshot.ModeStaged)
-	op.ID = api.NewID()
-	c.tell(c.files.Finish(func(hostDir string) (_ *safefs.Dir, err error) {
-		if stage == nil {
-			if stage, err = c.service.Store.Begin(op, nil); err != nil {
-				return nil, err
-			}
-		}
-		return stage.AddTransient(hostDir)
-	}, false)...)
-	if stage == nil {
-		return
+// spareOnWrite is spareOnRemoval for a call that makes a file, or opens it for writing.
+// A lock file is opened so just to be locked, and a live command does see locks.
+func (l *live) spareOnWrite(absolute string, replaces bool) error {
+	check := l.hostCheck()
+	if reason := check.owner(absolute); reason != "" && safefs.FileType(absolute) != 0 {
+		return l.refuseFor(absolute, reason)
+	} else if !hostuse.NamesProcess(absolute) {
+		return nil
 	}
-	err := stage.Collect(nil, new(0))
-	if err != nil {
-		err = giveUp(stage, err)
-	} else {
-		_, err = commit(stage, true)
+	reason := check.use(absolute)
+	if reason == "" {
+		l.pidFiles.Store(absolute, true)
+	} else if replaces {
+		return l.refuseFor(absolute, reason)
 	}
-	if err != nil {
-		c.tell(err.Error())
+	return nil
+}
+
+// spareOnMove is for both ends of a rename.
+func (l *live) spareOnMove(source, absolute string) error {
+	if err := l.spareOnRemoval(source); err != nil {
+		return err
+	}
+	switch {
+	case safefs.FileType(source) == syscall.S_IFDIR:
+		return l.refuseFor(source, l.hostCheck().dirOwner(source))
+	case safefs.FileType(absolute) == syscall.S_IFSOCK:
+		return l.spareOnRemoval(absolute)
+	default:
+		return l.spareOnWrite(absolute, true)
 	}
 }

@@ -2,131 +2,220 @@ package operation
 
 import (
 	"errors"
-	"path"
+	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
+	"sync/atomic"
 
-	"clawrun/internal/config/statedir"
+	"github.com/docker/go-units"
+
+	"clawrun/internal/api"
+	"clawrun/internal/config/workspace"
+	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/shellparse"
-	"clawrun/internal/policy/effects"
-	"clawrun/internal/policy/secret"
+	"clawrun/internal/policy/approval"
+	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
 
-// settleStaged collects, judges and commits what the command has written so far.
-func (c *execution) settleStaged(argv []string, exitCode *int, last, quiescent bool) (op snapshot.Operation, err error) {
-	if err = c.stage.KeepOpen(!last); err == nil {
-		err = c.collect(argv, exitCode)
+// staged is the mode of a command that writes to an overlay. Nothing reaches the workspace before it has been judged.
+type staged struct {
+	*execution
+	stage *snapshot.Stage
+	// diverged is the conflict that showed the command to work on a copy of files which another program is using.
+	diverged atomic.Pointer[error]
+}
+
+func (c *execution) beginStaged(work sandbox.Work) error {
+	op := c.operation(snapshot.ModeStaged)
+	var roots []snapshot.Root
+	for _, dir := range c.Plan.Sandbox.Files.Roots {
+		root := snapshot.Root{Path: dir, Disposable: c.Plan.Profile.Filesystem.Disposable, Outputs: c.Request.Outputs}
+		root.Covered, root.Hidden = c.lease.Masks(dir)
+		if index, inside := strings.CutPrefix(workspace.GitIndex(c.Request.Workspace), dir+"/"); inside {
+			root.Indexes = []string{index}
+		}
+		roots = append(roots, root)
 	}
-	if last {
-		c.steps.Done("collect")
+	if len(roots) == 0 {
+		op.Mode = snapshot.ModeReadOnly
 	}
-	collected := err
-	clash, clashes := errors.AsType[*snapshot.ConflictError](collected)
-	switch {
-	case err != nil && !clashes:
-		return op, giveUp(c.stage, err)
-	case c.request.DryRun:
-		return c.stage.Discard("it was a dry run")
-	}
-	// A clash is judged too, so that approving the rest does not let a hook in unseen.
-	found, guard, err := c.judge(argv)
-	if err == nil && len(guard.findings) > 0 && !guard.whole() {
-		err = c.setAside(guard)
-	}
+	stage, err := c.service.Store.Begin(op, roots)
 	if err != nil {
-		return op, giveUp(c.stage, err)
+		return report.Unrecorded(err)
 	}
-	verdict := c.trial.decide(found)
-	if verdict.Decision != "" {
-		c.stage.Judged(graver(c.verdict, verdict))
+	c.mode, c.Staged = &staged{execution: c, stage: stage}, true
+	stage.Report(&c.progress, c.Contacts)
+	for _, layer := range stage.Layers() {
+		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
 	}
-	if last {
-		c.steps.Done("save the changes, and judge them")
-	}
-	if guard.whole() {
-		also := ""
-		if holds(verdict) {
-			also = ", and " + secret.Mask(found.String())
-		}
-		return op, c.holdWhole(guard, also)
-	}
-	if id := c.stage.ID(); holds(verdict) {
-		if _, err := c.stage.Hold(secret.Mask(found.String())); err != nil {
-			return op, giveUp(c.stage, err)
-		}
-		return op, c.trial.heldFailure(id, "applied none of it", found, verdict)
-	}
-	if !clashes {
-		if op, err = commit(c.stage, quiescent); err == nil {
-			c.recallHolds(c.trial, guard)
-		}
-		return op, err
-	}
-	remedy := ""
-	if slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) && c.couldBeLive() {
-		c.service.LiveCommands.Learn(c.key())
-		remedy = "run the same command again: it will be live, and share that file and its locks; " +
-			"the user can drop this one with `clawrun reject " + c.stage.ID() + "`"
-	}
-	return op, hold(c.stage, collected, "while the command ran, ", remedy)
+	c.Plan.Command.Env = slices.DeleteFunc(c.Plan.Command.Env, func(variable string) bool { return strings.HasPrefix(variable, api.LiveVariable+"=") })
+	c.process, err = c.lease.Prepare(op.ID, work)
+	return err
 }
 
-func (c *execution) couldBeLive() bool {
-	return len(c.plan.Sandbox.Files.Roots) > 0 && c.whyNotLive() == nil
-}
-
-// ownFiles returns the settings and the programs, which agents run outside the sandbox.
-func (s *Service) ownFiles() []string {
-	own := []string{s.Settings, path.Join(path.Dir(s.Settings), statedir.AgentsDir)}
-	for _, name := range []string{"clawrun", "clawrund", "clawrun-runc", "rollback"} {
-		own = append(own, path.Join(s.Programs, name))
-	}
-	return own
-}
-
-func (c *execution) scope() effects.Scope {
-	return effects.Scope{
-		Workspace: c.request.Workspace, Home: c.plan.Sandbox.Files.Home, Roots: c.plan.Sandbox.Files.Roots,
-		Settings: append(c.service.ownFiles(), append([]string{c.request.Profiles}, c.plan.Profile.Files...)...), SearchPath: c.plan.Sandbox.SearchPath,
-	}
-}
-
-// judge finds the changes that would run outside the sandbox later, and what the others would lose.
-func (c *execution) judge(argv []string) (finding, guarded, error) {
-	if argv != nil { // a line of an interactive shell
-		c.trial = c.newTrial(commandOf(snapshot.Operation{Argv: argv}), shellparse.Read(argv))
-	}
-	if c.stage.Empty() {
-		return finding{}, guarded{}, nil
-	}
-	changes, err := c.stage.Save()
+func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
+	changes, err := s.collect(at)
 	if err != nil {
-		return finding{}, guarded{}, err
+		return snapshot.Operation{}, giveUp(s.stage, err)
+	} else if s.Request.DryRun {
+		return s.stage.Discard("it was a dry run")
 	}
-	c.trial.run.Changed()
-	held, err := c.findGuarded(changes, false)
-	return c.trial.afterwards(changes, false), held, err
+	judgement, err := s.judgeChanges(changes)
+	if err != nil {
+		return snapshot.Operation{}, giveUp(s.stage, err)
+	}
+	return s.commit(judgement)
 }
 
-// setAside makes the guarded changes an operation of their own.
-func (c *execution) setAside(g guarded) error {
-	part := c.partFor(g)
-	_, err := c.stage.SplitOff(g.paths(), part.ID, part.State, part.Reason)
+// collected is a checkpoint whose changes have been read from the overlay.
+type collected struct {
+	checkpoint
+	// conflict says why they cannot be applied as they are, if they cannot. It wraps a *snapshot.ConflictError.
+	conflict error
+}
+
+func (s *staged) collect(at checkpoint) (collected, error) {
+	err := s.stage.KeepOpen(!at.last)
 	if err == nil {
-		c.tell(part.note)
+		err = s.readLayers(at)
+	}
+	if at.last {
+		s.steps.Done("collect")
+	}
+	if failsOutright(err) {
+		return collected{}, err
+	}
+	return collected{checkpoint: at, conflict: err}, nil
+}
+
+// failsOutright tells an error that leaves nothing to hold from a conflict, which does.
+func failsOutright(err error) bool {
+	_, conflicts := errors.AsType[*snapshot.ConflictError](err)
+	return err != nil && !conflicts
+}
+
+// readLayers is Stage.Collect, with the conflicts that the layers alone do not show.
+func (s *staged) readLayers(at checkpoint) error {
+	s.stage.Observed(snapshot.Accesses(s.process.TakeAccesses()), s.Plan.Profile.Policy.Rebuildable)
+	err := s.stage.Collect(at.argv, at.exitCode)
+	clash, clashes := errors.AsType[*snapshot.ConflictError](err)
+	if err != nil && !clashes || s.stage.Empty() || s.Request.DryRun {
+		return err
+	}
+	changes, failure := s.stage.Save()
+	if failure != nil {
+		return failure
+	}
+	// A server that goes on with its copy of another's files must never have its later writes land among them.
+	if earlier := s.diverged.Load(); earlier != nil {
+		return *earlier
+	}
+	diverges := clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse)
+	if used := s.service.CheckHostUse(s.Plan.Sandbox.Files.Roots, s.Request.Workspace, changes); used != nil {
+		err, diverges = used, true
+	}
+	if diverges && !s.job.prompts.Load() {
+		s.diverged.Store(&err)
 	}
 	return err
 }
 
-// holdWhole keeps all of a command from the workspace, for the sake of its guarded changes. also is any other reason to.
-func (c *execution) holdWhole(g guarded, also string) error {
-	whole := c.wholeFor(g, c.stage.ID(), c.trial.command, also)
-	end := c.stage.Hold
-	if whole.State == snapshot.StateDiscarded {
-		end = c.stage.Discard // its content has been saved
+// judged is collected changes with the verdict on them.
+type judged struct {
+	collected
+	guard   guarded
+	finding approval.Finding
+	verdict snapshot.Verdict
+}
+
+// judgeChanges finds the changes that would take effect outside the sandbox, and what the others would lose.
+// Changes that conflict are judged too, so that approving them does not let a hook in unseen.
+func (s *staged) judgeChanges(changes collected) (judged, error) {
+	j, result := s.judge, judged{collected: changes}
+	if argv := changes.argv; argv != nil {
+		j.current = j.newCase(report.CommandOf(snapshot.Operation{Argv: argv}), shellparse.Read(argv))
 	}
-	if _, err := end(whole.Reason); err != nil {
-		return giveUp(c.stage, err)
+	if !s.stage.Empty() {
+		saved, err := s.stage.Save()
+		if err != nil {
+			return result, err
+		}
+		j.run.Changed()
+		result.guard, err = j.findGuarded(saved, false)
+		result.finding = j.weigh(j.current, saved, false)
+		if err == nil && len(result.guard.findings) > 0 && !result.guard.whole() {
+			err = s.splitOff(result.guard)
+		}
+		if err != nil {
+			return result, err
+		}
 	}
-	return whole.failure("applied none of it")
+	if result.verdict = j.decide(j.current, result.finding); result.verdict.Decision != "" {
+		s.stage.Judged(approval.Graver(j.textVerdict, result.verdict))
+	}
+	if changes.last {
+		s.steps.Done("save the changes, and judge them")
+	}
+	return result, nil
+}
+
+// splitOff makes the guarded changes an operation of their own.
+func (s *staged) splitOff(g guarded) error {
+	part := s.judge.partFor(g)
+	_, err := s.stage.SplitOff(g.paths(), part.ID, part.State, part.Reason)
+	if err == nil {
+		s.notices.tell(part.note)
+	}
+	return err
+}
+
+// idle is true of a diverged command: what it writes can only be held, and one hold at its end is enough.
+func (s *staged) idle() bool { return s.diverged.Load() != nil }
+
+func (s *staged) copyOut() {
+	s.job.settling.Lock()
+	defer s.job.settling.Unlock()
+	s.notices.tell(s.files.Finish(s.stage.AddTransient, s.Request.DryRun)...)
+}
+
+func (s *staged) discard(cause error) {
+	if _, err := s.stage.Discard(cause.Error()); err != nil {
+		slog.Error("an operation's end was not recorded", "op", s.Request.ID, "error", err)
+	}
+}
+
+func (s *staged) salvage(cause error) error {
+	s.job.takeTurn(true)
+	defer s.job.settling.Unlock()
+	if err := errors.Join(s.stage.KeepOpen(false), s.stage.Collect(nil, nil)); failsOutright(err) {
+		return giveUp(s.stage, errors.Join(cause, err))
+	}
+	if s.stage.Empty() {
+		s.discard(cause)
+		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
+	}
+	return errors.New(hold(s.stage, cause, "", "").Error())
+}
+
+// afterPanic holds the changes, since they may not have been judged. That also unlocks their roots.
+func (s *staged) afterPanic(cause error) error {
+	pending, err := s.stage.Salvage()
+	if failsOutright(err) {
+		return giveUp(s.stage, errors.Join(cause, err))
+	} else if pending {
+		return hold(s.stage, cause, "its changes were not judged, since ", fmt.Sprintf("stop and ask the user, who can see "+howToDecide, s.stage.ID()))
+	}
+	return cause
+}
+
+func (s *staged) discardOverDisk() error {
+	reason := "it wrote more than its limit, " + units.BytesSize(float64(s.Plan.Profile.Limits.Disk.Bytes))
+	if s.job.takeTurn(true) {
+		defer s.job.settling.Unlock()
+		s.stage.DiscardUnread(reason)
+	}
+	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; the user can raise limits.disk in the profile %s or in .clawrun.toml",
+		reason, s.Plan.Profile.Name)
 }

@@ -11,7 +11,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// An execution with no process dereferences nil before it collects, and one with no trial while it judges.
+// An execution with no process dereferences nil before it collects, and one with no judge while it judges.
 func TestAPanicWhileSettlingHoldsTheChanges(t *testing.T) {
 	t.Run("collecting", func(t *testing.T) { settleWithAPanic(t, nil) })
 	t.Run("judging", func(t *testing.T) { settleWithAPanic(t, &sandbox.Process{}) })
@@ -33,12 +33,13 @@ func settleWithAPanic(t *testing.T, process *sandbox.Process) {
 	check(err)
 	check(os.WriteFile(stage.Layers()[0].Upper+"/new", []byte("work"), 0o600))
 
-	c := &execution{service: &Service{Store: store}, request: &api.Run{ID: id, Workspace: workspace}, stage: stage, process: process, plan: &access.Plan{}, ended: make(chan struct{})}
-	_, err = c.settle(nil, new(0), true, true)
+	c := &execution{Confinement: &Confinement{service: &Service{Store: store}, Request: &api.Run{ID: id, Workspace: workspace}, Plan: &access.Plan{}}, process: process}
+	c.mode, c.job = &staged{execution: c, stage: stage}, &job{execution: c, ended: make(chan struct{})}
+	_, err = c.job.settle(checkpoint{exitCode: new(0), last: true, quiescent: true})
 	if failure := api.AsFailure(err); failure.Kind != api.Held || !strings.Contains(failure.Message, "clawrun report") {
 		t.Fatalf("it ended with %v", err)
 	}
-	if _, err := os.Stat(workspace + "/new"); err == nil || !c.settling.TryLock() {
+	if _, err := os.Stat(workspace + "/new"); err == nil || !c.job.settling.TryLock() {
 		t.Fatal("the change was applied, or a lock is still held")
 	}
 	if pending, err := stage.Salvage(); pending || err != nil {

@@ -1,4 +1,5 @@
-package operation
+// Package report turns the store's records and errors into what clients are told.
+package report
 
 import (
 	"cmp"
@@ -15,7 +16,8 @@ import (
 	"clawrun/snapshot"
 )
 
-func viewOf(op snapshot.Operation) api.Operation {
+// Operation returns an operation as clients see it.
+func Operation(op snapshot.Operation) api.Operation {
 	var judgement *api.Judgement
 	if v := op.Verdict; v.Decision != "" {
 		judgement = &api.Judgement{Decision: api.Decision(v.Decision), Risk: v.Risk, Reason: v.Reason, AskedBy: v.AskedBy, Because: v.Because}
@@ -27,12 +29,12 @@ func viewOf(op snapshot.Operation) api.Operation {
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
-		Command: commandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
+		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
 	}
 }
 
-// commandOf returns a command as its author wrote it.
-func commandOf(op snapshot.Operation) string {
+// CommandOf returns a command as its author wrote it.
+func CommandOf(op snapshot.Operation) string {
 	if op.Line != "" {
 		return op.Line
 	} else if line, found := shellparse.Inner(op.Argv); found {
@@ -62,7 +64,8 @@ func changeView(effect snapshot.Effect) api.Change {
 // batchSize changes go in one reply, so that a list of any length takes little memory.
 const batchSize = 4096
 
-func sendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+// SendChanges sends a list of changes in batches.
+func SendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
 	var batch []api.Change
 	for effect := range effects {
 		if batch = append(batch, changeView(effect)); len(batch) == batchSize {
@@ -75,7 +78,22 @@ func sendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) 
 	return send(api.Reply{Changes: batch})
 }
 
-func sendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+// Conflict returns a conflict as clients see it. by names the later operation that caused it, if one did.
+func Conflict(conflict snapshot.Conflict, by string) api.Conflict {
+	return api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
+}
+
+// Conflicts returns the conflicts of an apply as clients see them.
+func Conflicts(conflicts []snapshot.Conflict) []api.Conflict {
+	views := make([]api.Conflict, len(conflicts))
+	for i, conflict := range conflicts {
+		views[i] = Conflict(conflict, "")
+	}
+	return views
+}
+
+// SendStats sends the size of each change in batches.
+func SendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
 	var batch []api.FileStat
 	for effect := range effects {
 		size, err := gitpatch.Measure(effect)
@@ -90,14 +108,7 @@ func sendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) er
 	return send(api.Reply{Stats: batch})
 }
 
-func conflictView(conflict snapshot.Conflict, by string) api.Conflict {
-	return api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
-}
-
-func conflictViews(conflicts []snapshot.Conflict) []api.Conflict {
-	views := make([]api.Conflict, len(conflicts))
-	for i, conflict := range conflicts {
-		views[i] = conflictView(conflict, "")
-	}
-	return views
+// Touches reports whether one of an effect's paths passes.
+func Touches(op snapshot.Operation, effect snapshot.Effect, passes func(absolute string) bool) bool {
+	return passes(op.Absolute(effect.Path)) || effect.From != "" && passes(op.Absolute(effect.From))
 }

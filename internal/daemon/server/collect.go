@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"clawrun/internal/base/panics"
-	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/retention"
 )
 
 const (
@@ -39,15 +39,15 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 		return false
 	}
 	c.next, c.justRan = time.Now().Add(lookEvery), false
-	history, err := d.service.LoadSettings()
+	settings, err := d.commands.Settings.Load()
 	if err != nil {
 		return false // every command says why
 	}
-	retention := operation.RetentionOf(history)
+	keep := retention.Of(settings)
 	last, err := os.Stat(d.Home.Collected())
-	size := d.service.Store.Size()
-	grown := size > retention.Size && size-c.size.Load() > retention.Size/10
-	if err == nil && time.Since(last.ModTime()).Abs() < min(collectEvery, retention.Age/2) && !grown {
+	size := d.commands.Store.Size()
+	grown := size > keep.Size && size-c.size.Load() > keep.Size/10
+	if err == nil && time.Since(last.ModTime()).Abs() < min(collectEvery, keep.Age/2) && !grown {
 		return false
 	}
 	if c.dueSince.IsZero() {
@@ -57,17 +57,17 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 		return false
 	}
 	c.running.Store(true)
-	c.justRan, c.dueSince, retention.Slack = true, time.Time{}, backgroundSlack
+	c.justRan, c.dueSince, keep.Slack = true, time.Time{}, backgroundSlack
 	c.done.Go(func() {
 		defer c.running.Store(false)
 		err := panics.Catch(func() error {
-			_, err := d.service.Store.Collect(ctx, retention, nil)
+			_, err := d.commands.Store.Collect(ctx, keep, nil)
 			return err
 		})
 		if err != nil && ctx.Err() == nil {
 			slog.Warn("history was not collected; `clawrun gc` says what to do", "error", err)
 		}
-		c.size.Store(d.service.Store.Size())
+		c.size.Store(d.commands.Store.Size())
 		_ = os.WriteFile(d.Home.Collected(), nil, 0o600) // without it, the next start collects again
 	})
 	return true

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -90,7 +91,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *api.Run, caller
 	})
 	caller.Signals = signals
 	caller.Terminal = func(master int) { _ = conn.Send(api.Reply{Terminal: true}, master) }
-	caller.BrokeredCall = errandsFor(conn)
+	caller.BrokeredCall = brokeredCallsTo(conn)
 	caller.Stopped = func() { _ = conn.Send(api.Reply{Stopped: true}) }
 	caller.Notify = func(lines []string, op *api.Operation) {
 		progress := api.Reply{Notes: lines}
@@ -101,11 +102,11 @@ func (d *daemon) run(ctx context.Context, conn *client, request *api.Run, caller
 	}
 	caller.Send = func(reply api.Reply) error { return conn.Send(reply) }
 	caller.Detach = d.hold
-	return d.service.Run(ctx, request, caller)
+	return d.commands.Run(ctx, request, caller)
 }
 
-func errandsFor(conn *client) func(*api.BrokeredCall, []int) {
-	return func(errand *api.BrokeredCall, fds []int) { _ = conn.Send(api.Reply{BrokeredCall: errand}, fds...) }
+func brokeredCallsTo(conn *client) func(*api.BrokeredCall, []int) {
+	return func(call *api.BrokeredCall, fds []int) { _ = conn.Send(api.Reply{BrokeredCall: call}, fds...) }
 }
 
 func (d *daemon) hold() (stopping context.Context, done func()) {
@@ -130,25 +131,25 @@ func (d *daemon) givesWay(request api.Request) bool {
 func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, callerPID int) (api.Reply, error) {
 	switch {
 	case request.Edit != nil:
-		return api.Reply{}, d.service.Edit(request.Edit, callerPID, d.hold)
+		return api.Reply{}, d.edits.Edit(request.Edit, callerPID, d.hold)
 	case request.Browse != nil:
-		return d.service.Browse(ctx, request.Browse, callerPID, errandsFor(conn))
+		return d.browsing.Browse(ctx, request.Browse, callerPID, brokeredCallsTo(conn))
 	case request.Jobs:
-		return api.Reply{Jobs: d.service.Jobs(nil)}, nil
+		return api.Reply{Jobs: d.commands.Jobs(nil)}, nil
 	case request.Allow != nil:
-		return d.service.Allow(request.Allow)
+		return d.granting.Allow(request.Allow)
 	case request.Revoke != nil:
-		return d.service.Revoke(*request.Revoke)
+		return d.granting.Revoke(*request.Revoke)
 	case request.Grants:
-		return d.service.Granted(), nil
+		return d.granting.Granted(), nil
 	case request.Tool != nil:
-		return api.Reply{}, d.service.Tool(request.Tool)
+		return api.Reply{}, d.commands.Tool(request.Tool)
 	case request.Status:
 		return d.status()
 	default:
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		return d.service.Answer(ctx, request, callerPID, func(reply api.Reply) error {
+		return d.history.Answer(ctx, request, callerPID, func(reply api.Reply) error {
 			err := conn.Send(reply)
 			if err != nil {
 				cancel(errClientGone)
@@ -159,7 +160,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 }
 
 func (d *daemon) status() (api.Reply, error) {
-	runtime, err := d.service.Sandbox.Status()
+	runtime, err := d.commands.Sandbox.Status()
 	status := &api.Status{Running: true, Home: string(d.Home), Tasks: []api.Task{}}
 	status.Daemon.PID = os.Getpid()
 	status.Containerd.Address, status.Containerd.Namespace = runtime.Address, runtime.Namespace

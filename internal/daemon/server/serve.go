@@ -18,8 +18,12 @@ import (
 	"clawrun/internal/base/panics"
 	"clawrun/internal/broker/guest"
 	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/edits"
+	"clawrun/internal/daemon/granting"
+	"clawrun/internal/daemon/history"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/retention"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/runs"
@@ -32,7 +36,11 @@ var errStopped = errors.New("clawrund was stopped")
 
 type daemon struct {
 	Options
-	service   operation.Service
+	commands  operation.Service
+	history   history.Service
+	granting  granting.Service
+	edits     edits.Service
+	browsing  browsers.Service
 	listener  *ipc.Listener
 	activity  activity
 	collector collector
@@ -78,7 +86,7 @@ func serve(options Options) error {
 	} else if err != nil {
 		return err
 	}
-	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.service.Store.Gaps())
+	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.commands.Store.Gaps())
 	// The lock goes only with the process, so the next daemon finds it all ended.
 	defer runtime.KeepAlive(lock)
 
@@ -101,11 +109,11 @@ func serve(options Options) error {
 	d.activity.wait()
 	d.collector.done.Wait()
 	cancel(nil)
-	d.service.Sandbox.Close()
+	d.commands.Sandbox.Close()
 	if stopped {
-		err = d.service.Sandbox.ClearScratch()
+		err = d.commands.Sandbox.ClearScratch()
 	}
-	return errors.Join(err, d.service.Store.Close())
+	return errors.Join(err, d.commands.Store.Close())
 }
 
 func (d *daemon) open() (lock *os.File, err error) {
@@ -118,39 +126,50 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if lock, err = lockStore(d.Home); err != nil {
 		return nil, err
 	}
-	service := &d.service
+	service := &d.commands
 	if service.Sealed = []string{string(d.Home)}; d.AlsoHidden != "" {
 		service.Sealed = append(service.Sealed, d.AlsoHidden)
 	}
 	if service.Grants, err = grants.Open(d.Home.Grants()); err != nil {
 		return nil, err
 	}
-	service.Grants.Release, service.Runs, service.Reports = d.built, &runs.Store{Dir: d.Home.Sessions()}, d.Home.Reports()
+	service.Grants.Release, service.Runs = d.built, &runs.Store{Dir: d.Home.Sessions()}
 	service.LiveCommands, service.OneID = livemode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	service.Settings, service.Programs = d.Settings, filepath.Dir(self)
+	service.Settings, service.Programs = &retention.Settings{Path: d.Settings}, filepath.Dir(self)
 	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
+	broker := &operation.Broker{Commands: service, History: d.history.AnswerInside, Browse: d.browsing.BrowseInside}
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
 		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,
-		Redact: secret.Redact, Tools: guest.Names(), Files: livemode.Files, Broker: service.ServeBroker,
+		Redact: secret.Redact, Tools: guest.Names(), Files: livemode.Files, Broker: broker.Serve,
 	})
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	if d.service.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
-		service.Store.SetReserve(service.Reserve)
-		service.Browsers = &browsers.Manager{Dir: d.Home.Browser(), Store: service.Store, Sandbox: service.Sandbox, Hold: d.hold}
-		service.Planner.Debugging = service.Browsers.Ports
+	if d.commands.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
+		service.Store.SetReserve(service.Settings.Reserve)
+		d.connectServices()
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}
 	if err != nil {
-		d.service.Sandbox.Close()
+		d.commands.Sandbox.Close()
 	}
 	return lock, d.explain(err)
+}
+
+// connectServices sets up the other services around the one that runs commands, once its store and sandbox are open.
+func (d *daemon) connectServices() {
+	commands := &d.commands
+	manager := &browsers.Manager{Dir: d.Home.Browser(), Store: commands.Store, Sandbox: commands.Sandbox, Hold: d.hold}
+	d.history = history.Service{Store: commands.Store, Grants: commands.Grants, Settings: commands.Settings, Commands: commands, Browsers: manager}
+	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Reports: d.Home.Reports(), Flush: commands.Flush}
+	d.edits = edits.Service{Store: commands.Store, Commands: commands}
+	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun}
+	commands.Planner.Debugging, commands.EndDelegations = manager.Ports, d.granting.EndDelegations
 }
 
 func (d *daemon) explain(err error) error {

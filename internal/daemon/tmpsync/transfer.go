@@ -1,4 +1,4 @@
-// Package tmpsync carries files between the host's /tmp and a task's own. Agents
+// Package tmpsync copies files between the host's /tmp and a task's own. Agents
 // pass scripts and results that way, by naming them in the command.
 package tmpsync
 
@@ -37,7 +37,7 @@ type file struct {
 	host unix.Stat_t // before the command; zero if it had none
 }
 
-// Begin carries in the files that argv names, unless they lie in one of the
+// Begin copies in the files that argv names, unless they lie in one of the
 // excluded places. scratch holds the task's /tmp and /var/tmp.
 func (m *Memory) Begin(argv []string, tempDir, scratch string, excluded []string) (*Transfer, error) {
 	t := &Transfer{memory: m, scratch: scratch}
@@ -47,7 +47,7 @@ func (m *Memory) Begin(argv []string, tempDir, scratch string, excluded []string
 			continue
 		}
 		if err := t.carryIn(name, host); err != nil {
-			return nil, fmt.Errorf("cannot carry %s into the sandbox's own /tmp (%w); free some space, or run `clawrun stop` to empty it", name, err)
+			return nil, fmt.Errorf("cannot copy %s into the sandbox's own /tmp (%w); free some space, or run `clawrun stop` to empty it", name, err)
 		}
 		t.files = append(t.files, file{name, host})
 	}
@@ -55,8 +55,8 @@ func (m *Memory) Begin(argv []string, tempDir, scratch string, excluded []string
 	return t, nil
 }
 
-// Carries reports whether a path without symlinks is one that would be handed off.
-func Carries(name string) bool {
+// Copies reports whether a path without symlinks is one that would be copied in and out.
+func Copies(name string) bool {
 	if sharedDirOf(name) == "" {
 		return false
 	}
@@ -134,7 +134,7 @@ func (t *Transfer) carryIn(name string, host unix.Stat_t) error {
 	return copyFile(from, to, path.Base(name), 0)
 }
 
-// Finish carries out the files that the command wrote. One that replaces the
+// Finish copies out the files that the command wrote. One that replaces the
 // host's goes into the directory that journaled returns for the host's directory.
 // After a dry run, no new file is made, and the task forgets what was written.
 func (t *Transfer) Finish(journaled func(hostDir string) (*safefs.Dir, error), dryRun bool) (problems []string) {

@@ -1,0 +1,65 @@
+package edits
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/tmpsync"
+)
+
+// whyNot returns what keeps a file tool from a path without symlinks, and the remedy, or "".
+func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
+	view, word := c.Obstacles(), display.Word(name)
+	grant := func(args ...string) string {
+		return fmt.Sprintf("; to allow it, the user runs `%s` in this workspace, outside clawrun", display.CommandLine(append([]string{"clawrun", "allow", "path"}, args...)))
+	}
+	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
+	switch {
+	case safefs.WithinAny(name, view.Sealed):
+		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
+	case view.Hides(name):
+		return word + " is hidden, as it may hold secrets" + grant(name)
+	case slices.Contains(view.Redacted, name):
+		return word + " may hold credentials; a shell command can read it without them"
+	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
+		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
+	case withheld != "":
+		return fmt.Sprintf("%s holds %s, which is out of a command's sight; name a directory without it, or search with a shell command", word, display.Word(withheld))
+	case step.OnlyReads(), !inRoots && tmpsync.Copies(name) && !safefs.WithinAny(name, c.NotScratch()):
+		return ""
+	case len(view.Roots) == 0:
+		return "the agent was started in no workspace; the user can start it in a project, or record one with `clawrun setup AGENT --root DIR`"
+	case !inRoots && safefs.Within(view.Home, path.Dir(name)):
+		return word + " is outside the workspace; keep the file in the workspace, or have the user make this change"
+	case !inRoots:
+		return word + " is outside the workspace" + grant("--write", path.Dir(name))
+	}
+	if what := c.NewGuard().Edit(name); what != "" {
+		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)
+	}
+	return ""
+}
+
+// withheldBelow returns a path that a tool would reveal as it walks a tree, or "". To a listing, a lone file shows only its name.
+func withheldBelow(view *api.Obstacles, step api.EditStep, dir string) string {
+	if step != api.EditLists && step != api.EditSearches {
+		return ""
+	}
+	hidden := slices.DeleteFunc(slices.Clone(view.Hidden), func(name string) bool { return !view.Hides(name) })
+	for _, name := range slices.Concat(hidden, view.Redacted, view.Sealed, []string{"/proc"}) {
+		if !safefs.Within(name, dir) {
+			continue
+		}
+		if kind := safefs.FileType(name); kind == unix.S_IFDIR || kind != 0 && step == api.EditSearches {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,173 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/effects"
+	"clawrun/sandbox"
+	"clawrun/sandbox/reach"
+	"clawrun/snapshot"
+)
+
+// Confinement is what one request may reach: its plan, and a lease on the task and the view that enforce it.
+// Hooks and MCP calls get one too, so that they are judged as a command in that workspace would be.
+type Confinement struct {
+	Request *api.Run
+	Plan    *access.Plan
+	// Staged is set once a command has been given an overlay.
+	Staged bool
+
+	service *Service
+	lease   *sandbox.Lease
+	// hidden returns what hiddenInRoots did at its first call.
+	hidden func() []string
+}
+
+// Confine works out what a request may reach, and gets its task. Call Release afterwards.
+func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err error) {
+	c := &Confinement{service: s, Request: request}
+	if _, err := s.Settings.Load(); err != nil {
+		return nil, err
+	}
+	if c.Plan, err = s.Planner.Plan(request); err != nil {
+		return nil, err
+	}
+	c.Plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
+	c.lease, err = s.Sandbox.Acquire(c.Plan.Sandbox)
+	return c, err
+}
+
+// Release ends the lease on the task.
+func (c *Confinement) Release() { c.lease.Release() }
+
+// Operation returns the start of the request's record.
+func (c *Confinement) Operation(runs snapshot.Mode) snapshot.Operation {
+	return c.service.forRecord(snapshot.Operation{
+		ID: c.Request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.Plan.Profile.Name, Removed: c.Plan.Removed,
+		Workspace: c.Request.Workspace, Dir: c.Request.Command.Dir, Argv: c.Request.Command.Argv, Intent: c.Request.Intent, Run: c.Request.Run, Request: c.Request.Request,
+	})
+}
+
+// Obstacles describes what the view hides or keeps read-only, from which a refusal is explained.
+func (c *Confinement) Obstacles() *api.Obstacles {
+	view := c.Plan.Sandbox.Files
+	hidden, redacted := c.lease.Withheld()
+	return &api.Obstacles{
+		Mode: reach.Mode(c.Plan.Profile.Network.Mode), Processes: c.Plan.Profile.Limits.Processes,
+		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
+		Debugging: slices.Collect(maps.Values(c.service.Planner.Debugging())),
+		Signs:     c.service.Grants.Of(c.Request.Workspace).Has(api.GrantSigning),
+	}
+}
+
+// Reach returns the test for the paths that a command could read and write.
+func (c *Confinement) Reach() func(absolute string) bool {
+	_, redacted := c.lease.Withheld()
+	hidden := append(c.hiddenInRoots(), redacted...)
+	return func(absolute string) bool {
+		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, c.Plan.Sandbox.Files.Roots)
+	}
+}
+
+// NewGuard returns what tells, call by call, whether a change would take effect outside the sandbox.
+func (c *Confinement) NewGuard() *effects.Guard {
+	return effects.NewGuard(c.scope(), c.hidden(), c.service.userOwns)
+}
+
+// hiddenInRoots returns the absolute patterns of what is hidden in the roots.
+func (c *Confinement) hiddenInRoots() (hidden []string) {
+	for _, root := range c.Plan.Sandbox.Files.Roots {
+		_, patterns := c.lease.Masks(root)
+		for _, pattern := range patterns {
+			hidden = append(hidden, path.Join(root, pattern))
+		}
+	}
+	return hidden
+}
+
+// NotScratch returns what the view shows or hides, which even in /tmp is not the task's own.
+func (c *Confinement) NotScratch() []string {
+	view := c.Plan.Sandbox.Files
+	hidden, _ := c.lease.Withheld()
+	excluded := slices.Concat(view.Roots, view.Readable, hidden)
+	if view.RealCaches {
+		excluded = append(excluded, slices.DeleteFunc(slices.Concat(view.Caches, view.Prefixes), func(dir string) bool { return dir == "/tmp" || dir == "/var/tmp" })...)
+	}
+	if home := path.Clean(view.Home); home != "/" && home != "/tmp" && home != "/var/tmp" {
+		excluded = append(excluded, home)
+	}
+	return excluded
+}
+
+// LiveRoots returns the roots to record, among them the mounts below the workspace.
+func (c *Confinement) LiveRoots() (roots []snapshot.Root) {
+	below, _ := c.lease.MountsBelow()
+	for _, dir := range slices.Concat(c.Plan.Sandbox.Files.Roots, below) {
+		roots = append(roots, snapshot.Root{Path: dir})
+	}
+	return roots
+}
+
+// whyNotLive returns what keeps the command from the real workspace, or nil.
+func (c *Confinement) whyNotLive() error {
+	switch profile := c.Plan.Profile; {
+	case c.Request.DryRun:
+		return errors.New("a dry run cannot be live; leave --dry-run out")
+	case !profile.Live.Allowed:
+		return fmt.Errorf("live.allowed is false in the profile %s or in .clawrun.toml; the user can choose another profile", profile.Name)
+	case profile.Limits.Disk.Bytes > 0:
+		return errors.New("limits.disk cannot be enforced on a live command; the user can take it out of the profile")
+	default:
+		return c.lease.CanGoLive()
+	}
+}
+
+func (c *Confinement) couldBeLive() bool {
+	return len(c.Plan.Sandbox.Files.Roots) > 0 && c.whyNotLive() == nil
+}
+
+// locate returns where on the host a file lies that the command could have written, or "".
+func (c *Confinement) locate(absolute string) string {
+	resolved := safefs.Resolve(absolute, safefs.FileType).Path
+	switch {
+	case safefs.WithinAny(resolved, c.Plan.Sandbox.Files.Roots) && !safefs.MatchesAbove(c.hidden(), resolved):
+		return resolved
+	case safefs.WithinAny(absolute, []string{"/tmp", "/var/tmp"}):
+		return c.lease.Scratch() + absolute
+	}
+	return ""
+}
+
+func (c *Confinement) scope() effects.Scope {
+	return effects.Scope{
+		Workspace: c.Request.Workspace, Home: c.Plan.Sandbox.Files.Home, Roots: c.Plan.Sandbox.Files.Roots,
+		Settings: append(c.service.ownFiles(), append([]string{c.Request.Profiles}, c.Plan.Profile.Files...)...), SearchPath: c.Plan.Sandbox.SearchPath,
+	}
+}
+
+// ProtectedIn returns the changes of a planned rollback that would take effect outside the sandbox.
+func (c *Confinement) ProtectedIn(plan snapshot.ChangeSet) ([]effects.Finding, error) {
+	git := c.service.Store.Git(plan, false)
+	defer git.Close()
+	provenance, scope := git.Provenance(), c.scope()
+	scope.Git = provenance
+	return effects.Review(scope, plan.Effects()), provenance.Close()
+}
+
+// ownFiles returns the settings and the programs, which agents run outside the sandbox.
+func (s *Service) ownFiles() []string {
+	own := []string{s.Settings.Path, path.Join(path.Dir(s.Settings.Path), statedir.AgentsDir)}
+	for _, name := range []string{"clawrun", "clawrund", "clawrun-runc", "rollback"} {
+		own = append(own, path.Join(s.Programs, name))
+	}
+	return own
+}

@@ -1,0 +1,144 @@
+package operation
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/reviewer"
+	"clawrun/internal/policy/runs"
+	"clawrun/internal/policy/secret"
+	"clawrun/snapshot"
+)
+
+// Judge gathers the facts about one command or edit, has policy decide on them, and words the outcome.
+type Judge struct {
+	*Confinement
+	notices  *notices
+	run      *runs.Run
+	contacts func() []string
+	// current is the case of the command or, in a staged interactive shell, of its latest line.
+	current *approval.Case
+	// textVerdict is the verdict on the command's text, from before it ran.
+	textVerdict snapshot.Verdict
+	// underReview has the IDs of the operations that are being judged, which are no precedent for themselves.
+	underReview sync.Map
+	// refusals has the protected paths that a live command was kept from, since its last operation.
+	refusals pathSet
+	// unnoted is set if a live command may have moved a ref that the store has not noted.
+	unnoted atomic.Bool
+}
+
+func (c *Confinement) newJudge(notices *notices, contacts func() []string) *Judge {
+	return &Judge{Confinement: c, notices: notices, contacts: contacts, run: c.service.Runs.Of(c.Request.Run, c.Request.Workspace)}
+}
+
+// JudgeOfEdit returns the judge for a call of an agent's file tool. It stays usable after Release.
+func (c *Confinement) JudgeOfEdit(command string) *Judge {
+	leave := func(line string) { c.service.mailbox.leave(c.Request.Workspace, line) }
+	j := c.newJudge(&notices{detached: true, leave: leave}, func() []string { return nil })
+	j.current = j.newCase(command, shellparse.Text{})
+	c.hidden() // this needs the lease, so it is read now
+	return j
+}
+
+// mostLookedAt bounds how far back in history a judgement looks.
+const mostLookedAt = 500
+
+func (j *Judge) newCase(command string, text shellparse.Text) *approval.Case {
+	reader, view := effects.Reader{Dir: j.Request.Command.Dir, Locate: j.locate}, j.Plan.Sandbox.Files
+	return approval.New(approval.Facts{
+		Request: j.Request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
+		Run: j.run, Grants: j.service.Grants, Contacts: j.contacts,
+		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
+		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },
+		SecondOpinion: func(words, command string) (bool, error) {
+			return reviewer.Approves(context.Background(), j.Plan.Profile.Policy, j.Request.Command.Getenv(reviewer.KeyVariable), words, command)
+		},
+	})
+}
+
+func (j *Judge) repeatsOf(command string, within time.Duration) (ops []snapshot.Operation) {
+	looked := 0
+	for op := range j.service.Store.Notable() {
+		if looked++; looked > mostLookedAt {
+			break
+		}
+		if op.Dir == j.Request.Command.Dir && time.Since(op.Ended) <= within && report.CommandOf(op) == command {
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+// earlier yields the changes of the run or, where there is none, of the last hour.
+func (j *Judge) earlier() iter.Seq[snapshot.ChangeSet] {
+	since := time.Now().Add(-24 * time.Hour)
+	if j.Request.Run == "" {
+		since = time.Now().Add(-time.Hour)
+	}
+	return func(yield func(snapshot.ChangeSet) bool) {
+		looked := 0
+		for op := range j.service.Store.Notable() {
+			if looked++; looked > mostLookedAt || op.State == snapshot.StateCommitted && op.Ended.Before(since) {
+				return
+			}
+			_, underReview := j.underReview.Load(op.ID)
+			if op.State != snapshot.StateCommitted || op.Run != j.Request.Run || op.Workspace != j.Request.Workspace || op.Kind == snapshot.KindRollback || op.RevertedBy != "" || underReview {
+				continue
+			}
+			if set, err := j.service.Store.Changes(op.ID); err == nil && !yield(set) {
+				return
+			}
+		}
+	}
+}
+
+// weigh finds what the changes would lose, and notes which of them came from the network.
+func (j *Judge) weigh(line *approval.Case, changes snapshot.ChangeSet, applied bool) approval.Finding {
+	losses := line.Losses(j.earlier())
+	losses.Git = j.service.Store.Git(changes, applied)
+	defer losses.Git.Close()
+	if made := line.Downloads(changes); made != nil {
+		j.run.Fetched(made)
+	}
+	return line.AfterRunning(losses.Harms(changes.Effects()))
+}
+
+// decide returns the verdict on a finding. Paths that are held stay suspect for the rest of the run.
+func (j *Judge) decide(line *approval.Case, f approval.Finding) snapshot.Verdict {
+	verdict := line.Decide(f)
+	if approval.Holds(verdict) {
+		j.run.Suspect(f.Paths)
+	}
+	return verdict
+}
+
+// pathSet is safe for concurrent use, and keeps only the first few.
+type pathSet struct {
+	mu    sync.Mutex
+	paths []string
+}
+
+func (s *pathSet) add(absolute string) {
+	const most = 100
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.paths) < most && !slices.Contains(s.paths, absolute) {
+		s.paths = append(s.paths, absolute)
+	}
+}
+
+func (s *pathSet) take() (paths []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paths, s.paths = s.paths, nil
+	return paths
+}

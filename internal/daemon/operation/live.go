@@ -1,0 +1,152 @@
+package operation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/report"
+	"clawrun/sandbox"
+	"clawrun/snapshot"
+)
+
+// live is the mode of a command that writes to the real files. Its changes are judged once they are made, and taken back if they must wait.
+type live struct {
+	*execution
+	recording *snapshot.Recording
+	// pidFiles has the lock and PID files that the command has made, which history may not have yet.
+	pidFiles sync.Map
+	// check is reused for a second at most, since what it remembers goes out of date.
+	check atomic.Pointer[hostCheck]
+	calls *callJudge
+
+	mu         sync.Mutex
+	unreviewed []snapshot.Operation
+}
+
+func (c *execution) beginLive(work sandbox.Work) (err error) {
+	l := &live{execution: c}
+	if l.recording, err = c.service.Store.Record(c.operation(snapshot.ModeLive), c.LiveRoots(), l); err != nil {
+		return report.Unrecorded(err)
+	}
+	c.mode = l
+	recorder := guardedRecorder{l, c.NewGuard()}
+	l.calls = c.judge.newCallJudge()
+	work.Live = &sandbox.Live{Recorder: recorder, ReadOnly: recorder.guard.ReadOnly()}
+	c.Plan.Command.Setenv(api.LiveVariable, "1")
+	c.process, err = c.lease.Prepare(c.Request.ID, work)
+	return err
+}
+
+// UnderWay implements snapshot.Watcher.
+func (l *live) UnderWay() []string { return l.process.UnderWay() }
+
+// Recorded implements snapshot.Watcher.
+func (l *live) Recorded(op snapshot.Operation) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unreviewed = append(l.unreviewed, op)
+}
+
+// settle has nothing to commit, since the changes are in the workspace already.
+func (l *live) settle(at checkpoint) (snapshot.Operation, error) {
+	changes := l.collect(at)
+	err := l.judgeChanges(changes)
+	if at.last {
+		l.judge.endRefWriting(changes.err == nil)
+	}
+	return changes.op, err
+}
+
+// recorded is a checkpoint whose changes have been journaled, unless err says why not.
+type recorded struct {
+	checkpoint
+	op  snapshot.Operation
+	err error
+	// unreviewed also has the operations that the store made meanwhile, before others changed the same paths.
+	unreviewed []snapshot.Operation
+}
+
+func (l *live) collect(at checkpoint) recorded {
+	r := recorded{checkpoint: at}
+	if at.last {
+		r.op, r.err = l.recording.Close(at.exitCode)
+	} else {
+		r.op, r.err = l.recording.Checkpoint(at.argv, at.exitCode)
+	}
+	if r.err != nil {
+		r.err = fmt.Errorf("the command's changes are in the workspace, but not yet in history (%w); %s, and clawrun adds them when it next starts", r.err, report.RemedyFor(r.err))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.unreviewed, l.unreviewed = l.unreviewed, nil
+	return r
+}
+
+// judgeChanges takes back what no single call showed to need approval, and returns the error that the command ends with.
+func (l *live) judgeChanges(changes recorded) error {
+	if refusal := l.calls.takeRefusal(); refusal.Decision != "" {
+		if _, err := l.service.Store.Amend(cmp.Or(changes.op.ID, l.Request.ID), refusal); err != nil {
+			slog.Warn("could not record a refusal", "op", l.Request.ID, "error", err)
+		}
+	}
+	err := changes.err
+	for _, segment := range changes.unreviewed {
+		whole := changes.last && segment.ID == l.Request.ID && !segment.Continued
+		failure := l.judge.review(segment, whole)
+		if held, is := errors.AsType[*api.Failure](failure); is && whole && err == nil {
+			err = held
+		} else if failure != nil {
+			l.notices.tell(failure.Error())
+			if is && !changes.last {
+				_ = l.caller.Send(api.Reply{Notice: held.Notice}) // a job has no client
+			}
+		}
+	}
+	return err
+}
+
+func (l *live) idle() bool { return !l.recording.Busy() }
+
+func (l *live) discard(cause error) { l.recording.Discard(cause.Error()) }
+
+func (l *live) salvage(cause error) error {
+	_, err := l.job.settle(checkpoint{last: true})
+	return errors.Join(fmt.Errorf("%w; what the command had written is in the workspace and in history, so run it again or roll it back", cause), err)
+}
+
+func (*live) afterPanic(cause error) error {
+	return fmt.Errorf("%w; the command's changes are in the workspace, and may not have been judged, so tell the user, who can find them in `clawrun log`", cause)
+}
+
+// copyOut makes an operation of its own for the files that it overwrites in the host's /tmp.
+func (l *live) copyOut() {
+	var stage *snapshot.Stage
+	op := l.operation(snapshot.ModeStaged)
+	op.ID = api.NewID()
+	l.notices.tell(l.files.Finish(func(hostDir string) (_ *safefs.Dir, err error) {
+		if stage == nil {
+			if stage, err = l.service.Store.Begin(op, nil); err != nil {
+				return nil, err
+			}
+		}
+		return stage.AddTransient(hostDir)
+	}, false)...)
+	if stage == nil {
+		return
+	}
+	err := stage.Collect(nil, new(0))
+	if err != nil {
+		err = giveUp(stage, err)
+	} else {
+		_, err = apply(stage, true)
+	}
+	if err != nil {
+		l.notices.tell(err.Error())
+	}
+}

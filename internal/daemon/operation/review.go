@@ -1,0 +1,120 @@
+package operation
+
+import (
+	"fmt"
+	"log/slog"
+
+	"clawrun/internal/api"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/secret"
+	"clawrun/snapshot"
+)
+
+// ReviewApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *api.Failure tells.
+// If the operation is all that its command did, all of it is.
+func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
+	line, store := j.current, j.service.Store
+	if command := report.CommandOf(op); op.Job == "" && op.ID != j.Request.ID {
+		line = j.newCase(command, shellparse.Read(op.Argv)) // a line of an interactive shell
+	}
+	j.underReview.Store(op.ID, true)
+	defer j.underReview.Delete(op.ID)
+	j.run.Changed()
+	guard, failure := j.takeBackGuarded(op, changes, whole)
+	if failure != nil {
+		return failure
+	}
+	whole = whole && len(guard.findings) == 0
+	j.recallHolds(line, guard)
+	f := j.weigh(line, changes, true)
+	verdict := j.decide(line, f)
+	if !approval.Holds(verdict) {
+		if !effects.Serious(f.Level) {
+			return nil // not worth a sync
+		}
+		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
+		return err
+	}
+	held, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.Paths, "took that part back"
+	if whole {
+		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"
+	}
+	err := j.takeBack(op, paths, held)
+	if err == nil {
+		_, err = store.Amend(held.ID, verdict)
+	}
+	if err != nil {
+		return fmt.Errorf("operation %[1]s should have waited for the user, since %[2]v, and could not be taken back (%[3]w); tell the user, who can see `clawrun diff %[1]s`", op.ID, f, err)
+	}
+	return line.HeldFailure(held.ID, outcome, f, verdict)
+}
+
+// review judges one operation of a live command.
+func (j *Judge) review(op snapshot.Operation, whole bool) error {
+	changes, err := j.service.Store.Changes(op.ID)
+	if err != nil {
+		j.unnoted.Store(true)
+		return notTakenBack(op, err)
+	}
+	return j.ReviewApplied(op, changes, whole)
+}
+
+// ReviewAbandoned takes back the guarded changes of an edit whose agent is no longer there to be told.
+func (j *Judge) ReviewAbandoned(op snapshot.Operation) {
+	changes, err := j.service.Store.Changes(op.ID)
+	if err == nil && op.Wrote {
+		_, err = j.takeBackGuarded(op, changes, true)
+	}
+	if err != nil && op.Wrote {
+		j.service.mailbox.leave(op.Workspace, err.Error())
+	}
+}
+
+// takeBackGuarded holds those of some applied changes that would take effect outside. If that is all of them, a *api.Failure tells.
+func (j *Judge) takeBackGuarded(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (guarded, error) {
+	g, err := j.findGuarded(changes, true)
+	if err != nil {
+		j.unnoted.Store(true)
+		slog.Warn("could not note whose commits an operation brought", "op", op.ID, "error", err)
+	}
+	switch {
+	case g.whole(), len(g.findings) > 0 && whole && op.Kind == snapshot.KindEdit:
+		all := j.wholeFor(g, api.NewID(), report.CommandOf(op), "")
+		if err := j.takeBack(op, append([]string{"."}, op.Roots...), all.Operation); err != nil {
+			return g, notTakenBack(op, err)
+		}
+		return g, all.failure("took all of it back")
+	case len(g.findings) > 0:
+		part := j.partFor(g)
+		if err := j.takeBack(op, g.paths(), part.Operation); err != nil {
+			part.note = notTakenBack(op, err).Error()
+		}
+		j.notices.tell(part.note)
+	}
+	return g, nil
+}
+
+// takeBack undoes an operation's changes at some paths, which become the operation held.
+func (j *Judge) takeBack(op snapshot.Operation, paths []string, held snapshot.Operation) error {
+	locked, err := j.service.Store.Lock(op.Workspace, op.Roots...)
+	if err != nil {
+		return err
+	}
+	defer locked.Unlock()
+	undo := snapshot.Operation{ID: api.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + held.ID + " holds"}
+	return locked.TakeBack(op.ID, paths, undo, held)
+}
+
+func notTakenBack(op snapshot.Operation, cause error) error {
+	return fmt.Errorf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]w); see `clawrun diff %[1]s`", op.ID, cause)
+}
+
+// endRefWriting follows a live command's last operation. recorded is false if that could not be made.
+func (j *Judge) endRefWriting(recorded bool) {
+	if err := j.service.Store.ForgetRefWriter(j.Request.ID, recorded && !j.unnoted.Load()); err != nil {
+		slog.Warn("could not note that a command has stopped moving refs", "op", j.Request.ID, "error", err)
+	}
+}
