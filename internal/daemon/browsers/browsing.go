@@ -1,5 +1,5 @@
 // Package browsers keeps the daemon's managed browsers: at most one here, and one on each
-// other machine. It decides nothing about levels; its caller has.
+// other machine. Service checks what a caller may do, and Manager does it.
 package browsers
 
 import (
@@ -22,9 +22,9 @@ import (
 	"clawrun/snapshot"
 )
 
-// Manager is safe for concurrent use.
+// Manager starts, drives and ends the browsers. It is safe for concurrent use.
 type Manager struct {
-	Dir     string // its own, which commands do not see
+	Dir     string // holds the browser's files, which commands do not see
 	Store   *snapshot.Store
 	Sandbox *sandbox.Runtime
 	// Hold keeps the daemon from leaving until done is called. stopping ends when it is told to.
@@ -88,7 +88,7 @@ func (m *Manager) DefaultHost() (string, error) {
 	}
 }
 
-// Do carries out a verb or a tool that needs the browser. The answer to a tool has the state too.
+// Do performs a verb or a tool that needs the browser. The answer to a tool has the state too.
 func (m *Manager) Do(ctx context.Context, v Visit) (answer call.Answer, err error) {
 	if v.Call.Host != "" {
 		if answer, err = m.doElsewhere(ctx, v); answer.Result != nil && answer.Result.Reason == call.LoadFailed {

@@ -20,19 +20,19 @@ import (
 	"clawrun/snapshot"
 )
 
-// opening is the browser here, from its start to its end. That is one operation on its profile directory.
+// opening is one run of the browser on this machine, from its start to its end. That is one operation on its profile directory.
 type opening struct {
 	*browser.Browser
 	id       string
 	port     uint16
 	headless bool
-	// latest is the caller whose grants and dev servers it has.
+	// latest is the most recent caller, whose grants and dev servers the browser uses.
 	latest   atomic.Pointer[Visit]
 	ended    chan struct{}
 	recorded error
 }
 
-// quiet watches a recording that is cut only at its end.
+// quiet watches a recording that has no checkpoint before its end.
 type quiet struct{}
 
 // UnderWay implements snapshot.Watcher.
@@ -109,7 +109,7 @@ func (m *Manager) open(v Visit) (*opening, error) {
 	return o, nil
 }
 
-// reuse refuses a caller with other rules, for whom open connections and cached pages would pass them by.
+// reuse refuses a caller with other network rules, since open connections and cached pages would bypass those.
 func (o *opening) reuse(v Visit, state *call.State) error {
 	if own, theirs := o.latest.Load().Network(), v.Network(); own.Mode != theirs.Mode || own.Mode == reach.Allowlist && !slices.Equal(own.Domains, theirs.Domains) && o.latest.Load().As.Workspace != v.As.Workspace {
 		return api.Fail(api.Denied, "the managed browser was opened under other network rules than these (%s, profile %s); `clawrun browser restart` starts it under these",
@@ -156,7 +156,11 @@ func (m *Manager) clean(v Visit) (string, error) {
 			err = os.Remove(paths[i])
 		}
 	}
-	_, unrecorded = recording.Close(new(map[bool]int{false: 1}[err == nil]))
+	status := 0
+	if err != nil {
+		status = 1
+	}
+	_, unrecorded = recording.Close(&status)
 	if err = errors.Join(err, unrecorded); err != nil {
 		return id, fmt.Errorf("the profile was cleaned only in part (%w); remove the cause and clean again, or `rollback %s`", err, id)
 	}

@@ -22,7 +22,7 @@ import (
 	"clawrun/internal/config/session"
 )
 
-// remote is the way to another machine, whose own clawrun manages the browser there.
+// remote is the connection to another machine, whose own clawrun manages the browser there.
 type remote struct {
 	name, dir string
 	untrusted []string
@@ -32,7 +32,7 @@ type remote struct {
 	release   func()
 }
 
-// A shell that ssh starts has often not read the files that add these.
+// A shell that ssh starts has often not read the start-up files that add these directories to PATH.
 const serveLine = `sh -c 'PATH=$PATH:$HOME/.local/bin:/usr/local/bin; exec clawrun browser serve'`
 
 func (m *Manager) reach(v Visit) (*remote, error) {
@@ -66,7 +66,7 @@ func socketPair() (own *net.UnixConn, other int, err error) {
 	return conn.(*net.UnixConn), ends[1], nil
 }
 
-// ssh runs the user's own until it ends or ctx does, and returns its output and its last words.
+// ssh runs the user's own ssh until it ends or ctx does, and returns its output and the end of its stderr.
 func (r *remote) ssh(ctx context.Context, input []byte, options []string, line ...string) (output []byte, said string) {
 	host, _ := api.ParseHost(r.name)
 	args := append([]string{"-Tax", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"}, options...)
@@ -184,7 +184,7 @@ func (m *Manager) doElsewhere(ctx context.Context, v Visit) (call.Answer, error)
 	return answer, err
 }
 
-// keep holds the daemon for the tunnel's sake, and closes the browser there when the daemon is stopped.
+// keep stops the daemon from leaving while the tunnel is open, and closes the browser there when the daemon is stopped.
 func (m *Manager) keep(r *remote) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -206,7 +206,7 @@ func (m *Manager) keep(r *remote) {
 	r.release = func() { spare(); done() }
 }
 
-// forget closes the tunnel and, if wholly, the way to that machine.
+// forget closes the tunnel and, if wholly is set, the connection to that machine.
 func (m *Manager) forget(r *remote, wholly bool) {
 	m.mu.Lock()
 	delete(m.remotes, r.name)

@@ -88,7 +88,7 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	s.mu.Lock()
 	s.edits = append(s.edits, e)
 	s.mu.Unlock()
-	context.AfterFunc(waiting, func() { _ = s.abandonEdits(func(other *edit) bool { return other == e }) }) // else the next start records it
+	context.AfterFunc(waiting, func() { _ = s.abandonEdits(func(other *edit) bool { return other == e }) }) // if this fails, the next start records the edit
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (s *Service) endEdit(request *api.Edit) error {
 	return e.judge.ReviewApplied(op, changes, true)
 }
 
-// abandonEdits ends those that the agent never reported as done, as when the user has refused them.
+// abandonEdits ends the edits that the agent never reported as done, as when the user has refused them.
 func (s *Service) abandonEdits(wanted func(*edit) bool) (err error) {
 	for e := s.takeEdit(wanted); e != nil; e = s.takeEdit(wanted) {
 		e.recording.Disown("the agent never reported this edit as done, so any change may be someone else's")

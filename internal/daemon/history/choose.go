@@ -15,7 +15,7 @@ import (
 // choice is the operations that a rollback is about.
 type choice struct {
 	ops []snapshot.Operation // newest first
-	// args choose the same again, on rollback's command line.
+	// args are the arguments of `rollback` that would choose the same operations.
 	args  []string
 	notes []string
 }
@@ -56,7 +56,7 @@ func (a asker) choose(request *api.Rollback) (c choice, err error) {
 	return c, err
 }
 
-// moveHint speaks if a workspace has no history, and another that has some is gone from its place.
+// moveHint suggests --into if a workspace has no history, and another that has some is gone from its place.
 func (a asker) moveHint(workspace string) (notes []string) {
 	seen := map[string]bool{"": true}
 	for op := range a.Store.Notable() {

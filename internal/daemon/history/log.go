@@ -37,7 +37,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 			break
 		}
 		if a.inside != nil {
-			op.Request = "" // nor may a search give it away
+			op.Request = "" // a search must not give the user's words away
 		}
 		if isAsking := a.inside != nil && op.ID == a.inside.Request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
 			continue

@@ -170,7 +170,7 @@ func orItsDotGit(name string) string {
 }
 
 func (r *reversal) checkPlan() error {
-	// An exception that is neither changed nor there is a slip, which could cost the file that was meant.
+	// An --except path that was not changed and does not exist is a typo, which could cost the file that was meant.
 	absent := slices.DeleteFunc(resolve(r.request.Except, r.workspace.Path()), func(name string) bool {
 		_, err := os.Lstat(name)
 		return err == nil && r.reach()(name)
@@ -190,7 +190,7 @@ func (r *reversal) checkPlan() error {
 			return api.Fail(api.Denied, "rolling back %s would change %s, which this command may not"+ask, r.subject(), display.Word(effect.Path))
 		}
 	}
-	// What a command took out of a git directory, unasked, was the user's own.
+	// A plain rollback of a command only puts back what the user had in a git directory, so that is allowed.
 	restores := !r.options.Merge && !slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool {
 		return slices.Contains(r.plan.Reverts, op.ID) && (op.Kind == snapshot.KindRollback || op.SplitFrom != "")
 	})

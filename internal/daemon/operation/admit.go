@@ -54,7 +54,7 @@ func newExecution(confinement *Confinement, caller Caller, timer *steps.Timer) *
 		c.service.mailbox.leave(c.Request.Workspace, "from the job "+c.Request.ID+": "+line)
 	}}
 	c.job = &job{execution: c, ended: make(chan struct{})}
-	c.judge = c.newJudge(c.notices, c.Contacts)
+	c.judge = &Judge{Confinement: confinement, notices: c.notices, contacts: c.Contacts}
 	return c
 }
 
@@ -90,7 +90,7 @@ func (c *execution) judgeText() error {
 	j := c.judge
 	f := j.current.BeforeRunning()
 	if j.textVerdict = j.decide(j.current, f); !approval.Holds(j.textVerdict) {
-		j.run.Fetched(j.current.Reading.Fetches)
+		j.current.run.Fetched(j.current.Reading.Fetches)
 		return nil
 	}
 	id, err := c.service.HoldUnrun(c.operation(""), j.current.Permit(), secret.Mask(f.String()))

@@ -6,7 +6,7 @@ import (
 	"syscall"
 
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/loss"
 	"clawrun/snapshot"
 )
 
@@ -14,7 +14,7 @@ import (
 type callJudge struct {
 	*Judge
 	mu      sync.Mutex
-	known   *effects.Case
+	known   *loss.Case
 	made    map[string]bool // the paths that this command has made
 	refused snapshot.Verdict
 }
@@ -49,7 +49,7 @@ func (j *callJudge) moving(source, absolute string) {
 }
 
 // judge refuses a call that would lose what is at the path, unless the command made that.
-func (j *callJudge) judge(absolute string, harms func(*effects.Case) []effects.Harm) error {
+func (j *callJudge) judge(absolute string, harms func(*loss.Case) []loss.Harm) error {
 	if j == nil {
 		return nil
 	}
@@ -58,14 +58,15 @@ func (j *callJudge) judge(absolute string, harms func(*effects.Case) []effects.H
 	if j.made[absolute] || !safefs.WithinAny(absolute, j.Plan.Sandbox.Files.Roots) {
 		return nil
 	}
-	j.known.Git = j.service.Store.Git(snapshot.ChangeSet{}, true)
-	defer j.known.Git.Close()
+	git := j.service.Store.Git(snapshot.ChangeSet{}, true)
+	defer git.Close()
+	j.known.Git = git
 	f := j.current.Weigh(harms(j.known))
 	verdict := j.current.DecideCall(f)
 	if verdict.Decision == "" {
 		return nil
 	}
-	j.run.Suspect(f.Paths)
+	j.current.run.Suspect(f.Paths)
 	repeated := j.refused.Decision != ""
 	j.refused = verdict
 	if !repeated {

@@ -43,8 +43,8 @@ func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
 	return op, err
 }
 
-// holdWhole keeps all of a command from the workspace, for the sake of its guarded changes. also is any other reason to.
-func (s *staged) holdWhole(g guarded, also string) error {
+// holdWhole keeps all of a command from the workspace, for the sake of its protected changes. also is any other reason to.
+func (s *staged) holdWhole(g protectedChanges, also string) error {
 	whole := s.judge.wholeFor(g, s.stage.ID(), s.judge.current.Command, also)
 	end := s.stage.Hold
 	if whole.State == snapshot.StateDiscarded {

@@ -12,7 +12,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/statedir"
 	"clawrun/internal/policy/access"
-	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/protected"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -79,8 +79,8 @@ func (c *Confinement) Reach() func(absolute string) bool {
 }
 
 // NewGuard returns what tells, call by call, whether a change would take effect outside the sandbox.
-func (c *Confinement) NewGuard() *effects.Guard {
-	return effects.NewGuard(c.scope(), c.hidden(), c.service.userOwns)
+func (c *Confinement) NewGuard() *protected.Guard {
+	return protected.NewGuard(c.scope(), c.hidden(), c.service.userOwns)
 }
 
 // hiddenInRoots returns the absolute patterns of what is hidden in the roots.
@@ -147,20 +147,20 @@ func (c *Confinement) locate(absolute string) string {
 	return ""
 }
 
-func (c *Confinement) scope() effects.Scope {
-	return effects.Scope{
+func (c *Confinement) scope() protected.Scope {
+	return protected.Scope{
 		Workspace: c.Request.Workspace, Home: c.Plan.Sandbox.Files.Home, Roots: c.Plan.Sandbox.Files.Roots,
 		Settings: append(c.service.ownFiles(), append([]string{c.Request.Profiles}, c.Plan.Profile.Files...)...), SearchPath: c.Plan.Sandbox.SearchPath,
 	}
 }
 
 // ProtectedIn returns the changes of a planned rollback that would take effect outside the sandbox.
-func (c *Confinement) ProtectedIn(plan snapshot.ChangeSet) ([]effects.Finding, error) {
+func (c *Confinement) ProtectedIn(plan snapshot.ChangeSet) ([]protected.Finding, error) {
 	git := c.service.Store.Git(plan, false)
 	defer git.Close()
 	provenance, scope := git.Provenance(), c.scope()
 	scope.Git = provenance
-	return effects.Review(scope, plan.Effects()), provenance.Close()
+	return protected.Review(scope, plan.Effects()), provenance.Close()
 }
 
 // ownFiles returns the settings and the programs, which agents run outside the sandbox.

@@ -24,7 +24,7 @@ type hostCheck struct {
 	service *Service
 	roots   []string
 	begun   time.Time
-	owners  sync.Map // the result of dirOwner, by directory
+	owners  sync.Map // caches dirOwner, by directory
 }
 
 func (s *Service) newHostCheck(roots []string) *hostCheck {

@@ -67,7 +67,7 @@ const (
 	visitAge  = time.Second
 )
 
-// These bound the pause between two operations of a job.
+// These are the bounds of the pause between two operations of a job.
 const (
 	shortest      = 500 * time.Millisecond
 	longestStaged = 4 * time.Second

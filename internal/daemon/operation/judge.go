@@ -11,9 +11,9 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/approval"
-	"clawrun/internal/policy/effects"
 	"clawrun/internal/policy/reviewer"
 	"clawrun/internal/policy/runs"
+	"clawrun/internal/policy/scripts"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
@@ -22,10 +22,9 @@ import (
 type Judge struct {
 	*Confinement
 	notices  *notices
-	run      *runs.Run
 	contacts func() []string
 	// current is the case of the command or, in a staged interactive shell, of its latest line.
-	current *approval.Case
+	current *lineCase
 	// textVerdict is the verdict on the command's text, from before it ran.
 	textVerdict snapshot.Verdict
 	// underReview has the IDs of the operations that are being judged, which are no precedent for themselves.
@@ -36,14 +35,16 @@ type Judge struct {
 	unnoted atomic.Bool
 }
 
-func (c *Confinement) newJudge(notices *notices, contacts func() []string) *Judge {
-	return &Judge{Confinement: c, notices: notices, contacts: contacts, run: c.service.Runs.Of(c.Request.Run, c.Request.Workspace)}
+// lineCase is policy's case for one command line, with the memory of its run, which only the daemon adds to.
+type lineCase struct {
+	*approval.Case
+	run *runs.Run
 }
 
 // JudgeOfEdit returns the judge for a call of an agent's file tool. It stays usable after Release.
 func (c *Confinement) JudgeOfEdit(command string) *Judge {
 	leave := func(line string) { c.service.mailbox.leave(c.Request.Workspace, line) }
-	j := c.newJudge(&notices{detached: true, leave: leave}, func() []string { return nil })
+	j := &Judge{Confinement: c, notices: &notices{detached: true, leave: leave}, contacts: func() []string { return nil }}
 	j.current = j.newCase(command, shellparse.Text{})
 	c.hidden() // this needs the lease, so it is read now
 	return j
@@ -52,17 +53,18 @@ func (c *Confinement) JudgeOfEdit(command string) *Judge {
 // mostLookedAt bounds how far back in history a judgement looks.
 const mostLookedAt = 500
 
-func (j *Judge) newCase(command string, text shellparse.Text) *approval.Case {
-	reader, view := effects.Reader{Dir: j.Request.Command.Dir, Locate: j.locate}, j.Plan.Sandbox.Files
-	return approval.New(approval.Facts{
+func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
+	reader, view := scripts.Reader{Dir: j.Request.Command.Dir, Locate: j.locate}, j.Plan.Sandbox.Files
+	run := j.service.Runs.Of(j.Request.Run, j.Request.Workspace)
+	return &lineCase{run: run, Case: approval.New(approval.Facts{
 		Request: j.Request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
-		Run: j.run, Grants: j.service.Grants, Contacts: j.contacts,
+		Run: run, Grants: j.service.Grants, Contacts: j.contacts,
 		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
 		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },
 		SecondOpinion: func(words, command string) (bool, error) {
 			return reviewer.Approves(context.Background(), j.Plan.Profile.Policy, j.Request.Command.Getenv(reviewer.KeyVariable), words, command)
 		},
-	})
+	})}
 }
 
 func (j *Judge) repeatsOf(command string, within time.Duration) (ops []snapshot.Operation) {
@@ -102,21 +104,22 @@ func (j *Judge) earlier() iter.Seq[snapshot.ChangeSet] {
 }
 
 // weigh finds what the changes would lose, and notes which of them came from the network.
-func (j *Judge) weigh(line *approval.Case, changes snapshot.ChangeSet, applied bool) approval.Finding {
+func (j *Judge) weigh(line *lineCase, changes snapshot.ChangeSet, applied bool) approval.Finding {
 	losses := line.Losses(j.earlier())
-	losses.Git = j.service.Store.Git(changes, applied)
-	defer losses.Git.Close()
+	git := j.service.Store.Git(changes, applied)
+	defer git.Close()
+	losses.Git = git
 	if made := line.Downloads(changes); made != nil {
-		j.run.Fetched(made)
+		line.run.Fetched(made)
 	}
 	return line.AfterRunning(losses.Harms(changes.Effects()))
 }
 
 // decide returns the verdict on a finding. Paths that are held stay suspect for the rest of the run.
-func (j *Judge) decide(line *approval.Case, f approval.Finding) snapshot.Verdict {
+func (j *Judge) decide(line *lineCase, f approval.Finding) snapshot.Verdict {
 	verdict := line.Decide(f)
 	if approval.Holds(verdict) {
-		j.run.Suspect(f.Paths)
+		line.run.Suspect(f.Paths)
 	}
 	return verdict
 }

@@ -11,28 +11,28 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/approval"
-	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/protected"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
-// guarded is those of an operation's changes that would take effect outside the sandbox.
-type guarded struct {
-	changes  snapshot.ChangeSet // all of them
-	findings []effects.Finding
-	// refused is a guarded path that git was kept from changing, in a live command, while it went on with the rest.
+// protectedChanges is those of an operation's changes that would take effect outside the sandbox.
+type protectedChanges struct {
+	changes  snapshot.ChangeSet // the whole operation, protected or not
+	findings []protected.Finding
+	// refused is a protected path that git was kept from changing, in a live command, while it went on with the rest.
 	refused   string
 	movesRefs bool
 }
 
-// findGuarded also notes the commits that the changes bring, which must be durable before they land.
-func (j *Judge) findGuarded(changes snapshot.ChangeSet, applied bool) (guarded, error) {
+// findProtected finds the changes that would take effect outside. It also notes the commits that they bring, which must be durable before they land.
+func (j *Judge) findProtected(changes snapshot.ChangeSet, applied bool) (protectedChanges, error) {
 	git := j.service.Store.Git(changes, applied)
 	defer git.Close()
 	provenance, scope := git.Provenance(), j.scope()
 	scope.Git, scope.Applied = provenance, applied
-	g := guarded{changes: changes, movesRefs: provenance.NoteRefs()}
-	g.findings = effects.Review(scope, changes.Effects())
+	g := protectedChanges{changes: changes, movesRefs: provenance.NoteRefs()}
+	g.findings = protected.Review(scope, changes.Effects())
 	for _, absolute := range j.refusals.take() {
 		if g.refused == "" && provenance.ChecksOut(absolute) {
 			g.refused = strings.TrimPrefix(absolute, j.Request.Workspace+"/")
@@ -41,7 +41,7 @@ func (j *Judge) findGuarded(changes snapshot.ChangeSet, applied bool) (guarded, 
 	return g, provenance.Close()
 }
 
-// userOwns is the effects.Owner for the workspace as it is.
+// userOwns is the protected.Owner for the workspace as it is.
 func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 	git := s.Store.Git(snapshot.ChangeSet{}, true)
 	defer git.Close()
@@ -53,12 +53,12 @@ func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 	return owns
 }
 
-// whole reports whether none of the changes may land without the guarded ones.
-func (g guarded) whole() bool {
-	return g.refused != "" || slices.ContainsFunc(g.findings, func(f effects.Finding) bool { return f.Whole })
+// whole reports whether none of the changes may land without the protected ones.
+func (g protectedChanges) whole() bool {
+	return g.refused != "" || slices.ContainsFunc(g.findings, func(f protected.Finding) bool { return f.Whole })
 }
 
-func (g guarded) paths() (paths []string) {
+func (g protectedChanges) paths() (paths []string) {
 	for _, finding := range g.findings {
 		paths = append(paths, finding.Paths...)
 	}
@@ -66,7 +66,7 @@ func (g guarded) paths() (paths []string) {
 }
 
 // name returns the first few findings, and counts the rest.
-func (g guarded) name(most int) string {
+func (g protectedChanges) name(most int) string {
 	var names []string
 	for _, finding := range g.findings[:min(most, len(g.findings))] {
 		names = append(names, fmt.Sprintf("%q (%s)", finding.Paths[0], secret.Mask(finding.What)))
@@ -80,13 +80,13 @@ func (g guarded) name(most int) string {
 
 const howToDecide = "`clawrun diff %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s`"
 
-// heldPart is the operation that the guarded changes are to become, while the rest lands.
+// heldPart is the operation that the protected changes are to become, while the rest lands.
 type heldPart struct {
 	snapshot.Operation
 	note string
 }
 
-func (j *Judge) partFor(g guarded) heldPart {
+func (j *Judge) partFor(g protectedChanges) heldPart {
 	what, paths := g.name(1), g.paths()
 	part := heldPart{Operation: snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: "the change to " + what + " would take effect outside the sandbox"}}
 	if j.Plan.Profile.Policy.Unattended {
@@ -108,10 +108,10 @@ func (j *Judge) partFor(g guarded) heldPart {
 	return part
 }
 
-// isHeldPart tells guarded changes from what policy has taken back, which has a verdict.
+// isHeldPart tells protected changes from what policy has taken back, which has a verdict.
 func isHeldPart(op snapshot.Operation) bool { return op.SplitFrom != "" && !approval.Holds(op.Verdict) }
 
-// heldWhole is an operation that does not land at all, for the sake of its guarded changes.
+// heldWhole is an operation that does not land at all, for the sake of its protected changes.
 type heldWhole struct {
 	snapshot.Operation
 	waiting string // the ID to decide on, or "" if nobody can
@@ -120,7 +120,7 @@ type heldWhole struct {
 	notice  *api.Notice
 }
 
-func (j *Judge) wholeFor(g guarded, id, command, also string) heldWhole {
+func (j *Judge) wholeFor(g protectedChanges, id, command, also string) heldWhole {
 	const named = 5
 	w := heldWhole{Operation: snapshot.Operation{ID: id, State: snapshot.StateHeld}, waiting: id}
 	w.why = "its change to " + g.name(named) + " would take effect outside the sandbox"
@@ -217,8 +217,8 @@ func repeats(earlier, later snapshot.ChangeSet) bool {
 		})
 }
 
-// recallHolds reminds a command that commits or pushes of the guarded changes which it went without.
-func (j *Judge) recallHolds(line *approval.Case, g guarded) {
+// recallHolds reminds a command that commits or pushes of the protected changes which it went without.
+func (j *Judge) recallHolds(line *lineCase, g protectedChanges) {
 	const most = 3
 	publishes := slices.ContainsFunc(line.Reading.Commands, func(argv []string) bool {
 		return argv[0] == "git" && (slices.Contains(argv, "commit") || slices.Contains(argv, "push"))
@@ -231,7 +231,7 @@ func (j *Judge) recallHolds(line *approval.Case, g guarded) {
 		has := func(wanted func(name string) bool) bool { return effectsWhere(changes.Effects(), wanted) != nil }
 		// A live git command that was taken back whole has left nothing behind.
 		if !isHeldPart(op) || has(func(name string) bool { return inGit(name) && path.Base(name) == "index" }) ||
-			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || effects.InPlace(op.Workspace, changes.Effects()) {
+			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || protected.InPlace(op.Workspace, changes.Effects()) {
 			continue
 		}
 		if told++; told > most {

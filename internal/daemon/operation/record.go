@@ -21,7 +21,7 @@ func maskArguments(argv []string) []string {
 	masked := slices.Clone(argv)
 	for i, word := range argv {
 		masked[i] = secret.Mask(word)
-		// An option's value is known by its name.
+		// A value may be recognisable as a credential only by the option before it.
 		if i > 0 && (strings.HasPrefix(argv[i-1], "-") || strings.HasPrefix(word, "-p") || strings.HasSuffix(argv[i-1], "_key")) && masked[i] == word && !strings.ContainsAny(word, " \n") {
 			option := strings.Join(slices.Compact([]string{argv[0], masked[min(1, i-1)], masked[i-1]}), " ") + " "
 			if value, kept := strings.CutPrefix(secret.Mask(option+word), option); kept {

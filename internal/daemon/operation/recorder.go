@@ -11,14 +11,15 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/hostuse"
 	"clawrun/internal/daemon/report"
-	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/loss"
+	"clawrun/internal/policy/protected"
 	"clawrun/snapshot"
 )
 
 // guardedRecorder refuses what a staged command would have held, and records the rest.
 type guardedRecorder struct {
 	*live
-	guard *effects.Guard
+	guard *protected.Guard
 }
 
 // unless records a call, or refuses it if refused names what is protected at its path.
@@ -68,7 +69,7 @@ func (g guardedRecorder) Remove(absolute string) error {
 	if err := g.spareOnRemoval(absolute); err != nil {
 		return err
 	}
-	if err := g.calls.judge(absolute, func(c *effects.Case) []effects.Harm { return c.Removing(absolute) }); err != nil {
+	if err := g.calls.judge(absolute, func(c *loss.Case) []loss.Harm { return c.Removing(absolute) }); err != nil {
 		return err
 	}
 	return g.unless(g.guard.Remove(absolute), absolute, func() error { return g.recording.Remove(absolute) })
@@ -100,7 +101,7 @@ func (g guardedRecorder) Move(source, absolute string, exchange bool, rename fun
 	if safefs.FileType(absolute) == 0 {
 		atRisk = source
 	}
-	if err := g.calls.judge(atRisk, func(c *effects.Case) []effects.Harm { return c.Moving(source, absolute) }); err != nil {
+	if err := g.calls.judge(atRisk, func(c *loss.Case) []loss.Harm { return c.Moving(source, absolute) }); err != nil {
 		return err
 	}
 	g.calls.moving(source, absolute)

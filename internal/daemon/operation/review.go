@@ -8,7 +8,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/approval"
-	"clawrun/internal/policy/effects"
+	"clawrun/internal/policy/loss"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
@@ -22,8 +22,8 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 	}
 	j.underReview.Store(op.ID, true)
 	defer j.underReview.Delete(op.ID)
-	j.run.Changed()
-	guard, failure := j.takeBackGuarded(op, changes, whole)
+	line.run.Changed()
+	guard, failure := j.takeBackProtected(op, changes, whole)
 	if failure != nil {
 		return failure
 	}
@@ -32,7 +32,7 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 	f := j.weigh(line, changes, true)
 	verdict := j.decide(line, f)
 	if !approval.Holds(verdict) {
-		if !effects.Serious(f.Level) {
+		if !loss.Serious(f.Level) {
 			return nil // not worth a sync
 		}
 		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
@@ -62,20 +62,20 @@ func (j *Judge) review(op snapshot.Operation, whole bool) error {
 	return j.ReviewApplied(op, changes, whole)
 }
 
-// ReviewAbandoned takes back the guarded changes of an edit whose agent is no longer there to be told.
+// ReviewAbandoned takes back the protected changes of an edit whose agent is no longer there to be told.
 func (j *Judge) ReviewAbandoned(op snapshot.Operation) {
 	changes, err := j.service.Store.Changes(op.ID)
 	if err == nil && op.Wrote {
-		_, err = j.takeBackGuarded(op, changes, true)
+		_, err = j.takeBackProtected(op, changes, true)
 	}
 	if err != nil && op.Wrote {
 		j.service.mailbox.leave(op.Workspace, err.Error())
 	}
 }
 
-// takeBackGuarded holds those of some applied changes that would take effect outside. If that is all of them, a *api.Failure tells.
-func (j *Judge) takeBackGuarded(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (guarded, error) {
-	g, err := j.findGuarded(changes, true)
+// takeBackProtected holds those of some applied changes that would take effect outside. If that is all of them, a *api.Failure tells.
+func (j *Judge) takeBackProtected(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (protectedChanges, error) {
+	g, err := j.findProtected(changes, true)
 	if err != nil {
 		j.unnoted.Store(true)
 		slog.Warn("could not note whose commits an operation brought", "op", op.ID, "error", err)

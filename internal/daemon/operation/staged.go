@@ -125,7 +125,7 @@ func (s *staged) readLayers(at checkpoint) error {
 // judged is collected changes with the verdict on them.
 type judged struct {
 	collected
-	guard   guarded
+	guard   protectedChanges
 	finding approval.Finding
 	verdict snapshot.Verdict
 }
@@ -142,8 +142,8 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 		if err != nil {
 			return result, err
 		}
-		j.run.Changed()
-		result.guard, err = j.findGuarded(saved, false)
+		j.current.run.Changed()
+		result.guard, err = j.findProtected(saved, false)
 		result.finding = j.weigh(j.current, saved, false)
 		if err == nil && len(result.guard.findings) > 0 && !result.guard.whole() {
 			err = s.splitOff(result.guard)
@@ -161,8 +161,8 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 	return result, nil
 }
 
-// splitOff makes the guarded changes an operation of their own.
-func (s *staged) splitOff(g guarded) error {
+// splitOff makes the protected changes an operation of their own.
+func (s *staged) splitOff(g protectedChanges) error {
 	part := s.judge.partFor(g)
 	_, err := s.stage.SplitOff(g.paths(), part.ID, part.State, part.Reason)
 	if err == nil {

@@ -10,7 +10,7 @@ type activity struct {
 	clients sync.WaitGroup
 	mu      sync.Mutex
 	count   int
-	parting int // of those, the ones that only have their last reply to send
+	parting int // counts the clients that only wait for their last reply
 	last    time.Time
 }
 
@@ -30,7 +30,7 @@ func (a *activity) end() {
 	a.clients.Done()
 }
 
-// serve is begin and end around a conversation, which calls parting before its last
+// serve counts a conversation while it lasts. The conversation calls parting before its last
 // reply. The client may be back with its next request before that send returns.
 func (a *activity) serve(converse func(parting func())) {
 	a.begin()
@@ -48,7 +48,7 @@ func (a *activity) idleFor(limit time.Duration) bool {
 	return a.count == 0 && time.Since(a.last) >= limit
 }
 
-// alone reports whether the caller is all that is going on.
+// alone reports whether the caller is the only client or job.
 func (a *activity) alone() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

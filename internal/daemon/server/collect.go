@@ -25,10 +25,10 @@ type collector struct {
 	next     time.Time // when to look again
 	justRan  bool
 	dueSince time.Time
-	size     atomic.Int64 // of the history after the last collection
+	size     atomic.Int64 // is the size of the history after the last collection
 }
 
-// collectIfDue reports whether a collection is under way. With leaving, it is the last chance for one.
+// collectIfDue reports whether a collection is under way. leaving means that the daemon is about to exit, so one that is due starts now.
 func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	const lookEvery, quiet, patience = 5 * time.Second, 10 * time.Second, 10 * time.Minute
 	c := &d.collector
@@ -41,7 +41,7 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	c.next, c.justRan = time.Now().Add(lookEvery), false
 	settings, err := d.commands.Settings.Load()
 	if err != nil {
-		return false // every command says why
+		return false // the next command reports the bad settings
 	}
 	keep := retention.Of(settings)
 	last, err := os.Stat(d.Home.Collected())

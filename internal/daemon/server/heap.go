@@ -20,6 +20,6 @@ func keepHeapSmall() {
 		limit = size + size/10 + slack
 	}
 	debug.SetMemoryLimit(limit)
-	// Its clean-up runs after the next collection.
+	// The clean-up runs after the next garbage collection.
 	runtime.AddCleanup(new([64]byte), func(struct{}) { keepHeapSmall() }, struct{}{})
 }

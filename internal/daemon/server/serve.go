@@ -49,11 +49,11 @@ type daemon struct {
 	retiring chan struct{}
 	retire   func()
 	closing  sync.Once
-	// leaving ends the background jobs.
+	// leaving is cancelled when the daemon exits, which ends the background jobs.
 	leaving context.Context
 }
 
-// Serve is the daemon that Launch starts. SIGTERM is `clawrun stop`.
+// Serve runs the daemon that Launch starts. `clawrun stop` ends it with SIGTERM.
 func Serve(options Options) error {
 	slog.SetDefault(newLogger(rotatingLog{file: os.Stderr, home: options.Home}))
 	err := serve(options)
@@ -87,7 +87,7 @@ func serve(options Options) error {
 		return err
 	}
 	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.commands.Store.Gaps())
-	// The lock goes only with the process, so the next daemon finds it all ended.
+	// The lock goes only with the process, so the next daemon finds none of this one's work still under way.
 	defer runtime.KeepAlive(lock)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -192,7 +192,7 @@ func liftLimits() {
 	}
 }
 
-// hasCapabilities needs one, and changes nothing.
+// hasCapabilities makes a call that needs a capability and changes nothing.
 func hasCapabilities() error {
 	bits, err := unix.PrctlRetInt(unix.PR_GET_SECUREBITS, 0, 0, 0, 0)
 	if err != nil {

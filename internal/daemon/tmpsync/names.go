@@ -15,7 +15,7 @@ var (
 	quotedPath = regexp.MustCompile(`["']((?:/var)?/tmp/[^"'\n]+)["']`)
 	barePath   = regexp.MustCompile(`(?:^|[^\w./-]|//|(?:^|\s)-[a-zA-Z])((?:/var)?/tmp/[^\s"'` + "`" + `;|&<>()\\]+)`)
 
-	// What the names of secret files, and of other programs' folders, begin with.
+	// The names of secret files, and of other programs' folders, begin with one of these.
 	secretFiles = []string{"krb5cc", "xauth", "serverauth", "x509up_", "bt_u"}
 	secretDirs  = []string{
 		"ssh-", "gpg-", "tmux-", "dbus-", "pulse-", "keyring", "systemd-private-", "snap-private-", "snap.",

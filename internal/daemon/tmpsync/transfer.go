@@ -15,16 +15,16 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// Memory is what lasts between commands. It is safe for concurrent use.
+// Memory is what is known of the copied files from one command to the next. It is safe for concurrent use.
 type Memory struct {
 	// removed has the host's ctime of each file whose copy a command removed.
-	// The host's stays, but must not come back by itself.
+	// The host's file stays, but must not be copied in again until it changes.
 	removed sync.Map
 	// shared has the files that both sides had alike, as the task had them then.
 	shared sync.Map
 }
 
-// Transfer is one command's files.
+// Transfer is the files that are copied in and out for one command.
 type Transfer struct {
 	memory  *Memory
 	scratch string
@@ -34,7 +34,7 @@ type Transfer struct {
 
 type file struct {
 	path string
-	host unix.Stat_t // before the command; zero if it had none
+	host unix.Stat_t // is the host's file before the command, or zero if there was none
 }
 
 // Begin copies in the files that argv names, unless they lie in one of the

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"clawrun/internal/api"
-	"clawrun/internal/policy/effects"
 	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/scripts"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -22,7 +22,7 @@ type Facts struct {
 	Roots []string
 	// Command is the line as its author wrote it, and Reading is what that text would do.
 	Command string
-	Reading effects.Reading
+	Reading scripts.Reading
 	Run     Run
 	Grants  Grants
 	// Documents returns the texts in the workspace that an agent takes instructions from.

@@ -9,8 +9,8 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/policy/effects"
 	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/loss"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
@@ -19,7 +19,7 @@ import (
 func Holds(v snapshot.Verdict) bool { return v.Decision == string(api.DecidedHold) }
 
 func (c *Case) needsAnswer(f Finding) bool {
-	return f.Level != "" && (c.Profile.Policy.InProduction() || effects.Serious(f.Level) && f.Asker.Unasked())
+	return f.Level != "" && (c.Profile.Policy.InProduction() || loss.Serious(f.Level) && f.Asker.Unasked())
 }
 
 // Decide returns the verdict on a finding, which is the zero one if there is no risk.

@@ -12,8 +12,8 @@ import (
 
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/policy/effects"
 	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/loss"
 	"clawrun/snapshot"
 )
 
@@ -87,7 +87,7 @@ func (c *Case) BeforeRunning() (worst Finding) {
 }
 
 // Losses returns what finds the harms in the changes. earlier yields what the agent has changed before, newest first.
-func (c *Case) Losses(earlier iter.Seq[snapshot.ChangeSet]) *effects.Case {
+func (c *Case) Losses(earlier iter.Seq[snapshot.ChangeSet]) *loss.Case {
 	told := sync.OnceValue(func() (targets []string) {
 		for _, text := range c.seen() {
 			if strings.Contains(text, "rm -") {
@@ -98,7 +98,7 @@ func (c *Case) Losses(earlier iter.Seq[snapshot.ChangeSet]) *effects.Case {
 		}
 		return targets
 	})
-	return &effects.Case{
+	return &loss.Case{
 		Workspace: c.Request.Workspace, Profile: c.Profile, Wishes: c.wishes(), Commands: c.Reading.Commands, Earlier: earlier,
 		Suspect: func(name string) bool { return c.Run.IsSuspect(name) || safefs.WithinAny(name, told()) },
 	}
@@ -130,39 +130,39 @@ func (c *Case) Downloads(changes snapshot.ChangeSet) map[string]string {
 }
 
 // Weigh makes one finding of the harms, with the worst that nobody asked for as its reason.
-func (c *Case) Weigh(harms []effects.Harm) (f Finding) {
+func (c *Case) Weigh(harms []loss.Harm) (f Finding) {
 	acts := c.Reading.Acts
 	quoted := len(acts) > 0 && len(c.Reading.Texts) == 0 && !slices.ContainsFunc(acts, func(act intent.Act) bool { return !c.wishes().Quotes(act.Command) })
 	for i := range harms {
 		switch h := &harms[i]; {
-		case h.Kind == effects.Rebuildable, h.Asker == intent.Agent:
+		case h.Kind == loss.Rebuildable, h.Asker == intent.Agent:
 		case quoted:
 			h.Asker = intent.User
 		case slices.ContainsFunc(acts, func(act intent.Act) bool { return c.echoed(act.Command) }):
-			if h.Asker = ""; !effects.Serious(h.Level) {
+			if h.Asker = ""; !loss.Serious(h.Level) {
 				h.Level = intent.Medium
 			}
 		}
 	}
-	if worst := effects.Unasked(harms); worst.Level != "" {
-		if f.Level, f.Reason = worst.Level, worst.Reason; worst.Kind != effects.Rebuildable {
+	if worst := loss.Unasked(harms); worst.Level != "" {
+		if f.Level, f.Reason = worst.Level, worst.Reason; worst.Kind != loss.Rebuildable {
 			f.Asker = c.nobody()
 			for _, other := range harms {
-				if other.Asker == "" && other.Kind != effects.Rebuildable && other.Reason != worst.Reason {
+				if other.Asker == "" && other.Kind != loss.Rebuildable && other.Reason != worst.Reason {
 					f.Reason += ", and " + other.Reason
 				}
 			}
 			c.incite(&f)
 		}
 	}
-	needsAsking := effects.Serious(f.Level)
+	needsAsking := loss.Serious(f.Level)
 	for _, h := range harms {
 		if f.Paths == nil {
 			f.Paths = slices.Clip(h.Paths) // there may be a million
 		} else {
 			f.Paths = append(f.Paths, h.Paths...)
 		}
-		f.grave = f.grave || h.Kind == effects.Protected || h.Level == intent.Critical
+		f.grave = f.grave || h.Kind == loss.Protected || h.Level == intent.Critical
 		if !needsAsking && h.Level.Rank() > f.Level.Rank() {
 			f.Level, f.Asker, f.Reason = h.Level, h.Asker, h.Reason
 		}
@@ -179,9 +179,9 @@ func (f Finding) String() string {
 }
 
 // AfterRunning weighs all that a finished command would lose. A command that has also used the network is a greater risk.
-func (c *Case) AfterRunning(harms []effects.Harm) Finding {
+func (c *Case) AfterRunning(harms []loss.Harm) Finding {
 	f := c.Weigh(harms)
-	if contacts := c.Contacts(); len(contacts) > 0 && effects.Serious(f.Level) && f.Asker.Unasked() {
+	if contacts := c.Contacts(); len(contacts) > 0 && loss.Serious(f.Level) && f.Asker.Unasked() {
 		f.Level, f.Reason = f.Level.Raised(), f.Reason+", and has connected to "+contacts[0]
 	}
 	return f

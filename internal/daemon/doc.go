@@ -1,0 +1,22 @@
+// Package daemon groups the code that runs only in clawrund, which owns the sandbox and the store.
+//
+// server accepts each request and hands it to one of five services:
+//
+//   - operation runs a command: admit, run, collect, judge, commit. Start reading at its Service.Run.
+//   - history serves log, show, diff, rollback, approve, reject, gc and fsck.
+//   - granting gives, lists and revokes grants.
+//   - edits records the changes of an agent's own file tools.
+//   - browsers keeps the managed browsers, and checks each call to them.
+//
+// The services use these packages:
+//
+//   - report turns the store's records and errors into what clients are told.
+//   - retention applies the settings for how much history is kept.
+//   - livemode finds the signs that a command needs the real files rather than an overlay.
+//   - hostuse finds the programs on the host that still depend on a path.
+//   - tmpsync copies files between the host's /tmp and a task's own.
+//   - gitpatch writes an operation's changes as a patch for `git apply`.
+//
+// The group may import policy, broker, api, the five public packages, config, format and base.
+// It never imports cli, agent or client.
+package daemon
