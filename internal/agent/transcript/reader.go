@@ -108,6 +108,7 @@ func (r *Reader) readLine(line []byte, yield func(Event) bool) bool {
 	var events []Event
 	var err error
 	if r.Agent == "" {
+		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 		r.Agent, err = authorOf(line)
 	}
 	switch r.Agent {
