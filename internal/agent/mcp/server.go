@@ -32,10 +32,18 @@ type server struct{ Options }
 
 // Serve answers on stdin and stdout, until stdin ends.
 func Serve(ctx context.Context, options Options) error {
+	m, err := newServer(options)
+	if err != nil {
+		return err
+	}
+	return m.Run(ctx, &mcp.StdioTransport{})
+}
+
+func newServer(options Options) (*mcp.Server, error) {
 	s := server{options}
 	m := mcp.NewServer(&mcp.Implementation{Name: "clawrun", Version: options.Version}, nil)
 	looks := &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
-	err := errors.Join(
+	return m, errors.Join(
 		add(m, s.run, "run", &mcp.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(true)},
 			"Run a line of bash in a sandbox. Its changes to the workspace become one operation, which rollback can undo. "+
 				"The user's processes, browser and secrets are out of reach. If the state is held, stop and ask the user."),
@@ -45,10 +53,6 @@ func Serve(ctx context.Context, options Options) error {
 			"Undo one operation, wholly or not at all, and leave all else as it is. It is refused if a later change touches the same path. "+
 				"The rollback is itself an operation, so rolling it back redoes."),
 		s.addBrowser(m))
-	if err != nil {
-		return err
-	}
-	return m.Run(ctx, &mcp.StdioTransport{})
 }
 
 const (
