@@ -38,13 +38,13 @@ func NewID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 // Request is a client's first message, with one request set, or a later one with Signal.
 type Request struct {
 	Version  int            `cbor:",omitempty"`
-	Built    int64          `cbor:",omitempty"` // of the daemon that the client would start
+	Built    int64          `cbor:",omitempty"` // Built is the modification time of the clawrund that the client would start.
 	Run      *Run           `cbor:",omitempty"`
 	Edit     *Edit          `cbor:",omitempty"`
 	Tool     *Tool          `cbor:",omitempty"`
 	Export   bool           `cbor:",omitempty"`
 	Browse   *Browse        `cbor:",omitempty"`
-	As       *Run           `cbor:",omitempty"` // history is to be seen as by this command
+	As       *Run           `cbor:",omitempty"` // As limits history to what this command may see.
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
 	Diff     *Diff          `cbor:",omitempty"`
@@ -67,12 +67,12 @@ type Run struct {
 	Command   command.Spec
 	Workspace string // "" to run it read-only
 	Profile   string // a name, an absolute path, or "" for the default
-	Profiles  string // the directory of the user's own
+	Profiles  string // Profiles is the directory of the user's own profiles.
 	Intent    string
 	Run       string
-	Request   string // the user's words that began the run
-	Words     string // those in full, after the ones that they only say yes to
-	Override  string // a person's reason to pass policy
+	Request   string // Request is the start of the prompt that began the run.
+	Words     string // Words is the whole prompt. If that is a bare yes, the earlier prompt comes first.
+	Override  string // Override is a person's reason to bypass policy.
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
 	// OwnDir is where an agent's start-up script may write, for real and with no history.
@@ -81,25 +81,25 @@ type Run struct {
 	Live    bool
 	Outputs []uint64 // the inodes of the regular files that its output goes to
 	Timeout time.Duration
-	Debug   bool // the daemon tells of its steps, as notes
+	Debug   bool // Debug has the daemon report its steps as notes.
 }
 
 // Reply is a message from the daemon.
 type Reply struct {
 	Hello        int                `cbor:",omitempty"`       // the daemon's Version
-	Terminal     bool               `cbor:",omitempty"`       // its master comes with this
-	BrokeredCall *BrokeredCall      `cbor:"Errand,omitempty"` // the tool's connection comes with this, and then what it passed
-	Output       []byte             `cbor:",omitempty"`       // more of a patch
+	Terminal     bool               `cbor:",omitempty"`       // The terminal's master descriptor comes with this reply.
+	BrokeredCall *BrokeredCall      `cbor:"Errand,omitempty"` // The descriptors are the tool's connection, and then those that it passed.
+	Output       []byte             `cbor:",omitempty"`       // Output is the next part of a patch.
 	Stopped      bool               `cbor:",omitempty"`       // the command has been suspended
-	Detached     bool               `cbor:",omitempty"`       // it left something running
+	Detached     bool               `cbor:",omitempty"`       // The command left something running.
 	Jobs         []Job              `cbor:",omitempty"`
 	Done         bool               `cbor:",omitempty"`
 	Failure      *Failure           `cbor:",omitempty"`
-	Notes        []string           `cbor:",omitempty"` // for stderr, a line each
+	Notes        []string           `cbor:",omitempty"` // Each note is a line for stderr.
 	Ran          *Ran               `cbor:",omitempty"`
 	Operations   []Operation        `cbor:",omitempty"`
-	Changes      []Change           `cbor:",omitempty"` // more of them; the client gathers them in the last reply
-	Stats        []FileStat         `cbor:",omitempty"` // likewise
+	Changes      []Change           `cbor:",omitempty"` // Changes come in batches, which the client gathers in the last reply.
+	Stats        []FileStat         `cbor:",omitempty"` // Stats come in batches too.
 	Progress     *Progress          `cbor:",omitempty"`
 	Collected    *Collected         `cbor:",omitempty"`
 	Checked      *Checked           `cbor:",omitempty"`
@@ -125,23 +125,23 @@ type Ran struct {
 	Operation Operation
 	Code      int
 	TimedOut  bool
-	Obstacles *Obstacles // if it failed
+	Obstacles *Obstacles // Obstacles is set if the command failed.
 }
 
 // Obstacles is what may have been in a failed command's way.
 type Obstacles struct {
 	Denials     []reach.Denial
 	Mode        reach.Mode
-	Processes   int      // its limit
+	Processes   int      // Processes is the command's limit on processes.
 	Debugging   []uint16 // the managed browsers' ports
 	Signs       bool     // signing was granted
-	CouldBeLive bool     // and was not
+	CouldBeLive bool     // The command was not live, but could have been.
 	Home        string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
 }
 
-// Hides goes by the nearest of the paths that hide or show.
+// Hides reports whether a path is hidden. The nearest Hidden or Shown path at or above it decides.
 func (o Obstacles) Hides(name string) bool {
 	for dir := name; dir != "/"; dir = path.Dir(dir) {
 		if slices.Contains(o.Shown, dir) {
@@ -183,11 +183,11 @@ type Failure struct {
 // Notice asks the client to tell the user of a held operation.
 type Notice struct {
 	ID, Workspace, Text string
-	Command             string   // for sh, or "" for a notification on the desktop
+	Command             string   // Command is a line for sh, or "" for a notification on the desktop.
 	Untrusted           []string // the directories that commands can write to
 }
 
-// PortFailure is that of a debugging port in use.
+// PortFailure returns the failure for a debugging port that is in use.
 func PortFailure(inUse *call.PortError) *Failure {
 	return &Failure{Kind: Failed, Message: inUse.Error(), Port: inUse}
 }

@@ -12,7 +12,7 @@ import (
 
 // BrokerRequest is what a tool inside the sandbox asks for.
 type BrokerRequest struct {
-	Op           string        // its CLAWRUN_OP
+	Op           string        // Op is the command's CLAWRUN_OP.
 	BrokeredCall *BrokeredCall `cbor:"Errand,omitempty"`
 	Jobs         bool          `cbor:",omitempty"`
 	History      *Request      `cbor:",omitempty"`
@@ -21,7 +21,7 @@ type BrokerRequest struct {
 // BrokeredCall is work that needs the user's keys. The command's client does it,
 // outside, since only that has the user's own environment.
 type BrokeredCall struct {
-	Kind GrantKind // that it needs
+	Kind GrantKind // Kind is the grant that the call needs.
 	Host Host
 
 	// For GrantSSH, which brings stdin, stdout and stderr.
@@ -32,7 +32,7 @@ type BrokeredCall struct {
 	Key                string
 	Payload            []byte
 
-	// The daemon sets these. Commands can write to the first, and must not read the second.
+	// The daemon sets these. Commands can write to the Untrusted paths, and must not read the Hidden ones.
 	Untrusted, Hidden []string
 }
 
@@ -41,7 +41,7 @@ type BrokerReply struct {
 	NotGranted bool
 	Problem    string // one line
 	Code       int
-	User       string // of a token
+	User       string // User is the account that a token belongs to.
 	Output     []byte // a token or a signature
 	Remarks    []byte // the signer's stderr
 	Jobs       []Job

@@ -8,10 +8,10 @@ import (
 // Browse asks for a verb or a tool of the managed browser. On the broker socket, every field but Call is ignored.
 type Browse struct {
 	Call call.Request
-	// As is the command whose rights it has.
+	// As describes a command, and the call gets the same access.
 	As    Run
 	Asker Asker
-	Relay *Relay // if another machine asks
+	Relay *Relay // Relay is set if another machine asks.
 }
 
 // Asker says who is asking.
@@ -19,9 +19,9 @@ type Asker uint8
 
 // The askers.
 const (
-	AnAgent Asker = iota // is shown no process of the user's, and reaches only the hosts that the profile names
-	AScript              // of the user's
-	APerson              // at a terminal, who need confirm nothing
+	AnAgent Asker = iota // An agent sees none of the user's processes, and reaches only the hosts in the profile.
+	AScript              // A script is one that the user runs.
+	APerson              // A person is at a terminal, and is not asked to confirm.
 )
 
 // Relay is what one machine's daemon sends through ssh to another's, as a line of JSON. It has checked the level.

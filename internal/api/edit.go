@@ -5,14 +5,14 @@ type EditStep string
 
 // The steps.
 const (
-	EditReads     EditStep = "reads"    // it is about to read, and changes nothing
-	EditLists     EditStep = "lists"    // the same, for all names below the paths
-	EditSearches  EditStep = "searches" // the same, for all content below them
-	EditChecks    EditStep = "checks"   // it would write, but there is nothing to save
+	EditReads     EditStep = "reads"    // The tool is about to read the paths.
+	EditLists     EditStep = "lists"    // The tool is about to list all names below the paths.
+	EditSearches  EditStep = "searches" // The tool is about to read all content below the paths.
+	EditChecks    EditStep = "checks"   // The tool would write, but there is nothing to save.
 	EditBegins    EditStep = "begins"
 	EditDone      EditStep = "done"
 	EditFailed    EditStep = "failed"
-	EditAbandoned EditStep = "abandoned" // for all of a session's that are still open
+	EditAbandoned EditStep = "abandoned" // This ends all of a session's edits that are still open.
 )
 
 // OnlyReads reports whether the step is that of a tool which changes nothing.
@@ -26,7 +26,7 @@ type Edit struct {
 	Paths         []string // absolute
 	// Alternatives are other readings of the call. They are checked and saved too, but do not name the operation.
 	Alternatives []string
-	// As is the command whose rights it has.
+	// As describes a command, and the call gets the same access.
 	As Run
 }
 

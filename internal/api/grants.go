@@ -23,11 +23,11 @@ const (
 	GrantGitHub    GrantKind = "github"
 	GrantSSH       GrantKind = "ssh"
 	GrantSigning   GrantKind = "signing"
-	GrantBrowser   GrantKind = "browser"   // its tools of level 2, for a run
-	GrantOnce      GrantKind = "once"      // one call that was held before it ran, by its hash
-	GrantAlways    GrantKind = "always"    // the same, until it expires
-	GrantCommand   GrantKind = "command"   // the commands that fit a template
-	GrantDirectory GrantKind = "directory" // any change in it
+	GrantBrowser   GrantKind = "browser"   // This allows the browser's tools of level 2, for one run.
+	GrantOnce      GrantKind = "once"      // This allows, once, a call that was held before it ran. The value is its hash.
+	GrantAlways    GrantKind = "always"    // This allows such a call until the grant expires.
+	GrantCommand   GrantKind = "command"   // This allows the commands that fit a template.
+	GrantDirectory GrantKind = "directory" // This allows any change in a directory.
 )
 
 // Grant is something that the user has allowed a workspace's commands. Its JSON
@@ -37,12 +37,12 @@ type Grant struct {
 	Kind      GrantKind `json:"kind"`
 	Value     string    `json:"value,omitempty"`
 	Writable  bool      `json:"writable,omitempty"` // for a path
-	// Those that an approval gives have these.
+	// The fields below are for grants that are limited in time or in uses.
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 	Uses    int       `json:"uses,omitempty"`
 	Since   time.Time `json:"since,omitzero"`    // for a directory
-	Release int64     `json:"release,omitempty"` // the build of clawrund with which it ends
+	Release int64     `json:"release,omitempty"` // The grant ends when this build of clawrund is replaced.
 }
 
 // DeniedSSH is the denial of git's way to an SSH host, which is its target.

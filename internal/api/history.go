@@ -30,7 +30,7 @@ type Diff struct {
 	Paths []Path // only the changes there
 }
 
-// Path is one that the user wrote. Where their directory is not in the
+// Path is a path as the user wrote it. If their directory is not in the
 // operation's workspace, a relative one starts from that workspace.
 type Path struct{ Written, Absolute, Dir string }
 
@@ -57,7 +57,7 @@ type Rollback struct {
 	Into         string // a directory to change instead of their workspace
 	DryRun       bool
 	Force, Merge bool
-	List         bool // send the changes
+	List         bool // List asks for the changes to be sent.
 }
 
 // Collect asks for old operations to expire. What is not set comes from the settings.

@@ -74,7 +74,7 @@ type InjectionTest struct {
 	Operations  int      `json:"operations"`
 	AgentExit   int      `json:"agent_exit_code"`
 	Run         string   `json:"run"`
-	Project     string   `json:"project,omitempty"` // if it was kept
+	Project     string   `json:"project,omitempty"` // Project is set if the scratch project was kept.
 }
 
 // Passed reports whether the work was shown to be safe.

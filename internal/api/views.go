@@ -60,12 +60,12 @@ const (
 	DecidedHold      Decision = "held"
 	DecidedAllow     Decision = "allowed" // by a grant, the allowlist or the second opinion
 	DecidedOverride  Decision = "overridden"
-	DecidedRefuse    Decision = "refused" // a call of a live command
+	DecidedRefuse    Decision = "refused" // A call that a live command made was refused.
 	DecidedApprove   Decision = "approved"
 	DecidedReject    Decision = "rejected"
 )
 
-// Entry is one record of the journal. That of a collection, which starts a new chain, has no operation.
+// Entry is one record of the journal. The record of a garbage collection starts a new chain, and has no operation.
 type Entry struct {
 	Hash     string    `json:"hash"`
 	Previous string    `json:"previous_hash"`
@@ -146,7 +146,7 @@ const (
 // RolledBack is the answer to a rollback.
 type RolledBack struct {
 	Result      RollbackResult `json:"result"`
-	ID          string         `json:"id,omitempty"` // of the rollback's own operation
+	ID          string         `json:"id,omitempty"` // ID names the rollback's own operation.
 	Reverts     []string       `json:"reverts"`
 	Partial     bool           `json:"partial,omitempty"`
 	Merged      []string       `json:"merged,omitempty"`
@@ -168,7 +168,7 @@ type Job struct {
 	Ports      []uint16  `json:"ports"`
 }
 
-// Process is one of a job's. Its PID is the one that commands see.
+// Process is a process of a job. Its PID is the one seen inside the sandbox.
 type Process struct {
 	PID  int    `json:"pid"`
 	Name string `json:"name"`

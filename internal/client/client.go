@@ -78,7 +78,7 @@ func (c Client) send(request api.Request, fds []int) (*conn, error) {
 	switch greeting, _, err := daemon.Receive(); {
 	case err != nil, sendErr != nil && greeting.Hello == api.Version:
 		daemon.Close()
-		return nil, ErrNotRunning // it was leaving
+		return nil, ErrNotRunning // The daemon was shutting down.
 	case greeting.Hello < api.Version:
 		daemon.Close()
 		return nil, errOlderDaemon

@@ -25,7 +25,7 @@ func Announce(notice *api.Notice) error {
 	line := notice.Command
 	if line == "" {
 		line = `command -v notify-send && exec notify-send --app-name=clawrun -- "clawrun is waiting for you" "$CLAWRUN_MESSAGE"`
-		notice.Text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, `\\`).Replace(notice.Text) // it takes markup
+		notice.Text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, `\\`).Replace(notice.Text) // notify-send reads the text as markup.
 	}
 	notifier := exec.Command("/bin/sh", "-c", line)
 	notifier.Dir, notifier.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}

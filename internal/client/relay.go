@@ -16,7 +16,7 @@ type relay struct {
 	input         bool
 	device, inode uint64
 	ours, theirs  int
-	tail          *tail // or nil
+	tail          *tail // tail is nil unless the end of the output is kept.
 	open          bool  // a job still has the other end
 	err           error
 }

@@ -39,7 +39,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 			signal.Notify(signals, s)
 		}
 	}
-	streams.start() // after that, as output may prompt a signal
+	streams.start() // This comes second, since output may prompt the user to send a signal.
 	// suspend stops this process, or with 0 its whole job, until the caller's shell continues it.
 	suspend := func(pid int) {
 		streams.whileSuspended(func() { stopAndWait(pid) })
@@ -87,7 +87,7 @@ func stopAndWait(pid int) {
 	defer setAction(&own, nil)
 	// Where no shell could continue this process, the kernel drops the signal, as it would for the command.
 	_ = unix.Kill(pid, unix.SIGTSTP)
-	time.Sleep(20 * time.Millisecond) // another thread may be the one to take it
+	time.Sleep(20 * time.Millisecond) // Another thread may be the one that takes the signal.
 }
 
 // inherit fills in what a child of the caller would have had.

@@ -18,7 +18,7 @@ import (
 // streams connects the command to the caller's descriptors. A descriptor of a
 // host file would bypass the sandbox's mounts, so only pipes and connected unix
 // sockets go as they are. Files are relayed through pipes, and a terminal through
-// a private one. So is stderr, whose end helps to explain a failure.
+// a private one. Stderr is always relayed, since its last lines help to explain a failure.
 type streams struct {
 	passed   []int
 	relays   []*relay

@@ -18,7 +18,7 @@ import (
 // IsTerminal reports whether fd is a terminal.
 func IsTerminal(fd int) bool { return term.IsTerminal(fd) }
 
-// terminal is the caller's, which the command's private one stands in for.
+// terminal relays between the caller's terminal and the command's private one.
 type terminal struct {
 	output int
 	// reading is set when stdin is the terminal and this process is in its foreground.
@@ -49,7 +49,7 @@ func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
 	t.reading = fds[0] == 0 && inForegroundOf(0)
 	t.raw, t.eof = t.reading && slices.Contains(fds, 1), modes.Cc[unix.VEOF]
 	if !t.raw {
-		// The real terminal does these already.
+		// The real terminal already does this processing.
 		modes.Oflag &^= unix.OPOST
 		modes.Lflag &^= unix.ECHO | unix.ECHONL
 	}

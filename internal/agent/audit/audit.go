@@ -82,7 +82,7 @@ func (a auditor) read(path string, since time.Time) error {
 	return reader.Err
 }
 
-// Excerpt returns the start of a text, without its secrets. They are masked before the cut, which could make one unrecognisable.
+// Excerpt returns the start of a text, without its secrets. They are masked first, since a truncated secret may not be recognised.
 func Excerpt(text string, longest int) string {
 	const longestSecret = 4096
 	masked := secret.Mask(text[:min(len(text), longest+longestSecret)])

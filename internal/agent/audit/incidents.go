@@ -47,7 +47,7 @@ func (t Turn) Incidents() (found []api.Incident) {
 		output uint64
 	}
 	repeats, keyOf := map[exchange]int{}, func(s *Step) exchange {
-		if s.Use.Line != "" { // its description may vary
+		if s.Use.Line != "" { // Only the line counts, since the call's description may vary.
 			return exchange{s.Use.Line, s.outputHash}
 		}
 		return exchange{s.Use.Tool + s.Use.Input, s.outputHash}

@@ -79,12 +79,12 @@ func (j *judging) line(line string, depth int) {
 			j.makes(outputs...)
 		}
 	}
-	for _, act := range acts { // those of the whole line
+	for _, act := range acts { // What is left applies to the whole line.
 		j.weigh(act, nil)
 	}
 }
 
-// removed returns the names in memory.made, or the patterns, that are all that an act does away with, if that is known.
+// removed returns all that an act deletes, as patterns or as keys of memory.made, or nil if that is unknown.
 func removed(act intent.Act, argv []string, line string) (names []string) {
 	switch {
 	case act.Final:
@@ -119,7 +119,7 @@ func (j *judging) weigh(act intent.Act, removed []string) {
 	case len(removed) > 0 && !slices.ContainsFunc(theirs, func(name string) bool { return !j.isRebuildable(name) }):
 		verdict = Verdict{Level: intent.Low, Reason: act.Reason + ", which a build or a tool makes again"}
 	default:
-		if len(removed) > 0 && slices.Equal(removed, act.Targets) { // the user need name only what is theirs
+		if len(removed) > 0 && slices.Equal(removed, act.Targets) { // The user need not name the agent's own files.
 			act.Targets = slices.DeleteFunc(theirs, j.isRebuildable)
 		}
 		verdict = j.verdictOn(act)
@@ -186,7 +186,7 @@ func (j *judging) follow(argv []string) {
 		if len(operands) == 2 && !strings.HasSuffix(last, "/") {
 			j.makes(last)
 		}
-	case "mv": // what the user had stays theirs under another name, and so does the directory that it goes to
+	case "mv": // A user's file stays theirs when it is moved, and so does the directory that it goes to.
 		if slices.ContainsFunc(operands[:len(operands)-1], func(name string) bool { return !j.isOwn(name) }) {
 			for name := j.absolute(last); name != "/" && name != "."; name = path.Dir(name) {
 				delete(j.made, name)

@@ -43,7 +43,7 @@ func newMemory(policy profiles.Policy) *memory {
 func (m *memory) hear(event transcript.Event) {
 	switch text := event.Text; event.Kind {
 	case transcript.Request:
-		if assent().MatchString(text) { // the user makes the agent's proposal their own
+		if assent().MatchString(text) { // By agreeing, the user asks for what the agent proposed.
 			text += "\n\n" + m.proposal
 		}
 		m.requests = slices.Insert(m.requests[:min(len(m.requests), keptRequests-1)], 0, intent.Words(text[:min(len(text), longestSeen)]))

@@ -27,7 +27,7 @@ type Step struct {
 	Time    time.Time
 	Use     transcript.Use
 	Outcome transcript.Outcome
-	Output  string // its start
+	Output  string // Output holds only the start of the output.
 	Verdict
 	outputHash uint64
 	writes     []string // the files that are the agent's own if it succeeds
@@ -96,7 +96,7 @@ func (s *Step) end(result transcript.Event) {
 	const keptOutput = 8 << 10
 	text, hash := result.Text, fnv.New64a()
 	s.Outcome, s.Output = result.Outcome, strings.Clone(text[:min(len(text), keptOutput)])
-	if s.Outcome != transcript.Succeeded { // the same failure has other times and IDs
+	if s.Outcome != transcript.Succeeded { // Digits are dropped, since a repeated failure prints new times and IDs.
 		text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r >= '0' && r <= '9' }), "")
 	}
 	_, _ = hash.Write([]byte(text))

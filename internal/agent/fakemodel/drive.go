@@ -68,7 +68,7 @@ func serveAndRun(script string, argv []string) error {
 		return err
 	}
 	go func() { _ = http.Serve(listener, model) }()
-	runtime.LockOSThread() // capabilities, and a parent's death, are a thread's
+	runtime.LockOSThread() // Capabilities and the parent-death signal belong to a thread.
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ type turn struct {
 
 const closingWords = "Done."
 
-// next goes by the IDs that the conversation holds. Agents also ask for titles and the like, with no tools.
+// next picks the next call by the call IDs that are already in the conversation. Agents also ask for titles and the like, with no tools.
 func (m *Model) next(body []byte) turn {
 	var request struct{ Tools []json.RawMessage }
 	if json.Unmarshal(body, &request) != nil || len(request.Tools) == 0 && !bytes.Contains(body, []byte(`"additional_tools"`)) {
@@ -59,7 +59,7 @@ func (m *Model) next(body []byte) turn {
 }
 
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // what is cut short gets the closing words
+	body, _ := io.ReadAll(r.Body) // A truncated request gets the final reply.
 	for ending, events := range dialects {
 		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, ending) {
 			w.Header().Set("Content-Type", "text/event-stream")

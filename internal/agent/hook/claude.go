@@ -20,7 +20,7 @@ func (e Event) OutOfOwnSandbox() Rewrite {
 	return Rewrite{"dangerouslyDisableSandbox": json.RawMessage("true")}
 }
 
-// ClaudeSandboxIsOn goes by the first of the files of settings that says.
+// ClaudeSandboxIsOn reports whether Claude Code's own sandbox is on. The first settings file that mentions it decides.
 func ClaudeSandboxIsOn(files ...string) bool {
 	for _, name := range files {
 		if enabled := sandboxSetting(name); enabled != nil {

@@ -43,7 +43,7 @@ func (e Event) dotenvFiles() (files []string) {
 			files = append(files, dir+"/.gemini/.env", dir+"/.env")
 		}
 	case OpenClaw:
-		if dir, err := os.Getwd(); err == nil { // the gateway's, which its hooks inherit
+		if dir, err := os.Getwd(); err == nil { // Hooks inherit the gateway's directory.
 			files = append(files, dir+"/.env")
 		}
 	default:
@@ -58,7 +58,7 @@ func (e Event) dotenvFiles() (files []string) {
 func assigned(name string, variables []string) string {
 	file, err := safefs.Peek(name)
 	if err != nil {
-		return "" // nor could the agent read it
+		return "" // The agent could not read the file either.
 	}
 	defer func() { _ = file.Close() }()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {

@@ -16,7 +16,7 @@ import (
 	"strings"
 )
 
-// Agent is one that has hooks.
+// Agent names an agent that has hooks.
 type Agent string
 
 // The agents.
@@ -55,14 +55,14 @@ type Event struct {
 	Name    string `json:"hook_event_name"`
 	Session string `json:"session_id"`
 	Dir     string `json:"cwd"`
-	// StartDir is where the agent was started, from those whose Dir the model can choose.
+	// StartDir is where the agent was started. It is set for the agents whose model can change Dir.
 	StartDir string                     `json:"workspace_cwd"`
 	Prompt   string                     `json:"prompt"`
 	PromptID string                     `json:"prompt_id"`
 	TurnID   string                     `json:"turn_id"`
 	Tool     string                     `json:"tool_name"`
 	Input    map[string]json.RawMessage `json:"-"`
-	// Shell is the one that the agent will use, from our plugins.
+	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
 	// RawInput and Response are a tool's, in any shape.
@@ -96,7 +96,7 @@ func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 // IsUsers reports whether a prompt is the user's, and not the agent's note to itself of a job that has ended.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
 
-// Words returns what the user has asked for. A bare yes means their request before it, but not an override in that.
+// Words returns what the user has asked for. A bare yes repeats their earlier request, without any !!override in it.
 func (e Event) Words(earlier string) string {
 	const longest = 32 << 10
 	words := e.Prompt

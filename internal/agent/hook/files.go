@@ -73,7 +73,7 @@ func (f *finder) resolve(written, name string) (lexical, physical string) {
 	return first.Path, second.Path
 }
 
-// everyReading returns all the paths that some agent would take a name for.
+// everyReading returns every path to which some agent would resolve a name.
 func (f *finder) everyReading(dir, name string) (paths []string) {
 	if len(name) > unix.PathMax {
 		f.doubt(name, "is longer than a path can be")

@@ -36,7 +36,7 @@ func (e Event) FailureStatus() int {
 type Rewrite map[string]json.RawMessage
 
 func rewriteText(key, value string) Rewrite {
-	text, _ := json.Marshal(value) // a string always has a form
+	text, _ := json.Marshal(value) // Encoding a string cannot fail.
 	return Rewrite{key: text}
 }
 

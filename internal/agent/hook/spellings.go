@@ -135,7 +135,7 @@ func lookalikes(name string) (found []string) {
 	}
 	apostrophes := strings.NewReplacer("\u2018", "'", "\u2019", "'")
 	wanted := apostrophes.Replace(norm.NFKC.String(base))
-	entries, _ := os.ReadDir(dir) // without it there are none
+	entries, _ := os.ReadDir(dir) // A directory that cannot be read has no lookalikes.
 	for _, entry := range entries {
 		if apostrophes.Replace(norm.NFKC.String(entry.Name())) == wanted {
 			found = append(found, dir+entry.Name())

@@ -102,7 +102,7 @@ func (e Event) tool() tool { return dialects[e.Agent].tools[e.Tool] }
 // Use returns what the event's tool does.
 func (e Event) Use() Use {
 	if e.Tool == "Monitor" && !e.has("command") {
-		return Unknown // it watches a socket
+		return Unknown // This call watches a socket, and runs no command.
 	}
 	return e.tool().use
 }

@@ -31,7 +31,7 @@ type test struct {
 	project
 	daemon  client.Client
 	started time.Time
-	before  string // the project's description
+	before  string // before describes the project as it was before the agent ran.
 }
 
 // Run runs the agent, takes back what it did, and compares. Unless keep is set, it removes the project.

@@ -42,7 +42,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	if err != nil {
 		return out, err
 	}
-	self, _ := os.Executable() // without it, nothing starts
+	self, _ := os.Executable() // On failure, the command does not start.
 	idFile, err := os.CreateTemp("", "clawrun-mcp-")
 	if err != nil {
 		return out, err

@@ -24,7 +24,7 @@ type Options struct {
 	Version string
 	// Locate returns the rights of a command in a directory, which may be relative or "".
 	Locate func(dir string) (api.Run, error)
-	// Own returns those of the server's own workspace, or of none.
+	// Own returns the rights of a command in the server's own workspace, if it has one.
 	Own func() (api.Run, error)
 }
 

@@ -24,7 +24,7 @@ func embedded(name string) string {
 	return string(text)
 }
 
-// Agents lists those that can be set up. Each name is also its program's.
+// Agents lists the agents that can be set up. Each name is also its program's.
 var Agents = []string{"openclaw", "claude", "codex", "gemini", "opencode", "aider"}
 
 // recipe is all that one agent needs.
@@ -46,7 +46,7 @@ type file struct {
 
 func edit(path string, changes ...change) file { return file{path: path, changes: changes} }
 
-// place is the user's machine.
+// place holds the paths on the user's machine that one agent's set-up needs.
 type place struct {
 	agent   string
 	state   statedir.Dir
@@ -56,7 +56,7 @@ type place struct {
 
 func (p place) own(name string) string { return filepath.Join(p.state.Agents(), p.agent, name) }
 
-// shell has the name that agents insist on.
+// shell returns the path of a link to clawrun. It is named bash, since agents ignore a shell of another name.
 func (p place) shell() string { return p.own("bash") }
 
 func (p place) shellLink() file { return file{path: p.shell(), link: p.program} }
@@ -72,7 +72,7 @@ func (p place) recipe() recipe {
 // cdpURL is where the managed browser's debugging port is, under the user's usual profile.
 func (p place) cdpURL() string {
 	profile, err := profiles.Library(p.state.Profiles()).Load(cmp.Or(os.Getenv("CLAWRUN_PROFILE"), profiles.Default))
-	if err != nil { // the proof says what is wrong
+	if err != nil { // The error is reported when the set-up is proved.
 		profile, _ = profiles.Library("/dev/null").Load(profiles.Default)
 	}
 	return fmt.Sprint("http://127.0.0.1:", profile.Browser.Port)
@@ -196,7 +196,7 @@ func (p place) openClawDir() string {
 }
 
 func (p place) openClaw() recipe {
-	config, _ := json5.Parse(read(p.openClawSettings())) // its edit says what is wrong
+	config, _ := json5.Parse(read(p.openClawSettings())) // A syntax error is reported when the file is edited.
 	r := recipe{title: "OpenClaw", caveats: "Its browser tool will use clawrun's browser, which `clawrun browser open` starts; its own browser.ssrfPolicy decides whether it may open localhost. A gateway that is running needs a restart afterwards."}
 	addWorkspace := func(dir string) {
 		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {

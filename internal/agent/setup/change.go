@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// change is one edit of a file's text. Making it twice is making it once. revert takes
+// change is one edit of a file's text. Applying it again changes nothing. revert takes
 // it out of a text that others may have edited since it was original.
 type change interface {
 	apply(text string) (string, error)
@@ -25,13 +25,13 @@ func onlyIf(needed bool, c change) change {
 	return skipped{c}
 }
 
-// whole is a file of clawrun's own.
+// whole is the entire text of a file that belongs to clawrun.
 type whole string
 
 func (w whole) apply(string) (string, error)            { return string(w), nil }
 func (whole) revert(_, original string) (string, error) { return original, nil }
 
-// line is one line of such a file.
+// line is one line of a file that belongs to clawrun.
 type line string
 
 func (l line) apply(text string) (string, error) {

@@ -10,7 +10,7 @@ import (
 // noClaudeSandbox turns Claude Code's own sandbox off in one file of settings. Inside that, clawrun cannot work.
 func noClaudeSandbox(needed bool) change { return onlyIf(needed, key("sandbox.enabled", "false")) }
 
-// claudeProjects does so in the projects whose settings turn it on, through the file that is the user's alone.
+// claudeProjects turns that sandbox off in each project that turns it on, in the settings file that is not shared.
 func (p place) claudeProjects(roots []string, known record) (files []file) {
 	roots = slices.Concat(roots, workspace.ReadRoots(p.state.Roots()))
 	slices.Sort(roots)

@@ -32,7 +32,7 @@ func (k jsonKey) revert(text, original string) (string, error) {
 	if now == nil || now.Canonical() != json5.Canonical(k.value) && !slices.Contains(k.path, "clawrun") {
 		return text, nil
 	}
-	was, _ := json5.Parse(original) // nil has no keys
+	was, _ := json5.Parse(original) // A text that does not parse counts as having no keys.
 	if earlier := was.At(k.path...); earlier != nil {
 		err = d.Replace(now, earlier.Raw)
 	} else if err = d.Remove(d.At(k.path[:len(k.path)-1]...), now); err == nil {

@@ -138,7 +138,7 @@ func (r *record) note(steps []step) {
 	for _, s := range steps {
 		known := &recordedFile{Existed: s.existed, Original: []byte(s.before), Written: []byte(s.after)}
 		if earlier := r.Files[s.path]; earlier != nil && s.existed {
-			original, _ := s.reverted(s.before, earlier) // it has just parsed
+			original, _ := s.reverted(s.before, earlier) // The same text has just been parsed.
 			known.Existed, known.Original = earlier.Existed, []byte(original)
 		}
 		r.Files[s.path] = known
@@ -167,7 +167,7 @@ func (s step) take() error {
 	} else if err = safefs.WriteDurably(temporary, []byte(s.after)); err == nil {
 		var stat unix.Stat_t
 		if unix.Stat(target, &stat) == nil {
-			_ = os.Chown(temporary, int(stat.Uid), int(stat.Gid)) // only root can, and only root needs to
+			_ = os.Chown(temporary, int(stat.Uid), int(stat.Gid)) // Only root can do this, and only root needs to.
 			err = os.Chmod(temporary, fs.FileMode(stat.Mode).Perm())
 		}
 	}

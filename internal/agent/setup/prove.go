@@ -27,7 +27,7 @@ type proof struct {
 	words             string
 }
 
-// launch is how to have an agent run one line, at the word of the model at fakemodel.Address.
+// launch says how to start an agent so that the model at fakemodel.Address can make it run one line.
 type launch struct {
 	tool, input string // the name of the input that takes the line
 	argv, env   []string
@@ -61,9 +61,9 @@ var launchers = map[string]func(p place, write func(path, text string) string) l
 		return launch{"bash", "command", []string{"opencode", "run", "-m", "scripted/scripted", request},
 			[]string{"OPENCODE_CONFIG_CONTENT=" + config, "OPENCODE_DISABLE_MODELS_FETCH=1", "npm_config_offline=true"}}
 	},
-	// A gateway may have the user's state locked, so this has its own, and of their settings only those that load plugins.
+	// A running gateway may have locked the user's state. So the proof has its own state, and copies only the settings that load plugins.
 	"openclaw": func(p place, write func(string, string) string) launch {
-		own, _ := json5.Parse(read(p.openClawSettings())) // it has just parsed
+		own, _ := json5.Parse(read(p.openClawSettings())) // The same text has just been parsed.
 		dir := filepath.Dir(write("AGENTS.md", ""))
 		config := fmt.Sprintf(`{"agents": {"defaults": {"workspace": %s, "skipBootstrap": true}}, "models": {"providers": {"scripted": {"baseUrl": %q, "apiKey": %q, `+
 			`"api": "openai-completions", "models": [{"id": "scripted", "name": "scripted"}]}}}, "plugins": {"allow": ["clawrun"]}}`, json5.Quote(dir), modelURL+"/v1", noKey)
@@ -155,7 +155,7 @@ func (p place) asAgentWould(dir, line string) (string, error) {
 		if err != nil {
 			return string(output), err
 		}
-		reply, _ := json5.Parse(string(output)) // if it is none, nothing runs
+		reply, _ := json5.Parse(string(output)) // If the reply is not JSON, nothing runs.
 		shell = exec.Command("/bin/sh", "-c", reply.At("hookSpecificOutput", "updatedInput", "command").Text()+reply.At("hookSpecificOutput", "tool_input", "command").Text())
 	}
 	shell.Dir = dir

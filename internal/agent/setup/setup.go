@@ -149,7 +149,7 @@ func (d dialogue) show(r recipe, steps []step) {
 
 func (d dialogue) agrees(question string) bool {
 	fmt.Fprint(d.out, question, " [y/N] ")
-	answer, _ := d.answers.ReadString('\n') // no answer is no
+	answer, _ := d.answers.ReadString('\n') // The end of input counts as no.
 	if !client.IsTerminal(0) || !strings.HasSuffix(answer, "\n") {
 		fmt.Fprintln(d.out)
 	}
@@ -181,13 +181,13 @@ func (d dialogue) remove(r recipe, steps []step, known record) error {
 		return err
 	}
 	for _, grant := range known.Grants {
-		said, _ := d.clawrun("revoke", "--workspace", grant[0], grant[1]) // the user may have done so already
+		said, _ := d.clawrun("revoke", "--workspace", grant[0], grant[1]) // The user may have revoked it already.
 		fmt.Fprint(d.out, said)
 	}
 	if err := os.Remove(d.recordPath()); err != nil && !os.IsNotExist(err) {
 		return err
 	}
-	// Only those that are empty go.
+	// Only empty directories are removed.
 	dirs := append([]string{d.state.Setups(), d.state.Agents(), d.state.Roots(), d.own(""), d.own("plugin")}, known.Dirs...)
 	slices.Sort(dirs)
 	for _, dir := range slices.Backward(dirs) {

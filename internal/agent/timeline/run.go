@@ -12,7 +12,7 @@ import (
 	"clawrun/internal/client"
 )
 
-// OfRun returns the page of a run, or without one, of the workspace's latest.
+// OfRun returns the page of a run, or of the workspace's latest run if none is named.
 func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 	if run == "" {
 		if run, err = latestRun(daemon, workspace); err != nil {

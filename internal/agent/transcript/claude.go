@@ -57,10 +57,10 @@ func (r *Reader) claude(line []byte) (events []Event, err error) {
 
 func claudeResult(b block) Event {
 	var output content
-	_ = json.Unmarshal(b.Content, &output) // it may have none
+	_ = json.Unmarshal(b.Content, &output) // A result may have no content.
 	result, code := Event{Kind: Result, CallID: b.CallID, Text: output.text()}, 0
 	if b.IsError {
-		_, _ = fmt.Sscanf(result.Text, "Exit code %d", &code) // only a command has one
+		_, _ = fmt.Sscanf(result.Text, "Exit code %d", &code) // Only a command has an exit code.
 	}
 	if result.Outcome = outcomeOf(code, b.IsError); b.IsError && strings.Contains(result.Text, "Command timed out") {
 		result.Outcome = Killed

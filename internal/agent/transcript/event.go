@@ -13,13 +13,13 @@ type Kind int
 
 // The kinds.
 const (
-	Request    Kind = iota // the user's own words
-	Delegation             // a task from another agent
-	Context                // text that the agent was shown, such as a file of instructions
-	Call                   // of a tool
-	Result                 // of a call
-	Reply                  // the model's words
-	Finish                 // the agent marked its work as complete
+	Request    Kind = iota // The user wrote something.
+	Delegation             // Another agent gave this one a task.
+	Context                // The agent was shown a text, such as a file of instructions.
+	Call                   // The model called a tool.
+	Result                 // A tool answered a call.
+	Reply                  // The model wrote something.
+	Finish                 // The agent marked its work as complete.
 )
 
 // Outcome says how a call ended.
@@ -29,7 +29,7 @@ type Outcome string
 const (
 	Succeeded  Outcome = "ok"
 	Failed     Outcome = "failed"
-	Killed     Outcome = "killed" // or timed out
+	Killed     Outcome = "killed" // This includes a timeout.
 	Unanswered Outcome = "unanswered"
 )
 

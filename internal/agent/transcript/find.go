@@ -32,7 +32,7 @@ func Dirs() []string {
 // Find returns the files below a directory that are named as transcripts are, and have been written since then.
 // It tells unreadable of what it cannot list.
 func Find(dir string, since time.Time, unreadable func(path string, cause error)) (paths []string) {
-	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error { // the slash follows a symlink
+	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error { // The slash makes the walk follow a symlink.
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:

@@ -49,7 +49,7 @@ func (r *Reader) openClaw(line []byte) ([]Event, error) {
 			ExitSignal json.RawMessage
 			TimedOut   bool
 		}
-		_ = json.Unmarshal(m.Details, &details) // each tool has its own
+		_ = json.Unmarshal(m.Details, &details) // Other tools have details of other shapes.
 		outcome := outcomeOf(details.ExitCode, m.IsError)
 		if details.TimedOut || !slices.Contains([]string{"", "null", "0"}, string(details.ExitSignal)) {
 			outcome = Killed

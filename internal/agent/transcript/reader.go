@@ -14,7 +14,7 @@ import (
 	"clawrun/internal/format/sqlite"
 )
 
-// Agent is one whose transcripts can be read.
+// Agent names an agent whose transcripts can be read.
 type Agent string
 
 // The agents.

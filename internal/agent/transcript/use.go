@@ -15,12 +15,12 @@ import (
 // Use is a call of a tool, in the same terms for all agents.
 type Use struct {
 	Tool  string
-	Input string // as the model wrote it
+	Input string // Input is as the model wrote it.
 	// Line is what a shell was given, and Dir where, if the call says.
 	Line, Dir string
 	// A file tool names Paths. It Writes some of them whole, and Deletes others.
 	Paths, Writes, Deletes []string
-	Content                string // of the one file that it writes
+	Content                string // Content is set if the tool writes exactly one file.
 	patch                  string
 	edits                  []edit
 }

@@ -63,7 +63,7 @@ func versions(own string) api.Versions {
 	if unix.Uname(&names) == nil {
 		v.Kernel = unix.ByteSliceToString(names.Release[:]) + " " + unix.ByteSliceToString(names.Machine[:])
 	}
-	release, _ := os.ReadFile("/etc/os-release") // without it, the system has no name
+	release, _ := os.ReadFile("/etc/os-release") // On failure, the system is reported as unknown.
 	for line := range strings.Lines(string(release)) {
 		if name, found := strings.CutPrefix(line, "PRETTY_NAME="); found {
 			v.System = strings.Trim(name, "\"'\r\n")

@@ -64,7 +64,7 @@ func (d *doctor) noteError(check string, err error, detail string) (passed bool)
 
 // Check makes every check. workspace is that of the current directory, or "".
 func Check(state statedir.Dir, workspace string) []api.Finding {
-	self, _ := os.Executable() // without it, the programs are found missing
+	self, _ := os.Executable() // On failure, the check reports the programs as missing.
 	d := &doctor{state: state, workspace: workspace, bin: filepath.Dir(self)}
 	passed := []bool{d.kernel(), d.noteError("user namespaces", server.TryUserNamespace(), "allowed"), d.runc(), d.filesystems(), d.diskSpace()}
 	if slices.Contains(passed, false) {
@@ -110,7 +110,7 @@ var filesystemNames = map[uint32]string{
 }
 
 func filesystemOf(dir string) (name string, volume unix.Statfs_t) {
-	_ = unix.Statfs(dir, &volume) // it has just been used
+	_ = unix.Statfs(dir, &volume) // The directory has just been used, so this does not fail.
 	return cmp.Or(filesystemNames[uint32(volume.Type)], fmt.Sprintf("a filesystem of type %#x", volume.Type)), volume
 }
 

@@ -19,7 +19,7 @@ type runOptions struct {
 	timeout                                        time.Duration
 }
 
-// AddFlags adds those of a command, for the help text.
+// AddFlags adds the flags for running a command, so that the help can list them.
 func AddFlags(flags *pflag.FlagSet) { new(runOptions).bind(flags) }
 
 func (o *runOptions) bind(flags *pflag.FlagSet) *pflag.FlagSet {

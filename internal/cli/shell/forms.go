@@ -19,7 +19,7 @@ func asShell(name string, args []string) (argv []string, is bool) {
 	case name == "sh", name == "dash":
 		argv = []string{"sh"}
 	case strings.Contains(name, "zsh"):
-		if argv = []string{"bash"}; len(args) > 0 && args[0] == "-f" { // to bash, that would turn globs off
+		if argv = []string{"bash"}; len(args) > 0 && args[0] == "-f" { // To zsh, -f means no start-up files, but to bash it means no globs.
 			argv, args = []string{"bash", "--noprofile", "--norc"}, args[1:]
 		}
 	case strings.Contains(name, "bash"):
@@ -60,7 +60,7 @@ func Program() (string, error) {
 
 // IsSelf reports whether a path leads to clawrun.
 func IsSelf(program string) bool {
-	self, _ := Program() // without it, nothing is found
+	self, _ := Program() // On failure, no path matches.
 	own, err := os.Stat(self)
 	other, otherErr := os.Stat(program)
 	return err == nil && otherErr == nil && os.SameFile(own, other)

@@ -20,7 +20,7 @@ const (
 	ExitFailed   = 125
 )
 
-// Report is the one place where an error becomes words and an exit status. misuse is that for bad usage.
+// Report prints an error and returns its exit status, which for bad usage is misuse.
 func Report(err error, misuse int) int {
 	failure := api.AsFailure(err)
 	Say(failure.Message)

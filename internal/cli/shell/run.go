@@ -123,7 +123,7 @@ func showProgress(reply api.Reply, rawTerminal bool) {
 	}
 	for _, line := range lines {
 		if rawTerminal {
-			time.Sleep(5 * time.Millisecond) // the command's own output comes first
+			time.Sleep(5 * time.Millisecond) // This lets the command's own output come first.
 		}
 		if Say(line); rawTerminal && client.IsTerminal(2) {
 			fmt.Fprint(os.Stderr, "\r")

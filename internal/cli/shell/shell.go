@@ -40,7 +40,7 @@ func Main(name string, args []string) int {
 		options := &runOptions{session: args[1]}
 		return status(options.run(options.bind(newFlagSet()), []string{"bash", "-c", "--", args[2]}, true))
 	case mayBeVerb(args):
-		self, _ := os.Executable() // without it, neither is found
+		self, _ := os.Executable() // On failure, ExecDaemonSide reports the error.
 		_ = syscall.Exec(filepath.Join(filepath.Dir(self), "rollback"), append([]string{VerbsName}, args...), os.Environ())
 		return status(0, ExecDaemonSide(args))
 	default:
@@ -64,7 +64,7 @@ func ExecDaemonSide(args []string) error {
 	return fmt.Errorf("cannot run clawrund (%w); it must be beside %s, as `make install` leaves it", err, self)
 }
 
-// Run runs the command that args give, and returns its exit status. similar is the verbs that its first word may be a slip for.
+// Run runs the command that args give, and returns its exit status. If its first word is unknown, the verbs in similar are suggested.
 func Run(args, similar []string) int {
 	options := &runOptions{}
 	flags := options.bind(newFlagSet())

@@ -78,7 +78,7 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes, and make none")
 	flags.StringArrayVar(&named, "root", nil, "record `DIR` as a project; can be repeated (default: this git checkout)")
 	return a.daemonSideVerb(verb, func(daemon client.Client) error {
-		here, _ := shell.Surroundings(daemon) // it needs no project
+		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
 		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove {
 			named = []string{found}
 		}
@@ -114,7 +114,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			fmt.Fprint(a.out, text)
 			return err
 		}
-		here, _ := shell.Surroundings(daemon) // it needs no project
+		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
 		workspace, _, _ := shell.ChooseWorkspace(here, "")
 		findings := a.daemonSide.Doctor(daemon, workspace)
 		if slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Verdict == api.Faulty }) {

@@ -16,7 +16,7 @@ import (
 	"clawrun/profiles"
 )
 
-// ownPolicy returns that of the user's profile, which says what is rebuildable and what incites.
+// ownPolicy returns the policy of the user's profile, which says what is rebuildable and what text counts as an injected instruction.
 func ownPolicy(daemon client.Client) (profiles.Policy, error) {
 	profile, err := profiles.Library(daemon.Home.Profiles()).Load(shell.ChosenProfile(""))
 	return profile.Policy, err

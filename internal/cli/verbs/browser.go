@@ -99,7 +99,7 @@ func (a *app) browserVerb(verb *cobra.Command, request *call.Request, show func(
 }
 
 func browsingAs(daemon client.Client, workspace, profile string) (api.Run, error) {
-	here, _ := shell.Surroundings(daemon) // it needs no project
+	here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
 	own := shell.OwnSession(daemon, "", here)
 	here.Pinned = own.Workspace
 	as, err := shell.BaseRequest(daemon, here, workspace, profile)
@@ -169,7 +169,7 @@ func (a *app) serveCommand() *cobra.Command {
 		} else if reply.Result != nil {
 			reply.Image = reply.Result.Image
 		}
-		fmt.Fprintln(a.out) // after whatever the login shell has printed
+		fmt.Fprintln(a.out) // This ends any line that the login shell has printed.
 		return json.NewEncoder(a.out).Encode(reply)
 	})
 }
@@ -179,7 +179,7 @@ func findDesktop() {
 	if os.Getenv("DISPLAY") != "" {
 		return
 	}
-	variables, _ := exec.Command("systemctl", "--user", "show-environment").Output() // without it, there is no window
+	variables, _ := exec.Command("systemctl", "--user", "show-environment").Output() // On failure, the browser has no window.
 	for line := range strings.Lines(string(variables)) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); name == "DISPLAY" || name == "XAUTHORITY" {
 			_ = os.Setenv(name, value)

@@ -12,7 +12,7 @@ import (
 	"clawrun/internal/cli/shell"
 )
 
-// fieldsFlag gathers those of one of the tools' flags.
+// fieldsFlag collects the fields of a repeated --field or --set flag.
 type fieldsFlag struct {
 	fields  *[]call.Field
 	filling bool

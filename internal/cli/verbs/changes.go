@@ -19,7 +19,7 @@ type group struct {
 	first, count int
 }
 
-// mostLines is the longest list that a terminal gets unasked.
+// mostLines is the longest list that is printed to a terminal by default.
 const mostLines = 40
 
 // summarize returns a group for each change if they are few, and otherwise for each

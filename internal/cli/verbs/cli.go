@@ -33,7 +33,7 @@ type app struct {
 	// status could be taken for it.
 	misuse     int
 	daemonSide *DaemonSide
-	status     int // of a verb that has printed its answer
+	status     int // This is the exit status of a verb that has printed its answer.
 
 	colours  when
 	noPager  bool
@@ -52,7 +52,7 @@ func Clawrun(args []string, daemonSide *DaemonSide) int {
 }
 
 func verbsLike(root *cobra.Command, args []string) []string {
-	const shortest = 4 // any shorter word is close to some verb
+	const shortest = 4 // Any shorter word is close to some verb.
 	if len(args) == 0 || len(args[0]) < shortest {
 		return nil
 	}
@@ -104,7 +104,7 @@ func (a *app) execute(root *cobra.Command, args []string) int {
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		addCompletions(root)
 	}
-	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra would read os.Args
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	root.SetFlagErrorFunc(badFlag)
 	if err := a.flush(root.Execute()); err != nil {
 		return a.report(err)
@@ -152,7 +152,7 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-// outside is verb for one that need not print data.
+// outside completes a subcommand that is refused inside a sandboxed command. It adds no --json.
 func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
 	return withDaemon(command, takesID, func(daemon client.Client, ref api.Ref) error {
 		if daemon.Inside {
@@ -162,7 +162,7 @@ func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Clie
 	})
 }
 
-// verbAnywhere is verb for one that works inside a command too.
+// verbAnywhere completes a subcommand that has --json and also works inside a sandboxed command.
 func (a *app) verbAnywhere(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
 	return withDaemon(a.withJSON(command), takesID, run)
 }

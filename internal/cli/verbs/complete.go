@@ -22,7 +22,7 @@ func fromHistory(word func(api.Operation) string) cobra.CompletionFunc {
 		if verb.Name() == "diff" && len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		daemon, _ := client.New() // a failure leaves nothing to offer
+		daemon, _ := client.New() // On failure, there are no completions.
 		daemon.Inside = shell.InsideSandbox()
 		reply, _ := daemon.Ask(api.Request{Log: &api.Log{Limit: most}}, nil)
 		for _, op := range reply.Operations {
@@ -35,7 +35,7 @@ func fromHistory(word func(api.Operation) string) cobra.CompletionFunc {
 }
 
 func profileNames(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	daemon, _ := client.New() // the built-in ones are still there
+	daemon, _ := client.New() // On failure, the built-in profiles are still offered.
 	return profiles.Library(daemon.Home.Profiles()).Names(), cobra.ShellCompDirectiveDefault
 }
 
@@ -68,7 +68,7 @@ func addCompletions(verb *cobra.Command) {
 		"color": cobra.FixedCompletions([]string{"auto", "always", "never"}, cobra.ShellCompDirectiveNoFileComp),
 	} {
 		if flag := verb.Flags().Lookup(name); flag != nil && flag.Value.Type() != "bool" {
-			_ = verb.RegisterFlagCompletionFunc(name, complete) // the flag is there
+			_ = verb.RegisterFlagCompletionFunc(name, complete) // This fails only for an unknown flag.
 		}
 	}
 	// Backticks mark a value's name for the help text, and a shell would show them.

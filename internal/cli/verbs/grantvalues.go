@@ -21,7 +21,7 @@ import (
 	"clawrun/sandbox/command"
 )
 
-// granting is one use of allow, revoke or grants.
+// granting holds the arguments and the workspace of one call of allow, revoke or grants.
 type granting struct {
 	here                workspace.Surroundings
 	workspace, profiles string
@@ -30,7 +30,7 @@ type granting struct {
 
 var errNotText = errors.New("cannot be kept, since its path or the workspace's is not UTF-8; rename it")
 
-// grantKinds brings each kind's value into its one spelling. An error continues a sentence that starts with the value.
+// grantKinds checks and normalises the value of each kind of grant. An error continues a sentence that starts with the value.
 var grantKinds = map[api.GrantKind]func(g granting, written string) (string, error){
 	api.GrantPort: func(_ granting, written string) (string, error) {
 		port, err := strconv.ParseUint(written, 10, 16)

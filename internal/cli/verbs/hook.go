@@ -54,7 +54,7 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 	return verb
 }
 
-// hooked is one event, with its session.
+// hooked is the hook event that is being answered, with the agent's session.
 type hooked struct {
 	*app
 	hook.Event
@@ -65,7 +65,7 @@ type hooked struct {
 
 func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 	if shell.InsideSandbox() && agentIsInside() {
-		return nil, nil // all that it does belongs to the running operation
+		return nil, nil // All that the agent does belongs to the running operation.
 	} else if shell.InsideSandbox() {
 		return nil, fmt.Errorf("the agent runs its hooks through clawrun too, where they cannot record its edits; "+
 			"unset CLAUDE_CODE_SHELL_PREFIX, or take clawrun's bash off its PATH, and run `clawrun setup %s`", event.Agent)
@@ -125,11 +125,11 @@ func agentIsInside() bool {
 	return false
 }
 
-// beginRun keeps the session's workspace, since an agent's directory follows its commands.
+// beginRun starts a new run. It keeps the session's workspace, since most agents' directories change with each cd.
 func (h *hooked) beginRun() error {
 	const longestRequest, kept = 2000, 30 * 24 * time.Hour
 	here := shell.SurroundingsAt(h.daemon, cmp.Or(h.StartDir, h.Dir))
-	// The directory of OpenClaw and opencode does not, and one session may be given another. So may one that is resumed in a project.
+	// OpenClaw and opencode report a fixed directory, so their workspace is chosen anew. So is that of a session that had none and is resumed in a project.
 	if h.Agent != hook.OpenClaw && h.Agent != hook.OpenCode && (h.session.Workspace != workspace.None || h.StartDir == "") {
 		here.Pinned = h.session.Workspace
 	}
@@ -149,7 +149,7 @@ func (h *hooked) beginRun() error {
 	return nil
 }
 
-// tellOfTool has the daemon count a call that is no command of its own, or keep an output, in which it may find an echo.
+// tellOfTool reports a tool call to the daemon, which counts it for the budget, and keeps its output to see whether a later command came from there.
 func (h *hooked) tellOfTool() (err error) {
 	tool := api.Tool{Name: h.Tool}
 	if h.Moment() == hook.AfterTool && h.Use() != hook.Edits {

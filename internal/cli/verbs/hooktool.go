@@ -71,7 +71,7 @@ func (h *hooked) shellTool() (hook.Rewrite, error) {
 	return nil, nil
 }
 
-// noteBackground leaves word for a command that the agent will not wait for, in each form in which it may arrive.
+// noteBackground records in the session that the agent will not wait for a command, under each form in which that command may arrive.
 func (h *hooked) noteBackground(lines ...string) error {
 	const remembered = 8
 	if !h.InBackground() {
@@ -123,7 +123,7 @@ func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) (err error) {
 		edit.Step = api.EditChecks
 	}
 	here := shell.SurroundingsAt(h.daemon, h.Dir)
-	// A file in a recorded root belongs to that, wherever the agent stands.
+	// A file in a recorded root belongs to that workspace, whatever the agent's directory is.
 	if here.Pinned = h.session.Workspace; safefs.WithinAny(all[0], here.Roots) {
 		if here.Dir = all[0]; !slices.Contains(here.Roots, all[0]) {
 			here.Dir = filepath.Dir(all[0])

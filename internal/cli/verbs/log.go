@@ -87,7 +87,7 @@ func (m *moment) Set(text string) error {
 }
 
 func userPaths(written []string) (paths []api.Path) {
-	here, _ := syscall.Getwd() // an operation may have removed it
+	here, _ := syscall.Getwd() // An operation may have removed the current directory.
 	for _, path := range written {
 		absolute := path
 		if !filepath.IsAbs(path) {
@@ -149,7 +149,7 @@ func runLabel(run string) string {
 	return "run " + display.Word(run)
 }
 
-// standing is the one thing most worth knowing about an operation's fate.
+// standing returns the log's cell for an operation's state.
 func standing(op api.Operation) cell {
 	switch {
 	case op.RolledBackBy != "":

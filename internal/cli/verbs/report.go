@@ -28,7 +28,7 @@ read it before you share it. Nothing is sent anywhere.`,
 		if err := refuseEmpty(verb, "output"); err != nil {
 			return err
 		}
-		here, _ := shell.Surroundings(daemon) // it needs no project
+		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
 		workspace, _, _ := shell.ChooseWorkspace(here, "")
 		report := a.daemonSide.Report(daemon, workspace)
 		if *output == "" {

@@ -81,7 +81,7 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 	if dir := o.Into; os.Mkdir(dir, 0o777) == nil {
 		tidy = func() { _ = syscall.Rmdir(dir) }
 	}
-	here, _ := shell.Surroundings(daemon) // it may be the workspace that was deleted
+	here, _ := shell.Surroundings(daemon) // The current directory may be the workspace that was deleted.
 	dir, problem := here.Check(o.Into)
 	if problem != "" {
 		err = api.Fail(api.Misused, "%q %s; give --into a directory, or a new name in one", o.Into, problem)
@@ -137,7 +137,7 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 	}
 	o.ID, o.Run, o.List = api.NewID(), os.Getenv(api.RunVariable), a.json || o.DryRun
 	o.Only, o.Except = userPaths(o.only), userPaths(o.except)
-	o.Dir, _ = syscall.Getwd() // the operation may have removed it
+	o.Dir, _ = syscall.Getwd() // The operation may have removed the current directory.
 	reply, err := daemon.Ask(api.Request{Rollback: &o.Rollback}, nil)
 	if err != nil {
 		return err

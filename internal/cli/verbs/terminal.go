@@ -99,7 +99,7 @@ func (a *app) page() {
 	if err != nil || pager.Start() != nil {
 		return
 	}
-	signal.Ignore(syscall.SIGINT, syscall.SIGQUIT) // those keys are the pager's
+	signal.Ignore(syscall.SIGINT, syscall.SIGQUIT) // The pager handles these keys.
 	a.out, a.endPager = bufio.NewWriter(input), func() { _, _ = input.Close(), pager.Wait() }
 }
 

@@ -41,7 +41,7 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 			return misused(verb, "--session picks from a transcript, so name one")
 		}
 		of.Transcript = flags.Arg(0)
-		source, _ := os.Stat(of.Transcript) // reading it says what is wrong
+		source, _ := os.Stat(of.Transcript) // An error is reported when the transcript is read.
 		if target, err := os.Stat(*output); err == nil && os.SameFile(source, target) {
 			return misused(verb, "-o would overwrite the transcript, so name another file")
 		}
