@@ -64,12 +64,10 @@ func (db *DB) Close() { _, _ = db.file.Close(), db.log.Close() }
 
 func (db *DB) readHeader() error {
 	header := make([]byte, headerSize)
-	if _, err := db.file.ReadAt(header, 0); err != nil || !bytes.HasPrefix(header, []byte(Magic)) {
+	if _, err := db.file.ReadAt(header, 0); err != nil {
 		return ErrDamaged
 	}
-	if db.pageSize = int(bigEndian.Uint16(header[16:])); db.pageSize == 1 {
-		db.pageSize = 1 << 16
-	}
+	db.pageSize = pageSizeOf(header)
 	if db.usable = db.pageSize - int(header[20]); db.usable < 480 {
 		return ErrDamaged
 	} else if bigEndian.Uint32(header[56:]) > 1 {
@@ -85,7 +83,10 @@ func (db *DB) readLog(log io.Reader) (pages uint32) {
 	if _, err := io.ReadFull(input, header); err != nil || bigEndian.Uint32(header)&^1 != logMagic || int(bigEndian.Uint32(header[8:])) != db.pageSize {
 		return pages
 	}
-	order := []binary.ByteOrder{binary.LittleEndian, bigEndian}[header[3]&1]
+	var order binary.ByteOrder = binary.LittleEndian
+	if header[3]&1 == 1 {
+		order = bigEndian
+	}
 	var first, second uint32
 	sumsTo := func(stored []byte, parts ...[]byte) bool {
 		for _, part := range parts {

@@ -8,7 +8,7 @@ import (
 const journalMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
 
 // Recover returns a database as SQLite would next see it: with an unfinished transaction in its journal
-// taken back, and the committed ones in its log carried out. Either may be nil.
+// taken back, and the committed ones in its log applied. Either may be nil.
 func Recover(file, log, journal []byte) []byte {
 	pageSize := pageSizeOf(file)
 	if pageSize == 0 {
@@ -43,6 +43,7 @@ func pageSizeOf(file []byte) int {
 	}
 }
 
+// image is a database file in memory.
 type image struct {
 	data              []byte
 	pageSize, largest int

@@ -11,7 +11,7 @@ import (
 // ErrNoTable means that the database has no such table.
 var ErrNoTable = errors.New("no such table")
 
-// Table is one that has row IDs.
+// Table is a table with row IDs. One declared WITHOUT ROWID cannot be read.
 type Table struct {
 	db      *DB
 	root    uint32
@@ -98,11 +98,16 @@ func (t Table) Places() iter.Seq2[Place, error] {
 
 // node reads a page of the table's tree.
 func (t Table) node(number uint32) (children []uint32, rows []Place, err error) {
-	const interior, leaf = 5, 13
 	page, err := t.db.page(number)
 	if err != nil {
 		return nil, nil, err
 	}
+	return parsePage(number, page)
+}
+
+// parsePage returns the children of a table's interior page, or the rows of its leaf page.
+func parsePage(number uint32, page []byte) (children []uint32, rows []Place, err error) {
+	const interior, leaf = 5, 13
 	header := page
 	if number == 1 {
 		header = page[headerSize:]
@@ -130,6 +135,9 @@ func (t Table) node(number uint32) (children []uint32, rows []Place, err error) 
 	return children, rows, nil
 }
 
+// fixedSizes has the length in bytes of each serial type that is neither text nor a blob.
+var fixedSizes = [12]uint64{0, 1, 2, 3, 4, 6, 8, 8}
+
 // Row reads a row. One of more bytes than longest counts as damaged.
 func (t Table) Row(place Place, longest int) (Row, error) {
 	record, err := t.record(place, longest)
@@ -147,7 +155,7 @@ func (t Table) Row(place Place, longest int) (Row, error) {
 		if serial, types = varint(types); serial >= 12 {
 			size = (serial - 12) / 2
 		} else {
-			size = []uint64{0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0}[serial]
+			size = fixedSizes[serial]
 		}
 		if size > uint64(len(body)) {
 			return nil, ErrDamaged
@@ -178,8 +186,8 @@ func (t Table) record(place Place, longest int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	stated, cell := varint(page[place.offset:])
-	if _, cell = varint(cell); stated > uint64(longest) {
+	stated, cell := payload(page, place)
+	if stated > uint64(longest) {
 		return nil, ErrDamaged
 	}
 	size, usable := int(stated), t.db.usable
@@ -202,6 +210,13 @@ func (t Table) record(place Place, longest int) ([]byte, error) {
 		record = append(record, page[4:min(usable, 4+size-len(record))]...)
 	}
 	return record, nil
+}
+
+// payload returns the size that a row's cell states, and the page from the row's first byte on.
+func payload(page []byte, place Place) (size uint64, rest []byte) {
+	size, rest = varint(page[place.offset:])
+	_, rest = varint(rest) // This skips the row ID.
+	return size, rest
 }
 
 func varint(data []byte) (value uint64, rest []byte) {

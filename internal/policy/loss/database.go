@@ -29,8 +29,8 @@ func databaseOf(name string) (main string, member int) {
 	return name, 0
 }
 
-func (f databaseFiles) isSQLite() bool {
-	return f[0] != nil && string(filedata.Start(f[0], len(sqlite.Magic))) == sqlite.Magic
+func isSQLite(content snapshot.Content) bool {
+	return content != nil && string(filedata.Start(content, len(sqlite.Magic))) == sqlite.Magic
 }
 
 func (f databaseFiles) hasLog() bool {
@@ -61,7 +61,7 @@ func (m inMemory) Copy(w io.Writer) error {
 	return err
 }
 
-// databaseEffects has those that may be on a database's files, by each path that they name.
+// databaseEffects has the effects that may concern a database's files, under each path that they name.
 type databaseEffects map[string]snapshot.Effect
 
 func (d databaseEffects) note(effect snapshot.Effect) {
@@ -122,12 +122,12 @@ func (c *Case) weighDatabases(found *tally, effects databaseEffects, heirs []sna
 			_, after = c.sides(effects, effect.Path)
 		}
 		_, sharesMemory := effects[main+databaseSuffixes[3]]
-		if !before.hasLog() && !after.hasLog() && !sharesMemory || !before.isSQLite() {
+		if !before.hasLog() && !after.hasLog() && !sharesMemory || !isSQLite(before[0]) {
 			continue
 		}
 		tooLarge := before.tooLarge() || after.tooLarge()
 		for i, suffix := range databaseSuffixes[1:] {
-			// Unread, a log is lost if it goes and the database stays as it was.
+			// When the files are too large to read, a log counts as lost if it goes while the database stays unchanged.
 			judged[main+suffix] = !tooLarge || changed || i+1 == len(after) || after[i+1] != nil
 		}
 		if !tooLarge && (before.hasLog() || after.hasLog()) {
@@ -181,7 +181,7 @@ func (c *Case) removingFromDatabase(found *tally, name string) bool {
 	main, member := databaseOf(name)
 	before, after := c.sides(nil, main)
 	switch {
-	case member == 0 && !before.hasLog(), !before.isSQLite():
+	case member == 0 && !before.hasLog(), !isSQLite(before[0]):
 		return false
 	case member == len(after):
 		return true

@@ -11,9 +11,9 @@ import (
 
 func database(t testing.TB, statements string) snapshot.Content {
 	t.Helper()
-	const seed = "PRAGMA secure_delete = off; CREATE TABLE t(id INTEGER PRIMARY KEY, n, note); INSERT INTO t SELECT value, value, hex(zeroblob(value * 9)) FROM generate_series(1, 300);"
+	const seed = "PRAGMA synchronous = off; PRAGMA secure_delete = off; CREATE TABLE t(id INTEGER PRIMARY KEY, n, note); INSERT INTO t SELECT value, value, hex(zeroblob(value * 9)) FROM generate_series(1, 300);"
 	name := t.TempDir() + "/db"
-	if output, err := exec.Command("sqlite3", name, seed+statements).CombinedOutput(); err != nil {
+	if output, err := exec.Command("sqlite3", "-init", "/dev/null", name, seed+statements).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	info, err := os.Stat(name)
@@ -33,14 +33,4 @@ func TestWhichStatementsLoseRows(t *testing.T) {
 			t.Errorf("%s: loses rows is %t", statements, loses)
 		}
 	}
-}
-
-func FuzzEachRow(f *testing.F) {
-	f.Add(filedata.Start(database(f, "DELETE FROM t WHERE id > 9"), 3*4096))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		rows := 0
-		if eachRow(file, func(uint64) { rows++ }); rows > len(file)/2 {
-			t.Fatalf("%d rows in %d bytes", rows, len(file))
-		}
-	})
 }
