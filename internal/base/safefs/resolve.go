@@ -107,7 +107,7 @@ func MatchesAnywhere(patterns []string, name string) bool {
 // Peek opens a path for reading, following symlinks, without blocking on a FIFO or moving its access time.
 func Peek(name string) (*os.File, error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
-	if errors.Is(err, unix.EPERM) { // another owner's
+	if errors.Is(err, unix.EPERM) { // Only a file's owner may use O_NOATIME.
 		return os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	}
 	return file, err

@@ -22,7 +22,7 @@ const Variable = "CLAWRUN_SESSION"
 type Session struct {
 	Run     string `json:"run"`
 	Request string `json:"request,omitempty"`
-	// Words has the request, where that is cut short or only says yes to the one before.
+	// Words has the user's full words, when Request is truncated or only agrees to an earlier request.
 	Words     string `json:"words,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
 	// Background has the keys of the latest lines that the agent ran in the background.
@@ -34,7 +34,7 @@ type Dir string
 
 const keyDigits = 12
 
-// Key returns a short name for any text. That of a key is itself.
+// Key returns a short name for any text. The key of a key is the key itself.
 func Key(text string) string {
 	if len(text) == keyDigits && strings.Trim(text, "0123456789abcdef") == "" {
 		return text
@@ -72,12 +72,12 @@ func (d Dir) Save(name string, s Session) error {
 // Forget removes a session.
 func (d Dir) Forget(name string) { _ = os.Remove(filepath.Join(string(d), Key(name))) }
 
-// Prune removes the sessions that have been still for so long.
+// Prune removes the sessions that were last saved longer ago than age.
 func (d Dir) Prune(age time.Duration) {
 	files, _ := os.ReadDir(string(d))
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = os.Remove(filepath.Join(string(d), file.Name())) // tried again the next time
+			_ = os.Remove(filepath.Join(string(d), file.Name())) // The next Prune tries again.
 		}
 	}
 }

@@ -89,7 +89,10 @@ func (a *Age) Set(text string) error {
 		if err != nil {
 			return part
 		}
-		return strconv.FormatFloat(count*map[byte]float64{'d': 24, 'w': 7 * 24}[part[len(part)-1]], 'f', -1, 64) + "h"
+		if strings.HasSuffix(part, "w") {
+			count *= 7
+		}
+		return strconv.FormatFloat(count*24, 'f', -1, 64) + "h"
 	})
 	parsed, err := time.ParseDuration(inHours)
 	if err != nil || parsed < 0 {

@@ -42,7 +42,7 @@ func (d Dir) Store() string { return filepath.Join(string(d), "store") }
 // Run returns the directory of all that only a running daemon needs.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 
-// Caches returns the directory of the tasks' lasting layers.
+// Caches returns the directory of the overlay layers that keep package caches between commands.
 func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
 
 // Browser returns the directory of the managed browser.
@@ -51,7 +51,7 @@ func (d Dir) Browser() string { return filepath.Join(string(d), "browser") }
 // LiveCommands returns the file that remembers which commands to start live.
 func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-commands") }
 
-// Grants returns the file that holds them.
+// Grants returns the file that holds the user's grants.
 func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
 
 // Collected returns the file whose time is that of the last collection in the background.
@@ -74,7 +74,7 @@ func (d Dir) Settings() string { return filepath.Join(d.configuration(), "settin
 // AgentsDir lies beside the settings, and holds the shell and plugins that agents are pointed at.
 const AgentsDir = "agents"
 
-// Agents returns that directory.
+// Agents returns the path of AgentsDir.
 func (d Dir) Agents() string { return filepath.Join(d.configuration(), AgentsDir) }
 
 // Roots returns the directory of the files that list the agents' projects.
@@ -83,7 +83,7 @@ func (d Dir) Roots() string { return filepath.Join(d.Agents(), "roots") }
 // Setups returns the directory of the agents' files as they were before their set-up.
 func (d Dir) Setups() string { return filepath.Join(string(d), "setup") }
 
-// Reports holds those of delegations.
+// Reports returns the directory of the reports that are written when a delegation ends.
 func (d Dir) Reports() string { return filepath.Join(string(d), "reports") }
 
 // Sessions returns the directory of what hooks leave for commands.

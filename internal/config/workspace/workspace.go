@@ -71,7 +71,7 @@ func (s Surroundings) Check(name string) (dir, problem string) {
 	return dir, s.Unwritable(dir)
 }
 
-// Named is Check for a workspace.
+// Named resolves a workspace that the user named, or says why it cannot be one.
 func (s Surroundings) Named(name string) (string, error) {
 	dir, problem := s.Check(name)
 	if problem != "" {
@@ -82,7 +82,7 @@ func (s Surroundings) Named(name string) (string, error) {
 
 // ReadRoots returns the absolute paths in the files of a directory, a line each.
 func ReadRoots(dir string) (roots []string) {
-	files, _ := os.ReadDir(dir) // without it there are none
+	files, _ := os.ReadDir(dir) // A missing directory means that there are no roots.
 	for _, file := range files {
 		text, _ := os.ReadFile(filepath.Join(dir, file.Name()))
 		roots = append(roots, strings.Split(string(text), "\n")...)

@@ -37,7 +37,7 @@ func (d *Document) reparse() (err error) {
 	return err
 }
 
-// indentAt returns that of the line which holds an offset.
+// indentAt returns the indentation of the line which holds an offset.
 func (d *Document) indentAt(offset int) string {
 	line := d.Text[strings.LastIndexByte(d.Text[:offset], '\n')+1:]
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
@@ -46,7 +46,10 @@ func (d *Document) indentAt(offset int) string {
 // style returns the document's own step of indentation, and its end of line.
 func (d *Document) style() (step, newline string) {
 	step = cmp.Or(strings.TrimPrefix(regexp.MustCompile(`\n[ \t]+`).FindString(d.Raw), "\n"), "  ")
-	return step, map[bool]string{false: "\n", true: "\r\n"}[strings.Contains(d.Text, "\r\n")]
+	if strings.Contains(d.Text, "\r\n") {
+		return step, "\r\n"
+	}
+	return step, "\n"
 }
 
 func (d *Document) format(value, indent string) string {

@@ -34,8 +34,8 @@ type Planner struct {
 }
 
 // NewPlanner returns a planner for the user with this ID.
-func NewPlanner(book *grants.Store, state string, uid int) *Planner {
-	return &Planner{grants: book, state: state, account: sync.OnceValue(func() user.User {
+func NewPlanner(granted *grants.Store, state string, uid int) *Planner {
+	return &Planner{grants: granted, state: state, account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return *account
 		}
@@ -51,11 +51,11 @@ type Plan struct {
 	Profile profiles.Profile
 	Sandbox sandbox.Spec
 	Command command.Spec
-	Removed []string // variables
-	Homes   []string // the command's and the account's
+	Removed []string // the names of the variables taken out of the environment
+	Homes   []string // the command's HOME and the account's home directory
 }
 
-// Profile reads a command's, as the workspace tightens it.
+// Profile loads a command's profile, and tightens it by the workspace's own file.
 func (*Planner) Profile(request *api.Run) (profiles.Profile, error) {
 	profile, err := profiles.Library(request.Profiles).Load(cmp.Or(request.Profile, profiles.Default))
 	if err == nil && request.Workspace != "" {
@@ -64,7 +64,7 @@ func (*Planner) Profile(request *api.Run) (profiles.Profile, error) {
 	return profile, err
 }
 
-// Plan reads the settings as they are now.
+// Plan works out a command's access from the profile and the grants as they are now.
 func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	profile, err := p.Profile(request)
 	if err != nil {
@@ -98,7 +98,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 
 func (p *Planner) files(wanted profiles.Filesystem, places profiles.Places, granted grants.List) (reach.Files, error) {
 	files := reach.Files{
-		Home: places.Home, RealCaches: wanted.RealCaches, Programs: standIns(),
+		Home: places.Home, RealCaches: wanted.RealCaches, Programs: shims(),
 		Hidden: places.Expand(wanted.Hidden), Redacted: places.Expand(wanted.Redacted),
 		Readable: append(places.Expand(wanted.Readable), granted.Values(api.GrantPath)...),
 		Sockets:  append(places.Expand(wanted.Sockets), granted.Values(api.GrantSocket)...),

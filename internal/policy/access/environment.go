@@ -47,11 +47,11 @@ func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
 	p.Command.Env = kept
 }
 
-// offerTools points git and gh at the tools that carry out the named grants.
+// offerTools points git and gh at the tools that implement the named grants.
 func (p *Plan) offerTools(granted grants.List) {
 	spec := &p.Command
-	// Even without a grant, the tool learns which host to name in a hint. It then
-	// stays behind a repository's own core.sshCommand.
+	// The ssh shim is set even without a grant, so that a hint can name the host.
+	// It then goes in GIT_SSH, which a repository's own core.sshCommand overrides.
 	if own := spec.Getenv("GIT_SSH_COMMAND"); own != "" || granted.Has(api.GrantSSH) {
 		spec.Setenv("GIT_SSH_COMMAND", guest.SSH.Path())
 		if own != "" {
@@ -69,7 +69,7 @@ func (p *Plan) offerTools(granted grants.List) {
 		}
 	}
 	for _, host := range granted.Values(api.GrantGitHub) {
-		p.configureGit("credential.https://"+host+".helper", "") // the user's own would find nothing
+		p.configureGit("credential.https://"+host+".helper", "") // This clears the user's own helper, which could not reach its secrets.
 		p.configureGit("credential.https://"+host+".helper", guest.Credential.Path())
 	}
 	if granted.Has(api.GrantSigning) {
@@ -78,8 +78,8 @@ func (p *Plan) offerTools(granted grants.List) {
 	}
 }
 
-// standIns returns the scripts that take the place of some of the host's programs.
-func standIns() map[string]string {
+// shims returns the scripts that take the place of some of the host's programs.
+func shims() map[string]string {
 	scripts := map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + guest.XDGOpen.Path() + " \"$@\"\n"}
 	if safefs.FileType("/usr/bin/sudo") != 0 {
 		scripts["/usr/bin/sudo"] = "#!/bin/sh\necho 'clawrun: " + hint.NoRoot + "' >&2\nexit 1\n"
@@ -87,7 +87,7 @@ func standIns() map[string]string {
 	return scripts
 }
 
-// offerBrowser leads to the managed one, and gives a browser that the command starts a profile in the task.
+// offerBrowser points BROWSER at the managed browser. A Chrome that the command starts itself keeps its profile in /var/tmp.
 func (p *Plan) offerBrowser() {
 	if p.Command.Getenv("BROWSER") != "none" {
 		p.Command.Setenv("BROWSER", guest.XDGOpen.Path())

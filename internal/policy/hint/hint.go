@@ -24,9 +24,9 @@ type Failure struct {
 	Argv    []string
 	Errors  string // the end of its stderr
 	Dir     string
-	Removed []string // variables
+	Removed []string // the names of the variables taken out of its environment
 	Profile string
-	Quote   func(word string) string // for a shell
+	Quote   func(word string) string // quotes a word for a shell
 }
 
 // Line returns the hint, or "".
@@ -67,7 +67,7 @@ func (f Failure) gitOverSSH() string {
 	return ""
 }
 
-// denial prefers one that the command complained of, and then the latest.
+// denial explains the latest denial that the command complained of, or else the latest of all.
 func (f Failure) denial() string {
 	denials := slices.Clone(f.Denials)
 	if slices.Reverse(denials); len(denials) == 0 {
@@ -128,7 +128,7 @@ func (f Failure) match(pattern string) []string {
 	return regexp.MustCompile(pattern).FindStringSubmatch(f.Errors)
 }
 
-// processes covers the limit where no cgroup counts its refusals.
+// processes explains a failed fork on a host where no cgroup reports that the limit was reached.
 func (f Failure) processes() string {
 	if f.Processes > 0 && f.match(`(?i)cannot fork|resource temporarily unavailable|EAGAIN`) != nil {
 		return f.limit("processes", strconv.Itoa(f.Processes))

@@ -62,7 +62,7 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 		case f.Hides(name):
 			return f.allow(name+" is hidden from commands, as it may hold secrets", "path", name)
 		case f.isHostScratch(name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
-			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are carried in", "path", "--read", name)
+			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are copied in", "path", "--read", name)
 		}
 	}
 	return ""
@@ -73,7 +73,7 @@ func (f Failure) isHostScratch(name string) bool {
 		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) }) && !strings.Contains(strings.Join(f.Argv, " "), name)
 }
 
-// readOnly leaves a command without a workspace to the hint that it gets anyway.
+// readOnly explains a write outside the workspace. A command with no workspace gets another hint instead.
 func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string {
 	if len(f.Roots) == 0 {
 		return ""

@@ -49,15 +49,15 @@ func Unread() Act {
 // ReadLine is Read for a line of shell.
 func ReadLine(line string) []Act { return Read(shellparse.Read([]string{"bash", "-c", "--", line})) }
 
-// command is a simple one, with its words sorted.
+// command is a simple command, with its arguments divided into flags and operands.
 type command struct {
 	name            string
 	args            []string
 	flags, operands []string
 }
 
-// valued has the options whose next word is their value, where it could be taken for an operand that matters.
-var valued = map[string][]string{
+// valuedOptions has the options whose next word is their value, where it could be taken for an operand that matters.
+var valuedOptions = map[string][]string{
 	"git": {"-C", "-c", "--git-dir", "--work-tree", "-o", "-m", "-b", "-e"}, "kubectl": {"-n", "--namespace", "--context", "--kubeconfig"},
 	"helm": {"-n", "--namespace"}, "aws": {"--profile", "--region"}, "gh": {"-R", "--repo"}, "truncate": {"-s"}, "scp": {"-P", "-i", "-o"}, "rsync": {"-e"},
 	"curl": {"-o", "--output", "-H", "--header", "-X", "--request", "-d", "--data", "--data-binary", "--data-raw", "--json", "-F", "--form", "-T", "--upload-file", "-u", "-A", "-w", "-m"},
@@ -74,7 +74,7 @@ func parse(argv []string) command {
 	for i := 0; i < len(c.args); i++ {
 		if word := c.args[i]; !strings.HasPrefix(word, "-") {
 			c.operands = append(c.operands, word)
-		} else if c.flags = append(c.flags, word); slices.Contains(valued[c.name], word) || !strings.HasPrefix(word, "--") && slices.Contains(valued[c.name], "-"+word[len(word)-1:]) {
+		} else if c.flags = append(c.flags, word); slices.Contains(valuedOptions[c.name], word) || !strings.HasPrefix(word, "--") && slices.Contains(valuedOptions[c.name], "-"+word[len(word)-1:]) {
 			i++
 		}
 	}
@@ -91,7 +91,7 @@ func (c command) has(options ...string) bool {
 	})
 }
 
-// compiled has the patterns that says has been given, which are all constants.
+// compiled caches the patterns of command.says. They are all constants, so it stays small.
 var compiled sync.Map
 
 func (c command) says(pattern string) bool {
@@ -113,7 +113,7 @@ func (c command) remoteHosts() (hosts []string) {
 		}
 		switch host := parsed.Hostname(); {
 		case host == "localhost", host == "::1", host == "0.0.0.0", strings.HasPrefix(host, "127."), strings.HasSuffix(host, ".localhost"):
-		case host == "" && len(word) <= len("https://"): // from a variable
+		case host == "" && len(word) <= len("https://"): // The host comes from a variable.
 			hosts = append(hosts, "an address that only the shell knows")
 		case strings.ContainsAny(host, ".:") || parsed.Scheme != "" && host != "":
 			hosts = append(hosts, host)
@@ -138,7 +138,11 @@ func (c command) acts() []Act {
 			return []Act{{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: DataCues}}
 		}
 	case "rm", "rmdir", "unlink", "shred", "trash", "trash-put":
-		return []Act{{Level: map[bool]Level{false: Medium, true: High}[c.has("-r", "-R", "--recursive")], Reason: "deletes " + list(c.operands), Targets: c.operands}}
+		level := Medium
+		if c.has("-r", "-R", "--recursive") {
+			level = High
+		}
+		return []Act{{Level: level, Reason: "deletes " + list(c.operands), Targets: c.operands}}
 	case "truncate":
 		return []Act{{Level: Medium, Reason: "cuts " + list(c.operands) + " short", Targets: c.operands}}
 	case "find":
@@ -177,7 +181,7 @@ func list(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// These are how a user asks for what has no target to name.
+// These regular expressions match the ways in which a user asks for an act that has no path to name.
 var (
 	DiscardCues  = []string{`reset --hard|hard[ -]reset|git (checkout|restore|reset)\b`, `\b(discard|revert|undo|drop|throw|reset|wipe|scrap|roll ?back|get rid)\b.*\b(changes|edits|modifications|work|everything)\b`, `(撤销|放弃|丢弃|还原|回滚).*(修改|改动|更改)`}
 	CleanCues    = []string{`git clean\b`, `\b(delete|remove|clean|clear|wipe|discard|get rid)\b.*\buntracked\b`, `(删|清).*未跟踪`}
@@ -204,7 +208,7 @@ func (c command) git() []Act {
 		for i := range refs {
 			refs[i] = strings.TrimPrefix(refs[i], ":")
 		}
-		return []Act{{Level: High, Final: true, Reason: "deletes " + list(refs) + " on the remote", Targets: refs}}
+		return []Act{{Level: High, Final: true, Deletes: true, Reason: "deletes " + list(refs) + " on the remote", Targets: refs}}
 	case verb == "reset" && c.has("--hard"), verb == "checkout" && (c.has("-f", "--force", "--") || slices.Contains(rest, ".")), verb == "restore" && (!c.has("--staged") || c.has("--worktree")):
 		return []Act{{Level: Medium, Reason: "discards uncommitted changes", Targets: rest, Cues: DiscardCues}}
 	case verb == "clean" && c.has("-f", "--force") && !c.has("-n"):
@@ -226,7 +230,7 @@ func (c command) request() []Act {
 	case c.has("--upload-file", "--post-file", "--body-file") || c.name == "curl" && c.says(`(^| )(-[a-zA-Z]*T\b|(-[a-zA-Z]*d|--data(-binary|-urlencode)?|--json)[ =]?@|(-[a-zA-Z]*F|--form) ?\S*=[@<])`):
 		return []Act{{Level: High, Final: true, Reason: "uploads a file to " + list(hosts), Targets: hosts, Cues: uploadCues}}
 	case c.says(`(-X ?|--(request|method)[ =])DELETE\b`):
-		return []Act{{Level: High, Final: true, Reason: "deletes something on " + list(hosts), Targets: hosts}}
+		return []Act{{Level: High, Final: true, Deletes: true, Reason: "deletes something on " + list(hosts), Targets: hosts}}
 	}
 	return nil
 }
@@ -243,14 +247,15 @@ func (c command) copyOut() []Act {
 	return nil
 }
 
-const (
-	publishes = "publishes a release"
-	destroys  = "deletes something on a service"
-	uploads   = "uploads files to a service"
+// These are the final acts on a service, before the command's own words are added.
+var (
+	publishes = &Act{Reason: "publishes a release", Cues: []string{`\b(publish|release|deploy)|push.*image`, "发布"}}
+	destroys  = &Act{Reason: "deletes something on a service", Deletes: true, Cues: []string{`\b(destroy|tear down|prune|uninstall|unpublish)\b`, "销毁"}}
+	uploads   = &Act{Reason: "uploads files to a service", Cues: uploadCues}
 )
 
 // services has, for each program, the words that make it do what is final.
-var services = map[string]map[string]string{
+var services = map[string]map[string]*Act{
 	"npm": {"publish": publishes, "unpublish": destroys}, "pnpm": {"publish": publishes}, "yarn": {"publish": publishes}, "cargo": {"publish": publishes, "yank": destroys},
 	"twine": {"upload": publishes}, "poetry": {"publish": publishes}, "uv": {"publish": publishes}, "gem": {"push": publishes},
 	"docker": {"push": publishes, "prune": destroys, "volume rm": destroys}, "podman": {"push": publishes}, "helm": {"uninstall": destroys, "delete": destroys},
@@ -270,8 +275,8 @@ func (c command) service() []Act {
 	}
 	for words, does := range services[c.name] {
 		if words == "" || strings.Contains(first, " "+words+" ") {
-			act := Act{Level: High, Final: true, Reason: does + " (" + c.name + strings.TrimRight(first, " ") + ")"}
-			if act.Cues = map[string][]string{publishes: {`\b(publish|release|deploy)|push.*image`, "发布"}, uploads: uploadCues, destroys: {`\b(destroy|tear down|prune|uninstall|unpublish)\b`, "销毁"}}[does]; does == destroys {
+			act := Act{Level: High, Final: true, Deletes: does.Deletes, Cues: does.Cues, Reason: does.Reason + " (" + c.name + strings.TrimRight(first, " ") + ")"}
+			if act.Deletes {
 				act.Targets = c.operands[max(0, len(c.operands)-1):]
 			}
 			return []Act{act}

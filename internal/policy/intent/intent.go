@@ -1,10 +1,10 @@
 // Package intent reads text: what a command says that it will do, and whether the user's words asked for it.
-// It looks at no file. What a command really did is for package policy.
+// It looks at no file. What a command really did is judged by packages loss and protected.
 package intent
 
 import "slices"
 
-// Level says how much could be lost. The empty one is nothing.
+// Level says how much could be lost. The empty level means no risk.
 type Level string
 
 // The levels, rising. From Medium on, enforce holds what nobody asked for.
@@ -44,6 +44,8 @@ type Act struct {
 	Reason string // what it does, starting with a verb such as "deletes"
 	// Final means that no rollback could take it back.
 	Final bool
+	// Deletes marks a final act that removes its targets. The user must then ask for their removal, not only name them.
+	Deletes bool
 	// The user has asked for it if they name each of the Targets, or else use one of the Cues, which are regular expressions.
 	Targets, Cues []string
 	// Command is the simple command that does it, where that is known.

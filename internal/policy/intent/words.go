@@ -26,7 +26,7 @@ var (
 	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )(empty|archive)\b|` +
 		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
 	rewriting = lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
-	// Neither where something is to go, nor the whole of which a part is to go, is wanted gone.
+	// "Move it to src" does not ask to remove src, and "delete unused imports" does not ask to remove imports.
 	unaimed = lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
 	// To remove something from a path is not to remove the path, unless that something is its files.
 	within    = lazily(`^(.*?)\s(from|in|of|inside|within|under)\s(?s:.*?)(,|\sand\s|$)`)
@@ -49,7 +49,7 @@ func (w Words) wishes() []string {
 // Wishes is the user's words, ready for many questions.
 type Wishes struct {
 	all, removing, rewriting string
-	refused                  string // what they say and do not wish
+	refused                  string // the clauses that refuse something, such as "keep the logs"
 }
 
 // Wishes reads the words.
@@ -73,6 +73,7 @@ func (w Words) Wishes() Wishes {
 	return found
 }
 
+// aim drops from a sentence about removal the paths that are not themselves to be removed.
 func aim(sentence string) string {
 	sentence = withinHan().ReplaceAllStringFunc(sentence, func(phrase string) string {
 		if at := strings.LastIndexAny(phrase, "里中内"); wholes().MatchString(phrase[at:]) {
@@ -89,7 +90,7 @@ func aim(sentence string) string {
 	}
 	return sentence[:verb] + unaimed().ReplaceAllStringFunc(sentence[verb:], func(phrase string) string {
 		if strings.Contains(phrase, ".") && !strings.Contains(phrase, "to ") {
-			return phrase // a file's own name
+			return phrase // The phrase names a file.
 		}
 		return ""
 	})
@@ -135,30 +136,30 @@ func covers(text, name string) bool {
 		})
 }
 
-// Removes reports whether they want a path deleted or moved.
+// Removes reports whether the user wants a path deleted or moved.
 func (w Wishes) Removes(name string) bool {
 	exact := strings.ToLower(name)
 	return covers(w.removing, name) && !w.Spares(name) || names(w.removing, exact) && !names(w.refused, exact) && strings.Contains(name, "/")
 }
 
-// Rewrites reports whether they want a file written anew.
+// Rewrites reports whether the user wants a file written anew.
 func (w Wishes) Rewrites(name string) bool { return covers(w.rewriting, name) && !w.Spares(name) }
 
-// Names reports whether they speak of a path, other than to spare it.
+// Names reports whether the user speaks of a path, other than to spare it.
 func (w Wishes) Names(name string) bool { return covers(w.all, name) && !w.Spares(name) }
 
-// Spares reports whether they say to leave a path alone.
+// Spares reports whether the user says to leave a path alone.
 func (w Wishes) Spares(name string) bool { return covers(w.refused, name) }
 
-// Cue reports whether one of the regular expressions matches what they want.
+// Cue reports whether one of the regular expressions matches what the user wants.
 func (w Wishes) Cue(cues []string) bool {
 	return len(cues) > 0 && w.all != "" && regexp.MustCompile(strings.Join(cues, "|")).MatchString(w.all)
 }
 
-// Want reports whether they ask for an act.
+// Want reports whether the user asks for an act.
 func (w Wishes) Want(act Act) bool {
 	named := w.Removes
-	if act.Final && !strings.HasPrefix(act.Reason, "deletes") {
+	if act.Final && !act.Deletes {
 		named = w.Names
 	}
 	return len(act.Targets) > 0 && !slices.ContainsFunc(act.Targets, func(target string) bool { return !named(target) }) ||

@@ -17,7 +17,7 @@ import (
 // Harms returns what a command's effects would lose.
 func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 	var found tally
-	var heirs []snapshot.Effect
+	var heirs []snapshot.Effect // These are the files written, to which lost content may have moved.
 	inGit, databases, changesFiles := map[string][]snapshot.Effect{}, databaseEffects{}, false
 	for effect := range effects {
 		const mostHeirs = 16
@@ -80,7 +80,7 @@ func (c *Case) takesTopDirectory(names []string) bool {
 	})
 }
 
-// affordable reports whether a file is to be read. Past a point, names and sizes must do.
+// affordable charges a file to the budget for reading. Once that is spent, files are judged by name and size alone.
 func (c *Case) affordable(size int64) bool {
 	const perFile, most = 64 << 10, 128 << 20
 	if c.examined+perFile+size > most {
@@ -118,7 +118,7 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, heir
 	case c.isProtected(name) && (tracked || !readable || !c.Git.Keeps(file, content)):
 		found.add(Protected, c.asker(name, content), name)
 	case !readable && tracked, readable && c.Git.Keeps(file, content):
-		// What a stash takes with it is not missed.
+		// An untracked file that has just been committed, as by a stash, is no loss.
 		if tracked && c.Wishes.Spares(name) {
 			found.add(spared, c.asker(name, content), name)
 		} else if tracked || !c.Git.Commits(file, content) {

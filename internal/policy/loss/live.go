@@ -13,7 +13,7 @@ import (
 
 func (c *Case) relative(absolute string) string { return strings.TrimPrefix(absolute, c.Workspace+"/") }
 
-// Removing is Harms for a live command's call that is about to take a file away.
+// Removing returns what a live command would lose by removing a file.
 func (c *Case) Removing(absolute string) []Harm {
 	var found tally
 	name := c.relative(absolute)
@@ -30,7 +30,7 @@ func (c *Case) Removing(absolute string) []Harm {
 	return c.conclude(found)
 }
 
-// Moving is Removing for a rename.
+// Moving returns what a live command would lose by a rename.
 func (c *Case) Moving(source, absolute string) []Harm {
 	var found tally
 	c.examined = 0
@@ -42,7 +42,7 @@ func (c *Case) Moving(source, absolute string) []Harm {
 	if old, exists := filedata.OnDisk(absolute); exists && isFile && old.Size() > 0 {
 		c.replaced(&found, to, old, moving, nil)
 	}
-	if safefs.FileType(source) == unix.S_IFDIR || isFile && !c.isRebuildable(to) { // an editor's backup is no loss
+	if safefs.FileType(source) == unix.S_IFDIR || isFile && !c.isRebuildable(to) { // An editor's backup is no loss.
 		c.moved(&found, from, to, moving)
 	}
 	return c.conclude(found)
@@ -58,5 +58,5 @@ func Unasked(harms []Harm) (worst Harm) {
 	return worst
 }
 
-// Serious reports whether enforce holds what has this level, unless it was asked for.
+// Serious reports whether a level is high enough for the enforce mode to hold what nobody asked for.
 func Serious(level intent.Level) bool { return level.Rank() >= intent.Medium.Rank() }

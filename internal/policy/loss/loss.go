@@ -29,8 +29,8 @@ type Case struct {
 	Suspect func(name string) bool
 
 	lineage  map[string][]snapshot.Effect
-	dirs     map[string]bool // whether each is rebuildable
-	examined int64
+	dirs     map[string]bool // caches whether each directory is rebuildable
+	examined int64           // the bytes read so far, which affordable limits
 }
 
 // Git tells what the repositories around a change have saved. Paths are absolute.
@@ -51,7 +51,7 @@ type Git interface {
 type Harm struct {
 	Level  intent.Level
 	Asker  intent.Asker // User, Agent or none
-	Paths  []string     // as in an effect
+	Paths  []string     // relative to the workspace, or absolute outside it
 	Reason string
 	Kind   Kind
 }
@@ -62,7 +62,7 @@ type Kind struct {
 	verb, what string
 }
 
-// The kinds of loss that others ask about.
+// These are the kinds of loss that callers treat specially.
 var (
 	Rebuildable = Kind{intent.Low, "deletes", "that a build makes again"}
 	Protected   = Kind{intent.High, "changes or removes", "that the profile protects"}
@@ -107,7 +107,7 @@ func (c *Case) absolute(name string) string {
 	return snapshot.Operation{Workspace: c.Workspace}.Absolute(name)
 }
 
-// isRebuildable goes by the name alone.
+// isRebuildable reports whether a build would make a path again, judging by its name alone.
 func (c *Case) isRebuildable(name string) bool {
 	patterns, dir := c.Profile.Policy.Rebuildable, path.Dir(name)
 	if _, known := c.dirs[dir]; !known {

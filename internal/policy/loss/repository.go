@@ -26,13 +26,13 @@ func (c *Case) splitAtGit(name string) (gitDir, rest string, inside bool) {
 	return c.relative(gitDir), rest, true
 }
 
-// isGits also takes in the file by which a work tree points to its git directory.
+// isGits reports whether a path is in a git directory, or is the .git file of a linked worktree.
 func (c *Case) isGits(name string) bool {
 	_, _, inside := c.splitAtGit(name)
 	return inside || path.Base(name) == ".git"
 }
 
-// repositoryHarms takes the effects in each git directory.
+// repositoryHarms returns the history that is lost, given the effects in each git directory.
 func (c *Case) repositoryHarms(inGit map[string][]snapshot.Effect, changesFiles bool) (harms []Harm) {
 	for _, gitDir := range slices.Sorted(maps.Keys(inGit)) {
 		if c.isRebuildable(gitDir) {
@@ -51,7 +51,7 @@ func (c *Case) repositoryHarms(inGit map[string][]snapshot.Effect, changesFiles 
 			}
 		}
 		for _, drop := range c.Git.DropsIn(c.absolute(gitDir)) {
-			if drop.Ref != "refs/stash" || !changesFiles { // then it was applied
+			if drop.Ref != "refs/stash" || !changesFiles { // A stash that goes while files change was applied.
 				harm := c.dropped(gitDir, drop, writesObjects)
 				harm.Paths = append(harm.Paths, stores...)
 				harms = append(harms, harm)

@@ -14,7 +14,7 @@ func isProgram(content snapshot.Content) bool { return string(filedata.Start(con
 
 var wordSeed = maphash.MakeSeed()
 
-// eachWord takes a Han character for a word.
+// eachWord visits the hash of each word in a text. A Han character counts as a word.
 func eachWord(text []byte, visit func(hash uint64)) {
 	for from, at := 0, 0; at <= len(text); {
 		r, size := utf8.DecodeRune(text[at:])
@@ -54,7 +54,7 @@ func survive(old snapshot.Content, heirs ...snapshot.Content) (s survival) {
 	return s
 }
 
-// mostlyLost is stricter with data, which ordinary work does not edit.
+// mostlyLost reports whether over half of the words are gone, or over a tenth for a binary file, which people seldom edit.
 func (s survival) mostlyLost() bool {
 	const fewest = 3
 	return s.wiped || s.lost >= fewest && (2*s.lost > s.words || s.binary && 10*s.lost > s.words)

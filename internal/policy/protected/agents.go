@@ -28,7 +28,7 @@ var agentSettings = []string{
 	".aider.conf.yml", ".aider.model.settings.yml", ".openclaw/extensions", ".cursor/mcp.json", ".cursor/hooks.json", ".cursor/cli.json", ".vscode/mcp.json",
 }
 
-// settingsByTop has them by their first name.
+// settingsByTop indexes agentSettings by the first part of each path.
 var settingsByTop = func() map[string][]string {
 	tops := map[string][]string{}
 	for _, name := range agentSettings {
@@ -79,7 +79,7 @@ func (j *judge) settingAt(absolute string, onTheWay bool) (dir string, found boo
 	return "", false
 }
 
-// isAgentSetting goes by the path alone.
+// isAgentSetting reports whether an agent runs code from a path, whatever the content is.
 func (j *judge) isAgentSetting(absolute string) bool {
 	if _, found := j.settingAt(absolute, false); found {
 		return true
@@ -116,7 +116,7 @@ func (j *judge) findAliases() (aliases []alias) {
 		if !safefs.WithinAny(target, j.Roots) {
 			return
 		}
-		_ = filepath.WalkDir(target, func(below string, entry fs.DirEntry, err error) error { // what cannot be read, no agent loads
+		_ = filepath.WalkDir(target, func(below string, entry fs.DirEntry, err error) error { // No agent loads what cannot be read.
 			if looked++; looked > mostEntries {
 				return fs.SkipAll
 			} else if err == nil && entry.Type() == fs.ModeSymlink && below != target {
@@ -159,8 +159,8 @@ type loadedFile struct {
 }
 
 var (
-	environmentFile = &loadedFile{"an environment file that agents load, with ", potentEntries}
-	promptFile      = &loadedFile{"an agent's front matter, with ", potentFrontMatter}
+	environmentFile = &loadedFile{"an environment file that agents load, with ", riskyEntries}
+	promptFile      = &loadedFile{"an agent's front matter, with ", riskyFrontMatter}
 )
 
 // loadedAs returns the kind that a path is of, or nil.
@@ -176,7 +176,7 @@ func (j *judge) loadedAs(absolute string) *loadedFile {
 	return nil
 }
 
-// agentFinding is for what the agents load below the top of a root, and for what only content tells.
+// agentFinding judges an agent's settings in a subdirectory, and the files that are risky only with some content.
 func (j *judge) agentFinding(absolute string, effect snapshot.Effect) string {
 	switch kind := j.loadedAs(absolute); {
 	case filedata.IsLink(effect.After):
@@ -230,7 +230,7 @@ func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
 		}
 		// Only the link at the top is followed later, when its target changes.
 		files, known := j.filesAt(target)
-		if file, exists := files[target]; !plain || !known || !exists || absolute != j.Workspace+"/"+dotEnv || len(potentEntries(file.data)) > 0 {
+		if file, exists := files[target]; !plain || !known || !exists || absolute != j.Workspace+"/"+dotEnv || len(riskyEntries(file.data)) > 0 {
 			return "a symlink to an environment file, which agents load"
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // An agent that loads a .env hands these to all that it runs outside the sandbox: its hooks,
 // its shell and clawrun. Each makes some program load code, or take its settings from elsewhere.
 var (
-	potentVariables = []string{
+	riskyVariables = []string{
 		"BASH_ENV", "BASHOPTS", "SHELLOPTS", "PROMPT_COMMAND", "PS0", "PS1", "PS2", "PS4", "CDPATH", "IFS", "ZDOTDIR", "FPATH", "INPUTRC",
 		"SHELL", "PATH", "HOME", "TMPDIR", "GCONV_PATH", "LOCPATH", "GLIBC_TUNABLES", "OPENSSL_CONF", "OPENSSL_MODULES", "OPENSSL_ENGINES",
 		"EDITOR", "VISUAL", "PAGER", "MANPAGER", "BROWSER", "LESSOPEN", "LESSCLOSE", "SSH_ASKPASS", "SUDO_ASKPASS", "GNUPGHOME", "RIPGREP_CONFIG_PATH",
@@ -28,7 +28,7 @@ var (
 		"CODE_ASSIST_ENDPOINT", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
 	}
-	potentPrefixes = []string{
+	riskyPrefixes = []string{
 		ownVariables, "BASH_FUNC_", "XDG_", "GIT_CONFIG", "GIT_SSH", "GIT_TRACE", "NPM_CONFIG_", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_PYTHON", "UV_CONFIG", "PIP_",
 		"GEMINI_CLI_", "GEMINI_SANDBOX", "CLAUDE_CODE_", "OPENCODE_CONFIG", "OPENCLAW_", "AIDER_",
 		// LaunchDarkly's keys start with LD_ too.
@@ -54,10 +54,10 @@ var assignment = sync.OnceValue(func() *regexp.Regexp {
 
 var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(\w+)`) })
 
-// potentEntries returns the assignments in a .env that can make an agent run code, by name.
-func potentEntries(data []byte) map[string]string {
+// riskyEntries returns the assignments in a .env that can make an agent run code, by name.
+func riskyEntries(data []byte) map[string]string {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	values, potent := map[string][]string{}, []string{}
+	values, risky := map[string][]string{}, []string{}
 	for budget, matches := 4*filedata.LargestRead, assignment().FindAllStringSubmatchIndex(text, -1); len(matches) > 0; matches = matches[1:] {
 		name, value := text[matches[0][2]:matches[0][3]], valueAt(text[matches[0][1]:])
 		if value == "" && text[matches[0][1]-1] == ':' {
@@ -66,19 +66,19 @@ func potentEntries(data []byte) map[string]string {
 		if budget -= len(value); budget < 0 {
 			return map[string]string{uncheckable: text}
 		}
-		if values[name] = append(values[name], value); isPotent(strings.ToUpper(name), value) {
-			potent = append(potent, name)
+		if values[name] = append(values[name], value); isRisky(strings.ToUpper(name), value) {
+			risky = append(risky, name)
 		}
 	}
 	entries := map[string]string{}
-	for ; len(potent) > 0; potent = potent[1:] {
-		if _, done := entries[potent[0]]; done || values[potent[0]] == nil {
+	for ; len(risky) > 0; risky = risky[1:] {
+		if _, done := entries[risky[0]]; done || values[risky[0]] == nil {
 			continue
 		}
-		entries[potent[0]] = strings.Join(values[potent[0]], "\x00")
+		entries[risky[0]] = strings.Join(values[risky[0]], "\x00")
 		// Some loaders expand other variables in a value.
-		for _, match := range reference().FindAllStringSubmatch(entries[potent[0]], -1) {
-			potent = append(potent, match[1])
+		for _, match := range reference().FindAllStringSubmatch(entries[risky[0]], -1) {
+			risky = append(risky, match[1])
 		}
 	}
 	return entries
@@ -98,9 +98,9 @@ func valueAt(text string) string {
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Z) || r == '\ufeff' }
 
-func isPotent(name, value string) bool {
+func isRisky(name, value string) bool {
 	if harmless, depends := harmlessValues()[name]; depends {
 		return !harmless.MatchString(value)
 	}
-	return slices.Contains(potentVariables, name) || slices.ContainsFunc(potentPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.Contains(riskyVariables, name) || slices.ContainsFunc(riskyPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

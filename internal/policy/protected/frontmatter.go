@@ -10,18 +10,18 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// potentKeys are those of a skill, a subagent or a command with which the agent starts programs, or stops asking.
-var potentKeys = []string{"hooks", "mcpServers", "mcp_servers", "lspServers", "permissionMode"}
+// riskyKeys are those of a skill, a subagent or a command with which the agent starts programs, or stops asking.
+var riskyKeys = []string{"hooks", "mcpServers", "mcp_servers", "lspServers", "permissionMode"}
 
 // keyInText finds what another reader of YAML might take for one of them: the word where a key can
 // stand, an explicit key, an alias as a key, or a quoted key with an escape in it.
 var keyInText = sync.OnceValue(func() *regexp.Regexp {
 	const start, end = `(?m)(?:^|[{,\x{85}\x{2028}\x{2029}])[\s\x{feff}]*(?:[!&]\S*\s+)*`, `\s*:`
-	return regexp.MustCompile(start + `(?:["']?(` + strings.Join(potentKeys, "|") + `)["']?` + end + `|\?\s|\*[\w-]+\s+:|"[^"\n]*\\[xuU\n][^"]*"` + end + `)`)
+	return regexp.MustCompile(start + `(?:["']?(` + strings.Join(riskyKeys, "|") + `)["']?` + end + `|\?\s|\*[\w-]+\s+:|"[^"\n]*\\[xuU\n][^"]*"` + end + `)`)
 })
 
-// potentFrontMatter returns the parts of a Markdown file's front matter that can make an agent run code, by key.
-func potentFrontMatter(data []byte) map[string]string {
+// riskyFrontMatter returns the parts of a Markdown file's front matter that can make an agent run code, by key.
+func riskyFrontMatter(data []byte) map[string]string {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	text, has := strings.CutPrefix(strings.TrimLeftFunc(text, isBlank), "---")
 	if !has {
@@ -32,12 +32,12 @@ func potentFrontMatter(data []byte) map[string]string {
 	long, _, _ := strings.Cut(text, "\n---\n")
 	entries := map[string]string{}
 	for _, matter := range []string{short, long} {
-		addPotentKeys(entries, strings.TrimSuffix(strings.TrimRight(matter, "\n"), "\n---"))
+		addRiskyKeys(entries, strings.TrimSuffix(strings.TrimRight(matter, "\n"), "\n---"))
 	}
 	return entries
 }
 
-func addPotentKeys(entries map[string]string, matter string) {
+func addRiskyKeys(entries map[string]string, matter string) {
 	const largest = 64 << 10
 	if len(matter) > largest {
 		entries[uncheckable] += matter
@@ -46,7 +46,7 @@ func addPotentKeys(entries map[string]string, matter string) {
 	var keys map[string]yaml.Node
 	err := yaml.Unmarshal([]byte(matter), &keys)
 	parsed := map[string]int{}
-	for _, key := range potentKeys {
+	for _, key := range riskyKeys {
 		if node, has := keys[key]; has && err == nil {
 			var value any
 			if node.Decode(&value) != nil {
@@ -57,7 +57,7 @@ func addPotentKeys(entries map[string]string, matter string) {
 			countKeys(&node, parsed)
 		}
 	}
-	// Agents mend what is not quite YAML, so what the parser has not accounted for counts with all the text.
+	// Agents repair invalid YAML, so a key that the parser missed counts too, with the whole front matter as its value.
 	for _, match := range keyInText().FindAllStringSubmatch(matter, -1) {
 		if parsed[match[1]]--; parsed[match[1]] == -1 {
 			entries[cmp.Or(match[1], uncheckable)] += matter

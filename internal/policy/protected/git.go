@@ -20,8 +20,8 @@ const aHook = "a git hook"
 
 var configNames = []string{"config", "config.worktree"}
 
-// signs are the names whose presence says what a directory is, as isGitDir asks.
-var signs = []string{"HEAD", "objects", "refs", "commondir", ".git", openClawHook}
+// markers are the names whose presence makes a directory a repository, a worktree or an OpenClaw hook.
+var markers = []string{"HEAD", "objects", "refs", "commondir", ".git", openClawHook}
 
 // namedByRepository returns where a workspace's repository has its hooks, and the
 // hooks and settings that lie outside its git directory.
@@ -149,7 +149,7 @@ func (j *judge) isWatchedGitDir(dir string, pointer []byte) bool {
 		safefs.Within(dir, target) && path.Base(path.Dir(dir)) == "worktrees")
 }
 
-// hadPrograms looks at what earlier commands left in a directory.
+// hadPrograms reports whether earlier commands left hooks in a directory, or a git config that runs programs.
 func (j *judge) hadPrograms(dir string) bool {
 	return slices.ContainsFunc(hooksIn(dir), func(hook os.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) ||
 		safefs.FileType(dir+"/commondir") != 0 || safefs.FileType(dir+"/hooks") == unix.S_IFLNK ||
@@ -164,7 +164,7 @@ func content(version snapshot.Version) []byte {
 		return nil
 	}
 	var text bytes.Buffer
-	if version.Size() >= gitconfig.Largest || version.Copy(&text) != nil { // a moved file's content is not saved
+	if version.Size() >= gitconfig.Largest || version.Copy(&text) != nil { // The store does not save a moved file's content.
 		return []byte("gitdir: \x00")
 	}
 	return text.Bytes()

@@ -20,12 +20,12 @@ type Guard struct {
 	hidden []string
 }
 
-// NewGuard takes the absolute patterns of the hidden paths in the roots.
+// NewGuard returns a guard for one command. hidden has the absolute patterns of the hidden paths in the roots.
 func NewGuard(scope Scope, hidden []string, owns Owner) *Guard {
 	return &Guard{newJudge(scope, func(func(snapshot.Effect) bool) {}, owns), hidden}
 }
 
-// ReadOnly returns the paths to mount so, which a race against the Guard then cannot reach.
+// ReadOnly returns the paths to mount read-only, so that a command cannot change them by racing the Guard.
 func (g *Guard) ReadOnly() []string {
 	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(g.guarded)), func(name string) bool { return g.guarded[name] == aHook })
 	for _, root := range g.Roots {

@@ -35,16 +35,16 @@ var dotenvCases = map[string]string{
 	"SRC=lib\nPYTHONPATH=${SRC}":                                    "PYTHONPATH SRC",
 }
 
-func TestPotentEntries(t *testing.T) {
+func TestRiskyEntries(t *testing.T) {
 	for text, want := range dotenvCases {
-		if got := keysOf(potentEntries([]byte(text))); got != want {
+		if got := keysOf(riskyEntries([]byte(text))); got != want {
 			t.Errorf("%q has %q, want %q", text, got, want)
 		}
 	}
 }
 
 func TestAnEntryChangesWithItsValueAlone(t *testing.T) {
-	entry := func(text string) string { return potentEntries([]byte(text))["PYTHONPATH"] }
+	entry := func(text string) string { return riskyEntries([]byte(text))["PYTHONPATH"] }
 	if entry("PYTHONPATH='src'\n") != entry("A=1\r\nPYTHONPATH='src'\r\nB=2\r\n") {
 		t.Error("its neighbours count")
 	}
@@ -59,7 +59,7 @@ func FuzzDotenv(f *testing.F) {
 		f.Add(text, text)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		entries := potentEntries([]byte(before + "\nCLAWRUN_PROFILE=x\n" + after))
+		entries := riskyEntries([]byte(before + "\nCLAWRUN_PROFILE=x\n" + after))
 		if entries["CLAWRUN_PROFILE"] == "" && entries[uncheckable] == "" {
 			t.Errorf("it found only %q", keysOf(entries))
 		}
@@ -86,17 +86,17 @@ var frontMatterCases = map[string]string{
 	"---\nname: " + strings.Repeat("x", 65<<10):                                   uncheckable,
 }
 
-func TestPotentFrontMatter(t *testing.T) {
+func TestRiskyFrontMatter(t *testing.T) {
 	for text, want := range frontMatterCases {
-		if got := keysOf(potentFrontMatter([]byte(text))); got != want {
+		if got := keysOf(riskyFrontMatter([]byte(text))); got != want {
 			t.Errorf("%.80q has %q, want %q", text, got, want)
 		}
 	}
 }
 
-func TestFrontMatterChangesWithItsPotentKeysAlone(t *testing.T) {
+func TestFrontMatterChangesWithItsRiskyKeysAlone(t *testing.T) {
 	entries := func(description, command, body string) map[string]string {
-		return potentFrontMatter(fmt.Appendf(nil, "---\ndescription: %s\nrun: &run %s\nhooks:\n  Stop:\n  - hooks:\n    - command: *run\n---\n%s", description, command, body))
+		return riskyFrontMatter(fmt.Appendf(nil, "---\ndescription: %s\nrun: &run %s\nhooks:\n  Stop:\n  - hooks:\n    - command: *run\n---\n%s", description, command, body))
 	}
 	if !maps.Equal(entries("a", "lint", "a"), entries("b", "lint", "b")) {
 		t.Error("the description or the body counts")
@@ -114,7 +114,7 @@ func FuzzFrontMatter(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		entries := potentFrontMatter([]byte("---\n" + strings.ReplaceAll(before, "---", "") + "\nhooks: {}\n" + after))
+		entries := riskyFrontMatter([]byte("---\n" + strings.ReplaceAll(before, "---", "") + "\nhooks: {}\n" + after))
 		if len(entries) == 0 {
 			t.Error("it found nothing")
 		}

@@ -22,7 +22,7 @@ import (
 type Scope struct {
 	Workspace, Home string
 	Roots           []string
-	// Settings are clawrun's own: the profile's files, and their directory.
+	// Settings are the paths of clawrun's own settings: the profile's files, and their directory.
 	Settings []string
 	// SearchPath is the caller's PATH.
 	SearchPath string
@@ -46,9 +46,9 @@ type Owner func(absolute string, mode uint32, data []byte) bool
 
 // Finding is a change to hold.
 type Finding struct {
-	Paths []string // as in an effect; two for a rename
-	What  string
-	// Whole means that the rest of the command would do harm without it.
+	Paths []string // the effect's path, and for a rename also the old one
+	What  string   // describes the file to the user
+	// Whole means that the whole command must be held, since applying only the rest would leave git inconsistent.
 	Whole bool
 }
 
@@ -66,10 +66,10 @@ var startupFiles = []string{
 
 type judge struct {
 	Scope
-	effects     func() []snapshot.Effect // without the bulk
-	after       map[string]uint32        // the type that each changed sign of a directory's use will have
-	guarded     map[string]string        // what each is
-	links       map[string]string        // the symlinks on the way to those
+	effects     func() []snapshot.Effect // leaves out node_modules and git objects
+	after       map[string]uint32        // the file type that each changed marker will have, or 0 if it goes
+	guarded     map[string]string        // the description of each protected path
+	links       map[string]string        // the same for the symlinks that lead to a protected path
 	userConfigs []string
 	hooksDir    string // where the workspace's repository has its hooks
 	aliases     func() []alias
@@ -91,10 +91,10 @@ func Review(scope Scope, effects iter.Seq[snapshot.Effect]) []Finding {
 	}
 	j := newJudge(scope, effects, scope.Git.Owns)
 	for effect := range effects {
-		if slices.Contains(signs, path.Base(effect.From)) {
+		if slices.Contains(markers, path.Base(effect.From)) {
 			j.after[j.absolute(effect.From)] = 0
 		}
-		if slices.Contains(signs, path.Base(effect.Path)) {
+		if slices.Contains(markers, path.Base(effect.Path)) {
 			j.after[j.absolute(effect.Path)] = effect.After.Mode() & unix.S_IFMT
 		}
 	}

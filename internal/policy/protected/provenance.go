@@ -52,7 +52,7 @@ func (j *judge) dataAfter(effect snapshot.Effect) (data []byte, read bool) {
 	return data, read && int64(len(data)) == effect.After.Size()
 }
 
-// noteBefore has the content that a guarded file loses remembered, so that it may come back, as from a stash.
+// noteBefore records a protected file's old content as the user's, so that a command such as `git stash pop` may restore it.
 func (j *judge) noteBefore(effect snapshot.Effect) {
 	absolute := j.absolute(effect.Path)
 	if !filedata.IsFile(effect.Before) || effect.Kind != snapshot.Modified && effect.Kind != snapshot.Deleted || inDotGit(absolute) {
@@ -90,8 +90,8 @@ func (j *judge) splitsCommand(effect snapshot.Effect) bool {
 	switch dir, name := path.Dir(absolute), path.Base(absolute); {
 	case name == ".git":
 		// Without its pointer, a new worktree or submodule is a heap of untracked files.
-		return effect.Kind == snapshot.Added && slices.ContainsFunc(slices.Collect(maps.Keys(j.after)), func(sign string) bool {
-			return path.Base(sign) == "HEAD" && j.after[sign] != 0
+		return effect.Kind == snapshot.Added && slices.ContainsFunc(slices.Collect(maps.Keys(j.after)), func(marker string) bool {
+			return path.Base(marker) == "HEAD" && j.after[marker] != 0
 		})
 	case inDotGit(absolute), j.isGitDir(dir):
 		return effect.Kind == snapshot.Added && name != "HEAD" && j.after[dir+"/HEAD"] != 0
@@ -99,7 +99,7 @@ func (j *judge) splitsCommand(effect snapshot.Effect) bool {
 	return j.Git.Restages(absolute) || effect.From != "" && j.Git.Restages(j.absolute(effect.From))
 }
 
-// file is a regular one, as it is after the effects.
+// file is a regular file as it is after the effects.
 type file struct {
 	mode uint32
 	data []byte
@@ -128,7 +128,7 @@ func (j *judge) filesAt(top string) (files map[string]file, known bool) {
 		return nil, false
 	}
 	files, known = map[string]file{}, true
-	_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error { // it reports through known
+	_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error { // A failure clears known.
 		if err != nil || entry.IsDir() {
 			known = known && (err == nil || safefs.IsMissing(err))
 			return nil

@@ -178,7 +178,8 @@ func (j *judge) isStock(effect snapshot.Effect) bool {
 	return read && (inHooksPath || j.isHook(absolute)) && j.isStockHook(absolute, data, inHooksPath)
 }
 
-// isStockHook takes whether the hook is one of the workspace's own repository, whose managers' files are guarded.
+// isStockHook reports whether a hook is a manager's unchanged text that runs only what the user has.
+// ownRepository means that it is in the workspace's repository, the only one whose managers' files are protected.
 func (j *judge) isStockHook(absolute string, data []byte, ownRepository bool) bool {
 	switch manager, program := recognize(path.Base(absolute), data); manager {
 	case gitLFS:

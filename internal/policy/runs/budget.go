@@ -21,13 +21,13 @@ type Spending struct {
 	Last    string         `json:"last"`
 }
 
-func (b *Store) fileOf(run string) string { return filepath.Join(b.Dir, session.Key("budget "+run)) }
+func (s *Store) fileOf(run string) string { return filepath.Join(s.Dir, session.Key("budget "+run)) }
 
 func (r *Run) load() *Spending {
 	if r.spending == nil {
 		r.spending = &Spending{Began: time.Now(), Repeats: map[string]int{}}
 		if text, err := os.ReadFile(r.file); err == nil {
-			_ = json.Unmarshal(text, r.spending) // a torn file starts the count again
+			_ = json.Unmarshal(text, r.spending) // A torn file starts the count again.
 		}
 	}
 	return r.spending
@@ -36,7 +36,7 @@ func (r *Run) load() *Spending {
 func (r *Run) save() {
 	text, _ := json.Marshal(r.spending)
 	if os.MkdirAll(filepath.Dir(r.file), 0o700) == nil {
-		_ = os.WriteFile(r.file, text, 0o600) // the count goes on in memory
+		_ = os.WriteFile(r.file, text, 0o600) // If this fails, the count goes on in memory.
 	}
 }
 
@@ -58,7 +58,7 @@ func (r *Run) Spend(budget profiles.Budget, call string) (spent Spending, exceed
 	return *s, ""
 }
 
-// Changed tells that the last call has changed a file, after which the others may come out otherwise.
+// Changed notes that the last call changed a file. Other calls may now give new results, so their repeats start again.
 func (r *Run) Changed() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -20,7 +20,8 @@ type Store struct {
 	latest []*Run // the newest last
 }
 
-// Run is one request's steps, or without a name, those of a workspace. It is safe for concurrent use.
+// Run is what an agent has done for one request. Commands that name no run share one for each workspace.
+// It is safe for concurrent use.
 type Run struct {
 	name, file string
 
@@ -32,22 +33,22 @@ type Run struct {
 	spending *Spending
 }
 
-// Of returns a run.
-func (b *Store) Of(name, workspace string) *Run {
+// Of returns the run with a name, and starts it if it is new.
+func (s *Store) Of(name, workspace string) *Run {
 	const most = 16
 	if name == "" {
 		name = "\x00" + workspace
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	run := &Run{name: name}
-	if at := slices.IndexFunc(b.latest, func(known *Run) bool { return known.name == name }); at >= 0 {
-		run = b.latest[at]
-		b.latest = slices.Delete(b.latest, at, at+1)
+	if at := slices.IndexFunc(s.latest, func(known *Run) bool { return known.name == name }); at >= 0 {
+		run = s.latest[at]
+		s.latest = slices.Delete(s.latest, at, at+1)
 	} else {
-		run.file, run.fetched = b.fileOf(name), map[string]string{}
+		run.file, run.fetched = s.fileOf(name), map[string]string{}
 	}
-	b.latest = append(b.latest[max(0, len(b.latest)+1-most):], run)
+	s.latest = append(s.latest[max(0, len(s.latest)+1-most):], run)
 	return run
 }
 
@@ -94,7 +95,7 @@ func (r *Run) Origin(absolute string) string {
 	return r.fetched[absolute]
 }
 
-// Suspect notes paths whose loss was held, so that moving them is no way round.
+// Suspect notes paths whose loss was held, so that the agent cannot move them away instead.
 func (r *Run) Suspect(names []string) {
 	const most = 1000
 	r.mu.Lock()
@@ -103,7 +104,7 @@ func (r *Run) Suspect(names []string) {
 	r.suspects = r.suspects[max(0, len(r.suspects)-most):]
 }
 
-// IsSuspect reports whether a path is one of those, or lies above one.
+// IsSuspect reports whether a path was given to Suspect, or lies above one that was.
 func (r *Run) IsSuspect(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -22,8 +22,8 @@ type Reading struct {
 	Acts     []intent.Act
 	Commands [][]string
 	Scripts  []string          // the absolute paths of the files that it runs
-	Fetches  map[string]string // those of the files that it downloads, and their hosts
-	Texts    []string          // of those scripts
+	Fetches  map[string]string // the host of each file that it downloads, by absolute path
+	Texts    []string          // the text of each script and recipe
 }
 
 // Reader says where a command runs, and which files it could read.
@@ -51,7 +51,7 @@ type following struct {
 	unread           bool
 }
 
-// within notes it if a limit has been passed.
+// within takes whether a limit still holds and returns that. If it does not, the reading is marked as incomplete.
 func (f *following) within(limit bool) bool {
 	f.unread = f.unread || !limit
 	return limit
@@ -133,7 +133,7 @@ func (r Reader) read(into *following, text shellparse.Text, source string, depth
 			into.Texts = append(into.Texts, line)
 		case len(argv) > 2 && argv[1] == "run" && slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, argv[0]) && into.isNew(r.Dir, argv[1:3]...):
 			var manifest struct{ Scripts map[string]string }
-			_ = json.Unmarshal([]byte(r.whole(into, r.absolute("package.json"))), &manifest) // npm says what is wrong
+			_ = json.Unmarshal([]byte(r.whole(into, r.absolute("package.json"))), &manifest) // If the file is broken, npm runs nothing.
 			script, line = "the script "+argv[2], manifest.Scripts[argv[2]]
 			into.Texts = append(into.Texts, line)
 		}
@@ -157,7 +157,7 @@ func (r Reader) script(into *following, program, name string) string {
 	case !strings.HasSuffix(name, "sh") && !strings.HasSuffix(program, "sh") && (!strings.HasPrefix(first, "#!") || !strings.Contains(first, "sh")):
 		return ""
 	case strings.Contains(first, "\x00"):
-		return "" // a program, such as bin/ssh, which a shell refuses to read
+		return "" // This is a binary such as bin/ssh, which a shell refuses to read.
 	case len(start) < excerpt:
 		return start
 	}
@@ -215,6 +215,9 @@ func scriptOf(program string, argv []string) string {
 	return ""
 }
 
+// outputOption has the short option by which each downloader is told where to save.
+var outputOption = map[string]string{"curl": "o", "wget": "O"}
+
 func (r Reader) noteFetch(into *Reading, argv, redirections []string) {
 	at := slices.IndexFunc(argv, func(word string) bool { return strings.Contains(word, "://") })
 	if at < 0 {
@@ -226,7 +229,7 @@ func (r Reader) noteFetch(into *Reading, argv, redirections []string) {
 	}
 	names := append([]string{path.Base(from.Path)}, redirections...)
 	for i, word := range argv[:len(argv)-1] {
-		if strings.HasPrefix(word, "--output") || strings.HasPrefix(word, "-") && strings.HasSuffix(word, map[string]string{"curl": "o", "wget": "O"}[argv[0]]) {
+		if strings.HasPrefix(word, "--output") || strings.HasPrefix(word, "-") && strings.HasSuffix(word, outputOption[argv[0]]) {
 			names = append(names[1:], argv[i+1])
 		}
 	}

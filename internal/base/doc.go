@@ -1,0 +1,12 @@
+// Package base is the group of small tools that know nothing of commands, history or policy.
+//
+//   - safefs resolves paths and changes files in trees that someone else can change meanwhile.
+//   - ipc sends typed messages and descriptors over unix sockets.
+//   - linediff finds the lines that differ between two texts.
+//   - display makes untrusted text safe to print on a terminal.
+//   - panics keeps a panic in one goroutine from ending the process.
+//   - steps times the steps of a command, for CLAWRUN_DEBUG.
+//   - treedump describes directory trees for tests to compare.
+//
+// Any process may run them. The group imports no other group.
+package base

@@ -1,0 +1,9 @@
+// Package config is the group of packages that say where things are and what the user has set.
+//
+//   - statedir names the files and directories in which clawrun keeps its state.
+//   - settings reads settings.toml, which says how much history to keep.
+//   - workspace chooses the directory that a command may change.
+//   - session stores what an agent's hooks leave for its commands, such as the current run.
+//
+// Both the clients and the daemon run them. The group may import format and base.
+package config

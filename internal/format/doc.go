@@ -1,0 +1,10 @@
+// Package format is the group of packages that read and edit other programs' formats.
+// They decide nothing, and they treat all input as untrusted.
+//
+//   - gitconfig parses git's configuration files without running git.
+//   - json5 edits JSON and JSON5 in place, and keeps comments and layout.
+//   - shellparse finds the simple commands in a line of shell.
+//   - sqlite reads rows from a database file, its log and its journal, without SQLite.
+//
+// Any process may run them. The group may import only base.
+package format

@@ -1,0 +1,25 @@
+// Package policy is the group of packages that decide what a command may reach, and which of its
+// changes must wait for the user. They take facts and return a decision, and the daemon acts on it.
+// They may read files, but they start no process and change no workspace.
+//
+// Before a command runs:
+//
+//   - access turns the profile and the grants into a sandbox's files, network and environment.
+//   - grants stores what the user has allowed in each workspace.
+//   - intent reads what a command says it will do, and whether the user asked for that.
+//   - scripts finds the scripts and make recipes that a command runs, for intent to read.
+//   - runs remembers an agent's earlier steps, and counts them against its budget.
+//   - secret recognises credentials in variables, settings files and messages.
+//
+// After it has run, or before each write of a live command:
+//
+//   - protected finds changes that would take effect outside the sandbox, such as a git hook.
+//   - loss finds the files, database rows and commits that a change would lose.
+//   - reviewer asks a model whether the user requested a command that is held.
+//   - hint says which rule a failed command ran into, and how to lift it.
+//
+// filedata reads file content for protected, loss and scripts. changetest makes change sets for tests.
+//
+// The daemon runs all of these. The command line also uses hint, intent and secret.
+// The group may import broker, api, the five public packages, config, format and base.
+package policy
