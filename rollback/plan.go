@@ -10,7 +10,7 @@ import (
 // Plan is how to take some operations back.
 type Plan struct {
 	snapshot.Undoing
-	// Reverts has the IDs of those that still need it, newest first.
+	// Reverts has the IDs of the chosen operations that still need taking back, newest first.
 	Reverts []string
 }
 

@@ -41,17 +41,17 @@ func after(store *snapshot.Store, id string, wanted func(snapshot.Operation) boo
 	return ops
 }
 
-// After returns all that came after an operation in its workspace.
+// After returns the committed operations that came after an operation in its workspace.
 func After(store *snapshot.Store, last snapshot.Operation) []snapshot.Operation {
 	return after(store, last.ID, func(op snapshot.Operation) bool { return op.Workspace == last.Workspace })
 }
 
-// OfRun returns those of an agent's run.
+// OfRun returns the committed operations of an agent's run.
 func OfRun(store *snapshot.Store, run string) []snapshot.Operation {
 	return after(store, "", func(op snapshot.Operation) bool { return op.Run == run })
 }
 
-// OfJob returns all of the command that an operation is part of, from its start to its last write.
+// OfJob returns every operation of the command that part belongs to, from its start to its last write.
 func OfJob(store *snapshot.Store, part snapshot.Operation) []snapshot.Operation {
 	if part.Job == "" && !part.Continued {
 		return []snapshot.Operation{part}
@@ -70,7 +70,7 @@ func isOwnCommand(op snapshot.Operation) bool {
 	return op.Kind != snapshot.KindRollback && op.Job == ""
 }
 
-// LastCommand returns the newest command in a workspace whose changes stand. A job's later writes are none.
+// LastCommand returns the newest command in a workspace whose changes stand. A job's later writes do not count as commands.
 func LastCommand(store *snapshot.Store, workspace string) []snapshot.Operation {
 	for op := range store.Notable() {
 		if op.Workspace == workspace && stands(op) && isOwnCommand(op) {

@@ -12,11 +12,11 @@ type Accesses struct {
 	Appended map[string]bool
 	// Locks has the files that it locked, and whether it wanted one for itself alone.
 	Locks map[string]bool
-	// Contended has those that another program had locked at the time, unseen by it.
+	// Contended has the files that it locked while another program held a lock which it could not see.
 	Contended map[string]bool
 }
 
-// Observed comes before Collect. rebuildable paths, which match at any depth, are
+// Observed tells the stage how the command used files, before Collect. The rebuildable paths match at any depth, and are
 // those that two writers can give the same content with no update lost.
 func (st *Stage) Observed(accesses Accesses, rebuildable []string) {
 	for _, l := range st.layers {

@@ -22,7 +22,7 @@ const displacedGrace = time.Second
 type displacedFile struct {
 	apply.Displaced
 	root    string
-	rescued bool // once already, while its writer went on
+	rescued bool // a copy was saved while its writer still had it open
 }
 
 // watchDisplaced holds what a late writer puts into files that an operation has taken out of their roots.

@@ -175,7 +175,7 @@ func (c ChangeSet) Summary() Summary {
 func (c ChangeSet) places() []string {
 	type place struct {
 		count  int
-		common string // of its effects
+		common string // the path that its effects have in common
 	}
 	const most, mostTracked = 3, 1024
 	tops := map[string]place{}

@@ -17,8 +17,8 @@ type Git struct {
 	set       ChangeSet
 	applied   bool
 	drafts    map[string][2]*tree.Draft
-	checkouts map[string]*checkout        // by the directories in them
-	pairs     map[[2]string]*gitrepo.Pair // by the git directory, and the worktree's in it
+	checkouts map[string]*checkout        // the checkout that each directory lies in
+	pairs     map[[2]string]*gitrepo.Pair // keyed by the git directory and the worktree's own directory in it
 	locator   *gitrepo.Locator
 }
 
@@ -187,7 +187,7 @@ type Drop struct {
 	Commits []string // at most a hundred
 }
 
-// Drops returns those of the repository that is checked out in a directory.
+// Drops returns the drops in the repository that is checked out in a directory.
 func (g *Git) Drops(dir string) []Drop {
 	if c := g.checkoutOf(dir); c != nil {
 		return dropsOf(c.Pair)
@@ -195,7 +195,7 @@ func (g *Git) Drops(dir string) []Drop {
 	return nil
 }
 
-// DropsIn returns those of the repository in a git directory.
+// DropsIn returns the drops in the repository in a git directory.
 func (g *Git) DropsIn(gitDir string) []Drop {
 	if pair := g.pair(gitDir, ""); pair != nil {
 		return dropsOf(pair)

@@ -39,7 +39,7 @@ func (s *Store) Notable() iter.Seq[Operation] {
 	return s.newestFirst(func(m history.Marks) bool { return m&(history.Changes|history.Running|history.Held) != 0 })
 }
 
-// Held returns those that wait for a decision, newest first.
+// Held returns the operations that wait for a decision, newest first.
 func (s *Store) Held() []Operation {
 	return slices.Collect(s.newestFirst(func(m history.Marks) bool { return m.Have(history.Held) }))
 }

@@ -14,7 +14,7 @@ const (
 	KindCommand  Kind = "command"
 	KindRollback Kind = "rollback"
 	KindEdit     Kind = "edit"    // by an agent's own file tool
-	KindBrowser  Kind = "browser" // the managed browser's, to its profile, or a call of it that was held
+	KindBrowser  Kind = "browser" // a change to the managed browser's profile, or a browser call that was held
 )
 
 // State says where an operation stands.
@@ -26,7 +26,7 @@ const (
 	StateCommitted State = "committed" // its changes reached the workspace
 	StateHeld      State = "held"      // its changes are saved, and wait for a decision
 	StateDiscarded State = "discarded" // its changes will never be applied
-	StateDenied    State = "denied"    // it was not let run
+	StateDenied    State = "denied"    // it was refused before it ran
 )
 
 // Mode says how a command saw its workspace.

@@ -109,9 +109,9 @@ func (s *Store) backfill(l *ledger.Ledger) {
 type lineage struct {
 	gitDir        string
 	before, after *gitrepo.Graph
-	tips          []string        // the user's, newest first
-	own           map[string]bool // those and their ancestors, once they have been read
-	nearest       []string        // the same, in order
+	tips          []string        // commits that the user's branches have been at, newest first
+	own           map[string]bool // the tips and their ancestors, once they have been read
+	nearest       []string        // the commits in own, nearest to a tip first
 }
 
 // lineage returns nil if nothing is known of a git directory. It remembers where the user's branches are.

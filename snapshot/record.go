@@ -30,7 +30,7 @@ type record struct {
 	// Applying is the intent: the manifest is durable, and must reach the workspace.
 	Applying  bool         `cbor:"16,keyasint,omitempty"`
 	Others    []storedPart `cbor:"17,keyasint,omitempty"`
-	Layers    []Root       `cbor:"18,keyasint,omitempty"` // while it runs, unless it is the plain workspace alone
+	Layers    []Root       `cbor:"18,keyasint,omitempty"` // a running command's roots; nil if that is just the workspace, with nothing hidden
 	Profile   string       `cbor:"19,keyasint,omitempty"`
 	Removed   []string     `cbor:"20,keyasint,omitempty"`
 	SplitFrom string       `cbor:"21,keyasint,omitempty"`
@@ -48,7 +48,7 @@ type record struct {
 	User      string       `cbor:"34,keyasint,omitempty"`
 	// Entangled is the path of a conflict that no approval can get past.
 	Entangled string `cbor:"35,keyasint,omitempty"`
-	// Expiry makes a record of no operation.
+	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
 
@@ -102,7 +102,7 @@ func (r *record) summarize(parts []part) {
 
 func (r *record) written() int64 { return cmp.Or(r.Ended, r.Started) }
 
-// parts returns the manifests that it has.
+// parts returns the manifest of each root that the operation changed.
 func (r *record) parts() []storedPart {
 	if r.Manifest.Size == 0 {
 		return r.Others

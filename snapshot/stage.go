@@ -17,15 +17,15 @@ import (
 type Stage struct {
 	store    *Store
 	job      job
-	record   record // of the changes being collected
+	record   record // the record of the changes that are being collected
 	open     bool
 	progress *Progress
 	layers   []*layer
 
-	workspace *Workspace // from Collect on
+	workspace *Workspace // locked from Collect until the operation ends
 	parts     []part
 	saved     bool
-	split     bool // the uppers hold more than parts
+	split     bool // SplitOff has left changes in the uppers that must not be applied
 }
 
 // Begin records that the command op is starting, and prepares an empty layer over
@@ -63,13 +63,13 @@ func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
 	return st, nil
 }
 
-// Report has the stage tell of its work from now on, and ask for what its command has connected to.
+// Report makes the stage report its progress from now on. contacts returns what its command has connected to.
 func (st *Stage) Report(progress *Progress, contacts func() []string) {
 	st.progress, st.job.contacts = progress, contacts
 }
 
 // KeepOpen says whether processes still use the layers. While they do, Commit, Hold
-// and Discard end only the operation at hand, and the next Collect begins another.
+// and Discard end only the current operation, and the next Collect begins another.
 func (st *Stage) KeepOpen(open bool) error {
 	for _, l := range st.layers {
 		l.InUse = open
@@ -235,7 +235,7 @@ func (st *Stage) end(state State, reason string) (Operation, error) {
 	return op, err
 }
 
-// Postpone gives up the operation at hand, if the stage is kept open, and reports
+// Postpone gives up the current operation, if the stage is kept open, and reports
 // whether it is. The next Collect finds the changes again.
 func (st *Stage) Postpone() bool {
 	if st.open {
@@ -261,10 +261,10 @@ func (st *Stage) discardOrWarn(reason string) {
 // Withdraw ends a stage whose command has not run, so that Record can take its ID.
 func (st *Stage) Withdraw() {
 	st.closeLayers()
-	_ = st.store.layers.RemoveAll(st.job.first.ID) // Record finds out
+	_ = st.store.layers.RemoveAll(st.job.first.ID) // If this fails, Record refuses the ID.
 }
 
-// ID returns that of the operation at hand.
+// ID returns the ID of the current operation.
 func (st *Stage) ID() string { return st.record.ID }
 
 func (st *Stage) finish(committed bool) {

@@ -31,7 +31,7 @@ func (s *Store) Amend(id string, verdict Verdict) (Operation, error) {
 }
 
 // Chain visits the journal's records, oldest first, each with its hash and that of the one before, in hex.
-// An operation has a record for each state that it has been in. That of a collection has no ID.
+// An operation has a record for each state that it has been in. The record of a collection has no ID.
 func (s *Store) Chain(visit func(op Operation, hash, previous string) error) error {
 	frames, err := s.history.Frames()
 	if err != nil {

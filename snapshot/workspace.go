@@ -18,8 +18,8 @@ var ErrNoWorkspace = errors.New("the workspace was moved or deleted")
 // Workspace is the right to change one workspace and some other roots, held until Unlock.
 type Workspace struct {
 	store    *Store
-	path     string   // "" for none
-	paths    []string // all that are locked
+	path     string   // the workspace, or "" if there is none
+	paths    []string // every root that is locked
 	roots    map[string]*safefs.Dir
 	progress *Progress
 }
@@ -27,14 +27,14 @@ type Workspace struct {
 // Path returns the path of the workspace, or "".
 func (w *Workspace) Path() string { return w.path }
 
-// Report has the workspace tell of its work.
+// Report makes the workspace report its progress.
 func (w *Workspace) Report(progress *Progress) { w.progress = progress }
 
 // Conflict is a path that is in the way of a change, and why.
 type Conflict struct {
-	Path   string // as in an Effect
+	Path   string // relative in the workspace, and otherwise absolute
 	Reason string // continues a sentence that starts with the path
-	// Operation is the one whose rollback it is in the way of, if that is any one.
+	// Operation is the ID of the operation whose rollback it blocks, if it blocks one in particular.
 	Operation string
 }
 

@@ -63,12 +63,12 @@ type Job struct {
 
 // swap replaces a path, with all below it, in one rename.
 type swap struct {
-	changes []tree.Change // its own first
+	changes []tree.Change // the change of the path itself, then those below it
 	// The staging place is where the new entry waits, and where the old one goes.
 	stagingRoot *safefs.Dir
 	stagingPath string
 	moved       bool // the staging place is the entry's old place in the root
-	filled      bool // from the trash
+	filled      bool // the new entry came from the trash, and need not be built
 }
 
 // stagedPath returns where a change's entry lies while it is in the staging place.
@@ -86,7 +86,7 @@ type run struct {
 	locks   []string                // the paths of the git locks that it holds
 
 	overwrites []tree.Change
-	appends    map[string]bool // the paths of those that only add to the file's end
+	appends    map[string]bool // the overwrites that only add to the file's end
 	// These count the overwrites that have begun, and those that have ended.
 	overwritten, completed int
 }

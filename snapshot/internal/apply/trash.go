@@ -15,7 +15,7 @@ import (
 type Trash struct {
 	scratch *safefs.Dir
 	changes []tree.Change
-	indexes map[string]int // by path, the index of the change, which is the name in scratch
+	indexes map[string]int // each path's index in changes, which is also its name in scratch
 }
 
 // NewTrash follows the successful Run of a job with these changes and this scratch directory.

@@ -41,11 +41,11 @@ type pack struct {
 	path       string
 	file       *os.File
 	identity   fs.FileInfo
-	size       int64 // of the unbroken run of records at its start
-	sealed     bool  // it takes no more
+	size       int64 // the length of the unbroken run of records at its start
+	sealed     bool  // no more records are appended to it
 	settled    int64 // operations may rest on the records up to here
-	synced     int64 // they are durable, and in the index, up to here
-	listed     int64 // the number of those
+	synced     int64 // the records are durable, and in the index, up to here
+	listed     int64 // the number of records in the index
 }
 
 func packPath(dir string, number int64) string {

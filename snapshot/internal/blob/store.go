@@ -35,8 +35,8 @@ type key [16]byte
 func (id ID) key() key { return key(id[:]) }
 
 type location struct {
-	packNumber uint32 // of its pack
-	offset     uint32 // of the compressed bytes
+	packNumber uint32
+	offset     uint32 // where the compressed bytes start in the pack
 	length     uint32
 }
 
@@ -61,7 +61,7 @@ type shelf struct {
 	issued   uint32 // the last pack number
 	index    map[key]location
 	lost     int    // how often saved blobs went missing or failed to sync
-	pins     *Marks // gets every blob that is used, while a sweep is near
+	pins     *Marks // collects every blob that is used before and during a sweep
 }
 
 // ErrReserve means that saving a blob would leave too little free space.

@@ -117,7 +117,7 @@ func (x *Index) parseExtensions(rest []byte) bool {
 		switch name := string(rest[:4]); {
 		case name == splitExtension:
 			x.link = rest[8:size]
-		case name == sparseExtension: // its entries say as much
+		case name == sparseExtension: // the entries already show that the index is sparse
 		case name[0] >= 'a':
 			x.required = append(x.required, rest[:size]...)
 		case name == "TREE":

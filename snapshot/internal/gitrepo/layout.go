@@ -43,7 +43,7 @@ func (r *repository) format() format {
 	return r.configured
 }
 
-// index returns that of a worktree, made whole if it is split, or nil.
+// index returns the index of a worktree, made whole if it is split, or nil.
 func (r *repository) index(own string) *gitindex.Index {
 	return gitindex.Load(r.file(own+"index"), func(shared string) []byte { return r.file(own + shared) })
 }

@@ -17,7 +17,7 @@ type Pair struct {
 	before, after *repository
 	own           string // the worktree's directory in it, with a slash, or ""
 	heads         [2]string
-	changed       []string // the refs
+	changed       []string // the refs that have changed
 	restacked     bool     // the repository's reftables have changed
 	witnesses     []string // the commits in which a file of the work tree may have been kept
 	staged        map[string]bool
@@ -85,7 +85,7 @@ func (r *repository) ancestry(tips []string, wanted string, most int) map[string
 	return seen
 }
 
-// entries returns those of a tree, or of a commit's, by their names.
+// entries returns the entries of a tree, or of a commit's tree, by their names.
 func (p *Pair) entries(id string) map[string]string {
 	if known, read := p.trees[id]; read || id == "" {
 		return known

@@ -87,7 +87,7 @@ func (g *Graph) heads() map[string]string {
 	return heads
 }
 
-// MovedSince returns those of the tips whose names led elsewhere before. One of the two drafts is the real tree.
+// MovedSince returns the tips whose names led elsewhere before. One of the two drafts is the real tree.
 func (g *Graph) MovedSince(before *Graph) (ids []string) {
 	was, is, all := before.heads(), g.heads(), g.repo.format().tables
 	for _, change := range slices.Concat(before.repo.Changes, g.repo.Changes) {

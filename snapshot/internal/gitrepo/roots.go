@@ -60,7 +60,7 @@ func idsInTables(stack *reftable.Table) (ids []string) {
 	return ids
 }
 
-// idsInText returns those that start the lines of a ref, a list of refs, or a reflog.
+// idsInText returns the object IDs that start the lines of a ref, a list of refs, or a reflog.
 func idsInText(text []byte) (ids []string) {
 	for line := range strings.Lines(string(text)) {
 		fields := strings.SplitN(strings.TrimSpace(strings.TrimPrefix(line, "^")), " ", 3)

@@ -33,14 +33,14 @@ type Journal struct {
 
 	syncing sync.Mutex // the kernel reports a failed write to one sync alone
 	synced  int64      // all before this offset is durable
-	failed  bool       // the last sync did
+	failed  bool       // the last sync failed
 }
 
 func successor(path string) string { return path + ".new" }
 
 // Open opens or creates the log at path. Replay must come next.
 func Open(path string) (*Journal, error) {
-	_ = os.Remove(successor(path)) // of a Rewrite that was interrupted
+	_ = os.Remove(successor(path)) // An interrupted Rewrite may have left it.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ type Tree struct {
 	Log func(*Note) error
 
 	notes   map[string]*Note
-	unsaved map[string]*Note // by At
+	unsaved map[string]*Note // keyed by Note.At
 	shared  map[uint64]*tree.Inode
 	watched map[string]*safefs.Node
 	awaited map[string]bool // a call that is aimed at the path may not have finished

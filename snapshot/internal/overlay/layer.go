@@ -16,7 +16,7 @@ import (
 
 // Layer is an upper directory over a workspace.
 type Layer struct {
-	Path         string // of the lower
+	Path         string // the absolute path of the lower directory
 	Upper, Lower *safefs.Dir
 	Owners       tree.Owners
 	// Covered paths start out as whiteouts. Hidden ones, in which a * stands for

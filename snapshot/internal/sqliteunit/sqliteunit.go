@@ -37,7 +37,7 @@ func Main(name string) string {
 	return name
 }
 
-// Files returns the names of all of a database's, its own first.
+// Files returns the names of all the files of a database, its main file first.
 func Files(main string) []string { return append(DataFiles(main), main+sharedMemory) }
 
 // DataFiles is Files without the one that SQLite builds again.

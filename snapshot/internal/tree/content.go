@@ -122,8 +122,8 @@ type Reader struct {
 	blobs   *blob.Store
 	buffer  *[blob.MaxSize]byte
 	piece   []byte
-	start   int64 // of piece
-	offset  int64 // of the next Read
+	start   int64 // where piece starts in the content
+	offset  int64 // where the next Read starts
 }
 
 // Reader opens the content. Close it after use.

@@ -29,7 +29,7 @@ type Draft struct {
 	Forced  []string // the paths that Force overwrites
 	Unsaved []string // the files that it moves as they are now, for want of their old content
 
-	mixed   bool // of several sets, or amended
+	mixed   bool // Changes joins several sets or was amended, so Finish has work to do
 	origins map[blob.ID]string
 }
 
