@@ -39,7 +39,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 			signal.Notify(signals, s)
 		}
 	}
-	streams.start() // This comes second, since output may prompt the user to send a signal.
+	streams.start() // Signals are caught first, since output may prompt the user to send one.
 	// suspend stops this process, or with 0 its whole job, until the caller's shell continues it.
 	suspend := func(pid int) {
 		streams.whileSuspended(func() { stopAndWait(pid) })

@@ -114,22 +114,31 @@ func (a *app) doctorCommand() *cobra.Command {
 			fmt.Fprint(a.out, text)
 			return err
 		}
-		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
-		workspace, _, _ := shell.ChooseWorkspace(here, "")
-		findings := a.daemonSide.Doctor(daemon, workspace)
+		findings := a.daemonSide.Doctor(daemon, workspaceIfAny(daemon))
 		if slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Verdict == api.Faulty }) {
 			a.status = exitUnmet
 		}
 		if a.json {
 			return a.printJSON(findings)
 		}
-		for _, f := range findings {
-			if fmt.Fprintf(a.out, "%s  %-15s  %s\n", a.paint(verdictColours[f.Verdict], fmt.Sprintf("%-7s", f.Verdict)), f.Check, display.Harmless(f.Detail)); f.Fix != "" {
-				fmt.Fprintf(a.out, "%-24s  fix: %s\n", "", display.Harmless(f.Fix))
-			}
-		}
+		a.printFindings(findings, verdictColours)
 		return nil
 	})
+}
+
+// workspaceIfAny returns the workspace of the current directory, or "".
+func workspaceIfAny(daemon client.Client) string {
+	here, _ := shell.Surroundings(daemon)
+	workspace, _, _ := shell.ChooseWorkspace(here, "")
+	return workspace
+}
+
+func (a *app) printFindings(findings []api.Finding, colours map[api.Verdict]colour) {
+	for _, f := range findings {
+		if fmt.Fprintf(a.out, "%s  %-15s  %s\n", a.paint(colours[f.Verdict], fmt.Sprintf("%-7s", f.Verdict)), f.Check, display.Harmless(f.Detail)); f.Fix != "" {
+			fmt.Fprintf(a.out, "%-24s  fix: %s\n", "", display.Harmless(f.Fix))
+		}
+	}
 }
 
 func (a *app) mcpCommand() *cobra.Command {

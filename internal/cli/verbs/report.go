@@ -28,9 +28,7 @@ read it before you share it. Nothing is sent anywhere.`,
 		if err := refuseEmpty(verb, "output"); err != nil {
 			return err
 		}
-		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
-		workspace, _, _ := shell.ChooseWorkspace(here, "")
-		report := a.daemonSide.Report(daemon, workspace)
+		report := a.daemonSide.Report(daemon, workspaceIfAny(daemon))
 		if *output == "" {
 			return a.printReport(report)
 		}
@@ -62,11 +60,7 @@ func (a *app) printReport(report api.BugReport) error {
 		fmt.Fprintf(a.out, "%-10s  %s\n", row[0], display.Harmless(cmp.Or(row[1], "unknown")))
 	}
 	fmt.Fprintln(a.out, "\nChecks:")
-	for _, f := range report.Checks {
-		if fmt.Fprintf(a.out, "%-7s  %-15s  %s\n", f.Verdict, f.Check, display.Harmless(f.Detail)); f.Fix != "" {
-			fmt.Fprintf(a.out, "%-24s  fix: %s\n", "", display.Harmless(f.Fix))
-		}
-	}
+	a.printFindings(report.Checks, nil)
 	fmt.Fprintln(a.out, "\nThe daemon's log:")
 	for _, line := range report.Log {
 		fmt.Fprintln(a.out, display.Harmless(line))
