@@ -134,13 +134,6 @@ func makeSwitch(on bool) string {
 	return ""
 }
 
-// raceReports returns what the race detector has written to the logs of daemons and tasks below dir.
-func raceReports(dir string) string {
-	// grep fails when it finds nothing, and on directories that a test has made unreadable.
-	reports, _ := exec.Command("grep", "-rsa", "-A60", "--include=daemon.log*", "--include=init.log", "WARNING: DATA RACE", dir).Output()
-	return string(reports)
-}
-
 // removeTree also removes what a test left read-only.
 func removeTree(dir string) error {
 	return exec.Command("sh", "-c", `chmod -R u+rwX "$1"; rm -rf "$1"`, "sh", dir).Run()
