@@ -15,10 +15,11 @@
 //
 //   - protected finds changes that would take effect outside the sandbox, such as a git hook.
 //   - loss finds the files, database rows and commits that a change would lose.
+//   - approval decides whether a command passes or waits for the user.
 //   - reviewer asks a model whether the user requested a command that is held.
 //   - hint says which rule a failed command ran into, and how to lift it.
 //
-// filedata reads file content for protected, loss and scripts. changetest makes change sets for tests.
+// filedata reads file content for protected and loss. changetest makes change sets for tests.
 //
 // The daemon runs all of these. The command line also uses hint, intent and secret.
 // The group may import broker, api, the five public packages, config, format and base.

@@ -112,3 +112,17 @@ func Peek(name string) (*os.File, error) {
 	}
 	return file, err
 }
+
+// OpenRegular opens a regular file for reading. It follows no symlink, since someone may be changing the path.
+func OpenRegular(absolute string) (*os.File, error) {
+	fd, err := open(unix.AT_FDCWD, absolute, unix.O_NONBLOCK|unix.O_NOCTTY, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), absolute)
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		_ = file.Close()
+		return nil, os.ErrInvalid
+	}
+	return file, nil
+}

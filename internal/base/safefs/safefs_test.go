@@ -121,3 +121,13 @@ func TestLockIsExclusiveUntilClosed(t *testing.T) {
 		check(t, held.Close())
 	}
 }
+
+func TestOpenRegularTakesNoLinkOrDirectory(t *testing.T) {
+	_, top := withCanary(t)
+	for name, want := range map[string]bool{"/outside/canary": true, "/root/sub/link/canary": false, "/outside": false} {
+		file, err := OpenRegular(top + name)
+		if _ = file.Close(); (err == nil) != want {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

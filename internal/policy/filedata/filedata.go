@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot"
 )
 
@@ -75,31 +76,12 @@ func At(absolute string, size int64) snapshot.Content { return diskFile{absolute
 func (f diskFile) Size() int64 { return f.size }
 
 func (f diskFile) Copy(w io.Writer) error {
-	file, err := OpenRegular(f.name)
+	file, err := safefs.OpenRegular(f.name)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(w, file)
 	return errors.Join(err, file.Close())
-}
-
-// OpenRegular opens a regular file for reading. It follows no symlink, since a command may be changing the path.
-func OpenRegular(absolute string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOATIME, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &how)
-	if errors.Is(err, unix.EPERM) { // Only a file's owner may use O_NOATIME.
-		how.Flags &^= unix.O_NOATIME
-		fd, err = unix.Openat2(unix.AT_FDCWD, absolute, &how)
-	}
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), absolute)
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = file.Close()
-		return nil, os.ErrInvalid
-	}
-	return file, nil
 }
 
 // OnDisk returns the content of the regular file at a path, if there is one.

@@ -44,7 +44,6 @@ type Git interface {
 	Removes(dir string) bool
 	DropsIn(gitDir string) []snapshot.Drop
 	ErasesReflog(gitDir string) bool
-	Close()
 }
 
 // Harm is a loss of one kind, at some paths.

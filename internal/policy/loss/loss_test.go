@@ -33,7 +33,6 @@ func (fakeGit) Moved(string) bool                            { return false }
 func (fakeGit) Removes(string) bool                          { return false }
 func (g fakeGit) DropsIn(string) []snapshot.Drop             { return g.drops }
 func (fakeGit) ErasesReflog(string) bool                     { return false }
-func (fakeGit) Close()                                       {}
 
 func caseOf(workspace string, words intent.Words, earlier ...snapshot.ChangeSet) *Case {
 	policy := profiles.Policy{ManyFiles: 3, Protected: []string{"*.pem"}, Rebuildable: []string{"build"}}

@@ -13,7 +13,6 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/shellparse"
-	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
 )
 
@@ -89,7 +88,7 @@ func (r Reader) whole(into *following, absolute string) string {
 }
 
 func (r Reader) readUpTo(absolute string, size int64) string {
-	file, err := filedata.OpenRegular(r.Locate(absolute))
+	file, err := safefs.OpenRegular(r.Locate(absolute))
 	if err != nil {
 		return ""
 	}
