@@ -1,17 +1,45 @@
-// Package layering holds imports to the directions in docs/architecture.md.
+// Package layering holds imports to the order in docs/architecture.md.
 package layering
 
 import (
+	"go/parser"
+	"go/token"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// dependencies returns every package of the module with all that it links.
-func dependencies(t *testing.T) map[string][]string {
+// order lists the groups from the top down. A group may import those on later lines.
+var order = [][]string{
+	{"internal/test"},
+	{"cmd", "internal/release"},
+	{"internal/cli", "internal/agent"},
+	{"internal/client", "internal/daemon"},
+	{"internal/policy", "internal/broker"},
+	{"internal/api"},
+	{"browser", "rollback", "sandbox", "snapshot", "profiles"},
+	{"internal/config", "internal/format", "internal/base"},
+}
+
+// sideways names the only groups on its own line that a group may import.
+var sideways = map[string][]string{
+	"internal/cli":    {"internal/agent"},
+	"internal/policy": {"internal/broker"},
+	"browser":         {"sandbox"},
+	"rollback":        {"snapshot"},
+	"internal/config": {"internal/format", "internal/base"},
+	"internal/format": {"internal/base"},
+}
+
+// listPackages returns every package of the module, with the packages in one of the fields of `go list`.
+func listPackages(t *testing.T, field string) map[string][]string {
 	t.Helper()
-	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "clawrun/...").Output()
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "clawrun/...")
+	list.Stderr = os.Stderr
+	output, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,37 +51,57 @@ func dependencies(t *testing.T) map[string][]string {
 	return packages
 }
 
-func layerOf(pkg string) string {
-	if slices.Contains([]string{"clawrun/internal/base/safefs", "clawrun/internal/base/ipc", "clawrun/internal/base/linediff", "clawrun/internal/base/panics", "clawrun/internal/format/gitconfig"}, pkg) {
-		return "leaf"
+func groupOf(pkg string) string {
+	parts := strings.Split(pkg, "/")
+	if parts[1] == "internal" {
+		return "internal/" + parts[2]
 	}
-	return strings.Split(pkg, "/")[1]
+	return parts[1]
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	mayUse := map[string][]string{
-		"cmd":      {"internal", "profiles", "sandbox", "snapshot", "rollback", "browser", "leaf"},
-		"internal": {"internal", "profiles", "sandbox", "snapshot", "rollback", "browser", "leaf"},
-		"browser":  {"browser", "sandbox", "leaf"},
-		"profiles": {"leaf"},
-		"leaf":     {"leaf"},
-		"rollback": {"snapshot", "leaf"},
-		"snapshot": {"snapshot", "leaf"},
-		"sandbox":  {"sandbox", "leaf"},
+// levelOf returns the line of order that names a group, or -1.
+func levelOf(group string) int {
+	return slices.IndexFunc(order, func(level []string) bool { return slices.Contains(level, group) })
+}
+
+func mayImport(from, to string) bool {
+	// The public packages are libraries, so they must not read clawrun's own settings and state.
+	if to == "internal/config" && levelOf(from) == levelOf("sandbox") {
+		return false
 	}
-	for pkg, linked := range dependencies(t) {
-		for _, dependency := range linked {
-			if strings.HasPrefix(dependency, "clawrun/") && !slices.Contains(mayUse[layerOf(pkg)], layerOf(dependency)) {
-				t.Errorf("%s depends on %s", pkg, dependency)
+	return from == to || levelOf(from) < levelOf(to) || slices.Contains(sideways[from], to)
+}
+
+func TestImportsRunDown(t *testing.T) {
+	for pkg, imports := range listPackages(t, "Imports") {
+		if levelOf(groupOf(pkg)) < 0 {
+			t.Errorf("%s is in no known group; move it into one, or add its group to the order", pkg)
+			continue
+		}
+		for _, imported := range imports {
+			if strings.HasPrefix(imported, "clawrun/") && !mayImport(groupOf(pkg), groupOf(imported)) {
+				t.Errorf("%s imports %s, but %s may not import %s", pkg, imported, groupOf(pkg), groupOf(imported))
 			}
 		}
 	}
 }
 
+func TestEveryGroupIsDescribed(t *testing.T) {
+	for _, group := range slices.Concat(order...) {
+		if group == "cmd" {
+			continue // each program there describes itself
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join("../../..", group, "doc.go"), nil, parser.ParseComments)
+		if err != nil || file.Doc == nil {
+			t.Errorf("%s needs a doc.go with a package comment: %v", group, err)
+		}
+	}
+}
+
 func TestClientsStayLight(t *testing.T) {
-	packages := dependencies(t)
-	heavy := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"}
-	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, heavy...), "clawrun/cmd/rollback": heavy} {
+	packages := listPackages(t, "Deps")
+	slowToStart := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"}
+	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, slowToStart...), "clawrun/cmd/rollback": slowToStart} {
 		if !slices.Contains(packages[client], "clawrun/internal/cli/shell") {
 			t.Fatalf("%s was not listed", client)
 		}
