@@ -14,7 +14,7 @@ import (
 )
 
 // Version changes with any change to these messages.
-const Version = 2
+const Version = 3
 
 // Paths inside a task.
 const (
