@@ -7,9 +7,9 @@ import (
 	"net"
 	"strconv"
 	"syscall"
-	"time"
 
 	"clawrun/browser/call"
+	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
 )
 
@@ -27,26 +27,17 @@ func Listen(port uint16) (net.Listener, error) {
 
 // Serve joins each connection to one from dial, until the listener is closed.
 func Serve(listener net.Listener, dial func(near io.Reader) (net.Conn, error)) {
-	for {
-		near, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+	ipc.AcceptAll(listener, func(near net.Conn) {
+		defer panics.Recover(nil)
+		defer func() { _ = near.Close() }()
+		far, err := dial(near)
+		if err != nil {
 			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // out of descriptors
-			continue
 		}
 		go func() {
-			defer panics.Recover(nil)
-			defer func() { _ = near.Close() }()
-			far, err := dial(near)
-			if err != nil {
-				return
-			}
-			go func() {
-				_, _ = io.Copy(far, near)
-				_ = far.Close()
-			}()
-			_, _ = io.Copy(near, far)
+			_, _ = io.Copy(far, near)
+			_ = far.Close()
 		}()
-	}
+		_, _ = io.Copy(near, far)
+	})
 }

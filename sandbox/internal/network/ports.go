@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/internal/thread"
 	"clawrun/sandbox/reach"
 )
@@ -116,7 +116,7 @@ func (p *ports) startProxy(port uint16, here, there *side) {
 		here.takeDown(port)
 	}
 	for _, listener := range here.proxies[port] {
-		go p.accept(listener, port, there)
+		go ipc.AcceptAll(listener, func(near net.Conn) { p.forward(near.(stream), port, there) })
 	}
 }
 
@@ -127,24 +127,14 @@ func (s *side) takeDown(port uint16) {
 	delete(s.proxies, port)
 }
 
-func (p *ports) accept(listener net.Listener, port uint16, there *side) {
-	for {
-		near, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // out of descriptors
-			continue
-		}
-		go func() {
-			if far := p.reach(port, there); far != nil {
-				p.network.join(near.(stream), far)
-				return
-			}
-			_, _ = near.(stream).SetLinger(0), near.Close()
-			p.tend()
-		}()
+// forward joins a proxy's connection to the other side's listener, or resets it if that has gone.
+func (p *ports) forward(near stream, port uint16, there *side) {
+	if far := p.reach(port, there); far != nil {
+		p.network.join(near, far)
+		return
 	}
+	_, _ = near.SetLinger(0), near.Close()
+	p.tend()
 }
 
 // reach connects to a side's own listener on a port, or returns nil.
