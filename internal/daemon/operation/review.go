@@ -14,7 +14,7 @@ import (
 )
 
 // ReviewApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *api.Failure tells.
-// If the operation is all that its command did, all of it is.
+// whole means that the operation is all that its command did, and then all of it is taken back.
 func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
 	line, store := j.current, j.service.Store
 	if command := report.CommandOf(op); op.Job == "" && op.ID != j.Request.ID {
@@ -33,7 +33,7 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 	verdict := j.decide(line, f)
 	if !approval.Holds(verdict) {
 		if !loss.Serious(f.Level) {
-			return nil // not worth a sync
+			return nil // a small risk is not worth a write to the journal
 		}
 		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
 		return err
@@ -97,7 +97,7 @@ func (j *Judge) takeBackProtected(op snapshot.Operation, changes snapshot.Change
 	return g, nil
 }
 
-// takeBack undoes an operation's changes at some paths, which become the operation held.
+// takeBack undoes an operation's changes at some paths, and records them as the operation that held describes.
 func (j *Judge) takeBack(op snapshot.Operation, paths []string, held snapshot.Operation) error {
 	locked, err := j.service.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {

@@ -53,7 +53,7 @@ type Caller struct {
 	Signals      <-chan syscall.Signal
 	Terminal     func(master int)
 	Stopped      func()
-	BrokeredCall func(errand *api.BrokeredCall, fds []int)
+	BrokeredCall func(call *api.BrokeredCall, fds []int)
 	// Notify passes on lines, or the operation of one line of a shell.
 	Notify func(lines []string, op *api.Operation)
 	// Send passes on any other reply before the last.
