@@ -14,7 +14,7 @@ export CGO_ENABLED=0 GOOS=linux GOARCH="$arch"
 go build -trimpath -ldflags="-s -w ${STAMP-} -X clawrun/internal/cli/verbs.packaged=$version" -o "$tree/bin/" ./cmd/...
 install -m 755 "$runc" "$tree/bin/clawrun-runc"
 cp -R "$share/." "$tree/share"
-cp -R README.md docs "$docs"
+cp -R README.md CONTRIBUTING.md SECURITY.md docs "$docs"
 # The licences of all that is linked in, by what the programs say of themselves.
 go version -m "$tree"/bin/* | awk '$1 == "dep" || $1 == "mod" && $2 != "clawrun" { print $2 "@" $3 }' | sort -u | while read -r module; do
 	dir=$(go env GOMODCACHE)/$(echo "$module" | sed 's/[A-Z]/!\L&/g')
