@@ -120,7 +120,7 @@ endif
 
 # The race detector needs cgo. The sweeps of faults are slow, and rollbacktest's tests start a daemon.
 check: lint
-	CGO_ENABLED=1 go test -race -trimpath -short -skip '^TestSweep' $$(go list ./... | grep -Ev '/(e2e|rollbacktest)$$')
+	CGO_ENABLED=1 go test -race -trimpath -count=1 -short -skip '^TestSweep' $$(go list ./... | grep -Ev '/(e2e|rollbacktest)$$')
 
 # Only root can mount the images that these two programs make.
 test-packages:
