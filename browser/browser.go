@@ -59,7 +59,7 @@ func (b *Browser) dial() (net.Conn, error) {
 // Gone is closed once the browser has ended, for whatever reason, and its task has been removed.
 func (b *Browser) Gone() <-chan struct{} { return b.gone }
 
-// Process returns the sandbox's side of it.
+// Process returns the browser's process in the sandbox.
 func (b *Browser) Process() *sandbox.Process { return b.process }
 
 func (b *Browser) note(format string, args ...any) {
@@ -69,7 +69,7 @@ func (b *Browser) note(format string, args ...any) {
 	b.notes = append(b.notes[max(0, len(b.notes)+1-most):], fmt.Sprintf(format, args...))
 }
 
-// State describes it, with what has happened since the last time.
+// State describes the browser, with what has happened since the last call.
 func (b *Browser) State() call.State {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -82,9 +82,9 @@ func (b *Browser) State() call.State {
 
 // Close ends the browser's task, and returns its main process and the user's own browsers, as they are afterwards.
 func (b *Browser) Close() (closed call.Process, users []call.Process) {
-	const grace = 10 * time.Second // to write its profile
+	const grace = 10 * time.Second // The browser needs this time to write its profile.
 	before := hostprocs.List().Browsers()
-	go b.conn.Post("", "Browser.close", nil) // a frozen browser does not read
+	go b.conn.Post("", "Browser.close", nil) // A frozen browser does not read, so the write could block.
 	select {
 	case <-b.gone:
 	case <-time.After(grace):

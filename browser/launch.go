@@ -31,7 +31,7 @@ import (
 
 // Config says how to start the browser. Paths are absolute.
 type Config struct {
-	Program  string // a name, a path, or "" for any
+	Program  string // This is a name, a path, or "" for any installed browser.
 	Headless bool
 	Port     uint16
 	// ProfileDir exists, and is all that the browser can write to on the host.
@@ -114,7 +114,7 @@ func (b *Browser) sandboxSpec(program string) sandbox.Spec {
 	return sandbox.Spec{
 		Workspace: c.ProfileDir, Profile: "browser", Files: files, Network: c.Network, Services: c.Like.Services,
 		SearchPath: strings.Join(slices.DeleteFunc(filepath.SplitList(c.Like.SearchPath), func(dir string) bool { return safefs.WithinAny(dir, c.Like.Files.Roots) }), ":"),
-		Caller:     os.Getpid(), Unpublished: true, NeverRoot: true, // as root, it would need its own sandbox off
+		Caller:     os.Getpid(), Unpublished: true, NeverRoot: true, // As root, the browser would need its own sandbox turned off.
 	}
 }
 
@@ -187,7 +187,7 @@ func (b *Browser) start(spec command.Spec) error {
 		if err != nil {
 			return err
 		}
-		_ = unix.SetNonblock(ends[0], true) // so that Close wakes a reader
+		_ = unix.SetNonblock(ends[0], true) // A non-blocking socket lets Close wake a reader.
 		own[i], passed = os.NewFile(uintptr(ends[0]), "browser"), append(passed, ends[1])
 		b.undo, spec.Files = append(b.undo, func() { _ = own[i].Close() }), append(spec.Files, command.File{FD: 2 + i})
 	}
@@ -198,7 +198,7 @@ func (b *Browser) start(spec command.Spec) error {
 	// A browser that was killed leaves its lock, whose PID may be in use in a new task.
 	for _, name := range []string{"SingletonLock", "SingletonSocket", "SingletonCookie"} {
 		if stale := filepath.Join(b.config.ProfileDir, name); safefs.FileType(stale) != 0 && recorder.Remove(stale) == nil {
-			_ = os.Remove(stale) // else the browser says what is wrong
+			_ = os.Remove(stale) // If the lock stays, the browser reports it.
 		}
 	}
 	if b.process, err = b.lease.Prepare(id, sandbox.Work{Live: &sandbox.Live{Recorder: recorder}, Alone: true}); err == nil {

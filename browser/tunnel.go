@@ -97,7 +97,7 @@ func (t *Tunnel) Answers(patience time.Duration) bool {
 	}
 }
 
-// Drops tells of the first and the last time that it dropped, since it was last asked.
+// Drops describes the first and the last time that the tunnel dropped, since the previous call.
 func (t *Tunnel) Drops() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -143,7 +143,7 @@ func (f *file) findKeys() error {
 			return err
 		}
 	}
-	return nil // the decoder reports bad syntax, with its place
+	return nil // The decoder reports bad syntax, with its position.
 }
 
 // knownKeys says what each key takes.

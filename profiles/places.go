@@ -7,7 +7,7 @@ import (
 
 // Places is what a profile's paths are relative to.
 type Places struct {
-	Home, Workspace string // either may be ""
+	Home, Workspace string // Either may be "".
 	Getenv          func(name string) string
 }
 

@@ -19,7 +19,7 @@ type Policy struct {
 	Protected   []string `toml:"protected,omitempty" json:"protected,omitempty"`
 	Rebuildable []string `toml:"rebuildable,omitempty" json:"rebuildable,omitempty"`
 	Phrases     []string `toml:"phrases,omitempty" json:"phrases,omitempty"`
-	Allow       []string `toml:"allow,omitempty" json:"allow,omitempty"` // templates of commands
+	Allow       []string `toml:"allow,omitempty" json:"allow,omitempty"` // These are templates of commands.
 	Notify      string   `toml:"notify,omitempty" json:"notify,omitempty"`
 
 	ReviewerURL     string   `toml:"reviewer_url,omitempty" json:"reviewer_url,omitempty"`
@@ -27,7 +27,7 @@ type Policy struct {
 	ReviewerTimeout Duration `toml:"reviewer_timeout,omitempty" json:"reviewer_timeout,omitzero"`
 }
 
-// From the looser to the tighter.
+// The values run from the looser to the tighter.
 var policyChoices = map[string][]string{"policy.mode": {"observe", "enforce"}, "policy.environment": {"dev", "prod"}}
 
 // InProduction reports whether every destructive change asks, each time.

@@ -66,7 +66,7 @@ func (f *file) tightenLists(p *Profile) error {
 			}
 		}
 		if key == "filesystem.redacted" {
-			continue // dropping one would show the file as it is
+			continue // Dropping a path from this list would show the file unredacted.
 		}
 		*lists[key] = *own[key]
 	}

@@ -116,7 +116,7 @@ func cleanPath(written string) (string, error) {
 	if start == "$HOME" {
 		start = "~"
 	}
-	// Cleaned apart, so that ".." does not swallow the variable.
+	// The rest is cleaned separately, so that ".." does not remove the variable.
 	return strings.TrimSuffix(start+"/"+path.Clean("./"+rest), "/."), nil
 }
 

@@ -51,7 +51,7 @@ func attribute(store *snapshot.Store, workspace string, targets []string, found 
 
 // explain credits op with the conflicts at its paths, and at the directories above them.
 func explain(store *snapshot.Store, op snapshot.Operation, unexplained map[string][]*Conflict) {
-	changes, _ := store.Changes(op.ID) // the conflicts stand, with or without a name
+	changes, _ := store.Changes(op.ID) // If the changes cannot be read, the conflicts just name no operation.
 	for effect := range changes.Effects() {
 		for _, name := range []string{effect.Path, effect.From} {
 			for absolute := op.Absolute(name); name != "" && absolute != "/" && absolute != op.Workspace; absolute = path.Dir(absolute) {

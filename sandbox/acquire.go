@@ -19,7 +19,7 @@ type Spec struct {
 	// Services is asked once, when the task starts.
 	Services   func() []reach.Service
 	Limits     reach.Limits
-	SearchPath string // the caller's PATH, on which to look for runc
+	SearchPath string // runc is looked up in this, the caller's PATH.
 	Caller     int    // This is the caller's PID.
 	// Unpublished keeps the ports that are opened inside off the host's loopback. NeverRoot
 	// shows root another ID, for a program that refuses that one. The first command's hold for the task.

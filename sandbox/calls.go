@@ -42,7 +42,7 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 		p.observe(access)
 		err = p.fixUp(call, access)
 	case p.work.Live == nil, errors.Is(err, unix.ENOTDIR):
-		err = nil // an overlay records whatever comes of it, and the kernel knows which fault comes first
+		err = nil // The kernel can report the error: an overlay records any outcome, and the kernel knows which error comes first.
 	}
 	if done, is := errors.AsType[fixup.Done](err); is {
 		return supervisor.Result(done.Err)
@@ -85,8 +85,8 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	p.lastCalls.Store(call.Thread(), lastCall{call, target, time.Now()})
 	switch fileType := a.Target.Type(); a.Kind {
 	case supervisor.Write:
-		if p.belongsToHost(a.Target) && call.Number != unix.SYS_TRUNCATE { // the kernel refuses that by itself
-			return unix.ENXIO // as through an overlay
+		if p.belongsToHost(a.Target) && call.Number != unix.SYS_TRUNCATE { // The kernel itself refuses to truncate a socket or FIFO.
+			return unix.ENXIO // The host's socket or FIFO must be unreachable, as it is through an overlay.
 		}
 		if fileType == unix.S_IFREG || fileType == 0 {
 			return recorder.Write(target)
@@ -110,7 +110,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 		return recorder.Link(a.Source.Path, target)
 	case supervisor.Remove:
 		if slices.Contains(p.lease.below.Dirs, target) {
-			return unix.EBUSY // the kernel would remove an empty subvolume
+			return unix.EBUSY // Without this, the kernel would remove an empty subvolume.
 		}
 		if err := recorder.Remove(target); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 // Release ends the use of the task, and tidies up without making the caller wait.
 func (s *Lease) Release() {
 	s.task.runtime.ending.Go(func() {
-		time.Sleep(time.Millisecond) // the caller gets its answer first
+		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
 		if s.group != nil {
 			s.group.Remove()
 		}
@@ -92,7 +92,7 @@ func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	wanted := s.spec.Limits
 	for resource := len(spec.Limits); resource <= unix.RLIMIT_RTTIME; resource++ {
 		spec.Limits = append(spec.Limits, syscall.Rlimit{})
-		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // fails only for an unknown resource
+		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // This fails only for an unknown resource.
 	}
 	lower := func(resource int, most int64) {
 		spec.Limits = append([]syscall.Rlimit(nil), spec.Limits...)
@@ -111,9 +111,9 @@ func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 	if wanted.Processes > 0 {
 		err := s.group.Limit(limits.Processes, int64(wanted.Processes))
 		if err != nil && s.task.runtime.config.UID == 0 {
-			return nil, refuse("processes", err) // the kernel does not hold root to RLIMIT_NPROC
+			return nil, refuse("processes", err) // There is no fallback for root, which the kernel exempts from RLIMIT_NPROC.
 		} else if err != nil {
-			lower(unix.RLIMIT_NPROC, int64(wanted.Processes)) // counted in the task's user namespace
+			lower(unix.RLIMIT_NPROC, int64(wanted.Processes)) // The kernel counts these in the task's user namespace.
 		}
 	}
 	for _, unmet := range s.group.Inherit(s.spec.Caller, int(s.task.pid.Load())) {
@@ -127,12 +127,12 @@ func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 		lower(unix.RLIMIT_FSIZE, wanted.Disk+int64(os.Getpagesize()))
 	}
 	if live {
-		lower(unix.RLIMIT_CORE, 0) // the kernel would write the file with no call to record
+		lower(unix.RLIMIT_CORE, 0) // The kernel writes a core file without a system call that could be recorded.
 	}
 	return s.group.OpenProcs()
 }
 
-// cgroupRemedy ends with a stop, since a daemon stays in the cgroup that it started in.
+// cgroupRemedy ends by stopping the daemon, since a daemon stays in the cgroup that it started in.
 func (s *Lease) cgroupRemedy() string {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || s.task.runtime.config.UID == 0 {
 		return "run `clawrun stop` and start it again where it can write to /sys/fs/cgroup"

@@ -28,7 +28,7 @@ func (p *Process) makeMounts() error {
 		for _, overlay := range p.work.Overlays {
 			renames := "redirect_dir=on"
 			if overlay.UserXattr {
-				renames = "userxattr" // the kernel refuses the two together
+				renames = "userxattr" // The kernel refuses redirect_dir together with userxattr.
 			}
 			mount, err := mounts.Overlay{Lowers: []string{overlay.Root}, Upper: overlay.Upper, Work: overlay.Work}.Create(source, renames)
 			if err != nil {

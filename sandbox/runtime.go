@@ -41,11 +41,11 @@ func RunHelper() {
 // Config is what every task of a runtime has in common. Paths are absolute and
 // free of symlinks.
 type Config struct {
-	Dir         string        // the runtime's own directory
-	Caches      string        // where the tasks' lasting layers are kept
-	Hidden      []string      // directories that no command may see, whatever it is granted
-	UID, GID    int           // the user's, outside this process's user namespace
-	IdleTimeout time.Duration // a task unused for this long is stopped
+	Dir         string        // This is the runtime's own directory.
+	Caches      string        // The tasks' persistent layers are kept here.
+	Hidden      []string      // No command may see these directories, whatever it is granted.
+	UID, GID    int           // These are the user's IDs outside this process's user namespace.
+	IdleTimeout time.Duration // A task that is unused for this long is stopped.
 	// Redact returns a file's content without its secrets.
 	Redact func(content []byte) []byte
 	// Tools are more names for this program, relative to command.ToolsDir.
@@ -102,7 +102,7 @@ func Open(config Config) (*Runtime, error) {
 		return nil, err
 	}
 	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.shimLock()) })
-	go func() { _, _ = r.engine() }() // its first user gets the error
+	go func() { _, _ = r.engine() }() // The first caller that needs the engine gets the error.
 	return r, nil
 }
 
@@ -120,7 +120,7 @@ func (r *Runtime) tasksDir() string { return filepath.Join(r.config.Dir, "tasks"
 
 // Status describes a runtime.
 type Status struct {
-	Address, Namespace string // containerd's
+	Address, Namespace string // These are containerd's socket and namespace.
 	Tasks              []TaskStatus
 }
 
@@ -129,8 +129,8 @@ type TaskStatus struct {
 	ID        string
 	Workspace string
 	Profile   string
-	PID       int // of its init
-	Commands  int // running now
+	PID       int // This is the PID of the task's init.
+	Commands  int // This many commands are running now.
 }
 
 func (t *Task) status() TaskStatus {
@@ -170,7 +170,7 @@ func (r *Runtime) Close() {
 	}
 	r.mu.Unlock()
 	r.ending.Wait()
-	_ = leftovers.AwaitShims(r.shimLock(), 3*time.Second) // one that is stuck ends when this process does
+	_ = leftovers.AwaitShims(r.shimLock(), 3*time.Second) // A stuck shim ends when this process does.
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}

@@ -35,7 +35,7 @@ type Task struct {
 	pid       atomic.Int32 // This is init's PID, or 0 until init is ready.
 	init      *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended     chan struct{}
-	stopped   chan struct{} // closed once all of it has been removed
+	stopped   chan struct{} // This is closed once the task has been removed completely.
 	rules     atomic.Pointer[func() reach.Network]
 	endpoints endpoints.Set
 
@@ -127,7 +127,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	if err != nil {
 		return ready, errors.New("its init ended at once")
 	}
-	_ = os.Remove(filepath.Join(t.controlDir(), protocol.SocketName)) // commands see that directory
+	_ = os.Remove(filepath.Join(t.controlDir(), protocol.SocketName)) // Commands can see this directory, and must not find the socket.
 	t.init = ipc.NewConn[protocol.Setup, protocol.Ready](socket)
 	config := t.runtime.config
 	setup := protocol.Setup{Version: protocol.Version, UID: config.UID, GID: config.GID, GuardProc: config.UID == 0, Tools: config.Tools, Files: config.Files}

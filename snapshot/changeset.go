@@ -12,7 +12,7 @@ import (
 // ChangeSet takes a workspace, and any other roots, from one state to another.
 type ChangeSet struct {
 	workspace string
-	parts     []part // none is empty
+	parts     []part // No part is empty.
 	blobs     *blob.Store
 }
 

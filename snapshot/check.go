@@ -32,10 +32,10 @@ type DamageKind string
 
 // The kinds of damage.
 const (
-	LostRecord  DamageKind = "record"  // one of its records in the journal
-	LostChanges DamageKind = "changes" // the list of its changes
-	LostBefore  DamageKind = "before"  // content that it replaced, which a rollback needs
-	LostAfter   DamageKind = "after"   // only content that it wrote
+	LostRecord  DamageKind = "record"  // One of the operation's records in the journal is lost.
+	LostChanges DamageKind = "changes" // The list of its changes is lost.
+	LostBefore  DamageKind = "before"  // Content that it replaced is lost, which a rollback needs.
+	LostAfter   DamageKind = "after"   // Only content that it wrote is lost.
 )
 
 // Check reads the journal's chain and every blob, and finds the operations that damage affects.
@@ -83,7 +83,7 @@ func (s *Store) damageOf(r *record, verified blob.Verified) Damage {
 	for _, stored := range r.parts() {
 		err := tree.ReadManifest(s.blobs, stored.Manifest, func(change tree.Change) {
 			switch {
-			case !change.NeedsContent(), r.State == StateDiscarded: // its content need not have been saved
+			case !change.NeedsContent(), r.State == StateDiscarded: // The content of such a change need not have been saved.
 				return
 			case isLost(change.Before):
 				damage.Kind = LostBefore

@@ -145,8 +145,8 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 
 // attempt says what came before a run.
 type attempt struct {
-	resuming bool // a crash interrupted an earlier one
-	again    bool // renames from the store have failed, and were taken back
+	resuming bool // A crash interrupted an earlier run.
+	again    bool // Renames from the store have failed, and were taken back.
 }
 
 // run applies the parts once.

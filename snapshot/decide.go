@@ -113,7 +113,7 @@ func (s *Store) Note(op Operation, state State, reason string) (Operation, error
 
 // Permit ends the wait of the operation with this full ID, which was held before it ran.
 func (s *Store) Permit(id string) (Operation, error) {
-	s.amending.Lock() // so that two approvals do not both pass
+	s.amending.Lock() // The lock keeps two approvals from both passing.
 	defer s.amending.Unlock()
 	r, _ := s.record(id)
 	if r.State != StateHeld || r.Permit == "" {

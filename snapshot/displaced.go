@@ -22,7 +22,7 @@ const displacedGrace = time.Second
 type displacedFile struct {
 	apply.Displaced
 	root    string
-	rescued bool // a copy was saved while its writer still had it open
+	rescued bool // A copy was saved while the writer still had the file open.
 }
 
 // watchDisplaced holds what a late writer puts into files that an operation has taken out of their roots.

@@ -19,10 +19,10 @@ type EffectKind string
 // The kinds of effect.
 const (
 	Added    EffectKind = "added"
-	Modified EffectKind = "modified" // its content or its type
+	Modified EffectKind = "modified" // The content or the type changed.
 	Deleted  EffectKind = "deleted"
 	Renamed  EffectKind = "renamed"
-	Metadata EffectKind = "metadata" // its mode, owner, attributes, times or links
+	Metadata EffectKind = "metadata" // The mode, owner, attributes, times or links changed.
 )
 
 // Effect is one change as a person would name it. Paths in the workspace are
@@ -30,7 +30,7 @@ const (
 type Effect struct {
 	Kind          EffectKind
 	Path          string
-	From          string // for Renamed
+	From          string // This is the old path of a Renamed effect.
 	Before, After Version
 }
 
@@ -175,7 +175,7 @@ func (c ChangeSet) Summary() Summary {
 func (c ChangeSet) places() []string {
 	type place struct {
 		count  int
-		common string // the path that its effects have in common
+		common string // The place's effects have this path in common.
 	}
 	const most, mostTracked = 3, 1024
 	tops := map[string]place{}
@@ -196,7 +196,7 @@ func (c ChangeSet) places() []string {
 			}
 		}
 		if found.count++; top == ".git" {
-			found = place{0, ".git/"} // the rest says more
+			found = place{0, ".git/"} // Git's own files rank last, since the other paths tell a reader more.
 		}
 		if known || len(tops) < mostTracked {
 			tops[top] = found

@@ -32,8 +32,8 @@ type Retention struct {
 
 // Collected is the outcome of a collection.
 type Collected struct {
-	Expired, Kept int   // operations
-	Freed, Size   int64 // bytes; for a dry run, estimates
+	Expired, Kept int   // These count operations.
+	Freed, Size   int64 // These are bytes, and are estimates in a dry run.
 }
 
 // Size returns the bytes that the history takes.
@@ -44,10 +44,10 @@ type collection struct {
 	Retention
 	store  *Store
 	marks  blob.Marks
-	links  map[string]bool      // the kept inodes that are needed
-	marked map[history.ID]bool  // the kept operations, and whether their changes were final
-	doomed map[history.ID]int64 // the operations that go, with the offsets of their records
-	size   int64                // the bytes that are marked
+	links  map[string]bool      // These kept inodes are still needed.
+	marked map[history.ID]bool  // The keys are the kept operations, and the values say whether their changes were final.
+	doomed map[history.ID]int64 // These operations expire. The values are the offsets of their records.
+	size   int64                // This many bytes are marked.
 	note   expiry
 	// verified is set if damaged operations are to go.
 	verified *blob.Verified

@@ -17,8 +17,8 @@ type Git struct {
 	set       ChangeSet
 	applied   bool
 	drafts    map[string][2]*tree.Draft
-	checkouts map[string]*checkout        // the checkout that each directory lies in
-	pairs     map[[2]string]*gitrepo.Pair // keyed by the git directory and the worktree's own directory in it
+	checkouts map[string]*checkout        // This maps each directory to the checkout that it lies in.
+	pairs     map[[2]string]*gitrepo.Pair // The key is the git directory and the worktree's own directory in it.
 	locator   *gitrepo.Locator
 }
 
@@ -136,7 +136,7 @@ func (g *Git) checkoutOf(dir string) *checkout {
 	return g.checkouts[dir]
 }
 
-// Content is a regular file's, as a Version has it.
+// Content is the content of a regular file, as a Version has it.
 type Content interface {
 	Size() int64
 	Copy(io.Writer) error
@@ -183,8 +183,8 @@ func (g *Git) Removes(dir string) bool {
 // Drop is commits to which no ref leads any more.
 type Drop struct {
 	Ref     string
-	Deleted bool     // the ref is gone, and has not only moved
-	Commits []string // at most a hundred
+	Deleted bool     // The ref was deleted, and not only moved.
+	Commits []string // At most a hundred are listed.
 }
 
 // Drops returns the drops in the repository that is checked out in a directory.

@@ -80,10 +80,10 @@ func rebaseRecordings(near []*Recording, parts []part, except *Recording) {
 		if r == except {
 			continue
 		}
-		_, _ = r.follow() // its next checkpoint tries again
+		_, _ = r.follow() // The recording's next checkpoint tries again.
 		for _, change := range r.concerned(parts) {
 			t, name := r.find(change.Path)
-			_ = t.Rebase(name, change.After) // at worst, its next segment repeats the change
+			_ = t.Rebase(name, change.After) // At worst, the recording's next segment repeats the change.
 		}
 	}
 }

@@ -18,7 +18,7 @@ const jobFile = "job"
 type job struct {
 	store          *Store
 	first          record
-	begun          bool // the command's first operation has been written
+	begun          bool // The command's first operation has been written.
 	lastCheckpoint int64
 	contacts       func() []string
 }

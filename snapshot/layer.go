@@ -30,7 +30,7 @@ type Root struct {
 // Layer is the directories of the overlay to mount over a root.
 type Layer struct {
 	Root, Upper, Work string
-	UserXattr         bool // whether to mount it with that option
+	UserXattr         bool // The overlay must be mounted with the userxattr option.
 }
 
 // layer is a stage's upper over one root. Its Landed and Adjusted are guarded by the root's lock.

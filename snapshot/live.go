@@ -89,7 +89,7 @@ func (s *Store) isWithdrawn(id string) bool {
 func (r *Recording) open() error {
 	s, id := r.store, r.job.first.ID
 	r.member.Owner = r
-	r.member.Roots = []string{path.Join(s.layersDir(), id)} // so that one with no root has a turn too
+	r.member.Roots = []string{path.Join(s.layersDir(), id)} // The layer counts as a root, so that a command with no other also takes turns.
 	for i, root := range r.job.first.Layers {
 		r.member.Roots = append(r.member.Roots, root.Path)
 		held, err := s.layers.MkdirAll(id + "/held" + strconv.Itoa(i))
@@ -147,7 +147,7 @@ func (r *Recording) release(remove bool) {
 		t.Held.Close()
 	}
 	if r.log != nil {
-		_ = r.log.Close() // nothing more is read from it
+		_ = r.log.Close() // Nothing more is read from the log.
 	}
 	if remove {
 		r.store.removeOrWarn(r.job.first.ID)
@@ -182,7 +182,7 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 			}
 		}
 	}
-	if t.Watches(name) { // a log that was rotated is opened anew under its old name
+	if t.Watches(name) { // A rotated log file is opened again under its old name.
 		if _, err := r.follow(); err != nil {
 			return err
 		}
@@ -215,11 +215,11 @@ func (r *Recording) Link(source, absolute string) error {
 	}, absolute, source)
 }
 
-// Move surrounds a rename, which it leaves to rename, since it has to know the outcome.
+// Move records a rename. It calls rename itself, since it has to know the outcome.
 func (r *Recording) Move(source, absolute string, exchange bool, rename func() error) error {
 	from, sourceName := r.find(source)
 	if to, _ := r.find(absolute); to.Tree == nil || to.Tree != from.Tree {
-		return rename() // the kernel refuses it, or it is none of ours
+		return rename() // The kernel refuses a rename between roots, and one outside them needs no record.
 	}
 	return r.before(func(t *live.Tree, name string) error {
 		err := t.Move(sourceName, name, exchange)
@@ -238,7 +238,7 @@ func (r *Recording) Busy() bool {
 
 // Discard ends the recording of a command that has not run.
 func (r *Recording) Discard(reason string) {
-	warn("discard an operation", r.job.first.ID, r.store.write(r.job.first.in(StateDiscarded, reason))) // the next start tries again
+	warn("discard an operation", r.job.first.ID, r.store.write(r.job.first.in(StateDiscarded, reason))) // After a failure, the next start tries again.
 	defer r.takeTurn().End()
 	r.release(true)
 }
@@ -272,7 +272,7 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 	if err != nil {
 		return Operation{}, fmt.Errorf("record the changes: %w", err)
 	}
-	r.checkpointOthers(moved) // the rename comes before what was written since
+	r.checkpointOthers(moved) // History must show the rename before what was written since.
 	var underWay []string
 	if !last {
 		underWay = r.watch.UnderWay()

@@ -13,8 +13,8 @@ type Kind string
 const (
 	KindCommand  Kind = "command"
 	KindRollback Kind = "rollback"
-	KindEdit     Kind = "edit"    // by an agent's own file tool
-	KindBrowser  Kind = "browser" // a change to the managed browser's profile, or a browser call that was held
+	KindEdit     Kind = "edit"    // An agent's own file tool made the change.
+	KindBrowser  Kind = "browser" // The managed browser's profile changed, or a browser call was held.
 )
 
 // State says where an operation stands.
@@ -23,10 +23,10 @@ type State string
 // The states of an operation.
 const (
 	StateRunning   State = "running"
-	StateCommitted State = "committed" // its changes reached the workspace
-	StateHeld      State = "held"      // its changes are saved, and wait for a decision
-	StateDiscarded State = "discarded" // its changes will never be applied
-	StateDenied    State = "denied"    // it was refused before it ran
+	StateCommitted State = "committed" // The changes reached the workspace.
+	StateHeld      State = "held"      // The changes are saved, and wait for a decision.
+	StateDiscarded State = "discarded" // The changes will never be applied.
+	StateDenied    State = "denied"    // The command was refused before it ran.
 )
 
 // Mode says how a command saw its workspace.
@@ -36,7 +36,7 @@ type Mode string
 const (
 	ModeStaged   Mode = "staged"
 	ModeLive     Mode = "live"
-	ModeReadOnly Mode = "read-only" // it had no workspace
+	ModeReadOnly Mode = "read-only" // The command had no workspace.
 )
 
 // Operation is one entry of the history.
@@ -46,29 +46,29 @@ type Operation struct {
 	State     State
 	Mode      Mode
 	Workspace string
-	Roots     []string // the other directories in which it changed something, or still may
+	Roots     []string // The operation changed, or may still change, these other directories.
 	Profile   string
-	Removed   []string // the variables that the command did not get
-	Dir       string   // where the command ran
+	Removed   []string // The command did not get these variables.
+	Dir       string   // The command ran in this directory.
 	Argv      []string
-	Line      string // what an agent wrote, if Argv has more around it
-	Request   string // the user's words that began its run
+	Line      string // This is what an agent wrote, if Argv wraps it in more.
+	Request   string // These words of the user's began the run.
 	Intent    string
-	ExitCode  *int // nil until the command has ended, and if it was lost
+	ExitCode  *int // This is nil until the command has ended, and if the status was lost.
 	Started   time.Time
 	Duration  time.Duration
-	Ended     time.Time // when it came to its state
-	Run       string    // the agent's run that it was part of
-	Reverts   []string  // the operations that a rollback took back, newest first
-	Partial   bool      // the rollback took back only some of their changes, or did so elsewhere
-	Contacts  []string  // what the command connected to, outside the sandbox
-	Places    []string  // the few paths that hold most of its changes; a directory ends in a slash
-	SplitFrom string    // the command whose changes these were, before they were split off
-	Job       string    // the command that went on to make these changes, after its own operation
-	Continued bool      // its command went on, and may have more operations
-	Reason    string    // why it was held or discarded
-	Permit    string    // what approving it allows, if it was held before it ran
-	User      string    // the account that the daemon ran for
+	Ended     time.Time // The operation reached its state at this time.
+	Run       string    // The operation was part of this run of an agent.
+	Reverts   []string  // A rollback took these operations back, newest first.
+	Partial   bool      // The rollback took back only some of their changes, or did so elsewhere.
+	Contacts  []string  // The command connected to these outside the sandbox.
+	Places    []string  // These few paths hold most of the changes. A directory ends in a slash.
+	SplitFrom string    // The changes were split off from this command.
+	Job       string    // This command made the changes after its own operation had ended.
+	Continued bool      // The command went on, and may have more operations.
+	Reason    string    // This says why the operation was held or discarded.
+	Permit    string    // This is what approval allows, if the operation was held before it ran.
+	User      string    // The daemon ran for this account.
 	Verdict   Verdict
 	Summary   Summary
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.

@@ -15,8 +15,8 @@ import (
 type worktree struct {
 	*lineage
 	top  string
-	own  string // the git directory that has its index
-	head string // the name of its HEAD among the refs
+	own  string // This git directory has the worktree's index.
+	head string // This is the name of the worktree's HEAD among the refs.
 }
 
 // checkout returns the worktree that a directory is in, on either side of the set. Its lineage is nil if there is none.

@@ -75,7 +75,7 @@ func (s *Store) backfill(l *ledger.Ledger) {
 	idsIn := func(version Version) map[string]bool {
 		var text bytes.Buffer
 		if version.entry.IsFile() {
-			_ = version.Copy(&text) // what was only moved is not saved, and is nothing new
+			_ = version.Copy(&text) // A file that was only moved has no saved content, and names no new commit.
 		}
 		ids := map[string]bool{}
 		for _, digits := range objectID.FindAllString(text.String(), -1) {
@@ -87,7 +87,7 @@ func (s *Store) backfill(l *ledger.Ledger) {
 		if op.Kind == KindRollback || op.State == StateRunning {
 			continue
 		}
-		set, _ := s.Changes(op.ID) // a damaged list has no effects
+		set, _ := s.Changes(op.ID) // A damaged list of changes counts as empty.
 		had, has := map[string]bool{}, map[string]bool{}
 		for effect := range set.Effects() {
 			if _, name, isObject := strings.Cut(effect.Path, "/objects/"); isObject && effect.Kind == Added {
@@ -109,9 +109,9 @@ func (s *Store) backfill(l *ledger.Ledger) {
 type lineage struct {
 	gitDir        string
 	before, after *gitrepo.Graph
-	tips          []string        // commits that the user's branches have been at, newest first
-	own           map[string]bool // the tips and their ancestors, once they have been read
-	nearest       []string        // the commits in own, nearest to a tip first
+	tips          []string        // The user's branches have been at these commits, newest first.
+	own           map[string]bool // This caches the tips and their ancestors.
+	nearest       []string        // These are the commits in own, nearest to a tip first.
 }
 
 // lineage returns nil if nothing is known of a git directory. It remembers where the user's branches are.

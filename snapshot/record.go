@@ -21,7 +21,7 @@ type record struct {
 	Argv      []string      `cbor:"7,keyasint,omitempty"`
 	Intent    string        `cbor:"8,keyasint,omitempty"`
 	ExitCode  *int          `cbor:"9,keyasint,omitempty"`
-	Started   int64         `cbor:"10,keyasint"` // Unix nanoseconds
+	Started   int64         `cbor:"10,keyasint"` // The time is in Unix nanoseconds.
 	Duration  time.Duration `cbor:"11,keyasint,omitempty"`
 	Reverts   []string      `cbor:"12,keyasint,omitempty"`
 	Reason    string        `cbor:"13,keyasint,omitempty"`
@@ -30,13 +30,13 @@ type record struct {
 	// Applying is the intent: the manifest is durable, and must reach the workspace.
 	Applying  bool         `cbor:"16,keyasint,omitempty"`
 	Others    []storedPart `cbor:"17,keyasint,omitempty"`
-	Layers    []Root       `cbor:"18,keyasint,omitempty"` // a running command's roots; nil if that is just the workspace, with nothing hidden
+	Layers    []Root       `cbor:"18,keyasint,omitempty"` // These are a running command's roots, or nil for just the workspace with nothing hidden.
 	Profile   string       `cbor:"19,keyasint,omitempty"`
 	Removed   []string     `cbor:"20,keyasint,omitempty"`
 	SplitFrom string       `cbor:"21,keyasint,omitempty"`
 	Job       string       `cbor:"22,keyasint,omitempty"`
 	Run       string       `cbor:"23,keyasint,omitempty"`
-	Ended     int64        `cbor:"24,keyasint,omitempty"` // when it came to its state, in Unix nanoseconds
+	Ended     int64        `cbor:"24,keyasint,omitempty"` // The operation reached its state at this time, in Unix nanoseconds.
 	Partial   bool         `cbor:"25,keyasint,omitempty"`
 	Contacts  []string     `cbor:"26,keyasint,omitempty"`
 	Places    []string     `cbor:"27,keyasint,omitempty"`

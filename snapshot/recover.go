@@ -152,7 +152,7 @@ func (w *Workspace) resume(r record) (err error) {
 	}
 	done := r.in(StateCommitted, "")
 	for _, p := range set.parts {
-		if root, err := w.root(p.root); err == nil { // the rebase reports a failure
+		if root, err := w.root(p.root); err == nil { // The rebase below reports a root that cannot be opened.
 			apply.RemoveGitLocks(root, p.changes)
 			w.spareEdited(root, p)
 		}

@@ -22,7 +22,7 @@ func (s *Store) NoteRefWriter(id, absolute string, roots []string) error {
 	return nil
 }
 
-// ForgetRefWriter follows a live command's end. With noted, NoteRefs has seen all its operations.
+// ForgetRefWriter is called after a live command has ended. With noted, NoteRefs has seen all its operations.
 func (s *Store) ForgetRefWriter(id string, noted bool) (err error) {
 	for _, gitDir := range s.refWriters.GitDirs(id) {
 		if noted {

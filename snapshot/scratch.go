@@ -131,7 +131,7 @@ func (s *Store) removeLayer(name string, parts ...part) {
 		return
 	}
 	s.cleaning.Go(func() {
-		time.Sleep(time.Millisecond) // the caller gets its answer first
+		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
 		s.removeOrWarn(name)
 	})
 }

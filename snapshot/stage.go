@@ -17,15 +17,15 @@ import (
 type Stage struct {
 	store    *Store
 	job      job
-	record   record // the record of the changes that are being collected
+	record   record // This is the record of the changes that are being collected.
 	open     bool
 	progress *Progress
 	layers   []*layer
 
-	workspace *Workspace // locked from Collect until the operation ends
+	workspace *Workspace // The workspace is locked from Collect until the operation ends.
 	parts     []part
 	saved     bool
-	split     bool // SplitOff has left changes in the uppers that must not be applied
+	split     bool // SplitOff has left changes in the uppers that must not be applied.
 }
 
 // Begin records that the command op is starting, and prepares an empty layer over
@@ -39,7 +39,7 @@ func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
 		st.record.Layers = roots
 	}
 	st.job = job{store: s, first: st.record}
-	// Under the lock, so that no command starts on half a commit.
+	// This happens under the lock, so that no command starts on half a commit.
 	w, err := s.Lock(op.Workspace, st.record.otherRoots()...)
 	if err != nil {
 		return nil, err
@@ -193,7 +193,7 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	}
 	st.store.mu.Lock()
 	for _, l := range st.layers {
-		if !st.open { // it need not hear of its own changes, which would double their paths in memory
+		if !st.open { // A closing stage need not be told of its own changes, which would double their paths in memory.
 			delete(st.store.running, l)
 		}
 	}
@@ -287,6 +287,6 @@ func (st *Stage) finish(committed bool) {
 
 func (st *Stage) release() {
 	st.closeLayers()
-	_ = os.Remove(st.job.path()) // the rest may go later, and is garbage without it
+	_ = os.Remove(st.job.path()) // The rest of the layer may be removed later, and recovery ignores it without this file.
 	st.store.removeLayer(st.job.first.ID, st.parts...)
 }

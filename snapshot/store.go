@@ -35,9 +35,9 @@ type Store struct {
 	owners       tree.Owners
 	history      *history.History[record]
 	blobs        *blob.Store
-	sparing      *blob.Store // the same blobs, refusing to write into the reserve of free space
+	sparing      *blob.Store // This handle on the same blobs refuses to write into the reserve of free space.
 	layers       *safefs.Dir
-	kept         *safefs.Dir // inodes that lost some of their names, for a rollback to link to
+	kept         *safefs.Dir // This holds inodes that lost some of their names, for a rollback to link to.
 	trash        trash.Bin
 	turns        turns.Queue[*Recording]
 
@@ -45,8 +45,8 @@ type Store struct {
 	ledgerMu   sync.Mutex
 	refWriters ledger.Writers
 
-	cleaning sync.WaitGroup // removals and syncs that run in the background
-	watching sync.WaitGroup // watches for late writers, which end when closing is closed
+	cleaning sync.WaitGroup // This counts the removals and syncs that run in the background.
+	watching sync.WaitGroup // This counts the watches for late writers, which end when closing is closed.
 	closing  chan struct{}
 	// tending is held by a collection or a check.
 	tending sync.Mutex

@@ -20,7 +20,7 @@ func (st *Stage) Judged(verdict Verdict) { st.record.Verdict = verdict }
 
 // Amend journals another verdict for the operation with this full ID, which has ended.
 func (s *Store) Amend(id string, verdict Verdict) (Operation, error) {
-	s.amending.Lock() // a job's exit status is added in the same way
+	s.amending.Lock() // A job's exit status may be added to the same record meanwhile.
 	defer s.amending.Unlock()
 	r, found := s.record(id)
 	if !found || r.State == StateRunning {

@@ -18,8 +18,8 @@ var ErrNoWorkspace = errors.New("the workspace was moved or deleted")
 // Workspace is the right to change one workspace and some other roots, held until Unlock.
 type Workspace struct {
 	store    *Store
-	path     string   // the workspace, or "" if there is none
-	paths    []string // every root that is locked
+	path     string   // This is the workspace's path, or "" if there is none.
+	paths    []string // These roots are all locked.
 	roots    map[string]*safefs.Dir
 	progress *Progress
 }
@@ -32,8 +32,8 @@ func (w *Workspace) Report(progress *Progress) { w.progress = progress }
 
 // Conflict is a path that is in the way of a change, and why.
 type Conflict struct {
-	Path   string // relative in the workspace, and otherwise absolute
-	Reason string // continues a sentence that starts with the path
+	Path   string // The path is relative in the workspace, and otherwise absolute.
+	Reason string // This continues a sentence that starts with the path.
 	// Operation is the ID of the operation whose rollback it blocks, if it blocks one in particular.
 	Operation string
 }

@@ -5,7 +5,7 @@ import "fmt"
 // State describes the managed browser after a verb.
 type State struct {
 	Running      bool   `json:"running"`
-	PID          int    `json:"pid,omitempty"` // as its host sees it
+	PID          int    `json:"pid,omitempty"` // This is the PID on the browser's host.
 	Cmdline      string `json:"cmdline,omitempty"`
 	ProfileDir   string `json:"profile_dir"`
 	CDPURL       string `json:"cdp_url,omitempty"`
@@ -14,7 +14,7 @@ type State struct {
 	Port         uint16 `json:"port,omitempty"`
 	Task         string `json:"task,omitempty"`
 	Host         string `json:"host,omitempty"`
-	Tunnel       string `json:"tunnel,omitempty"` // open or down
+	Tunnel       string `json:"tunnel,omitempty"` // The value is "open" or "down".
 	Reused       bool   `json:"reused,omitempty"`
 	// Operation has the changes to the profile directory: those of this opening, or of the cleaning.
 	Operation string `json:"operation,omitempty"`
@@ -100,7 +100,7 @@ type Result struct {
 	BlockedRequests []string     `json:"blocked_requests,omitempty"`
 	FieldChecks     []FieldCheck `json:"field_checks,omitempty"`
 	Risks           []string     `json:"risks,omitempty"`
-	Image           []byte       `json:"-" cbor:"image,omitempty"` // a PNG
+	Image           []byte       `json:"-" cbor:"image,omitempty"` // The image is a PNG.
 }
 
 // Value is one thing that was seen, and where.

@@ -48,7 +48,7 @@ type Request struct {
 	Verb Verb `json:"verb"`
 	// URL is "" for the page as the last tool left it.
 	URL      string `json:"url,omitempty"`
-	Host     string `json:"host,omitempty"` // for ssh; "" for this machine
+	Host     string `json:"host,omitempty"` // This is a host for ssh, or "" for this machine.
 	Headless bool   `json:"headless,omitempty"`
 	Port     uint16 `json:"port,omitempty"`
 	LoggedIn bool   `json:"logged_in,omitempty"`

@@ -11,8 +11,8 @@ import (
 type Field struct {
 	Name      string `json:"name"`
 	Selector  string `json:"selector,omitempty"`
-	Attribute string `json:"attribute,omitempty"` // to read instead of the text
-	Value     string `json:"value,omitempty"`     // to fill in
+	Attribute string `json:"attribute,omitempty"` // This attribute is read instead of the text.
+	Value     string `json:"value,omitempty"`     // This is the value to fill in.
 }
 
 // ParseField reads NAME[=SELECTOR[@ATTRIBUTE]] or, for filling, LABEL=VALUE or css:SELECTOR=VALUE.

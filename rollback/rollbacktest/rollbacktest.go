@@ -15,7 +15,7 @@ import (
 
 // Result is a command that has run.
 type Result struct {
-	ID             string // of its operation
+	ID             string // This is the ID of the command's operation.
 	ExitCode       int
 	Stdout, Stderr string
 	Changes        []Change
@@ -26,7 +26,7 @@ type Change struct {
 	// Kind is added, modified, deleted, renamed or metadata.
 	Kind string `json:"change"`
 	Path string `json:"path"`
-	From string `json:"from"` // of a rename
+	From string `json:"from"` // This is the old path of a rename.
 }
 
 // String returns "deleted PATH", or "renamed FROM -> PATH".
@@ -52,7 +52,7 @@ func Run(t testing.TB, workspace, program string, args ...string) Result {
 	command := func(args ...string) *exec.Cmd {
 		return &exec.Cmd{Path: clawrun, Args: append([]string{"clawrun"}, args...), Env: env, Dir: workspace}
 	}
-	// Files, since a pipe would wait for what the program leaves running.
+	// Output goes to files, since a pipe would wait for what the program leaves running.
 	create := func(name string) *os.File {
 		file, err := os.Create(filepath.Join(scratch, name))
 		if err != nil {
@@ -74,7 +74,7 @@ func Run(t testing.TB, workspace, program string, args ...string) Result {
 		State   string
 		Changes []Change
 	}
-	shown, _ := command("show", "--json", r.ID).Output() // a failure leaves no state
+	shown, _ := command("show", "--json", r.ID).Output() // A failure leaves op.State empty, which is reported below.
 	if json.Unmarshal(shown, &op) != nil || op.State != "committed" {
 		t.Fatalf("%s did not run, or its changes were not applied (%v):\n%s", program, err, r.Stderr)
 	}

@@ -27,12 +27,12 @@ const (
 
 // Spec is what a process would inherit from its caller in a plain shell.
 type Spec struct {
-	Program string // looked up in Env's PATH; Argv[0] if empty
+	Program string // This is looked up in Env's PATH. If it is empty, Argv[0] is used.
 	Argv    []string
 	Env     []string
 	Dir     string
 	Umask   uint32
-	Limits  []syscall.Rlimit // indexed by resource; the rest are the runtime's own
+	Limits  []syscall.Rlimit // The index is the resource. Resources past the end keep the runtime's limits.
 	Ignored []syscall.Signal
 	Files   []File
 	// Terminal is the state of the private terminal, if any file is one.
@@ -65,9 +65,9 @@ type Source uint8
 
 // The sources of a descriptor.
 const (
-	Passed      Source = iota // the next of the descriptors sent along with the Spec
-	Null                      // the sandbox's /dev/null
-	OwnTerminal               // the private terminal
+	Passed      Source = iota // The file is the next of the descriptors sent with the Spec.
+	Null                      // The file is the sandbox's /dev/null.
+	OwnTerminal               // The file is the private terminal.
 )
 
 // File is one open descriptor of the process.

@@ -36,9 +36,9 @@ type Mode string
 
 // The modes.
 const (
-	Open      Mode = "open"      // every public address
-	Allowlist Mode = "allowlist" // Domains, over HTTPS
-	None      Mode = "none"      // nothing, whatever is granted
+	Open      Mode = "open"      // Every public address is admitted.
+	Allowlist Mode = "allowlist" // Only Domains are admitted, over HTTPS.
+	None      Mode = "none"      // Nothing is admitted, whatever is granted.
 )
 
 // Network says what a command may connect to.
@@ -49,7 +49,7 @@ type Network struct {
 	// HostPorts are TCP ports on the host's loopback.
 	HostPorts    []uint16
 	AllHostPorts bool
-	ExceptPorts  []uint16 // left out of AllHostPorts
+	ExceptPorts  []uint16 // These ports are left out of AllHostPorts.
 	Ranges       []Range
 }
 
@@ -67,7 +67,7 @@ type Service struct {
 
 // Limits bounds one command. Zero is no limit.
 type Limits struct {
-	Memory, Disk int64 // bytes
+	Memory, Disk int64 // Both are in bytes.
 	Processes    int
 }
 
@@ -76,15 +76,15 @@ type DenialKind string
 
 // The rules that a command can run into, and what the denial's target is.
 const (
-	DeniedPort      DenialKind = "port"      // the number of a port on the host's loopback
-	DeniedSocket    DenialKind = "socket"    // its path
-	DeniedAbstract  DenialKind = "abstract"  // a socket's abstract name
-	DeniedAddress   DenialKind = "address"   // ADDRESS:PORT
-	DeniedDomain    DenialKind = "domain"    // its name
-	DeniedProtocol  DenialKind = "protocol"  // the port, which is not that of HTTPS
-	DeniedNetwork   DenialKind = "network"   // anything at all, in None mode
-	DeniedMemory    DenialKind = "memory"    // the limit
-	DeniedProcesses DenialKind = "processes" // the limit
+	DeniedPort      DenialKind = "port"      // The target is a port on the host's loopback.
+	DeniedSocket    DenialKind = "socket"    // The target is the socket's path.
+	DeniedAbstract  DenialKind = "abstract"  // The target is the socket's abstract name.
+	DeniedAddress   DenialKind = "address"   // The target is ADDRESS:PORT.
+	DeniedDomain    DenialKind = "domain"    // The target is the domain name.
+	DeniedProtocol  DenialKind = "protocol"  // The target is a port other than that of HTTPS.
+	DeniedNetwork   DenialKind = "network"   // The command tried to use the network in None mode.
+	DeniedMemory    DenialKind = "memory"    // The target is the limit.
+	DeniedProcesses DenialKind = "processes" // The target is the limit.
 )
 
 // Denial is something that a command tried and was refused.

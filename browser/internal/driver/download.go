@@ -149,11 +149,11 @@ func (dr *Driver) download(ctx context.Context, request call.Request) (*call.Res
 	failure, err := t.navigate(loading, request.URL)
 	switch t.until(ctx, bounds.QuietTime, func() bool { status = t.status; return status != 0 }); {
 	case err != nil:
-		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", bounds.LoadTime)), nil //nolint:nilerr // that is the result
+		return call.Block(call.TimedOut, fmt.Sprintf("the server did not answer within %v; try again", bounds.LoadTime)), nil //nolint:nilerr // The timeout is the tool's result, not its error.
 	case status >= 400:
 		return t.failedLoad(request.URL, fmt.Sprint("status ", status)), nil
 	case failure == "" && t.enter(ctx) == nil:
-		_ = t.run(ctx, "save", nil, nil) // the browser would rather show it; a failure shows below
+		_ = t.run(ctx, "save", nil, nil) // The browser displayed the file instead of saving it. A failure is reported below.
 	case failure != "net::ERR_ABORTED":
 		return t.failedLoad(request.URL, failure), nil
 	}

@@ -177,7 +177,7 @@ func (t *tab) close() {
 	if conn := t.driver.conn; t.context != "" {
 		_ = conn.Call(ctx, "", "Target.disposeBrowserContext", cdp.Params{"browserContextId": t.context}, nil)
 	} else {
-		_ = conn.Call(ctx, "", "Target.closeTarget", cdp.Params{"targetId": t.id}, nil) // a person may have closed it
+		_ = conn.Call(ctx, "", "Target.closeTarget", cdp.Params{"targetId": t.id}, nil) // A person may have closed the tab already.
 		t.until(ctx, time.Second, func() bool { return t.lost })
 	}
 }

@@ -111,7 +111,7 @@ func (w *work) arrive(ctx context.Context, patience time.Duration) error {
 	if unfinished := w.tab.settle(ctx, patience); unfinished != "" {
 		w.doubts = append(w.doubts, unfinished)
 	}
-	w.tab.driver.conn.Post(w.tab.session, "Page.resetNavigationHistory", nil) // so that no button can go back
+	w.tab.driver.conn.Post(w.tab.session, "Page.resetNavigationHistory", nil) // With no history, a button on the page cannot navigate back.
 	return w.tab.enter(ctx)
 }
 

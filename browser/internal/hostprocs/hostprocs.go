@@ -19,7 +19,7 @@ type Process struct {
 }
 
 func read(pid int, file string) string {
-	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file) // it may have ended
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file) // The process may have ended.
 	return string(text)
 }
 
@@ -36,7 +36,7 @@ func load(pid int) (p Process, running bool) {
 	return p, true
 }
 
-// Running is not misled by a PID that has been used again.
+// Running reports whether the process still runs, even if its PID has been reused.
 func (p Process) Running() bool {
 	now, running := load(p.PID)
 	return running && now.started == p.started

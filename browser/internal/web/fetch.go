@@ -79,7 +79,7 @@ func unanswered(err error) *call.Result {
 
 // Fetch returns a page's readable text.
 func Fetch(ctx context.Context, address string) *call.Result {
-	response, body, err := get(ctx, &http.Client{Transport: anonymous{}}, address, http.Header{"Accept": {"text/html, text/*;q=0.9, */*;q=0.5"}}) //nolint:bodyclose // get has closed it
+	response, body, err := get(ctx, &http.Client{Transport: anonymous{}}, address, http.Header{"Accept": {"text/html, text/*;q=0.9, */*;q=0.5"}}) //nolint:bodyclose // get has closed the body.
 	if response == nil {
 		return unanswered(err)
 	}
@@ -120,7 +120,7 @@ func decode(body []byte, declared string, result *call.Result) string {
 	if !certain && !bytes.Contains(bytes.ToLower(body[:min(len(body), 1024)]), []byte("charset")) && name != "utf-8" {
 		result.Doubt("the page names no encoding and is not UTF-8, so it was read as %s", name)
 	}
-	decoded, _ := encoding.NewDecoder().Bytes(body) // what it cannot read is replaced
+	decoded, _ := encoding.NewDecoder().Bytes(body) // The decoder replaces bytes that it cannot read.
 	if bytes.ContainsRune(decoded, utf8.RuneError) {
 		result.Doubt("some bytes are not valid %s, and stand as U+FFFD", name)
 	}

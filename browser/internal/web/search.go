@@ -51,7 +51,7 @@ func Search(ctx context.Context, service, endpoint string, env []string, query s
 		// A SearXNG sends a query such as "!!name" on to any site, and the key must not follow either.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	response, body, err := get(ctx, client, address.String(), header) //nolint:bodyclose // get has closed it
+	response, body, err := get(ctx, client, address.String(), header) //nolint:bodyclose // get has closed the body.
 	if response == nil {
 		return unanswered(err)
 	}

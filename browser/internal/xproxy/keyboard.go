@@ -13,7 +13,7 @@ type wholeKeyboard struct {
 	net.Conn
 	messages *bufio.Reader
 	order    binary.ByteOrder
-	keys     []byte // the first key code and their count, once the server's setup reply has given them
+	keys     []byte // This holds the first key code and the count of codes, from the server's setup reply.
 	left     int64  // This many bytes of the current message are unread.
 }
 

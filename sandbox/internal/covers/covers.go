@@ -19,7 +19,7 @@ import (
 	"clawrun/sandbox/internal/thread"
 )
 
-// Set is the covers of one command.
+// Set holds the mounts that cover one command's hidden and read-only paths.
 type Set struct {
 	hidden, readOnly []string
 	dir              string // This directory is empty, and so is the file dir+".file".
@@ -91,7 +91,7 @@ func (c *Set) Renew(findNamespace func() string) error {
 	return thread.WithOwnMounts(func() error {
 		namespace, err := os.Open(findNamespace())
 		if err != nil {
-			return nil //nolint:nilerr // the process has ended, and the next try takes another
+			return nil //nolint:nilerr // The process has ended, so the next attempt uses another.
 		}
 		defer func() { _ = namespace.Close() }()
 		err = errors.Join(c.make(due, &made), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))

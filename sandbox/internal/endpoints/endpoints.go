@@ -14,7 +14,7 @@ type Set struct{ madeAt sync.Map }
 // Making is called before the system call that makes a FIFO or socket.
 func (e *Set) Making(absolute string) { e.madeAt.Store(absolute, time.Now()) }
 
-// Moved follows a rename.
+// Moved updates the set after a rename.
 func (e *Set) Moved(source, absolute string) {
 	if at, was := e.madeAt.Load(source); was {
 		e.madeAt.Store(absolute, at)

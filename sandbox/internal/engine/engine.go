@@ -69,7 +69,7 @@ func Start(dir, shimLock string) (*Engine, error) {
 	if len(e.Address) > longestSocketPath {
 		e.Address = shortDir + "/containerd.sock"
 	}
-	type settings = map[string]any // containerd's own shape for TOML
+	type settings = map[string]any // containerd takes its TOML settings in this form.
 	configuration := &config.Config{
 		Version: version.ConfigVersion,
 		Root:    filepath.Join(dir, "root"),

@@ -14,7 +14,7 @@ import (
 	"github.com/containerd/plugin/registry"
 	"golang.org/x/sys/unix"
 
-	_ "github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2/task/plugin" // registers shimPlugin
+	_ "github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2/task/plugin" // This import registers shimPlugin.
 )
 
 const (

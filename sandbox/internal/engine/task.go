@@ -23,8 +23,8 @@ type Task struct {
 	ID         string
 	Spec       *specs.Spec
 	Labels     map[string]string
-	Shim, Runc string // paths of programs
-	Log        string // the file that gets init's output
+	Shim, Runc string // These are the paths of the two programs.
+	Log        string // This file gets init's output.
 }
 
 func callContext() (context.Context, context.CancelFunc) {

@@ -25,8 +25,8 @@ type Overlay struct {
 	links map[uint64][]string
 }
 
-// Prepare comes before an access whose paths lie in the overlay. view is the
-// command's root. An error is the call's own.
+// Prepare runs before an access whose paths lie in the overlay. view is the
+// command's root. An error becomes the result of the system call.
 func (o *Overlay) Prepare(view int, a supervisor.Access) error {
 	if a.Kind == supervisor.Link && !o.Redirects && a.Source.Type() != unix.S_IFDIR && a.Source.Stat.Nlink == 1 && a.Target.Type() == 0 && !a.Target.Slash &&
 		safefs.Within(a.Source.Path, o.Root) && safefs.Within(a.Target.Path, o.Root) {
@@ -51,7 +51,7 @@ func (o *Overlay) Prepare(view int, a supervisor.Access) error {
 	}
 	root, err := safefs.OpenIn(view, o.Root)
 	if err != nil {
-		return nil //nolint:nilerr // the call goes ahead as it is
+		return nil //nolint:nilerr // The system call proceeds without a fix-up.
 	}
 	defer root.Close()
 	o.mu.Lock()
@@ -89,7 +89,7 @@ func (o *Overlay) copyUpTogether(root *safefs.Dir, name string, inode uint64) {
 	defer dir.Close()
 	for _, other := range root.Having(inode, o.links[inode]) {
 		if other != name {
-			_ = root.Relink(other, dir, path.Base(name)) // what cannot be copied up fails the call too
+			_ = root.Relink(other, dir, path.Base(name)) // If the file cannot be copied up, the command's own call fails too.
 		}
 	}
 }
@@ -103,21 +103,21 @@ func (o *Overlay) link(view int, a supervisor.Access) error {
 	}
 	from, err := safefs.OpenIn(view, path.Dir(a.Source.Path))
 	if err != nil {
-		return nil //nolint:nilerr // the call goes ahead as it is
+		return nil //nolint:nilerr // The system call proceeds without a fix-up.
 	}
 	defer from.Close()
 	to, err := safefs.OpenIn(view, path.Dir(a.Target.Path))
 	if err != nil {
-		return nil //nolint:nilerr // the call goes ahead as it is
+		return nil //nolint:nilerr // The system call proceeds without a fix-up.
 	}
 	defer to.Close()
 	source, target := path.Base(a.Source.Path), path.Base(a.Target.Path)
 	if err = thread.WithoutCapabilities(func() error { return from.Link(source, to, target) }); err == nil {
-		// A rename over it would be refused, as both are one file underneath.
+		// Renaming the new name over the old would be refused, as both are one file underneath.
 		err = from.KeepingTimes(func() error {
 			temporary := safefs.TemporaryName()
 			if to.Link(target, from, temporary) != nil {
-				return nil //nolint:nilerr // both names work as they are
+				return nil //nolint:nilerr // The link is made, and both names work without this step.
 			}
 			return errors.Join(from.RemoveAll(source), from.Move(temporary, from, source))
 		})
@@ -144,7 +144,7 @@ func (o *Overlay) makeMovable(view int, root *safefs.Dir, name string, a supervi
 		return err
 	}
 	defer parent.Close()
-	// After a failure all is back in place, and the call fails with EXDEV, on which mv copies.
+	// After a failure everything is back in place and the call fails with EXDEV, which makes mv copy instead.
 	_ = parent.KeepingTimes(func() error {
 		temporary := safefs.TemporaryName()
 		if err := o.moveTree(root, parent, name, parent, temporary); err != nil {

@@ -34,7 +34,7 @@ func ScratchOfThisBoot(dir string) (string, error) {
 	boots, _ := os.ReadDir(dir)
 	for _, boot := range boots {
 		if boot.Name() != current {
-			_ = safefs.RemoveTree(filepath.Join(dir, boot.Name())) // tried again at the next start
+			_ = safefs.RemoveTree(filepath.Join(dir, boot.Name())) // The next start tries again.
 		}
 	}
 	return filepath.Join(dir, current), nil

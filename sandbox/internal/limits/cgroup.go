@@ -37,7 +37,7 @@ type Group struct {
 	unified, callers string
 }
 
-// NewGroup makes nothing yet.
+// NewGroup returns a group without creating any cgroup yet.
 func NewGroup(name string, ledger Ledger) *Group {
 	return &Group{name: name, ledger: ledger, dirs: map[Controller]string{}}
 }

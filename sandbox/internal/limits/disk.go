@@ -34,7 +34,7 @@ func (d Disk) Watch(stop <-chan struct{}, exceeded func()) {
 	}
 }
 
-// Exceeded measures once.
+// Exceeded measures once, and reports whether the limit is passed.
 func (d Disk) Exceeded() bool {
 	var total int64
 	for _, name := range d.Dirs {
@@ -45,7 +45,7 @@ func (d Disk) Exceeded() bool {
 	return total >= d.Most
 }
 
-// written closes dir. What vanishes while it is measured takes no space.
+// written returns the space written below dir, and closes dir. A file that vanishes meanwhile counts as empty.
 func (d Disk) written(dir *safefs.Dir) (total int64) {
 	defer dir.Close()
 	const clockTick = 10 * time.Millisecond

@@ -79,11 +79,11 @@ func tighterBounds(dir, other, top string) []Bound {
 	return bounds
 }
 
-// tightest looks from dir upwards, and stops before the ancestor.
+// tightest returns the lowest limit in a file, from dir up to but not including the ancestor.
 func tightest(file, dir, ancestor string) Bound {
 	least := Bound{File: file, Amount: math.Inf(1)}
 	for ; dir != ancestor && dir != "/"; dir = path.Dir(dir) {
-		content, _ := os.ReadFile(path.Join(dir, file)) // it is there only where its controller is on
+		content, _ := os.ReadFile(path.Join(dir, file)) // The file exists only where its controller is enabled.
 		value := strings.TrimSpace(string(content))
 		quota, period, _ := strings.Cut(value, " ")
 		amount, err := strconv.ParseFloat(quota, 64)

@@ -30,7 +30,7 @@ func (l Ledger) note(dir string) error {
 	return nil
 }
 
-// remove gives the last process a second to leave. A cgroup that stays, stays noted.
+// remove waits up to a second for the last process to leave. A cgroup that is still busy stays in the ledger.
 func (l Ledger) remove(dir string) {
 	for range 100 {
 		if !errors.Is(unix.Rmdir(dir), unix.EBUSY) {
@@ -54,7 +54,7 @@ func (l Ledger) Sweep() {
 // Adopt returns the cgroups of this name that runc has made for a process, and notes them.
 func (l Ledger) Adopt(pid int, name string) (*Group, error) {
 	g := NewGroup(name, l)
-	all, _ := membershipsOf(strconv.Itoa(pid)) // runc removes those of a process that has ended
+	all, _ := membershipsOf(strconv.Itoa(pid)) // If the process has ended, runc removes its cgroups.
 	for _, member := range all {
 		if path.Base(member.dir) == name {
 			if err := l.note(member.dir); err != nil {

@@ -14,7 +14,7 @@ import (
 
 // membership is a process's cgroup in one hierarchy.
 type membership struct {
-	dir, top    string   // top is where the hierarchy is mounted
+	dir, top    string   // The hierarchy is mounted at top.
 	controllers []string // This is empty with cgroup v2.
 }
 
@@ -25,7 +25,7 @@ var hierarchies = sync.OnceValues(func() ([]*mountinfo.Info, error) {
 	return mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
 })
 
-// membershipsOf takes a PID, or "self".
+// membershipsOf returns the cgroups of a process, given as a PID or "self".
 func membershipsOf(process string) ([]membership, error) {
 	lines, err := os.ReadFile("/proc/" + process + "/cgroup")
 	if err != nil {

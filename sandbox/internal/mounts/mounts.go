@@ -49,8 +49,8 @@ func withKernelMessage(context int, cause error) error {
 
 // Overlay is the directories of an overlay mount, which have no symlinks.
 type Overlay struct {
-	Lowers      []string // topmost first
-	Upper, Work string   // "" for a read-only one
+	Lowers      []string // The topmost layer comes first.
+	Upper, Work string   // Both are "" for a read-only overlay.
 }
 
 // Create makes the detached mount. Layers go by descriptor, so no path needs escaping.

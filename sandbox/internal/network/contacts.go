@@ -10,7 +10,7 @@ import (
 
 // contact is a connection that left the task.
 type contact struct {
-	dialled netip.AddrPort // as the command's connect had it; zero for datagrams
+	dialled netip.AddrPort // This is the address that the command passed to connect, or zero for datagrams.
 	reached netip.AddrPort
 	name    string
 	at      time.Time

@@ -108,7 +108,7 @@ func (n *Network) answer(protocol string, query []byte) []byte {
 			Body:   &dnsmessage.AResource{A: relay.As4()},
 		}}
 	}
-	packed, _ := reply.Pack() // an empty reply is ignored like a lost one
+	packed, _ := reply.Pack() // The client ignores an empty reply as it would a lost one.
 	return packed
 }
 

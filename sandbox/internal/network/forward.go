@@ -80,8 +80,8 @@ func (s guestStream) SetLinger(int) error {
 	return nil
 }
 
-// join copies both ways. An orderly end is passed on as one, and a failure as a
-// reset, so that a download cut short cannot pass for whole.
+// join copies both ways. It passes on a clean close as a close and a failure as a
+// reset, so that a truncated download does not look complete.
 func (n *Network) join(a, b stream) {
 	closeBoth := func() { _, _ = a.Close(), b.Close() }
 	defer closeBoth()
@@ -131,7 +131,7 @@ func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketB
 	defer panics.Recover(nil)
 	target := destination(id)
 	if target.Addr() == relay {
-		return false // a client of HTTP/3 then turns to TCP
+		return false // The refusal makes an HTTP/3 client fall back to TCP.
 	}
 	// A name may have to be looked up, which must not stall the link.
 	if rules := n.Rules(); rules.Mode != reach.Open || len(rules.Domains) == 0 {
@@ -148,7 +148,7 @@ func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketB
 	}).HandlePacket(id, packet)
 }
 
-// denyDatagram keeps quiet about discovery by multicast, which programs try unasked.
+// denyDatagram does not report multicast discovery, which programs try unasked.
 func (n *Network) denyDatagram(target netip.AddrPort, denial reach.Denial) {
 	if target.Addr().IsGlobalUnicast() || target.Addr().IsLinkLocalUnicast() {
 		n.deny(denial)
@@ -184,7 +184,7 @@ func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
 // flows bounds a task's exchanges of datagrams: no packet tells when a socket is closed.
 type flows struct {
 	mu   sync.Mutex
-	open list.List // of net.Conn, oldest first
+	open list.List // This holds a net.Conn for each flow, oldest first.
 }
 
 // add may end the oldest flow, which its next datagram starts anew. Call the result to end this one.

@@ -12,8 +12,8 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// relayHTTPS connects to the name in the TLS greeting. The address that the
-// command dialled plays no part, and the name is resolved out here.
+// relayHTTPS connects to the server name in the TLS ClientHello. It ignores the address
+// that the command dialled, and resolves the name on the host.
 func (n *Network) relayHTTPS(inside stream) {
 	_ = inside.SetReadDeadline(time.Now().Add(30 * time.Second))
 	name, greeting := readServerName(inside)
@@ -38,7 +38,7 @@ func (n *Network) relayHTTPS(inside stream) {
 			continue
 		}
 		n.noteContact(contact{dialled: netip.AddrPortFrom(relay, httpsPort), reached: target, name: name})
-		_, _ = outside.Write(greeting) // a failure shows in the next read
+		_, _ = outside.Write(greeting) // The next read reports a failure.
 		n.join(inside, outside.(stream))
 		return
 	}

@@ -37,7 +37,7 @@ type link struct {
 	device    int
 	socket    *os.File
 	raw       syscall.RawConn
-	window    int // what one connection may have in flight towards the socket
+	window    int // One connection may have this many bytes in flight towards the socket.
 }
 
 func networkOrder(protocol uint16) uint16 {
@@ -85,7 +85,7 @@ func (l *link) openFarEnd(taskNamespace int) (err error) {
 		return err
 	}
 	l.socket = os.NewFile(uintptr(fd), "link")
-	l.raw, _ = l.socket.SyscallConn() // fails only for a nil file
+	l.raw, _ = l.socket.SyscallConn() // This fails only for a nil file.
 	const wantedQueue = 4 << 20
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, wantedQueue) != nil {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, wantedQueue) // A smaller queue also works.
@@ -112,7 +112,7 @@ func configureGuest() error {
 		return errors.Join(netlink.AddrAdd(device, address),
 			netlink.RouteAdd(&netlink.Route{LinkIndex: device.Attrs().Index, Dst: everything, Gw: own.Addr().Prev().AsSlice()}))
 	}
-	_ = connect(guest6) // the kernel may have no IPv6
+	_ = connect(guest6) // The kernel may have no IPv6.
 	return connect(guest4)
 }
 

@@ -23,12 +23,12 @@ func (c census) close() { _ = unix.Close(int(c)) }
 func (c census) listeners() (map[uint16][]netip.Addr, error) {
 	found := map[uint16][]netip.Addr{}
 	err := c.collect(unix.AF_INET, found)
-	_ = c.collect(unix.AF_INET6, found) // the kernel may have no IPv6
+	_ = c.collect(unix.AF_INET6, found) // The kernel may have no IPv6.
 	return found, err
 }
 
 func (c census) collect(family uint8, found map[uint16][]netip.Addr) error {
-	const listening, requestSize = 10, unix.SizeofNlMsghdr + 56 // TCP_LISTEN; struct inet_diag_req_v2
+	const listening, requestSize = 10, unix.SizeofNlMsghdr + 56 // These are TCP_LISTEN, and a header plus struct inet_diag_req_v2.
 	request, _ := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{Len: requestSize, Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP})
 	request = binary.NativeEndian.AppendUint32(append(request, family, unix.IPPROTO_TCP, 0, 0), 1<<listening)
 	if _, err := unix.Write(int(c), append(request, make([]byte, requestSize-len(request))...)); err != nil {

@@ -45,7 +45,7 @@ type Config struct {
 	Unpublished bool
 }
 
-// Network is one task's. It is safe for concurrent use.
+// Network is the network of one task. It is safe for concurrent use.
 type Network struct {
 	Config
 	ctx    context.Context

@@ -76,7 +76,7 @@ func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
 	}
 	switch p.task.takeDown(port); {
 	case p.listeners(&p.host)[port] == nil:
-		return nil, false // it would be refused in a plain shell too
+		return nil, false // Nothing listens there, so this is no denial: a plain shell would be refused too.
 	case grantsPort(rules, port):
 		p.startProxy(port, &p.task, &p.host)
 		return nil, true

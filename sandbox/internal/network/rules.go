@@ -22,11 +22,11 @@ const (
 
 var (
 	nat64 = netip.MustParsePrefix("64:ff9b::/96")
-	// Beyond what netip knows as private. The ranges for documentation and
+	// These ranges are private too, though netip does not say so. The ranges for documentation and
 	// benchmarks count as public: some VPNs map the whole internet into them.
 	notPublic = []netip.Prefix{
 		netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("168.63.129.16/32"), // Azure's host
+		netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("168.63.129.16/32"), // This last address is Azure's host agent.
 		netip.MustParsePrefix("::/96"), netip.MustParsePrefix("64:ff9b:1::/48"), netip.MustParsePrefix("2002::/16"), netip.MustParsePrefix("fec0::/10"),
 	}
 )
@@ -41,7 +41,7 @@ func isPublic(address netip.Addr) bool {
 	}
 	routes, err := netlink.RouteGet(address.AsSlice())
 	if err != nil {
-		return err == unix.ENETUNREACH || err == unix.EHOSTUNREACH //nolint:errorlint // a bare errno; the dial then fails the same way
+		return err == unix.ENETUNREACH || err == unix.EHOSTUNREACH //nolint:errorlint // The error is a bare errno. With no route, the dial fails anyway.
 	}
 	return !slices.ContainsFunc(routes, func(route netlink.Route) bool { return route.Type != unix.RTN_UNICAST })
 }
@@ -85,7 +85,7 @@ func (n *Network) isNamed(rules reach.Network, target netip.AddrPort) bool {
 		return true
 	}
 	if target.Addr().IsLinkLocalUnicast() {
-		return false // a cloud's metadata lives there, and no name may lead to it
+		return false // Cloud metadata services are link-local, so no name may lead there.
 	}
 	hosts := slices.DeleteFunc(slices.Clone(rules.Domains), func(pattern string) bool { return pattern[0] == '*' })
 	for _, service := range n.Services {
@@ -103,7 +103,7 @@ func (n *Network) isNamed(rules reach.Network, target netip.AddrPort) bool {
 func (n *Network) lookUp(host string) []netip.Addr {
 	ctx, cancel := context.WithTimeout(n.ctx, 10*time.Second)
 	defer cancel()
-	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // a name that fails admits nothing
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // A name that does not resolve admits no address.
 	for i, address := range addresses {
 		addresses[i] = address.Unmap()
 	}

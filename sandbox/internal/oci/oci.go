@@ -18,7 +18,7 @@ func init() {
 	typeurl.Register(&specs.Spec{}, "types.containerd.io", "opencontainers/runtime-spec", "1", "Spec")
 }
 
-// Init mounts, maps IDs and finds processes. Commands get none of these.
+// Init needs these capabilities to mount, map IDs and find processes. Commands get none of them.
 var initCapabilities = []string{
 	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_DAC_READ_SEARCH", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
 	"CAP_MKNOD", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETUID", "CAP_SYS_ADMIN", "CAP_SYS_CHROOT", "CAP_SYS_PTRACE",
@@ -70,7 +70,7 @@ func (t Task) Spec() (*specs.Spec, error) {
 		Mounts:  mounts,
 		Process: &specs.Process{
 			Args: []string{protocol.Init}, Cwd: "/", NoNewPrivileges: true,
-			Env:          []string{"GOMAXPROCS=1"}, // waking a second thread takes longer than init's work
+			Env:          []string{"GOMAXPROCS=1"}, // Waking a second thread takes longer than init's work.
 			User:         specs.User{GID: uint32(os.Getgid())},
 			Capabilities: &specs.LinuxCapabilities{Bounding: initCapabilities, Permitted: initCapabilities, Effective: initCapabilities},
 		},
@@ -80,7 +80,7 @@ func (t Task) Spec() (*specs.Spec, error) {
 		}},
 	}
 	if t.UID == 0 {
-		// Root expects to listen on port 80, and here it is nobody else's.
+		// Root expects to listen on port 80, which is harmless in a private network namespace.
 		spec.Linux.Sysctl = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	}
 	// Where groups cannot be set, as for an ordinary user, they are inherited.

@@ -1,5 +1,5 @@
 // Package procs finds a command's processes, by the mount that it alone has. A
-// new session or namespace does not shed that.
+// process keeps that mount even in a new session or namespace.
 package procs
 
 import (
@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Process is one of them. Its PID is the task's.
+// Process is one of a command's processes, with its PID inside the task.
 type Process struct {
 	PID  int
 	Name string
@@ -22,7 +22,7 @@ func Has(proc string, pid int, source string) bool {
 	return bytes.Contains(mounts, []byte(" "+source+" "))
 }
 
-// List returns all that have it.
+// List returns the processes that have the mount with this source.
 func List(proc, source string) []Process {
 	var found []Process
 	entries, _ := os.ReadDir(proc)

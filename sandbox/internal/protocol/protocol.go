@@ -80,13 +80,13 @@ type Launch struct {
 type Place struct {
 	Path string
 	Root bool // The place is a root, whose mount point may have to be made first.
-	Own  bool // its filesystem is the command's alone, and goes when the command's last process does
+	Own  bool // Only this command mounts the filesystem, so it ends with the command's last process.
 }
 
 // Order is a message to init about one command. The first has Launch.
 type Order struct {
 	Launch *Launch        `cbor:",omitempty"`
-	Signal syscall.Signal `cbor:",omitempty"` // SIGKILL reaches its whole tree, others its process group
+	Signal syscall.Signal `cbor:",omitempty"` // SIGKILL reaches the command's whole tree, and other signals its process group.
 }
 
 // Report is a message from init about one command. The first says whether it

@@ -80,7 +80,7 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 	}
 }
 
-// lead is the life of a session's leader. It is there so that the command can be
+// lead runs in the session leader. The leader exists so that the command can be
 // suspended, and so that its background jobs are not hung up on when it ends.
 //
 //go:nosplit

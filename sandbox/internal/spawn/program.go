@@ -17,15 +17,15 @@ import (
 )
 
 type step struct {
-	what      string // completes "cannot ..."
+	what      string // This completes the message "cannot ...".
 	trap      uintptr
 	args      [6]uintptr
 	onlyAfter syscall.Errno // The step runs only if the previous one failed with this errno.
-	terminal  uintptr       // for the side of a fork that stays behind
+	terminal  uintptr       // The parent side of a forking step uses this terminal.
 	result    *int32        // The result is stored here for a later step.
 }
 
-// Program is the life of a child up to its exec. Its methods add steps.
+// Program lists the system calls that a child makes up to its exec. Its methods add steps.
 type Program struct {
 	steps  []step
 	pinned runtime.Pinner

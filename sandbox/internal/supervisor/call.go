@@ -35,7 +35,7 @@ type notification struct {
 
 // Answer is what becomes of a call.
 type Answer struct {
-	// As struct seccomp_notif_resp.
+	// The fields match struct seccomp_notif_resp.
 	id    uint64
 	_     int64
 	errno int32
@@ -60,7 +60,7 @@ func Result(err error) Answer {
 func ioctl[T notification | Answer | uint64](listener int, request uintptr, argument *T) bool {
 	for {
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(unsafe.Pointer(argument)))
-		// A receive that was made again could block, so it goes back to the poll.
+		// Retrying the receive could block, so the loop goes back to the poll.
 		if errno != unix.EINTR || request == unix.SECCOMP_IOCTL_NOTIF_RECV {
 			return errno == 0
 		}
@@ -95,7 +95,7 @@ func decide(call *Call, handle func(*Call) Answer) (answer Answer) {
 
 // Serve answers calls until the last process under the filter is gone. It closes listener.
 func Serve(listener int, handle func(*Call) Answer) {
-	// From Linux 6.6, this hands the processor straight back and forth.
+	// From Linux 6.6, this flag switches the CPU directly between the caller and the supervisor.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	var turns sync.WaitGroup
 	turns.Add(1)
@@ -146,7 +146,7 @@ func (c *Call) MayBeUnfinished(recent bool) bool {
 // Proc returns the path of an entry in the calling thread's /proc directory.
 func (c *Call) Proc(entry string) string { return "/proc/" + strconv.Itoa(int(c.thread)) + "/" + entry }
 
-// Memory returns up to size bytes of the caller's, which its other threads can still change.
+// Memory reads up to size bytes of the caller's memory, which its other threads can still change.
 func (c *Call) Memory(address uint64, size int) []byte {
 	if size <= 0 {
 		return nil

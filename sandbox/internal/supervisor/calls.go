@@ -7,14 +7,14 @@ type Kind uint8
 
 // The kinds of call.
 const (
-	Nothing Kind = iota // needs no preparation
-	Write               // opens a file for writing, or truncates it
-	Create              // makes an entry, or fails
+	Nothing Kind = iota // The call needs no preparation.
+	Write               // The call opens a file for writing, or truncates it.
+	Create              // The call makes an entry, and fails if there is one.
 	Remove
-	Adjust // sets attributes or times
+	Adjust // The call sets attributes or times.
 	Link
 	Move
-	Lock // calls flock, with its operation as the flags
+	Lock // The call is flock, and the flags hold its operation.
 )
 
 // An argument's place is counted from 1, so that 0 means that the call has none.

@@ -115,7 +115,7 @@ func (s shape) trap(number uint32, live bool) program {
 	case s.kind == Write && s.flags != 0:
 		return slices.Concat(load(atArgument+8*uint32(s.flags-1)), when(unix.BPF_JSET, unix.O_EXCL, allow), when(unix.BPF_JSET, openWrites, held), allow)
 	case number == unix.SYS_UTIMENSAT && !live:
-		return unlessNull(1, held) // a descriptor is nearly always one that was opened for writing
+		return unlessNull(1, held) // With a null path the call uses a descriptor, which was nearly always opened for writing.
 	default:
 		return held
 	}

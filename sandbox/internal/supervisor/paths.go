@@ -16,8 +16,8 @@ import (
 
 // Place is where a call's path leads in the caller's view.
 type Place struct {
-	Path  string      // absolute and free of symlinks; "" for something without a name, such as a pipe
-	Stat  unix.Stat_t // zero if nothing is there
+	Path  string      // The path is absolute and free of symlinks, or "" for something unnamed, such as a pipe.
+	Stat  unix.Stat_t // This is zero if nothing is at the path.
 	Slash bool        // The caller wrote the path with a trailing slash.
 }
 
@@ -44,7 +44,7 @@ func (v View) Has(call *Call) bool {
 		unix.Statx(unix.AT_FDCWD, call.Proc("root"), 0, unix.STATX_MNT_ID, &callers) == nil && own.Mnt_id == callers.Mnt_id && call.isWaiting()
 }
 
-// text returns a string of the caller's, or with an error as much as fits in a path.
+// text reads a string from the caller's memory. With an error, it returns as much as fits in a path.
 func (c *Call) text(address uint64) (string, error) {
 	for _, size := range []int{256, unix.PathMax} {
 		read := c.Memory(address, size)
@@ -95,7 +95,7 @@ func (v View) Decode(call *Call) (a Access, err error) {
 			return Access{}, nil
 		}
 		if binary.NativeEndian.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
-			return a, unix.ENOSYS // programs that use it fall back to resolving the path themselves
+			return a, unix.ENOSYS // On ENOSYS, programs that use RESOLVE_IN_ROOT resolve the path themselves.
 		}
 	case sysRmdir:
 		a.Flags = unix.AT_REMOVEDIR
@@ -134,7 +134,7 @@ func (v View) find(call *Call, at name, kind Kind, follows bool) (place Place, b
 		if written == "" {
 			return place, false, unix.ENOENT
 		} else if last == "." || last == ".." || last == "/" {
-			return place, false, nil // the kernel refuses these
+			return place, false, nil // The kernel refuses to move or remove these names.
 		}
 	}
 	place, err = v.Resolve(call, base, written, follows)
@@ -189,13 +189,13 @@ func (r resolver) magic(entry string) (string, error) {
 	if strings.HasSuffix(target, " (deleted)") {
 		var open unix.Stat_t
 		if named, _, _ := r.look(target); unix.Stat(r.call.Proc(entry), &open) != nil || named.Ino != open.Ino {
-			return "", nil //nolint:nilerr // it has lost its name
+			return "", nil //nolint:nilerr // The open file has been deleted, so it has no path.
 		}
 	}
 	return target, nil
 }
 
-// look describes a path with no symlink above its end, and reads one there. Nothing there is no error.
+// look describes a path whose parents are no symlinks, and reads it if it is one. A missing path is no error.
 func (r resolver) look(absolute string) (stat unix.Stat_t, target string, err error) {
 	fd, err := unix.Openat2(r.root, absolute, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
 	if errors.Is(err, unix.ENOENT) {
@@ -243,7 +243,7 @@ func (r resolver) walk(current, rest string, follows bool) (string, unix.Stat_t,
 		case links == mostLinks:
 			err = unix.ELOOP
 		case safefs.Within(next, "/proc") && !path.IsAbs(target) && strings.Contains(target, ":"):
-			return "", stat, nil // another process's pipe or socket
+			return "", stat, nil // The link leads to another process's pipe or socket, which has no path.
 		default:
 			if links, rest = links+1, target+"/"+rest; path.IsAbs(target) {
 				current = top

@@ -16,9 +16,9 @@ import (
 type descriptors struct {
 	byNumber map[int]int // This pairs the command's descriptor numbers with init's.
 	owned    []int       // These are closed once the command has started.
-	terminal int         // the terminal's side for the command, or -1
+	terminal int         // This is the command's side of the terminal, or -1.
 	master   []int       // This holds the terminal's master, if there is a terminal.
-	// As protocol.Launch brings them.
+	// These come in the order that protocol.Launch describes.
 	view            int
 	mounts, cgroups []int
 }

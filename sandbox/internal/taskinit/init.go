@@ -57,7 +57,7 @@ func Main() error {
 	for {
 		_, sockets, err := daemon.Receive()
 		if err != nil {
-			return nil //nolint:nilerr // hanging up is how the daemon ends a task
+			return nil //nolint:nilerr // The daemon ends a task by hanging up.
 		}
 		for _, socket := range sockets {
 			go t.serve(ipc.NewConn[protocol.Report, protocol.Order](socket))

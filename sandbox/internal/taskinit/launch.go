@@ -64,7 +64,7 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 	}
 	report(protocol.Report{Exit: &exit, Last: true})
 	daemon.Close()
-	for range signals { //nolint:revive // drained, so that the receiver ends
+	for range signals { //nolint:revive // Draining the channel lets the receiving goroutine end.
 	}
 }
 
@@ -83,7 +83,7 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 	if err != nil {
 		return nil, err
 	}
-	// Held here, the mounts would never be seen to go.
+	// If init kept the mounts open, the daemon would never see them unmounted.
 	files.closeMounts()
 	if p.handed, p.group, err = program.Outcome(); err == nil && len(p.handed) != 2 {
 		err = errors.New("it was killed as it started")
@@ -169,7 +169,7 @@ func provideScratchDirs(launch *protocol.Launch) {
 	runtimeDir, _ := launch.Command.LookupEnv("XDG_RUNTIME_DIR")
 	for _, dir := range []string{launch.Command.Dir, path.Clean(temp), path.Clean(runtimeDir)} {
 		if !slices.ContainsFunc(launch.Places, func(place protocol.Place) bool { return safefs.Within(dir, place.Path) }) {
-			_ = provide(dir, false) // the command finds out, as in a plain shell
+			_ = provide(dir, false) // After a failure the command finds the directory missing, as it would in a plain shell.
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A tree that must end is asked first, to let git remove its locks.
+	// A process tree gets SIGTERM before SIGKILL, so that git can remove its locks.
 	termTime   = time.Second
 	killTime   = 5 * time.Second
 	killPeriod = 20 * time.Millisecond
@@ -25,7 +25,7 @@ type process struct {
 	pid, group int
 	children   *reaper
 	source     string
-	handed     []int // its seccomp listener and its root
+	handed     []int // These are the command's seccomp listener and root directory.
 	exited     <-chan unix.WaitStatus
 	unmounted  <-chan struct{}
 	notStarted *command.Exit
@@ -82,7 +82,7 @@ func (p *process) forward(signal syscall.Signal) {
 		p.children.signal(p.pid, p.pid, signal)
 	case unix.SIGTSTP:
 		if p.group == p.pid {
-			signal = unix.SIGSTOP // the kernel spares a group that no shell could continue
+			signal = unix.SIGSTOP // The kernel discards SIGTSTP for an orphaned process group.
 		}
 	}
 	if p.children.signal(p.pid, -p.group, signal); p.killed {
@@ -138,7 +138,7 @@ func names(processes []procs.Process) []string {
 
 func (p *process) signalTree(signal syscall.Signal) []string {
 	return names(slices.DeleteFunc(procs.List("/proc", p.source), func(process procs.Process) bool {
-		// Checked again once the pidfd is taken, the PID cannot come to mean another process.
+		// Checking again after the pidfd is open rules out a reused PID.
 		pidfd, err := unix.PidfdOpen(process.PID, 0)
 		if err != nil {
 			return true

@@ -61,7 +61,7 @@ func (r *reaper) fork(program *spawn.Program, flags uintptr) (int, <-chan unix.W
 	if err != nil {
 		return 0, nil, err
 	}
-	exited := make(chan unix.WaitStatus, 2) // a stop, and the end
+	exited := make(chan unix.WaitStatus, 2) // There is room for one stop and the exit.
 	if ended {
 		exited <- status
 	} else {
@@ -80,6 +80,6 @@ func (r *reaper) signal(child, target int, signal syscall.Signal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting[child] != nil && (target > 1 || target < -1) {
-		_ = unix.Kill(target, signal) // it fails only if the group has ended
+		_ = unix.Kill(target, signal) // This fails only if the target has ended.
 	}
 }

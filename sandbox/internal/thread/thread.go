@@ -19,7 +19,7 @@ func Run(work func() error) error {
 			done <- panics.Catch(work)
 			return
 		}
-		// /proc/self is the main thread, which also cannot end. Held here, it is not picked again.
+		// The main thread is /proc/self and cannot end. Keeping it locked here makes the retry use another thread.
 		defer runtime.UnlockOSThread()
 		done <- Run(work)
 	}()
@@ -90,7 +90,7 @@ func WithoutCapabilities(work func() error) error {
 	if err == nil {
 		err = panics.Catch(work)
 		if unix.Capset(header, &own[0]) != nil {
-			return err // the thread stays locked, and ends with the goroutine
+			return err // The thread has lost its capabilities, so it stays locked and ends with the goroutine.
 		}
 	}
 	runtime.UnlockOSThread()

@@ -57,7 +57,7 @@ func linkEntry(source, target *safefs.Dir, name string) error {
 	return linkEntries(from, to)
 }
 
-// copyAttributes includes the extended ones, in which an overlay marks a directory as opaque.
+// copyAttributes also copies extended attributes, in which an overlay marks a directory as opaque.
 func copyAttributes(source, target *safefs.Dir) error {
 	stat, statErr := source.Info()
 	xattrs, xattrErr := source.OwnXattrs()

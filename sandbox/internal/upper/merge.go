@@ -15,7 +15,7 @@ type sides struct{ base, forked, newest *safefs.Dir }
 // entry tells the entries of one name apart. The base's links keep inode numbers from being used again.
 type entry struct {
 	dir   bool
-	inode uint64 // 0 for a directory, and where there is nothing
+	inode uint64 // This is 0 for a directory or a missing entry.
 }
 
 func (e entry) exists() bool { return e != entry{} }
@@ -89,7 +89,7 @@ func (s sides) mergeEntry(name string) error {
 	}
 }
 
-// namesOf closes dir.
+// namesOf lists dir, and closes it.
 func namesOf(dir *safefs.Dir) ([]string, error) {
 	defer dir.Close()
 	return dir.Names()

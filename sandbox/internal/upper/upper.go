@@ -80,7 +80,7 @@ func (d Dir) Merge(mounted func(id string) bool) error {
 			err = errors.Join(err, d.merge(fork))
 		}
 	}
-	_ = unix.Rmdir(d.forks()) // it fails while a fork is left
+	_ = unix.Rmdir(d.forks()) // This fails, as it should, while a fork is left.
 	return err
 }
 

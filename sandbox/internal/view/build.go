@@ -48,7 +48,7 @@ func (b *builder) build() (err error) {
 	if err := b.fillOwn(); err != nil {
 		return err
 	}
-	// All are made before any is attached, which would cover the layers of the rest.
+	// All mounts are made before any is attached, since attaching one could cover the layers of another.
 	made := slices.Repeat([]int{-1}, len(b.plan.Pieces))
 	defer func() { ipc.CloseAll(made) }()
 	if err := b.makeMounts(made); err != nil {

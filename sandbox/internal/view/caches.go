@@ -17,7 +17,7 @@ import (
 	"clawrun/sandbox/internal/upper"
 )
 
-// An overlay that no view holds is on its way out, and that is quicker than a fork.
+// An overlay that no view holds is being unmounted, and waiting for that is quicker than forking its upper.
 const unmountPatience = 2 * time.Second
 
 // caches gives each lasting upper to one overlay at a time: the kernel leaves the
@@ -27,17 +27,17 @@ type caches struct {
 	dir      string
 	unmounts *mounts.Watcher
 
-	mu     sync.Mutex // held while a view is built
+	mu     sync.Mutex // This is held while a view is built.
 	byPath map[string]*cacheLayer
 }
 
 // cacheLayer is the overlays that have been mounted for one cache.
 type cacheLayer struct {
-	// These describe the newest.
+	// These fields describe the newest overlay.
 	content   content
-	holders   map[*View]int // the descriptor of each view's mount
+	holders   map[*View]int // This holds the descriptor of each view's mount.
 	unmounted <-chan struct{}
-	// The earlier ones are each on a fork, by its ID.
+	// Each earlier overlay uses a fork of the upper, and is keyed by the fork's ID.
 	forks map[string]<-chan struct{}
 }
 
@@ -47,7 +47,7 @@ type content struct {
 	dirs    map[string]uint32
 	links   map[string]string
 	files   map[string]file
-	anchors []string // where other pieces are mounted
+	anchors []string // Other pieces are mounted at these paths.
 }
 
 func (p plan) contentOf(next piece) content {

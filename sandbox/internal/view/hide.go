@@ -51,8 +51,8 @@ func (p *planner) hide(absolute string) string {
 	return target
 }
 
-// hideLinkedFrom follows the symlinks in a hidden directory, as a key kept among
-// one's dotfiles has. Links to programs and projects are no secrets.
+// hideLinkedFrom hides the targets of the symlinks in a hidden directory, since a key may be
+// linked from a dotfiles repository. Links to programs and projects are not secrets.
 func (p *planner) hideLinkedFrom(dir string) {
 	if safefs.WithinAny(dir, p.readable) {
 		return
@@ -112,7 +112,7 @@ func (p *planner) covering(dir string, paths []string) []string {
 				hidden = parent
 			case unix.S_IFDIR:
 			default:
-				hidden = "" // nothing can lie below a file
+				hidden = "" // The parent is a file, so there is nothing below it to hide.
 			}
 		}
 		if hidden != "" {

@@ -17,19 +17,19 @@ import (
 type pieceKind uint8
 
 const (
-	shown   pieceKind = iota // a read-only overlay on the host's directory
-	cache                    // the same, with a lasting upper
-	private                  // a lasting upper over nothing
-	bound                    // a read-only bind
-	shared                   // a writable bind
-	masked                   // a bind of the view's own entry, over a part of a bind
-	ofTask                   // a copy of the task's mount
+	shown   pieceKind = iota // This is a read-only overlay on the host's directory.
+	cache                    // This is an overlay on the host's directory, with a persistent upper.
+	private                  // This is a persistent upper over an empty directory.
+	bound                    // This is a read-only bind mount.
+	shared                   // This is a writable bind mount.
+	masked                   // This binds the view's own entry over a part of another bind mount.
+	ofTask                   // This is a copy of the task's mount.
 )
 
 // piece is one mount of a view.
 type piece struct {
 	Kind         pieceKind
-	Path, Source string // Source is on the host, or ""
+	Path, Source string // Source is a path on the host, or "".
 	Type         uint32
 	Mount        int
 	Inode        uint64
@@ -59,10 +59,10 @@ type planner struct {
 	host     *Host
 	table    *table
 	files    reach.Files
-	needed   []string // home and the roots
+	needed   []string // These are the home directory and the roots.
 	readable []string
-	writable []string // caches
-	absent   []string // redacted files that are not there, or cannot be read
+	writable []string // These are the caches.
+	absent   []string // These files are to be redacted, but are missing or unreadable.
 }
 
 var taskDirs = []string{"/proc", "/dev", "/run", "/tmp", "/var/tmp"}

@@ -32,7 +32,7 @@ func newSurvey() *survey {
 
 func stampOf(absolute string) stamp {
 	var stat unix.Stat_t
-	_ = unix.Lstat(absolute, &stat) // nothing there has the zero stamp
+	_ = unix.Lstat(absolute, &stat) // A missing path gets the zero stamp.
 	return stamp{stat.Ino, stat.Ctim}
 }
 

@@ -29,12 +29,12 @@ const OverlayRemedy = "set CLAWRUN_HOME to a directory on ext4, XFS, Btrfs or tm
 type Host struct {
 	Mounts     *HostMounts
 	Unmounts   *mounts.Watcher
-	Empty      string   // a directory that stays empty, since an overlay needs at least two layers
-	Sealed     []string // hidden, whatever is granted
+	Empty      string   // This directory stays empty. An overlay needs at least two layers.
+	Sealed     []string // These paths stay hidden whatever is granted.
 	Redact     func(content []byte) []byte
 	ResolvConf func(hosts string) string
 
-	caches sync.Map // by their directory, since a task's successor can start before it has ended
+	caches sync.Map // The key is the directory and not the task, since a task's successor can start before it ends.
 }
 
 // Task is what one task's views have in common.
@@ -70,7 +70,7 @@ type View struct {
 	dir       string
 	overlays  []overlay
 	caches    *caches
-	looked    bool // commands have looked things up since the last refresh
+	looked    bool // Commands have looked up paths since the last refresh.
 }
 
 type overlay struct {
@@ -182,10 +182,10 @@ func (v *View) refresh() {
 	}
 	for _, o := range v.overlays {
 		if o.readOnly {
-			_ = unix.FsconfigSetFlag(o.context, "ro") // a failure shows in the next call
+			_ = unix.FsconfigSetFlag(o.context, "ro") // The next call reports a failure.
 		}
 		if err := unix.FsconfigReconfigure(o.context); err != nil && !errors.Is(err, unix.EBUSY) {
-			slog.Warn("commands may see an outdated host", "error", err) // once: the context is spent, and answers EBUSY
+			slog.Warn("commands may see an outdated host", "error", err) // This is logged once, since a failed context answers EBUSY from then on.
 		}
 	}
 }

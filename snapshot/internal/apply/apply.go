@@ -63,12 +63,12 @@ type Job struct {
 
 // swap replaces a path, with all below it, in one rename.
 type swap struct {
-	changes []tree.Change // the change of the path itself, then those below it
+	changes []tree.Change // The change of the path itself comes first, then those below it.
 	// The staging place is where the new entry waits, and where the old one goes.
 	stagingRoot *safefs.Dir
 	stagingPath string
-	moved       bool // the staging place is the entry's old place in the root
-	filled      bool // the new entry came from the trash, and need not be built
+	moved       bool // The staging place is the entry's old place in the root.
+	filled      bool // The new entry came from the trash, and need not be built.
 }
 
 // stagedPath returns where a change's entry lies while it is in the staging place.
@@ -82,11 +82,11 @@ type run struct {
 	inPlace []tree.Change
 	links   links
 	swapped int
-	open    map[string]*safefs.Node // the old files that are leased, by path
-	locks   []string                // the paths of the git locks that it holds
+	open    map[string]*safefs.Node // These are the leased old files, by path.
+	locks   []string                // The run holds the git locks at these paths.
 
 	overwrites []tree.Change
-	appends    map[string]bool // the overwrites that only add to the file's end
+	appends    map[string]bool // These overwrites only add to the end of the file.
 	// These count the overwrites that have begun, and those that have ended.
 	overwritten, completed int
 }
@@ -146,7 +146,7 @@ func (r *run) plan() error {
 		vacated[from] = true
 	}
 	if hasRenames(r.Changes) {
-		r.Donor = nil // it has copies, and a moved file is to keep its inode
+		r.Donor = nil // The donor holds copies, but a moved file must keep its inode.
 	}
 	for i := 0; i < len(r.Changes); {
 		first := r.Changes[i]

@@ -18,7 +18,7 @@ import (
 
 // arrival is a new entry and its place in the scratch directory.
 type arrival struct {
-	path    string // in the workspace
+	path    string // This is the entry's path in the workspace.
 	scratch string
 	entry   *tree.Entry
 }
@@ -50,7 +50,7 @@ func (r *run) build() error {
 	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && c.After.Shared != nil }))); err != nil {
 		return err
 	}
-	// Last, since filling a directory moves its time and inherits its default ACL.
+	// This comes last, since filling a directory moves its time, and new entries would inherit its default ACL.
 	return r.inParallel(r.entries(isDir, true), r.restore)
 }
 

@@ -24,7 +24,7 @@ func (d Displaced) Written() bool {
 	return err == nil && (d.Saved == nil || !d.Saved.SameSizeAndTime(&stat))
 }
 
-// handOverOld follows a run that has succeeded.
+// handOverOld passes the replaced files to Displaced, after a run has succeeded.
 func (r *run) handOverOld() {
 	for _, s := range r.swaps {
 		// A file that has other names, or has only moved, is still within reach.
@@ -35,7 +35,7 @@ func (r *run) handOverOld() {
 	}
 }
 
-// handOverNew follows a run that was taken back, whose new entries were in the root for a moment.
+// handOverNew does the same after a run was taken back, since its new entries were in the root for a moment.
 func (r *run) handOverNew() {
 	staging := stagingCursors{}
 	defer staging.close()

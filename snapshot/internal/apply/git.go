@@ -25,7 +25,7 @@ func (s swap) rank() int {
 	case arrives && (isObject || inStack && base != "tables.list" || strings.HasPrefix(base, "sharedindex.")):
 		return 0
 	case arrives && (inStack || base == "packed-refs"):
-		return 2 // the loose refs come before packed-refs loses them
+		return 2 // The loose refs must exist before packed-refs drops them.
 	case arrives:
 		return 1
 	case !isObject:
@@ -62,7 +62,7 @@ func gitLocks(root *safefs.Dir, changes iter.Seq[tree.Change]) (locks []string) 
 	return locks
 }
 
-// lockGitFiles takes git's own locks. A git that has one has read the old file, and would write it back over the new.
+// lockGitFiles takes git's own locks. A git process that holds one has read the old file, and would write it back.
 func (r *run) lockGitFiles(workspace *safefs.Cursor) error {
 	swapped := func(yield func(tree.Change) bool) {
 		for _, s := range r.swaps {
@@ -110,7 +110,7 @@ func removeGitLocks(root *safefs.Dir, locks []string) {
 	for _, lock := range locks {
 		if parent, name, err := cursor.Parent(lock); err == nil {
 			if target, _ := parent.Readlink(name); target == gitLockTarget {
-				_ = parent.RemoveAll(name) // git names a lock that stays, and says what to do
+				_ = parent.RemoveAll(name) // If a lock stays, git names it and says what to do.
 			}
 		}
 	}

@@ -64,7 +64,7 @@ func (r *run) openToOverwrite(workspace *safefs.Cursor, change tree.Change) (*sa
 	if file := r.open[change.Path]; file != nil {
 		return file, nil
 	}
-	// No lease tells of other writers once this process is one.
+	// Once this process has the file open for writing, a lease cannot reveal other writers.
 	if _, err := r.openToReplace(workspace, change); err != nil {
 		return nil, err
 	}

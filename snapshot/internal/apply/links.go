@@ -14,7 +14,7 @@ import (
 // to that inode, provided that it has not changed. Kept cannot take an inode
 // from another volume, and only then is the workspace searched for it.
 type links struct {
-	wanted   map[uint64]place // by inode number; the zero place until found
+	wanted   map[uint64]place // The key is the inode number, and the place is zero until it is found.
 	unlinked []string
 }
 

@@ -63,7 +63,7 @@ func hasRenames(changes []tree.Change) bool {
 	return slices.ContainsFunc(changes, func(change tree.Change) bool { return change.RenamePair != "" })
 }
 
-// restoreAccessTimes sees to the moved files that have been read since. It is
+// restoreAccessTimes resets the access times of moved files that have been read since. It is
 // best effort, as the next reader would move the time again.
 func (m mover) restoreAccessTimes(changes []tree.Change) {
 	if !hasRenames(changes) {
@@ -102,7 +102,7 @@ func (m mover) adjust(change tree.Change, from, to *tree.Entry) error {
 	}
 	err = tree.SetTimes(node, to)
 	if errors.Is(err, unix.EPERM) && change.Before.Foreign {
-		return nil // only its owner can set a shared entry's times
+		return nil // Only the owner can set the times of another user's entry.
 	}
 	return err
 }

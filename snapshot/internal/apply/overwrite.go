@@ -34,7 +34,7 @@ func (r *run) overwrite(workspace *safefs.Cursor, change tree.Change) error {
 	if r.appends[change.Path] {
 		r.overwritten++
 		err = after.AppendTo(file, before.Size, r.Blobs)
-	} else if err = checkOpen(file, change); err == nil { // a reader may have prevented the lease
+	} else if err = checkOpen(file, change); err == nil { // The check is repeated, since a reader may have prevented the lease.
 		r.overwritten++
 		err = after.WriteOver(file, before, r.Blobs)
 	}
@@ -60,7 +60,7 @@ func (r *run) finishOverwrite(file *safefs.Node, entry *tree.Entry) error {
 func (r *run) undoOverwrite(workspace *safefs.Cursor, change tree.Change, completed bool) error {
 	file, err := openForWriting(workspace, change)
 	if errors.As(err, new(*ConflictError)) {
-		return nil // someone has put a file of their own there
+		return nil // Someone has replaced the file, so there is nothing to undo.
 	} else if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func syncEntry(cursor *safefs.Cursor, path string, entry *tree.Entry) error {
 		return err
 	}
 	defer node.Close()
-	if err := node.Sync(); !errors.Is(err, unix.EINVAL) { // some filesystems cannot sync a directory
+	if err := node.Sync(); !errors.Is(err, unix.EINVAL) { // Some filesystems cannot sync a directory.
 		return err
 	}
 	return nil

@@ -15,10 +15,10 @@ import (
 type Trash struct {
 	scratch *safefs.Dir
 	changes []tree.Change
-	indexes map[string]int // each path's index in changes, which is also its name in scratch
+	indexes map[string]int // Each path's index in changes is also its name in the scratch directory.
 }
 
-// NewTrash follows the successful Run of a job with these changes and this scratch directory.
+// NewTrash is called after a job with these changes and this scratch directory has run successfully.
 // It returns nil if nothing is there, or if something outside can still reach a file.
 func NewTrash(scratch *safefs.Dir, changes []tree.Change) *Trash {
 	names, _ := scratch.Names()

@@ -41,11 +41,11 @@ type pack struct {
 	path       string
 	file       *os.File
 	identity   fs.FileInfo
-	size       int64 // the length of the unbroken run of records at its start
-	sealed     bool  // no more records are appended to it
-	settled    int64 // operations may rest on the records up to here
-	synced     int64 // the records are durable, and in the index, up to here
-	listed     int64 // the number of records in the index
+	size       int64 // This is the length of the unbroken run of records at the pack's start.
+	sealed     bool  // No more records are appended to the pack.
+	settled    int64 // Operations may depend on the records up to this offset.
+	synced     int64 // The records up to this offset are durable and indexed.
+	listed     int64 // The index has this many records.
 }
 
 func packPath(dir string, number int64) string {
@@ -90,7 +90,7 @@ func createPack(dir string, number int64) (*pack, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Emptied, since an index may have outlived an earlier pack of this name.
+	// The index is emptied, since it may be left over from an earlier pack of this name.
 	err = errors.Join(os.WriteFile(p.indexPath(), nil, 0o600), safefs.SyncDir(dir), safefs.SyncDir(filepath.Dir(dir)))
 	if err != nil {
 		return nil, errors.Join(err, p.file.Close(), os.Remove(p.path))
@@ -98,9 +98,9 @@ func createPack(dir string, number int64) (*pack, error) {
 	return p, nil
 }
 
-// load tells found of each of the pack's blobs.
+// load calls found for each of the pack's blobs.
 func (p *pack) load(found func(ID, location), verify func(ID, []byte) bool) error {
-	if index, err := os.OpenFile(p.indexPath(), os.O_RDWR, 0); err == nil { // without it, the whole pack is scanned
+	if index, err := os.OpenFile(p.indexPath(), os.O_RDWR, 0); err == nil { // Without an index, the whole pack is scanned.
 		entries, entry := bufio.NewReaderSize(index, 64<<10), make([]byte, indexEntrySize)
 		for ; ; p.listed++ {
 			header := entry[:recordHeaderSize]

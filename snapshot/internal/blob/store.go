@@ -36,7 +36,7 @@ func (id ID) key() key { return key(id[:]) }
 
 type location struct {
 	packNumber uint32
-	offset     uint32 // where the compressed bytes start in the pack
+	offset     uint32 // The compressed bytes start here in the pack.
 	length     uint32
 }
 
@@ -56,12 +56,12 @@ type shelf struct {
 	decoder *zstd.Decoder
 
 	mu       sync.RWMutex
-	packs    []*pack // oldest first; only the last grows
+	packs    []*pack // The oldest pack comes first, and only the last one grows.
 	byNumber map[uint32]*pack
-	issued   uint32 // the last pack number
+	issued   uint32 // This is the last pack number that was used.
 	index    map[key]location
-	lost     int    // how often saved blobs went missing or failed to sync
-	pins     *Marks // collects every blob that is used before and during a sweep
+	lost     int    // This counts the times that saved blobs went missing or failed to sync.
+	pins     *Marks // This collects every blob that is used before and during a sweep.
 }
 
 // ErrReserve means that saving a blob would leave too little free space.
@@ -150,7 +150,7 @@ func (s *Store) checkEpoch(since Epoch) error {
 
 func (s *Store) forget() {
 	for _, pack := range s.packs {
-		_ = pack.file.Close() // whatever was not synced is given up, and lost says so
+		_ = pack.file.Close() // Unsynced records are given up, and s.lost reports that.
 	}
 	s.packs, s.byNumber, s.index = nil, nil, nil
 	s.lost++

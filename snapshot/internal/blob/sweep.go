@@ -93,7 +93,7 @@ func (s *Store) Sweep(slack float64, step func(name string) error) error {
 		}
 	}
 	s.mu.RUnlock()
-	// Those that need the least room come first, and make room for the rest.
+	// The packs that need the least room come first, and free room for the rest.
 	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.packNumber], kept[b.packNumber]) })
 	for _, p := range packs {
 		if size := p.sizeOnDisk(); size == 0 || float64(size-kept[p.packNumber]) > slack*float64(size) {
@@ -134,7 +134,7 @@ func (s *Store) shrink(p *pack, step func(string) error) error {
 	return nil
 }
 
-// dropIndex comes before a pack changes, since its index is believed unread.
+// dropIndex must run before a pack changes, since an index is trusted without reading its pack.
 func (s *Store) dropIndex(p *pack, step func(string) error) error {
 	if err := step("remove index"); err != nil {
 		return err
@@ -252,7 +252,7 @@ func (s *Store) replace(old, next *pack, survivors []listing) error {
 	}
 	next.path, s.packs[at], s.byNumber[old.packNumber] = old.path, next, next
 	for _, moved := range survivors {
-		if s.index[moved.key].packNumber == old.packNumber { // or else it was found damaged meanwhile, and saved again
+		if s.index[moved.key].packNumber == old.packNumber { // Otherwise the blob was found damaged meanwhile, and saved again elsewhere.
 			s.index[moved.key] = moved.location
 		}
 	}
@@ -271,7 +271,7 @@ func removeLeftovers(dir string) {
 	files, _ := os.ReadDir(dir)
 	for _, file := range files {
 		if strings.HasSuffix(file.Name(), ".pack"+rewriting) {
-			_ = os.Remove(filepath.Join(dir, file.Name())) // tried again at the next start
+			_ = os.Remove(filepath.Join(dir, file.Name())) // The next start tries again.
 		}
 	}
 }

@@ -19,14 +19,14 @@ const (
 type Index struct {
 	hashSize int
 	entries  []entry
-	link     []byte   // the extension of a split index
-	required []byte   // the unknown extensions that git cannot do without
-	cached   []string // the objects that the others name
+	link     []byte   // This is the extension of a split index.
+	required []byte   // These are the unknown extensions that git cannot do without.
+	cached   []string // The optional extensions name these objects.
 }
 
 type entry struct {
 	name  string
-	fixed []byte // the file's stat, the object, and the flags
+	fixed []byte // This holds the file's stat, the object ID and the flags.
 }
 
 func (e entry) mode() uint32 { return binary.BigEndian.Uint32(e.fixed[modeAt:]) }
@@ -85,7 +85,7 @@ func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
 		}
 		nameAt, dropped := fixed, len(previous)
 		if version == compressedNames {
-			// How much to drop from the end of the name before.
+			// This number says how much to drop from the end of the previous name.
 			dropped = -1
 			for more := true; more && nameAt < len(rest) && dropped <= len(previous); nameAt++ {
 				dropped, more = (dropped+1)<<7|int(rest[nameAt]&0x7f), rest[nameAt]&0x80 != 0
@@ -101,7 +101,7 @@ func (x *Index) parseEntries(data []byte) (rest []byte, ok bool) {
 		}
 		previous = previous[:len(previous)-dropped] + string(rest[nameAt:nameAt+length])
 		if expanded += len(previous); expanded > Largest {
-			return nil, false // compressed names can take a thousand times the file's size
+			return nil, false // Compressed names can expand to a thousand times the file's size.
 		}
 		x.entries, rest = append(x.entries, entry{previous, rest[:fixed]}), rest[size:]
 	}
@@ -117,7 +117,7 @@ func (x *Index) parseExtensions(rest []byte) bool {
 		switch name := string(rest[:4]); {
 		case name == splitExtension:
 			x.link = rest[8:size]
-		case name == sparseExtension: // the entries already show that the index is sparse
+		case name == sparseExtension: // The entries already show that the index is sparse.
 		case name[0] >= 'a':
 			x.required = append(x.required, rest[:size]...)
 		case name == "TREE":

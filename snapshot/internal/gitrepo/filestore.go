@@ -14,7 +14,7 @@ import (
 type fileStore struct {
 	*tree.Inverse
 	repo  *repository
-	loose []string // the refs whose files the operation changed
+	loose []string // The operation changed the files of these refs.
 	// repacks means that the operation changed packed-refs, and uncovers that it made or removed a file over it.
 	repacks, uncovers bool
 }
@@ -99,14 +99,14 @@ func (r refState) value() string {
 	return r.packed
 }
 
-// fileEdit is the work of reconcile.
+// fileEdit holds the state of one call of reconcile.
 type fileEdit struct {
 	*fileStore
 	refEdit
-	entries map[string]*tree.Entry // the files that have been read, as they were before that
+	entries map[string]*tree.Entry // These are the files that have been read, as they were before this edit.
 	packed  []byte
-	now     map[string]string // the refs in it
-	wanted  map[string]string // the new values, with "" for a deletion
+	now     map[string]string // These are the refs in the current packed-refs.
+	wanted  map[string]string // These are the new values, with "" for a deletion.
 }
 
 func (e *fileEdit) read(name string) ([]byte, error) {
@@ -136,7 +136,7 @@ func (s *fileStore) reconcile() (_ *refEdit, err error) {
 		leftFile, foundFile, readable := s.sides(name)
 		file, err := e.read(name)
 		if _, changed := s.Change(s.repo.path(name)); err != nil || changed && !readable {
-			return nil, err // it was only moved, so its own change knows best
+			return nil, err // A file that was only moved has no saved content, so the operation's own changes are used.
 		}
 		state := func(file []byte, packed map[string]string) refState {
 			return refState{strings.TrimSpace(string(file)), packed[name]}
@@ -171,7 +171,7 @@ func (e *fileEdit) takeBack(name, left, found, now string) {
 	e.set(name, found, reason)
 }
 
-// set takes the conflict, if any, that it overwrites.
+// set gives a ref a new value. A reason means that later work is in the way, which is a conflict unless forced.
 func (e *fileEdit) set(name, value, reason string) {
 	switch {
 	case reason != "" && !e.Draft.Force:
@@ -183,7 +183,7 @@ func (e *fileEdit) set(name, value, reason string) {
 	e.wanted[name] = value
 }
 
-// makeRoom sees to the later refs beside which those that come back cannot be, and reports whether there are any.
+// makeRoom handles later refs whose names clash with the restored ones, and reports whether there are any.
 func (e *fileEdit) makeRoom() (clashes bool) {
 	var packed []string
 	for _, name := range slices.Sorted(maps.Keys(e.wanted)) {
@@ -209,7 +209,7 @@ func (e *fileEdit) makeRoom() (clashes bool) {
 	return clashes
 }
 
-// write gives each ref that stays a file, which lies over whatever is packed.
+// write gives each remaining ref a loose file, which overrides its line in packed-refs.
 func (e *fileEdit) write() (err error) {
 	for _, name := range append([]string{"HEAD"}, slices.Collect(maps.Keys(e.wanted))...) {
 		if _, read := e.entries[name]; !read {

@@ -22,7 +22,7 @@ const (
 	ReasonMisfit     = "would be missing, or would not fit the rest of the git repository"
 )
 
-// IsLasting reports whether a conflict's reason is one of those.
+// IsLasting reports whether a conflict's reason is one that force cannot override.
 func IsLasting(reason string) bool {
 	return slices.Contains([]string{ReasonDismantled, ReasonDangling, ReasonPacked, ReasonCompacted, ReasonMigrated, ReasonMisfit}, reason)
 }
@@ -81,7 +81,7 @@ func candidates(changes []tree.Change) []string {
 	return slices.Sorted(maps.Keys(dirs))
 }
 
-// guard rests on git's own rule that an object which is there has all that it needs.
+// guard relies on git's own rule that if an object exists, so do all the objects that it refers to.
 type guard struct{ now, planned *repository }
 
 // checkLayout spares the shared indexes that a later index needs, and looks for what git could not read.
@@ -130,7 +130,7 @@ func (g guard) dangling(roots map[string]string) string {
 	if borrows {
 		return ""
 	}
-	// What the present refs lead to is whole, or is broken already.
+	// The objects that the current refs reach are either complete or were broken before the rollback.
 	known := map[string]bool{}
 	for id := range g.now.roots() {
 		known[id] = g.planned.has(id) == g.now.has(id) || !g.planned.has(id)
@@ -155,7 +155,7 @@ func (g guard) brokenPackIndex() string {
 	return g.planned.indexOfMissingPack()
 }
 
-// isWhole follows links down to the packs that are there already.
+// isWhole reports whether all linked objects exist. It stops at the packs that are there already.
 func (g guard) isWhole(pending []link, known map[string]bool) bool {
 	for len(pending) > 0 {
 		next := pending[len(pending)-1]
@@ -198,7 +198,7 @@ func (g guard) removed() (gone map[string]bool, since tree.Time) {
 }
 
 // needsRemoved reports whether anything that stays leads to an object that would go.
-// Only what was written after that object can.
+// Only something that was written after an object can refer to it.
 func (g guard) needsRemoved(roots map[string]string) bool {
 	if index := g.brokenPackIndex(); index != "" && !g.planned.Changed(g.planned.path(index)) {
 		return true

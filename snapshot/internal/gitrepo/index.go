@@ -33,7 +33,7 @@ func treeEntries(of object, hashSize int) (entries []gitindex.TreeEntry) {
 			break
 		}
 		digits, name, _ := bytes.Cut(header, []byte{' '})
-		mode, _ := strconv.ParseUint(string(digits), 8, 32) // what has no mode counts as a file
+		mode, _ := strconv.ParseUint(string(digits), 8, 32) // An entry with an unreadable mode counts as a file.
 		entries = append(entries, gitindex.TreeEntry{Name: string(name), Mode: uint32(mode), ID: string(rest[:hashSize])})
 	}
 	return entries
@@ -82,7 +82,7 @@ func (r *repository) newObject(object []byte) (*tree.Entry, error) {
 	const readOnly = unix.S_IFREG | 0o444
 	var packed bytes.Buffer
 	stream := zlib.NewWriter(&packed)
-	_, _ = stream.Write(object) // a buffer takes all
+	_, _ = stream.Write(object) // Writing to a buffer cannot fail.
 	_ = stream.Close()
 	objects := r.entry("objects")
 	return r.NewFile(&tree.Entry{Mode: readOnly, UID: objects.UID, GID: objects.GID}, packed.Bytes())

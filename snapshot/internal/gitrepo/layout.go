@@ -1,7 +1,7 @@
 package gitrepo
 
 import (
-	"crypto/sha1" //nolint:gosec // git names its objects so
+	"crypto/sha1" //nolint:gosec // Git names its objects by SHA-1.
 	"crypto/sha256"
 	"hash"
 	"slices"
@@ -24,13 +24,13 @@ func (f format) newHash() hash.Hash {
 	if f.hashSize == sha256.Size {
 		return sha256.New()
 	}
-	return sha1.New() //nolint:gosec // as above
+	return sha1.New() //nolint:gosec // Git names its objects by SHA-1.
 }
 
 func (r *repository) format() format {
 	if r.configured.hashSize == 0 {
 		r.configured.hashSize = sha1.Size
-		settings, _ := gitconfig.Parse(r.file("config")) // git cannot open it either
+		settings, _ := gitconfig.Parse(r.file("config")) // Git cannot open a repository with a malformed config either.
 		for _, setting := range settings {
 			switch key := setting.Key(); {
 			case key == "extensions.objectformat" && setting.Value == "sha256":

@@ -13,10 +13,10 @@ var gitsOwn = regexp.MustCompile(`^([A-Z_]*(HEAD|MSG)|(AUTO_)?MERGE(_[A-Z]+)?|BI
 // Locator finds the git directories that paths lie in, whatever those are called.
 type Locator struct {
 	exists func(name string) bool
-	dirs   map[string]string // the innermost git directory at or above each directory, or ""
+	dirs   map[string]string // This maps each directory to the innermost git directory at or above it, or to "".
 }
 
-// NewLocator takes a test for the paths that are there, which may be absolute or relative.
+// NewLocator returns a locator that asks a function whether a path exists. Paths may be absolute or relative.
 func NewLocator(exists func(name string) bool) *Locator { return &Locator{exists, map[string]string{}} }
 
 // Split returns the innermost git directory above a path, and the rest of the path.

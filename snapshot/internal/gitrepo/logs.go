@@ -7,7 +7,7 @@ import (
 )
 
 // removeOrphanLogs takes away the log file of each ref that the draft leaves without its ref, as git would.
-// Such a log stands in the way of any ref that would be a directory of it, and then fails git gc.
+// Such a log blocks any ref that needs a directory of that name, and then makes git gc fail.
 func (g guard) removeOrphanLogs() (err error) {
 	if g.planned.format().tables || g.planned.format().elsewhere {
 		return nil

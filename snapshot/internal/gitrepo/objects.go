@@ -20,7 +20,7 @@ type repository struct {
 	*tree.Draft
 	dir     string
 	packs   []*pack
-	loose   map[string][]string // the names in each of the 256 directories, once listed
+	loose   map[string][]string // This caches the names in each of the 256 object directories.
 	shallow map[string]bool
 
 	// These are filled in when they are first wanted.
@@ -170,7 +170,7 @@ func (r *repository) links(id string, of object) (links []link) {
 	if of.kind == kindTree {
 		const directory, submodule = 0o40000, 0o160000
 		for _, entry := range treeEntries(of, len(id)) {
-			if entry.Mode != submodule { // its commit is elsewhere
+			if entry.Mode != submodule { // A submodule's commit is in another repository.
 				links = append(links, link{entry.ID, entry.Mode != directory})
 			}
 		}

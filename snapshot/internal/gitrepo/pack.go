@@ -24,7 +24,7 @@ const (
 	kindOffsetDelta kind = 6
 	kindIDDelta     kind = 7
 
-	// No commit, tree or tag is near these.
+	// No real commit, tree or tag comes near these limits.
 	largestObject = 64 << 20
 	deepestDelta  = 4096
 
@@ -35,7 +35,7 @@ var errMalformed = errors.New("a malformed git object")
 
 // pack is a pack file with its index, of version 2.
 type pack struct {
-	name        string // without the extension
+	name        string // The name has no extension.
 	index, data *tree.File
 	hashSize    int64
 	count       int64
@@ -46,12 +46,12 @@ type pack struct {
 
 type object struct {
 	kind kind
-	body []byte // nil for a blob
+	body []byte // This is nil for a blob.
 }
 
 func (p *pack) number(at int64) int64 {
 	var raw [4]byte
-	_, _ = p.index.ReadAt(raw[:], at) // what is cut short reads as empty
+	_, _ = p.index.ReadAt(raw[:], at) // A truncated index reads as zeros.
 	return int64(binary.BigEndian.Uint32(raw[:]))
 }
 
@@ -91,7 +91,7 @@ func (p *pack) read(offset int64, depth int) (found object, err error) {
 	input := bufio.NewReaderSize(io.NewSectionReader(p.data, offset, math.MaxInt64-offset), 256)
 	first, err := input.ReadByte()
 	if err == nil && first&0x80 != 0 {
-		_, err = binary.ReadUvarint(input) // the rest of its size
+		_, err = binary.ReadUvarint(input) // The remaining bytes of the object's size are skipped.
 	}
 	found.kind = kind(first >> 4 & 7)
 	isDelta := found.kind == kindOffsetDelta || found.kind == kindIDDelta

@@ -15,11 +15,11 @@ import (
 // Pair is one repository, before and after a change.
 type Pair struct {
 	before, after *repository
-	own           string // the worktree's directory in it, with a slash, or ""
+	own           string // This is the worktree's directory in the repository, with a trailing slash, or "".
 	heads         [2]string
-	changed       []string // the refs that have changed
-	restacked     bool     // the repository's reftables have changed
-	witnesses     []string // the commits in which a file of the work tree may have been kept
+	changed       []string // These refs have changed.
+	restacked     bool     // The repository's reftables have changed.
+	witnesses     []string // These commits may hold a copy of a file of the work tree.
 	staged        map[string]bool
 	trees         map[string]map[string]string
 }
@@ -55,7 +55,7 @@ func NewPair(before, after *tree.Draft, dir, own string) *Pair {
 	return p
 }
 
-// Close lets go of its packs.
+// Close closes the pack files.
 func (p *Pair) Close() {
 	p.before.close()
 	p.after.close()
@@ -72,7 +72,7 @@ func (r *repository) named(id string, keys ...string) (ids []string) {
 	return ids
 }
 
-// ancestry returns the commits nearest to the tips, until it has the one wanted, or the most.
+// ancestry returns the commits nearest to the tips. It stops at the wanted commit, or at the limit.
 func (r *repository) ancestry(tips []string, wanted string, most int) map[string]bool {
 	seen := map[string]bool{}
 	for ; len(tips) > 0 && len(seen) < most && !seen[wanted]; tips = tips[1:] {
@@ -119,7 +119,7 @@ func (p *Pair) Tracks(name string) bool { return p.at(p.heads[0], name) != "" }
 // Moved reports whether another commit is checked out afterwards.
 func (p *Pair) Moved() bool { return p.heads[0] != p.heads[1] }
 
-// Content is a regular file's.
+// Content is the content of a regular file.
 type Content interface {
 	Size() int64
 	Copy(io.Writer) error
@@ -169,7 +169,7 @@ func (p *Pair) Has(content Content) bool { return p.after.has(p.idOf(content)) }
 type Drop struct {
 	Ref     string
 	Deleted bool
-	Commits []string // in hex, newest first; at most a hundred
+	Commits []string // These are at most a hundred IDs in hex, newest first.
 }
 
 // Drops returns what the refs that have changed leave behind. It searches only the newest commits.
@@ -213,7 +213,7 @@ func (p *Pair) ErasesReflog() bool {
 	return len(p.after.logged("HEAD")) == 0 && len(p.before.logged("HEAD")) > 0
 }
 
-// tips puts what is checked out first, since a search from them is cut short.
+// tips lists the checked-out commit first, since the search from the tips has a limit.
 func (r *repository) tips() (tips []string) {
 	for _, own := range r.worktrees() {
 		tips = append(tips, r.ref(own+"HEAD"))

@@ -18,11 +18,11 @@ import (
 type Graph struct {
 	repo    *repository
 	commits map[string]commit
-	entries map[[2]string]Blob // by tree and name
+	entries map[[2]string]Blob // The key is a tree's ID and a name in it.
 }
 
 type commit struct {
-	tree    string // "" for a tag, and for what cannot be read
+	tree    string // This is "" for a tag or an unreadable object.
 	parents []string
 }
 
@@ -39,7 +39,7 @@ func OpenGraph(draft *tree.Draft, dir string) *Graph {
 	return g
 }
 
-// Close lets go of its packs.
+// Close closes the pack files.
 func (g *Graph) Close() { g.repo.close() }
 
 // Has reports whether the repository has an object.

@@ -76,7 +76,7 @@ type refStore interface {
 	companions(add func(host, name string))
 }
 
-// refEdit stands in for an operation's changes to a refStore.
+// refEdit replaces an operation's changes to a refStore.
 type refEdit struct {
 	files     []tree.Change
 	conflicts []tree.Conflict
@@ -86,7 +86,7 @@ func refusal(name, reason string) *refEdit {
 	return &refEdit{conflicts: []tree.Conflict{{Path: name, Reason: reason}}}
 }
 
-// refStores leaves out those that the operation made or removed whole.
+// refStores returns the ref stores that the operation changed, except those that it made or removed whole.
 func refStores(v *tree.Inverse) (stores []refStore) {
 	locator := NewLocator(func(name string) bool {
 		entry, _ := v.Draft.At(name)

@@ -60,7 +60,7 @@ func (r *repository) stack(own, lastLog string) *reftable.Table {
 	return r.stacks[key]
 }
 
-// worktrees returns the directory of each in the repository, with a slash. The main one's is "".
+// worktrees returns each worktree's directory in the repository, with a trailing slash. The main one has "".
 func (r *repository) worktrees() []string {
 	dirs := []string{""}
 	for _, name := range r.names("worktrees") {

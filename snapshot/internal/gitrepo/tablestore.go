@@ -28,7 +28,7 @@ func (s *tableStore) holds(change tree.Change) bool {
 func (s *tableStore) table(name string) string { return path.Join(path.Dir(s.list.Path), name) }
 
 func (s *tableStore) companions(add func(host, name string)) {
-	before, _ := s.ReadFile(s.list.Path, s.list.Before, largestFile) // a rollback could not read them either
+	before, _ := s.ReadFile(s.list.Path, s.list.Before, largestFile) // An unreadable list needs no companions, since a rollback could not read it either.
 	after, _ := s.ReadFile(s.list.Path, s.list.After, largestFile)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(tableNames(before), tableNames(after))))) {
 		if change, changed := s.Change(s.table(name)); (!changed || change.InPlace()) && !strings.Contains(name, "/") {
@@ -43,7 +43,7 @@ func (s *tableStore) past(side *tree.Entry) *reftable.Table {
 	if err != nil {
 		return nil
 	}
-	// A table never changes, so any side of it will do.
+	// A table never changes, so its version before or after the operation will do.
 	stack, _ := readStack(list, reftable.AllLogs, func(name string) ([]byte, error) {
 		left, found, _ := s.Sides(s.table(name))
 		return s.ReadFile(s.table(name), cmp.Or(found, left), reftable.Largest)
@@ -70,7 +70,7 @@ func (s *tableStore) reconcile() (*refEdit, error) {
 	left, found := s.past(s.list.Before), s.past(s.list.After)
 	switch {
 	case now == nil || now.HashSize == 0:
-		return nil, nil // it is broken, and its old files may repair it
+		return nil, nil // The current stack is broken, and restoring the old files may repair it.
 	case left == nil || found == nil || cmp.Or(found.HashSize, now.HashSize) != now.HashSize:
 		return refusal(s.list.Path, ReasonCompacted), nil
 	}
@@ -109,7 +109,7 @@ func (s *tableStore) push(table *reftable.Table, entry *tree.Entry, list []byte)
 type tableEdit struct {
 	left, found, now, next *reftable.Table
 	force                  bool
-	clashes                []string // the refs in which later work is overwritten
+	clashes                []string // Later work is overwritten in these refs.
 }
 
 func (e *tableEdit) takeBack() {
@@ -149,16 +149,16 @@ func (e *tableEdit) takeBackLogs() {
 		case now == left:
 			e.next.Logs[key] = found
 		case key.Ref != stash || now.New == found.New:
-			// A reflog gives way to later work, but the stash's log is the stash.
+			// Later work wins in a reflog, except in the stash's, which holds the stashed work itself.
 		case now.New == left.New:
-			e.next.Logs[key] = found // only its link to the entry before was rewritten
+			e.next.Logs[key] = found // Git rewrote only this entry's link to the one before.
 		case left == (reftable.Log{}):
 			// Git has given the index to another entry.
 			e.next.Last++
 			e.next.Logs[reftable.LogKey{Ref: stash, Index: e.next.Last}] = found
 		}
 	}
-	// A ref's log goes with it.
+	// Deleting a ref deletes its log too.
 	for key := range e.now.Logs {
 		if ref, set := e.next.Refs[key.Ref]; set && ref == (reftable.Ref{}) && key.Ref != stash {
 			e.next.Logs[key] = reftable.Log{}

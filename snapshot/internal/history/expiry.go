@@ -18,7 +18,7 @@ func (h *History[R]) expiredPath() string { return filepath.Join(h.dir, "expired
 
 // Expired returns the IDs of the operations that expired last, oldest first.
 func (h *History[R]) Expired() (ids []ID) {
-	data, _ := os.ReadFile(h.expiredPath()) // without it, they are merely unknown
+	data, _ := os.ReadFile(h.expiredPath()) // Without the file, expired IDs are merely reported as unknown.
 	for ; len(data) >= expiredSize; data = data[expiredSize:] {
 		ids = append(ids, ID(binary.BigEndian.Uint16(data))<<32|ID(binary.BigEndian.Uint32(data[2:]))|idBit)
 	}

@@ -22,7 +22,7 @@ type Record interface{ Header() Header }
 type Header struct {
 	ID      string
 	Marks   Marks
-	Written int64 // Unix nanoseconds
+	Written int64 // The time is in Unix nanoseconds.
 	// Reverts lists the operations that a rollback took back, newest first.
 	Reverts []string
 	// Partial means that the rollback took back only some of their changes.
@@ -53,7 +53,7 @@ func Any(Marks) bool { return true }
 // Row is what is kept in memory of an operation.
 type Row struct {
 	ID         ID
-	Offset     int64 // where its last record is in the journal
+	Offset     int64 // The operation's last record is at this offset in the journal.
 	RevertedBy ID
 	Marks      Marks
 }
@@ -64,7 +64,7 @@ type Gap struct {
 	Offset int64
 	// Time is when the next record was written, in Unix nanoseconds, or 0 if there is none.
 	Time int64
-	IDs  []string // the lost operations, as far as they can be made out
+	IDs  []string // These are the lost operations, as far as their IDs can be read.
 }
 
 // History is the operations of one journal. It is safe for concurrent use.
@@ -125,7 +125,7 @@ func (h *History[R]) Append(r R) error {
 // Sync makes every appended record durable.
 func (h *History[R]) Sync() error { return h.journal.Sync() }
 
-// Assume takes in a record that the journal could not take, of an operation that it has.
+// Assume updates a known operation in memory, with a record that could not be written to the journal.
 func (h *History[R]) Assume(r R) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -86,7 +86,7 @@ func (h *History[R]) saveIndex() {
 	}
 }
 
-// dropIndex comes before the journal is replaced, which would look like the loss of its end.
+// dropIndex must run before the journal is replaced, or the new journal would look truncated.
 func (h *History[R]) dropIndex() error {
 	h.unindexed++
 	if err := os.Remove(h.indexPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -14,13 +14,13 @@ import (
 type table[R Record] struct {
 	journal   *journal.Journal
 	rows      []Row
-	positions map[ID]int32 // where each operation is in rows
-	order     []int32      // positions in rows, oldest operation first
-	intents   []R          // the records that are marked Applying
+	positions map[ID]int32 // This gives each operation's position in rows.
+	order     []int32      // These are positions in rows, oldest operation first.
+	intents   []R          // These records are marked Applying.
 	gaps      []Gap
 	// unwritten has the records that the journal could not take.
 	unwritten map[ID]R
-	unindexed int // how many records are newer than the index file
+	unindexed int // This many records are newer than the index file.
 }
 
 var errUnknown = errors.New("the operation is not in the table")
@@ -109,7 +109,7 @@ func (h *table[R]) moveBehindLanded(position int32) {
 // noteApplied updates RevertedBy now that r's changes are in the workspace. A rollback takes
 // its targets' changes away, and so brings back whatever those targets had rolled back.
 func (h *table[R]) noteApplied(r Header, depth int) {
-	for _, id := range r.Reverts { // newest first, as they were undone
+	for _, id := range r.Reverts { // The newest comes first, which is the order in which they were undone.
 		target, err := h.load(ParseID(id))
 		if err != nil || depth == 0 {
 			continue

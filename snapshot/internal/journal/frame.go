@@ -56,7 +56,7 @@ func endsInFrame(data []byte) bool {
 // Record is an intact frame.
 type Record struct {
 	Offset  int64
-	Payload []byte // valid during the visit
+	Payload []byte // The bytes are valid only during the visit.
 	// Break means that records are missing before this one. Debris is what lies in their place.
 	Break  bool
 	Debris []byte

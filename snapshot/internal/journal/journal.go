@@ -29,11 +29,11 @@ type Journal struct {
 
 	swapping sync.RWMutex
 	file     *os.File
-	unnamed  atomic.Bool // its directory entry may not be durable
+	unnamed  atomic.Bool // The file's directory entry may not be durable yet.
 
-	syncing sync.Mutex // the kernel reports a failed write to one sync alone
-	synced  int64      // all before this offset is durable
-	failed  bool       // the last sync failed
+	syncing sync.Mutex // Syncs take turns, since the kernel reports a failed write to only one of them.
+	synced  int64      // Everything before this offset is durable.
+	failed  bool       // The last sync failed.
 }
 
 func successor(path string) string { return path + ".new" }
@@ -164,7 +164,7 @@ func (j *Journal) Rewrite(first []byte, offsets []int64, step func(name string) 
 	}
 	j.swapping.Lock()
 	defer j.swapping.Unlock()
-	_ = j.file.Close() // all that counts is in the new one
+	_ = j.file.Close() // The new file has every record that is still needed.
 	j.file, j.head, j.synced, j.failed = file, head, head.Size, false
 	j.unnamed.Store(true)
 	return nil
@@ -173,7 +173,7 @@ func (j *Journal) Rewrite(first []byte, offsets []int64, step func(name string) 
 func (j *Journal) copyTo(file *os.File, first []byte, offsets []int64) (Head, error) {
 	output := bufio.NewWriterSize(file, 1<<20)
 	frame, head := Head{}.frame(first)
-	_, _ = output.Write(frame) // Flush reports a failure
+	_, _ = output.Write(frame) // Flush reports a failure.
 	for i, offset := range offsets {
 		payload, err := j.Read(offset)
 		if err != nil {

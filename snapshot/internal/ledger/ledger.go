@@ -24,7 +24,7 @@ type Ledger struct {
 	dir   string
 	facts map[Fact]bool
 	added []byte
-	read  int64 // how much of the file is in facts
+	read  int64 // This many bytes of the file have been read into facts.
 }
 
 const factSize = 16
@@ -97,7 +97,7 @@ func (l *Ledger) Flush() error {
 	}
 	size, err := file.Seek(0, io.SeekEnd)
 	if err == nil {
-		_, err = file.WriteAt(l.added, size-size%factSize) // over what a crash has left of a fact
+		_, err = file.WriteAt(l.added, size-size%factSize) // This overwrites any partial fact that a crash has left.
 	}
 	l.added = nil
 	return errors.Join(err, file.Sync(), file.Close())

@@ -38,7 +38,7 @@ func (w *Writers) GitDirs(command string) []string {
 	return slices.Collect(maps.Keys(w.saved[command]))
 }
 
-// Forget follows a command's end.
+// Forget drops a command that has ended.
 func (w *Writers) Forget(command string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 type linkIndex struct {
 	found map[uint64][]string
 	stale time.Time
-	added []string // the names that the command has made since
+	added []string // The command has made these names since the search.
 }
 
 // namesOf returns all the names in the root of the file at a path.
@@ -47,7 +47,7 @@ func (t *Tree) namesOf(name string, entry *tree.Entry) []string {
 
 func heldName(inode uint64) string { return strconv.FormatUint(inode, 10) }
 
-// hold is best effort: without it, a rollback searches or copies.
+// hold keeps a link to an inode that may lose a name. If that fails, a rollback searches or copies.
 func (t *Tree) hold(name string, entry *tree.Entry) {
 	cursor := t.Root.Cursor()
 	defer cursor.Close()

@@ -50,7 +50,7 @@ func (t *Tree) Follow() (moved []string, err error) {
 	for name, handle := range t.watched {
 		switch now := t.pathOf(handle); {
 		case now == name:
-		case now == "" && t.awaited[name]: // that call may be what removed it
+		case now == "" && t.awaited[name]: // An unfinished call of this command may have removed the file, so its note stays.
 			t.unwatch(name)
 		default:
 			strayed = append(strayed, &Note{Path: now, Before: t.notes[name].Before, Aimed: true})

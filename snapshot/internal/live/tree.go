@@ -38,10 +38,10 @@ type Tree struct {
 	Log func(*Note) error
 
 	notes   map[string]*Note
-	unsaved map[string]*Note // keyed by Note.At
+	unsaved map[string]*Note // The key is Note.At.
 	shared  map[uint64]*tree.Inode
 	watched map[string]*safefs.Node
-	awaited map[string]bool // a call that is aimed at the path may not have finished
+	awaited map[string]bool // A system call on each of these paths may not have finished.
 	links   linkIndex
 	moving  []move
 }
@@ -49,7 +49,7 @@ type Tree struct {
 // ErrForeign means that a change could not be taken back, for want of the right to restore an owner.
 var ErrForeign = errors.New("has another owner or group, so it could not be put back")
 
-// Reset forgets every note. It must come first, and last.
+// Reset forgets every note. Call it before the first use, and after the last.
 func (t *Tree) Reset() {
 	for name := range t.watched {
 		t.unwatch(name)
@@ -229,7 +229,7 @@ func (t *Tree) Link(source, name string) error {
 		if err := t.note(source, true); err != nil {
 			return err
 		}
-		// From here on it can be written through a name whose note is of nothing.
+		// From now on the file can be written through the new name, whose note has no old content.
 		if err := t.save(source); err != nil {
 			return err
 		}

@@ -22,9 +22,9 @@ type Result struct {
 
 	layer     *Layer
 	irregular bool
-	origins   map[string]string // see candidate.origin
+	origins   map[string]string // The values are those of candidate.origin.
 	marked    map[string]bool
-	grown     map[string]bool // the edits that may be appends
+	grown     map[string]bool // These edits may be appends.
 	root      *tree.Entry
 	seen      map[string]map[string]*tree.Entry
 }
@@ -69,7 +69,7 @@ func (l *Layer) Collect() (*Result, error) {
 			continue
 		}
 		if c.KeepsDir() && !c.marks.copiedUp && c.Path != tree.Root && during(c.Before.Seen.Ctime) && during(c.After.Mtime) && c.Before.Equivalent(c.After) {
-			c.Incidental = true // both sides made it
+			c.Incidental = true // The command and someone else both made this directory.
 		}
 		reason := l.clash(c, during, lower)
 		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
@@ -100,7 +100,7 @@ func (r *Result) add(c candidate, reason string, lower *safefs.Cursor) {
 	}
 	r.Changes = append(r.Changes, c.Change)
 	if reason != "" && slices.Contains([]string{"tables.list", "packed-refs"}, path.Base(c.Path)) {
-		reason = tree.ReasonEntangled // each holds refs that the command never touched
+		reason = tree.ReasonEntangled // Both files also hold refs that the command never touched.
 	}
 	if reason != "" && !theirsIsRefresh && !r.layer.isDisposable(c.Path) {
 		r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
@@ -154,7 +154,7 @@ func settle(change *tree.Change, during func(tree.Time) bool) bool {
 		return after.Mtime != before.Mtime || atimeWasSet || after.Shared != nil
 	}
 	if during(before.Seen.Ctime) && before.Mtime.After(after.Mtime) {
-		after.Mtime = before.Mtime // someone else worked there later
+		after.Mtime = before.Mtime // Someone else changed the directory later, so their time stays.
 	}
 	// Work inside a directory moves its mtime alone; touch moves both times.
 	mtimeWasSet := after.Mtime != before.Mtime && (!during(after.Mtime) || after.Atime == after.Mtime)

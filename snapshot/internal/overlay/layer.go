@@ -16,7 +16,7 @@ import (
 
 // Layer is an upper directory over a workspace.
 type Layer struct {
-	Path         string // the absolute path of the lower directory
+	Path         string // This is the absolute path of the lower directory.
 	Upper, Lower *safefs.Dir
 	Owners       tree.Owners
 	// Covered paths start out as whiteouts. Hidden ones, in which a * stands for
@@ -42,9 +42,9 @@ type Layer struct {
 	// InUse means that processes may still be writing to the upper.
 	InUse bool
 
-	seed    *tree.Entry // the upper's root as it was handed over
+	seed    *tree.Entry // This is the upper's root as it was before the command ran.
 	indexes map[string]*safefs.Node
-	locked  []*safefs.Node // the real files whose locks it holds for the command
+	locked  []*safefs.Node // The layer holds the locks of these real files for the command.
 	memory
 }
 
@@ -132,8 +132,8 @@ func (l *Layer) cover() error {
 // marks is what the overlay noted on an upper entry.
 type marks struct {
 	any      bool
-	copiedUp bool // it began as a copy of the lower entry
-	opaque   bool // the lower directory does not show through
+	copiedUp bool // The entry began as a copy of the lower one.
+	opaque   bool // The lower directory does not show through.
 	renamed  bool
 }
 

@@ -29,7 +29,7 @@ func (l *Layer) takeLock(lower *safefs.Cursor, name string) bool {
 	}
 	file, err := lower.Open(name, entry.Type())
 	if err != nil {
-		return true // nobody else can lock it either
+		return true // Nobody else can lock a file that cannot be opened.
 	}
 	kind := unix.LOCK_SH
 	if l.Locks[name] {
@@ -40,13 +40,13 @@ func (l *Layer) takeLock(lower *safefs.Cursor, name string) bool {
 	} else {
 		defer file.Close()
 	}
-	return unix.Flock(file.FD(), kind|unix.LOCK_NB) != unix.EWOULDBLOCK //nolint:errorlint // it is a bare errno
+	return unix.Flock(file.FD(), kind|unix.LOCK_NB) != unix.EWOULDBLOCK //nolint:errorlint // Flock returns a bare errno.
 }
 
-// ReleaseLocks ends what Collect took.
+// ReleaseLocks releases the locks that Collect took.
 func (l *Layer) ReleaseLocks() {
 	for _, file := range l.locked {
-		_ = unix.Flock(file.FD(), unix.LOCK_UN) // a child that is being started may share the descriptor
+		_ = unix.Flock(file.FD(), unix.LOCK_UN) // Closing is not enough, since a child that is being started may share the descriptor.
 		file.Close()
 	}
 	l.locked = nil

@@ -39,11 +39,11 @@ type facts struct {
 type view struct {
 	path      string
 	upper     *safefs.Dir
-	under     *safefs.Dir // the lower directory that shows through the upper
+	under     *safefs.Dir // This lower directory shows through the upper.
 	underPath string
 	real      *safefs.Dir
-	landed    bool // someone else replaced it, or a directory above it
-	changed   bool // someone else changed it meanwhile
+	landed    bool // Someone else replaced this directory, or one above it.
+	changed   bool // Someone else changed this directory meanwhile.
 }
 
 // merged reports whether all that the upper does not mention is unchanged.
@@ -190,7 +190,7 @@ func (w *walk) entry(v view, name string) (err error) {
 		w.irregular = w.irregular || v.real == nil
 	case found.After != nil:
 		found.marks, found.redirect = w.takeMarks(found.After)
-	case v.merged(): // it was in the upper, and has left no whiteout
+	case v.merged(): // The entry was removed from the upper, and left no whiteout.
 	case v.under != nil:
 		if found.origin = path.Join(v.underPath, name); w.isHidden(found.origin) {
 			return nil

@@ -13,7 +13,7 @@ import (
 	"clawrun/snapshot/internal/tree"
 )
 
-// SaveCompanions saves the unchanged files that changed ones are only sound with, and lists them in the
+// SaveCompanions saves the unchanged files that the changed ones depend on, and lists them in the
 // changes, whose content must be saved. Without one, a later rollback may be refused, but is never unsound.
 func SaveCompanions(blobs *blob.Store, owners tree.Owners, root string, changes []tree.Change) {
 	if err := saveCompanions(blobs, owners, root, changes); err != nil && !safefs.IsMissing(err) {
@@ -35,7 +35,7 @@ func saveCompanions(blobs *blob.Store, owners tree.Owners, rootPath string, chan
 	capture := tree.NewCapture(blobs)
 	add := func(host, name string) {
 		entry, err := v.Draft.At(name)
-		relative, _ := filepath.Rel(path.Dir(host), name) // both are clean, and relative to the root
+		relative, _ := filepath.Rel(path.Dir(host), name) // This cannot fail, since both paths are clean and relative to the root.
 		if err == nil && (entry == nil || entry.IsFile()) {
 			capture.Add(cursor, name, entry)
 			byHost[host] = append(byHost[host], tree.Companion{Path: relative, Entry: entry})
@@ -107,7 +107,7 @@ func (d *Draft) AddSoundly(changes []tree.Change, companions map[string]*tree.En
 // AddHeld takes in the only change set that the draft will get, unless that would break a database or a repository.
 func (d *Draft) AddHeld(changes []tree.Change) ([]tree.Conflict, error) {
 	if d.Resuming {
-		return d.Add(changes) // it was sound when it was decided, and half of it is there
+		return d.Add(changes) // The change was sound when it was decided, and is half applied already.
 	}
 	conflicts, err := d.AddSoundly(changes, Companions(d.Path, changes), tree.Time{})
 	if err != nil || len(conflicts) > 0 {

@@ -60,7 +60,7 @@ func (d *Draft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry,
 	case d.Transient && now == nil, isIndex && change.Incidental, d.Undoing && inGitDir && gitrepo.IsBookkeeping(rest, change):
 		return now, true, nil
 	case inGitDir && !d.Resuming && change.Before.IsFile() && change.Before.Equivalent(change.After):
-		return now, true, nil // git wrote it again as it was
+		return now, true, nil // Git rewrote the file with the same content.
 	case isIndex && change.NeedsContent():
 		after, resolved, err = d.mergeIndex(gitDir, change, now)
 	case d.Follow && !inGitDir:
@@ -91,7 +91,7 @@ func (d *Draft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (
 	if err != nil {
 		return nil, false, err
 	}
-	isSplit := false // then its shared part may have expired, and the merge needs none
+	isSplit := false // A split index is merged, not restored, since git may have deleted its shared file.
 	parse := func(data []byte) *gitindex.Index {
 		if data == nil {
 			return &gitindex.Index{}
@@ -101,7 +101,7 @@ func (d *Draft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (
 			isSplit = true
 			data, err := d.ReadFile(name, gitindex.Largest)
 			if err != nil {
-				data, _ = d.sharedIndexes[name].Bytes(d.Blobs, gitindex.Largest) // without it, the index does not merge
+				data, _ = d.sharedIndexes[name].Bytes(d.Blobs, gitindex.Largest) // Without the shared part, the index does not merge.
 			}
 			return data
 		})

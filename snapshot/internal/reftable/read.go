@@ -86,7 +86,7 @@ func (r *reader) readRefs(blocks []byte) bool {
 
 func (r *reader) readRef(name string, kind uint64, in *input) {
 	var ref Ref
-	in.number() // the update that last changed it
+	in.number() // This skips the index of the update that last changed the ref.
 	switch kind {
 	case deletion:
 	case oneValue:
@@ -139,11 +139,11 @@ func (r *reader) readLog(text string, kind uint64, in *input) (key LogKey, log L
 	}
 	log.Old, log.New = in.text(uint64(r.HashSize)), in.text(uint64(r.HashSize))
 	details := in.rest
-	in.take(in.number()) // the name
-	in.take(in.number()) // the address
-	in.number()          // the time
+	in.take(in.number()) // This skips the committer's name.
+	in.take(in.number()) // This skips the email address.
+	in.number()          // This skips the time.
 	in.take(zoneSize)
-	in.take(in.number()) // the message
+	in.take(in.number()) // This skips the message.
 	log.Details = string(details[:len(details)-len(in.rest)])
 	return key, log
 }

@@ -53,7 +53,7 @@ func (t *Table) Encode() ([]byte, error) {
 		block, logs = fill(logBlock, len(file)-start, blockSize*3/4, logs)
 		packed := bytes.NewBuffer(append(file, block[:blockHeaderSize]...))
 		stream := zlib.NewWriter(packed)
-		_, _ = stream.Write(block[blockHeaderSize:]) // a buffer takes all
+		_, _ = stream.Write(block[blockHeaderSize:]) // Writing to a buffer cannot fail.
 		_ = stream.Close()
 		file = packed.Bytes()
 	}

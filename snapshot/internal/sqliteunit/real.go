@@ -24,11 +24,11 @@ func IsDatabase(cursor *safefs.Cursor, name string) bool {
 	}
 	defer file.Close()
 	header := make([]byte, len(magics[0]))
-	_, _ = file.ReadAt(header, 0) // what cannot be read is no database
+	_, _ = file.ReadAt(header, 0) // An unreadable file does not count as a database.
 	return string(header) == magics[0]
 }
 
-// MarkUnsettled follows the reading of changes that a job may still be adding to. If no file of a
+// MarkUnsettled runs after reading changes that a job may still be adding to. If no file of a
 // database has moved on by then, what was read is a state that the database was in.
 func MarkUnsettled(cursor *safefs.Cursor, changes []tree.Change) {
 	for _, change := range changes {

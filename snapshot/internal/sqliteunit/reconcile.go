@@ -37,7 +37,7 @@ func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 			_, changed := v.Change(name)
 			return changed || v.Companions[name] != nil || at(name).IsFile()
 		}) {
-			continue // it is one file like any other
+			continue // With no log or journal beside it, the file is treated like any other.
 		}
 		d, err := load(v, main)
 		if err != nil {
@@ -70,7 +70,7 @@ func load(v *tree.Inverse, main string) (_ *database, err error) {
 		if m.now, err = v.Draft.Hashed(name); err != nil {
 			return nil, err
 		}
-		// A log that history has no word of was not there.
+		// A log that history does not mention did not exist.
 		if _, changed := v.Change(name); changed || v.Companions[name] != nil || name == main {
 			var known bool
 			m.left, m.found, known = v.Sides(name)
@@ -97,7 +97,7 @@ func (d *database) reconcile() (restore, drop []member, conflict tree.Conflict) 
 		}
 		return nil, drop, conflict
 	case !slices.ContainsFunc(d.data, func(m member) bool { return m.unknown || !sameData(m.now, m.found) }):
-		return nil, beside, conflict // it is back already
+		return nil, beside, conflict // The database already has its old content.
 	case busy != "":
 		return nil, nil, tree.Conflict{Path: busy, Reason: tree.ReasonOpen}
 	}
@@ -108,7 +108,7 @@ func (d *database) reconcile() (restore, drop []member, conflict tree.Conflict) 
 	}
 	hasLog := slices.ContainsFunc(d.data[1:], func(m member) bool { return hasData(m.left) || hasData(m.found) || hasData(m.now) })
 	if changed < 0 || !hasLog {
-		return restore, nil, conflict // the rest is as for any file
+		return restore, nil, conflict // The ordinary rules for files handle the rest.
 	}
 	var forced []string
 	for _, m := range d.data {

@@ -73,7 +73,7 @@ func hasMagic(file *tree.File, err error) bool {
 	}
 	defer file.Close()
 	start := make([]byte, len(magics[0]))
-	_, _ = file.ReadAt(start, 0) // a short file matches none
+	_, _ = file.ReadAt(start, 0) // A short file matches no magic number.
 	return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
 }
 

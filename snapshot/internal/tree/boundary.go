@@ -12,7 +12,7 @@ import (
 // their chunks. That is why no library decides them.
 const (
 	leastChunk   = blob.MaxSize / 2
-	boundaryBits = 17 // a boundary comes 128 KiB after leastChunk, on average
+	boundaryBits = 17 // On average, a boundary comes 128 KiB after leastChunk.
 )
 
 var gear = sync.OnceValue(func() *[256]uint64 {

@@ -102,7 +102,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 			spans = spans[1:]
 			continue
 		}
-		start += max(0, spans[0].Start-start) / blob.MaxSize * blob.MaxSize // as if the hole had been read
+		start += max(0, spans[0].Start-start) / blob.MaxSize * blob.MaxSize // Skipping whole chunks keeps the boundaries where reading the hole would put them.
 		buffer := buffers.Get().(*[blob.MaxSize]byte)
 		window := buffer[:min(blob.MaxSize, content.Size-start)]
 		if _, err := file.ReadAt(window, start); err != nil || c.failed.Err() != nil {

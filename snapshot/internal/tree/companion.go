@@ -6,13 +6,13 @@ package tree
 type Companion struct {
 	// Path is relative to the directory of the change that lists it.
 	Path  string `cbor:"1,keyasint"`
-	Entry *Entry `cbor:"2,keyasint,omitempty"` // nil if nothing was there
+	Entry *Entry `cbor:"2,keyasint,omitempty"` // This is nil if nothing was there.
 }
 
 // Companions are those of one change.
 type Companions []Companion
 
-// All returns none for nil.
+// All returns the companions. A nil receiver has none.
 func (c *Companions) All() []Companion {
 	if c == nil {
 		return nil

@@ -15,7 +15,7 @@ import (
 type Content struct {
 	Size   int64   `cbor:"1,keyasint,omitempty"`
 	Chunks []Chunk `cbor:"2,keyasint,omitempty"`
-	Sparse *[]Span `cbor:"3,keyasint,omitempty"` // a pointer, to save room in the many that have none
+	Sparse *[]Span `cbor:"3,keyasint,omitempty"` // A pointer saves room, since most files have no holes.
 }
 
 // Holes returns the spans that take no space on disk.
@@ -122,8 +122,8 @@ type Reader struct {
 	blobs   *blob.Store
 	buffer  *[blob.MaxSize]byte
 	piece   []byte
-	start   int64 // where piece starts in the content
-	offset  int64 // where the next Read starts
+	start   int64 // piece starts at this offset in the content.
+	offset  int64 // The next Read starts here.
 }
 
 // Reader opens the content. Close it after use.

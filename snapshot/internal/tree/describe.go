@@ -25,7 +25,7 @@ func (o Owners) Describe(dir *safefs.Dir, name string) (*Entry, error) {
 		Seen: Stamp{Inode: stat.Ino, Ctime: timeOf(stat.Ctim)},
 	}
 	if stat.Nlink > 1 && !entry.IsDir() {
-		entry.Shared = &Inode{Device: stat.Dev, Number: stat.Ino, Links: uint64(stat.Nlink)} //nolint:unconvert // 32 bits on arm64
+		entry.Shared = &Inode{Device: stat.Dev, Number: stat.Ino, Links: uint64(stat.Nlink)} //nolint:unconvert // Nlink has 32 bits on arm64.
 	}
 	switch entry.Type() {
 	case unix.S_IFREG:

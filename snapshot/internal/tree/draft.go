@@ -25,11 +25,11 @@ type Draft struct {
 
 	// Changes starts from the real tree.
 	Changes []Change
-	Kept    []string // directories that stay only because others put things in them
-	Forced  []string // the paths that Force overwrites
-	Unsaved []string // the files that it moves as they are now, for want of their old content
+	Kept    []string // These directories stay only because others put things in them.
+	Forced  []string // Force overwrites these paths.
+	Unsaved []string // These files are moved as they are now, since their old content was not saved.
 
-	mixed   bool // Changes joins several sets or was amended, so Finish has work to do
+	mixed   bool // Changes joins several sets or was amended, so Finish has work to do.
 	origins map[blob.ID]string
 }
 

@@ -14,19 +14,19 @@ import (
 // Entry is all there is to restore about one path. Its fields are in the order
 // that wastes no space, since a million may be in memory.
 type Entry struct {
-	Mode    uint32  `cbor:"1,keyasint"` // type and permissions, as in st_mode
+	Mode    uint32  `cbor:"1,keyasint"` // This holds the type and permissions, as in st_mode.
 	UID     uint32  `cbor:"2,keyasint,omitempty"`
 	GID     uint32  `cbor:"3,keyasint,omitempty"`
-	Foreign bool    `cbor:"11,keyasint,omitempty"` // this user could not make it again
-	Hashed  bool    `cbor:"-"`                     // Content is filled in
-	Torn    bool    `cbor:"-"`                     // it changed while it was being read
-	Busy    bool    `cbor:"-"`                     // another program may have it open
+	Foreign bool    `cbor:"11,keyasint,omitempty"` // This user could not create the entry again.
+	Hashed  bool    `cbor:"-"`                     // Content is filled in.
+	Torn    bool    `cbor:"-"`                     // The file changed while it was being read.
+	Busy    bool    `cbor:"-"`                     // Another program may have the file open.
 	Atime   Time    `cbor:"4,keyasint"`
 	Mtime   Time    `cbor:"5,keyasint"`
 	Content Content `cbor:"6,keyasint,omitempty"`
-	Shared  *Inode  `cbor:"10,keyasint,omitempty"` // set when the inode has several names
+	Shared  *Inode  `cbor:"10,keyasint,omitempty"` // This is set when the inode has several names.
 	Seen    Stamp   `cbor:"-"`
-	*Rare           // nil for most; read it through More
+	*Rare           // This is nil for most entries, so read it through More.
 }
 
 // Rare is what few entries have. Copies of an entry share it, so it is never changed.

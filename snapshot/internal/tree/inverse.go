@@ -14,12 +14,12 @@ import (
 type Inverse struct {
 	Draft   *Draft
 	Changes []Change
-	// Companions has the operation's, by their paths.
+	// Companions holds the operation's companion files, by path.
 	Companions map[string]*Entry
 	Ended      Time
 }
 
-// Change returns the one at a path.
+// Change returns the change at a path.
 func (v *Inverse) Change(name string) (Change, bool) { return Find(v.Changes, name) }
 
 // Find returns the change at a path of a change set.
@@ -149,7 +149,7 @@ func (d *Draft) putParent(changes map[string]Change, name string, entriesChange 
 			dir.After = new(*dir.Before)
 		}
 	} else if dir.Before.IsDir() && !dir.After.IsDir() {
-		return dir.Before, nil // it goes, with all below it
+		return dir.Before, nil // The directory is removed with everything below it.
 	}
 	above := dir.After
 	if name != Root && (!listed || dir.After == nil) {

@@ -47,7 +47,7 @@ func comingsAndGoings(changes []Change) (coming, going []int) {
 		case change.KeepsDir():
 			i++
 			continue
-		case strings.Contains("/"+change.Path, "/objects/"): // these have an order of their own
+		case strings.Contains("/"+change.Path, "/objects/"): // Git's objects are applied in an order of their own.
 		case change.Before == nil:
 			coming = append(coming, i)
 		case change.After == nil:

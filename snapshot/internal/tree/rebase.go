@@ -20,7 +20,7 @@ func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 	r := rebase{Draft: d, cursor: cursor, changes: changes, found: make([]*Entry, len(changes)), remaining: changes[:0]}
 	hashing := NewCapture(nil)
 	var err error
-	leaf := "" // the last path that is no directory now, and so has nothing below it
+	leaf := "" // This is the last path that is not a directory now, and so has nothing below it.
 	for i, change := range changes {
 		if leaf != "" && Below(change.Path, leaf) {
 			continue
@@ -60,8 +60,8 @@ type rebase struct {
 	*Draft
 	cursor    *safefs.Cursor
 	changes   []Change
-	found     []*Entry // what is at each change's path now
-	remaining []Change // it overwrites the changes that have been dealt with
+	found     []*Entry // This is what is at each change's path now.
+	remaining []Change // This reuses the part of changes that has been dealt with.
 	evicted   []Change
 	conflicts []Conflict
 }
@@ -109,7 +109,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 			entriesChange = entriesChange || r.remaining[childAt].Before.Type() != r.remaining[childAt].After.Type()
 		}
 	}
-	if remade && len(r.remaining) == at+1 { // nothing needs it
+	if remade && len(r.remaining) == at+1 { // Nothing below the directory remains, so it need not be made again.
 		r.remaining = r.remaining[:at]
 		return next, now != nil, nil
 	} else if remade && now != nil {
@@ -156,7 +156,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case now.IsDir() && after.IsDir():
 		return r.dirStep(change, now)
 	case change.KeepsDir() && change.Incidental:
-		return done, "" // what is below it decides
+		return done, "" // The changes below the directory decide whether there is a conflict.
 	case now == nil && after == nil:
 		return done, ""
 	case now.Equivalent(after) && now.Mtime == after.Mtime:
@@ -169,7 +169,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 			return pending, ""
 		}
 		if now.Equivalent(before) && now.Mtime == before.Mtime && now.Atime != after.Atime {
-			return pending, "" // the access time is all that the set changes
+			return pending, "" // The set changes only the access time.
 		}
 		return done, ""
 	case r.Resuming && (change.InPlace() && now.SameData(after) || pending.Overwrite):

@@ -35,7 +35,7 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 	case !r.Force, change.RenamePair != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
 		return step, false, nil
 	case now.IsDir() && change.After.IsDir(), now.IsFile() && change.InPlace() && !change.KeepsDir() && !now.SameData(change.After):
-		step.After = now.WithAttributesOf(change.After) // the rest is not the change's to take back
+		step.After = now.WithAttributesOf(change.After) // Only the attributes are restored, since the change did not touch the rest.
 	case change.InPlace() && !change.KeepsDir() && !now.IsFile():
 		step.After = now
 		return step, true, nil
@@ -65,7 +65,7 @@ func (r *rebase) evict(dir string, vacated map[string]bool) error {
 	return err
 }
 
-// fixRenames sees to the moves whose file has changed since, or whose other name is taken.
+// fixRenames handles the moves whose file has changed since, or whose other name is taken.
 func (r *rebase) fixRenames() error {
 	for i := 0; i < len(r.changes) && (r.Follow || r.Force); i++ {
 		going := &r.changes[i]

@@ -23,7 +23,7 @@ type Member[T any] struct {
 type Queue[T any] struct {
 	mu      sync.Mutex
 	members []*Member[T]
-	waiting []*Turn[T] // in order of arrival, so that a busy command starves nobody
+	waiting []*Turn[T] // Turns wait in order of arrival, so that a busy command starves nobody.
 }
 
 // Turn is the sole right to some roots, and to the members in them.
