@@ -93,6 +93,7 @@ func (f *file) explain(cause error) error {
 		return fmt.Errorf("%s: %s; correct that", f.source, message)
 	}
 	line, _ := failure.Position()
+	// go-toml does not export its error for a value of the wrong type, so only the text can tell.
 	if key := strings.Join(failure.Key(), "."); strings.Contains(message, "cannot decode") || strings.Contains(message, "cannot store") {
 		for name, at := range f.lines {
 			if knownKeys()[key] == "" && at == line {

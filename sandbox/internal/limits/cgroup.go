@@ -23,7 +23,6 @@ type Controller string
 const (
 	Memory    Controller = "memory"
 	Processes Controller = "pids"
-	CPU       Controller = "cpu"
 )
 
 // Group is a command's own cgroup: one directory, or with version 1, one for each controller.

@@ -2,10 +2,7 @@ package gitrepo
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // git names its objects so
-	"crypto/sha256"
 	"fmt"
-	"hash"
 	"maps"
 	"slices"
 	"strings"
@@ -112,18 +109,10 @@ func (g *Graph) MovedSince(before *Graph) (ids []string) {
 	return ids
 }
 
-// newHash returns the function that gives IDs of the same size as id.
-func newHash(id string) hash.Hash {
-	if len(id) == sha256.Size {
-		return sha256.New()
-	}
-	return sha1.New() //nolint:gosec // as above
-}
-
 var kindNames = map[kind]string{kindCommit: "commit", kindTree: "tree", kindTag: "tag"}
 
 func (g *Graph) verified(id string) object {
-	found, sum := g.repo.read(id), newHash(id)
+	found, sum := g.repo.read(id), format{hashSize: len(id)}.newHash()
 	fmt.Fprintf(sum, "%s %d\x00%s", kindNames[found.kind], len(found.body), found.body)
 	if string(sum.Sum(nil)) != id {
 		return object{}
@@ -202,7 +191,7 @@ func (g *Graph) entry(id, name string) (found Blob, known bool) {
 
 // BlobID returns the ID that data would have in the repository of a commit.
 func BlobID(commit string, data []byte) string {
-	sum := newHash(commit)
+	sum := format{hashSize: len(commit)}.newHash()
 	fmt.Fprintf(sum, "blob %d\x00%s", len(data), data)
 	return string(sum.Sum(nil))
 }
