@@ -165,7 +165,7 @@ func (b *Browser) showOn(user command.Spec, spec *command.Spec) error {
 		return err
 	}
 	b.undo = append(b.undo, proxy.Close)
-	// Chromium keeps pages from this port.
+	// Chromium does not let pages connect to this port.
 	listener, err := b.lease.Listen(6000 + ownDisplay)
 	if err != nil {
 		return err

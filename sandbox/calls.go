@@ -94,7 +94,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 	case supervisor.Create:
 		return recorder.Create(target)
 	case supervisor.Adjust:
-		// git init finds out whether modes work by changing that of its config.
+		// git init changes the mode of its config to find out whether modes work.
 		if err := recorder.Adjust(target, a.ByDescriptor); err != nil || a.Mode == nil || fileType != unix.S_IFREG || !slices.Contains(p.work.Live.ReadOnly, target) {
 			return err
 		}

@@ -278,7 +278,7 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 		underWay = r.watch.UnderWay()
 	}
 	epoch, err := s.blobs.Current()
-	// What the command has written is there already, and the reserve is for recording it.
+	// The command's writes are on disk already, so recording them may use the reserve of free space.
 	for _, t := range r.trees {
 		t.Blobs = s.blobs
 		defer func() { t.Blobs = s.sparing }()

@@ -153,7 +153,7 @@ func (p *Provenance) update(repo *lineage, change func(*ledger.Repo)) {
 	slices.Reverse(repo.tips)
 	change(&state)
 	if alive := slices.DeleteFunc(slices.Clone(state.Writers), func(id string) bool { return !slices.Contains(p.git.store.refWriters.GitDirs(id), repo.gitDir) }); len(alive) < len(state.Writers) {
-		// What a lost command did is not known, so no ref that the user was not known to have counts.
+		// Nobody knows what a lost command did, so every tip that is not known to be the user's counts as confined.
 		p.confine(repo, repo.before.Tips())
 		state.Writers = alive
 	}
@@ -248,7 +248,7 @@ func (p *Provenance) NoteRefs() (moves bool) {
 	if len(gitDirs) == 0 {
 		return false
 	}
-	// The workspace's own comes first, so that the user's commits are known in a clone of it.
+	// The workspace's repository is read first, so that the user's commits are known in a clone of it.
 	p.checkout(p.git.set.workspace)
 	for gitDir := range gitDirs {
 		p.lineage(gitDir)

@@ -220,7 +220,7 @@ func (st *Stage) Discard(reason string) (Operation, error) {
 	listErr := st.save(func(*blob.Store) error { return st.capture(nil) })
 	op, err := st.end(StateDiscarded, reason)
 	if err != nil {
-		// With its layer gone, the next start discards it in the journal too.
+		// With the layer gone, the next start discards the operation in the journal too.
 		st.store.history.Assume(st.record.in(StateDiscarded, reason))
 		st.finish(false)
 	}

@@ -81,7 +81,7 @@ const (
 	DeniedAbstract  DenialKind = "abstract"  // The target is the socket's abstract name.
 	DeniedAddress   DenialKind = "address"   // The target is ADDRESS:PORT.
 	DeniedDomain    DenialKind = "domain"    // The target is the domain name.
-	DeniedProtocol  DenialKind = "protocol"  // The target is a port other than that of HTTPS.
+	DeniedProtocol  DenialKind = "protocol"  // The target is the port of a connection that was not HTTPS.
 	DeniedNetwork   DenialKind = "network"   // The command tried to use the network in None mode.
 	DeniedMemory    DenialKind = "memory"    // The target is the limit.
 	DeniedProcesses DenialKind = "processes" // The target is the limit.

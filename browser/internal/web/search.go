@@ -48,7 +48,7 @@ func Search(ctx context.Context, service, endpoint string, env []string, query s
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY", "http_proxy"), HTTPSProxy: either("HTTPS_PROXY", "https_proxy"), NoProxy: either("NO_PROXY", "no_proxy")}).ProxyFunc()
 	client := &http.Client{
 		Transport: &http.Transport{Proxy: func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }, DisableKeepAlives: true},
-		// A SearXNG sends a query such as "!!name" on to any site, and the key must not follow either.
+		// SearXNG redirects a query such as "!!name" to any site, and the API key must not be sent there.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, body, err := get(ctx, client, address.String(), header) //nolint:bodyclose // get has closed the body.

@@ -62,7 +62,7 @@ func Start(dir, shimLock string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A socket's path must be short, and a shim's takes 65 bytes for its name.
+	// A socket's path must be short, and a shim's socket needs 65 bytes for its name alone.
 	shortDir := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), handle.FD())
 	e := &Engine{Address: filepath.Join(dir, "containerd.sock"), dir: dir, handle: handle}
 	const longestSocketPath = 104

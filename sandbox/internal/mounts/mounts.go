@@ -155,7 +155,7 @@ func makePlace(absolute string, fileType uint32, reclaim bool) (int, error) {
 		return -1, err
 	}
 	defer func() { _ = unix.Close(parent) }()
-	// Opening it again tells whether these worked, here or for someone else.
+	// Errors are ignored here, since opening the path again shows whether this or another caller made it.
 	if reclaim {
 		_ = unix.Unlinkat(parent, path.Base(absolute), 0)
 	}

@@ -120,7 +120,7 @@ func (n *Network) askHost(protocol string, query []byte) (answer []byte) {
 		if err != nil {
 			continue
 		}
-		// The command's resolver sees one server, and gives it five seconds for them all.
+		// The command's resolver waits five seconds for its one server, so the host's servers share that time.
 		_ = conn.SetDeadline(time.Now().Add(4500 * time.Millisecond / time.Duration(len(resolvers))))
 		reply, err := exchange(conn, protocol, query)
 		_ = conn.Close()

@@ -21,7 +21,7 @@ type step struct {
 	trap      uintptr
 	args      [6]uintptr
 	onlyAfter syscall.Errno // The step runs only if the previous one failed with this errno.
-	terminal  uintptr       // The parent side of a forking step uses this terminal.
+	terminal  uintptr       // A step that forks passes this terminal to the session leader.
 	result    *int32        // The result is stored here for a later step.
 }
 

@@ -34,7 +34,7 @@ func Find(roots []string, caller int) (below Set, err error) {
 func (b *Set) addMounts(roots []string, caller int) error {
 	callers, err := mountsIn(roots, strconv.Itoa(caller))
 	if err != nil {
-		// hidepid hides the caller, which most likely has this process's mounts.
+		// hidepid can hide the caller, whose mounts are then most likely the same as this process's.
 		callers, err = mountsIn(roots, "self")
 	}
 	if err != nil || len(callers) == 0 {

@@ -74,7 +74,7 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 		return nil, errors.New("there is no command to run")
 	}
 	provideScratchDirs(launch)
-	// The tail of a process substitution needs a moment, and belongs to the command.
+	// A process substitution can finish just after the command, and its writes belong to that command.
 	p := &process{children: t.children, source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
 	if launch.Live {
 		p.linger = 20 * time.Millisecond
@@ -142,7 +142,7 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	program.Chdir(spec.Dir)
 	program.Umask(spec.Umask)
 	for resource, limit := range spec.Limits {
-		// A hard limit cannot be raised, so the daemon's bounds the caller's.
+		// A hard limit cannot be raised, so the daemon's hard limit caps the caller's limits.
 		var own syscall.Rlimit
 		if syscall.Getrlimit(resource, &own) == nil {
 			program.Limit(resource, syscall.Rlimit{Cur: min(limit.Cur, own.Max), Max: min(limit.Max, own.Max)})

@@ -63,7 +63,7 @@ func (p *process) wait(signals <-chan syscall.Signal, report func(protocol.Repor
 	case p.ending || exit.Code == 128+int(unix.SIGPIPE):
 		exit.Ended = p.end()
 	default:
-		// With no process left, the mounts are only on their way out.
+		// With no process left, the mounts are about to go, so the wait is short.
 		if exit.Left = names(procs.List("/proc", p.source)); len(exit.Left) == 0 {
 			p.endsWithin(termTime)
 		}

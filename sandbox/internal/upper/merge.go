@@ -12,7 +12,7 @@ import (
 // sides is one directory in the three trees of a merge. base and forked are nil where they lack it.
 type sides struct{ base, forked, newest *safefs.Dir }
 
-// entry tells the entries of one name apart. The base's links keep inode numbers from being used again.
+// entry identifies what a name refers to. The base's hard links keep inode numbers from being reused.
 type entry struct {
 	dir   bool
 	inode uint64 // This is 0 for a directory or a missing entry.

@@ -152,7 +152,7 @@ func (b *builder) makeMount(name string, next piece) (int, error) {
 	if next.Kind == shown {
 		return b.makeOverlay(name, next, "", "")
 	}
-	// An upper cannot lie on an overlay, as in Docker. Such caches last as long as the view.
+	// An upper cannot lie on an overlay, such as Docker's root, so there a cache lasts only as long as the view.
 	if state := new(unix.Statfs_t); unix.Statfs(b.dir, state) == nil && state.Type == unix.OVERLAYFS_SUPER_MAGIC {
 		passing := upper.Dir(b.gone + "/upper" + name)
 		if err := passing.Prepare(); err != nil {

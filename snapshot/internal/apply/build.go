@@ -50,7 +50,7 @@ func (r *run) build() error {
 	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && c.After.Shared != nil }))); err != nil {
 		return err
 	}
-	// This comes last, since filling a directory moves its time, and new entries would inherit its default ACL.
+	// Attributes come last, since filling a directory moves its time, and new entries would inherit its default ACL.
 	return r.inParallel(r.entries(isDir, true), r.restore)
 }
 

@@ -230,7 +230,7 @@ func (g guard) needsRemoved(roots map[string]string) bool {
 			}
 		}
 	}
-	// Beyond this many objects, sparing is cheaper than reading.
+	// Beyond this many objects, keeping the removed objects is cheaper than reading the pack.
 	const mostPacked = 50_000
 	for _, p := range g.planned.packs {
 		if file := g.planned.entry(p.name + ".pack"); file == nil || since.After(file.Mtime) && !g.planned.Changed(g.planned.path(p.name+".pack")) {

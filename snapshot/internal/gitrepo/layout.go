@@ -52,7 +52,7 @@ func (r *repository) index(own string) *gitindex.Index {
 func (r *repository) misfits() (names []string) {
 	format := r.format()
 	for _, own := range r.worktrees() {
-		// Git passes over a worktree that does not say where it is.
+		// Git ignores a linked worktree that has no gitdir file.
 		if own != "" && r.entry(own+"gitdir") == nil {
 			continue
 		}

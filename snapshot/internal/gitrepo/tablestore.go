@@ -153,7 +153,7 @@ func (e *tableEdit) takeBackLogs() {
 		case now.New == left.New:
 			e.next.Logs[key] = found // Git rewrote only this entry's link to the one before.
 		case left == (reftable.Log{}):
-			// Git has given the index to another entry.
+			// Git has reused this update index for another entry, so the old entry gets a new one.
 			e.next.Last++
 			e.next.Logs[reftable.LogKey{Ref: stash, Index: e.next.Last}] = found
 		}

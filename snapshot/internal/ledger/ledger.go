@@ -122,7 +122,7 @@ func (l *Ledger) Repo(gitDir string) (state Repo, err error) {
 	if state.stored, err = os.ReadFile(l.statePath(gitDir)); errors.Is(err, fs.ErrNotExist) {
 		return state, nil
 	} else if err == nil && tree.Decoding.Unmarshal(state.stored, &state) != nil {
-		// The damaged file may have named a live command, so the repository is treated as after a lost one.
+		// The damaged file may have named a live command, so assume that an unknown one has moved refs.
 		state = Repo{Writers: []string{"unknown"}}
 	}
 	return state, err

@@ -74,7 +74,7 @@ func (n *Note) change(after *tree.Entry) (tree.Change, bool) {
 	sameInode := n.Inode == after.Seen.Inode
 	change.Overwrite = before.Foreign && sameInode && after.IsFile() && before.Shared == nil && after.Shared == nil && !before.SameData(after)
 	relinked := (before.Shared == nil) != (after.Shared == nil) && (before.Shared == nil || !sameInode) || before.Shared != nil && !sameInode
-	// Reading moves an access time forwards.
+	// Reading moves an access time forwards, so only a move backwards is a change.
 	return change, !before.Equivalent(after) || before.Mtime != after.Mtime || relinked || before.Atime.After(after.Atime)
 }
 

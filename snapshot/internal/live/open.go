@@ -16,7 +16,7 @@ func (t *Tree) watch(name string) {
 	t.unwatch(name)
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
-	// Opened by path alone, it does not count as a reader.
+	// A handle that is opened with O_PATH does not count as a reader.
 	if handle, err := cursor.Open(name, 0); err == nil {
 		t.watched[name] = handle
 	}

@@ -57,7 +57,7 @@ func (l *Layer) Collect() (*Result, error) {
 	defer lower.Close()
 	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates)
 	during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
-	// These stand in the way only of a command that has changed something.
+	// Lock conflicts count only if the command has changed something.
 	var locked []tree.Conflict
 	for c := range w.candidates {
 		twice := l.updatedTwice(c, during, lower)

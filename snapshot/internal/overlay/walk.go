@@ -210,7 +210,7 @@ func (w *walk) entry(v view, name string) (err error) {
 		return nil
 	}
 	if v.merged() && w.sameDir(found.Path, found.After) && found.Before.IsDir() {
-		// Only what is new about it counts, and the rest stays as others may have set it.
+		// Only changes since the last read count, so that what others have set meanwhile stays.
 		found.marks, found.redirect = marks{any: found.marks.any, copiedUp: true}, ""
 		if known := w.known(found.Path); known.SameAttributes(found.After) && known.Mtime == found.After.Mtime {
 			found.After = new(*found.Before)

@@ -29,7 +29,7 @@ func saveCompanions(blobs *blob.Store, owners tree.Owners, rootPath string, chan
 	defer root.Close()
 	cursor := root.Cursor()
 	defer cursor.Close()
-	// Neither search minds which way round the changes are, nor whether the root has them yet.
+	// Neither search depends on the direction of the changes, or on whether they have been applied.
 	v := &tree.Inverse{Draft: &tree.Draft{Root: root, Owners: owners.In(root), Blobs: blobs}, Changes: changes}
 	byHost := map[string]tree.Companions{}
 	capture := tree.NewCapture(blobs)

@@ -124,7 +124,7 @@ func (d *Draft) mergeIndex(gitDir string, change tree.Change, now *tree.Entry) (
 	} else if gitindex.Parse(merged).Same(present) {
 		return now, true, nil
 	}
-	// It keeps its time, by which git tells the entries that it must look at again.
+	// The index keeps its modification time, which git uses to decide which entries to check again.
 	after, err := withContent(now, d.Blobs, merged)
 	return after, true, err
 }

@@ -48,7 +48,7 @@ func (t *Table) Encode() ([]byte, error) {
 		binary.BigEndian.PutUint64(positions[logPositionAt:], uint64(start))
 	}
 	for ; len(logs) > 0; start = len(file) {
-		// Git reads one block's worth of packed bytes, and packing may add a few.
+		// Git reads at most one block of compressed bytes, and compression can add a few, so leave room.
 		var block []byte
 		block, logs = fill(logBlock, len(file)-start, blockSize*3/4, logs)
 		packed := bytes.NewBuffer(append(file, block[:blockHeaderSize]...))

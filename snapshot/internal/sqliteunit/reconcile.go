@@ -91,7 +91,7 @@ func (d *database) reconcile() (restore, drop []member, conflict tree.Conflict) 
 	changed, beside := slices.IndexFunc(d.data, member.changedSince), d.members[1:]
 	switch busy := d.inUse(); {
 	case !slices.ContainsFunc(d.data, func(m member) bool { return !sameData(m.left, m.found) }):
-		// What a reader left beside it gives way to any later use.
+		// The files that a mere reader left beside the database are not rolled back after any later use.
 		if changed >= 0 || busy != "" || slices.ContainsFunc(beside, func(m member) bool { return d.touches(m) && !m.isExactlyAsLeft() }) {
 			drop = beside
 		}

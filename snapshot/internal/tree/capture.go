@@ -67,7 +67,7 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 	case errors.Is(err, unix.EACCES):
 		entry.Foreign = true
 	case c.lenient && (safefs.IsMissing(err) || errors.Is(err, io.EOF)):
-		// It was cut short or removed. What was read stands, with zeros for the rest.
+		// The file was truncated or removed. What was read is kept, with zeros for the rest.
 		entry.Hashed = true
 	case safefs.IsMissing(err), errors.Is(err, io.EOF), errors.Is(err, unix.ENXIO):
 		entry.Torn = true

@@ -47,7 +47,7 @@ func (c Change) InPlace() bool {
 	if c.KeepsDir() {
 		return true
 	}
-	// Holes count only beside a new time: a copy alone can have them elsewhere.
+	// Different holes count only with a new modification time, since a mere copy can move them.
 	return c.Before.IsFile() && c.Before.SameData(c.After) && c.Before.Shared == nil && c.After.Shared == nil &&
 		(c.Before.Mtime == c.After.Mtime || slices.Equal(c.Before.Content.Holes(), c.After.Content.Holes()))
 }

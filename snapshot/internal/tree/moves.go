@@ -112,7 +112,7 @@ func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 				return sameName(source) || changes[source].Before.Seen.Inode == after.Seen.Inode
 			}))
 			source, before := near[at], changes[near[at]].Before
-			// A copy must not be taken for a file with other names, or it would join them.
+			// A plain copy must not be paired with a hard-linked file, or the rename would make it one of the links.
 			sameInode := before.Shared != nil && after.Shared != nil && before.Shared.Number == after.Shared.Number && before.Shared.Device == after.Shared.Device
 			if sameInode || after.Shared == nil && (before.Shared == nil || inRemovedDir[source] && sameName(source)) {
 				copy(near[1:at+1], near[:at])

@@ -60,7 +60,7 @@ func (q *Queue[T]) enqueue(roots []string, m *Member[T]) (t *Turn[T], earlier []
 	if m != nil {
 		t.join(m)
 	}
-	// One command's step can make a checkpoint of the next, and that of a third.
+	// Members join transitively, since one command's step can checkpoint a second, and that a third.
 	for count := -1; count < len(t.members); {
 		count = len(t.members)
 		for _, other := range q.members {
