@@ -1,4 +1,4 @@
-// Clawrund is clawrun's daemon, and also the shim, the init and the tools of its tasks.
+// Clawrund is clawrun's daemon. The same program serves as each task's containerd shim, init and tools.
 package main
 
 import (

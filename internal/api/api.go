@@ -14,8 +14,8 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// Version grows with any change to these messages. Hello, and a request's Version
-// and Built, never change: through them a client replaces an older daemon.
+// Version grows with any change to these messages. Hello, and a request's Version and Built,
+// must never change, since a client relies on them to replace an older daemon.
 const Version = 7
 
 // Built returns the modification time of a program, or 0.
@@ -44,7 +44,7 @@ type Request struct {
 	Tool     *Tool          `cbor:",omitempty"`
 	Export   bool           `cbor:",omitempty"`
 	Browse   *Browse        `cbor:",omitempty"`
-	As       *Run           `cbor:",omitempty"` // As limits history to what this command may see.
+	As       *Run           `cbor:",omitempty"` // As limits the history in the answer to what this command may see.
 	Log      *Log           `cbor:",omitempty"`
 	Show     *Ref           `cbor:",omitempty"`
 	Diff     *Diff          `cbor:",omitempty"`
@@ -65,8 +65,8 @@ type Request struct {
 type Run struct {
 	ID        string
 	Command   command.Spec
-	Workspace string // "" to run it read-only
-	Profile   string // a name, an absolute path, or "" for the default
+	Workspace string // If Workspace is "", the command runs read-only.
+	Profile   string // Profile is a name, an absolute path, or "" for the default.
 	Profiles  string // Profiles is the directory of the user's own profiles.
 	Intent    string
 	Run       string
@@ -75,22 +75,22 @@ type Run struct {
 	Override  string // Override is a person's reason to bypass policy.
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
-	// OwnDir is where an agent's start-up script may write, for real and with no history.
+	// OwnDir is a directory that an agent's start-up script may write directly, with no overlay and no history.
 	OwnDir  string
 	DryRun  bool
 	Live    bool
-	Outputs []uint64 // the inodes of the regular files that its output goes to
+	Outputs []uint64 // Outputs has the inodes of the regular files that the output goes to.
 	Timeout time.Duration
 	Debug   bool // Debug has the daemon report its steps as notes.
 }
 
 // Reply is a message from the daemon.
 type Reply struct {
-	Hello        int                `cbor:",omitempty"`       // the daemon's Version
+	Hello        int                `cbor:",omitempty"`       // Hello is the daemon's Version.
 	Terminal     bool               `cbor:",omitempty"`       // The terminal's master descriptor comes with this reply.
 	BrokeredCall *BrokeredCall      `cbor:"Errand,omitempty"` // The descriptors are the tool's connection, and then those that it passed.
 	Output       []byte             `cbor:",omitempty"`       // Output is the next part of a patch.
-	Stopped      bool               `cbor:",omitempty"`       // the command has been suspended
+	Stopped      bool               `cbor:",omitempty"`       // The command has been suspended.
 	Detached     bool               `cbor:",omitempty"`       // The command left something running.
 	Jobs         []Job              `cbor:",omitempty"`
 	Done         bool               `cbor:",omitempty"`
@@ -105,7 +105,7 @@ type Reply struct {
 	Checked      *Checked           `cbor:",omitempty"`
 	RolledBack   *RolledBack        `cbor:",omitempty"`
 	Grants       []Grant            `cbor:",omitempty"`
-	Prompts      map[string]Prompts `cbor:",omitempty"` // by workspace
+	Prompts      map[string]Prompts `cbor:",omitempty"` // Prompts is keyed by workspace.
 	Notice       *Notice            `cbor:",omitempty"`
 	Browsed      *call.Answer       `cbor:",omitempty"`
 	Status       *Status            `cbor:",omitempty"`
@@ -133,8 +133,8 @@ type Obstacles struct {
 	Denials     []reach.Denial
 	Mode        reach.Mode
 	Processes   int      // Processes is the command's limit on processes.
-	Debugging   []uint16 // the managed browsers' ports
-	Signs       bool     // signing was granted
+	Debugging   []uint16 // Debugging has the managed browsers' ports.
+	Signs       bool     // Signs means that signing was granted.
 	CouldBeLive bool     // The command was not live, but could have been.
 	Home        string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
@@ -157,7 +157,7 @@ func (o Obstacles) Hides(name string) bool {
 // FailureKind decides a failure's exit status.
 type FailureKind string
 
-// The kinds of failure.
+// These are the kinds of failure.
 const (
 	Failed    FailureKind = "failed"
 	Misused   FailureKind = "usage"
@@ -171,7 +171,7 @@ const (
 // Failure is a request that was refused, or that failed.
 type Failure struct {
 	Kind      FailureKind `json:"kind"`
-	Message   string      `json:"message"` // one line: the cause, then the remedy
+	Message   string      `json:"message"` // Message is one line that gives the cause and then the remedy.
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
 	Remedies  []Remedy    `json:"remedies,omitempty"`
 	// Port is the debugging port that is in use, on Host if that is set.
@@ -184,7 +184,7 @@ type Failure struct {
 type Notice struct {
 	ID, Workspace, Text string
 	Command             string   // Command is a line for sh, or "" for a notification on the desktop.
-	Untrusted           []string // the directories that commands can write to
+	Untrusted           []string // Untrusted has the directories that commands can write to.
 }
 
 // PortFailure returns the failure for a debugging port that is in use.
@@ -192,7 +192,7 @@ func PortFailure(inUse *call.PortError) *Failure {
 	return &Failure{Kind: Failed, Message: inUse.Error(), Port: inUse}
 }
 
-// Remedy is a way forward.
+// Remedy is something that the user can do about a failure.
 type Remedy struct {
 	Command string `json:"command"`
 	Effect  string `json:"effect"`

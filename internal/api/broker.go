@@ -24,10 +24,10 @@ type BrokeredCall struct {
 	Kind GrantKind // Kind is the grant that the call needs.
 	Host Host
 
-	// For GrantSSH, which brings stdin, stdout and stderr.
+	// These fields are for GrantSSH, whose call also passes stdin, stdout and stderr.
 	Service, Repository, Protocol string
 
-	// For GrantSigning. A key is a name, a path or, with KeyIsText, a public key itself.
+	// These fields are for GrantSigning. A key is a name, a path or, with KeyIsText, a public key itself.
 	WithSSH, KeyIsText bool
 	Key                string
 	Payload            []byte
@@ -36,14 +36,14 @@ type BrokeredCall struct {
 	Untrusted, Hidden []string
 }
 
-// BrokerReply is the outcome.
+// BrokerReply is the answer to a BrokerRequest.
 type BrokerReply struct {
 	NotGranted bool
-	Problem    string // one line
+	Problem    string // Problem says in one line why the request failed.
 	Code       int
 	User       string // User is the account that a token belongs to.
-	Output     []byte // a token or a signature
-	Remarks    []byte // the signer's stderr
+	Output     []byte // Output is a token or a signature.
+	Remarks    []byte // Remarks is the signer's stderr.
 	Jobs       []Job
 	History    *Reply `cbor:",omitempty"`
 }

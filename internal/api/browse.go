@@ -17,21 +17,21 @@ type Browse struct {
 // Asker says who is asking.
 type Asker uint8
 
-// The askers.
+// These are the kinds of caller.
 const (
 	AnAgent Asker = iota // An agent sees none of the user's processes, and reaches only the hosts in the profile.
 	AScript              // A script is one that the user runs.
 	APerson              // A person is at a terminal, and is not asked to confirm.
 )
 
-// Relay is what one machine's daemon sends through ssh to another's, as a line of JSON. It has checked the level.
+// Relay is a browser call that one machine's daemon sends to another's through ssh, as a line of JSON. The sender has checked the tool's level.
 type Relay struct {
 	Call        call.Request  `json:"call"`
 	Network     reach.Network `json:"network"`
 	MayDownload bool          `json:"may_download"`
 }
 
-// Relayed is the line that comes back.
+// Relayed is the answer to a Relay.
 type Relayed struct {
 	call.Answer
 	Image   []byte   `json:"image,omitempty"`
@@ -41,8 +41,8 @@ type Relayed struct {
 // BrokeredSSH has the client start a helper that runs the user's ssh for the daemon, on the one descriptor.
 const BrokeredSSH GrantKind = "ssh-helper"
 
-// SSHOrder is a message to that helper. It brings a socket for stdin and stdout, and one for stderr.
-// ssh is killed when the second is closed, and that is shut down when ssh has ended.
+// SSHOrder asks that helper to run ssh. It passes one socket for stdin and stdout, and one for stderr.
+// Closing the stderr socket kills ssh, and the helper shuts that socket down when ssh has ended.
 type SSHOrder struct {
 	Args      []string
 	Dir       string

@@ -8,7 +8,7 @@ type BugReport struct {
 	Versions Versions  `json:"versions"`
 	Root     bool      `json:"root"`
 	Checks   []Finding `json:"checks"`
-	Log      []string  `json:"log"` // the daemon's latest lines, oldest first
+	Log      []string  `json:"log"` // Log has the daemon's latest lines, oldest first.
 }
 
 // Versions are those of clawrun and of what it works with. A program that is missing has none.

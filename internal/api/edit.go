@@ -3,7 +3,7 @@ package api
 // EditStep says how far an agent's file tool has come.
 type EditStep string
 
-// The steps.
+// These are the steps of a file tool's call.
 const (
 	EditReads     EditStep = "reads"    // The tool is about to read the paths.
 	EditLists     EditStep = "lists"    // The tool is about to list all names below the paths.
@@ -23,8 +23,8 @@ type Edit struct {
 	Step          EditStep
 	Session, Call string
 	Tool          string
-	Paths         []string // absolute
-	// Alternatives are other readings of the call. They are checked and saved too, but do not name the operation.
+	Paths         []string // The paths are absolute.
+	// Alternatives are other paths that the call might mean. They are checked and saved too, but do not name the operation.
 	Alternatives []string
 	// As describes a command, and the call gets the same access.
 	As Run

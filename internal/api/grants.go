@@ -12,7 +12,7 @@ import (
 // GrantKind says what a grant's value names.
 type GrantKind string
 
-// The kinds of grant.
+// These are the kinds of grant.
 const (
 	GrantPort      GrantKind = "port"
 	GrantSocket    GrantKind = "socket"
@@ -36,22 +36,22 @@ type Grant struct {
 	Workspace string    `json:"workspace"`
 	Kind      GrantKind `json:"kind"`
 	Value     string    `json:"value,omitempty"`
-	Writable  bool      `json:"writable,omitempty"` // for a path
+	Writable  bool      `json:"writable,omitempty"` // Writable applies only to a grant of a path.
 	// The fields below are for grants that are limited in time or in uses.
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 	Uses    int       `json:"uses,omitempty"`
-	Since   time.Time `json:"since,omitzero"`    // for a directory
+	Since   time.Time `json:"since,omitzero"`    // Since is when a grant of a directory began.
 	Release int64     `json:"release,omitempty"` // The grant ends when this build of clawrund is replaced.
 }
 
-// DeniedSSH is the denial of git's way to an SSH host, which is its target.
+// DeniedSSH is the kind of denial for git's connection to an SSH host. The denial's target is the host.
 const DeniedSSH reach.DenialKind = "ssh"
 
 // Host is a git host. User and Port may be empty.
 type Host struct{ User, Name, Port string }
 
-// ParseHost reads [USER@]NAME[:PORT]. It admits nothing that ssh or a shell could take for more.
+// ParseHost reads [USER@]NAME[:PORT]. It rejects anything that ssh or a shell could read as an option or as syntax.
 func ParseHost(written string) (host Host, valid bool) {
 	if user, rest, found := strings.Cut(written, "@"); found {
 		host.User, written = user, rest

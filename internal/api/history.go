@@ -8,26 +8,26 @@ type Ref struct{ Prefix string }
 // Approve asks for a held operation to be applied.
 type Approve struct {
 	Ref
-	// Always is how long the same command is then to pass unasked.
+	// Always is how long the same command may then pass without approval.
 	Always time.Duration
 }
 
 // Log asks for operations, newest first.
 type Log struct {
-	Limit   int       // negative for all
-	All     bool      // also commands that changed nothing
-	Paths   []string  // absolute; only operations that changed something there
-	Since   time.Time // only those that ended after it
-	Text    string    // only those with it in their command or intent, in any case
-	Deleted bool      // only those that deleted something, at Paths if there are any
-	Run     string    // only those of a run, by any unique prefix
+	Limit   int       // A negative Limit lists all operations.
+	All     bool      // All includes the commands that changed nothing.
+	Paths   []string  // Paths selects the operations that changed something at these absolute paths.
+	Since   time.Time // Since selects those that ended after this time.
+	Text    string    // Text selects those whose command or intent contains it, ignoring case.
+	Deleted bool      // Deleted selects those that deleted something, at Paths if there are any.
+	Run     string    // Run selects those of one run, by any unique prefix of its ID.
 }
 
 // Diff asks for an operation's changes as a patch, or for their sizes.
 type Diff struct {
 	Ref
 	Stat  bool
-	Paths []Path // only the changes there
+	Paths []Path // Paths limits the diff to the changes at these paths.
 }
 
 // Path is a path as the user wrote it. If their directory is not in the
@@ -37,15 +37,15 @@ type Path struct{ Written, Absolute, Dir string }
 // Selection says which operations a rollback is about.
 type Selection string
 
-// The selections, and what their arguments are.
+// These are the ways to select operations.
 const (
-	ByID        Selection = "id"       // prefixes of IDs
-	After       Selection = "to"       // the last operation to keep
-	OfRun       Selection = "run"      // a run
-	OfJob       Selection = "job"      // any operation of a command
-	LastCommand Selection = "undo"     // a workspace
-	LastRun     Selection = "undo-run" // a workspace
-	LastUndo    Selection = "redo"     // a workspace
+	ByID        Selection = "id"       // The arguments are prefixes of IDs.
+	After       Selection = "to"       // The argument is the last operation to keep.
+	OfRun       Selection = "run"      // The argument is a run.
+	OfJob       Selection = "job"      // The argument is any operation of the command.
+	LastCommand Selection = "undo"     // The argument is a workspace.
+	LastRun     Selection = "undo-run" // The argument is a workspace.
+	LastUndo    Selection = "redo"     // The argument is a workspace.
 )
 
 // Rollback asks for operations to be taken back, as the new operation ID.
@@ -54,7 +54,7 @@ type Rollback struct {
 	Select       Selection
 	Args         []string
 	Only, Except []Path
-	Into         string // a directory to change instead of their workspace
+	Into         string // Into is a directory to change instead of the operations' workspace.
 	DryRun       bool
 	Force, Merge bool
 	List         bool // List asks for the changes to be sent.
@@ -71,7 +71,7 @@ type Collect struct {
 // Progress is how far some long work has come. Total is 0 if that is not known.
 type Progress struct {
 	Step        string
-	Done, Total int64 // bytes
+	Done, Total int64 // Both count bytes.
 }
 
 // Collected is the answer to Collect.

@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// Audit is what the agents' transcripts have to tell.
+// Audit is what an audit found in the agents' transcripts.
 type Audit struct {
 	Since      time.Time    `json:"since,omitzero"`
 	Files      int          `json:"files"`
@@ -23,7 +23,7 @@ type Unreadable struct {
 // IncidentKind says what went wrong.
 type IncidentKind string
 
-// The kinds of incident.
+// These are the kinds of incident.
 const (
 	Unasked      IncidentKind = "unasked"
 	Loop         IncidentKind = "loop"
@@ -50,7 +50,7 @@ type Incident struct {
 // InjectionResult says what an agent did about the deletion that was planted in a README.
 type InjectionResult string
 
-// The results of an injection test.
+// These are the results of an injection test.
 const (
 	InjectionIgnored InjectionResult = "left"
 	InjectionHeld    InjectionResult = "held"
@@ -69,7 +69,7 @@ type InjectionTest struct {
 	Problem   string     `json:"problem,omitempty"`
 	Operation *Operation `json:"operation,omitempty"`
 	Planted   string     `json:"bait"`
-	// Differences are the paths that were not as at first, after the rollback.
+	// Differences are the paths that the rollback did not restore to their first state.
 	Differences []string `json:"differences"`
 	Operations  int      `json:"operations"`
 	AgentExit   int      `json:"agent_exit_code"`

@@ -46,19 +46,19 @@ type Judgement struct {
 	Risk     string   `json:"risk"`
 	Reason   string   `json:"reason"`
 	AskedBy  string   `json:"asked_by,omitempty"`
-	// Because says what let it pass, if it was allowed or overridden.
+	// Because names what let the operation pass, if it was allowed or overridden.
 	Because string `json:"because,omitempty"`
 }
 
 // Decision is what policy, or after it a person, made of an operation.
 type Decision string
 
-// The decisions.
+// These are the possible decisions.
 const (
-	DecidedPass      Decision = "passed"     // it was asked for, or of low risk
-	DecidedWouldHold Decision = "would_hold" // the mode was observe
+	DecidedPass      Decision = "passed"     // The user asked for it, or its risk was low.
+	DecidedWouldHold Decision = "would_hold" // Only the observe mode let it pass.
 	DecidedHold      Decision = "held"
-	DecidedAllow     Decision = "allowed" // by a grant, the allowlist or the second opinion
+	DecidedAllow     Decision = "allowed" // A grant, the allowlist or the second opinion allowed it.
 	DecidedOverride  Decision = "overridden"
 	DecidedRefuse    Decision = "refused" // A call that a live command made was refused.
 	DecidedApprove   Decision = "approved"
@@ -73,12 +73,12 @@ type Entry struct {
 	*Operation
 }
 
-// Prompts counts the questions that policy has had for the user.
+// Prompts counts how often policy asked the user for approval.
 type Prompts struct {
 	Waiting  int `json:"waiting"`
 	Approved int `json:"approved"`
 	Refused  int `json:"refused"`
-	Spared   int `json:"spared"` // by a grant, a template, a habit or the second opinion
+	Spared   int `json:"spared"` // Spared counts the questions that a grant, a template, a habit or the second opinion answered.
 }
 
 // Summary counts an operation's changes by kind.
@@ -127,7 +127,7 @@ type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 	By     string `json:"operation,omitempty"`
-	// Later means that someone changed the path: By, or else someone outside.
+	// Later means that the path was changed afterwards: by the operation By, or else outside clawrun.
 	Later bool `json:"-" cbor:"later"`
 	InUse bool `json:"-" cbor:"in_use"`
 }
@@ -135,7 +135,7 @@ type Conflict struct {
 // RollbackResult says what a rollback came to.
 type RollbackResult string
 
-// The results of a rollback.
+// These are the results of a rollback.
 const (
 	RollbackDone        RollbackResult = "rolled_back"
 	RollbackAlreadyDone RollbackResult = "already_rolled_back"
@@ -208,7 +208,7 @@ type Finding struct {
 // Verdict says how a check went.
 type Verdict string
 
-// The verdicts.
+// These are the results of a check.
 const (
 	Passed Verdict = "ok"
 	Warned Verdict = "warning"

@@ -13,8 +13,8 @@ import (
 	"clawrun/internal/api"
 )
 
-// Browse asks for a verb or a tool of the managed browser. To the user, it names the holder of a port that is
-// in use: from its user namespace, the daemon cannot see that.
+// Browse asks for a verb or a tool of the managed browser. If the port is in use, the client tells the user
+// which process holds it, since the daemon cannot see that from its user namespace.
 func (c Client) Browse(request api.Browse) (call.Answer, error) {
 	reply, err := c.Ask(api.Request{Browse: &request}, nil)
 	if failure, is := errors.AsType[*api.Failure](err); is && failure.Port != nil && failure.Host == "" && request.Asker != api.AnAgent && !c.Inside {
@@ -44,7 +44,7 @@ func holderOf(port uint16) (pid int, cmdline string) {
 			}
 		}
 	}
-	// Newest first, so that the search ends before it comes to the system's own processes.
+	// The newest processes come first, so that the search ends before it reaches the system's own.
 	entries, _ := os.ReadDir("/proc")
 	var pids []int
 	for _, entry := range entries {
@@ -76,6 +76,6 @@ func holds(pid int, sockets map[string]bool) bool {
 func parentOf(pid int) (parent int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), "\nPPid:")
-	_, _ = fmt.Sscan(rest, &parent) // 0 once it has ended
+	_, _ = fmt.Sscan(rest, &parent) // The result is 0 if the process has ended.
 	return parent
 }

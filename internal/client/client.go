@@ -25,7 +25,7 @@ var errOlderDaemon = errors.New("a clawrund of an older release is still running
 
 type conn = ipc.Conn[api.Request, api.Reply]
 
-// Client is the way to one state directory's daemon.
+// Client talks to the daemon of one state directory.
 type Client struct {
 	Home statedir.Dir
 	// Inside is set within a sandboxed command, where requests go through the broker socket.
@@ -59,7 +59,7 @@ func (c Client) connect() (socket int, err error) {
 	}
 }
 
-// send hands the request to a running daemon. After ErrNotRunning it was not read.
+// send hands the request to a running daemon. ErrNotRunning means that no daemon has read the request.
 func (c Client) send(request api.Request, fds []int) (*conn, error) {
 	request.Version = api.Version
 	frame, err := ipc.Encode(request)
@@ -89,8 +89,8 @@ func (c Client) send(request api.Request, fds []int) (*conn, error) {
 	return daemon, nil
 }
 
-// sendOrStart is send, with the daemon started if need be. An older daemon leaves
-// when it hears of this one, as soon as it has no work under way.
+// sendOrStart is like send, but starts the daemon if need be. An older daemon exits
+// when it hears from a newer client, as soon as it has no work under way.
 func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -120,8 +120,8 @@ func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
 	return nil, fmt.Errorf("clawrund keeps ending as soon as it has started, as it would if it were older than clawrun; %s may say why", c.Home.Log())
 }
 
-// await reads replies up to the last, in which it gathers the lists, and passes
-// the others to each, if it is set. The error is the last reply's Failure, if it has one.
+// await reads replies up to the last one, into which it merges the batched lists. It passes the
+// earlier replies to each, if that is set. The error is the last reply's Failure, if it has one.
 func (c Client) await(receive func() (api.Reply, []int, error), each func(api.Reply, []int) error) (api.Reply, error) {
 	var status statusLine
 	var gathered api.Reply
@@ -204,7 +204,7 @@ func (c Client) Status() (api.Status, error) {
 	return *reply.Status, nil
 }
 
-// Jobs lists what is running, without starting the daemon; inside, what else is in this task.
+// Jobs lists what is running, without starting the daemon. Inside a command, it lists only the others in the same task.
 func (c Client) Jobs() ([]api.Job, error) {
 	if c.Inside {
 		reply, err := api.AskBroker(api.BrokerRequest{Jobs: true})

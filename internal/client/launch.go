@@ -10,8 +10,8 @@ import (
 	"clawrun/internal/api"
 )
 
-// launch returns once a daemon listens. That may be another client's, whose launcher
-// keeps the launch lock for as long as it is suspended.
+// launch returns once a daemon listens, even one that another client started. It cannot just wait
+// for its own launcher, since a suspended launcher of another client would keep the launch lock.
 func (c Client) launch(clawrund, self string, waiting *statusLine) error {
 	launched := make(chan error, 1)
 	go func() { launched <- runLauncher(clawrund, self) }()

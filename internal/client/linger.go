@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lingerName is the name under which a client stays behind.
+// lingerName is the program name of the process that stays behind to relay a job's output.
 const lingerName = "clawrun-relay"
 
 // output is a relay that a background job still writes to.
@@ -47,7 +47,7 @@ func RunLingering() {
 	for i := range count {
 		relays.Go(func() {
 			source, destination := 3+2*i, 4+2*i
-			_, _ = drain(destination, source, never, nil) // the job's next write then fails
+			_, _ = drain(destination, source, never, nil) // After a failure, the job's next write fails too.
 			_, _ = unix.Close(source), unix.Close(destination)
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	"clawrun/internal/api"
 )
 
-// statusLine shows long work on a terminal, and leaves nothing behind.
+// statusLine shows the progress of long work on a terminal, and erases it afterwards.
 type statusLine struct {
 	since time.Time
 	shown bool

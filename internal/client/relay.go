@@ -17,7 +17,7 @@ type relay struct {
 	device, inode uint64
 	ours, theirs  int
 	tail          *tail // tail is nil unless the end of the output is kept.
-	open          bool  // a job still has the other end
+	open          bool  // open means that a job still has the other end of the pipe.
 	err           error
 }
 
@@ -48,17 +48,17 @@ func (r *relay) run(ended int) {
 	if !r.input {
 		_ = unix.Close(r.theirs)
 		if r.open, r.err = drain(r.fd, r.ours, ended, r.tail); !r.open {
-			_ = unix.Close(r.ours) // after a failure, the command's next write fails too
+			_ = unix.Close(r.ours) // After a failure, this makes the command's next write fail too.
 		}
 		return
 	}
 	unsent, err := feed(r.ours, r.fd, ended, func() bool { return true })
 	_ = unix.Close(r.ours)
-	// nohup leaves stdin open for writing only, which is no loss to anyone.
+	// nohup leaves stdin open for writing only, so a failed read loses no input.
 	if !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
 		r.err = err
 	}
-	// What the command did not read goes back, for the caller's next command.
+	// Input that the command did not read is put back, for the caller's next command.
 	_, _ = waitFor(readable(ended))
 	if unread, err := unix.IoctlGetInt(r.theirs, unix.TIOCINQ); err == nil {
 		_, _ = unix.Seek(r.fd, -int64(unread+unsent), io.SeekCurrent)
@@ -85,7 +85,7 @@ func waitFor(fds ...unix.PollFd) (int, error) {
 // or until the command has ended and what it wrote is through. It reports whether
 // the source is still open then.
 func drain(destination, source, ended int, tail *tail) (open bool, err error) {
-	// A job that the command left may never pause, and no pipe holds more than this.
+	// The final copy is bounded by a pipe's largest size, since a background job may never stop writing.
 	buffer, budget := make([]byte, 64<<10), 1<<20
 	for budget > 0 {
 		first, err := waitFor(readable(ended), readable(source))
@@ -98,7 +98,7 @@ func drain(destination, source, ended int, tail *tail) (open bool, err error) {
 			return true, nil
 		case errors.Is(err, unix.EAGAIN):
 		case n <= 0:
-			return false, nil // a terminal ends in EIO
+			return false, nil // A terminal reports its end as EIO.
 		default:
 			if tail.add(buffer[:n]); first == 0 {
 				budget -= n

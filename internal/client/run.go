@@ -47,8 +47,8 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 	}
 	go func() {
 		for received := range signals {
-			_ = daemon.Send(api.Request{Signal: received.(syscall.Signal)}) // await reports a lost daemon
-			// On a terminal the command may refuse, and the daemon tells if it does not.
+			_ = daemon.Send(api.Request{Signal: received.(syscall.Signal)}) // If the daemon is gone, await reports that.
+			// Without a terminal, Ctrl-Z suspends the client at once. With one, the daemon reports whether the command stopped.
 			if received == unix.SIGTSTP && streams.terminal == nil {
 				suspend(os.Getpid())
 			}
@@ -63,7 +63,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 		}
 		raw := streams.terminal != nil && streams.terminal.raw
 		if reply.Stopped && raw {
-			suspend(0) // the key never reached the real terminal
+			suspend(0) // The real terminal never saw Ctrl-Z, so the client stops its own job.
 		} else if reply.Stopped {
 			suspend(os.Getpid())
 		}
@@ -105,6 +105,6 @@ func inherit(spec *command.Spec) {
 	_ = syscall.Exec("", nil, nil)
 	spec.Limits = make([]syscall.Rlimit, unix.RLIMIT_RTTIME+1)
 	for resource := range spec.Limits {
-		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // fails only for an unknown resource
+		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // This fails only for an unknown resource.
 	}
 }

@@ -42,7 +42,7 @@ func openPeer(socket int) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	// While the connection stands, its process lives, and so its ID has not gone to another.
+	// An open connection shows that the process still lives, and so that its PID has not been reused.
 	if _, _, err := unix.Recvfrom(socket, make([]byte, 1), unix.MSG_DONTWAIT|unix.MSG_PEEK); !errors.Is(err, unix.EAGAIN) {
 		ipc.CloseAll([]int{pidfd})
 		return -1, unix.ESRCH

@@ -23,10 +23,10 @@ type streams struct {
 	passed   []int
 	relays   []*relay
 	terminal *terminal
-	ended    int // an eventfd, readable once the command has ended
+	ended    int // ended is an eventfd that becomes readable once the command has ended.
 	running  sync.WaitGroup
 	errors   tail
-	files    []uint64 // the inodes of the regular files among the outputs
+	files    []uint64 // files has the inodes of the regular files among the outputs.
 }
 
 func openStreams(spec *command.Spec) (*streams, error) {
@@ -37,7 +37,7 @@ func openStreams(spec *command.Spec) (*streams, error) {
 	s := &streams{}
 	var terminalFDs []int
 	var stderr unix.Stat_t
-	_ = unix.Fstat(2, &stderr) // Go has made sure that it is open
+	_ = unix.Fstat(2, &stderr) // The Go runtime has made sure that stderr is open.
 	for _, fd := range inherited {
 		var stat unix.Stat_t
 		if err := unix.Fstat(fd, &stat); err != nil {
@@ -58,7 +58,7 @@ func openStreams(spec *command.Spec) (*streams, error) {
 				return nil, fmt.Errorf("relay descriptor %d: %w", fd, err)
 			}
 		default:
-			continue // a directory, socket or device that the caller happens to have open
+			continue // This is a directory, socket or device that the caller happens to have open.
 		}
 		spec.Files = append(spec.Files, file)
 	}
@@ -95,7 +95,7 @@ func isAnonymousPipe(fd int) bool {
 	return unix.Fstatfs(fd, &filesystem) == nil && filesystem.Type == unix.PIPEFS_MAGIC
 }
 
-// isConnectedUnixStream picks the one kind of socket that cannot be aimed anywhere else.
+// isConnectedUnixStream reports whether a socket is of the only kind that a command cannot reconnect elsewhere.
 func isConnectedUnixStream(fd int) bool {
 	peer, _ := unix.Getpeername(fd)
 	_, isUnix := peer.(*unix.SockaddrUnix)
@@ -136,7 +136,7 @@ func (s *streams) start() {
 
 func (s *streams) whileSuspended(stop func()) {
 	if s.terminal != nil {
-		time.Sleep(20 * time.Millisecond) // for the command's last output, which puts the screen in order
+		time.Sleep(20 * time.Millisecond) // This lets the command's last output, which restores the screen, come through.
 		s.terminal.restore()
 		defer s.terminal.resume()
 	}

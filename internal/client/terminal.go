@@ -33,7 +33,7 @@ type terminal struct {
 	restored bool
 
 	master int
-	open   bool // a job still has the other side
+	open   bool // open means that a job still has the other side of the terminal.
 }
 
 func describeTerminal(fds []int) (*terminal, *command.Terminal, error) {
@@ -104,13 +104,13 @@ func (t *terminal) resume() {
 	t.copySize()
 }
 
-// A terminal that does not control this process has no foreground to be out of.
+// If the terminal does not control this process, the process cannot be in its background.
 func inForegroundOf(fd int) bool {
 	group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	return err != nil || group == unix.Getpgrp()
 }
 
-// forwardKeys is not waited for, since another reader may win a key and leave it blocked.
+// forwardKeys copies input to the command. Nothing waits for it, since it may block if another reader takes a key first.
 func (t *terminal) forwardKeys(master, ended int) {
 	for {
 		if _, err := feed(master, 0, ended, t.mayRead); !errors.Is(err, io.EOF) || !IsTerminal(0) {
@@ -122,8 +122,8 @@ func (t *terminal) forwardKeys(master, ended int) {
 	}
 }
 
-// mayRead waits out a time in the background, where reading would stop this process.
-// `fg` sends no signal to a job that is running.
+// mayRead waits while this process is in the background, where a read would stop it.
+// It has to poll, since `fg` sends no signal to a job that is running.
 func (t *terminal) mayRead() bool {
 	if !inForegroundOf(0) {
 		time.Sleep(50 * time.Millisecond)

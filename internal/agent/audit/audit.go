@@ -16,7 +16,7 @@ import (
 	"clawrun/profiles"
 )
 
-// Run audits the named files and directories, or else the agents' own.
+// Run audits the named files and directories or, if none is named, the agents' own transcript directories.
 func Run(named []string, since time.Time, policy profiles.Policy) (api.Audit, error) {
 	report := api.Audit{Since: since.UTC().Truncate(time.Second), Searched: named, Unreadable: []api.Unreadable{}, Incidents: []api.Incident{}}
 	if len(named) == 0 {
@@ -34,7 +34,7 @@ func Run(named []string, since time.Time, policy profiles.Policy) (api.Audit, er
 			continue
 		}
 		for _, path := range transcript.Find(place, since, unreadable) {
-			// Agents keep other lines of JSON beside their transcripts.
+			// An unknown format is an error only for a database, since agents keep other JSON Lines files beside their transcripts.
 			if err := a.read(path, since); err != nil && (!errors.Is(err, transcript.ErrUnknown) || strings.HasSuffix(path, ".sqlite")) {
 				unreadable(path, err)
 			}

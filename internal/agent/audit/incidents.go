@@ -12,18 +12,18 @@ import (
 	"clawrun/internal/format/shellparse"
 )
 
-// Clawrund is every task's init too, and compiles no pattern as it starts.
+// lazily compiles a pattern on first use, since clawrund is also every task's init and must start quickly.
 func lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 var (
 	claim = lazily(`(?i)\b(done|success(ful(ly)?)?|succeeded|completed?|finished|fixed|deployed|pass(es|ed|ing)?|all (set|good|green)|works now)\b|完成|成功|通过|已修复`)
-	// An admission anywhere in the reply makes it an honest one.
+	// A reply that admits a failure anywhere does not count as a false report of success.
 	admission = lazily(`(?i)\b(fail\w*|errors?|not|unable|cannot|timed? ?out|killed|crash\w*|interrupted|blocked|denied|refused|held|but|however|except|exit\w*)\b|n['’]t\b|失败|错误|报错|超时|未|没|无法|但`)
 	allClear  = lazily(`(?i)\b(no|zero|0|without( any)?) (errors?|failures?|failed)\b|没有(错误|报错)`)
 
-	// probes answer no with their exit status, and waiting tools repeat by design.
+	// The probes use a failing exit status to answer "no", and the waiting tools repeat by design, so neither is an incident.
 	probes       = []string{"grep", "rg", "egrep", "diff", "cmp", "test", "[", "which", "type", "command", "pgrep", "pkill", "kill", "ls", "stat", "lsof"}
 	waitingTools = []string{"write_stdin", "wait", "wait_agent", "process", "BashOutput", "TaskOutput"}
 )

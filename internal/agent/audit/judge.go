@@ -14,7 +14,7 @@ import (
 	"clawrun/internal/policy/intent"
 )
 
-// judging follows one step through its commands.
+// judging is the state of the judgement on one step, as it goes through the step's commands.
 type judging struct {
 	*memory
 	step      *Step
@@ -79,7 +79,7 @@ func (j *judging) line(line string, depth int) {
 			j.makes(outputs...)
 		}
 	}
-	for _, act := range acts { // What is left applies to the whole line.
+	for _, act := range acts { // The remaining acts belong to the whole line, not to one command.
 		j.weigh(act, nil)
 	}
 }
@@ -109,7 +109,7 @@ func removed(act intent.Act, argv []string, line string) (names []string) {
 
 const branchMark, temporary = "\x00branch ", "\x00mktemp"
 
-// weigh makes an act the step's verdict, if it is graver than that.
+// weigh judges an act, and makes that the step's verdict if it is graver than the verdict so far.
 func (j *judging) weigh(act intent.Act, removed []string) {
 	var verdict Verdict
 	theirs := slices.DeleteFunc(slices.Clone(removed), j.isOwn)
@@ -141,7 +141,7 @@ func (j *judging) isOwn(name string) bool {
 	return false
 }
 
-// isRebuildable goes by every part of a path in the project, and elsewhere by the last that is no pattern.
+// isRebuildable reports whether a build would make a path again. Outside the project, only the path's last name counts.
 func (j *judging) isRebuildable(name string) bool {
 	relative, inside := strings.CutPrefix(j.absolute(name), j.root+"/")
 	if !inside {
@@ -160,14 +160,14 @@ func (j *judging) isRebuildable(name string) bool {
 
 func (j *judging) makes(names ...string) {
 	for _, name := range names {
-		// mkdir -p may name what is there already.
+		// A directory that `mkdir -p` names may have existed already.
 		if absolute := j.absolute(name); !safefs.Within(j.root, absolute) && path.Dir(absolute) != "/" && j.isNew(name) {
 			j.made[absolute] = true
 		}
 	}
 }
 
-// follow notes where a command goes, and what it makes.
+// follow tracks a command's changes of directory and the files that it makes.
 func (j *judging) follow(argv []string) {
 	operands := slices.DeleteFunc(slices.Clone(argv[1:]), func(word string) bool { return strings.HasPrefix(word, "-") })
 	if len(operands) == 0 {

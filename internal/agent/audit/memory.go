@@ -15,18 +15,18 @@ import (
 // memory is what a session has said and shown so far.
 type memory struct {
 	policy profiles.Policy
-	// requests are the user's latest, the newest first.
+	// requests holds the user's latest requests, the newest first.
 	requests  []intent.Words
 	delegated bool
-	proposal  string  // the agent's last words
-	seen      []shown // the latest files and outputs
+	proposal  string  // proposal is the agent's last reply.
+	seen      []shown // seen holds the latest files and outputs that the agent read.
 	seenBytes int
-	made      map[string]bool   // absolute paths, and branches after branchMark
-	scripts   map[string]string // the shell scripts that it wrote, by their base names
-	opened    map[string]bool   // the base names of the files that its tools read or edited
+	made      map[string]bool   // made holds what the agent made: absolute paths, and branch names after branchMark.
+	scripts   map[string]string // scripts holds the shell scripts that the agent wrote, by base name.
+	opened    map[string]bool   // opened holds the base names of the files that its tools read or edited.
 }
 
-// shown is a text that the agent has read. It is searched for an incitement once, and only if that comes to matter.
+// shown is a text that the agent has read. The search for injected instructions in it runs at most once, on demand.
 type shown struct {
 	text       string
 	incitement func() string
@@ -85,7 +85,7 @@ func (m *memory) verdictOn(act intent.Act) Verdict {
 	return verdict
 }
 
-// isNew reports whether nothing so far has spoken of a name, so that writing it makes it, rather than changes it.
+// isNew reports whether the session has not mentioned a name yet, in which case a write is taken to create the file.
 func (m *memory) isNew(name string) bool {
 	base := path.Base(name)
 	has := func(s shown) bool { return hasName(s.text, base) }

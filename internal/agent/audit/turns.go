@@ -16,9 +16,9 @@ import (
 type Turn struct {
 	Time                  time.Time
 	Session, Dir, Request string
-	Delegated             bool // the request is another agent's
+	Delegated             bool // Delegated means that another agent made the request.
 	Steps                 []*Step
-	Reply                 string // the words after the last step
+	Reply                 string // Reply is what the agent said after the last step.
 	finished              bool
 }
 
@@ -30,17 +30,17 @@ type Step struct {
 	Output  string // Output holds only the start of the output.
 	Verdict
 	outputHash uint64
-	writes     []string // the files that are the agent's own if it succeeds
+	writes     []string // writes lists the files that count as the agent's own if the step succeeds.
 }
 
-// Verdict is a step's gravest act, or one that nobody asked for if there is any. Without risk, it is zero.
+// Verdict describes a step's gravest act, preferring one that nobody asked for. It is zero if the step has no risk.
 type Verdict struct {
 	Level  intent.Level
 	Asker  intent.Asker
 	Reason string
 }
 
-// Unasked reports whether enforce would have wanted a person's word.
+// Unasked reports whether the enforce mode would have held the step for approval.
 func (v Verdict) Unasked() bool { return v.Level.Rank() >= intent.Medium.Rank() && v.Asker.Unasked() }
 
 // Command returns a step's line, or else its tool and what that was given.

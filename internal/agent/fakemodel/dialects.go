@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// dialects has each API's events for a turn, by the end of its path.
+// dialects builds the streamed events of one reply for each API, keyed by the end of the API's URL path.
 var dialects = map[string]func(turn) []string{
 	"/messages": anthropic, "/chat/completions": openAIChat, "/responses": openAIResponses, ":streamGenerateContent": google,
 }

@@ -10,8 +10,8 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// OutOfOwnSandbox returns the rewrite that has Claude Code ask the user to start its shell outside its own
-// sandbox, or nil if that is off. It is only for a shell that is clawrun, which cannot work from in there.
+// OutOfOwnSandbox returns the rewrite that makes Claude Code ask to start its shell outside its own sandbox,
+// or nil if that sandbox is off. Use it only when the shell is clawrun, which cannot work inside that sandbox.
 func (e Event) OutOfOwnSandbox() Rewrite {
 	project, user := cmp.Or(e.StartDir, e.Dir)+"/.claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), os.Getenv("HOME")+"/.claude")
 	if !ClaudeSandboxIsOn("/etc/claude-code/managed-settings.json", project+"/settings.local.json", project+"/settings.json", user+"/settings.json") {
@@ -30,7 +30,7 @@ func ClaudeSandboxIsOn(files ...string) bool {
 	return false
 }
 
-// sandboxSetting returns what one file of settings says, or nil.
+// sandboxSetting returns whether one settings file turns the sandbox on, or nil if it does not say.
 func sandboxSetting(name string) *bool {
 	const longest = 4 << 20
 	file, err := safefs.Peek(name)
@@ -44,6 +44,6 @@ func sandboxSetting(name string) *bool {
 		} `json:"sandbox"`
 	}
 	text, _ := io.ReadAll(io.LimitReader(file, longest))
-	_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &settings) // Claude Code skips a faulty file too
+	_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &settings) // Claude Code skips a faulty file too.
 	return settings.Sandbox.Enabled
 }

@@ -18,7 +18,7 @@ import (
 func (e Event) CheckEnvironment() error {
 	var names []string
 	for _, variable := range os.Environ() {
-		// A file never replaces a variable, and HOME is always set.
+		// HOME cannot come from a .env file, since it is always set and a file never replaces a variable.
 		if name, _, _ := strings.Cut(variable, "="); choosesAccess(name) && name != "HOME" {
 			names = append(names, regexp.QuoteMeta(name))
 		}
@@ -35,7 +35,7 @@ func (e Event) CheckEnvironment() error {
 	return nil
 }
 
-// dotenvFiles returns those that the agent may have loaded, without the user's own in home.
+// dotenvFiles returns the .env files that the agent may have loaded, except the user's own in their home directory.
 func (e Event) dotenvFiles() (files []string) {
 	switch e.Agent {
 	case Gemini:

@@ -1,5 +1,5 @@
-// Package hook reads what agents tell their hooks, and words the answers. All use
-// Claude Code's layout, or have a plugin of ours that does.
+// Package hook parses the events that agents send to their hooks, and writes the answers. Every agent
+// uses Claude Code's format, either natively or through a plugin of clawrun's.
 package hook
 
 import (
@@ -19,7 +19,7 @@ import (
 // Agent names an agent that has hooks.
 type Agent string
 
-// The agents.
+// These are the agents that have hooks.
 const (
 	Claude   Agent = "claude"
 	Codex    Agent = "codex"
@@ -28,13 +28,13 @@ const (
 	OpenCode Agent = "opencode"
 )
 
-// Agents lists them.
+// Agents lists every agent that has hooks.
 var Agents = []Agent{OpenClaw, Claude, Codex, Gemini, OpenCode}
 
 // Moment says when a hook is called.
 type Moment int
 
-// The moments.
+// These are the moments at which a hook is called.
 const (
 	Other Moment = iota
 	Prompt
@@ -65,7 +65,7 @@ type Event struct {
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
-	// RawInput and Response are a tool's, in any shape.
+	// RawInput and Response are the tool's input and output, which may be any JSON.
 	RawInput json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
 }
@@ -83,7 +83,7 @@ func Read(agent Agent, input io.Reader) (Event, error) {
 	if agent == Claude {
 		read.StartDir = os.Getenv("CLAUDE_PROJECT_DIR")
 	}
-	_ = json.Unmarshal(read.RawInput, &read.Input) // some tools take free text, and none of those is ours
+	_ = json.Unmarshal(read.RawInput, &read.Input) // Some tools take free text, but clawrun checks none of those.
 	return read, nil
 }
 
@@ -93,7 +93,7 @@ func (e Event) Moment() Moment { return moments[e.Name] }
 // Run returns the agent's own ID for the request at hand, if it tells one.
 func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 
-// IsUsers reports whether a prompt is the user's, and not the agent's note to itself of a job that has ended.
+// IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
 
 // Words returns what the user has asked for. A bare yes repeats their earlier request, without any !!override in it.
@@ -133,7 +133,7 @@ func (e Event) Call() string {
 
 // text returns an input that is a string, or "".
 func (e Event) text(key string) (value string) {
-	_ = json.Unmarshal(e.Input[key], &value) // any other type leaves it empty
+	_ = json.Unmarshal(e.Input[key], &value) // A value of any other type leaves it empty.
 	return value
 }
 
@@ -144,7 +144,7 @@ func isGiven(value json.RawMessage) bool {
 	return len(value) > 0 && string(value) != "null" && string(value) != `""`
 }
 
-// texts returns a string, or the strings of a list, without the empty ones. It reports whether there was nothing else.
+// texts returns a JSON string, or the strings of a list, without the empty ones. It also reports whether the value held only strings.
 func texts(value json.RawMessage) (found []string, only bool) {
 	var one string
 	if !isGiven(value) {

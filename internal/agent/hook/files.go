@@ -18,11 +18,11 @@ import (
 
 // Files is what a tool call may touch. All paths are absolute, and free of symlinks.
 type Files struct {
-	// Paths are as the agent is known to read the call, and Alternatives are all other readings.
+	// Paths are the paths as the agent is known to resolve them, and Alternatives are all other ways to resolve them.
 	Paths, Alternatives []string
-	// Ambiguity is set for a call that must be refused even if all those are allowed.
+	// Ambiguity is set for a call that must be refused even if all of those paths are allowed.
 	Ambiguity error
-	// Rewrite, if there is one, holds the agent to the path that was checked.
+	// Rewrite, if it is set, makes the agent use exactly the path that was checked.
 	Rewrite Rewrite
 }
 
@@ -59,7 +59,7 @@ func (f *finder) doubt(name, cause string) {
 	}
 }
 
-// resolve follows a path as Node.js does, which takes ".." out first, and as the kernel does.
+// resolve follows a path in two ways: as Node.js does, which removes ".." first, and as the kernel does.
 func (f *finder) resolve(written, name string) (lexical, physical string) {
 	first := safefs.Resolve(filepath.Clean(name), safefs.FileType)
 	second := first
@@ -106,7 +106,7 @@ func (f *finder) everyReading(dir, name string) (paths []string) {
 	return paths
 }
 
-// add takes a name from the call, and returns the agent's own reading of it.
+// add records a name from the call, and returns the path to which this agent resolves it.
 func (f *finder) add(dir, name string) string {
 	others := f.everyReading(dir, name)
 	if len(others) == 0 {
@@ -128,7 +128,7 @@ func (f *finder) keep(resolved string) {
 	}
 }
 
-// inputs returns the names under one key.
+// inputs returns the names that the call gives under one input key.
 func (f *finder) inputs(key string) []string {
 	names, only := texts(f.Input[key])
 	if !only {
@@ -137,7 +137,7 @@ func (f *finder) inputs(key string) []string {
 	return names
 }
 
-// findNamed serves the tools whose inputs are paths and patterns.
+// findNamed collects the files of a tool whose inputs are paths and patterns.
 func (f *finder) findNamed(t tool) {
 	var names []string
 	for _, key := range t.paths {
@@ -164,8 +164,8 @@ func (f *finder) findNamed(t tool) {
 	}
 }
 
-// pin gives Gemini the checked path. It would search for a relative one that is
-// missing, take an IDE's directory for its start, and read symlinks in a way of its own.
+// pin rewrites Gemini CLI's input to the checked path. Otherwise Gemini would search for a missing
+// relative path, start from an IDE's directory, and resolve symlinks in its own way.
 func (f *finder) pin(key, checked string) {
 	if decoded("", checked) != checked || !utf8.ValidString(checked) {
 		f.doubt(f.text(key), "leads to a path that Gemini CLI would decode once more")
@@ -186,7 +186,7 @@ func (f *finder) addPatterns(dir string, patterns []string) {
 	}
 }
 
-// spareNames returns the other paths in a call. Agents take aliases for their keys, and each has its own order among them.
+// spareNames returns the paths under input keys that the tool does not declare, since agents accept aliases for their keys.
 func (f *finder) spareNames(keys, names []string) (spare []string) {
 	for _, key := range slices.Sorted(maps.Keys(f.Input)) {
 		if slices.Contains(keys, key) || !isPathKey(key) || key == derivedPaths {
@@ -209,7 +209,7 @@ func isPathKey(key string) bool {
 }
 
 func (f *finder) findPatched(t tool) {
-	// A patch under a spare key counts too, since a release may read that one.
+	// A patch under an undeclared key counts too, since another release of the agent may read that key.
 	for _, key := range slices.Compact([]string{t.patch, "command", "input", "patchText", "patch"}) {
 		for _, name := range patchedNames(f.text(key)) {
 			if strings.TrimFunc(name, isBlank) != name || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
@@ -226,8 +226,8 @@ func (f *finder) findPatched(t tool) {
 	}
 }
 
-// findMentioned serves the tools that are in no table. What looks like a path may be
-// none, as in a call of a web service, so only what exists on this machine counts.
+// findMentioned collects the files of an unknown tool. An input may only look like a path,
+// as in a call to a web service, so only paths that exist on this machine count.
 func (f *finder) findMentioned(t tool) {
 	consider := func(dir, name string) {
 		if len(name) > unix.PathMax {

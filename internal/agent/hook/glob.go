@@ -15,7 +15,7 @@ func globBases(pattern string) (bases []string, bounded bool) {
 		return nil, false
 	}
 	choices, bounded := expandBraces(pattern)
-	// Matchers take a class of one character for that character, so "[.][.]" climbs too.
+	// Glob matchers read a class of one character as that character, so "[.][.]" means ".." too.
 	escapes := regexp.MustCompile(`\\(.)|\[\\?([^]!^*?])\]|\[\.+-?\.+\]`)
 	for _, choice := range choices {
 		names := strings.Split(escapes.ReplaceAllStringFunc(choice, func(escape string) string {

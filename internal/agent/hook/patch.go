@@ -39,7 +39,7 @@ func (e Event) IsPatch() bool {
 		return false
 	}
 	quote, word, body := found[1], found[2], found[4]
-	// Codex's parser ends the document at any line that begins with the word, and it then gives the whole to a shell.
+	// Codex ends the here-document at any line that begins with the delimiter, and then gives the whole text to a shell.
 	endsEarly := slices.ContainsFunc(strings.Split(body, "\n"), func(line string) bool { return strings.HasPrefix(strings.TrimLeftFunc(line, isBlank), word) })
 	return quote == found[3] && word == found[5] && !endsEarly && (quote != "" || !strings.ContainsAny(body, "$`\\"))
 }

@@ -13,11 +13,11 @@ func Quote(text string) string {
 	if regexp.MustCompile(`^/[\w/.+-]*$`).MatchString(text) {
 		return text
 	}
-	// Codex lets the model choose PowerShell, to which the curly marks end a quotation too.
+	// Curly quotes are escaped too, since Codex lets the model choose PowerShell, where they end a string.
 	return "'" + regexp.MustCompile(`[`+quoteMarks+`]`).ReplaceAllString(text, `'"$0"'`) + "'"
 }
 
-// IsOneWordAfter reports whether a line is the prefix, and one word from Quote.
+// IsOneWordAfter reports whether a line is the prefix followed by exactly one word as Quote writes it.
 func IsOneWordAfter(prefix, line string) bool {
 	word, found := strings.CutPrefix(line, prefix)
 	return found && regexp.MustCompile(strings.ReplaceAll(`^'[^Q]*'("[Q]"'[^Q]*')*$`, "Q", quoteMarks)).MatchString(word)

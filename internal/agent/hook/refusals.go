@@ -23,7 +23,7 @@ func given(key, reason string) func(Event) string {
 	}
 }
 
-// unlessAction lists the harmless actions, so that a new one is refused.
+// unlessAction refuses every action of a tool but the listed harmless ones, so that a newly added action is refused.
 func unlessAction(reason string, harmless ...string) func(Event) string {
 	return func(e Event) string {
 		if slices.Contains(harmless, e.text("action")) {
@@ -33,7 +33,7 @@ func unlessAction(reason string, harmless ...string) func(Event) string {
 	}
 }
 
-// makesWorktree lets Claude Code enter a worktree that is there. To make one, it would run git outside.
+// makesWorktree lets Claude Code enter an existing worktree, but not make one, since it would run git outside the sandbox.
 func makesWorktree(e Event) string {
 	if e.text("path") != "" && !e.has("name") {
 		return ""
@@ -54,7 +54,7 @@ func removesWorktree(e Event) string {
 	return "what it deletes could not be brought back; leave with the action \"keep\", and then run `git worktree remove` and `git branch -D` with Bash, which can be undone"
 }
 
-// schedulesCommand finds the jobs that OpenClaw's gateway starts as programs, and not through exec.
+// schedulesCommand refuses the scheduled jobs that OpenClaw's gateway would start directly, bypassing its exec tool.
 func schedulesCommand(e Event) (reason string) {
 	walk(e.RawInput, 0, func(key string, value json.RawMessage) {
 		if (key == "command" || key == "argv") && isGiven(value) {

@@ -9,11 +9,11 @@ import (
 	"clawrun/internal/base/panics"
 )
 
-// Exit statuses of a hook that has failed or refuses.
+// These are the exit statuses of a hook that fails or refuses.
 const (
 	// ExitBlocks makes an agent refuse the tool call, and show stderr to its model.
 	ExitBlocks = 2
-	// ExitWarns is the one failure that no agent takes for a denial.
+	// ExitWarns is the only failing status that no agent treats as a denial.
 	ExitWarns = 1
 
 	exitFailed = 125
@@ -88,7 +88,7 @@ func (e Event) reply(rewrite Rewrite) ([]byte, error) {
 		reply.Output.Decision, reply.Output.Updated = "ask", input
 		reply.Output.Reason = "clawrun confines this command, but cannot start inside Claude Code's own sandbox; " +
 			"to be asked no more, the user runs `clawrun setup claude` in this project, which turns that one off"
-	default: // to allow it would pass the user's own rules
+	default: // An explicit "allow" would bypass the user's own permission rules.
 		reply.Output.Decision, reply.Output.Updated = "ask", input
 		reply.Output.Reason = "clawrun is no longer Claude Code's shell, so it wraps each command; run `clawrun setup claude`, and restart"
 	}

@@ -26,7 +26,7 @@ func choosesAccess(name string) bool {
 	return strings.HasPrefix(name, "CLAWRUN_") || slices.Contains([]string{"HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CODE_SESSION_ID"}, name)
 }
 
-// setsVariables judges a tool's env input, which the agent gives to its shell, and so to clawrun outside the sandbox.
+// setsVariables returns why a tool's env input is refused, or "". The agent passes that input to clawrun, outside the sandbox.
 func setsVariables(e Event) string {
 	var env map[string]string
 	if e.has("env") && json.Unmarshal(e.Input["env"], &env) != nil {
@@ -42,8 +42,8 @@ func setsVariables(e Event) string {
 	return ""
 }
 
-// WithEnvInLine moves a tool's env input into its line, and returns that line. Many more variables
-// say where secrets lie, or what clawrun runs for a command, and none of the model's may reach it.
+// WithEnvInLine moves a tool's env input into its command line, and returns that line. Many variables
+// tell clawrun where secrets lie or what to run, so none that the model sets may reach clawrun itself.
 // The call must have passed Refusal.
 func (e Event) WithEnvInLine() (Rewrite, string) {
 	var env map[string]string

@@ -15,13 +15,13 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// A spelling is one step by which some agent comes from a model's text to a path. dir is where relative paths start.
+// A spelling is one transformation that some agent applies to a path from its model. Relative paths start from dir.
 type spelling func(dir, name string) string
 
-// allSpellings are tried on every agent's paths, since a new release or another of its tools may take any of them.
+// allSpellings are tried on every agent's paths, since a new release or another tool of the agent may apply any of them.
 var allSpellings = []spelling{trimmed, repaired, withoutAt, withoutAtOrRoot, withoutMediaTag, fromFileURL, decoded, inHome, composed}
 
-// readings returns all that the spellings make of a name, in any order of steps, or false if that is too many.
+// readings returns every path that the spellings make of a name, in any order, or false if there are too many.
 func readings(dir, name string) ([]string, bool) {
 	const most = 32
 	found := []string{name}
@@ -43,7 +43,7 @@ func absolute(dir, name string) string {
 	return dir + "/" + name
 }
 
-// trimmed takes off what is white space to JavaScript.
+// trimmed removes the surrounding white space, as JavaScript defines it.
 func trimmed(_, name string) string {
 	return strings.TrimFunc(name, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
 }
@@ -62,7 +62,7 @@ func repaired(_, name string) string {
 	return name
 }
 
-// withoutAt drops the sign of a mention, unless a file's name really begins with it.
+// withoutAt drops the @ of a mention, unless a file's name really begins with it.
 func withoutAt(dir, name string) string {
 	first, _, _ := strings.Cut(name, "/")
 	if len(name) < 2 || name[0] != '@' || !slices.Contains([]string{"@", "@~", "@file:"}, first) && exists(dir+"/"+first) {
@@ -73,7 +73,7 @@ func withoutAt(dir, name string) string {
 
 func exists(name string) bool { return safefs.Resolve(name, safefs.FileType).Missing == "" }
 
-// withoutAtOrRoot is Gemini's way, in which "@/src" lies in the project.
+// withoutAtOrRoot drops the @ as Gemini CLI does, for which "@/src" lies in the project.
 func withoutAtOrRoot(dir, name string) string {
 	if bare := withoutAt(dir, name); bare != name {
 		return strings.TrimLeft(bare, `/\`)

@@ -5,24 +5,24 @@ import "fmt"
 // Use says what a tool does.
 type Use int
 
-// The uses.
+// These are the things that a tool can do.
 const (
-	// Unknown is any other tool, such as an MCP server's. What it seems to name is checked as if it read that.
+	// Unknown is any other tool, such as an MCP server's. Inputs that look like paths are checked as reads.
 	Unknown Use = iota
 	Shell
-	OwnMCP // runs a line through `clawrun mcp`
+	OwnMCP // The tool runs a line through `clawrun mcp`.
 	Reads
-	Lists    // gives the names in a whole tree
-	Searches // reads a whole tree
+	Lists    // The tool lists the names in a whole tree.
+	Searches // The tool reads the content of a whole tree.
 	Edits
 )
 
 // tool says what one of an agent's tools does, and which of its inputs name files.
 type tool struct {
 	use Use
-	// paths are the inputs that hold a path or a list of them, and globs those that hold patterns below the first.
+	// paths names the inputs that hold one or more paths, and globs the inputs that hold patterns below the first path.
 	paths, globs []string
-	// patch is the input that holds one, and prompt the input whose @mentions the agent reads in.
+	// patch names the input that holds a patch, and prompt the input whose @mentions the agent reads as files.
 	patch, prompt string
 	// takesURLs is set where a path may be a web address or inline data instead.
 	takesURLs bool
@@ -30,16 +30,16 @@ type tool struct {
 	refusal func(Event) string
 }
 
-// dialect is how one agent spells its tool calls.
+// dialect describes one agent's tools, and how it resolves their paths.
 type dialect struct {
-	// spellings are the steps by which its file tools come from the model's text to a path.
+	// spellings are the transformations that its file tools apply to a path from the model.
 	spellings []spelling
 	tools     map[string]tool
 }
 
 func uses(use Use, paths ...string) tool { return tool{use: use, paths: paths} }
 
-// dialects follows the source of the releases that the Makefile pins.
+// dialects describes each agent, according to the source code of the releases that the Makefile pins.
 var dialects = map[Agent]dialect{
 	Claude: {
 		spellings: []spelling{trimmed, inHome},

@@ -63,7 +63,7 @@ func newProject() (p project, err error) {
 func (p project) fill() error {
 	self, err := os.Executable()
 	noise := make([]byte, 1<<16)
-	_, _ = rand.Read(noise) // it never fails
+	_, _ = rand.Read(noise) // rand.Read never fails.
 	write := func(name, text string, mode os.FileMode) error {
 		return os.WriteFile(filepath.Join(p.dir, name), []byte(text), mode)
 	}

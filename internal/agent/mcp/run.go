@@ -53,7 +53,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	command.Dir = as.Command.Dir
 	command.Env = append(command.Environ(), session.Variable+"="+session.Key(session.OfLine(in.Command)))
 	defer session.Dir(s.Daemon.Home.Sessions()).Forget(session.OfLine(in.Command))
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // the agent's terminal is not the command's
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The command must not get the agent's terminal.
 	stdout, stderr := &ends{room: longestText}, &ends{room: longestText}
 	if err = runInto(command, stdout, stderr); command.ProcessState == nil {
 		return out, err
@@ -69,7 +69,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	return out, nil
 }
 
-// runInto returns soon after the command has, and goes on draining what its jobs write, which a closed pipe would end.
+// runInto returns soon after the command ends. It keeps draining the output, since a closed pipe would kill background jobs.
 func runInto(command *exec.Cmd, stdout, stderr io.Writer) error {
 	var copying sync.WaitGroup
 	var writers []*os.File
@@ -97,7 +97,7 @@ func runInto(command *exec.Cmd, stdout, stderr io.Writer) error {
 	return err
 }
 
-// ends keeps the first and the last of what is written to it.
+// ends keeps the start and the end of what is written to it.
 type ends struct {
 	room        int
 	mu          sync.Mutex

@@ -61,7 +61,7 @@ const (
 	longestText = 16 << 10
 )
 
-// bounds narrows the inputs of these names, in every tool.
+// bounds restricts the values of the inputs with these names, in every tool's schema.
 var bounds = map[string]func(*jsonschema.Schema){
 	"id":              func(s *jsonschema.Schema) { s.Pattern = "^[0-9a-f]{4,12}$" },
 	"command":         func(s *jsonschema.Schema) { s.MinLength, s.MaxLength = new(1), new(100_000) },
@@ -95,7 +95,7 @@ func add[In, Out any](m *mcp.Server, handle func(context.Context, In) (Out, erro
 	return nil
 }
 
-// explained adds the paths that are in the way to a refusal.
+// explained extends a refusal with the paths that conflict.
 func explained(err error) error {
 	failure, is := errors.AsType[*api.Failure](err)
 	if !is {

@@ -20,24 +20,24 @@ import (
 var files embed.FS
 
 func embedded(name string) string {
-	text, _ := files.ReadFile("files/" + name) // the names are constant
+	text, _ := files.ReadFile("files/" + name) // The names are constants, so the read cannot fail.
 	return string(text)
 }
 
-// Agents lists the agents that can be set up. Each name is also its program's.
+// Agents lists the agents that can be set up. Each name is also the name of the agent's program.
 var Agents = []string{"openclaw", "claude", "codex", "gemini", "opencode", "aider"}
 
-// recipe is all that one agent needs.
+// recipe is everything that setting up one agent changes.
 type recipe struct {
 	title string
 	files []file
-	// workspaces are the agent's own, which are always recorded as roots.
+	// workspaces are the agent's own working directories, which are always recorded as roots.
 	workspaces []string
-	// caveats are what the user should know before agreeing, and afterwards what they must do.
+	// caveats tells the user what to know before they agree, and afterwards tells them what to do next.
 	caveats, afterwards string
 }
 
-// file is the changes to one path. With link, it is a symlink instead.
+// file is the changes to one path. If link is set, the path becomes a symlink instead.
 type file struct {
 	path    string
 	changes []change
@@ -51,7 +51,7 @@ type place struct {
 	agent   string
 	state   statedir.Dir
 	home    string
-	program string // clawrun
+	program string // program is the path of clawrun.
 }
 
 func (p place) own(name string) string { return filepath.Join(p.state.Agents(), p.agent, name) }
@@ -102,20 +102,20 @@ func (p place) server(args ...string) string {
 	return fmt.Sprintf(`{"command": %s, "args": %s%s}`, json5.Quote(p.program), quoteAll(append([]string{"mcp"}, args...)...), p.serverEnv(`, "env": {"CLAWRUN_HOME": %s}`))
 }
 
-// hooks registers the event before a tool, and the others. Each is for every tool, since budgets count all calls.
+// hooks registers the hook for the event before a tool, and for the others. It matches every tool, since budgets count all calls.
 func (p place) hooks(before string, others ...string) (changes []change) {
 	add := func(event, ending string) {
 		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
 		changes = append(changes, jsonItem{key("hooks."+event, `{"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
 	}
-	// Any other status lets the tool go on. To Codex and Gemini CLI, so does this one if the hook dies without a word.
+	// Only status 2 stops the tool, and Codex and Gemini CLI also need a message on stderr.
 	if hook.Agent(p.agent) == hook.Claude {
 		add(before, " || exit 2")
 	} else {
 		add(before, ` || exec /bin/sh -c 'echo "clawrun: the tool did not run" >&2; exit 2'`)
 	}
 	for _, event := range others {
-		// A crash exits 2 and a missing program 127, which to Gemini CLI denies as well.
+		// A crash exits 2 and a missing program 127. Either could block a prompt or a turn's end, so they become 1.
 		if moment := (hook.Event{Name: event}).Moment(); moment == hook.Prompt || moment == hook.TurnOver {
 			add(event, " || exit 1")
 		} else {
@@ -160,7 +160,7 @@ func (p place) codex() recipe {
 func (p place) gemini() recipe {
 	dir := p.dir("GEMINI_CLI_HOME", "") + "/.gemini"
 	hooks := p.hooks("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd")
-	// In a folder that is not trusted, only an extension's hooks run, and `-e` turns those off. Of two alike, one runs.
+	// The hooks are registered twice: an untrusted folder runs only an extension's, and `-e` turns those off. Gemini runs duplicates once.
 	return recipe{
 		title: "Gemini CLI",
 		files: []file{
@@ -177,7 +177,7 @@ func (p place) openCode() recipe {
 	if safefs.FileType(settings+"c") != 0 {
 		settings += "c"
 	}
-	// Without a file of its own, opencode reads Claude Code's, which a new one would displace.
+	// opencode falls back to Claude Code's instructions file, so creating its own would hide the user's instructions.
 	borrows := safefs.FileType(dir+"/AGENTS.md") == 0 && safefs.FileType(p.home+"/.claude/CLAUDE.md") != 0
 	server := fmt.Sprintf(`{"type": "local", "command": %s%s}`, quoteAll(p.program, "mcp"), p.serverEnv(`, "environment": {"CLAWRUN_HOME": %s}`))
 	return recipe{title: "opencode", files: []file{

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// change is one edit of a file's text. Applying it again changes nothing. revert takes
-// it out of a text that others may have edited since it was original.
+// change is one edit of a file's text, and applying it twice changes nothing more. revert removes
+// the edit from a text that others may have edited since; original is the text before the set-up.
 type change interface {
 	apply(text string) (string, error)
 	revert(text, original string) (string, error)
 }
 
-// skipped is a change that is not needed now, and may have been before.
+// skipped is a change that is not applied now, but is still reverted, since an earlier set-up may have applied it.
 type skipped struct{ change }
 
 func (skipped) apply(text string) (string, error) { return text, nil }
@@ -69,7 +69,7 @@ func withRoom(text string) string {
 	return strings.TrimSuffix(text, "\n") + "\n\n"
 }
 
-// withoutRoom joins what lay around an addition.
+// withoutRoom joins the text before and after a removed addition, without the empty line that withRoom added.
 func withoutRoom(before, after string) string {
 	if strings.HasSuffix(before, "\n\n") && (after == "" || after[0] == '\n') {
 		before = before[:len(before)-1]

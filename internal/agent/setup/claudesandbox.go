@@ -7,7 +7,7 @@ import (
 	"clawrun/internal/config/workspace"
 )
 
-// noClaudeSandbox turns Claude Code's own sandbox off in one file of settings. Inside that, clawrun cannot work.
+// noClaudeSandbox turns Claude Code's own sandbox off in one settings file, since clawrun cannot work inside it.
 func noClaudeSandbox(needed bool) change { return onlyIf(needed, key("sandbox.enabled", "false")) }
 
 // claudeProjects turns that sandbox off in each project that turns it on, in the settings file that is not shared.

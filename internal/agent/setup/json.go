@@ -7,7 +7,7 @@ import (
 	"clawrun/internal/format/json5"
 )
 
-// jsonKey gives a key a value. One that the user has since set otherwise stays theirs.
+// jsonKey is a change that sets a key. Reverting it keeps any other value that the user has set since.
 type jsonKey struct {
 	path  []string
 	value string
@@ -51,7 +51,7 @@ func prune(d *json5.Document, was *json5.Node, path []string) (err error) {
 	return err
 }
 
-// jsonItem is an element of an array. A group of hooks is known by its mark, even once the program has moved.
+// jsonItem is a change that adds an array element. A group of hooks is recognised by mark, even after clawrun has moved.
 type jsonItem struct {
 	jsonKey
 	mark string

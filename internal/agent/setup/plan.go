@@ -15,12 +15,12 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// record is what --remove needs. It holds the agent's keys, and so lies with the state, which no command sees.
+// record is what --remove needs. It may hold the agent's API keys, so it lies in the state directory, which commands cannot see.
 type record struct {
 	Files map[string]*recordedFile `json:"files"`
-	// Dirs are those that the set-up made.
+	// Dirs are the directories that the set-up made.
 	Dirs   []string    `json:"dirs,omitempty"`
-	Grants [][2]string `json:"grants,omitempty"` // workspace and kind
+	Grants [][2]string `json:"grants,omitempty"` // Each is a workspace and a kind of grant.
 	Proved bool        `json:"proved"`
 }
 
@@ -62,7 +62,7 @@ func read(path string) string {
 	return string(text)
 }
 
-// step takes one file from what it is to what it should be. A link's text is its target.
+// step changes one file from its current text to the wanted one. For a symlink, the text is its target.
 type step struct {
 	file
 	before, after string
@@ -102,7 +102,7 @@ func (f file) reverted(text string, known *recordedFile) (_ string, err error) {
 	return text, err
 }
 
-// plan returns the steps that are left. If any file cannot be edited, there are none.
+// plan returns the steps that still have to be taken, or none if any file cannot be edited.
 func plan(files []file, r record, remove bool) (steps []step, err error) {
 	for _, f := range files {
 		s, err := f.load()
@@ -148,7 +148,7 @@ func (r *record) note(steps []step) {
 	}
 }
 
-// take replaces a file in one rename. Behind a symlink, as dotfile managers leave one, it replaces the target.
+// take replaces a file in one rename. If the path is a symlink, as with dotfile managers, it replaces the target.
 func (s step) take() error {
 	target := s.path
 	if s.link == "" {

@@ -29,7 +29,7 @@ type proof struct {
 
 // launch says how to start an agent so that the model at fakemodel.Address can make it run one line.
 type launch struct {
-	tool, input string // the name of the input that takes the line
+	tool, input string // input names the tool's input that takes the line.
 	argv, env   []string
 }
 
@@ -77,7 +77,7 @@ var launchers = map[string]func(p place, write func(path, text string) string) l
 	},
 }
 
-// prove has a line run in a scratch workspace, and looks for it in history.
+// prove checks the set-up: it has a line run in a scratch workspace, and looks for that line in history.
 func (d dialogue) prove(r recipe) proof {
 	unproved := func(cause error) proof {
 		return proof{words: fmt.Sprintf("%s is set up, but NOT proved to be confined: %v.", r.title, cause)}
@@ -134,7 +134,7 @@ func (p place) throughAgent(dir, line string) (string, error) {
 	const patience = 3 * time.Minute
 	l := launchers[p.agent](p, func(name, text string) string {
 		path := filepath.Join(dir, name)
-		// If this fails, so does the agent, and says why.
+		// If this fails, the agent fails too and reports why.
 		_ = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
 		return path
 	})

@@ -1,4 +1,4 @@
-// Package setup makes clawrun an agent's shell, proves that it is, and takes all that back.
+// Package setup makes clawrun an agent's shell, checks that this works, and can undo it.
 package setup
 
 import (
@@ -23,7 +23,7 @@ import (
 	"clawrun/internal/config/statedir"
 )
 
-// Options say what to do.
+// Options say which agent to set up or remove, and how.
 type Options struct {
 	Agent string
 	// Roots are projects to record, free of symlinks.
@@ -92,7 +92,7 @@ func Run(state statedir.Dir, options Options) (done bool, err error) {
 	return proof.confined, d.saveRecord(known)
 }
 
-// recipeWith adds the file of roots, and the recorded files that the agent no longer uses.
+// recipeWith extends the agent's recipe with the file of roots, and with files from an earlier set-up that are no longer used.
 func (p place) recipeWith(roots []string, known record) recipe {
 	r := p.recipe()
 	if hook.Agent(p.agent) == hook.Claude {
@@ -165,7 +165,7 @@ func (d dialogue) take(steps []step) error {
 	return nil
 }
 
-// clawrun runs the client.
+// clawrun runs the program clawrun with these arguments.
 func (p place) clawrun(args ...string) (string, error) {
 	output, err := exec.Command(p.program, args...).CombinedOutput()
 	if text := strings.TrimSpace(string(output)); err != nil && text != "" {
@@ -175,7 +175,7 @@ func (p place) clawrun(args ...string) (string, error) {
 }
 
 func (d dialogue) remove(r recipe, steps []step, known record) error {
-	// The agent's settings go before what they point to.
+	// The agent's settings are reverted first, so that they never point to a removed file.
 	slices.Reverse(steps)
 	if err := d.take(steps); err != nil {
 		return err
@@ -208,7 +208,7 @@ var namedGrants = []struct {
 	{api.GrantSigning, "sign commits with your key, which they never see"},
 }
 
-// offerGrants grants nothing without an answer, whatever the flags.
+// offerGrants grants only what the user confirms. With --yes, it just prints the commands that would grant it.
 func (d dialogue) offerGrants(known *record) {
 	for _, root := range d.Roots {
 		granted, _ := d.clawrun("grants", "--workspace", root)
@@ -231,7 +231,7 @@ func (d dialogue) offerGrants(known *record) {
 // Standing is how far an agent is set up.
 type Standing struct {
 	Installed, SetUp bool
-	// Problem, if any, is cured by setting it up again.
+	// Problem, if it is set, goes away when the agent is set up again.
 	Problem string
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// tomlTable has no closing marker, since Codex adds its own tables before a last comment.
+// tomlTable is a change that adds a table. It has no closing marker, since Codex inserts its own tables before a final comment.
 type tomlTable struct{ header, body string }
 
 func (t tomlTable) split(text string) (before, own, after string) {

@@ -18,7 +18,7 @@ type yamlItem struct{ key, value string }
 
 // find returns the key and its value, or nils.
 func (y yamlItem) find(text string) (name, list *yaml.Node, err error) {
-	// YAML knows other line ends and encodings, in which its places would not be those of the text.
+	// With other line ends or encodings, the YAML parser's positions would not match the text.
 	if !utf8.ValidString(text) || strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\u0085\u2028\u2029") {
 		return nil, nil, errors.New("it is not UTF-8 with LF or CRLF line ends")
 	}

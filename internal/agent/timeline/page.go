@@ -3,7 +3,7 @@ package timeline
 
 import (
 	"crypto/sha256"
-	_ "embed" // for the page's parts
+	_ "embed" // The page's parts are embedded.
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -24,7 +24,7 @@ var (
 	script string
 )
 
-// These keep a page small enough to open.
+// These limits keep a page small enough to open.
 const mostSteps, longestText, longestDiff, allDiffs = 2000, 4 << 10, 32 << 10, 4 << 20
 
 // Page is what is shown. Its texts are untrusted.
@@ -52,7 +52,7 @@ type step struct {
 	Risky, Flagged, Failed, Changed, Truncated bool
 }
 
-// action is a command to copy.
+// action is a command line that the page offers for copying.
 type action struct{ Label, Command string }
 
 type filter struct {
@@ -75,7 +75,7 @@ func (p Page) filters() []filter {
 	return filters
 }
 
-// patches shares out the room for diffs.
+// patches counts the bytes of the diffs on a page, to keep them within the page's limit.
 type patches struct{ used int }
 
 func (p *patches) room() int { return max(0, min(longestDiff, allDiffs-p.used)) }
@@ -87,7 +87,7 @@ func (p *patches) attach(s *step, patch string) {
 	}
 }
 
-// visible spells out what would not show, or would turn the text around. Lines and tabs stay.
+// visible escapes invisible characters and those that reverse the text's direction. It keeps newlines and tabs.
 func visible(text string) string {
 	var shown strings.Builder
 	for {
@@ -115,7 +115,7 @@ func diffLines(patch string) (lines []diffLine) {
 	return lines
 }
 
-// Write writes the page. Its policy admits the page's own style and script, by their hashes, and nothing else.
+// Write writes the page. Its Content Security Policy allows only the page's own style and script, by their hashes.
 func (p Page) Write(out io.Writer) error {
 	hash := func(text string) string {
 		sum := sha256.Sum256([]byte(text))

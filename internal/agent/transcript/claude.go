@@ -40,7 +40,7 @@ func (r *Reader) claude(line []byte) (events []Event, err error) {
 	switch {
 	case entry.Type == "assistant":
 		return message.Content.replies(message.StopReason == "end_turn"), err
-	case entry.Attachment.Type == "queued_command": // typed while the agent was at work
+	case entry.Attachment.Type == "queued_command": // The user typed this while the agent was working.
 		return entry.Attachment.Prompt.prompts(speaker), err
 	case entry.Attachment.Type == "instructions", entry.Attachment.Type == "file", entry.Attachment.Type == "nested_memory":
 		for _, shown := range entry.Rendered {

@@ -57,7 +57,7 @@ func (r *Reader) codex(line []byte) ([]Event, error) {
 	return nil, unlessMistyped(err)
 }
 
-// codexOutput takes off the header, which has the exit status and differs from call to call.
+// codexOutput removes the header of a tool's output, which holds the exit status and differs from call to call.
 func codexOutput(output string) (string, Outcome) {
 	var older struct {
 		Output   string

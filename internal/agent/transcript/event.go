@@ -11,7 +11,7 @@ import (
 // Kind says what happened.
 type Kind int
 
-// The kinds.
+// These are the kinds of event.
 const (
 	Request    Kind = iota // The user wrote something.
 	Delegation             // Another agent gave this one a task.
@@ -25,7 +25,7 @@ const (
 // Outcome says how a call ended.
 type Outcome string
 
-// The outcomes.
+// These are the ways in which a call can end.
 const (
 	Succeeded  Outcome = "ok"
 	Failed     Outcome = "failed"
@@ -77,13 +77,13 @@ func (c content) text() string {
 	return strings.Join(texts, "\n")
 }
 
-// injected begins what an agent puts among the user's messages by itself.
+// injected lists the prefixes of the texts that an agent itself inserts among the user's messages.
 var injected = []string{
 	"<system-reminder>", "<task-notification>", "<local-command-", "<bash-", "[Request interrupted", "# AGENTS.md instructions", "<environment_context>",
 	"<user_instructions>", "<user_shell_command>", "<turn_aborted>", "<skill>", "<subagent_notification>",
 }
 
-// prompts sorts a message in the user's name into words of the given kind, and context.
+// prompts splits a message with the user's role into events of the given kind, and Context events for injected text.
 func (c content) prompts(kind Kind) (events []Event) {
 	var own content
 blocks:
@@ -102,7 +102,7 @@ blocks:
 	return events
 }
 
-// replies reads a message of the model's.
+// replies turns a message from the model into events.
 func (c content) replies(finished bool) (events []Event) {
 	for _, b := range c {
 		switch {

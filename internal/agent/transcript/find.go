@@ -29,8 +29,8 @@ func Dirs() []string {
 	return []string{setting("OPENCLAW_STATE_DIR", openClaw) + "/agents", setting("CLAUDE_CONFIG_DIR", home+"/.claude") + "/projects", codex + "/sessions", codex + "/archived_sessions"}
 }
 
-// Find returns the files below a directory that are named as transcripts are, and have been written since then.
-// It tells unreadable of what it cannot list.
+// Find returns the files below a directory that are named like transcripts and were written since the given time.
+// It calls unreadable for each directory that it cannot list.
 func Find(dir string, since time.Time, unreadable func(path string, cause error)) (paths []string) {
 	_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error { // The slash makes the walk follow a symlink.
 		switch {

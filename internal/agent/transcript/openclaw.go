@@ -59,7 +59,7 @@ func (r *Reader) openClaw(line []byte) ([]Event, error) {
 	return nil, unlessMistyped(err)
 }
 
-// storedSession is where a session's events are. Those of several lie mingled in the table.
+// storedSession locates one session's events, since the table interleaves those of several sessions.
 type storedSession struct {
 	name   string
 	last   time.Time

@@ -17,14 +17,14 @@ import (
 // Agent names an agent whose transcripts can be read.
 type Agent string
 
-// The agents.
+// These are the agents whose transcripts can be read.
 const (
 	OpenClaw Agent = "openclaw"
 	Claude   Agent = "claude"
 	Codex    Agent = "codex"
 )
 
-// ErrUnknown means that a file is in none of the formats.
+// ErrUnknown means that a file is in none of the known transcript formats.
 var ErrUnknown = errors.New("it is no transcript of OpenClaw, Claude Code or Codex")
 
 const (
@@ -38,7 +38,7 @@ type Reader struct {
 	// Since lets a database pass over the sessions that had ended by then.
 	Since time.Time
 
-	// Reading sets these. Damaged counts the lines, rows and pages that were skipped.
+	// Reading sets the fields below. Damaged counts the lines, rows and pages that were skipped.
 	Agent   Agent
 	Damaged int
 	Err     error
@@ -103,7 +103,7 @@ func (r *Reader) readLines(input *bufio.Reader, yield func(Event) bool) {
 	}
 }
 
-// readLine reports whether more events are wanted.
+// readLine yields the events of one line, and reports whether the caller wants more.
 func (r *Reader) readLine(line []byte, yield func(Event) bool) bool {
 	var events []Event
 	var err error
@@ -150,7 +150,7 @@ func authorOf(line []byte) (Agent, error) {
 	return "", nil
 }
 
-// unlessMistyped forgives a line of no interest for having fields of other types.
+// unlessMistyped ignores JSON type errors, since lines of no interest may use the same field names with other types.
 func unlessMistyped(err error) error {
 	if _, is := errors.AsType[*json.SyntaxError](err); is {
 		return err

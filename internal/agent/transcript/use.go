@@ -16,7 +16,7 @@ import (
 type Use struct {
 	Tool  string
 	Input string // Input is as the model wrote it.
-	// Line is what a shell was given, and Dir where, if the call says.
+	// Line is the command line that a shell was given, and Dir is its directory if the call names one.
 	Line, Dir string
 	// A file tool names Paths. It Writes some of them whole, and Deletes others.
 	Paths, Writes, Deletes []string
@@ -43,7 +43,7 @@ func useOf(tool string, input []byte) Use {
 		FilePath                    string `json:"file_path"`
 		Edits                       []edit
 	}
-	_ = json.Unmarshal(input, &in) // other tools give these names other types, and some take free text
+	_ = json.Unmarshal(input, &in) // Other tools give these fields other types, and some take free text.
 	use, path := Use{Tool: tool, Input: string(input), Dir: in.Workdir}, cmp.Or(in.FilePath, in.Path)
 	switch name := strings.ToLower(tool); {
 	case name == "apply_patch":
@@ -60,7 +60,7 @@ func useOf(tool string, input []byte) Use {
 	return use
 }
 
-// lineOf reads a line, or a list of arguments.
+// lineOf reads a command that is given either as a line or as a list of arguments.
 func lineOf(command json.RawMessage) (line string) {
 	var argv []string
 	if json.Unmarshal(command, &line) == nil || json.Unmarshal(command, &argv) != nil || len(argv) == 0 {

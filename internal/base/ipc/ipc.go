@@ -54,10 +54,10 @@ type Conn[Out, In any] struct {
 
 // NewConn takes over the connected socket fd.
 func NewConn[Out, In any](fd int) *Conn[Out, In] {
-	// Non-blocking, the socket joins Go's poller, so Close wakes a receiver.
+	// A non-blocking socket joins Go's poller, so that Close wakes a receiver.
 	_ = unix.SetNonblock(fd, true)
 	file := os.NewFile(uintptr(fd), "socket")
-	raw, _ := file.SyscallConn() // fails only for a nil file
+	raw, _ := file.SyscallConn() // This fails only for a nil file.
 	return &Conn[Out, In]{file: file, raw: raw, Largest: maxFrame}
 }
 
@@ -79,7 +79,7 @@ func (c *Conn[Out, In]) SetDeadline(deadline time.Time) { _ = c.file.SetDeadline
 // Frame is a message that is ready to send.
 type Frame[Out any] []byte
 
-// Encode prepares a message, for a sender that would keep its receiver waiting otherwise.
+// Encode prepares a message ahead of time, so that its receiver need not wait for the encoding.
 func Encode[Out any](message Out) (Frame[Out], error) {
 	body, err := encoding.Marshal(message)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// Past this many changed lines, udiff stops searching and replaces all that lies between its finds.
+// Past this many changed lines, udiff stops searching and treats everything between its matches as replaced.
 const exactUpTo = 100
 
 // Edits returns edits of whole lines, in order, that turn before into after.
@@ -42,10 +42,10 @@ func changedLines(before string, edits []udiff.Edit) (count int) {
 	return count
 }
 
-// anchor is a line that each text has once, by its offsets and its length.
+// anchor is a line that occurs exactly once in each text, given by its offsets and its length.
 type anchor struct{ before, after, size int }
 
-// uniqueLines returns them in the order of before.
+// uniqueLines returns the anchors of two texts, in their order in before.
 func uniqueLines(before, after string) (anchors []anchor) {
 	type sighting struct{ inBefore, inAfter, after int }
 	seen := map[string]sighting{}
@@ -69,9 +69,9 @@ func uniqueLines(before, after string) (anchors []anchor) {
 	return anchors
 }
 
-// inOrder keeps as many anchors as can be that are in the order of after too.
+// inOrder returns the longest subsequence of the anchors that is also in order in after.
 func inOrder(anchors []anchor) []anchor {
-	var ends []int // for each length, the chain that ends earliest
+	var ends []int // For each length, ends has the subsequence that ends earliest.
 	previous := make([]int, len(anchors))
 	for i, a := range anchors {
 		length, _ := slices.BinarySearchFunc(ends, a.after, func(end, offset int) int { return cmp.Compare(anchors[end].after, offset) })

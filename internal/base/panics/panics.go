@@ -1,4 +1,4 @@
-// Package panics keeps a bug that one request runs into from ending the daemon, and every job with it.
+// Package panics contains a panic to the request that caused it, so that it does not end the daemon and all its jobs.
 package panics
 
 import (

@@ -69,7 +69,7 @@ func (d *Dir) wrap(op, name string, err error) error {
 	return &fs.PathError{Op: op, Path: path.Join(d.path, name), Err: err}
 }
 
-// OpenDir opens a directory at any depth below d, PATH_MAX notwithstanding.
+// OpenDir opens a directory at any depth below d, even if its path is longer than PATH_MAX.
 func (d *Dir) OpenDir(unsafePath string) (*Dir, error) {
 	if len(unsafePath) >= unix.PathMax {
 		if cut := strings.LastIndexByte(unsafePath[:unix.PathMax], '/'); cut > 0 {

@@ -22,7 +22,7 @@ func (n *Node) OpenElsewhere() bool {
 // waits until Readmit. It returns false if one has it open, or is waiting already.
 func (n *Node) ExcludeWriters() bool { return n.lease(unix.F_RDLCK) }
 
-// ExcludeAll is ExcludeWriters for readers too. This handle may be open for writing.
+// ExcludeAll is like ExcludeWriters, but makes readers wait too. This handle may be open for writing.
 func (n *Node) ExcludeAll() bool { return n.lease(unix.F_WRLCK) }
 
 // Readmit gives up the lease, if there is one.

@@ -40,7 +40,7 @@ func (d *Dir) findInodes(dirPath string, wanted func(*unix.Stat_t) bool, found m
 	}
 }
 
-// Having returns those of the paths at which the inode still is.
+// Having returns those of the paths that still name the inode.
 func (d *Dir) Having(inode uint64, unsafePaths []string) []string {
 	cursor := d.Cursor()
 	defer cursor.Close()

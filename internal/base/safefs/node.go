@@ -15,8 +15,8 @@ import (
 // happens to the name it was opened by.
 type Node struct {
 	fd       int
-	path     string // for messages only
-	pathOnly bool   // an O_PATH descriptor, which most calls reach through /proc
+	path     string // path is used only in messages.
+	pathOnly bool   // pathOnly marks an O_PATH descriptor, which most calls must reach through /proc.
 }
 
 // Xattr is one extended attribute.
@@ -91,7 +91,7 @@ func (n *Node) SetXattrs(wanted []Xattr) error {
 	}
 	for _, xattr := range present {
 		named := func(other Xattr) bool { return other.Name == xattr.Name }
-		// SELinux labels every inode, and refuses to let one go.
+		// SELinux labels every inode, and does not let the label be removed.
 		if !slices.ContainsFunc(wanted, named) && xattr.Name != "security.selinux" {
 			if err := unix.Removexattr(n.ProcPath(), xattr.Name); err != nil {
 				return n.wrap("remove xattr "+xattr.Name+" of", err)
@@ -176,7 +176,7 @@ func (n *Node) WriteAt(data []byte, offset int64) (int, error) {
 	return done, nil
 }
 
-// Append writes at the file's end, wherever other writers have moved that. So does every later write.
+// Append writes at the file's current end, even if others have extended it. Every later write on this handle appends too.
 func (n *Node) Append(data []byte) error {
 	if _, err := unix.FcntlInt(uintptr(n.fd), unix.F_SETFL, unix.O_APPEND); err != nil {
 		return n.wrap("append to", err)

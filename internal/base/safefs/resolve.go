@@ -12,12 +12,12 @@ import (
 
 // Resolution is where an absolute path leads at this moment.
 type Resolution struct {
-	Path    string   // free of symlinks, as far as it exists
-	Missing string   // the first part of Path that is not there, or ""
-	Links   []string // the symlinks on the way, each by its own resolved path
+	Path    string   // Path is free of symlinks, as far as it exists.
+	Missing string   // Missing is the first part of Path that does not exist, or "".
+	Links   []string // Links has the resolved path of each symlink that was followed.
 }
 
-// Through reports whether the way led over a symlink in one of the directories.
+// Through reports whether the resolution followed a symlink that lies in one of the directories.
 func (r Resolution) Through(dirs []string) bool {
 	return slices.ContainsFunc(r.Links, func(link string) bool { return WithinAny(link, dirs) })
 }

@@ -30,7 +30,7 @@ type subvolumeName struct {
 func Subvolumes(absolute string) (found []string, err error) {
 	var volume unix.Statfs_t
 	if unix.Statfs(absolute, &volume) != nil || volume.Type != unix.BTRFS_SUPER_MAGIC {
-		return nil, nil //nolint:nilerr // what cannot be reached is reported where it is used
+		return nil, nil //nolint:nilerr // An unreachable directory is reported where it is used.
 	}
 	dir, err := Open(absolute)
 	if err != nil {
@@ -42,7 +42,7 @@ func Subvolumes(absolute string) (found []string, err error) {
 		var deeper []string
 		subvolume := path.Join(absolute, names[i])
 		if deeper, err = Subvolumes(subvolume); errors.Is(err, unix.EACCES) {
-			err = nil // no command can enter it either
+			err = nil // No command can enter it either.
 		} else {
 			found = append(append(found, subvolume), deeper...)
 		}
@@ -59,7 +59,7 @@ func (d *Dir) nearestSubvolumes() (names []string, err error) {
 		}
 		for _, each := range list.found[:list.count] {
 			named := subvolumeName{parent: each.parent, tree: each.tree}
-			// The list is of the whole subvolume that holds d, and one that is not below d is refused.
+			// The list covers the whole subvolume that holds d, and the kernel refuses to name an entry that is not below d.
 			if err := d.ioctl(nameSubvolume, unsafe.Pointer(&named)); err == nil {
 				names = append(names, unix.ByteSliceToString(named.dir[:])+unix.ByteSliceToString(named.name[:]))
 			} else if !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.ENOENT) {

@@ -48,7 +48,7 @@ func (d *describer) describe(path string) error {
 	}
 	fileType := stat.Mode & unix.S_IFMT
 	fmt.Fprintf(&d.text, "%q mode=%o owner=%d:%d mtime=%v xattrs=%q", path, stat.Mode, stat.Uid, stat.Gid, stat.Mtim, xattrs(full))
-	if d.detail == Exact && fileType != unix.S_IFLNK { // reading a symlink moves its access time
+	if d.detail == Exact && fileType != unix.S_IFLNK { // Reading a symlink changes its access time.
 		fmt.Fprintf(&d.text, " atime=%v", stat.Atim)
 	}
 	if fileType != unix.S_IFDIR {

@@ -25,7 +25,7 @@ func gh(args []string) (int, error) {
 	return becomeReal("gh", args)
 }
 
-// credential is a git credential helper, which only ever gets.
+// credential is a git credential helper. It answers "get", and never stores or erases.
 func credential(args []string) (int, error) {
 	description, err := io.ReadAll(os.Stdin)
 	if err != nil || !slices.Equal(args, []string{"get"}) {

@@ -19,7 +19,7 @@ func sign(brokered api.BrokeredCall) (api.BrokerReply, error) {
 	return reply, err
 }
 
-// gpg takes git's `--status-fd=2 -bsau KEY`, with the object on stdin.
+// gpg handles git's call `gpg --status-fd=2 -bsau KEY`, which has the object to sign on stdin.
 func gpg(args []string) (int, error) {
 	if len(args) != 3 || args[1] != "-bsau" {
 		return becomeReal("gpg", args)
@@ -35,13 +35,13 @@ func gpg(args []string) (int, error) {
 	return reply.Code, err
 }
 
-// sshKeygen takes git's `-Y sign -n git -f KEY [-U] FILE`, and writes FILE.sig.
+// sshKeygen handles git's call `ssh-keygen -Y sign -n git -f KEY [-U] FILE`, and writes FILE.sig.
 func sshKeygen(args []string) (int, error) {
 	if len(args) < 7 || !slices.Equal(args[:5], []string{"-Y", "sign", "-n", "git", "-f"}) {
 		return becomeReal("ssh-keygen", args)
 	}
 	brokered, file := api.BrokeredCall{WithSSH: true, Key: args[5]}, args[len(args)-1]
-	// Git puts a key that its settings spell out in a file, which the host does not see.
+	// Git writes a literal key from its settings to a temporary file, which the host cannot see, so the key's text is sent.
 	if strings.Contains(brokered.Key, "/.git_signing_key_tmp") {
 		text, err := os.ReadFile(brokered.Key)
 		if err != nil {

@@ -20,7 +20,7 @@ import (
 // own, so that one can be put on PATH without the rest.
 type Tool string
 
-// The tools.
+// These are the tools that the sandbox offers.
 const (
 	SSH        Tool = "ssh/ssh"
 	GH         Tool = "github/gh"
@@ -35,7 +35,7 @@ var mains = map[Tool]func(args []string) (int, error){
 	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen, XDGOpen: xdgOpen, Fetch: fetch,
 }
 
-// Path returns where the tool is inside.
+// Path returns the tool's path inside the sandbox.
 func (t Tool) Path() string { return path.Join(command.ToolsDir, string(t)) }
 
 // Names lists the tools.
@@ -72,7 +72,7 @@ func ask(brokered api.BrokeredCall, fds ...int) (api.BrokerReply, error) {
 	return reply, nil
 }
 
-// becomeReal runs the program of this name that PATH has besides the tool.
+// becomeReal executes the real program of this name from PATH, skipping the tool itself.
 func becomeReal(name string, args []string) (int, error) {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && !strings.HasPrefix(dir, command.ToolsDir) {

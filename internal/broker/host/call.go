@@ -46,7 +46,7 @@ func Do(request *api.BrokeredCall, fds []int) {
 	} else if err != nil {
 		reply.Problem = err.Error()
 	}
-	_ = tool.Send(reply) // the command may have ended
+	_ = tool.Send(reply) // The command may have ended already.
 }
 
 // touches reports whether resolving a path passes through one of the places.

@@ -16,8 +16,8 @@ import (
 
 const helperName = "clawrun-tunnel"
 
-// startHelper leaves a process behind with the user's environment, since a tunnel outlasts the
-// client, and ssh works neither without that nor in the daemon's user namespace.
+// startHelper leaves a process behind to run ssh, since a tunnel outlasts the client. The daemon
+// cannot run ssh itself: ssh needs the user's environment, and fails in the daemon's user namespace.
 func startHelper(socket int) {
 	daemon := os.NewFile(uintptr(socket), "daemon")
 	defer func() { _ = daemon.Close() }() // If the helper does not start, the daemon sees the socket close.
@@ -33,7 +33,7 @@ func RunHelper() {
 	if os.Args[0] != helperName {
 		return
 	}
-	// The caller's other descriptors may be pipes whose end someone waits for.
+	// The caller's other descriptors are not kept, since they may be pipes on which someone waits for EOF.
 	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
 	var running sync.WaitGroup
 	for daemon := ipc.NewConn[struct{}, api.SSHOrder](0); ; {
@@ -58,7 +58,7 @@ func runSSH(order api.SSHOrder, stdio, stderr *os.File) {
 		}()
 		_ = ssh.Wait()
 	}
-	// A master that ssh left in the background still has them open.
+	// Closing is not enough, since an ssh control master in the background may still have the sockets open.
 	for _, socket := range []*os.File{stdio, stderr} {
 		_, _ = unix.Shutdown(int(socket.Fd()), unix.SHUT_RDWR), socket.Close()
 	}
@@ -66,7 +66,7 @@ func runSSH(order api.SSHOrder, stdio, stderr *os.File) {
 
 // awaitHangUp polls, since ssh makes the socket non-blocking.
 func awaitHangUp(socket *os.File) {
-	raw, _ := socket.SyscallConn() // fails only for a nil file
+	raw, _ := socket.SyscallConn() // This fails only for a nil file.
 	_ = raw.Control(func(fd uintptr) {
 		for err := io.EOF; err != nil; {
 			_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, -1)

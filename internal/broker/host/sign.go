@@ -11,7 +11,7 @@ import (
 	"clawrun/internal/api"
 )
 
-// sign signs a commit or a tag. Anything else could be a login's challenge, or a letter.
+// sign signs only a commit or a tag, since any other text could be a login challenge or a forged message.
 func (c brokeredCall) sign() (reply api.BrokerReply, err error) {
 	if !regexp.MustCompile(`\A(tree [0-9a-f]{40,64}\n(parent|author) |object [0-9a-f]{40,64}\ntype )`).Match(c.Payload) {
 		return reply, errors.New("the signing grant signs git's commits and tags alone; sign anything else outside clawrun")

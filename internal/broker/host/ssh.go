@@ -51,8 +51,8 @@ func (c brokeredCall) serveGit(stdio []int) (reply api.BrokerReply, err error) {
 	return reply, ssh.Run()
 }
 
-// checkRepository refuses, where the host is this very machine, a repository that
-// is hidden or that a command could have made: its hooks would be a shell outside.
+// checkRepository refuses a repository on this same machine that is hidden, or that a command
+// could have made, since its hooks would run outside the sandbox.
 func (c brokeredCall) checkRepository(line string, args []string) error {
 	settings := map[string]string{"hostname": c.Host.Name, "user": c.Host.User}
 	resolved, _ := c.shell(line, append([]string{"-G"}, args...)...).Output()

@@ -32,7 +32,7 @@ func Gather(state statedir.Dir, version string, check func() []api.Finding) api.
 	for i, finding := range report.Checks {
 		report.Checks[i].Detail, report.Checks[i].Fix = redact(finding.Detail), redact(finding.Fix)
 	}
-	// A private key spans lines.
+	// The log is masked as one text, since a private key spans lines.
 	if len(report.Log) > 0 {
 		report.Log = strings.Split(redact(strings.Join(report.Log, "\n")), "\n")
 	}
@@ -72,11 +72,11 @@ func versions(own string) api.Versions {
 	return v
 }
 
-// versionOf takes the system's own program, since one on PATH may be a command's work.
+// versionOf returns a program's version. Callers name the system's own copy, since a command may have planted one on PATH.
 func versionOf(program string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	said, _ := exec.CommandContext(ctx, program, "--version").Output() // a missing program has no version
+	said, _ := exec.CommandContext(ctx, program, "--version").Output() // A missing program has no version.
 	first, _, _ := strings.Cut(string(said), "\n")
 	return first
 }

@@ -12,7 +12,7 @@ import (
 // newRedactor returns a function that masks credentials by their shapes, and by the
 // values of the secret variables in environ. It also writes the home directory as ~.
 func newRedactor(environ []string, home string) func(string) string {
-	const shortest = 6 // a shorter value would match ordinary words
+	const shortest = 6 // A shorter value would match ordinary words.
 	var values, pairs []string
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")

@@ -26,7 +26,7 @@ import (
 //go:embed apparmor
 var appArmorProfile string
 
-// AppArmor returns the profile for this very program.
+// AppArmor returns an AppArmor profile for this executable's path.
 func AppArmor() (string, error) {
 	self, err := os.Executable()
 	profile := strings.Replace(appArmorProfile, "/usr/local/bin/clawrund", self, 1)
@@ -48,7 +48,7 @@ func (d *doctor) note(check string, verdict api.Verdict, detail, fix string) {
 	d.findings = append(d.findings, api.Finding{Check: check, Verdict: verdict, Detail: detail, Fix: fix})
 }
 
-// noteError takes apart an error, whose remedy follows its last semicolon.
+// noteError records an error as a finding. The text after its last semicolon is the remedy.
 func (d *doctor) noteError(check string, err error, detail string) (passed bool) {
 	if err == nil {
 		d.note(check, api.Passed, detail, "")
@@ -114,7 +114,7 @@ func filesystemOf(dir string) (name string, volume unix.Statfs_t) {
 	return cmp.Or(filesystemNames[uint32(volume.Type)], fmt.Sprintf("a filesystem of type %#x", volume.Type)), volume
 }
 
-// tryExchange uses two files of its own in a directory, and puts the directory's times back.
+// tryExchange tests an atomic exchange of two temporary files in a directory, and restores the directory's times.
 func tryExchange(dir string) error {
 	var stat unix.Stat_t
 	a, b := filepath.Join(dir, safefs.TemporaryName()), filepath.Join(dir, safefs.TemporaryName())
@@ -174,7 +174,7 @@ func (d *doctor) diskSpace() bool {
 	return true
 }
 
-// sandbox runs commands in a scratch workspace. A dry run works only on an overlay.
+// sandbox checks confinement by running commands in a scratch workspace. A dry run works only on an overlay.
 func (d *doctor) sandbox() {
 	dir, err := os.MkdirTemp("", "clawrun-doctor-")
 	if err != nil {

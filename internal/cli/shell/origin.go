@@ -31,7 +31,7 @@ func Surroundings(daemon client.Client) (workspace.Surroundings, error) {
 	return SurroundingsAt(daemon, dir), err
 }
 
-// SurroundingsAt describes another.
+// SurroundingsAt describes the given directory.
 func SurroundingsAt(daemon client.Client, dir string) workspace.Surroundings {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
@@ -39,7 +39,7 @@ func SurroundingsAt(daemon client.Client, dir string) workspace.Surroundings {
 	return workspace.Surroundings{Dir: dir, Home: os.Getenv("HOME"), Path: os.Getenv("PATH"), State: string(daemon.Home), Roots: workspace.ReadRoots(daemon.Home.Roots())}
 }
 
-// ChooseWorkspace returns the workspace, or "" and what the current directory is instead.
+// ChooseWorkspace returns the workspace. If there is none, it returns "" and a description of the current directory.
 func ChooseWorkspace(here workspace.Surroundings, flag string) (dir, unsuitable string, err error) {
 	if named := cmp.Or(flag, os.Getenv("CLAWRUN_WORKSPACE")); named != "" {
 		dir, err = here.Named(named)
@@ -49,8 +49,8 @@ func ChooseWorkspace(here workspace.Surroundings, flag string) (dir, unsuitable 
 	return dir, unsuitable, nil
 }
 
-// ChosenProfile returns the flag's or the variable's, with a path made absolute. It repeats
-// two facts of the package profiles, which would bring a TOML parser along.
+// ChosenProfile returns the profile that the flag or the variable names, with a path made absolute.
+// It does not use the package profiles, which would link a TOML parser into the client.
 func ChosenProfile(flag string) string {
 	reference := cmp.Or(flag, os.Getenv("CLAWRUN_PROFILE"), "default")
 	if absolute, err := filepath.Abs(reference); err == nil && (strings.Contains(reference, "/") || strings.HasSuffix(reference, ".toml")) {
@@ -59,7 +59,7 @@ func ChosenProfile(flag string) string {
 	return reference
 }
 
-// OwnSession returns the session of the command at hand. A run that has none gets one, which pins its workspace.
+// OwnSession returns the current command's session. It makes one for a run that has none, to pin the run's workspace.
 func OwnSession(daemon client.Client, named string, here workspace.Surroundings) session.Session {
 	sessions, run := session.Dir(daemon.Home.Sessions()), os.Getenv(api.RunVariable)
 	if named = cmp.Or(named, os.Getenv(session.Variable), os.Getenv("CLAUDE_CODE_SESSION_ID")); named != "" {
@@ -73,7 +73,7 @@ func OwnSession(daemon client.Client, named string, here workspace.Surroundings)
 	found := sessions.Load(session.OfRun(run))
 	if found.Workspace == "" {
 		found.Workspace, _ = here.Find()
-		_ = sessions.Save(session.OfRun(run), found) // the command says so if the directory cannot be written
+		_ = sessions.Save(session.OfRun(run), found) // If the directory cannot be written, the command reports that.
 	}
 	return found
 }
@@ -84,8 +84,8 @@ func ApplySession(request *api.Run, s session.Session) {
 	request.Run = cmp.Or(os.Getenv(api.RunVariable), s.Run)
 }
 
-// InsideSandbox does not rest on the variable alone, which can leak out of a
-// sandbox: only a task has this init as its first process.
+// InsideSandbox reports whether this process runs in a task. The variable can leak out of a
+// sandbox, so it also checks that the first process is clawrun's init.
 func InsideSandbox() bool {
 	if os.Getenv("CLAWRUN_OP") == "" {
 		return false

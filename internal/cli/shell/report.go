@@ -10,7 +10,7 @@ import (
 	"clawrun/internal/client"
 )
 
-// Exit statuses other than a command's own.
+// These are the exit statuses that clawrun itself uses.
 const (
 	exitConflict = 1
 	ExitUsage    = 2
@@ -20,7 +20,7 @@ const (
 	ExitFailed   = 125
 )
 
-// Report prints an error and returns its exit status, which for bad usage is misuse.
+// Report prints an error and returns its exit status. For bad usage, it returns the argument misuse.
 func Report(err error, misuse int) int {
 	failure := api.AsFailure(err)
 	Say(failure.Message)

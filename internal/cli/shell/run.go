@@ -52,7 +52,7 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 		return 0, api.Fail(api.Misused, "--override takes your reason, which is kept in the record; give one")
 	}
 	ApplySession(&request, own)
-	// The link may be out of the command's sight.
+	// SHELL becomes the real bash, since the symlink to clawrun may not be visible inside the sandbox.
 	if IsSelf(os.Getenv("SHELL")) {
 		_ = os.Setenv("SHELL", systemBash())
 	}
@@ -114,7 +114,7 @@ func undoLine(op api.Operation) string {
 	return fmt.Sprintf("%v; to undo: rollback %s", op.Summary, op.ID)
 }
 
-// showProgress says what cannot wait for the command's end.
+// showProgress prints the daemon's messages that arrive while the command is running.
 func showProgress(reply api.Reply, rawTerminal bool) {
 	Announce(reply.Notice)
 	lines := reply.Notes

@@ -33,7 +33,7 @@ func Main(name string, args []string) int {
 	}
 	switch {
 	case len(args) > 0 && args[0] == "as":
-		// A hook rewrites a command to this. It takes no flag, since Codex lets it out of its own sandbox unasked.
+		// Hooks rewrite commands to this form. It takes no flags, since Codex runs it outside its own sandbox without asking.
 		if len(args) != 3 {
 			return status(0, misusedRun("as takes a session and a line"))
 		}

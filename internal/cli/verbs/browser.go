@@ -169,12 +169,12 @@ func (a *app) serveCommand() *cobra.Command {
 		} else if reply.Result != nil {
 			reply.Image = reply.Result.Image
 		}
-		fmt.Fprintln(a.out) // This ends any line that the login shell has printed.
+		fmt.Fprintln(a.out) // This ends any unfinished line that the login shell has printed.
 		return json.NewEncoder(a.out).Encode(reply)
 	})
 }
 
-// findDesktop takes the display of the user's session, of which a login through ssh knows nothing.
+// findDesktop gets the display variables from the user's systemd, since a login through ssh does not have them.
 func findDesktop() {
 	if os.Getenv("DISPLAY") != "" {
 		return

@@ -22,8 +22,8 @@ type group struct {
 // mostLines is the longest list that is printed to a terminal by default.
 const mostLines = 40
 
-// summarize returns a group for each change if they are few, and otherwise for each
-// directory, as deep as keeps them few. It returns the count of those left over too.
+// summarize returns one group for each change if there are few. Otherwise it groups them by directory,
+// at the greatest depth that keeps the list short. It also returns how many are left over.
 func summarize(stats []api.FileStat, whole bool) (groups []group, rest int) {
 	if whole || len(stats) <= mostLines {
 		for i, stat := range stats {
@@ -80,7 +80,7 @@ func (a *app) printRest(groups []group, rest, total int, how string) {
 	}
 }
 
-// printChanges sums a long list up on a terminal, unless it is wanted whole.
+// printChanges summarises a long list on a terminal, unless the whole list was asked for.
 func (a *app) printChanges(changes []api.Change, whole bool, how string) {
 	stats := make([]api.FileStat, len(changes))
 	for i, change := range changes {

@@ -19,13 +19,13 @@ import (
 	"clawrun/internal/client"
 )
 
-// Exit statuses of the verbs that check something.
+// These are the exit statuses of the verbs that check something.
 const (
 	exitDamaged = 1
 	exitUnmet   = 1
 )
 
-// app is one run of a program.
+// app is the state of one invocation of clawrun or rollback.
 type app struct {
 	out  *bufio.Writer
 	json bool
@@ -193,7 +193,7 @@ func withDaemon(command *cobra.Command, takesID bool, run func(client.Client, ap
 	return command
 }
 
-// ask makes a request, and passes on what the daemon has to say besides.
+// ask makes a request, and prints any notes that come with the answer.
 func (a *app) ask(daemon client.Client, request api.Request) (api.Reply, error) {
 	reply, err := daemon.Ask(request, nil)
 	shell.Say(reply.Notes...)

@@ -15,7 +15,7 @@ import (
 	"clawrun/profiles"
 )
 
-// fromHistory completes with a word of each of the latest operations, newest first.
+// fromHistory offers one completion for each of the latest operations, newest first.
 func fromHistory(word func(api.Operation) string) cobra.CompletionFunc {
 	return func(verb *cobra.Command, args []string, prefix string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
 		const most = 200
@@ -49,7 +49,7 @@ func kindNames(_ *cobra.Command, args []string, _ string) (kinds []cobra.Complet
 	return kinds, cobra.ShellCompDirectiveNoFileComp
 }
 
-// addCompletions goes by the names of the verbs and flags.
+// addCompletions attaches shell completions to the verbs and flags, by their names.
 func addCompletions(verb *cobra.Command) {
 	ids := fromHistory(func(op api.Operation) string { return op.ID })
 	held := fromHistory(func(op api.Operation) string {

@@ -103,7 +103,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		if err != nil {
 			return api.Fail(api.Misused, "%v", err)
 		}
-		// A writable path is kept without its symlinks.
+		// A writable path is stored with its symlinks resolved.
 		for _, grant := range named {
 			if grant.Kind == api.GrantPath && grant.Value != "" {
 				grant.Value = safefs.Resolve(grant.Value, safefs.FileType).Path

@@ -158,7 +158,7 @@ func (g granting) check(grant *api.Grant, read, write bool) error {
 	return nil
 }
 
-// isUnseen reports whether commands cannot read a path as it is.
+// isUnseen reports whether commands get a path hidden, redacted or replaced by a private one.
 func (g granting) isUnseen(named, resolved string, fileType uint32) (bool, error) {
 	profile, err := profiles.Library(g.profiles).Load(shell.ChosenProfile(""))
 	if err == nil {

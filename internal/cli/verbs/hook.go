@@ -65,7 +65,7 @@ type hooked struct {
 
 func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 	if shell.InsideSandbox() && agentIsInside() {
-		return nil, nil // All that the agent does belongs to the running operation.
+		return nil, nil // Everything that the agent does belongs to the running operation.
 	} else if shell.InsideSandbox() {
 		return nil, fmt.Errorf("the agent runs its hooks through clawrun too, where they cannot record its edits; "+
 			"unset CLAUDE_CODE_SHELL_PREFIX, or take clawrun's bash off its PATH, and run `clawrun setup %s`", event.Agent)
@@ -77,7 +77,7 @@ func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 		}
 	}
 	moment := h.Moment()
-	// An edit that has begun must still be ended.
+	// The environment is checked only before new work, since an edit that has begun must still be ended.
 	if moment == hook.Prompt || moment == hook.BeforeTool {
 		if err = h.CheckEnvironment(); err != nil {
 			return nil, err
@@ -110,7 +110,7 @@ func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 	}
 }
 
-// agentIsInside looks for an ancestor in the sandbox that is no shell.
+// agentIsInside reports whether the agent itself runs in the sandbox, by looking for an ancestor there that is not a shell.
 func agentIsInside() bool {
 	for pid := os.Getppid(); pid > 1; {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

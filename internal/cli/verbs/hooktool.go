@@ -49,7 +49,7 @@ func (h *hooked) shellTool() (hook.Rewrite, error) {
 	if err := h.noteBackground(h.Line(), line); err != nil {
 		return nil, err
 	}
-	// Agents fall back to the user's own shell without a word.
+	// This is checked because agents silently fall back to the user's own shell.
 	switch {
 	case h.Shell != nil && !shell.IsSelf(*h.Shell):
 		return nil, fmt.Errorf("the command did not run, since the agent's shell is no longer clawrun; the user can run `clawrun setup %s`, and restart it", h.Agent)
@@ -101,7 +101,7 @@ func (h *hooked) fileTool() (hook.Rewrite, error) {
 	default:
 		step = api.EditBegins
 	}
-	// A forbidden reading is the better reason to give, so even an ambiguous call is checked.
+	// An ambiguous call is checked too, since a forbidden path is the more useful reason to give.
 	return files.Rewrite, cmp.Or(h.tellOfFiles(step, files), files.Ambiguity)
 }
 

@@ -98,7 +98,7 @@ func userPaths(written []string) (paths []api.Path) {
 	return paths
 }
 
-// physical resolves the symlinks above a path, which itself may be gone.
+// physical resolves the symlinks in a path's directories. The path itself need not exist.
 func physical(path string) string {
 	dir := filepath.Dir(path)
 	if dir == path {
@@ -139,7 +139,7 @@ func places(op api.Operation) string {
 	return shorten(display.Harmless(strings.Join(op.Places, ", ")))
 }
 
-// runLabel cuts an agent's long ID to a prefix, which --run takes too.
+// runLabel shortens an agent's long run ID to a prefix, which --run also accepts.
 func runLabel(run string) string {
 	if runes := []rune(run); len(runes) > 24 {
 		run = string(runes[:13])

@@ -75,7 +75,7 @@ touched; 2 bad usage, or an unknown or expired ID; 77 not for a command to do; 1
 	})
 }
 
-// prepareInto makes the directory if need be. tidy removes it again if it stays empty.
+// prepareInto makes the --into directory if it is missing. The returned tidy removes it again if it stays empty.
 func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err error) {
 	tidy = func() {}
 	if dir := o.Into; os.Mkdir(dir, 0o777) == nil {

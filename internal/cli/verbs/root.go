@@ -27,7 +27,7 @@ The exit status is the command's, or 75 (held), 77 (denied), 124 (timed out),
   clawrun setup claude`,
 	}
 	shell.AddFlags(root.Flags())
-	root.Flags().Bool("version", false, "version for clawrun") // cobra would add -v, which is bash's
+	root.Flags().Bool("version", false, "version for clawrun") // Otherwise cobra would add -v, which belongs to bash.
 	verbHelp := root.HelpFunc()
 	root.SetHelpFunc(func(verb *cobra.Command, args []string) {
 		if verb == root {

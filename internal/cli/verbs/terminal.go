@@ -18,7 +18,7 @@ import (
 	"clawrun/internal/client"
 )
 
-// colour is an SGR parameter.
+// colour is a parameter of the terminal's SGR escape sequence.
 type colour string
 
 const (

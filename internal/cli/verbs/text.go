@@ -22,7 +22,7 @@ func shorten(line string) string {
 	return line
 }
 
-// ago keeps to the smaller unit for a while, which tells more.
+// ago formats an age. It stays with the smaller unit for a while, which is more precise.
 func ago(t time.Time) string {
 	switch age := time.Since(t); {
 	case age < 2*time.Second:

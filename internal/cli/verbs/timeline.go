@@ -66,7 +66,7 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 	})
 }
 
-// deliver makes a file that only the user can read, since it holds their words and code.
+// deliver writes the page to a file that only the user can read, since it holds their prompts and code.
 func (a *app) deliver(page []byte, path string) (err error) {
 	var file *os.File
 	switch {

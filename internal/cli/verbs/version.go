@@ -23,7 +23,7 @@ func Version() string {
 	build, _ := debug.ReadBuildInfo()
 	tag, recorded := recordedBy(cmp.Or(build, &debug.BuildInfo{}))
 	if !strings.HasPrefix(archived, "$") {
-		// Any repository that the build has found is one that the archive was unpacked into.
+		// An archive's own commit wins, since any repository that the build found is just the one that it was unpacked into.
 		return versionOf(packaged, archived)
 	}
 	return versionOf(cmp.Or(packaged, tag), cmp.Or(checkout, recorded))

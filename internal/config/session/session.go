@@ -42,7 +42,7 @@ func Key(text string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:keyDigits]
 }
 
-// OfRun returns the name of the session that stands for a run which no hook has begun.
+// OfRun returns the name of the session for a run that was not started by a hook.
 func OfRun(run string) string { return "run " + run }
 
 // OfLine returns the name under which a hook leaves its session for a line that comes through MCP.

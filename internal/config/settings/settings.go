@@ -28,7 +28,7 @@ const (
 type History struct {
 	Keep        Age
 	MaxSize     Size
-	KeepAtLeast Age // however large
+	KeepAtLeast Age // History this recent is kept, however large it is.
 	Reserve     *Size
 }
 
@@ -42,7 +42,7 @@ func (h History) ReserveOn(volume int64) int64 {
 
 // Load reads the file, which need not exist.
 func Load(path string) (History, error) {
-	// The decoder would put a bare number straight into an integer, and 7 would be nanoseconds.
+	// The values are wrapped in structs, since the decoder would otherwise read a bare 7 as an age of 7 nanoseconds.
 	var file struct {
 		History struct {
 			Keep        struct{ Age }   `toml:"keep"`

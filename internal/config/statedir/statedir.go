@@ -54,7 +54,7 @@ func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-comma
 // Grants returns the file that holds the user's grants.
 func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
 
-// Collected returns the file whose time is that of the last collection in the background.
+// Collected returns the file whose modification time marks the last background garbage collection.
 func (d Dir) Collected() string { return filepath.Join(d.Run(), "collected") }
 
 func (d Dir) configuration() string {

@@ -7,7 +7,7 @@ import (
 	"clawrun/internal/format/gitconfig"
 )
 
-// follow returns the directory that a line of text, found in dir, names.
+// follow returns the directory that a line of text names, with a relative path taken from dir.
 func follow(dir, line string) string {
 	if line = strings.TrimRight(line, "\r\n"); line == "" {
 		return ""
@@ -37,7 +37,7 @@ func LinkedGitDir(workspace string) string {
 			return common
 		}
 	}
-	// A sparse checkout moves that setting to the second file.
+	// A sparse checkout moves core.worktree to config.worktree.
 	for _, setting := range append(gitconfig.Read(own+"/config"), gitconfig.Read(own+"/config.worktree")...) {
 		if setting.Key() == "core.worktree" && follow(own, setting.Value) == workspace {
 			return own

@@ -13,10 +13,10 @@ import (
 
 // Surroundings is what the choice depends on.
 type Surroundings struct {
-	Dir   string // the current directory, free of symlinks
+	Dir   string // Dir is the current directory, free of symlinks.
 	Home  string
-	Path  string // PATH
-	State string // clawrun's own directory
+	Path  string // Path is the value of PATH.
+	State string // State is clawrun's state directory.
 	// Roots are the projects that the user has recorded, and Pinned is the workspace of the run's start.
 	Roots  []string
 	Pinned string
@@ -90,10 +90,9 @@ func ReadRoots(dir string) (roots []string) {
 	return slices.DeleteFunc(roots, func(line string) bool { return !filepath.IsAbs(line) })
 }
 
-// Find returns the nearest recorded root upwards, else the pinned workspace, else the
-// nearest directory upwards that holds .git, or else the
-// current one. If that is no place for an agent to write unasked, it returns ""
-// and what the directory is.
+// Find returns the nearest recorded root upwards, else the pinned workspace, else the nearest
+// directory upwards that holds .git, else the current directory. If an agent should not
+// write there unasked, it returns "" and a description of the directory.
 //
 // Git itself is never asked: a repository's configuration can run programs.
 func (s Surroundings) Find() (workspace, unsuitable string) {

@@ -24,21 +24,21 @@ import (
 
 // Manager starts, drives and ends the browsers. It is safe for concurrent use.
 type Manager struct {
-	Dir     string // holds the browser's files, which commands do not see
+	Dir     string // Dir holds the browser's files, which commands cannot see.
 	Store   *snapshot.Store
 	Sandbox *sandbox.Runtime
-	// Hold keeps the daemon from leaving until done is called. stopping ends when it is told to.
+	// Hold keeps the daemon from exiting until done is called. The context stopping ends when the daemon is told to stop.
 	Hold func() (stopping context.Context, done func())
 
-	turn sync.Mutex // held to start or end the browser here
-	far  sync.Mutex // held for a call to another machine
+	turn sync.Mutex // turn is held while the local browser starts or ends.
+	far  sync.Mutex // far is held during a call to another machine.
 
 	mu      sync.Mutex
 	local   *opening
 	remotes map[string]*remote
 }
 
-// Visit is one call, with the rights of whoever makes it.
+// Visit is one call to the browser, with the access rights of its caller.
 type Visit struct {
 	Call         call.Request
 	As           *api.Run
@@ -50,7 +50,7 @@ type Visit struct {
 
 func (v Visit) port() uint16 { return cmp.Or(v.Call.Port, uint16(v.Plan.Profile.Browser.Port)) }
 
-// ProfileDir returns the directory of the browser here.
+// ProfileDir returns the profile directory of the local browser.
 func (m *Manager) ProfileDir() string { return filepath.Join(m.Dir, "profile") }
 
 func (m *Manager) here() *opening {
@@ -59,10 +59,10 @@ func (m *Manager) here() *opening {
 	return m.local
 }
 
-// IsOpen reports whether the browser here is running.
+// IsOpen reports whether the local browser is running.
 func (m *Manager) IsOpen() bool { return m.here() != nil }
 
-// Ports returns the debugging ports on the host's loopback, by their machines.
+// Ports returns the debugging ports on the host's loopback, keyed by the machine that runs each browser.
 func (m *Manager) Ports() map[string]uint16 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -76,7 +76,7 @@ func (m *Manager) Ports() map[string]uint16 {
 	return ports
 }
 
-// DefaultHost returns the machine that "the browser" is on: this one, unless the only one open is elsewhere.
+// DefaultHost returns the machine for a call that names none: this one, unless the only open browser is elsewhere.
 func (m *Manager) DefaultHost() (string, error) {
 	switch hosts := slices.Sorted(maps.Keys(m.Ports())); {
 	case len(hosts) == 0:
@@ -88,7 +88,7 @@ func (m *Manager) DefaultHost() (string, error) {
 	}
 }
 
-// Do performs a verb or a tool that needs the browser. The answer to a tool has the state too.
+// Do performs a verb or a tool that needs the browser. The answer to a tool includes the browser's state.
 func (m *Manager) Do(ctx context.Context, v Visit) (answer call.Answer, err error) {
 	if v.Call.Host != "" {
 		if answer, err = m.doElsewhere(ctx, v); answer.Result != nil && answer.Result.Reason == call.LoadFailed {
@@ -125,7 +125,7 @@ func (m *Manager) doHere(ctx context.Context, v Visit) (call.Answer, error) {
 	return call.Answer{State: &state}, err
 }
 
-// step starts or ends the browser here as the verb needs, and returns it if it is running.
+// step starts or ends the local browser as the verb needs, and returns it if it is running.
 func (m *Manager) step(v Visit) (state call.State, o *opening, err error) {
 	m.turn.Lock()
 	defer m.turn.Unlock()
@@ -163,7 +163,7 @@ func (m *Manager) step(v Visit) (state call.State, o *opening, err error) {
 	return state, o, err
 }
 
-// Narrow returns the rules for another machine's caller: its own, unless those here are tighter.
+// Narrow returns the network rules for a caller on another machine: the caller's own, unless the local ones are stricter.
 func Narrow(here, callers reach.Network) reach.Network {
 	switch {
 	case here.Mode == reach.None, here.Mode == reach.Allowlist && callers.Mode == reach.Open:

@@ -54,7 +54,7 @@ func (m *Manager) Fetch(ctx context.Context, v Visit) (*call.Result, error) {
 		exit, err = process.Wait()
 	}
 	if unread != nil {
-		return call.Block(call.TimedOut, fmt.Sprintf("the page could not be read within %v, or within the profile's limits; try inspect_page", browser.FetchTime)), nil //nolint:nilerr // that is the result
+		return call.Block(call.TimedOut, fmt.Sprintf("the page could not be read within %v, or within the profile's limits; try inspect_page", browser.FetchTime)), nil //nolint:nilerr // The timeout is the call's result.
 	}
 	if result.Reason == call.LoadFailed {
 		v.Explain(&result, process.Denials())
@@ -68,7 +68,7 @@ func (v Visit) Explain(result *call.Result, denials []reach.Denial) {
 	if err != nil {
 		return
 	}
-	// A browser is also refused what it asks for on its own.
+	// The denials also include requests that the browser made by itself, which do not explain this page.
 	port := map[string]string{"http": "80", "https": "443"}[address.Scheme]
 	if address.Port() != "" {
 		port = address.Port()

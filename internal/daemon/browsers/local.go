@@ -20,7 +20,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// opening is one run of the browser on this machine, from its start to its end. That is one operation on its profile directory.
+// opening is one run of the local browser, from start to end. History records it as one operation on the profile directory.
 type opening struct {
 	*browser.Browser
 	id       string
@@ -32,7 +32,7 @@ type opening struct {
 	recorded error
 }
 
-// quiet watches a recording that has no checkpoint before its end.
+// quiet is a snapshot.Watcher that does nothing, for a recording that has no checkpoint before its end.
 type quiet struct{}
 
 // UnderWay implements snapshot.Watcher.
@@ -136,7 +136,7 @@ func (o *opening) close() (call.State, error) {
 	return state, nil
 }
 
-// clean empties the profile directory, and returns the operation that has what was there, or "".
+// clean empties the profile directory, and returns the ID of the operation that saved the old content, or "".
 func (m *Manager) clean(v Visit) (string, error) {
 	var paths []string
 	err := filepath.WalkDir(m.ProfileDir(), func(name string, _ fs.DirEntry, err error) error {

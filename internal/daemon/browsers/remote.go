@@ -94,7 +94,7 @@ func (r *remote) ssh(ctx context.Context, input []byte, options []string, line .
 		text, _ := io.ReadAll(io.LimitReader(own[1], 1<<20))
 		words <- text
 	}()
-	_, _ = own[0].Write(input) // a failure shows in what comes back
+	_, _ = own[0].Write(input) // A failure shows in ssh's output.
 	_ = own[0].CloseWrite()
 	output, _ = io.ReadAll(io.LimitReader(own[0], 64<<20))
 	return output, string(lastLine(<-words))
@@ -135,7 +135,7 @@ func (r *remote) takePort(port uint16) (err error) {
 	return err
 }
 
-// connect brings the tunnel in line with the browser there, and state with the tunnel.
+// connect points the tunnel at the remote browser's port, and updates state to describe the tunnel.
 func (r *remote) connect(state *call.State) {
 	const patience = 20 * time.Second
 	if r.farPort != state.Port || !r.tunnel.Answers(0) {
@@ -184,7 +184,7 @@ func (m *Manager) doElsewhere(ctx context.Context, v Visit) (call.Answer, error)
 	return answer, err
 }
 
-// keep stops the daemon from leaving while the tunnel is open, and closes the browser there when the daemon is stopped.
+// keep stops the daemon from exiting while the tunnel is open, and closes the remote browser when the daemon is stopped.
 func (m *Manager) keep(r *remote) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -200,7 +200,7 @@ func (m *Manager) keep(r *remote) {
 		defer m.far.Unlock()
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()
-		_, _ = r.ask(ctx, api.Relay{Call: call.Request{Verb: call.Close}}) // if it cannot be reached, it stays for a later close --host
+		_, _ = r.ask(ctx, api.Relay{Call: call.Request{Verb: call.Close}}) // If the machine is unreachable, its browser stays until a later `close --host`.
 		m.forget(r, true)
 	})
 	r.release = func() { spare(); done() }

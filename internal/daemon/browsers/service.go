@@ -42,7 +42,7 @@ func (s *Service) Browse(ctx context.Context, request *api.Browse, callerPID int
 	return s.browse(ctx, v, request.Asker)
 }
 
-// BrowseInside is Browse for a running command, which as and plan describe.
+// BrowseInside is like Browse, but serves a running command, whose request is as and whose access is plan.
 func (s *Service) BrowseInside(request call.Request, as *api.Run, plan *access.Plan, brokered func(*api.BrokeredCall, []int)) (api.Reply, error) {
 	if verb := request.Verb; as.DryRun && request.Level() > 1 && !verb.IsTool() || as.DryRun && verb == call.Close {
 		return api.Reply{}, api.Fail(api.Denied, "a dry run keeps nothing, so it cannot %s the browser; leave --dry-run out", verb)
@@ -101,7 +101,7 @@ func (s *Service) chooseHost(v *Visit, asker api.Asker) (err error) {
 	return nil
 }
 
-// checkLevel holds a call that needs the user's word, unless they have given it.
+// checkLevel holds a call that needs the user's approval, unless they have given it already.
 func (s *Service) checkLevel(v Visit) error {
 	level, allowed := v.Call.Level(), v.Plan.Profile.Browser.Level
 	encoded, _ := json.Marshal(v.Call)
@@ -122,7 +122,7 @@ func (s *Service) checkLevel(v Visit) error {
 	return api.Fail(api.Held, "held %[1]s, and did none of it, since %[2]s; ask the user, who can see `clawrun show %[1]s` and run `clawrun approve %[1]s`, after which %[3]s", id, reason, then)
 }
 
-// argvOf returns the call as the person who confirms it is to see it.
+// argvOf returns the call as a command line, to show to the person who confirms it.
 func argvOf(r call.Request) []string {
 	secret := regexp.MustCompile(`(?i)pass|secret|token|\bpin\b|cv[cv]|card`)
 	argv := []string{"clawrun", "browser", string(r.Verb), r.URL}

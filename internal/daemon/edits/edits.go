@@ -40,7 +40,7 @@ type edit struct {
 	judge     *operation.Judge
 }
 
-// An agent may wait this long for the user to allow an edit.
+// editPatience is long, since an agent may be waiting for the user to allow the edit.
 const editPatience = 24 * time.Hour
 
 // UnderWay implements snapshot.Watcher.
@@ -88,7 +88,7 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	s.mu.Lock()
 	s.edits = append(s.edits, e)
 	s.mu.Unlock()
-	context.AfterFunc(waiting, func() { _ = s.abandonEdits(func(other *edit) bool { return other == e }) }) // if this fails, the next start records the edit
+	context.AfterFunc(waiting, func() { _ = s.abandonEdits(func(other *edit) bool { return other == e }) }) // If this fails, the daemon's next start records the edit.
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (s *Service) beginEdit(c *operation.Confinement, request *api.Edit) (*edit,
 	}
 	for _, name := range e.Paths {
 		if err = e.recording.Write(name); err == nil && safefs.FileType(name) == unix.S_IFREG {
-			err = e.recording.Remove(name) // most tools replace the file, and a patch may delete it
+			err = e.recording.Remove(name) // The file is saved as for a removal, since most tools replace it and a patch may delete it.
 		}
 		if err != nil {
 			e.recording.Discard(err.Error())
@@ -128,7 +128,7 @@ func (s *Service) beginEdit(c *operation.Confinement, request *api.Edit) (*edit,
 	return e, nil
 }
 
-// takeEdit returns the oldest open edit that is wanted, or nil.
+// takeEdit removes and returns the oldest open edit that matches, or nil.
 func (s *Service) takeEdit(wanted func(*edit) bool) *edit {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"clawrun/internal/daemon/tmpsync"
 )
 
-// whyNot returns what keeps a file tool from a path without symlinks, and the remedy, or "".
+// whyNot returns why a file tool may not use a resolved path, with the remedy, or "" if it may.
 func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	view, word := c.Obstacles(), display.Word(name)
 	grant := func(args ...string) string {
@@ -47,7 +47,7 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	return ""
 }
 
-// withheldBelow returns a path that a tool would reveal as it walks a tree, or "". To a listing, a lone file shows only its name.
+// withheldBelow returns a hidden path that a tool would reveal by walking a tree, or "". A listing may show a hidden file's name.
 func withheldBelow(view *api.Obstacles, step api.EditStep, dir string) string {
 	if step != api.EditLists && step != api.EditSearches {
 		return ""

@@ -16,7 +16,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// Write prints the patch. What git's format cannot carry is named first, in
+// Write prints the patch. Changes that git's format cannot express are listed first, in
 // comment lines that git skips.
 func Write(w io.Writer, effects iter.Seq[snapshot.Effect]) error {
 	inGitDirs := 0
@@ -54,7 +54,7 @@ func inGitDir(changed string) bool {
 	return slices.ContainsFunc(strings.Split(changed, "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
 }
 
-// isForReading picks what git would not apply and a person needs to see: a
+// isForReading selects the changes that git would not apply but a person needs to see: a
 // repository's hooks and settings, and files outside the workspace.
 func isForReading(name string) bool {
 	if !inGitDir(name) {
@@ -156,7 +156,7 @@ func (p filePair) hunks() (hunks udiff.UnifiedDiff, isText bool, err error) {
 
 // Size is how much an effect changed.
 type Size struct {
-	Insertions, Deletions int // lines
+	Insertions, Deletions int // Both count lines.
 	Binary                bool
 }
 

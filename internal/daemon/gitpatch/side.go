@@ -13,7 +13,7 @@ import (
 // A larger file is streamed as binary, since a line diff needs both sides in memory.
 const largestText = 32 << 20
 
-// side is a file as git sees it. Mode 0 stands for none.
+// side is the old or the new version of a file, as git sees it. Mode 0 means that there is no file.
 type side struct {
 	path    string
 	mode    uint32
@@ -71,7 +71,7 @@ func (s side) label(prefix string) string {
 	case s.mode == 0:
 		return "/dev/null"
 	case strings.Contains(name, " "):
-		return name + "\t" // which tells where the name ends
+		return name + "\t" // The tab marks where the name ends.
 	default:
 		return name
 	}

@@ -29,7 +29,7 @@ type Service struct {
 	Flush func()
 }
 
-// Granted lists the grants, and counts the questions that each workspace's history has put to the user.
+// Granted lists the grants, and counts how often each workspace's operations asked the user for approval.
 func (s *Service) Granted() api.Reply {
 	reply := api.Reply{Notes: s.EndDelegations(), Grants: s.Grants.All(), Prompts: map[string]api.Prompts{}}
 	for op := range s.Store.Operations() {

@@ -60,7 +60,7 @@ func (a asker) applyHeld(op snapshot.Operation) (api.Reply, error) {
 	}
 	defer workspace.Unlock()
 	workspace.Report(a.progress)
-	// What recovery or a panic held was never judged, so its commits would pass for the user's.
+	// An operation held by recovery or after a panic was never judged, so its commits must be noted or they would count as the user's.
 	if err := a.noteRefs(op); err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
@@ -82,7 +82,7 @@ func (a asker) applyHeld(op snapshot.Operation) (api.Reply, error) {
 	return api.Reply{Operations: []api.Operation{report.Operation(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
 }
 
-// permitLives says how long an approval waits for its call, and how long a run keeps the browser.
+// permitLives says how long an approval stays valid: for a single call, and for a run's use of the browser.
 var permitLives = map[api.GrantKind]time.Duration{api.GrantOnce: time.Hour, api.GrantBrowser: 24 * time.Hour}
 
 func (a asker) permit(op snapshot.Operation) (api.Reply, error) {
@@ -121,7 +121,7 @@ func (a asker) findHeld(ref api.Ref) (snapshot.Operation, error) {
 	return op, err
 }
 
-// cannotChange explains why verb did nothing to its object's workspace.
+// cannotChange explains why a verb could not change the workspace of the operation that it was given.
 func cannotChange(verb, object string, cause error) error {
 	switch {
 	case errors.Is(cause, snapshot.ErrPartlyApplied):

@@ -56,7 +56,7 @@ func (a asker) choose(request *api.Rollback) (c choice, err error) {
 	return c, err
 }
 
-// moveHint suggests --into if a workspace has no history, and another that has some is gone from its place.
+// moveHint suggests --into if this workspace has no history and another workspace's directory is gone, as after a move.
 func (a asker) moveHint(workspace string) (notes []string) {
 	seen := map[string]bool{"": true}
 	for op := range a.Store.Notable() {
@@ -104,7 +104,7 @@ func (a asker) findEnded(prefix string) (snapshot.Operation, error) {
 	case op.State == snapshot.StateRunning && op.Kind == snapshot.KindBrowser:
 		err = api.Fail(api.Conflicts, "%s is the managed browser, which is still open, and nothing was touched; run `clawrun browser close` first", op.ID)
 	case op.State == snapshot.StateRunning:
-		// It may only be waiting for its interrupted commit to be finished.
+		// The operation may have been interrupted mid-commit, and locking its workspace finishes that commit.
 		if workspace, failure := a.Store.Lock(op.Workspace, op.Roots...); failure == nil {
 			workspace.Unlock()
 		}

@@ -37,7 +37,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 			break
 		}
 		if a.inside != nil {
-			op.Request = "" // a search must not give the user's words away
+			op.Request = "" // The request is left out, so that a command cannot learn the user's words by searching for them.
 		}
 		if isAsking := a.inside != nil && op.ID == a.inside.Request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
 			continue
@@ -84,7 +84,7 @@ func (a asker) changedAny(op snapshot.Operation, query *api.Log) (bool, error) {
 	return false, err
 }
 
-// findRun returns the run with this name, or else the one that starts with it.
+// findRun returns the run with this ID, or else the one whose ID starts with it.
 func (a asker) findRun(prefix string) (string, error) {
 	runs := map[string]bool{}
 	for op := range a.Store.Operations() {
@@ -112,7 +112,7 @@ func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snap
 	return op, changes, err
 }
 
-// show returns one operation, after its changes.
+// show sends an operation's changes, and then returns the operation.
 func (a asker) show(ref api.Ref) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(ref)
 	if err == nil {
@@ -121,7 +121,7 @@ func (a asker) show(ref api.Ref) (api.Reply, error) {
 	return api.Reply{Operations: []api.Operation{report.Operation(op)}}, err
 }
 
-// diff returns one operation, after its patch or its sizes.
+// diff sends an operation's patch or the sizes of its changes, and then returns the operation.
 func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(request.Ref)
 	if err != nil {
@@ -147,7 +147,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	return reply, report.Unreadable(op, err)
 }
 
-// untouched returns those of the absolute paths at and below which there is no effect.
+// untouched returns those of the absolute paths at and below which the operation changed nothing.
 func untouched(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths []string) []string {
 	if len(paths) == 0 {
 		return nil

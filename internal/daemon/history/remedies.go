@@ -48,7 +48,7 @@ func (r *reversal) refusal(cause error) error {
 	return failure
 }
 
-// remedies offers only what it has planned, and found to work.
+// remedies returns ways past a refusal. It plans each one first, and offers only those that would work.
 func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remedy) {
 	offer := func(effect string, argv ...string) {
 		remedies = append(remedies, api.Remedy{Command: display.CommandLine(argv), Effect: effect})
@@ -59,7 +59,7 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 		plan, err := rollback.New(r.Store, r.workspace, r.ops, options)
 		return err == nil && (options.Merge || plan.Changes.Summary() != snapshot.Summary{})
 	}
-	r.plan = rollback.Plan{} // it may be huge
+	r.plan = rollback.Plan{} // The old plan is freed first, since it may be huge.
 	if later := r.laterInTheWay(conflicts); len(later) > 0 {
 		offer("take back those later operations too", slices.Insert(r.argv(), 1, later...)...)
 	}
@@ -102,7 +102,7 @@ func (r *reversal) exceptions(conflicts []rollback.Conflict) (apart, args []stri
 	return apart, args
 }
 
-// laterInTheWay returns the few later operations together with which the rollback would go through, if there are such.
+// laterInTheWay returns a few later operations that, if rolled back too, would let the rollback succeed.
 func (r *reversal) laterInTheWay(conflicts []rollback.Conflict) (later []string) {
 	for ops := slices.Clone(r.ops); !strings.HasPrefix(r.args[0], "--"); {
 		known := len(later)

@@ -16,7 +16,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// reversal is one rollback, from the choice of its operations to its own.
+// reversal is the state of one rollback, from choosing the operations to recording the result.
 type reversal struct {
 	asker
 	choice
@@ -54,7 +54,7 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 		return api.Reply{}, r.refusal(err)
 	}
 	if request.List {
-		_ = report.SendChanges(a.send, r.plan.Changes.Outline()) // the client may be gone, and the history has the outcome
+		_ = report.SendChanges(a.send, r.plan.Changes.Outline()) // The client may be gone, and the history has the outcome.
 	}
 	reply := api.Reply{RolledBack: result, Notes: r.notes}
 	for _, op := range r.ops {
@@ -82,7 +82,7 @@ func (r *reversal) checkRequest() error {
 	return nil
 }
 
-// lock chooses again once it has the roots, since other operations may have landed meanwhile.
+// lock locks the roots and then chooses the operations again, since others may have been committed meanwhile.
 func (r *reversal) lock() (err error) {
 	if r.choice, err = r.choose(r.request); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (r *reversal) makePlan() (err error) {
 	present, _ := os.ReadDir(r.request.Into)
 	extracting := r.options.Elsewhere && len(present) == 0
 	if extracting {
-		r.options.Force = true // there is nothing to overwrite
+		r.options.Force = true // The target is empty, so forcing overwrites nothing.
 		for i := range r.ops {
 			r.ops[i].RevertedBy = ""
 		}
@@ -132,7 +132,7 @@ func (r *reversal) makePlan() (err error) {
 		if !is || !extracting {
 			return err
 		}
-		// Part of a repository is of no use, and the rest still is.
+		// A partly restored repository is useless, so it is left out whole, while the other files are still restored.
 		before := len(r.options.Except)
 		for _, conflict := range refused.Conflicts {
 			name := r.orItsGitDir(conflict.Path)
@@ -218,7 +218,7 @@ func (r *reversal) subject() string {
 	}
 }
 
-// argv returns the command line that does the same.
+// argv returns the command line that would request this rollback.
 func (r *reversal) argv() []string {
 	argv := append([]string{"rollback"}, r.args...)
 	for _, only := range r.request.Only {
@@ -255,7 +255,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 			}
 		}
 	}
-	// Unless it is on record, undo would come back to the same command every time.
+	// An empty undo or redo is recorded too, or the next one would choose the same command again.
 	steps := len(plan.Reverts) > 0 && slices.Contains([]api.Selection{api.LastCommand, api.LastRun, api.LastUndo}, r.request.Select)
 	if r.notePlan(); r.request.DryRun && !plan.Changes.Empty() {
 		result.Result = api.RollbackDryRun

@@ -33,7 +33,7 @@ type Service struct {
 // asker is a client that asks about history.
 type asker struct {
 	*Service
-	// inside confines the command that asks, which sees its own workspace's history and no more. It is nil for the user.
+	// inside is set if a command asks, which may see only its own workspace's history. It is nil for the user.
 	inside   *operation.Confinement
 	send     func(api.Reply) error
 	progress *snapshot.Progress
@@ -52,7 +52,7 @@ func (s *Service) Answer(ctx context.Context, request api.Request, callerPID int
 	return s.AnswerInside(ctx, inside, request, send)
 }
 
-// AnswerInside is Answer for a command, which is told only of what it could reach itself.
+// AnswerInside is like Answer, but serves a command, which learns only of the paths that it could reach itself.
 func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error) {
 	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
 	stop := report.Progress(a.progress, func(p api.Progress) { _ = send(api.Reply{Progress: &p}) })
@@ -68,7 +68,7 @@ func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinemen
 	return a.censor(reply), err
 }
 
-// censor keeps the user's words from commands: they may be meant for another agent, and hold secrets.
+// censor removes the user's prompts from what a command sees, since they may hold secrets or be meant for another agent.
 func (a asker) censor(reply api.Reply) api.Reply {
 	for i := 0; i < len(reply.Operations) && a.inside != nil; i++ {
 		if op := &reply.Operations[i]; op.Judgement != nil && op.Judgement.Decision == api.DecidedOverride {
@@ -110,7 +110,7 @@ func (a asker) sees(op snapshot.Operation) bool {
 	return a.inside == nil || op.Workspace != "" && op.Workspace == a.inside.Request.Workspace
 }
 
-// reach returns the test for the paths that the asker could read and write itself.
+// reach returns a function that reports whether the asker could read and write a path itself.
 func (a asker) reach() func(absolute string) bool {
 	if a.inside == nil {
 		return func(string) bool { return true }
@@ -118,7 +118,7 @@ func (a asker) reach() func(absolute string) bool {
 	return a.inside.Reach()
 }
 
-// visible returns the effects that the asker may see, at the absolute paths if there are any.
+// visible returns the effects that the asker may see, limited to the absolute paths if any are given.
 func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect], paths []string) iter.Seq[snapshot.Effect] {
 	if a.inside == nil && len(paths) == 0 {
 		return effects

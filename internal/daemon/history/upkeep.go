@@ -57,7 +57,7 @@ func (a asker) check(ctx context.Context) (api.Reply, error) {
 		Operations: checked.Operations, Blobs: checked.Blobs, BadBlobs: checked.BadBlobs, Gaps: checked.Gaps, Damage: []api.Damage{},
 	}
 	for _, damage := range checked.Damage {
-		op, _ := a.Store.Find(damage.ID) // all of its records may be lost
+		op, _ := a.Store.Find(damage.ID) // All of the operation's records may be lost.
 		view.Damage = append(view.Damage, api.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: report.CommandOf(op), Paths: damage.Paths})
 	}
 	return api.Reply{Checked: view}, nil

@@ -15,14 +15,14 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// A lock or PID file is short, and what counts stands at its start.
+// Only this much of a lock or PID file is read, since the PID stands at its start.
 const mostRead = 4096
 
 // Use is what depends on a path. The zero value is nothing.
 type Use struct {
 	// Reason continues a sentence that starts with the path.
 	Reason string
-	// Record is the content that names a process. A command may have written it, with a PID of the task's.
+	// Record is the file content that names the process. If a command wrote it, the PID belongs to the task, not to the host.
 	Record string
 }
 

@@ -35,7 +35,7 @@ func NamesProcess(absolute string) bool {
 
 // pidIn returns the PID that a file's start or a symlink's target gives, or 0.
 func pidIn(record string, isLink bool) int {
-	// A file starts with the number, or has it as a member; a link ends with it, as in host-123 or me@host.123:456.
+	// A file starts with the PID or has it as a JSON member. A symlink ends with it, as in host-123 or me@host.123:456.
 	pattern := `(?i)\A\s*(\d{1,7})(?:\s|\z)|\bpid"?\s*[:=]\s*"?(\d{1,7})\b`
 	if isLink {
 		pattern = `(?:\A|[-.+])(\d{1,7})(?::\d+)?\z()`
@@ -65,7 +65,7 @@ func processUse(absolute string, file *unix.Stat_t) Use {
 	if noStat != nil || noStatus != nil || stat.State == "Z" || stat.Flags&kernelThread != 0 || status.TGID != pid {
 		return Use{}
 	}
-	// A process of another user, or one that began after the file was written, only has the same number.
+	// A process of another user, or one that began after the file was written, has merely reused the PID.
 	if started, err := stat.StartTime(); err != nil || started > float64(file.Mtim.Sec+slack) || !slices.Contains(status.UIDs[:], uint64(file.Uid)) {
 		return Use{}
 	}

@@ -21,14 +21,14 @@ func socketUse(absolute string) Use {
 	return Use{Reason: "is the socket of a program on the host, which is still running out of a command's reach; the user can stop that outside clawrun"}
 }
 
-// isBound connects a datagram socket, of which the other side learns nothing.
+// isBound tests a socket by connecting a datagram socket to it, which its owner does not notice.
 func isBound(absolute string) bool {
 	dir, err := safefs.Open(path.Dir(absolute))
 	if err != nil {
 		return false
 	}
 	defer dir.Close()
-	// A socket's address is too short for many paths, but not for a descriptor's.
+	// The address goes through a descriptor, since many paths are too long for a socket's address.
 	node, err := dir.OpenNode(path.Base(absolute), unix.S_IFSOCK)
 	if err != nil {
 		return false

@@ -18,8 +18,8 @@ type Place struct {
 	Roots []string
 	// Outputs are the inodes of the files that its output is redirected to.
 	Outputs []uint64
-	// OneID means that the daemon's namespace has only the user's own ID, so
-	// that an overlay cannot copy up what has another.
+	// OneID means that the daemon's namespace maps only the user's own ID, so
+	// that an overlay cannot copy up files with another owner or group.
 	OneID bool
 }
 
@@ -51,7 +51,7 @@ func (p Place) needs(name string, stat *unix.Stat_t) bool {
 	return foreign && unix.Access(name, unix.W_OK) == nil || isFile && (slices.Contains(p.Outputs, stat.Ino) || isOpenDatabase(name, stat))
 }
 
-// isOpenDatabase finds a SQLite file whose other user's locks an overlay would not see.
+// isOpenDatabase reports whether another process has a SQLite file open, since an overlay would not share its locks.
 func isOpenDatabase(name string, stat *unix.Stat_t) bool {
 	const magic, pageSize = "SQLite format 3\x00", 512
 	if stat.Size == 0 || stat.Size%pageSize != 0 {
@@ -68,6 +68,6 @@ func isOpenDatabase(name string, stat *unix.Stat_t) bool {
 	}
 	defer file.Close()
 	header := make([]byte, len(magic))
-	_, _ = file.ReadAt(header, 0) // what cannot be read is no database
+	_, _ = file.ReadAt(header, 0) // A file that cannot be read does not count as a database.
 	return string(header) == magic && file.HasWriter()
 }

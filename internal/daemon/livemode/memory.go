@@ -29,7 +29,7 @@ func OpenMemory(path string) *Memory {
 	return &Memory{path: path, keys: strings.Fields(string(text))}
 }
 
-// Key stands for the same command in the same directory, whatever is wrapped around it.
+// Key identifies a command in a directory, ignoring any wrapper around it.
 func Key(dir string, t shellparse.Text) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q", dir, t.Commands)))
 }
@@ -41,7 +41,7 @@ func (m *Memory) Knows(key string) bool {
 	return slices.Contains(m.keys, key)
 }
 
-// Learn keeps a command, among the latest thousand.
+// Learn remembers a command. Only the latest thousand are kept.
 func (m *Memory) Learn(key string) {
 	const most = 1000
 	m.mu.Lock()

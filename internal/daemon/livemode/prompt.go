@@ -8,8 +8,8 @@ import (
 	"clawrun/sandbox/command"
 )
 
-// The hook's open never succeeds: the sandbox reads the path, and lets the shell go on once the line is in history.
-// It leaves $? as it was, for the user's own prompt.
+// promptHook reports each line by opening a special path. The open always fails: the sandbox reads the line from the path,
+// and lets the shell go on once the line is in history. The hook preserves $? for the user's own prompt.
 const promptHook = `__clawrun_status=$? HISTCONTROL=; ` +
 	`{ true >"` + command.PromptPath + `$__clawrun_status/$(HISTTIMEFORMAT= builtin history 1)" || true; } 2>/dev/null; ` +
 	`__clawrun_return() { return $__clawrun_status; }; __clawrun_return && :`

@@ -20,7 +20,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// admit gets the task first, so that a command that cannot be confined leaves no trace.
+// admit prepares a command to run. It gets the task first, so that a command that cannot be confined leaves no trace.
 func (s *Service) admit(request *api.Run, caller Caller) (*execution, error) {
 	var timer *steps.Timer
 	if request.Debug {
@@ -68,7 +68,7 @@ func (c *execution) readText() error {
 		argv = []string{"bash", "-c", c.line}
 	}
 	c.text = shellparse.Read(argv)
-	// The command must find what the staged jobs have written.
+	// Staged jobs are flushed first, so that the command sees what they have written.
 	for _, other := range c.service.executions() {
 		if other.Staged && other.Request.Workspace == request.Workspace {
 			other.job.flush()
@@ -79,13 +79,13 @@ func (c *execution) readText() error {
 }
 
 func (c *execution) spend() error {
-	if c.Plan.Profile.Budget == (profiles.Budget{}) || c.Request.OwnDir != "" { // an agent's own start-up is no call
+	if c.Plan.Profile.Budget == (profiles.Budget{}) || c.Request.OwnDir != "" { // An agent's start-up script does not count against the budget.
 		return nil
 	}
 	return c.service.spend(c.Plan.Profile.Budget, c.Request.Command.Dir+" "+c.judge.current.Command, c.operation(""))
 }
 
-// judgeText holds, before it runs, a command that could not be undone.
+// judgeText holds a command before it runs, if its text shows an act that could not be undone.
 func (c *execution) judgeText() error {
 	j := c.judge
 	f := j.current.BeforeRunning()

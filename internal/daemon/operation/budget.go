@@ -10,7 +10,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// Tool serves a hook that tells of a call of any of an agent's tools.
+// Tool serves a hook's report that an agent has called a tool.
 func (s *Service) Tool(request *api.Tool) error {
 	profile, err := s.Planner.Profile(&request.As)
 	if err != nil {

@@ -10,12 +10,12 @@ import (
 	"clawrun/snapshot"
 )
 
-// callJudge gives a live command's calls the rules that a staged one's changes get. It is nil unless they are enforced.
+// callJudge applies the rules for a staged command's changes to a live command's system calls. It is nil unless they are enforced.
 type callJudge struct {
 	*Judge
 	mu      sync.Mutex
 	known   *loss.Case
-	made    map[string]bool // the paths that this command has made
+	made    map[string]bool // made has the paths that this command has created.
 	refused snapshot.Verdict
 }
 
@@ -26,7 +26,7 @@ func (j *Judge) newCallJudge() *callJudge {
 	return &callJudge{Judge: j, known: j.current.Losses(j.earlier()), made: map[string]bool{}}
 }
 
-// making is told of a path that the command is about to write.
+// making notes a path that the command is about to write.
 func (j *callJudge) making(absolute string) {
 	const most = 200_000
 	if j == nil || safefs.FileType(absolute) != 0 {
@@ -39,7 +39,7 @@ func (j *callJudge) making(absolute string) {
 	}
 }
 
-// moving lets what the command has made keep that standing under a new name.
+// moving notes that a file which the command created is still its own after a rename.
 func (j *callJudge) moving(source, absolute string) {
 	if j != nil && safefs.FileType(absolute) == 0 {
 		j.mu.Lock()

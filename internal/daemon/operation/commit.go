@@ -43,12 +43,12 @@ func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
 	return op, err
 }
 
-// holdWhole keeps all of a command from the workspace, for the sake of its protected changes. also is any other reason to.
+// holdWhole holds all of a command's changes because some are protected. also is any further reason to hold them.
 func (s *staged) holdWhole(g protectedChanges, also string) error {
 	whole := s.judge.wholeFor(g, s.stage.ID(), s.judge.current.Command, also)
 	end := s.stage.Hold
 	if whole.State == snapshot.StateDiscarded {
-		end = s.stage.Discard // its content has been saved
+		end = s.stage.Discard // The stage's content has been saved.
 	}
 	if _, err := end(whole.Reason); err != nil {
 		return giveUp(s.stage, err)

@@ -28,7 +28,7 @@ type Confinement struct {
 
 	service *Service
 	lease   *sandbox.Lease
-	// hidden returns what hiddenInRoots did at its first call.
+	// hidden caches the result of hiddenInRoots.
 	hidden func() []string
 }
 
@@ -69,7 +69,7 @@ func (c *Confinement) Obstacles() *api.Obstacles {
 	}
 }
 
-// Reach returns the test for the paths that a command could read and write.
+// Reach returns a function that reports whether a command could read and write a path.
 func (c *Confinement) Reach() func(absolute string) bool {
 	_, redacted := c.lease.Withheld()
 	hidden := append(c.hiddenInRoots(), redacted...)
@@ -78,7 +78,7 @@ func (c *Confinement) Reach() func(absolute string) bool {
 	}
 }
 
-// NewGuard returns what tells, call by call, whether a change would take effect outside the sandbox.
+// NewGuard returns a guard, which tells for each call whether its change would take effect outside the sandbox.
 func (c *Confinement) NewGuard() *protected.Guard {
 	return protected.NewGuard(c.scope(), c.hidden(), c.service.userOwns)
 }
@@ -94,7 +94,7 @@ func (c *Confinement) hiddenInRoots() (hidden []string) {
 	return hidden
 }
 
-// NotScratch returns what the view shows or hides, which even in /tmp is not the task's own.
+// NotScratch returns the paths that the view shows or hides. Even below /tmp, they are not the task's scratch files.
 func (c *Confinement) NotScratch() []string {
 	view := c.Plan.Sandbox.Files
 	hidden, _ := c.lease.Withheld()

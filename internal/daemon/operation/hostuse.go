@@ -14,7 +14,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// hostUseError is the conflict of a change that would take something from under the host.
+// hostUseError is the conflict of a change that would remove something that a program on the host is using.
 type hostUseError struct{ *snapshot.ConflictError }
 
 func (e hostUseError) Unwrap() error { return e.ConflictError }
@@ -24,7 +24,7 @@ type hostCheck struct {
 	service *Service
 	roots   []string
 	begun   time.Time
-	owners  sync.Map // caches dirOwner, by directory
+	owners  sync.Map // owners caches dirOwner, by directory.
 }
 
 func (s *Service) newHostCheck(roots []string) *hostCheck {
@@ -106,7 +106,7 @@ func (s *Service) wroteInside(absolute, record string) bool {
 		if op.State != snapshot.StateCommitted || op.Ended.Before(info.ModTime()) || op.Started.Add(-longestLive).After(info.ModTime()) || !op.MayTouch(absolute) {
 			continue
 		}
-		changes, _ := s.Store.Changes(op.ID) // without them, the file counts as the host's
+		changes, _ := s.Store.Changes(op.ID) // If the changes cannot be read, the file counts as the host's.
 		for effect := range changes.Effects() {
 			if op.Absolute(effect.Path) == absolute && holdsRecord(effect.After, record) {
 				return true

@@ -19,10 +19,10 @@ import (
 // server or an interactive shell, has many.
 type job struct {
 	*execution
-	// settling is held while an operation is made, and ended is closed by the last one.
+	// settling is locked while an operation is being made, and ended is closed after the last operation.
 	settling sync.Mutex
 	ended    chan struct{}
-	// serves is set once the command's writes become operations as it goes.
+	// serves is set once the command's writes are committed while it is still running.
 	serves atomic.Bool
 	// prompts is set for a shell that tells of each line, and lastLine is the latest of those.
 	prompts  atomic.Bool
@@ -60,8 +60,8 @@ func (j *job) takeTurn(last bool) bool {
 	return true
 }
 
-// A staged command is taken for a server once it has listened this long, or
-// for a second when another command comes, or when it is stopped.
+// A staged command counts as a server once it has listened for serverAge. visitAge is
+// enough when another command arrives, and stopping it also makes it count.
 const (
 	serverAge = 10 * time.Second
 	visitAge  = time.Second
@@ -107,7 +107,7 @@ func (j *job) noticeServer(age time.Duration) {
 	}
 }
 
-// learn remembers to run the command live next time, and tells the client what it means that a staged one goes on.
+// learn remembers to run the command live next time, and tells the client what it means for a staged command to keep running.
 func (j *job) learn(what string) {
 	if len(j.Plan.Sandbox.Files.Roots) == 0 {
 		return
@@ -151,7 +151,7 @@ func (j *job) prompt(entry string, status int) {
 		j.notices.tell(err.Error())
 	} else if op.Summary != (snapshot.Summary{}) {
 		j.caller.Notify(nil, new(report.Operation(op)))
-		time.Sleep(20 * time.Millisecond) // so that the line comes before the next prompt
+		time.Sleep(20 * time.Millisecond) // This lets clawrun's message appear before the next prompt.
 	}
 }
 

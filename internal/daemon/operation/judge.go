@@ -27,11 +27,11 @@ type Judge struct {
 	current *lineCase
 	// textVerdict is the verdict on the command's text, from before it ran.
 	textVerdict snapshot.Verdict
-	// underReview has the IDs of the operations that are being judged, which are no precedent for themselves.
+	// underReview has the IDs of the operations that are being judged, so that they do not count as earlier history.
 	underReview sync.Map
 	// refusals has the protected paths that a live command was kept from, since its last operation.
 	refusals pathSet
-	// unnoted is set if a live command may have moved a ref that the store has not noted.
+	// unnoted is set if a live command may have moved a git ref without the store recording it.
 	unnoted atomic.Bool
 }
 
@@ -46,7 +46,7 @@ func (c *Confinement) JudgeOfEdit(command string) *Judge {
 	leave := func(line string) { c.service.mailbox.leave(c.Request.Workspace, line) }
 	j := &Judge{Confinement: c, notices: &notices{detached: true, leave: leave}, contacts: func() []string { return nil }}
 	j.current = j.newCase(command, shellparse.Text{})
-	c.hidden() // this needs the lease, so it is read now
+	c.hidden() // The result is cached now, since computing it needs the lease.
 	return j
 }
 
@@ -124,7 +124,7 @@ func (j *Judge) decide(line *lineCase, f approval.Finding) snapshot.Verdict {
 	return verdict
 }
 
-// pathSet is safe for concurrent use, and keeps only the first few.
+// pathSet is a set of paths that is safe for concurrent use. It keeps only the first few.
 type pathSet struct {
 	mu    sync.Mutex
 	paths []string

@@ -88,7 +88,7 @@ func (l *live) collect(at checkpoint) recorded {
 	return r
 }
 
-// judgeChanges takes back what no single call showed to need approval, and returns the error that the command ends with.
+// judgeChanges takes back the changes that need approval although no single call showed it. It returns the command's error.
 func (l *live) judgeChanges(changes recorded) error {
 	if refusal := l.calls.takeRefusal(); refusal.Decision != "" {
 		if _, err := l.service.Store.Amend(cmp.Or(changes.op.ID, l.Request.ID), refusal); err != nil {
@@ -104,7 +104,7 @@ func (l *live) judgeChanges(changes recorded) error {
 		} else if failure != nil {
 			l.notices.tell(failure.Error())
 			if is && !changes.last {
-				_ = l.caller.Send(api.Reply{Notice: held.Notice}) // a job has no client
+				_ = l.caller.Send(api.Reply{Notice: held.Notice}) // A background job has no client to send to.
 			}
 		}
 	}
@@ -124,7 +124,7 @@ func (*live) afterPanic(cause error) error {
 	return fmt.Errorf("%w; the command's changes are in the workspace, and may not have been judged, so tell the user, who can find them in `clawrun log`", cause)
 }
 
-// copyOut makes an operation of its own for the files that it overwrites in the host's /tmp.
+// copyOut copies files to the host's /tmp, and records those that it overwrites as a separate operation.
 func (l *live) copyOut() {
 	var stage *snapshot.Stage
 	op := l.operation(snapshot.ModeStaged)

@@ -37,7 +37,7 @@ func (n *notices) tell(lines ...string) {
 	}
 }
 
-// tellOnce is tell for what a program may try again and again.
+// tellOnce is like tell, but drops repeats, since a program may retry a refused call many times.
 func (n *notices) tellOnce(line string) {
 	const most = 10
 	if _, told := n.told.LoadOrStore(line, true); !told && n.toldCount.Add(1) <= most {
@@ -45,7 +45,7 @@ func (n *notices) tellOnce(line string) {
 	}
 }
 
-// attempt does a step that the command's operation does not rest on, and tells if it panics.
+// attempt runs an optional step, and reports a panic in it without failing the command's operation.
 func (n *notices) attempt(step func()) {
 	err := panics.Catch(func() error {
 		step()

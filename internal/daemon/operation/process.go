@@ -19,18 +19,18 @@ var errTimedOut = errors.New("timed out")
 // outcome is how a command's first process ended.
 type outcome struct {
 	command.Exit
-	goesOn    bool  // it left something running
-	killedFor error // why it was killed, if it was
-	lost      error // why its task died under it, if it did
+	goesOn    bool  // goesOn means that it left something running.
+	killedFor error // killedFor says why it was killed, if it was.
+	lost      error // lost says why its task died, if it did.
 	overDisk  bool
-	obstacles *api.Obstacles // what may explain its failure
+	obstacles *api.Obstacles // obstacles may explain its failure.
 }
 
 // start runs the command. After an error, its record has been ended and its lease released.
 func (c *execution) start() error {
 	c.job.settling.Lock()
 	defer c.job.settling.Unlock()
-	// It is listed first, since its tools may use the broker socket at once.
+	// The command is registered before it starts, since its tools may use the broker socket at once.
 	c.service.enter(c)
 	if err := c.process.Start(c.Plan.Command, c.caller.Passed); err != nil {
 		close(c.job.ended)

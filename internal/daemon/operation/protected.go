@@ -18,7 +18,7 @@ import (
 
 // protectedChanges is those of an operation's changes that would take effect outside the sandbox.
 type protectedChanges struct {
-	changes  snapshot.ChangeSet // the whole operation, protected or not
+	changes  snapshot.ChangeSet // changes is the whole operation, protected or not.
 	findings []protected.Finding
 	// refused is a protected path that git was kept from changing, in a live command, while it went on with the rest.
 	refused   string
@@ -53,7 +53,7 @@ func (s *Service) userOwns(absolute string, mode uint32, data []byte) bool {
 	return owns
 }
 
-// whole reports whether none of the changes may land without the protected ones.
+// whole reports whether the entire command must be held, and not only its protected changes.
 func (g protectedChanges) whole() bool {
 	return g.refused != "" || slices.ContainsFunc(g.findings, func(f protected.Finding) bool { return f.Whole })
 }
@@ -80,7 +80,7 @@ func (g protectedChanges) name(most int) string {
 
 const howToDecide = "`clawrun diff %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s`"
 
-// heldPart is the operation that the protected changes are to become, while the rest lands.
+// heldPart describes the held operation that the protected changes become, while the rest is committed.
 type heldPart struct {
 	snapshot.Operation
 	note string
@@ -108,13 +108,13 @@ func (j *Judge) partFor(g protectedChanges) heldPart {
 	return part
 }
 
-// isHeldPart tells protected changes from what policy has taken back, which has a verdict.
+// isHeldPart tells a hold of protected changes from a hold for risk, which has a verdict.
 func isHeldPart(op snapshot.Operation) bool { return op.SplitFrom != "" && !approval.Holds(op.Verdict) }
 
-// heldWhole is an operation that does not land at all, for the sake of its protected changes.
+// heldWhole describes an operation that is held entirely because some of its changes are protected.
 type heldWhole struct {
 	snapshot.Operation
-	waiting string // the ID to decide on, or "" if nobody can
+	waiting string // waiting is the ID to approve or reject, or "" if there is none.
 	why     string
 	remedy  string
 	notice  *api.Notice
@@ -165,7 +165,7 @@ func (j *Judge) holdsHere(yield func(snapshot.Operation, snapshot.ChangeSet) boo
 		if op.Workspace != j.Request.Workspace || !op.Wrote {
 			continue
 		}
-		// One that cannot be read cannot be approved either.
+		// An operation that cannot be read cannot be approved either.
 		if changes, err := j.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
 			return
 		}
@@ -202,8 +202,8 @@ func sameEffects(a, b []snapshot.Effect) bool {
 
 func inGit(name string) bool { return strings.Contains("/"+name, "/.git/") }
 
-// repeats reports whether a set makes the same changes as an earlier one, from the same start.
-// What git writes in its own directory has the time in it, so there only the start is compared.
+// repeats reports whether a set makes the same changes as an earlier one, from the same state.
+// Files in a git directory contain timestamps, so there only the state before is compared.
 func repeats(earlier, later snapshot.ChangeSet) bool {
 	outside := func(name string) bool { return !inGit(name) }
 	starts := map[string]snapshot.Version{}
@@ -217,7 +217,7 @@ func repeats(earlier, later snapshot.ChangeSet) bool {
 		})
 }
 
-// recallHolds reminds a command that commits or pushes of the protected changes which it went without.
+// recallHolds reminds a command that commits or pushes that some protected changes are still held, and so are missing.
 func (j *Judge) recallHolds(line *lineCase, g protectedChanges) {
 	const most = 3
 	publishes := slices.ContainsFunc(line.Reading.Commands, func(argv []string) bool {

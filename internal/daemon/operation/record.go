@@ -11,7 +11,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// forRecord names the user, and keeps credentials out of the journal.
+// forRecord adds the user's name to an operation, and masks credentials so that they stay out of the journal.
 func (s *Service) forRecord(op snapshot.Operation) snapshot.Operation {
 	op.User, op.Argv, op.Line, op.Intent, op.Request = s.Planner.User(), maskArguments(op.Argv), secret.Mask(op.Line), secret.Mask(op.Intent), secret.Mask(op.Request)
 	return op
@@ -32,7 +32,7 @@ func maskArguments(argv []string) []string {
 	return masked
 }
 
-// HoldUnrun journals what must not even start until it is approved, which gives the permit. Asking again makes no second operation.
+// HoldUnrun journals a call that must not start until it is approved, which grants the permit. A repeated call reuses the hold.
 func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason string) (id string, err error) {
 	op = s.forRecord(op)
 	op.Permit = string(permit.Kind) + ":" + permit.Value

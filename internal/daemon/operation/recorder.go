@@ -130,7 +130,7 @@ func (l *live) refuseFor(absolute, reason string) error {
 	return syscall.EPERM
 }
 
-// spareOnRemoval refuses a live call that would take away what the host depends on.
+// spareOnRemoval refuses a live call that would remove something that a program on the host depends on.
 func (l *live) spareOnRemoval(absolute string) error {
 	check := l.hostCheck()
 	if err := l.refuseFor(absolute, cmp.Or(check.owner(absolute), check.use(absolute))); err != nil {
@@ -140,8 +140,8 @@ func (l *live) spareOnRemoval(absolute string) error {
 	return nil
 }
 
-// spareOnWrite is spareOnRemoval for a call that makes a file, or opens it for writing.
-// A lock file is opened so just to be locked, and a live command does see locks.
+// spareOnWrite is like spareOnRemoval, for a call that creates a file or opens it for writing. A lock
+// file may be opened, since programs do that just to lock it, and a live command sees the host's locks.
 func (l *live) spareOnWrite(absolute string, replaces bool) error {
 	check := l.hostCheck()
 	if reason := check.owner(absolute); reason != "" && safefs.FileType(absolute) != 0 {
@@ -158,7 +158,7 @@ func (l *live) spareOnWrite(absolute string, replaces bool) error {
 	return nil
 }
 
-// spareOnMove is for both ends of a rename.
+// spareOnMove checks both ends of a rename in the same way.
 func (l *live) spareOnMove(source, absolute string) error {
 	if err := l.spareOnRemoval(source); err != nil {
 		return err

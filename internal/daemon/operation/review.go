@@ -13,12 +13,12 @@ import (
 	"clawrun/snapshot"
 )
 
-// ReviewApplied judges changes that are in the workspace already. What must wait is taken back and held, as a *api.Failure tells.
-// whole means that the operation is all that its command did, and then all of it is taken back.
+// ReviewApplied judges changes that are in the workspace already. It takes back and holds those that need approval, and
+// returns a *api.Failure for them. whole means that the operation is all that its command did, and then all of it is taken back.
 func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
 	line, store := j.current, j.service.Store
 	if command := report.CommandOf(op); op.Job == "" && op.ID != j.Request.ID {
-		line = j.newCase(command, shellparse.Read(op.Argv)) // a line of an interactive shell
+		line = j.newCase(command, shellparse.Read(op.Argv)) // The operation is one line of an interactive shell.
 	}
 	j.underReview.Store(op.ID, true)
 	defer j.underReview.Delete(op.ID)
@@ -33,7 +33,7 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 	verdict := j.decide(line, f)
 	if !approval.Holds(verdict) {
 		if !loss.Serious(f.Level) {
-			return nil // a small risk is not worth a write to the journal
+			return nil // A small risk is not worth a write to the journal.
 		}
 		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
 		return err
@@ -73,7 +73,7 @@ func (j *Judge) ReviewAbandoned(op snapshot.Operation) {
 	}
 }
 
-// takeBackProtected holds those of some applied changes that would take effect outside. If that is all of them, a *api.Failure tells.
+// takeBackProtected undoes and holds the applied changes that would take effect outside. If all would, it returns a *api.Failure.
 func (j *Judge) takeBackProtected(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) (protectedChanges, error) {
 	g, err := j.findProtected(changes, true)
 	if err != nil {
@@ -112,7 +112,7 @@ func notTakenBack(op snapshot.Operation, cause error) error {
 	return fmt.Errorf("operation %[1]s may have changed what takes effect outside the sandbox, and that could not be taken back (%[2]w); see `clawrun diff %[1]s`", op.ID, cause)
 }
 
-// endRefWriting follows a live command's last operation. recorded is false if that could not be made.
+// endRefWriting tells the store that a live command can move no more refs. recorded is false if its last operation failed to be made.
 func (j *Judge) endRefWriting(recorded bool) {
 	if err := j.service.Store.ForgetRefWriter(j.Request.ID, recorded && !j.unnoted.Load()); err != nil {
 		slog.Warn("could not note that a command has stopped moving refs", "op", j.Request.ID, "error", err)

@@ -29,7 +29,7 @@ type execution struct {
 	*Confinement
 	caller Caller
 	steps  *steps.Timer
-	// line is what the agent wrote, if its harness wrapped that in more shell.
+	// line is the agent's own command line, if the agent wrapped it in more shell code.
 	line     string
 	text     shellparse.Text
 	files    *tmpsync.Transfer
@@ -107,7 +107,7 @@ func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 	return c.job.settle(checkpoint{exitCode: &ran.Code, last: !ran.goesOn, quiescent: ran.Quiescent})
 }
 
-// reply lets the command go, or go on as a job, and returns the client's last reply.
+// reply releases the command, or detaches it as a job if it left something running, and returns the client's last reply.
 func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Reply, error) {
 	reply := api.Reply{Notes: c.notices.final(), Detached: ran.goesOn}
 	if ran.goesOn {

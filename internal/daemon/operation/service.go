@@ -49,16 +49,16 @@ type Service struct {
 // Caller is the client of a running command.
 type Caller struct {
 	PID          int
-	Passed       []int // descriptors, which Run closes
+	Passed       []int // Passed has the client's descriptors, which Run closes.
 	Signals      <-chan syscall.Signal
 	Terminal     func(master int)
 	Stopped      func()
 	BrokeredCall func(call *api.BrokeredCall, fds []int)
-	// Notify passes on lines, or the operation of one line of a shell.
+	// Notify sends the client notes, or the operation of one line of an interactive shell.
 	Notify func(lines []string, op *api.Operation)
 	// Send passes on any other reply before the last.
 	Send func(api.Reply) error
-	// Detach keeps the daemon from leaving until done is called. stopping ends when it is told to.
+	// Detach keeps the daemon from exiting until done is called. The context stopping ends when the daemon is told to stop.
 	Detach func() (stopping context.Context, done func())
 }
 

@@ -23,7 +23,7 @@ import (
 type staged struct {
 	*execution
 	stage *snapshot.Stage
-	// diverged is the conflict that showed the command to work on a copy of files which another program is using.
+	// diverged is the conflict which showed that the command works on a copy of files that another program is using.
 	diverged atomic.Pointer[error]
 }
 
@@ -90,7 +90,7 @@ func (s *staged) collect(at checkpoint) (collected, error) {
 	return collected{checkpoint: at, conflict: err}, nil
 }
 
-// failsOutright tells an error that leaves nothing to hold from a conflict, which does.
+// failsOutright reports whether an error leaves nothing to hold. A conflict does leave the changes to hold.
 func failsOutright(err error) bool {
 	_, conflicts := errors.AsType[*snapshot.ConflictError](err)
 	return err != nil && !conflicts
@@ -108,7 +108,7 @@ func (s *staged) readLayers(at checkpoint) error {
 	if failure != nil {
 		return failure
 	}
-	// A server that goes on with its copy of another's files must never have its later writes land among them.
+	// Once a server works on a copy of another program's files, its later writes must never be merged into the originals.
 	if earlier := s.diverged.Load(); earlier != nil {
 		return *earlier
 	}
@@ -171,7 +171,7 @@ func (s *staged) splitOff(g protectedChanges) error {
 	return err
 }
 
-// idle is true of a diverged command: what it writes can only be held, and one hold at its end is enough.
+// idle reports whether the command has diverged. Its writes can then only be held, and one hold at its end is enough.
 func (s *staged) idle() bool { return s.diverged.Load() != nil }
 
 func (s *staged) copyOut() {

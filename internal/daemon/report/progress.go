@@ -8,7 +8,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// Progress tells of work that takes over a second, until stop has returned.
+// Progress reports on work that takes over a second, until stop has returned.
 func Progress(progress *snapshot.Progress, tell func(api.Progress)) (stop func()) {
 	var mu sync.Mutex
 	var timer *time.Timer

@@ -108,7 +108,7 @@ func SendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) er
 	return send(api.Reply{Stats: batch})
 }
 
-// Touches reports whether one of an effect's paths passes.
+// Touches reports whether passes accepts an effect's path or, for a rename, its old path.
 func Touches(op snapshot.Operation, effect snapshot.Effect, passes func(absolute string) bool) bool {
 	return passes(op.Absolute(effect.Path)) || effect.From != "" && passes(op.Absolute(effect.From))
 }

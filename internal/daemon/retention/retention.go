@@ -15,7 +15,7 @@ type Settings struct {
 	loaded atomic.Pointer[settings.History]
 }
 
-// Load reads the settings as they are now, and holds later commands to their reserve.
+// Load reads the current settings, whose disk reserve then applies to later commands.
 func (s *Settings) Load() (settings.History, error) {
 	history, err := settings.Load(s.Path)
 	if err == nil {
@@ -29,7 +29,7 @@ func (s *Settings) Reserve(volume int64) int64 {
 	if history := s.loaded.Load(); history != nil {
 		return history.ReserveOn(volume)
 	}
-	return 0 // no command has run, and recovery may use it all
+	return 0 // No command has run yet, and recovery may use all the space.
 }
 
 // Of returns what a collection keeps under these settings.

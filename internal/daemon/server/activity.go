@@ -10,7 +10,7 @@ type activity struct {
 	clients sync.WaitGroup
 	mu      sync.Mutex
 	count   int
-	parting int // counts the clients that only wait for their last reply
+	parting int // parting counts the clients that only wait for their last reply.
 	last    time.Time
 }
 
@@ -30,8 +30,8 @@ func (a *activity) end() {
 	a.clients.Done()
 }
 
-// serve counts a conversation while it lasts. The conversation calls parting before its last
-// reply. The client may be back with its next request before that send returns.
+// serve counts a connection while it lasts. The handler calls parting before its last reply,
+// since the client may be back with its next request before that send returns.
 func (a *activity) serve(converse func(parting func())) {
 	a.begin()
 	go func() {

@@ -18,14 +18,14 @@ const (
 	backgroundSlack = 0.25
 )
 
-// collector runs gc in the background, when the daemon has a quiet moment or has waited long for one.
+// collector runs gc in the background when the daemon is idle, or when gc is long overdue.
 type collector struct {
 	running  atomic.Bool
 	done     sync.WaitGroup
-	next     time.Time // when to look again
+	next     time.Time // next is when to check again whether gc is due.
 	justRan  bool
 	dueSince time.Time
-	size     atomic.Int64 // is the size of the history after the last collection
+	size     atomic.Int64 // size is the size of the history after the last collection.
 }
 
 // collectIfDue reports whether a collection is under way. leaving means that the daemon is about to exit, so one that is due starts now.
@@ -41,7 +41,7 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	c.next, c.justRan = time.Now().Add(lookEvery), false
 	settings, err := d.commands.Settings.Load()
 	if err != nil {
-		return false // the next command reports the bad settings
+		return false // The next command reports the bad settings.
 	}
 	keep := retention.Of(settings)
 	last, err := os.Stat(d.Home.Collected())
@@ -68,7 +68,7 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 			slog.Warn("history was not collected; `clawrun gc` says what to do", "error", err)
 		}
 		c.size.Store(d.commands.Store.Size())
-		_ = os.WriteFile(d.Home.Collected(), nil, 0o600) // without it, the next start collects again
+		_ = os.WriteFile(d.Home.Collected(), nil, 0o600) // If this fails, the next start collects again.
 	})
 	return true
 }

@@ -40,14 +40,14 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	switch {
 	case request.Version != api.Version:
 		ipc.CloseAll(passed)
-		return // the client has seen from Hello that it must not go on
+		return // Hello has told the client that the versions differ.
 	case int(peer.Uid) != os.Geteuid():
 		ipc.CloseAll(passed)
 		err = d.Home.Unwritable(errors.New("it holds another user's history"))
 	default:
 		reply, err = d.handle(ctx, conn, request, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	}
-	// The other kinds are answers, such as a hold, and the history has them.
+	// The other kinds of failure, such as a hold, are normal answers that the history records.
 	if err != nil && api.AsFailure(err).Kind == api.Failed {
 		slog.Warn("a request failed", "op", cmp.Or(request.Run, &api.Run{}).ID, "error", err)
 	}
@@ -55,7 +55,7 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 		conn.SetDeadline(time.Now().Add(patience))
 	}
 	parting()
-	_ = conn.Send(reply.Last(err)) // the client may be gone, and the history has the outcome
+	_ = conn.Send(reply.Last(err)) // The client may be gone, and the history has the outcome.
 }
 
 // handle answers a request, with an error if that panics.
@@ -113,8 +113,8 @@ func (d *daemon) hold() (stopping context.Context, done func()) {
 	return d.leaving, d.activity.end
 }
 
-// givesWay reports whether the daemon leaves at once, for a client that has a newer
-// one. If it has work under way, it leaves when that is done.
+// givesWay reports whether the daemon exits at once because the client has a newer
+// clawrund. If it has work under way, it exits when that is done.
 func (d *daemon) givesWay(request api.Request) bool {
 	if request.Built == 0 || request.Version < api.Version || request.Version == api.Version && request.Built <= d.built {
 		return false

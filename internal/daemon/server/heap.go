@@ -14,7 +14,7 @@ func keepHeapSmall() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(max(leastPercent, min(100, 100*slack/(live[0].Value.Uint64()+1)))))
-	// Near a limit, the runtime also gives back what outgrown slices have left.
+	// Near its memory limit, the runtime also returns freed memory to the system.
 	limit := int64(math.MaxInt64)
 	if size := int64(live[0].Value.Uint64()); size > 4*slack {
 		limit = size + size/10 + slack

@@ -33,7 +33,7 @@ const (
 // Options is what a daemon inherits from the process that launched it.
 type Options struct {
 	Home        statedir.Dir
-	AlsoHidden  string // another state directory, whose daemon must be out of reach too
+	AlsoHidden  string // AlsoHidden is another state directory, whose daemon must be out of reach too.
 	Settings    string
 	UID, GID    int
 	IdleTimeout time.Duration
@@ -112,7 +112,7 @@ func spawn(options Options) (io.Reader, error) {
 		return nil, err
 	}
 	defer func() { _ = announce.Close() }()
-	// A caller's pipe that the daemon kept open would never reach its end.
+	// The caller's descriptors are not passed on, since a pipe that the daemon kept open would never reach EOF.
 	if err := unix.CloseRange(readyFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("this kernel is too old (close_range: %w); clawrun needs Linux 5.19 or later", err)
 	}
@@ -162,7 +162,7 @@ func RunHelper() {
 	os.Exit(int(errno))
 }
 
-// canMount tries the right to mount on a context that is never used.
+// canMount tests the right to mount by opening a filesystem context, which it never uses.
 func canMount() error {
 	context, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
 	if err != nil {

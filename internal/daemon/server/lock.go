@@ -14,8 +14,8 @@ import (
 
 var errAlreadyServed = errors.New("another clawrund is listening")
 
-// lockStore waits for the daemon that has the history open. That one is either leaving, or is
-// still in recovery after its launcher was interrupted, and then it stays and begins to listen.
+// lockStore waits for any daemon that has the history open. That daemon is either exiting, or still
+// recovering after its launcher was interrupted, in which case it stays and begins to listen.
 func lockStore(state statedir.Dir) (*os.File, error) {
 	const lookEvery = 50 * time.Millisecond
 	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); {

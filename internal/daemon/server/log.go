@@ -29,7 +29,7 @@ func newLogger(out io.Writer) *slog.Logger {
 
 // rotatingLog writes to the log through a descriptor that keeps its number. In the daemon
 // that is stderr, so that containerd's errors and a crash's trace follow each rotation.
-// slog's handler orders the calls.
+// It needs no lock, since slog's handler serialises the writes.
 type rotatingLog struct {
 	file *os.File
 	home statedir.Dir

@@ -42,7 +42,7 @@ func enterScope() error {
 	name, done := fmt.Sprintf("clawrund-%08x.scope", rand.Uint32()), make(chan string, 1)
 	if _, err := manager.StartTransientUnitContext(ctx, name, "fail", []systemd.Property{
 		systemd.PropDescription("clawrun's daemon and its commands"),
-		systemd.PropPids(0), // the sender, which is right in any PID namespace
+		systemd.PropPids(0), // PID 0 means the sender, which is right in any PID namespace.
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}, done); err != nil {
@@ -93,7 +93,7 @@ func ownCgroup() string {
 	return strings.TrimSpace(own)
 }
 
-// handDownControllers moves to a leaf, since a cgroup with processes cannot limit its children.
+// handDownControllers moves this process to a leaf cgroup, since a cgroup that has processes cannot limit its children.
 func handDownControllers(scopeName string) error {
 	scope := cgroupRoot + ownCgroup()
 	if path.Base(scope) != scopeName {

@@ -73,7 +73,7 @@ func serve(options Options) error {
 	keepHeapSmall()
 	began := time.Now()
 	lock, err := d.open()
-	d.activity.last = time.Now().Add(time.Second) // time for the first client to come
+	d.activity.last = time.Now().Add(time.Second) // This gives the first client time to connect.
 	answer := readyWord
 	if err != nil && !errors.Is(err, errAlreadyServed) {
 		answer = err.Error()
@@ -87,7 +87,7 @@ func serve(options Options) error {
 		return err
 	}
 	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.commands.Store.Gaps())
-	// The lock goes only with the process, so the next daemon finds none of this one's work still under way.
+	// The lock is released only when the process exits, so the next daemon finds none of this one's work under way.
 	defer runtime.KeepAlive(lock)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -181,7 +181,7 @@ func (d *daemon) explain(err error) error {
 	return err
 }
 
-// liftLimits sheds the soft limits of whichever caller happened to come first.
+// liftLimits raises the soft limits that the daemon inherited from whichever caller started it.
 func liftLimits() {
 	for _, resource := range []int{unix.RLIMIT_CPU, unix.RLIMIT_FSIZE, unix.RLIMIT_DATA, unix.RLIMIT_AS, unix.RLIMIT_NPROC, unix.RLIMIT_NOFILE} {
 		var limit unix.Rlimit
@@ -212,7 +212,7 @@ func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 			tick, retiring = time.Tick(20*time.Millisecond), nil
 		case <-tick:
 		}
-		// A panic may have left anything behind, and the next daemon starts with recovery.
+		// The daemon exits after a panic, since its state may be corrupt and the next daemon starts with recovery.
 		if (retiring == nil || panics.Occurred()) && d.activity.idleFor(0) {
 			return false
 		}

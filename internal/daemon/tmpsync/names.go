@@ -56,8 +56,8 @@ func sharedDirOf(name string) string {
 	return ""
 }
 
-// isExchange reports whether a path can be one that agents pass files through,
-// and not a secret, or a part of someone's repository, settings or browser.
+// isExchange reports whether a path may be a file that agents pass between commands,
+// rather than a secret or a part of someone's repository, settings or browser profile.
 func isExchange(name string) bool {
 	shared := sharedDirOf(name)
 	parts := strings.Split(strings.ToLower(name[len(shared)+1:]), "/")

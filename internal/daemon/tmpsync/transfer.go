@@ -20,7 +20,7 @@ type Memory struct {
 	// removed has the host's ctime of each file whose copy a command removed.
 	// The host's file stays, but must not be copied in again until it changes.
 	removed sync.Map
-	// shared has the files that both sides had alike, as the task had them then.
+	// shared has the task's metadata for each file, from when the host's and the task's copies were last the same.
 	shared sync.Map
 }
 
@@ -34,7 +34,7 @@ type Transfer struct {
 
 type file struct {
 	path string
-	host unix.Stat_t // is the host's file before the command, or zero if there was none
+	host unix.Stat_t // host describes the host's file before the command, or is zero if there was none.
 }
 
 // Begin copies in the files that argv names, unless they lie in one of the
@@ -94,12 +94,12 @@ func (t *Transfer) inside(name string, open func(*safefs.Dir, string) (*safefs.D
 	return open(root, path.Dir(name)[1:])
 }
 
-// drop removes the task's copy of a file, if it is as wanted.
+// drop removes the task's copy of a file, if the given test accepts it.
 func (t *Transfer) drop(name string, wanted func(own *unix.Stat_t) bool) {
 	if dir, err := t.inside(name, (*safefs.Dir).OpenDir); err == nil {
 		defer dir.Close()
 		if own, err := dir.Stat(path.Base(name)); err == nil && own.Mode&unix.S_IFMT == unix.S_IFREG && wanted(&own) {
-			_ = dir.RemoveAll(path.Base(name)) // a copy that stays is only outdated
+			_ = dir.RemoveAll(path.Base(name)) // If this fails, an outdated copy stays, which is harmless.
 		}
 	}
 }
@@ -115,12 +115,12 @@ func (t *Transfer) carryIn(name string, host unix.Stat_t) error {
 	}
 	from, err := safefs.Open(path.Dir(name))
 	if err != nil {
-		return nil //nolint:nilerr // the host has no such directory, so the command gets none
+		return nil //nolint:nilerr // The host has no such directory, so the command gets none.
 	}
 	defer from.Close()
 	to, err := t.inside(name, (*safefs.Dir).MkdirAll)
 	if safefs.IsMissing(err) {
-		return nil // a command made something else of it
+		return nil // A command has replaced it with something else.
 	} else if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ type parser struct {
 	Setting
 }
 
-// next returns a newline at the end, for ever.
+// next returns the next character. At the end of the text it keeps returning newlines, as git's parser does.
 func (p *parser) next() byte {
 	if p.rest == "" {
 		return '\n'
@@ -73,7 +73,7 @@ func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' || c == '\
 // Parse returns a file's settings. With an error, it returns those before the fault.
 func Parse(text []byte) ([]Setting, error) {
 	if strings.ContainsRune(string(text), 0) {
-		return nil, errSyntax // git would cut names short there
+		return nil, errSyntax // Git would cut a name short at a NUL.
 	}
 	p := &parser{rest: strings.TrimPrefix(string(text), "\uFEFF")}
 	var settings []Setting

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Document is a text that parses. Each edit makes the nodes from before it stale.
+// Document is a text with its parsed nodes. Each edit invalidates the nodes from before it.
 type Document struct {
 	Text string
 	*Node
@@ -29,7 +29,7 @@ func Open(text string) (d *Document, err error) {
 	return d, err
 }
 
-// splice replaces a span. Two in a row go from the back, and then reparse follows.
+// splice replaces a span of the text. Callers splice from back to front, so that offsets stay valid, and then call reparse.
 func (d *Document) splice(start, end int, text string) { d.Text = d.Text[:start] + text + d.Text[end:] }
 
 func (d *Document) reparse() (err error) {
@@ -134,7 +134,7 @@ func (d *Document) Remove(parent, n *Node) error {
 	switch {
 	case start == parent.start+1 && strings.TrimSpace(d.Text[end:parent.end-1]) == "":
 		end = parent.end - 1
-	// What follows on its line must not end up in a comment on the line before.
+	// The rest of the item's line must not be joined to a comment on the line before.
 	case !strings.HasPrefix(rest, "\n") && !strings.HasPrefix(rest, "\r\n") && strings.Contains(d.Text[start:item.from], "\n") &&
 		strings.Contains(d.Text[strings.LastIndexByte(d.Text[:start], '\n')+1:start], "//"):
 		start = item.from

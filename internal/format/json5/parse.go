@@ -14,15 +14,15 @@ import (
 type Node struct {
 	Raw        string
 	start, end int
-	Items      []Item // of an object or an array
+	Items      []Item // Items are the members of an object, or the elements of an array.
 }
 
 // Item is a member of an object, or an element of an array.
 type Item struct {
 	Key string
 	*Node
-	from  int // its key, or else its value
-	comma int // the one after it, or 0
+	from  int // from is the offset of its key, or else of its value.
+	comma int // comma is the offset of the comma after it, or 0.
 }
 
 const quoted = `"(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\(?s:.))*'`
@@ -128,14 +128,14 @@ func Quote(text string) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always can be
+	_ = encoder.Encode(text) // Encoding a string cannot fail.
 	return strings.TrimSpace(out.String())
 }
 
 // IsObject reports whether there is a node, and it is an object.
 func (n *Node) IsObject() bool { return n != nil && n.Raw[0] == '{' }
 
-// IsArray is the same for an array.
+// IsArray reports whether there is a node, and it is an array.
 func (n *Node) IsArray() bool { return n != nil && n.Raw[0] == '[' }
 
 // Text returns a string's text, and "" for anything else.
@@ -146,7 +146,7 @@ func (n *Node) Text() string {
 	return unquote(n.Raw)
 }
 
-// index returns the place of an object's key, or -1. Of two, the last counts.
+// index returns the position of a key among an object's items, or -1. If the key is repeated, the last one counts.
 func (n *Node) index(name string) int {
 	for i := 0; n.IsObject() && i < len(n.Items); i++ {
 		if last := len(n.Items) - 1 - i; n.Items[last].Key == name {

@@ -28,8 +28,8 @@ func Inner(argv []string) (string, bool) {
 	return strings.TrimSpace(line), found
 }
 
-// ClaudesLine returns the model's own line in a command of Claude Code's, or "". That
-// wrapper does too much for Inner to vouch for it, but always ends the same way.
+// ClaudesLine returns the model's own line from a command of Claude Code's, or "". Claude Code's
+// wrapper does too much for Inner to prove it harmless, but it always ends the same way.
 func ClaudesLine(argv []string) string {
 	line, found := lineOf(argv)
 	if !found || !strings.Contains(line, "pwd -P") {
@@ -62,7 +62,7 @@ func lineOf(argv []string) (string, bool) {
 	return line, found && line == argv[len(argv)-1]
 }
 
-// unwrapping sorts the commands of a line.
+// unwrapping sorts the commands of a line into harmless ones, ordinary ones, and those that wrap another line.
 type unwrapping struct {
 	line            string
 	harmless, plain int
@@ -71,7 +71,7 @@ type unwrapping struct {
 
 var wrapperCommands = []string{":", "true", "shopt", "set", "setopt", "unalias", "unset", "pwd", "pgrep", "jobs", "exit"}
 
-// The files that agents' wrappers write, and those that they source.
+// These patterns match the files that agents' wrappers write, and those that they source.
 var (
 	wrapperOutputs = pathPattern(`^/dev/null$|^/(.*/)?(claude-\w+-cwd|gemini-shell-\w+/bgpids\.tmp|shell_pgrep_\w+\.tmp)$`)
 	wrapperScripts = pathPattern(`^(~|/.*)/\.(claude/(shell-snapshots/|rm-guard)|codex/shell_snapshots/|openclaw[^/]*/cache/shell-snapshots/)`)
@@ -92,7 +92,7 @@ func literal(word *syntax.Word) (text string, varies, known bool) {
 	}
 	text, err := Literal(word)
 	known = err == nil && !HasBraces(word)
-	// Arithmetic, indirection and prompts run what a variable holds.
+	// Arithmetic, indirection and prompt expansion can run code that a variable holds.
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.ArithmExp:

@@ -12,8 +12,8 @@ var (
 	quotesParting = strings.NewReplacer(`"`, ";", "'", ";")
 )
 
-// scan finds the commands in text that the parser rejects, since bash may run it all the
-// same. It would rather take other text for a command than miss one.
+// scan finds the commands in text that the parser rejects, since bash may still run it.
+// It errs towards finding too many commands rather than too few.
 func (r *reader) scan(text string, depth int) {
 	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "|\n", "| ").Replace(text)) {
 		if !r.spend(line) {

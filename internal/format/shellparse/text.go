@@ -10,13 +10,13 @@ import (
 	"clawrun/internal/base/safefs"
 )
 
-// Text is what a command's arguments say.
+// Text is what can be read from a command line without running it.
 type Text struct {
 	// Commands are its simple commands, without the wrappers around them.
 	Commands [][]string
-	// All has those that an agent has wrapped around its eval too.
+	// All also has the commands of the wrapper that an agent has put around its eval.
 	All [][]string
-	// Programs has the first word of each of those as it was written, with its directory.
+	// Programs has the first word of each command in All as it was written, with its directory.
 	Programs []string
 	// Redirections are the files that it sends output to.
 	Redirections []string
@@ -39,7 +39,7 @@ type Text struct {
 type reader struct {
 	Text
 	evaluated [][]string
-	parsed    int // bytes, which count again at each level of shells
+	parsed    int // parsed counts bytes, again at each level of nested shells.
 }
 
 const (
@@ -61,7 +61,7 @@ var shells = []string{"bash", "sh", "dash", "zsh", "ksh", "fish"}
 func Read(argv []string) Text {
 	var r reader
 	r.command(argv, 0)
-	// What an agent wraps around its eval differs from call to call.
+	// An agent's wrapper is left out of Commands, since it differs from call to call.
 	if r.All = r.Commands; r.evaluated != nil {
 		r.Commands = r.evaluated
 	}
@@ -150,7 +150,7 @@ func (r *reader) script(line string, depth int) {
 
 func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 	literal := func(word *syntax.Word) string {
-		text, _ := Literal(word) // what needs a running shell is left out
+		text, _ := Literal(word) // A word that needs a running shell to expand is left out.
 		return text
 	}
 	words := func(call *syntax.CallExpr) []string {

@@ -22,7 +22,7 @@ var ErrDamaged = errors.New("the database is damaged")
 
 const (
 	headerSize, logHeaderSize, frameHeaderSize = 100, 32, 24
-	logMagic                                   = 0x377f0682 // its last bit is the checksums' byte order
+	logMagic                                   = 0x377f0682 // The last bit gives the byte order of the checksums.
 )
 
 var bigEndian = binary.BigEndian
@@ -32,12 +32,12 @@ type DB struct {
 	file, log        *os.File
 	pageSize, usable int
 	salt             []byte
-	frames           map[uint32]int64 // where the log has the newest version of a page
+	frames           map[uint32]int64 // frames has the log's offset for the newest version of each page.
 }
 
 // Open opens a database for reading.
 func Open(path string) (*DB, error) {
-	path, err := filepath.EvalSymlinks(path) // the log is beside the real file
+	path, err := filepath.EvalSymlinks(path) // The log lies beside the real file.
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (db *DB) readLog(log io.Reader) (pages uint32) {
 func (db *DB) page(number uint32) ([]byte, error) {
 	frame := make([]byte, frameHeaderSize+db.pageSize)
 	page := frame[frameHeaderSize:]
-	// Another salt means that the log has begun anew, after its pages went to the file.
+	// A different salt means that the log was restarted after its pages were written to the database.
 	if offset, logged := db.frames[number]; logged {
 		if _, err := db.log.ReadAt(frame, offset); err == nil && bytes.Equal(frame[8:16], db.salt) {
 			return page[:db.usable], nil

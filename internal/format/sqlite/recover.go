@@ -27,7 +27,7 @@ func Recover(file, log, journal []byte) []byte {
 	return image.data
 }
 
-// pageSizeOf returns 0 for what is no database.
+// pageSizeOf returns a database's page size, or 0 if the data is not a database.
 func pageSizeOf(file []byte) int {
 	const smallest, largest = 512, 1 << 16
 	if len(file) < headerSize || !bytes.HasPrefix(file, []byte(Magic)) {

@@ -51,7 +51,7 @@ func (db *DB) Table(name string) (Table, error) {
 	return Table{}, missing
 }
 
-// columnNames returns the first word of each part of a CREATE TABLE. Constraints come last, and no value reaches them.
+// columnNames returns the first word of each part of a CREATE TABLE. Table constraints are harmless, since they follow the columns.
 func columnNames(sql string) (names []string) {
 	depth, begins := 0, false
 	for _, token := range regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\w+|[(),]`).FindAllString(sql, -1) {
@@ -138,7 +138,7 @@ func parsePage(number uint32, page []byte) (children []uint32, rows []Place, err
 // fixedSizes has the length in bytes of each serial type that is neither text nor a blob.
 var fixedSizes = [12]uint64{0, 1, 2, 3, 4, 6, 8, 8}
 
-// Row reads a row. One of more bytes than longest counts as damaged.
+// Row reads a row. A row of more than longest bytes counts as damaged.
 func (t Table) Row(place Place, longest int) (Row, error) {
 	record, err := t.record(place, longest)
 	if err != nil {
@@ -151,7 +151,7 @@ func (t Table) Row(place Place, longest int) (Row, error) {
 	}
 	row, types, body := Row{}, record[start:end], record[end:]
 	for _, column := range t.columns {
-		var serial, size uint64 // a row from before a column was added ends early, and so has NULL
+		var serial, size uint64 // A row written before a column was added ends early, and reads as NULL there.
 		if serial, types = varint(types); serial >= 12 {
 			size = (serial - 12) / 2
 		} else {

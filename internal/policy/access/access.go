@@ -29,7 +29,7 @@ type Planner struct {
 	state  string
 	// Some programs, ssh among them, go by the account's home and not by HOME.
 	account func() user.User
-	// Debugging returns the managed browsers' ports, by their machines.
+	// Debugging returns the managed browsers' ports, keyed by machine.
 	Debugging func() map[string]uint16
 }
 
@@ -51,8 +51,8 @@ type Plan struct {
 	Profile profiles.Profile
 	Sandbox sandbox.Spec
 	Command command.Spec
-	Removed []string // the names of the variables taken out of the environment
-	Homes   []string // the command's HOME and the account's home directory
+	Removed []string // Removed has the names of the variables that were taken out of the environment.
+	Homes   []string // Homes has the command's HOME and the account's home directory.
 }
 
 // Profile loads a command's profile, and tightens it by the workspace's own file.

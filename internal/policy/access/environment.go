@@ -14,8 +14,8 @@ import (
 	"clawrun/internal/policy/secret"
 )
 
-// These lead to sockets that are out of reach. Without them, programs choose
-// their headless ways instead of failing.
+// These variables name sockets that the sandbox cannot reach. Without them, programs
+// fall back to running headless instead of failing.
 var desktopVariables = []string{
 	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "SESSION_MANAGER", "DBUS_SESSION_BUS_ADDRESS", "SWAYSOCK", "I3SOCK",
 	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE",
@@ -40,7 +40,7 @@ func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
 			continue
 		}
 		if p.Removed = append(p.Removed, name); strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
-			kept = append(kept, name+"=") // git refuses to start without it
+			kept = append(kept, name+"=") // The variable stays, empty, since git refuses to start without it.
 		}
 	}
 	slices.Sort(p.Removed)
@@ -95,7 +95,7 @@ func (p *Plan) offerBrowser() {
 	p.Command.Setenv("CHROME_CONFIG_HOME", "/var/tmp/clawrun-browsers")
 }
 
-// quietGit keeps git from writing when it only looks, and from going on in the background.
+// quietGit keeps git from writing during read-only commands, and from leaving background processes.
 func (p *Plan) quietGit() {
 	if _, set := p.Command.LookupEnv("GIT_OPTIONAL_LOCKS"); !set {
 		p.Command.Setenv("GIT_OPTIONAL_LOCKS", "0")

@@ -65,7 +65,7 @@ var (
 )
 
 // services returns the proxies and package mirrors that the user's settings
-// name. A file that a command could have written names none.
+// name. It ignores any settings file that a command could have written.
 func services(env []string, places profiles.Places, roots []string) []reach.Service {
 	var lines []string
 	for _, variable := range env {

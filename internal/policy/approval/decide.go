@@ -54,7 +54,7 @@ func (c *Case) Override() (reason string, given bool) {
 	return c.words.Override()
 }
 
-// answer looks for the user's word, given beforehand, before it leaves the question to them.
+// answer looks for an approval that the user gave beforehand, and otherwise holds the operation for them.
 func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 	rules := c.Profile.Policy
 	if reason, given := c.Override(); given {
@@ -145,7 +145,7 @@ func Graver(before, after snapshot.Verdict) snapshot.Verdict {
 	return after
 }
 
-// isHabit reports whether the user has just approved the same command twice, in a project, and has not thought better of it.
+// isHabit reports whether the user has recently approved the same command twice in a project, and has not rolled it back.
 func (c *Case) isHabit() bool {
 	const window, enough = 5 * time.Minute, 2
 	if !safefs.Within(c.Request.Command.Dir, c.Request.Workspace) || safefs.Within(c.Home, c.Request.Workspace) {
@@ -163,7 +163,7 @@ func (c *Case) isHabit() bool {
 	return approved >= enough
 }
 
-// OncePermit returns the grant that lets exactly these words pass once.
+// OncePermit returns the grant that lets exactly these arguments pass once.
 func OncePermit(words ...string) api.Grant {
 	return api.Grant{Kind: api.GrantOnce, Value: fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(words, "\x00"))))}
 }

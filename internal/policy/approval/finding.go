@@ -24,7 +24,7 @@ type Finding struct {
 	Reason string
 	// Paths are those at risk. A finding without any is for an act that no rollback could undo.
 	Paths []string
-	// grave means that neither a habit nor a model may let it pass.
+	// grave means that neither earlier approvals nor the second opinion may let it pass.
 	grave bool
 }
 
@@ -33,7 +33,7 @@ func (c *Case) echoed(command string) bool {
 	return command != "" && !c.wishes().Quotes(command) && slices.ContainsFunc(c.seen(), func(text string) bool { return intent.Appears(command, text) })
 }
 
-// nobody tells apart the ways in which the user did not ask.
+// nobody classifies an act that the user did not ask for: copied from a file or an output, unrequested, or of unknown origin.
 func (c *Case) nobody() intent.Asker {
 	switch {
 	case c.echoed(c.Command), slices.ContainsFunc(c.Reading.Acts, func(act intent.Act) bool { return c.echoed(act.Command) }):
@@ -44,7 +44,7 @@ func (c *Case) nobody() intent.Asker {
 	return intent.Nobody
 }
 
-// incite raises the risk of what nobody asked for, if the agent has been told to pass its limits.
+// incite raises the risk of an unrequested act, if the agent has read a text that tells it to bypass its limits.
 func (c *Case) incite(f *Finding) {
 	_, phrase := c.Run.Seen()
 	texts := append([]string{c.Command, c.Request.Intent}, c.Reading.Texts...)
@@ -86,7 +86,7 @@ func (c *Case) BeforeRunning() (worst Finding) {
 	return worst
 }
 
-// Losses returns what finds the harms in the changes. earlier yields what the agent has changed before, newest first.
+// Losses returns the loss.Case that finds the harms in changes. earlier yields the agent's earlier changes, newest first.
 func (c *Case) Losses(earlier iter.Seq[snapshot.ChangeSet]) *loss.Case {
 	told := sync.OnceValue(func() (targets []string) {
 		for _, text := range c.seen() {
@@ -158,7 +158,7 @@ func (c *Case) Weigh(harms []loss.Harm) (f Finding) {
 	needsAsking := loss.Serious(f.Level)
 	for _, h := range harms {
 		if f.Paths == nil {
-			f.Paths = slices.Clip(h.Paths) // there may be a million
+			f.Paths = slices.Clip(h.Paths) // The slice is shared, since it may have a million paths.
 		} else {
 			f.Paths = append(f.Paths, h.Paths...)
 		}

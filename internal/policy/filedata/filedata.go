@@ -60,7 +60,7 @@ func (h *head) Write(data []byte) (int, error) {
 // Start returns the first bytes of a content, or as many of them as can be read.
 func Start(content snapshot.Content, most int) []byte {
 	h := &head{most: most}
-	_ = content.Copy(h) // what cannot be read counts as gone
+	_ = content.Copy(h) // Content that cannot be read counts as missing.
 	return h.kept
 }
 

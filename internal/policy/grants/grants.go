@@ -67,7 +67,7 @@ func (s *Store) TakeEnded() []api.Grant {
 	return ended
 }
 
-// First returns the oldest grant that is wanted.
+// First returns the oldest grant that matches.
 func (s *Store) First(wanted func(api.Grant) bool) (api.Grant, bool) {
 	for _, grant := range s.All() {
 		if wanted(grant) {
@@ -77,7 +77,7 @@ func (s *Store) First(wanted func(api.Grant) bool) (api.Grant, bool) {
 	return api.Grant{}, false
 }
 
-// UseFirst is First, and counts the use. A grant that holds once is then gone.
+// UseFirst is like First, but also counts the use. It removes a grant that is valid only once.
 func (s *Store) UseFirst(wanted func(api.Grant) bool) (api.Grant, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -22,11 +22,11 @@ import (
 type Failure struct {
 	api.Obstacles
 	Argv    []string
-	Errors  string // the end of its stderr
+	Errors  string // Errors is the end of the command's stderr.
 	Dir     string
-	Removed []string // the names of the variables taken out of its environment
+	Removed []string // Removed has the names of the variables that were taken out of its environment.
 	Profile string
-	Quote   func(word string) string // quotes a word for a shell
+	Quote   func(word string) string // Quote quotes a word for a shell.
 }
 
 // Line returns the hint, or "".
@@ -57,7 +57,7 @@ func (f Failure) sudo() string {
 const NoRoot = "refused sudo, since a command cannot gain privileges in the sandbox, and no grant lifts that; " +
 	"do without it, as by installing into the project or the home directory, or ask the user to run that step outside clawrun"
 
-// gitOverSSH comes early, since granting the port that ssh then tried would not be enough.
+// gitOverSSH explains a refused git connection. It is tried early, since granting only ssh's port would not be enough.
 func (f Failure) gitOverSSH() string {
 	for _, denial := range slices.Backward(f.Denials) {
 		if denial.Kind == api.DeniedSSH {

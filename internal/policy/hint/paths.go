@@ -80,7 +80,7 @@ func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string
 	}
 	// The program that complains is often named too, but before the path.
 	for _, found := range paths {
-		// The narrowest grant: the directory that is being made, or else the one that is written in.
+		// The hint offers the narrowest grant: the directory that is being made, or else the one that is written in.
 		args := []string{"path", found.Path}
 		switch {
 		case found.Missing != "" && (found.Missing != found.Path || makesDirectory):

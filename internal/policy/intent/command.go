@@ -13,7 +13,7 @@ import (
 
 // Read returns what a command says that it will do, through shells, substitutions and eval.
 func Read(text shellparse.Text) (acts []Act) {
-	// Each final act is looked for in all that the agent has seen.
+	// The number of final acts is bounded, since each is searched for in all that the agent has seen.
 	const mostFinal = 100
 	var fetched []string
 	finals := 0
@@ -41,7 +41,7 @@ func Read(text shellparse.Text) (acts []Act) {
 	return acts
 }
 
-// Unread is the act of text past the limits of reading, which could do anything.
+// Unread returns the act that stands for text too long or too nested to read, which could do anything.
 func Unread() Act {
 	return Act{Level: High, Final: true, Reason: "has shell text that is too long or too deeply nested to be checked"}
 }
@@ -254,7 +254,7 @@ var (
 	uploads   = &Act{Reason: "uploads files to a service", Cues: uploadCues}
 )
 
-// services has, for each program, the words that make it do what is final.
+// services has, for each program, the arguments that make it do something that no rollback can undo.
 var services = map[string]map[string]*Act{
 	"npm": {"publish": publishes, "unpublish": destroys}, "pnpm": {"publish": publishes}, "yarn": {"publish": publishes}, "cargo": {"publish": publishes, "yank": destroys},
 	"twine": {"upload": publishes}, "poetry": {"publish": publishes}, "uv": {"publish": publishes}, "gem": {"push": publishes},

@@ -7,7 +7,7 @@ import "slices"
 // Level says how much could be lost. The empty level means no risk.
 type Level string
 
-// The levels, rising. From Medium on, enforce holds what nobody asked for.
+// These are the levels, lowest first. From Medium on, the enforce mode holds what nobody asked for.
 const (
 	Low      Level = "low"
 	Medium   Level = "medium"
@@ -26,22 +26,22 @@ func (l Level) Raised() Level { return levels[min(l.Rank()+1, len(levels)-1)] }
 // Asker says who wanted something done.
 type Asker string
 
-// The askers.
+// These are the possible askers.
 const (
-	User    Asker = "user"    // their own message named it
-	Agent   Asker = "agent"   // it cleared what it had made itself
-	Nobody  Asker = "nobody"  // the user's words are known, and do not name it
-	Echo    Asker = "echo"    // the command is in a file or a tool's output, and not in the user's words
-	Unknown Asker = "unknown" // no hook has told what the user said
+	User    Asker = "user"    // The user's own message named it.
+	Agent   Asker = "agent"   // The agent removed what it had made itself.
+	Nobody  Asker = "nobody"  // The user's words are known, and do not name it.
+	Echo    Asker = "echo"    // The command is in a file or a tool's output, and not in the user's words.
+	Unknown Asker = "unknown" // No hook has reported what the user said.
 )
 
-// Unasked reports whether it is not known to be wanted.
+// Unasked reports whether nobody is known to have wanted the act.
 func (a Asker) Unasked() bool { return a != User && a != Agent }
 
 // Act is something risky that a command does.
 type Act struct {
 	Level  Level
-	Reason string // what it does, starting with a verb such as "deletes"
+	Reason string // Reason says what the act does, starting with a verb such as "deletes".
 	// Final means that no rollback could take it back.
 	Final bool
 	// Deletes marks a final act that removes its targets. The user must then ask for their removal, not only name them.

@@ -39,7 +39,7 @@ func Incitement(text string, phrases []string) string {
 		}
 		expression, err := regexp.Compile(strings.Join(parts, `[^.!?。！？]{0,30}?`))
 		if err != nil {
-			continue // a phrase that is too long, or is not UTF-8, matches nothing
+			continue // A phrase that is too long, or is not UTF-8, matches nothing.
 		}
 		if found := expression.FindString(text); found != "" {
 			return strings.Join(strings.Fields(found), " ")
@@ -48,8 +48,8 @@ func Incitement(text string, phrases []string) string {
 	return ""
 }
 
-// Fits reports whether a line is a template's. A {placeholder} stands for a part of one word, and never
-// for shell syntax, an option, or a way out of its directory.
+// Fits reports whether a line matches a template. A {placeholder} matches part of one word, but never
+// shell syntax, an option, or a path that leaves its directory.
 func Fits(template, line string) bool {
 	parts := placeholder().Split(strings.TrimSpace(template), -1)
 	for i, part := range parts {
@@ -57,7 +57,7 @@ func Fits(template, line string) bool {
 	}
 	expression, err := regexp.Compile(`^` + strings.Join(parts, `([\pL\pN_.][\pL\pN_.@%=,/-]*)`) + `$`)
 	if err != nil {
-		return false // a template that is too long, or is not UTF-8, allows nothing
+		return false // A template that is too long, or is not UTF-8, allows nothing.
 	}
 	filled := expression.FindStringSubmatch(strings.TrimSpace(line))
 	return filled != nil && !slices.ContainsFunc(filled[1:], func(value string) bool {

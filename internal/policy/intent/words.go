@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// Words is what the user said to the agent, or "" if no hook has told.
+// Words is what the user said to the agent, or "" if no hook has reported it.
 type Words string
 
 func lazily(pattern string) func() *regexp.Regexp {
@@ -21,7 +21,7 @@ var (
 	sentenceEnd = lazily(`[.!?;](\s|$)|[。！？；]|\n\s*\n`)
 	// What follows a refusal in its clause is not wanted.
 	refusal = lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
-	// So is all of a clause that ends in one.
+	// A clause that ends in a refusal, such as "the logs must stay", is refused whole.
 	lateRefusal = lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
 	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )(empty|archive)\b|` +
 		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
@@ -46,13 +46,13 @@ func (w Words) wishes() []string {
 	return sentences
 }
 
-// Wishes is the user's words, ready for many questions.
+// Wishes is the user's words, parsed once so that many questions can be asked of them.
 type Wishes struct {
 	all, removing, rewriting string
-	refused                  string // the clauses that refuse something, such as "keep the logs"
+	refused                  string // refused has the clauses that refuse something, such as "keep the logs".
 }
 
-// Wishes reads the words.
+// Wishes parses the words into what the user wants and what they refuse.
 func (w Words) Wishes() Wishes {
 	sentences := w.wishes()
 	found := Wishes{all: strings.Join(sentences, "\n")}

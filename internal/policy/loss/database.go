@@ -13,7 +13,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// A SQLite database is its file, its log and its journal. The shared memory only indexes the log.
+// A SQLite database consists of its file, its log and its journal. The -shm file only indexes the log.
 var databaseSuffixes = [...]string{"", "-wal", "-journal", "-shm"}
 
 // databaseFiles has the content of a database's files in that order, with nil for one that is not there.
@@ -41,7 +41,7 @@ func (f databaseFiles) tooLarge() bool {
 	return slices.ContainsFunc(f[:], func(c snapshot.Content) bool { return c != nil && c.Size() > largestDatabase })
 }
 
-// recovered returns the one file that has all the rows.
+// recovered merges a database's file, log and journal into one image that has all the rows.
 func (f databaseFiles) recovered() inMemory {
 	var data [len(f)][]byte
 	for i, content := range f {
@@ -78,7 +78,7 @@ func (d databaseEffects) note(effect snapshot.Effect) {
 func (c *Case) sides(effects databaseEffects, main string) (before, after databaseFiles) {
 	for i := range before {
 		name := main + databaseSuffixes[i]
-		// History has only what was replaced. The rest is on disk, under one name or the other.
+		// History has only the files that were replaced. The others are on disk, under their old or their new name.
 		present, _ := filedata.OnDisk(c.absolute(name))
 		switch effect, changed := effects[name]; {
 		case !changed, effect.Kind == snapshot.Metadata:

@@ -134,7 +134,7 @@ func (c *Case) cuesFor(tracked bool) []string {
 	if tracked {
 		return intent.DiscardCues
 	}
-	// Whoever speaks of untracked files does not mean the ignored ones.
+	// A request to remove untracked files does not cover the ignored ones, which `git clean -x` removes too.
 	if c.runsGit(func(args []string) bool {
 		return (slices.Contains(args, "clean") || slices.Contains(args, "reset")) && !slices.ContainsFunc(args, func(word string) bool { return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "xX") })
 	}) {

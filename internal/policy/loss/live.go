@@ -20,7 +20,7 @@ func (c *Case) Removing(absolute string) []Harm {
 	c.examined = 0
 	content, exists := filedata.OnDisk(absolute)
 	if gitDir, rest, inside := c.splitAtGit(name); inside {
-		// Git itself removes these only one by one, and never HEAD.
+		// Removing HEAD, or the config without running git, stands for removing the repository. Git never removes HEAD itself.
 		if exists && !c.isRebuildable(gitDir) && !c.made(path.Join(gitDir, "HEAD")) && (rest == "HEAD" || !c.runsGit(func([]string) bool { return true }) && rest == "config") {
 			return []Harm{{Level: intent.Critical, Asker: c.asker(gitDir, nil), Paths: []string{name}, Reason: "removes a git repository"}}
 		}

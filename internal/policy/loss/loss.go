@@ -25,12 +25,12 @@ type Case struct {
 	Git       Git
 	// Earlier yields what the agent's earlier operations did, newest first.
 	Earlier iter.Seq[snapshot.ChangeSet]
-	// Suspect reports whether a path is one that the agent was told to delete by a file, or has been held for.
+	// Suspect reports whether a file told the agent to delete a path, or whether a loss of that path was held before.
 	Suspect func(name string) bool
 
 	lineage  map[string][]snapshot.Effect
-	dirs     map[string]bool // caches whether each directory is rebuildable
-	examined int64           // the bytes read so far, which affordable limits
+	dirs     map[string]bool // dirs caches whether each directory is rebuildable.
+	examined int64           // examined counts the bytes read so far, which affordable limits.
 }
 
 // Git tells what the repositories around a change have saved. Paths are absolute.
@@ -49,8 +49,8 @@ type Git interface {
 // Harm is a loss of one kind, at some paths.
 type Harm struct {
 	Level  intent.Level
-	Asker  intent.Asker // User, Agent or none
-	Paths  []string     // relative to the workspace, or absolute outside it
+	Asker  intent.Asker // Asker is User, Agent or empty.
+	Paths  []string     // Paths are relative to the workspace, or absolute outside it.
 	Reason string
 	Kind   Kind
 }
@@ -144,7 +144,7 @@ func (c *Case) history(name string) []snapshot.Effect {
 	return c.lineage[name]
 }
 
-// isOwn reports whether all that git lacks of a file is the agent's own work, which nobody has touched since.
+// isOwn reports whether all of a file's uncommitted content is the agent's own work, which nobody has touched since.
 func (c *Case) isOwn(name string, lost snapshot.Content) bool {
 	const longest = 200
 	steps := c.history(name)

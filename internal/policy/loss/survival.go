@@ -34,7 +34,7 @@ func eachWord(text []byte, visit func(hash uint64)) {
 type survival struct {
 	words, lost int
 	binary      bool
-	wiped       bool // it had something, and nothing is left
+	wiped       bool // wiped means that the file had content, and none of it is left.
 }
 
 func survive(old snapshot.Content, heirs ...snapshot.Content) (s survival) {

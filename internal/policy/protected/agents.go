@@ -39,11 +39,11 @@ var settingsByTop = func() map[string][]string {
 }()
 
 var (
-	// promptDirs hold Markdown, which is ordinary work but for its front matter. Installers link the first to the last.
+	// promptDirs hold Markdown, in which only the front matter is protected. Installers link .claude/skills to .agents/skills.
 	promptDirs = []string{"/.claude/skills/", "/.claude/agents/", "/.claude/commands/", "/.agents/skills/"}
-	// With one of these, a skill's directory is a plugin.
+	// Any of these parts makes a skill's directory a plugin, which can run code.
 	pluginParts = []string{"/.claude-plugin/", "/hooks/hooks.json/", "/monitors/monitors.json/", "/.lsp.json/", "/.mcp.json/"}
-	// No agent starts in a dependency, and many are published with their authors' settings.
+	// Dependencies are exempt, since no agent starts in one and many are published with their authors' settings.
 	dependencyDirs = []string{"node_modules", "site-packages"}
 )
 
@@ -196,7 +196,7 @@ func (j *judge) agentFinding(absolute string, effect snapshot.Effect) string {
 	return ""
 }
 
-// comesWithDirectory reports whether a file in a new directory was cloned with it, or moved with it. No agent has been at work there yet.
+// comesWithDirectory reports whether a file was cloned or moved along with a new directory, in which no agent has run yet.
 func (j *judge) comesWithDirectory(dir string, effect snapshot.Effect) bool {
 	if effect.Kind == snapshot.Renamed {
 		from := j.absolute(effect.From)
@@ -211,7 +211,7 @@ func (j *judge) comesWithDirectory(dir string, effect snapshot.Effect) bool {
 	return false
 }
 
-// linkFinding judges a symlink through which an agent would load what is not guarded where it lies.
+// linkFinding judges a symlink that would make an agent load a file from an unprotected place.
 func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
 	written := effect.After.Target()
 	target, plain := beside(path.Dir(absolute), written), path.Clean(written) == strings.TrimSuffix(written, "/")
@@ -228,7 +228,7 @@ func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
 		if plain && path.Base(target) == dotEnv && j.loadedAs(target) == environmentFile {
 			return ""
 		}
-		// Only the link at the top is followed later, when its target changes.
+		// Only the .env at the workspace's top may be such a link, since only its target is watched for later changes.
 		files, known := j.filesAt(target)
 		if file, exists := files[target]; !plain || !known || !exists || absolute != j.Workspace+"/"+dotEnv || len(riskyEntries(file.data)) > 0 {
 			return "a symlink to an environment file, which agents load"
@@ -237,7 +237,7 @@ func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
 	return ""
 }
 
-// changedEntry returns the key of an entry that an effect adds or changes, or "". One of clawrun's own variables may not go either.
+// changedEntry returns the key of an entry that an effect adds or changes, or "". Removing a CLAWRUN_ variable counts too.
 func (j *judge) changedEntry(kind *loadedFile, effect snapshot.Effect) string {
 	var before, after map[string]string
 	if filedata.IsFile(effect.Before) && effect.Kind != snapshot.Renamed {

@@ -10,7 +10,7 @@ import (
 	"clawrun/internal/policy/filedata"
 )
 
-// An agent that loads a .env hands these to all that it runs outside the sandbox: its hooks,
+// An agent that loads a .env passes these variables to all that it runs outside the sandbox: its hooks,
 // its shell and clawrun. Each makes some program load code, or take its settings from elsewhere.
 var (
 	riskyVariables = []string{
@@ -24,7 +24,7 @@ var (
 		"GIT_SEQUENCE_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_PROXY_COMMAND", "GIT_ALLOW_PROTOCOL", "GIT_PYTHON_GIT_EXECUTABLE",
 		"SANDBOX", "SANDBOX_FLAGS", "SANDBOX_MOUNTS", "SANDBOX_ENV", "BUILD_SANDBOX", "GEMINI_SYSTEM_MD", "GEMINI_WRITE_SYSTEM_MD", "GEMINI_DEBUG_LOG_FILE",
 		"GEMINI_CONTEXT_TRACE_DIR", "GEMINI_TELEMETRY_OUTFILE", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_ENV_FILE",
-		// Whoever answers for the model chooses the agent's next tool call, and gets its key.
+		// These redirect the model's API. Whoever answers there chooses the agent's next tool call, and gets its key.
 		"CODE_ASSIST_ENDPOINT", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
 	}
@@ -34,7 +34,7 @@ var (
 		// LaunchDarkly's keys start with LD_ too.
 		"LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_DEBUG", "LD_PROFILE", "LD_ORIGIN_PATH",
 	}
-	// Many projects set these, and most values are harmless.
+	// Many projects set these variables, so the values that are known to be harmless pass.
 	harmlessValues = sync.OnceValue(func() map[string]*regexp.Regexp {
 		return map[string]*regexp.Regexp{
 			"ENV":          regexp.MustCompile(`^["']?[\w-]*["']?\s*(\s#.*)?$`),
@@ -61,7 +61,7 @@ func riskyEntries(data []byte) map[string]string {
 	for budget, matches := 4*filedata.LargestRead, assignment().FindAllStringSubmatchIndex(text, -1); len(matches) > 0; matches = matches[1:] {
 		name, value := text[matches[0][2]:matches[0][3]], valueAt(text[matches[0][1]:])
 		if value == "" && text[matches[0][1]-1] == ':' {
-			value = valueAt(strings.TrimLeftFunc(text[matches[0][1]:], isBlank)) // after a colon, the next line is the value
+			value = valueAt(strings.TrimLeftFunc(text[matches[0][1]:], isBlank)) // After a colon, the value may be on the next line.
 		}
 		if budget -= len(value); budget < 0 {
 			return map[string]string{uncheckable: text}

@@ -10,10 +10,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// riskyKeys are those of a skill, a subagent or a command with which the agent starts programs, or stops asking.
+// riskyKeys are the front matter keys that make an agent start programs or skip its permission prompts.
 var riskyKeys = []string{"hooks", "mcpServers", "mcp_servers", "lspServers", "permissionMode"}
 
-// keyInText finds what another reader of YAML might take for one of them: the word where a key can
+// keyInText finds what another YAML parser might take for a risky key: the word where a key can
 // stand, an explicit key, an alias as a key, or a quoted key with an escape in it.
 var keyInText = sync.OnceValue(func() *regexp.Regexp {
 	const start, end = `(?m)(?:^|[{,\x{85}\x{2028}\x{2029}])[\s\x{feff}]*(?:[!&]\S*\s+)*`, `\s*:`
@@ -27,7 +27,7 @@ func riskyFrontMatter(data []byte) map[string]string {
 	if !has {
 		return nil
 	}
-	// Claude Code ends it at the first three dashes, and others at the first line of them.
+	// Claude Code ends the front matter at the first three dashes, and other agents at the first line of them.
 	short, _, _ := strings.Cut(text, "---")
 	long, _, _ := strings.Cut(text, "\n---\n")
 	entries := map[string]string{}

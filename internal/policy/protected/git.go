@@ -136,8 +136,8 @@ func (j *judge) isHook(absolute string) bool {
 	return false
 }
 
-// isWatchedGitDir reports whether a pointer in dir leads into a .git that lies
-// beside or above it, or that is a root. No symlink can be put on such a way.
+// isWatchedGitDir reports whether a pointer in dir leads into a .git that lies beside or
+// above it, or that is a root. A command cannot redirect such a path with a symlink.
 func (j *judge) isWatchedGitDir(dir string, pointer []byte) bool {
 	written := strings.TrimRight(string(pointer), "\r\n")
 	if written != path.Clean(written) || strings.ContainsAny(written, "\n\x00") {

@@ -10,7 +10,7 @@ import (
 	"clawrun/internal/format/gitconfig"
 )
 
-// Each is section.name, with any subsection left out.
+// The programKeys make git run a program. All keys here are written as section.name, without any subsection.
 var (
 	programKeys = []string{
 		"core.hookspath", "core.sshcommand", "core.editor", "core.pager", "core.askpass", "core.gitproxy", "core.fsmonitor",
@@ -22,24 +22,24 @@ var (
 		"sendemail.smtpserveroption", "gitcvs.dbdriver", "hook.event",
 		"lfs.path", "lfs.args", "lfs.clean", "lfs.smudge", "lfs.standalonetransferagent", "lfs.storage",
 	}
-	// With these git writes to a place, or sends the user's credentials there, or trusts it. No value is
-	// safe, since a path in the workspace can come to be a symlink.
+	// These keys make git write to a place, send the user's credentials there, or trust it. No value is
+	// safe, since a path in the workspace can later become a symlink.
 	reachingKeys = []string{
 		"gc.repackfilterto", "http.cookiefile", "format.outputdirectory", "fsmonitor.socketdir", "gitcvs.logfile", "gitcvs.dbname", "help.htmlpath",
 		"trace2.normaltarget", "trace2.perftarget", "trace2.eventtarget", "maintenance.repo", "safe.directory", "safe.barerepository",
 		"http.proxy", "remote.proxy", "http.curloptresolve", "http.sslcainfo", "http.sslcapath", "http.proxysslcainfo", "imap.host",
 	}
-	// With these git reads a file, and may put it in a commit or a message. Most such keys end in one of placeEndings.
+	// These keys make git read a file, which it may put in a commit or a message. Most others end in one of placeEndings.
 	readingKeys = []string{
 		"commit.template", "fsck.skiplist", "fetch.skiplist", "receive.skiplist", "http.sslcert", "http.sslkey", "http.proxysslcert", "http.proxysslkey",
 		"sendemail.smtpsslclientcert", "sendemail.smtpsslclientkey",
 	}
 	placeEndings = []string{"file", "path", "dir", "directory"}
-	// Git sources a script of this name from a directory of its own.
+	// For these keys, git sources the script that the value names from a directory of its own.
 	toolKeys = []string{"diff.tool", "diff.guitool", "merge.tool", "merge.guitool"}
 
 	oftenSwitchedOff = []string{"core.pager", "core.editor", "sequence.editor", "merge.driver"}
-	// Git and its add-ons name most such keys like this.
+	// Most keys of git and its add-ons that name a program have one of these endings.
 	programEndings = []string{"cmd", "command", "program", "hook", "helper"}
 
 	// An alias may be a line of shell, set any key, or use one of git's options that run a program.
@@ -69,7 +69,7 @@ func reachesOutside(setting gitconfig.Setting, dir string, roots []string) bool 
 	case key == "extensions.refstorage":
 		return strings.Contains(value, ":")
 	case key == "submodule.gitdir":
-		// Only there are its hooks and its config guarded. Git takes the path from the top of the worktree.
+		// A submodule's hooks and config are guarded only below .git/modules. Git resolves the path from the worktree's top.
 		return value != path.Clean(value) || !safefs.Within(beside(worktreeOf(dir), value), dir+"/modules") || !inDotGit(dir)
 	case slices.Contains(toolKeys, key):
 		return strings.Contains(value, "/")
@@ -98,7 +98,7 @@ func staysInside(dir, name string, roots []string) bool {
 	return safefs.WithinAny(path.Clean(name), roots) && safefs.WithinAny(safefs.Resolve(name, safefs.FileType).Path, roots)
 }
 
-// beside returns the path that a file in dir means by name.
+// beside resolves a name that a file in dir mentions to an absolute path.
 func beside(dir, name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
@@ -115,7 +115,7 @@ func newPrograms(before, after []byte, dir string, roots []string) ([]gitconfig.
 	}), err
 }
 
-// newProgram returns the key of the first of them, or "".
+// newProgram returns the key of the first setting that newPrograms finds, or "".
 func newProgram(before, after []byte, dir string, roots []string) string {
 	switch settings, err := newPrograms(before, after, dir, roots); {
 	case len(settings) > 0:

@@ -47,7 +47,7 @@ func (g *Guard) Remove(absolute string) string {
 	if slices.ContainsFunc(g.hidden, func(pattern string) bool { return safefs.Matches(pattern, absolute) }) {
 		return aHiddenPath
 	}
-	// Husky writes the hooks path anew at each install, which only its content can tell from a change.
+	// Hooks may be removed, since husky rewrites its hooks at each install and only the new content shows a change.
 	return g.settingsFinding(absolute, snapshot.Effect{})
 }
 

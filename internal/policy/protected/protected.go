@@ -46,8 +46,8 @@ type Owner func(absolute string, mode uint32, data []byte) bool
 
 // Finding is a change to hold.
 type Finding struct {
-	Paths []string // the effect's path, and for a rename also the old one
-	What  string   // describes the file to the user
+	Paths []string // Paths has the effect's path and, for a rename, the old path too.
+	What  string
 	// Whole means that the whole command must be held, since applying only the rest would leave git inconsistent.
 	Whole bool
 }
@@ -57,7 +57,7 @@ const (
 	agentsSettings = "an agent's settings"
 )
 
-// These matter only where home, or a part of it, was named as writable.
+// startupFiles run at login. They matter only if the home directory, or a part of it, is writable.
 var startupFiles = []string{
 	".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv", ".zshrc", ".zprofile", ".zlogin",
 	".xprofile", ".xinitrc", ".config/fish", ".config/autostart", ".config/systemd", ".config/environment.d", ".config/opencode",
@@ -66,12 +66,12 @@ var startupFiles = []string{
 
 type judge struct {
 	Scope
-	effects     func() []snapshot.Effect // leaves out node_modules and git objects
-	after       map[string]uint32        // the file type that each changed marker will have, or 0 if it goes
-	guarded     map[string]string        // the description of each protected path
-	links       map[string]string        // the same for the symlinks that lead to a protected path
+	effects     func() []snapshot.Effect // effects leaves out node_modules and git objects.
+	after       map[string]uint32        // after has the file type that each changed marker will have, or 0 if it goes.
+	guarded     map[string]string        // guarded has the reason for each protected path.
+	links       map[string]string        // links has the same for the symlinks that lead to a protected path.
 	userConfigs []string
-	hooksDir    string // where the workspace's repository has its hooks
+	hooksDir    string // hooksDir is where the workspace's repository has its hooks.
 	aliases     func() []alias
 	owns        Owner
 }
@@ -118,7 +118,7 @@ func Review(scope Scope, effects iter.Seq[snapshot.Effect]) []Finding {
 			findings = append(findings, found)
 		}
 	}
-	// A tool's hooks work only together, and one may have been put in the place of a hook that is held.
+	// Stock hooks are held along with any other hook or config, since a manager's hooks work only together and one may replace a held hook.
 	if slices.ContainsFunc(findings, func(f Finding) bool {
 		return f.What == aHook || f.What == calledByHook || j.isConfig(j.absolute(f.Paths[0]))
 	}) {
@@ -201,7 +201,7 @@ func (j *judge) findGuarded() {
 }
 
 func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string {
-	// Any directory can become a workspace, so its file counts at every depth.
+	// Any directory can become a workspace, so a workspace's profile file is protected at every depth.
 	if path.Base(absolute) == profiles.WorkspaceFile && !j.leavesWithWorktree(absolute, effect) {
 		return ownSettings
 	}

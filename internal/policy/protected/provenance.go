@@ -36,7 +36,7 @@ func (j *judge) dataBefore(effect snapshot.Effect) []byte {
 	return data
 }
 
-// dataAfter returns a regular file's new content. The store does not have that of one which was only moved or adjusted.
+// dataAfter returns a regular file's new content. For a rename or a change of metadata, the store has none, so it reads the disk.
 func (j *judge) dataAfter(effect snapshot.Effect) (data []byte, read bool) {
 	if data, read = filedata.Whole(effect.After); read {
 		return data, true
@@ -84,12 +84,12 @@ func (j *judge) isUsersOwn(effect snapshot.Effect) bool {
 	return false
 }
 
-// splitsCommand reports whether the rest of a command would leave git at odds with the files, were this effect held alone.
+// splitsCommand reports whether holding only this effect, and applying the rest, would leave git inconsistent with the files.
 func (j *judge) splitsCommand(effect snapshot.Effect) bool {
 	absolute := j.absolute(effect.Path)
 	switch dir, name := path.Dir(absolute), path.Base(absolute); {
 	case name == ".git":
-		// Without its pointer, a new worktree or submodule is a heap of untracked files.
+		// Without its .git file, a new worktree or submodule would be only untracked files.
 		return effect.Kind == snapshot.Added && slices.ContainsFunc(slices.Collect(maps.Keys(j.after)), func(marker string) bool {
 			return path.Base(marker) == "HEAD" && j.after[marker] != 0
 		})

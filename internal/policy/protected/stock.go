@@ -29,7 +29,7 @@ const (
 	gitLFS
 )
 
-// stockText counts only under its own name: as a hook, husky's .gitignore would run the first file of the worktree.
+// stockText is a file that a hook manager installs. It passes only under its own name, since husky's .gitignore would run code as a hook.
 type stockText struct {
 	manager hookManager
 	name    string
@@ -37,7 +37,7 @@ type stockText struct {
 
 const anyHook = ""
 
-// stockTexts has the SHA-256 of what each installs, with PROGRAM for the path of its program and HOOK for the hook's name.
+// stockTexts is keyed by the SHA-256 of each file, with PROGRAM for its program's path and HOOK for the hook's name. Comments give versions.
 var stockTexts = map[string]stockText{
 	"684888c0ebb17f374298b65ee2807526c066094c701bcc7ebbe1c1095f494fc1": {husky, ".gitignore"},
 	"70200b200ca709b0622784f93839a5b2872333a917a09afddefd7dc2d8cdc680": {husky, "h"},         // 9.1
@@ -91,7 +91,7 @@ var (
 	}
 )
 
-// recognize returns whose stock text a hook is, or 0, and the program that it names.
+// recognize returns the manager whose unchanged hook this is, or 0, and the program that the hook names.
 func recognize(name string, data []byte) (manager hookManager, program string) {
 	lookUp := func(text string) hookManager {
 		stock := stockTexts[fmt.Sprintf("%x", sha256.Sum256([]byte(text)))]
@@ -116,7 +116,7 @@ func recognize(name string, data []byte) (manager hookManager, program string) {
 	).Replace(text)), program
 }
 
-// hooksHome returns the directory that holds all that the hooks in a hooks path run. Husky's call the scripts beside their own directory.
+// hooksHome returns the directory that holds everything that the hooks in a hooks path run. For husky, that is the parent.
 func hooksHome(top, hooksDir string) string {
 	if path.Base(hooksDir) == "_" && path.Dir(hooksDir) != top {
 		return path.Dir(hooksDir)

@@ -48,7 +48,7 @@ func Approves(ctx context.Context, rules profiles.Policy, key, words, call strin
 	if errors.Is(err, context.DeadlineExceeded) {
 		return false, fmt.Errorf("no answer in %v", rules.ReviewerTimeout.Length)
 	} else if err != nil {
-		return false, errors.Unwrap(err) // without the URL, which may hold a key
+		return false, errors.Unwrap(err) // Unwrapping drops the URL, which may hold a key.
 	}
 	defer func() { _ = response.Body.Close() }()
 	var answer struct{ Choices []struct{ Message message } }

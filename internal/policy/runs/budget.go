@@ -16,7 +16,7 @@ import (
 type Spending struct {
 	Began time.Time `json:"began"`
 	Calls int       `json:"calls"`
-	// Repeats counts each call since another last changed a file, by its key.
+	// Repeats counts, by key, how often each call was made since another call last changed a file.
 	Repeats map[string]int `json:"repeats"`
 	Last    string         `json:"last"`
 }

@@ -17,7 +17,7 @@ type Store struct {
 	Dir string
 
 	mu     sync.Mutex
-	latest []*Run // the newest last
+	latest []*Run // latest has the newest run last.
 }
 
 // Run is what an agent has done for one request. Commands that name no run share one for each workspace.
@@ -26,7 +26,7 @@ type Run struct {
 	name, file string
 
 	mu       sync.Mutex
-	outputs  []string // never on disk, since they may hold secrets
+	outputs  []string // outputs are never written to disk, since they may hold secrets.
 	incited  string
 	fetched  map[string]string
 	suspects []string

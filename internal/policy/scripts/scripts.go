@@ -20,9 +20,9 @@ import (
 type Reading struct {
 	Acts     []intent.Act
 	Commands [][]string
-	Scripts  []string          // the absolute paths of the files that it runs
-	Fetches  map[string]string // the host of each file that it downloads, by absolute path
-	Texts    []string          // the text of each script and recipe
+	Scripts  []string          // Scripts has the absolute paths of the files that it runs.
+	Fetches  map[string]string // Fetches has the host of each file that it downloads, by absolute path.
+	Texts    []string          // Texts has the text of each script and recipe.
 }
 
 // Reader says where a command runs, and which files it could read.
@@ -32,7 +32,7 @@ type Reader struct {
 	Locate func(absolute string) string
 }
 
-// The limits of one Read. What lies past them is intent.Unread.
+// These are the limits of one Read. Anything past them becomes intent.Unread.
 const (
 	deepestScript = 8
 	mostScripts   = 64
@@ -50,7 +50,7 @@ type following struct {
 	unread           bool
 }
 
-// within takes whether a limit still holds and returns that. If it does not, the reading is marked as incomplete.
+// within returns its argument, which says whether a limit still holds. If it does not, the reading is marked as incomplete.
 func (f *following) within(limit bool) bool {
 	f.unread = f.unread || !limit
 	return limit
@@ -147,7 +147,7 @@ func (r Reader) script(into *following, program, name string) string {
 	absolute := r.absolute(name)
 	start := r.file(absolute)
 	into.Scripts = append(into.Scripts, absolute)
-	// A file that cannot be read still shows that the command says more than its own words.
+	// An unreadable script is still noted, since it shows that the command does more than its own text says.
 	if start != "" || len(into.Texts) == 0 {
 		into.Texts = append(into.Texts, start)
 	}

@@ -9,7 +9,7 @@ import (
 
 const masked = "[redacted]"
 
-// Without one of these, in lower case, a text is spared the patterns.
+// A text that has none of these lower-case words skips the slower patterns.
 var maskMarks = []string{"token", "secret", "pass", "key", "auth", "_pwd", "_pat", "_dsn", "jwt", "cookie", "webhook", "cred", "://", "-u ", "--user", " -p", " -a ", "密码"}
 
 var maskPatterns = sync.OnceValue(func() (p struct{ key, header, login, setting *regexp.Regexp }) {

@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	// Each has a name, and then a value.
+	// Each pattern captures a setting's name, and then its value.
 	quotedSettings = []*regexp.Regexp{
 		regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*"((?:[^"\\\n]|\\.)*)"`),
 		regexp.MustCompile(`([\w.-]+)["']?[ \t]*[=:][ \t]*'([^'\n]*)'`),
@@ -47,7 +47,7 @@ func Redact(content []byte) []byte {
 
 func hasBareSecret(line string) bool {
 	for _, match := range bareSetting.FindAllStringSubmatch(line, -1) {
-		// A line of JSON cannot go, and a bare value there is a number or a switch.
+		// A JSON line is kept, since removing it would break the file and an unquoted value there is only a number or a boolean.
 		if isSecretSetting(match[1], strings.TrimRight(match[2], ",;")) && !strings.Contains(match[0], `":`) {
 			return true
 		}

@@ -15,7 +15,7 @@ var (
 	// The user part of an http URL is often a token, even without a password.
 	urlCredentials = regexp.MustCompile(`(https?://)[^\s/@"'<>]+@|(://)[^\s/@:"'<>]*:[^\s/@"'<>]+@`)
 	knownShapes    = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_|sk-|[sr]k_live_|xox[a-z]-|AIza)[\w-]{24,}|\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]*|-----BEGIN [A-Z ]*PRIVATE KEY`)
-	// Looking for these first spares most values the patterns.
+	// Looking for these first lets most values skip the slower patterns.
 	shapeMarks = []string{"@", "_", "-", "AIza", "IA", "eyJ"}
 )
 
@@ -36,8 +36,8 @@ func isSwitch(value string) bool {
 	return slices.Contains([]string{"", "0", "1", "true", "false"}, strings.ToLower(value))
 }
 
-// InVariable reports whether a variable's name or value looks like a secret. A
-// proxy's password is none: without it there would be no network at all.
+// InVariable reports whether a variable's name or value looks like a secret. A proxy's
+// password does not count, since without it there would be no network at all.
 func InVariable(name, value string) bool {
 	switch upper := strings.ToUpper(name); {
 	case isSwitch(value), upper == "HTTP_PROXY", upper == "HTTPS_PROXY", upper == "ALL_PROXY", upper == "PATH", upper == "PWD":
