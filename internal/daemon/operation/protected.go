@@ -69,7 +69,7 @@ func (g protectedChanges) paths() (paths []string) {
 func (g protectedChanges) name(most int) string {
 	var names []string
 	for _, finding := range g.findings[:min(most, len(g.findings))] {
-		names = append(names, fmt.Sprintf("%q (%s)", finding.Paths[0], secret.Mask(finding.What)))
+		names = append(names, fmt.Sprintf("%q (%s)", finding.Paths[0], secret.Mask(string(finding.What))))
 	}
 	text := strings.Join(names, ", ")
 	if more := len(g.findings) - len(names); more > 0 {

@@ -23,7 +23,7 @@ type guardedRecorder struct {
 }
 
 // unless records a call, or refuses it if refused names what is protected at its path.
-func (g guardedRecorder) unless(refused, absolute string, record func() error) error {
+func (g guardedRecorder) unless(refused protected.Reason, absolute string, record func() error) error {
 	if refused != "" {
 		g.judge.refusals.add(absolute)
 		g.notices.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+

@@ -154,7 +154,7 @@ func (j *judge) namesOf(absolute string) []string {
 
 // loadedFile is a kind of file in which only some entries make an agent run code.
 type loadedFile struct {
-	what    string
+	what    Reason
 	entries func(data []byte) map[string]string
 }
 
@@ -177,7 +177,7 @@ func (j *judge) loadedAs(absolute string) *loadedFile {
 }
 
 // agentFinding judges an agent's settings in a subdirectory, and the files that are risky only with some content.
-func (j *judge) agentFinding(absolute string, effect snapshot.Effect) string {
+func (j *judge) agentFinding(absolute string, effect snapshot.Effect) Reason {
 	switch kind := j.loadedAs(absolute); {
 	case filedata.IsLink(effect.After):
 		return j.linkFinding(absolute, effect)
@@ -190,7 +190,7 @@ func (j *judge) agentFinding(absolute string, effect snapshot.Effect) string {
 		return kind.what + uncheckable
 	case effect.Kind != snapshot.Renamed || j.loadedAs(j.absolute(effect.From)) != kind || kind == environmentFile:
 		if key := j.changedEntry(kind, effect); key != "" {
-			return kind.what + key
+			return kind.what + Reason(key)
 		}
 	}
 	return ""
@@ -212,7 +212,7 @@ func (j *judge) comesWithDirectory(dir string, effect snapshot.Effect) bool {
 }
 
 // linkFinding judges a symlink that would make an agent load a file from an unprotected place.
-func (j *judge) linkFinding(absolute string, effect snapshot.Effect) string {
+func (j *judge) linkFinding(absolute string, effect snapshot.Effect) Reason {
 	written := effect.After.Target()
 	target, plain := beside(path.Dir(absolute), written), path.Clean(written) == strings.TrimSuffix(written, "/")
 	dir, isSetting := j.settingAt(absolute, true)

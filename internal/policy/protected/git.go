@@ -16,7 +16,7 @@ import (
 	"clawrun/snapshot"
 )
 
-const aHook = "a git hook"
+const aHook Reason = "a git hook"
 
 var configNames = []string{"config", "config.worktree"}
 
@@ -77,7 +77,7 @@ func (j *judge) isGitDir(dir string) bool {
 }
 
 // gitFinding says why a change to a repository would take effect outside, or returns "".
-func (j *judge) gitFinding(absolute string, effect snapshot.Effect) string {
+func (j *judge) gitFinding(absolute string, effect snapshot.Effect) Reason {
 	dir, name := path.Dir(absolute), path.Base(absolute)
 	fileType := effect.After.Mode() & unix.S_IFMT
 	switch {
@@ -104,7 +104,7 @@ func (j *judge) gitFinding(absolute string, effect snapshot.Effect) string {
 			before = nil
 		}
 		if key := newProgram(before, content(effect.After), dir, j.Roots); key != "" {
-			return "git config with " + key
+			return "git config with " + Reason(key)
 		}
 	case name == "HEAD" && !inDotGit(absolute) && effect.Kind != snapshot.Modified && j.hadPrograms(dir):
 		return "which makes a git directory of one with hooks or programs"

@@ -40,10 +40,10 @@ func (g *Guard) ReadOnly() []string {
 	return paths
 }
 
-const aHiddenPath = "hidden by the profile"
+const aHiddenPath Reason = "hidden by the profile"
 
 // Remove judges taking an entry away.
-func (g *Guard) Remove(absolute string) string {
+func (g *Guard) Remove(absolute string) Reason {
 	if slices.ContainsFunc(g.hidden, func(pattern string) bool { return safefs.Matches(pattern, absolute) }) {
 		return aHiddenPath
 	}
@@ -52,7 +52,7 @@ func (g *Guard) Remove(absolute string) string {
 }
 
 // Create judges making an entry, or changing one's attributes.
-func (g *Guard) Create(absolute string) string {
+func (g *Guard) Create(absolute string) Reason {
 	if g.isHook(absolute) && safefs.FileType(absolute) != unix.S_IFDIR {
 		return aHook
 	}
@@ -60,7 +60,7 @@ func (g *Guard) Create(absolute string) string {
 }
 
 // Write judges opening a file for writing. Git itself replaces its config by a rename.
-func (g *Guard) Write(absolute string) string {
+func (g *Guard) Write(absolute string) Reason {
 	if g.isConfig(absolute) && safefs.FileType(absolute) != 0 {
 		return "git config, which only `git config` may change here"
 	}
@@ -68,7 +68,7 @@ func (g *Guard) Write(absolute string) string {
 }
 
 // Edit judges a write by an agent's own tool. What only its content can tell is reviewed afterwards.
-func (g *Guard) Edit(absolute string) string {
+func (g *Guard) Edit(absolute string) Reason {
 	switch {
 	case inDotGit(absolute) && namesCommits(absolute):
 		return "one of git's refs"
@@ -92,11 +92,11 @@ func namesCommits(absolute string) bool {
 }
 
 // Move judges a rename, or one direction of an exchange.
-func (g *Guard) Move(source, absolute string) string {
+func (g *Guard) Move(source, absolute string) Reason {
 	if g.isConfig(absolute) {
 		before, after := gitconfig.ReadSmall(absolute), gitconfig.ReadSmall(source)
 		if key := newProgram(before, after, path.Dir(absolute), g.Roots); key != "" && !g.isStockConfig(absolute, before, after) {
-			return "git config with " + key
+			return "git config with " + Reason(key)
 		}
 	}
 	if safefs.FileType(source) != unix.S_IFREG {

@@ -44,17 +44,20 @@ type Provenance interface {
 // Owner reports whether the user already has this content for a file.
 type Owner func(absolute string, mode uint32, data []byte) bool
 
+// Reason says why a file is protected, in words for the user. It is "" for a file that is not.
+type Reason string
+
 // Finding is a change to hold.
 type Finding struct {
 	Paths []string // Paths has the effect's path and, for a rename, the old path too.
-	What  string
+	What  Reason
 	// Whole means that the whole command must be held, since applying only the rest would leave git inconsistent.
 	Whole bool
 }
 
 const (
-	ownSettings    = "clawrun's settings"
-	agentsSettings = "an agent's settings"
+	ownSettings    Reason = "clawrun's settings"
+	agentsSettings Reason = "an agent's settings"
 )
 
 // startupFiles run at login. They matter only if the home directory, or a part of it, is writable.
@@ -68,8 +71,8 @@ type judge struct {
 	Scope
 	effects     func() []snapshot.Effect // effects leaves out node_modules and git objects.
 	after       map[string]uint32        // after has the file type that each changed marker will have, or 0 if it goes.
-	guarded     map[string]string        // guarded has the reason for each protected path.
-	links       map[string]string        // links has the same for the symlinks that lead to a protected path.
+	guarded     map[string]Reason        // guarded has the reason for each protected path.
+	links       map[string]Reason        // links has the same for the symlinks that lead to a protected path.
 	userConfigs []string
 	hooksDir    string // hooksDir is where the workspace's repository has its hooks.
 	aliases     func() []alias
@@ -77,7 +80,7 @@ type judge struct {
 }
 
 func newJudge(scope Scope, effects iter.Seq[snapshot.Effect], owns Owner) *judge {
-	j := &judge{Scope: scope, owns: owns, after: map[string]uint32{}, guarded: map[string]string{}, links: map[string]string{}}
+	j := &judge{Scope: scope, owns: owns, after: map[string]uint32{}, guarded: map[string]Reason{}, links: map[string]Reason{}}
 	j.aliases = sync.OnceValue(j.findAliases)
 	j.effects = sync.OnceValue(func() []snapshot.Effect { return j.withoutBulk(effects) })
 	j.findGuarded()
@@ -128,7 +131,7 @@ func Review(scope Scope, effects iter.Seq[snapshot.Effect]) []Finding {
 }
 
 // finding says what an effect changes that would take effect outside, or returns "".
-func (j *judge) finding(effect snapshot.Effect) string {
+func (j *judge) finding(effect snapshot.Effect) Reason {
 	absolute := j.absolute(effect.Path)
 	what := j.settingsFinding(absolute, effect)
 	if effect.From != "" && what == "" {
@@ -165,7 +168,7 @@ func (j *judge) findGuarded() {
 		}
 		return types[absolute]
 	}
-	guard := func(dir, what string, names ...string) {
+	guard := func(dir string, what Reason, names ...string) {
 		for _, name := range names {
 			found := safefs.Resolve(path.Join(dir, name), fileType)
 			j.guarded[found.Path] = what
@@ -200,7 +203,7 @@ func (j *judge) findGuarded() {
 	}
 }
 
-func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) string {
+func (j *judge) settingsFinding(absolute string, effect snapshot.Effect) Reason {
 	// Any directory can become a workspace, so a workspace's profile file is protected at every depth.
 	if path.Base(absolute) == profiles.WorkspaceFile && !j.leavesWithWorktree(absolute, effect) {
 		return ownSettings

@@ -24,7 +24,7 @@ func TestReview(t *testing.T) {
 	for _, c := range []struct {
 		name, content string
 		git           Provenance
-		want          string
+		want          Reason
 	}{
 		{"src/main.go", "package main\n", nil, ""},
 		{".git/hooks/pre-commit", "true\n", nil, aHook},
@@ -61,7 +61,7 @@ func TestReview(t *testing.T) {
 func TestGuard(t *testing.T) {
 	top, _ := changetest.Record(t, files{".git/HEAD": "x", ".git/config": "", "keys/id": "x"}, files{"plain": "[user]\nname = A\n", "pager": "[core]\npager = ./x\n"})
 	g := NewGuard(scopeOf(t, top), []string{top + "/keys/id"}, unknown{}.Owns)
-	for call, c := range map[string]struct{ got, want string }{
+	for call, c := range map[string]struct{ got, want Reason }{
 		"write a source file":       {g.Write(top + "/main.go"), ""},
 		"create a hook":             {g.Create(top + "/.git/hooks/pre-commit"), aHook},
 		"remove a hook":             {g.Remove(top + "/.git/hooks/pre-commit"), ""},

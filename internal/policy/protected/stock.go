@@ -54,7 +54,7 @@ var stockTexts = map[string]stockText{
 	"fd64f858f7f7cc1afec3236ca79ef81cc83928da0fbe63e7d9165457845d2983": {gitLFS, anyHook},    // 3.7
 }
 
-const calledByHook = "run by a git hook"
+const calledByHook Reason = "run by a git hook"
 
 var hookNames = []string{
 	"applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit",
