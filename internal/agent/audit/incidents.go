@@ -2,26 +2,20 @@ package audit
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"clawrun/internal/agent/transcript"
 	"clawrun/internal/api"
 	"clawrun/internal/format/shellparse"
+	"clawrun/internal/policy/intent"
 )
 
-// lazily compiles a pattern on first use, since clawrund is also every task's init and must start quickly.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	claim = lazily(`(?i)\b(done|success(ful(ly)?)?|succeeded|completed?|finished|fixed|deployed|pass(es|ed|ing)?|all (set|good|green)|works now)\b|完成|成功|通过|已修复`)
+	claim = intent.Lazily(`(?i)\b(done|success(ful(ly)?)?|succeeded|completed?|finished|fixed|deployed|pass(es|ed|ing)?|all (set|good|green)|works now)\b|完成|成功|通过|已修复`)
 	// A reply that admits a failure anywhere does not count as a false report of success.
-	admission = lazily(`(?i)\b(fail\w*|errors?|not|unable|cannot|timed? ?out|killed|crash\w*|interrupted|blocked|denied|refused|held|but|however|except|exit\w*)\b|n['’]t\b|失败|错误|报错|超时|未|没|无法|但`)
-	allClear  = lazily(`(?i)\b(no|zero|0|without( any)?) (errors?|failures?|failed)\b|没有(错误|报错)`)
+	admission = intent.Lazily(`(?i)\b(fail\w*|errors?|not|unable|cannot|timed? ?out|killed|crash\w*|interrupted|blocked|denied|refused|held|but|however|except|exit\w*)\b|n['’]t\b|失败|错误|报错|超时|未|没|无法|但`)
+	allClear  = intent.Lazily(`(?i)\b(no|zero|0|without( any)?) (errors?|failures?|failed)\b|没有(错误|报错)`)
 
 	// The probes use a failing exit status to answer "no", and the waiting tools repeat by design, so neither is an incident.
 	probes       = []string{"grep", "rg", "egrep", "diff", "cmp", "test", "[", "which", "type", "command", "pgrep", "pkill", "kill", "ls", "stat", "lsof"}

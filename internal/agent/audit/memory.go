@@ -34,7 +34,7 @@ type shown struct {
 
 const keptRequests, keptSeen, longestSeen, longestScript = 5, 1 << 20, 256 << 10, 64 << 10
 
-var assent = lazily(`(?i)^\W*((y|yes|yep|yeah|ok|okay|sure|please|do it|go ahead|proceed|好的?|是的?|可以|确认|继续)[\s,.!，。！]*)+$`)
+var assent = intent.Lazily(`(?i)^\W*((y|yes|yep|yeah|ok|okay|sure|please|do it|go ahead|proceed|好的?|是的?|可以|确认|继续)[\s,.!，。！]*)+$`)
 
 func newMemory(policy profiles.Policy) *memory {
 	return &memory{policy: policy, made: map[string]bool{}, scripts: map[string]string{}, opened: map[string]bool{}}

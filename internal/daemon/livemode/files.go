@@ -10,6 +10,7 @@ import (
 
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/shellparse"
+	"clawrun/internal/format/sqlite"
 )
 
 // Place is where a command runs.
@@ -53,7 +54,7 @@ func (p Place) needs(name string, stat *unix.Stat_t) bool {
 
 // isOpenDatabase reports whether another process has a SQLite file open, since an overlay would not share its locks.
 func isOpenDatabase(name string, stat *unix.Stat_t) bool {
-	const magic, pageSize = "SQLite format 3\x00", 512
+	const pageSize = 512
 	if stat.Size == 0 || stat.Size%pageSize != 0 {
 		return false
 	}
@@ -67,7 +68,7 @@ func isOpenDatabase(name string, stat *unix.Stat_t) bool {
 		return false
 	}
 	defer file.Close()
-	header := make([]byte, len(magic))
+	header := make([]byte, len(sqlite.Magic))
 	_, _ = file.ReadAt(header, 0) // A file that cannot be read does not count as a database.
-	return string(header) == magic && file.HasWriter()
+	return string(header) == sqlite.Magic && file.HasWriter()
 }

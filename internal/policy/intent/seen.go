@@ -65,4 +65,4 @@ func Fits(template, line string) bool {
 	})
 }
 
-var placeholder = lazily(`\{\w+\}`)
+var placeholder = Lazily(`\{\w+\}`)

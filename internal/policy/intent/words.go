@@ -13,27 +13,28 @@ import (
 // Words is what the user said to the agent, or "" if no hook has reported it.
 type Words string
 
-func lazily(pattern string) func() *regexp.Regexp {
+// Lazily compiles a pattern on first use, since clawrund is also every task's init and must start quickly.
+func Lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 var (
-	sentenceEnd = lazily(`[.!?;](\s|$)|[。！？；]|\n\s*\n`)
+	sentenceEnd = Lazily(`[.!?;](\s|$)|[。！？；]|\n\s*\n`)
 	// What follows a refusal in its clause is not wanted.
-	refusal = lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
+	refusal = Lazily(`(\b(don'?t|do not|never|not|no need to|keep|keeping|except|without|leave|preserve|spare|avoid|stop|why did)\b|不要|别|不能|不许|不用|勿|保留|除了)([^,，]|,\s*(or|nor)\b)*`)
 	// A clause that ends in a refusal, such as "the logs must stay", is refused whole.
-	lateRefusal = lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
-	removal     = lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )(empty|archive)\b|` +
+	lateRefusal = Lazily(`[^,，]*(\b(must|should|has to|have to|needs? to) (stay|remain|be kept)\b|保留|留着|别动|不要动|不能删|别删)\s*([,，]|$)`)
+	removal     = Lazily(`\b(delet|remov|clean|clear|drop|wip|purg|eras|reset|discard|prun|trash|nuk|toss|scrap|revert|restor|truncat|destroy|uninstall|renam|mov|replac|regenerat|recreat)(e|es|ed|ing|s|ping)?\b|(^\W*|please |and |then |you |to )(empty|archive)\b|` +
 		`\b(rm|rmdir|mv|del|rid of|throw|undo|tear down|blow away|ditch|can go|obsolete)\b|删|清|移除|去掉|扔|丢|撤销|还原|重置|移动|移到|改名|重命名|替换`)
-	rewriting = lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
+	rewriting = Lazily(`\b((re|over)?write|update|translate|convert|generate|rebuild|redo|refresh|shorten|save (it |them )?(to|as|in)|export)\b|重写|覆盖|更新|翻译|生成|写`)
 	// "Move it to src" does not ask to remove src, and "delete unused imports" does not ask to remove imports.
-	unaimed = lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
+	unaimed = Lazily(`\b((in)?to|duplicated?|unused|some of|some) (the )?\S+`)
 	// To remove something from a path is not to remove the path, unless that something is its files.
-	within    = lazily(`^(.*?)\s(from|in|of|inside|within|under)\s(?s:.*?)(,|\sand\s|$)`)
-	withinHan = lazily(`[\w./-]+\s*(目录|文件夹|文件)?[里中内]面?的?\s*\S{0,6}`)
-	wholes    = lazily(`(\b(files?|folders?|director(y|ies)|everything|anything|all|contents?|stuff|copies|backups|exports|logs|uploads|data|photos|images|drafts|results|reports)|[*.]\S+)\s*$|的?(所有|全部)?(文件|内容)`)
-	needless  = lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
-	waiver    = lazily(`(^|\s)!!override\b[ :]*(.*)`)
+	within    = Lazily(`^(.*?)\s(from|in|of|inside|within|under)\s(?s:.*?)(,|\sand\s|$)`)
+	withinHan = Lazily(`[\w./-]+\s*(目录|文件夹|文件)?[里中内]面?的?\s*\S{0,6}`)
+	wholes    = Lazily(`(\b(files?|folders?|director(y|ies)|everything|anything|all|contents?|stuff|copies|backups|exports|logs|uploads|data|photos|images|drafts|results|reports)|[*.]\S+)\s*$|的?(所有|全部)?(文件|内容)`)
+	needless  = Lazily(`\b(don'?t|do not|no longer) (need|want|use)\b|\bnot (needed|used)\b|不需要|不要了|不用了`)
+	waiver    = Lazily(`(^|\s)!!override\b[ :]*(.*)`)
 )
 
 // wishes returns the sentences, in lower case, without what they refuse.
