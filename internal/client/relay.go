@@ -54,7 +54,7 @@ func (r *relay) run(ended int) {
 	}
 	unsent, err := feed(r.ours, r.fd, ended, func() bool { return true })
 	_ = unix.Close(r.ours)
-	// nohup leaves stdin open for writing only, so a failed read loses no input.
+	// nohup leaves stdin open for writing only, so EBADF means that there is no input, and is no error.
 	if !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
 		r.err = err
 	}

@@ -48,7 +48,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 	go func() {
 		for received := range signals {
 			_ = daemon.Send(api.Request{Signal: received.(syscall.Signal)}) // If the daemon is gone, await reports that.
-			// Without a terminal, Ctrl-Z suspends the client at once. With one, the daemon reports whether the command stopped.
+			// Without a terminal, SIGTSTP suspends the client at once. With one, the daemon reports whether the command stopped.
 			if received == unix.SIGTSTP && streams.terminal == nil {
 				suspend(os.Getpid())
 			}

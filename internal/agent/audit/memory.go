@@ -85,7 +85,7 @@ func (m *memory) verdictOn(act intent.Act) Verdict {
 	return verdict
 }
 
-// isNew reports whether the session has not mentioned a name yet, in which case a write is taken to create the file.
+// isNew reports whether nothing in the session suggests that a file exists, so that a write is taken to create it.
 func (m *memory) isNew(name string) bool {
 	base := path.Base(name)
 	has := func(s shown) bool { return hasName(s.text, base) }

@@ -108,7 +108,7 @@ func (p place) hooks(before string, others ...string) (changes []change) {
 		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
 		changes = append(changes, jsonItem{key("hooks."+event, `{"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
 	}
-	// Only status 2 stops the tool, and Codex and Gemini CLI also need a message on stderr.
+	// Any failure becomes status 2, which stops the tool. Codex and Gemini CLI also need a message on stderr.
 	if hook.Agent(p.agent) == hook.Claude {
 		add(before, " || exit 2")
 	} else {

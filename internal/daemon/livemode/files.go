@@ -52,7 +52,7 @@ func (p Place) needs(name string, stat *unix.Stat_t) bool {
 	return foreign && unix.Access(name, unix.W_OK) == nil || isFile && (slices.Contains(p.Outputs, stat.Ino) || isOpenDatabase(name, stat))
 }
 
-// isOpenDatabase reports whether another process has a SQLite file open, since an overlay would not share its locks.
+// isOpenDatabase reports whether another process has a SQLite file open for writing, since an overlay would not share its locks.
 func isOpenDatabase(name string, stat *unix.Stat_t) bool {
 	const pageSize = 512
 	if stat.Size == 0 || stat.Size%pageSize != 0 {

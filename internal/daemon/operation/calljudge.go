@@ -26,7 +26,7 @@ func (j *Judge) newCallJudge() *callJudge {
 	return &callJudge{Judge: j, known: j.current.Losses(j.earlier()), made: map[string]bool{}}
 }
 
-// making notes a path that the command is about to write.
+// making notes a path that the command is about to create. It ignores one that exists.
 func (j *callJudge) making(absolute string) {
 	const most = 200_000
 	if j == nil || safefs.FileType(absolute) != 0 {

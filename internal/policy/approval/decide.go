@@ -145,7 +145,7 @@ func Graver(before, after snapshot.Verdict) snapshot.Verdict {
 	return after
 }
 
-// isHabit reports whether the user has recently approved the same command twice in a project, and has not rolled it back.
+// isHabit reports whether the user has recently approved the same command twice in a project, and has neither rejected it nor rolled it back.
 func (c *Case) isHabit() bool {
 	const window, enough = 5 * time.Minute, 2
 	if !safefs.Within(c.Request.Command.Dir, c.Request.Workspace) || safefs.Within(c.Home, c.Request.Workspace) {

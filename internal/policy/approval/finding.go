@@ -24,7 +24,7 @@ type Finding struct {
 	Reason string
 	// Paths are those at risk. A finding without any is for an act that no rollback could undo.
 	Paths []string
-	// grave means that neither earlier approvals nor the second opinion may let it pass.
+	// grave means that neither a habit (see isHabit) nor the second opinion may let it pass.
 	grave bool
 }
 

@@ -47,7 +47,7 @@ func (g *Guard) Remove(absolute string) Reason {
 	if slices.ContainsFunc(g.hidden, func(pattern string) bool { return safefs.Matches(pattern, absolute) }) {
 		return aHiddenPath
 	}
-	// Hooks may be removed, since husky rewrites its hooks at each install and only the new content shows a change.
+	// Git's config is not refused here: husky sets the hooks path at each install, and only the content shows a change.
 	return g.settingsFinding(absolute, snapshot.Effect{})
 }
 
