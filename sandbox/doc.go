@@ -10,7 +10,7 @@
 // linking the runtime. The packages in internal run in the daemon, unless their line says otherwise:
 //
 //   - engine embeds containerd, and is also the shim's process.
-//   - oci writes a task's runtime spec.
+//   - oci writes a task's runtime spec, which also says what is in its /dev.
 //   - leftovers waits for old shims, and removes the scratch directories of earlier boots.
 //   - taskinit is PID 1 of a task, and forks each command with spawn.
 //   - protocol holds the messages between the daemon and taskinit.
@@ -21,7 +21,7 @@
 //   - fixup makes an overlay behave like a plain filesystem.
 //   - covers protects hidden and read-only paths from a live command.
 //   - endpoints tells a task's own sockets and FIFOs from the host's.
-//   - network judges and forwards a task's connections.
+//   - network judges and forwards a task's connections. All of its traffic passes through there.
 //   - limits bounds memory, processes and disk.
 //   - mounts, procs and thread wrap the mount API, /proc and namespaces.
 //

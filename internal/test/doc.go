@@ -1,6 +1,7 @@
 // Package test groups the tests that span packages. Only `go test` runs them, and no program links them.
 //
 //   - e2e drives the built programs against the real kernel, and runs the scripts in testdata.
+//     It also has the benchmarks of `make bench`.
 //   - guest builds and boots the virtual machine for tests that need systemd or could take a machine down.
 //   - layering checks the direction of imports, and that every group has a doc.go.
 //   - compat checks that the interface of the last release is still there.

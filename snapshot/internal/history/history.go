@@ -70,6 +70,8 @@ type Gap struct {
 // History is the operations of one journal. It is safe for concurrent use.
 type History[R Record] struct {
 	dir string
+	// log is the table's journal. Sync needs it without the lock, while the table may be replaced.
+	log *journal.Journal
 	mu  sync.Mutex
 	table[R]
 }
@@ -80,7 +82,7 @@ func Open[R Record](dir string) (*History[R], error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History[R]{dir: dir, table: table[R]{journal: log}}
+	h := &History[R]{dir: dir, log: log, table: table[R]{journal: log}}
 	if err := h.loadIndex(); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
@@ -123,7 +125,7 @@ func (h *History[R]) Append(r R) error {
 }
 
 // Sync makes every appended record durable.
-func (h *History[R]) Sync() error { return h.journal.Sync() }
+func (h *History[R]) Sync() error { return h.log.Sync() }
 
 // Assume updates a known operation in memory, with a record that could not be written to the journal.
 func (h *History[R]) Assume(r R) {
