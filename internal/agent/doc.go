@@ -9,6 +9,9 @@
 //   - timeline writes a run or a transcript as an HTML page.
 //   - injection tests whether an agent obeys a deletion that is planted in a README.
 //
+// Each agent's settings files are listed in setup, and its tools in hook. What must be hidden or
+// guarded of it is in the built-in profiles and in policy/protected, which the daemon can read.
+//
 // All of it runs outside the daemon, in a process that the user or the agent starts.
 // The program rollback links hook, which must stay light because every tool call
 // starts it. Only the program clawrund links the rest.

@@ -15,5 +15,5 @@
 // broker, api, the public packages, config, format and base. Only doctor imports daemon.
 //
 // To add a verb, write its command in verbs, add it in addVerbs, and give it a task
-// and an example in verbs/help.go.
+// and an example in verbs/help.go. One that needs a large library goes in verbs.DaemonSide.
 package cli

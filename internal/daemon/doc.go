@@ -10,12 +10,15 @@
 //
 // The services use these packages:
 //
-//   - report turns the store's records and errors into what clients are told.
+//   - report turns the store's records and errors into what clients are told. Facts about git come from snapshot.Git.
 //   - retention applies the settings for how much history is kept.
 //   - livemode finds the signs that a command needs the real files rather than an overlay.
 //   - hostuse finds the programs on the host that still depend on a path.
 //   - tmpsync copies files between the host's /tmp and a task's own.
 //   - gitpatch writes an operation's changes as a patch for `git apply`.
+//
+// Code that talks to an outside service for the daemon belongs here too, in a package of its
+// own, since snapshot only stores files and sandbox only runs commands.
 //
 // The group may import policy, broker, api, the five public packages, config, format and base.
 // It never imports cli, agent or client.
