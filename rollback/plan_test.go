@@ -3,30 +3,14 @@ package rollback
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"clawrun/internal/base/fixture"
 	"clawrun/snapshot"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func shell(t *testing.T, dir, script string) {
-	t.Helper()
-	command := exec.Command("sh", "-ec", script)
-	command.Dir = dir
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-}
 
 // project is a store and a workspace. Its commands write straight into their upper layers, with no sandbox.
 type project struct {
@@ -37,9 +21,9 @@ type project struct {
 
 func newProject(t *testing.T) project {
 	t.Helper()
-	dir := must(filepath.EvalSymlinks(t.TempDir()))
-	shell(t, dir, "mkdir ws; seq 7 >ws/text")
-	p := project{t, dir + "/ws", must(snapshot.Open(dir+"/store", dir+"/store"))}
+	dir := fixture.Must(filepath.EvalSymlinks(t.TempDir()))
+	fixture.Shell(t, dir, "mkdir ws; seq 7 >ws/text")
+	p := project{t, dir + "/ws", fixture.Must(snapshot.Open(dir+"/store", dir+"/store"))}
 	t.Cleanup(func() {
 		if err := p.store.Close(); err != nil {
 			t.Error(err)
@@ -59,21 +43,21 @@ func digits(ops []snapshot.Operation) (text string) {
 }
 
 func (p project) command(digit, run, script string) snapshot.Operation {
-	stage := must(p.store.Begin(snapshot.Operation{ID: id(digit), Kind: snapshot.KindCommand, Workspace: p.dir, Run: run}, []snapshot.Root{{Path: p.dir}}))
-	shell(p.t, stage.Layers()[0].Upper, script)
+	stage := fixture.Must(p.store.Begin(snapshot.Operation{ID: id(digit), Kind: snapshot.KindCommand, Workspace: p.dir, Run: run}, []snapshot.Root{{Path: p.dir}}))
+	fixture.Shell(p.t, stage.Layers()[0].Upper, script)
 	if err := stage.Collect(nil, new(0)); err != nil {
 		p.t.Fatal(err)
 	}
-	return must(stage.Commit(true))
+	return fixture.Must(stage.Commit(true))
 }
 
 // rollBack plans a rollback, and applies the plan if there is one.
 func (p project) rollBack(digit string, options snapshot.UndoOptions, chosen ...snapshot.Operation) (Plan, error) {
-	workspace := must(p.store.Lock(p.dir))
+	workspace := fixture.Must(p.store.Lock(p.dir))
 	defer workspace.Unlock()
 	plan, err := New(p.store, workspace, chosen, options)
 	if err == nil {
-		must(workspace.Apply(snapshot.Operation{ID: id(digit), Kind: snapshot.KindRollback, Reverts: plan.Reverts, Partial: plan.Narrowed}, plan.Changes))
+		fixture.Must(workspace.Apply(snapshot.Operation{ID: id(digit), Kind: snapshot.KindRollback, Reverts: plan.Reverts, Partial: plan.Narrowed}, plan.Changes))
 	}
 	return plan, err
 }
@@ -93,7 +77,7 @@ func TestChoosing(t *testing.T) {
 	want("the first run", OfRun(p.store, "one"), "ca")
 	want("the last command that wrote", LastCommand(p.store, p.dir), "b")
 	want("the last run that wrote", LastRun(p.store, p.dir), "b")
-	must(p.rollBack("d", snapshot.UndoOptions{}, b))
+	fixture.Must(p.rollBack("d", snapshot.UndoOptions{}, b))
 	want("the last command after an undo", LastCommand(p.store, p.dir), "a")
 	want("the last undo", LastUndo(p.store, p.dir), "d")
 	want("a command and its undo cancel out", toUndo(After(p.store, a)), "")
@@ -121,7 +105,7 @@ func TestPlanAfterALaterEdit(t *testing.T) {
 			target := p.command("a", "", "{ echo A; seq 2 7; } >text")
 			p.command("b", "", c.later)
 			_, err := p.rollBack("c", c.options, target)
-			if got := strings.ReplaceAll(string(must(os.ReadFile(p.dir+"/text"))), "\n", ""); got != c.want || (err != nil) != c.refused {
+			if got := strings.ReplaceAll(string(fixture.Must(os.ReadFile(p.dir+"/text"))), "\n", ""); got != c.want || (err != nil) != c.refused {
 				t.Fatalf("got %q with %v, want %q", got, err, c.want)
 			}
 			if conflict, is := errors.AsType[*ConflictError](err); c.refused && (!is || conflict.Conflicts[0].By != id("b") || !conflict.Conflicts[0].Edited()) {
@@ -135,7 +119,7 @@ func TestEditFromOutsideIsBlamedOnNoOperation(t *testing.T) {
 	p := newProject(t)
 	target := p.command("a", "", "echo ours >text")
 	p.command("b", "", "echo >other")
-	shell(t, p.dir, "echo theirs >text")
+	fixture.Shell(t, p.dir, "echo theirs >text")
 	_, err := p.rollBack("c", snapshot.UndoOptions{}, target)
 	if conflict, is := errors.AsType[*ConflictError](err); !is || conflict.Conflicts[0].Path != "text" || conflict.Conflicts[0].By != "" {
 		t.Errorf("got %v: %+v", err, conflict)
@@ -145,9 +129,9 @@ func TestEditFromOutsideIsBlamedOnNoOperation(t *testing.T) {
 func TestDirectoryStaysForWhatWasPutInItLater(t *testing.T) {
 	p := newProject(t)
 	target := p.command("a", "", "mkdir dir; echo >dir/ours")
-	shell(t, p.dir, "echo >dir/theirs")
-	plan := must(p.rollBack("b", snapshot.UndoOptions{}, target))
-	if left := must(filepath.Glob(p.dir + "/dir/*")); !slices.Equal(plan.Kept, []string{"dir"}) || !slices.Equal(left, []string{p.dir + "/dir/theirs"}) {
+	fixture.Shell(t, p.dir, "echo >dir/theirs")
+	plan := fixture.Must(p.rollBack("b", snapshot.UndoOptions{}, target))
+	if left := fixture.Must(filepath.Glob(p.dir + "/dir/*")); !slices.Equal(plan.Kept, []string{"dir"}) || !slices.Equal(left, []string{p.dir + "/dir/theirs"}) {
 		t.Errorf("the plan keeps %q, and %q is left", plan.Kept, left)
 	}
 }
@@ -155,8 +139,8 @@ func TestDirectoryStaysForWhatWasPutInItLater(t *testing.T) {
 func TestNarrowedPlanLeavesTheRest(t *testing.T) {
 	p := newProject(t)
 	target := p.command("a", "", "echo 1 >new-1; echo 2 >new-2")
-	plan := must(p.rollBack("b", snapshot.UndoOptions{Only: []string{p.dir + "/new-1"}}, target))
-	if left := must(filepath.Glob(p.dir + "/new-*")); !plan.Narrowed || !slices.Equal(left, []string{p.dir + "/new-2"}) || digits(LastCommand(p.store, p.dir)) != "a" {
+	plan := fixture.Must(p.rollBack("b", snapshot.UndoOptions{Only: []string{p.dir + "/new-1"}}, target))
+	if left := fixture.Must(filepath.Glob(p.dir + "/new-*")); !plan.Narrowed || !slices.Equal(left, []string{p.dir + "/new-2"}) || digits(LastCommand(p.store, p.dir)) != "a" {
 		t.Errorf("narrowed: %t, and %q is left", plan.Narrowed, left)
 	}
 }

@@ -6,6 +6,7 @@
 //   - display makes untrusted text safe to print on a terminal.
 //   - panics keeps a panic in one goroutine from ending the process.
 //   - steps times the steps of a command, for CLAWRUN_DEBUG.
+//   - fixture sets files up for tests.
 //   - treedump describes directory trees for tests to compare.
 //
 // Any process may run them. The group imports no other group.

@@ -3,7 +3,6 @@ package apply
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,29 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/fixture"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func shell(t *testing.T, dir, script string) {
-	t.Helper()
-	command := exec.Command("sh", "-ec", script)
-	command.Dir = dir
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-}
-
 func TestGitFilesArriveBeforeWhatNamesThemAndLeaveAfter(t *testing.T) {
 	file := &tree.Entry{Mode: unix.S_IFREG | 0o644, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
-	r := &run{Job: Job{Owners: must(tree.CurrentOwners()), Changes: []tree.Change{
+	r := &run{Job: Job{Owners: fixture.Must(tree.CurrentOwners()), Changes: []tree.Change{
 		{Path: ".git/objects/aa/old", Before: file},
 		{Path: ".git/objects/bb/new", After: file},
 		{Path: ".git/packed-refs", After: file},
@@ -59,24 +43,24 @@ const untouched, applied = "edited:old gone:old", "added:new edited:new"
 func newJob(t *testing.T) (job Job, dir string, state func() string) {
 	t.Helper()
 	dir = t.TempDir()
-	shell(t, dir, "mkdir root donor scratch kept; printf old | tee root/edited >root/gone; printf new | tee donor/edited >donor/added")
+	fixture.Shell(t, dir, "mkdir root donor scratch kept; printf old | tee root/edited >root/gone; printf new | tee donor/edited >donor/added")
 	open := func(name string) *safefs.Dir {
-		opened := must(safefs.Open(dir + "/" + name))
+		opened := fixture.Must(safefs.Open(dir + "/" + name))
 		t.Cleanup(func() { opened.Close() })
 		return opened
 	}
 	job = Job{
-		Root: open("root"), Donor: open("donor"), Scratch: open("scratch"), Kept: open("kept"), Owners: must(tree.CurrentOwners()),
+		Root: open("root"), Donor: open("donor"), Scratch: open("scratch"), Kept: open("kept"), Owners: fixture.Must(tree.CurrentOwners()),
 		Displaced: func(d Displaced) { d.File.Close() }, BeforeStep: func(string) error { return nil },
 	}
 	for _, name := range []string{"added", "edited", "gone"} {
-		job.Changes = append(job.Changes, tree.Change{Path: name, Before: must(job.Owners.Describe(job.Root, name)), After: must(job.Owners.Describe(job.Donor, name))})
+		job.Changes = append(job.Changes, tree.Change{Path: name, Before: fixture.Must(job.Owners.Describe(job.Root, name)), After: fixture.Must(job.Owners.Describe(job.Donor, name))})
 	}
 	job.Changes[1].After.Content.Chunks = []tree.Chunk{{}} // Nothing is hashed here, and the two sides must differ.
 	return job, dir, func() string {
 		var files []string
-		for _, name := range must(filepath.Glob(dir + "/root/*")) {
-			files = append(files, path.Base(name)+":"+string(must(os.ReadFile(name))))
+		for _, name := range fixture.Must(filepath.Glob(dir + "/root/*")) {
+			files = append(files, path.Base(name)+":"+string(fixture.Must(os.ReadFile(name))))
 		}
 		return strings.Join(files, " ")
 	}
@@ -89,7 +73,7 @@ func TestRootChangesOnlyAfterTheIntent(t *testing.T) {
 		steps = append(steps, step)
 		return nil
 	}
-	must(Run([]Job{job}, func() error { return job.BeforeStep("intent with " + state()) }))
+	fixture.Must(Run([]Job{job}, func() error { return job.BeforeStep("intent with " + state()) }))
 	steps = slices.Compact(slices.DeleteFunc(steps, func(step string) bool { return step == "look" }))
 	if want := []string{"prepare", "intent with " + untouched, "swap", "sync"}; !slices.Equal(steps, want) || state() != applied {
 		t.Errorf("the steps %q gave %q, want %q", steps, state(), want)
@@ -115,7 +99,7 @@ func TestFailureInOneRootTakesBackTheOther(t *testing.T) {
 
 func TestLateEditStopsTheRunBeforeTheIntent(t *testing.T) {
 	job, dir, state := newJob(t)
-	shell(t, dir, "printf later >root/gone")
+	fixture.Shell(t, dir, "printf later >root/gone")
 	_, err := Run([]Job{job}, func() error { return errors.New("the intent was reached") })
 	if conflict, is := errors.AsType[*ConflictError](err); !is || conflict.Path != "gone" || state() != "edited:old gone:later" {
 		t.Errorf("%v left %q", err, state())

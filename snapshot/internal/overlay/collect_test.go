@@ -2,44 +2,28 @@ package overlay
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
+	"clawrun/internal/base/fixture"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func shell(t *testing.T, dir, script string) {
-	t.Helper()
-	command := exec.Command("sh", "-ec", script)
-	command.Dir = dir
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-}
 
 // collect runs a script in the upper over a small tree, and then lets others interfere.
 // It returns the changes that count, and the conflicts, as text.
 func collect(t *testing.T, script string, interfere func(*Layer)) (changes, conflicts string) {
 	t.Helper()
 	lower, upper := t.TempDir(), t.TempDir()
-	shell(t, lower, "mkdir dir; echo inner >dir/f; echo old >file; echo refs >packed-refs; find . -exec touch -d 2001-01-01 {} +")
-	l := &Layer{Path: lower, Lower: must(safefs.Open(lower)), Upper: must(safefs.Open(upper)), Owners: must(tree.CurrentOwners()), Landed: map[string]bool{}}
+	fixture.Shell(t, lower, "mkdir dir; echo inner >dir/f; echo old >file; echo refs >packed-refs; find . -exec touch -d 2001-01-01 {} +")
+	l := &Layer{Path: lower, Lower: fixture.Must(safefs.Open(lower)), Upper: fixture.Must(safefs.Open(upper)), Owners: fixture.Must(tree.CurrentOwners()), Landed: map[string]bool{}}
 	defer l.Close()
 	if err := l.Seed(); err != nil {
 		t.Fatal(err)
 	}
-	shell(t, upper, script)
+	fixture.Shell(t, upper, script)
 	interfere(l)
-	result := must(l.Collect())
+	result := fixture.Must(l.Collect())
 	for _, change := range result.Changes {
 		switch {
 		case change.KeepsDir():
@@ -83,7 +67,7 @@ func TestClashes(t *testing.T) {
 	landed := func(name string) func(*Layer) { return func(l *Layer) { l.Landed[name] = false } }
 	opened := func(flag int) func(*Layer) {
 		return func(l *Layer) {
-			file := must(os.OpenFile(l.Path+"/file", flag, 0))
+			file := fixture.Must(os.OpenFile(l.Path+"/file", flag, 0))
 			t.Cleanup(func() { _ = file.Close() })
 		}
 	}

@@ -1,50 +1,34 @@
 package reconcile
 
 import (
-	"os/exec"
 	"slices"
 	"testing"
 
+	"clawrun/internal/base/fixture"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func shell(t *testing.T, dir, script string) {
-	t.Helper()
-	command := exec.Command("sh", "-ec", script)
-	command.Dir = dir
-	if output, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-}
-
 // undoDraft runs three scripts in a root: the setup, an operation that changes one file, and later work.
 // It returns a draft of that root, and a function that adds the operation's undo to it.
 func undoDraft(t *testing.T, name, setup, operation, later string) (*Draft, func() []tree.Conflict) {
 	t.Helper()
 	dir := t.TempDir()
-	root, blobs, owners := must(safefs.Open(dir)), must(blob.Open(t.TempDir())), must(tree.CurrentOwners())
+	root, blobs, owners := fixture.Must(safefs.Open(dir)), fixture.Must(blob.Open(t.TempDir())), fixture.Must(tree.CurrentOwners())
 	t.Cleanup(func() { root.Close(); blobs.Close() })
-	must(blobs.Refresh())
-	shell(t, dir, setup)
-	found := must(owners.CaptureLatest(blobs, root, name))
-	shell(t, dir, operation)
-	top := must(owners.Describe(root, tree.Root))
-	undo := []tree.Change{{Path: tree.Root, Before: top, After: top, Incidental: true}, {Path: name, Before: must(owners.CaptureLatest(blobs, root, name)), After: found}}
+	fixture.Must(blobs.Refresh())
+	fixture.Shell(t, dir, setup)
+	found := fixture.Must(owners.CaptureLatest(blobs, root, name))
+	fixture.Shell(t, dir, operation)
+	top := fixture.Must(owners.Describe(root, tree.Root))
+	undo := []tree.Change{{Path: tree.Root, Before: top, After: top, Incidental: true}, {Path: name, Before: fixture.Must(owners.CaptureLatest(blobs, root, name)), After: found}}
 	SaveCompanions(blobs, owners, dir, undo)
-	shell(t, dir, later)
+	fixture.Shell(t, dir, later)
 	d := NewDraft(dir, root, owners, blobs)
 	d.Undoing = true
-	return d, func() []tree.Conflict { return must(d.AddSoundly(undo, Companions(dir, undo), tree.Time{})) }
+	return d, func() []tree.Conflict { return fixture.Must(d.AddSoundly(undo, Companions(dir, undo), tree.Time{})) }
 }
 
 func TestMergeKeepsALaterModeAndLaterLines(t *testing.T) {
@@ -53,7 +37,7 @@ func TestMergeKeepsALaterModeAndLaterLines(t *testing.T) {
 	if conflicts := add(); len(conflicts) > 0 {
 		t.Fatal(conflicts)
 	}
-	if text, mode := string(must(d.ReadFile("f", 100))), must(d.At("f")).Mode&0o777; text != "1\n2\n3\n4\n5\n6\n7\nB\n" || mode != 0o700 || !slices.Equal(d.Merged, []string{"f"}) {
+	if text, mode := string(fixture.Must(d.ReadFile("f", 100))), fixture.Must(d.At("f")).Mode&0o777; text != "1\n2\n3\n4\n5\n6\n7\nB\n" || mode != 0o700 || !slices.Equal(d.Merged, []string{"f"}) {
 		t.Errorf("the draft has %q with mode %o, and merged %q", text, mode, d.Merged)
 	}
 }
@@ -62,7 +46,7 @@ func TestVanishedFileConflictsUnlessTheRootIsTransient(t *testing.T) {
 	for _, transient := range []bool{false, true} {
 		d, add := undoDraft(t, "f", "echo old >f", "echo new >f", "rm f")
 		d.Transient = transient
-		if conflicts := add(); (len(conflicts) == 0) != transient || must(d.At("f")) != nil {
+		if conflicts := add(); (len(conflicts) == 0) != transient || fixture.Must(d.At("f")) != nil {
 			t.Errorf("transient: %t, and the conflicts are %v", transient, conflicts)
 		}
 	}
@@ -77,7 +61,7 @@ func TestOldLogNeverJoinsANewerDatabase(t *testing.T) {
 	d, add := undoDraft(t, "db-wal", setup, operation, later)
 	d.Force = true
 	conflicts := add()
-	if main, log := string(must(d.ReadFile("db", 100))), string(must(d.ReadFile("db-wal", 100))); len(conflicts) > 0 || main != "SQLite format 3\x00old" || log != "old\n" {
+	if main, log := string(fixture.Must(d.ReadFile("db", 100))), string(fixture.Must(d.ReadFile("db-wal", 100))); len(conflicts) > 0 || main != "SQLite format 3\x00old" || log != "old\n" {
 		t.Errorf("with force, the draft has %q and %q, and the conflicts %v", main, log, conflicts)
 	}
 }
