@@ -72,7 +72,7 @@ func (r *run) lockGitFiles(workspace *safefs.Cursor) error {
 		}
 	}
 	for _, lock := range gitLocks(r.Root, swapped) {
-		if r.changesPath(lock) {
+		if _, changed := tree.Find(r.Changes, lock); changed {
 			continue
 		}
 		parent, name, err := workspace.Parent(lock)
@@ -87,11 +87,6 @@ func (r *run) lockGitFiles(workspace *safefs.Cursor) error {
 		}
 	}
 	return nil
-}
-
-func (r *run) changesPath(name string) bool {
-	_, found := slices.BinarySearchFunc(r.Changes, name, func(change tree.Change, name string) int { return tree.Compare(change.Path, name) })
-	return found
 }
 
 func (r *run) unlockGitFiles() {

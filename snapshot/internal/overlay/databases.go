@@ -13,12 +13,9 @@ import (
 // databaseConflicts returns the parts of databases that someone else has changed or
 // locked, where the command has changed another part.
 func (l *Layer) databaseConflicts(changes []tree.Change, during func(tree.Time) bool, lower *safefs.Cursor) (conflicts []tree.Conflict) {
-	find := func(name string) (int, bool) {
-		return slices.BinarySearchFunc(changes, name, func(c tree.Change, name string) int { return tree.Compare(c.Path, name) })
-	}
 	changesData := func(name string) bool {
-		i, ours := find(name)
-		return ours && !changes[i].InPlace()
+		change, ours := tree.Find(changes, name)
+		return ours && !change.InPlace()
 	}
 	for _, main := range sqliteunit.Candidates(changes) {
 		files := sqliteunit.DataFiles(main)
@@ -26,7 +23,7 @@ func (l *Layer) databaseConflicts(changes []tree.Change, during func(tree.Time) 
 			continue
 		}
 		for _, name := range files {
-			if _, ours := find(name); ours {
+			if _, ours := tree.Find(changes, name); ours {
 				continue
 			}
 			if reason := l.interference(name, during, lower); reason != "" && sqliteunit.IsDatabase(lower, main) {
