@@ -3,7 +3,6 @@ package hostuse
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/display"
+	"clawrun/internal/policy/intent"
 )
 
 func hasWord(absolute string, wanted ...string) bool {
@@ -33,14 +33,19 @@ func NamesProcess(absolute string) bool {
 	return hasWord(absolute, "pid", "pidfile", "lock", "lockfile", "lck", "singletonlock") || strings.HasPrefix(path.Base(absolute), ".#")
 }
 
+// A file starts with the PID or has it as a JSON member. A symlink ends with it, as in host-123 or me@host.123:456.
+var (
+	pidInFile = intent.Lazily(`(?i)\A\s*(\d{1,7})(?:\s|\z)|\bpid"?\s*[:=]\s*"?(\d{1,7})\b`)
+	pidInLink = intent.Lazily(`(?:\A|[-.+])(\d{1,7})(?::\d+)?\z()`)
+)
+
 // pidIn returns the PID that a file's start or a symlink's target gives, or 0.
 func pidIn(record string, isLink bool) int {
-	// A file starts with the PID or has it as a JSON member. A symlink ends with it, as in host-123 or me@host.123:456.
-	pattern := `(?i)\A\s*(\d{1,7})(?:\s|\z)|\bpid"?\s*[:=]\s*"?(\d{1,7})\b`
+	pattern := pidInFile
 	if isLink {
-		pattern = `(?:\A|[-.+])(\d{1,7})(?::\d+)?\z()`
+		pattern = pidInLink
 	}
-	match := regexp.MustCompile(pattern).FindStringSubmatch(record)
+	match := pattern().FindStringSubmatch(record)
 	if match == nil {
 		return 0
 	}
