@@ -3,6 +3,7 @@
 //   - safefs resolves paths and changes files in trees that someone else can change meanwhile.
 //   - ipc sends typed messages and descriptors over unix sockets.
 //   - linediff finds the lines that differ between two texts.
+//   - rebuildable tells the files that a tool makes again, and the package trees among them.
 //   - display makes untrusted text safe to print on a terminal.
 //   - panics keeps a panic in one goroutine from ending the process.
 //   - steps times the steps of a command, for CLAWRUN_DEBUG.
