@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"clawrun/internal/format/gitchange"
 )
 
 // The types here are also what --json prints, so their keys are a lasting promise.
@@ -38,6 +40,7 @@ type Operation struct {
 	Judgement    *Judgement `json:"verdict,omitempty"`
 	Summary      Summary    `json:"summary"`
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
+	GitAccount
 }
 
 // Judgement is policy's verdict on an operation that had some risk.
@@ -127,6 +130,8 @@ type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 	By     string `json:"operation,omitempty"`
+	// Git is the part of a repository that the path holds. Its New is the commit that is there now.
+	Git *gitchange.Change `json:"git,omitempty"`
 	// Later means that the path was changed afterwards: by the operation By, or else outside clawrun.
 	Later bool `json:"-" cbor:"later"`
 	InUse bool `json:"-" cbor:"in_use"`
@@ -152,9 +157,23 @@ type RolledBack struct {
 	Merged      []string       `json:"merged,omitempty"`
 	Overwritten []string       `json:"overwritten,omitempty"`
 	NotUndone   []string       `json:"not_undone,omitempty"`
+	Retimed     []string       `json:"retimed,omitempty"` // These files got the current time, since a later build stays.
+	Skipped     []Skipped      `json:"skipped,omitempty"`
 	Summary     Summary        `json:"summary"`
 	Changes     []Change       `json:"changes"`
+	GitAccount
 }
+
+// Skipped is a newer operation that undo passed over.
+type Skipped struct {
+	ID      string     `json:"id"`
+	Command string     `json:"command"`
+	Reason  SkipReason `json:"reason"`
+	Detail  string     `json:"detail"` // Detail gives the reason in words.
+}
+
+// SkipReason says why undo passed an operation over.
+type SkipReason string
 
 // Job is a command that is running, or that left something running.
 type Job struct {
@@ -186,6 +205,8 @@ type Status struct {
 		Namespace string `json:"namespace"`
 	} `json:"containerd"`
 	Tasks []Task `json:"tasks"`
+	// Held counts the operations that wait for a decision. It is nil if only a running daemon could tell.
+	Held *int `json:"held"`
 }
 
 // Task is a warm containerd task.
