@@ -75,6 +75,8 @@ type Run struct {
 	Override  string // Override is a person's reason to bypass policy.
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
+	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are free of symlinks.
+	Directories []string
 	// OwnDir is a directory that an agent's start-up script may write directly, with no overlay and no history.
 	OwnDir  string
 	DryRun  bool
