@@ -19,7 +19,12 @@ type Set struct {
 
 // Has reports whether a path, which is relative to root, is a cache.
 func (s Set) Has(root, name string) bool {
-	return safefs.MatchesAnywhere(s.Patterns, name) && (s.Tracks == nil || !s.Tracks(path.Join(root, name)))
+	return safefs.MatchesAnywhere(s.Patterns, name) && !isGits(root, name) && (s.Tracks == nil || !s.Tracks(path.Join(root, name)))
+}
+
+// isGits reports whether a path lies in a git directory, where a branch may well be called build.
+func isGits(root, name string) bool {
+	return strings.Contains(root, "/.git/") || strings.Contains(path.Base(root)+"/"+name, ".git/")
 }
 
 var (
@@ -35,7 +40,7 @@ func PackageTree(name string) string {
 	for part := range strings.SplitSeq(name, "/") {
 		end += 1 + len(part)
 		switch {
-		case part == "__pycache__", parent == "node_modules" && strings.HasPrefix(part, ".") && !slices.Contains(installerNames, part):
+		case part == "__pycache__", part == ".cache", parent == "node_modules" && strings.HasPrefix(part, ".") && !slices.Contains(installerNames, part):
 			return ""
 		case root == "" && slices.Contains(treeNames, part):
 			root = name[:end]

@@ -4,7 +4,7 @@ import "testing"
 
 func TestHas(t *testing.T) {
 	set := Set{Patterns: []string{"dist", "*.log"}, Tracks: func(absolute string) bool { return absolute == "/dist/app/dist/kept.js" }}
-	for name, want := range map[string]bool{"dist": true, "web/dist/a.js": true, "a.log": true, "dist/kept.js": false, "src/a.js": false} {
+	for name, want := range map[string]bool{"dist": true, "web/dist/a.js": true, "a.log": true, "dist/kept.js": false, "src/a.js": false, ".git/refs/heads/dist": false} {
 		if got := set.Has("/dist/app", name); got != want {
 			t.Errorf("Has(%q) = %v", name, got)
 		}

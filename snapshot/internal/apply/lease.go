@@ -64,6 +64,13 @@ func (r *run) openToOverwrite(workspace *safefs.Cursor, change tree.Change) (*sa
 	if file := r.open[change.Path]; file != nil {
 		return file, nil
 	}
+	if change.Beside {
+		file, err := openForWriting(workspace, change)
+		if err == nil {
+			r.open[change.Path] = file
+		}
+		return file, err
+	}
 	// Once this process has the file open for writing, a lease cannot reveal other writers.
 	if _, err := r.openToReplace(workspace, change); err != nil {
 		return nil, err

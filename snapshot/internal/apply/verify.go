@@ -36,7 +36,7 @@ func (r *run) verifyUntouched() error {
 		same = (*tree.Entry).Unchanged
 	}
 	for _, change := range r.Changes {
-		if change.Before != nil && !change.KeepsDir() {
+		if change.Before != nil && !change.KeepsDir() && !change.Beside {
 			if err := check(workspace, change.Path, change, same); err != nil {
 				return err
 			}

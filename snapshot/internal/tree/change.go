@@ -30,6 +30,8 @@ type Change struct {
 	// Overwrite asks for the content to go into the inode that is there, since it is
 	// an append, a program is reading that inode, or this user could not give a new one its owner.
 	Overwrite bool `cbor:"6,keyasint,omitempty"`
+	// Beside marks an Overwrite that adds to a log, after whatever other programs have added by then.
+	Beside bool `cbor:"-"`
 	// Companions are saved for a rollback, and never applied.
 	Companions *Companions `cbor:"7,keyasint,omitempty"`
 }
@@ -70,6 +72,9 @@ const ReasonUpdatedTwice = "got the same change from someone else, and one of th
 
 // ReasonEntangled is the conflict of a file of a database or a repository, whose other files the command changed.
 const ReasonEntangled = "was changed, and the command's changes to that database or repository fit only its earlier state"
+
+// ReasonMixed is the conflict of a directory of installed packages, which is only sound as one install left it.
+const ReasonMixed = "was changed by another install, and the two would leave a mix of packages"
 
 // ReasonGitLock is the conflict of the lock file of a git that is changing the same file.
 const ReasonGitLock = "shows that a git is at work there; let it finish, or remove that file if none is running"
