@@ -10,6 +10,10 @@ type Approve struct {
 	Ref
 	// Always is how long the same command may then pass without approval.
 	Always time.Duration
+	// More names further operations, which are approved in turn.
+	More []Ref
+	// Merge keeps what has changed since in other lines of the same files.
+	Merge bool
 }
 
 // Log asks for operations, newest first.
@@ -20,6 +24,7 @@ type Log struct {
 	Since   time.Time // Since selects those that ended after this time.
 	Text    string    // Text selects those whose command or intent contains it, ignoring case.
 	Deleted bool      // Deleted selects those that deleted something, at Paths if there are any.
+	Held    bool      // Held selects those that wait for a decision.
 	Run     string    // Run selects those of one run, by any unique prefix of its ID.
 }
 
@@ -57,7 +62,13 @@ type Rollback struct {
 	Into         string // Into is a directory to change instead of the operations' workspace.
 	DryRun       bool
 	Force, Merge bool
+	KeepTimes    bool // KeepTimes restores old times even if a later build stays.
 	List         bool // List asks for the changes to be sent.
+	// Profile and Profiles are as in a Run. If Profile is "", the operations' own says what is rebuildable.
+	Profile, Profiles string
+	// Yes lets undo pass commands that cannot be undone. Agreed does so only if undo picks the operation with that ID.
+	Yes    bool
+	Agreed string
 }
 
 // Collect asks for old operations to expire. What is not set comes from the settings.

@@ -63,7 +63,7 @@ func (d *Draft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry,
 		return now, true, nil // Git rewrote the file with the same content.
 	case isIndex && change.NeedsContent():
 		after, resolved, err = d.mergeIndex(gitDir, change, now)
-	case d.Follow && !inGitDir:
+	case d.Follow && (!inGitDir || isEditable(rest)):
 		if after, resolved, err = d.mergeFile(change, now); resolved {
 			d.Merged = append(d.Merged, change.Path)
 		}
@@ -72,6 +72,11 @@ func (d *Draft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry,
 		err = nil
 	}
 	return after, resolved, err
+}
+
+// isEditable reports whether a path in a git directory is a text that people edit, and not git's own data.
+func isEditable(rest string) bool {
+	return rest == "config" || rest == "config.worktree" || rest == "description" || path.Dir(rest) == "hooks" || path.Dir(rest) == "info" && rest != "info/refs"
 }
 
 // versions returns the content of a change's two sides, and of the file that is there.
