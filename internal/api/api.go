@@ -77,6 +77,8 @@ type Run struct {
 	Background []string
 	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are free of symlinks.
 	Directories []string
+	// Memory has the patterns of the agent's own memory files, which its file tools may write and its rollbacks may restore.
+	Memory []string
 	// OwnDir is a directory that an agent's start-up script may write directly, with no overlay and no history.
 	OwnDir  string
 	DryRun  bool
