@@ -49,6 +49,7 @@ clawrun browser clean
 clawrun browser fetch_page https://example.com
 clawrun browser search_web overlayfs whiteout
 clawrun browser inspect_page http://localhost:5173
+clawrun browser read_console http://localhost:5173
 clawrun browser extract_fields http://localhost:5173 --field Price
 clawrun browser expand_readonly --target 'Load more'
 clawrun browser screenshot http://localhost:5173 -o page.png
