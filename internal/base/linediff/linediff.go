@@ -1,90 +1,72 @@
-// Package linediff finds the lines that differ between two texts, also when they are many.
+// Package linediff finds the lines that differ between two texts.
+//
+// Where lines repeat, there are many diffs of one pair of texts, and whether two edits merge depends on which
+// is taken. So this package takes the one that git takes, with its default algorithm and no indent heuristic.
 package linediff
 
 import (
-	"cmp"
-	"slices"
+	"math/bits"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// Past this many changed lines, udiff stops searching and treats everything between its matches as replaced.
-const exactUpTo = 100
-
-// Edits returns edits of whole lines, in order, that turn before into after.
-func Edits(before, after string) []udiff.Edit {
-	direct := udiff.Lines(before, after)
-	if changedLines(before, direct) <= exactUpTo {
-		return direct
-	}
-	var pieced []udiff.Edit
-	var done anchor
-	for _, next := range append(inOrder(uniqueLines(before, after)), anchor{before: len(before), after: len(after)}) {
-		if old, now := before[done.before+done.size:next.before], after[done.after+done.size:next.after]; old != now {
-			for _, edit := range udiff.Lines(old, now) {
-				start := next.before - len(old)
-				pieced = append(pieced, udiff.Edit{Start: start + edit.Start, End: start + edit.End, New: edit.New})
-			}
-		}
-		done = next
-	}
-	if changedLines(before, pieced) < changedLines(before, direct) {
-		return pieced
-	}
-	return direct
+// text is one side of a diff.
+type text struct {
+	// lines has a number for each line. Equal lines have the same number in both texts.
+	lines   []int32
+	changed []bool
+	starts  []int // This has the offset of each line, and then the text's length.
 }
 
-func changedLines(before string, edits []udiff.Edit) (count int) {
-	for _, edit := range edits {
-		count += strings.Count(before[edit.Start:edit.End], "\n") + strings.Count(edit.New, "\n")
+// Edits returns edits of whole lines, in order, that turn before into after. No two of them touch.
+func Edits(before, after string) (edits []udiff.Edit) {
+	numbers := map[string]int32{}
+	old, now := split(before, numbers), split(after, numbers)
+	markChanges(old, now, len(numbers))
+	old.slide(now.changedGaps())
+	now.slide(old.changedGaps())
+	for i, j := 0, 0; i < len(old.lines) || j < len(now.lines); i, j = i+1, j+1 {
+		oldEnd, newEnd := old.runEnd(i), now.runEnd(j)
+		if oldEnd > i || newEnd > j {
+			edits = append(edits, udiff.Edit{Start: old.starts[i], End: old.starts[oldEnd], New: after[now.starts[j]:now.starts[newEnd]]})
+		}
+		i, j = oldEnd, newEnd
 	}
-	return count
+	return edits
 }
 
-// anchor is a line that occurs exactly once in each text, given by its offsets and its length.
-type anchor struct{ before, after, size int }
-
-// uniqueLines returns the anchors of two texts, in their order in before.
-func uniqueLines(before, after string) (anchors []anchor) {
-	type sighting struct{ inBefore, inAfter, after int }
-	seen := map[string]sighting{}
-	for line := range strings.Lines(before) {
-		seen[line] = sighting{inBefore: seen[line].inBefore + 1}
-	}
-	offset := 0
-	for line := range strings.Lines(after) {
-		if s := seen[line]; s.inBefore == 1 {
-			seen[line] = sighting{inBefore: 1, inAfter: s.inAfter + 1, after: offset}
+func split(content string, numbers map[string]int32) *text {
+	most := strings.Count(content, "\n") + 1
+	t := &text{lines: make([]int32, 0, most), starts: make([]int, 1, most+1)}
+	for line := range strings.Lines(content) {
+		number, known := numbers[line]
+		if !known {
+			number = int32(len(numbers))
+			numbers[line] = number
 		}
-		offset += len(line)
+		t.starts = append(t.starts, t.starts[len(t.lines)]+len(line))
+		t.lines = append(t.lines, number)
 	}
-	offset = 0
-	for line := range strings.Lines(before) {
-		if s := seen[line]; s.inAfter == 1 {
-			anchors = append(anchors, anchor{offset, s.after, len(line)})
-		}
-		offset += len(line)
-	}
-	return anchors
+	t.changed = make([]bool, len(t.lines))
+	return t
 }
 
-// inOrder returns the longest subsequence of the anchors that is also in order in after.
-func inOrder(anchors []anchor) []anchor {
-	var ends []int // For each length, ends has the subsequence that ends earliest.
-	previous := make([]int, len(anchors))
-	for i, a := range anchors {
-		length, _ := slices.BinarySearchFunc(ends, a.after, func(end, offset int) int { return cmp.Compare(anchors[end].after, offset) })
-		if length > 0 {
-			previous[i] = ends[length-1]
-		}
-		ends = slices.Replace(ends, length, min(length+1, len(ends)), i)
+// runEnd returns the first line at or after this one that is not changed.
+func (t *text) runEnd(line int) int {
+	for line < len(t.changed) && t.changed[line] {
+		line++
 	}
-	chain := make([]anchor, len(ends))
-	for length := len(ends) - 1; length >= 0; length-- {
-		if chain[length] = anchors[ends[length]]; length > 0 {
-			ends[length-1] = previous[ends[length]]
-		}
-	}
-	return chain
+	return line
 }
+
+// runStart returns the first of the changed lines that come just before this one.
+func (t *text) runStart(line int) int {
+	for line > 0 && t.changed[line-1] {
+		line--
+	}
+	return line
+}
+
+// roughRoot returns a power of two that is above the square root of n, and at most twice that.
+func roughRoot(n int) int { return 1 << ((bits.Len(uint(n)) + 1) / 2) }

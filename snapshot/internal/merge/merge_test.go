@@ -5,67 +5,132 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
-// texts draws a base and two edits of it. No line comes twice in a text, or moves, so each has only one diff.
-func texts(t *rapid.T) (sides [3][]byte) {
-	const ours, theirs = 1, 2
-	for line := range rapid.IntRange(0, 16).Draw(t, "lines") {
-		var versions [3]string
-		for side := range versions {
-			versions[side] = fmt.Sprintln("line", line)
+var rounds = flag.Int("rounds", 1, "compare this many times as many merges with git")
+
+// kind describes texts, and how they are edited.
+type kind struct {
+	name  string
+	cases int
+	// A text has up to so many lines. One in unique of them occurs only once, and the others come from so few.
+	lines, unique, few int
+	// Each side makes up to so many edits, of up to so many lines each, and so do both alike.
+	edits, span int
+}
+
+var kinds = []kind{
+	{name: "distinct lines", cases: 100, lines: 16, unique: 1, few: 1, edits: 2, span: 2},
+	{name: "repeated lines", cases: 300, lines: 24, unique: 20, few: 3, edits: 2, span: 3},
+	{name: "source code", cases: 150, lines: 300, unique: 2, few: 4, edits: 3, span: 25},
+	{name: "large files", cases: 4, lines: 60_000, unique: 2, few: 50, edits: 6, span: 900},
+}
+
+func (k kind) newLines(random *rand.Rand, count int) (lines []string) {
+	for range count {
+		if random.IntN(k.unique) == 0 {
+			lines = append(lines, fmt.Sprintln("line", random.Uint32()))
+		} else {
+			lines = append(lines, strings.Repeat("}", random.IntN(k.few))+"\n")
 		}
-		for _, editors := range rapid.SampledFrom([][][]int{nil, nil, nil, nil, nil, nil, nil, nil, {{ours}}, {{theirs}}, {{ours, theirs}}, {{ours}, {theirs}}}).Draw(t, "editors") {
-			old, added := versions[0], fmt.Sprintln("new", line, editors)
-			edit := rapid.SampledFrom([]string{"", added, added + old, old + added}).Draw(t, "edit")
-			for _, side := range editors {
-				versions[side] = edit
+	}
+	return lines
+}
+
+// edited replaces some runs of lines with new ones, with copies of others, or with nothing.
+func (k kind) edited(random *rand.Rand, lines []string, edits int) []string {
+	lines = slices.Clone(lines)
+	span := func() (from, to int) {
+		from = random.IntN(len(lines) + 1)
+		return from, min(len(lines), from+random.IntN(k.span+1))
+	}
+	for range edits {
+		added := k.newLines(random, random.IntN(k.span+1))
+		if from, to := span(); random.IntN(3) == 0 {
+			added = slices.Clone(lines[from:to])
+		}
+		from, to := span()
+		lines = slices.Replace(lines, from, to, added...)
+	}
+	return lines
+}
+
+// savings are the ways in which editors save a text.
+var savings = []func(string) string{
+	func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+	func(text string) string { return strings.TrimSuffix(text, "\n") },
+	func(text string) string { return "\xef\xbb\xbf" + text },
+	func(text string) string { return strings.ReplaceAll(text, "line", "l\xe9\xff") },
+	func(text string) string { return text + "\x00\n" },
+}
+
+// texts returns a base, ours and theirs.
+func (k kind) texts(random *rand.Rand) (texts [3][]byte) {
+	base := k.newLines(random, random.IntN(k.lines+1))
+	shared := k.edited(random, base, random.IntN(k.edits+1)*random.IntN(2))
+	var sides [3]string
+	for i, lines := range [][]string{base, k.edited(random, shared, 1+random.IntN(k.edits)), k.edited(random, shared, 1+random.IntN(k.edits)/2)} {
+		sides[i] = strings.Join(lines, "")
+	}
+	for _, save := range savings {
+		choices := [][]int{{0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0}, {1}, {0, 1}, {1, 2}}
+		if choice := random.IntN(5 * len(choices)); choice < len(choices) {
+			for _, side := range choices[choice] {
+				sides[side] = save(sides[side])
 			}
 		}
-		for side, version := range versions {
-			sides[side] = append(sides[side], version...)
+	}
+	for i, side := range sides {
+		texts[i] = []byte(side)
+	}
+	return texts
+}
+
+func mergeWithGit(t *testing.T, dir string, texts [3][]byte) (merged []byte, clean bool) {
+	t.Helper()
+	for i, name := range []string{"base", "ours", "theirs"} {
+		if err := os.WriteFile(filepath.Join(dir, name), texts[i], 0o600); err != nil {
+			t.Fatal(err)
 		}
 	}
-	for _, side := range rapid.SampledFrom([][]int{nil, nil, nil, {0}, {ours}, {0, theirs}, {0, ours, theirs}}).Draw(t, "without a last newline") {
-		sides[side] = bytes.TrimSuffix(sides[side], []byte("\n"))
+	git := exec.Command("git", "merge-file", "-p", "ours", "base", "theirs")
+	git.Dir, git.Env = dir, []string{"HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1"}
+	merged, err := git.Output()
+	// Up to 127, its status counts the conflicts.
+	if exit, is := errors.AsType[*exec.ExitError](err); err != nil && (!is || exit.ExitCode() > 127 && !bytes.Contains(exit.Stderr, []byte("binary"))) {
+		t.Fatal(err)
 	}
-	return sides
+	return merged, err == nil
 }
 
 func TestTextMergesAsGitDoes(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		if err := flag.Set("rapid.seed", "1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	dir, verdicts := t.TempDir(), map[bool]int{}
-	rapid.Check(t, func(t *rapid.T) {
-		sides := texts(t)
-		for i, name := range []string{"base", "ours", "theirs"} {
-			if err := os.WriteFile(filepath.Join(dir, name), sides[i], 0o600); err != nil {
-				t.Fatal(err)
+	dir, total := t.TempDir(), map[bool]int{}
+	for _, k := range kinds {
+		verdicts, differing := map[bool]int{}, 0
+		for seed := range uint64(k.cases * *rounds) {
+			texts := k.texts(rand.New(rand.NewPCG(seed, 0)))
+			want, wantClean := mergeWithGit(t, dir, texts)
+			got, clean := Text(texts[0], texts[1], texts[2])
+			verdicts[wantClean]++
+			total[wantClean]++
+			if clean == wantClean && (!clean || bytes.Equal(got, want)) {
+				continue
+			}
+			if differing++; differing == 1 {
+				t.Errorf("%s, seed %d: %.300q gives %.300q, %t; git gives %.300q, %t", k.name, seed, texts, got, clean, want, wantClean)
 			}
 		}
-		git := exec.Command("git", "merge-file", "-p", "ours", "base", "theirs")
-		git.Dir, git.Env = dir, []string{"HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1"}
-		want, err := git.Output()
-		// Up to 127, its status counts the conflicts.
-		if exit, is := errors.AsType[*exec.ExitError](err); err != nil && (!is || exit.ExitCode() > 127) {
-			t.Fatal(err)
-		}
-		got, clean := Text(sides[0], sides[1], sides[2])
-		if verdicts[clean]++; clean != (err == nil) || clean && !bytes.Equal(got, want) {
-			t.Fatalf("%q gives %q, %t; git gives %q", sides, got, clean, want)
-		}
-	})
-	if len(verdicts) < 2 {
-		t.Errorf("the cases all have one verdict: %v", verdicts)
+		t.Logf("%s: git merges %d and refuses %d; %d differ", k.name, verdicts[true], verdicts[false], differing)
+	}
+	if len(total) < 2 {
+		t.Errorf("the cases all have one verdict: %v", total)
 	}
 }
 
