@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	"clawrun/internal/format/gitchange"
 )
 
 // Kind says what made an operation.
@@ -71,6 +73,7 @@ type Operation struct {
 	User      string    // The daemon ran for this account.
 	Verdict   Verdict
 	Summary   Summary
+	Git       gitchange.Account // This is what its changes do to git repositories.
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
 )
@@ -48,6 +49,8 @@ type record struct {
 	User      string       `cbor:"34,keyasint,omitempty"`
 	// Entangled is the path of a conflict that no approval can get past.
 	Entangled string `cbor:"35,keyasint,omitempty"`
+	// Git is worked out when the changes are saved, since git may prune the commits later.
+	Git gitchange.Account `cbor:"40,keyasint,omitzero"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -88,7 +91,7 @@ func (r *record) operation() Operation {
 		Argv: r.Argv, Intent: r.Intent, ExitCode: r.ExitCode, Started: time.Unix(0, r.Started),
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit, Verdict: r.Verdict, User: r.User,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
-		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places,
+		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git,
 		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0,
 	}
 }

@@ -54,6 +54,7 @@ type Store struct {
 	amending sync.Mutex
 	// beforeStep is called between the steps of every change, so tests can fail each.
 	beforeStep func(step string) error
+	mask       func(string) string
 
 	mu       sync.Mutex
 	locked   []*Workspace

@@ -86,8 +86,11 @@ func (g GitAccount) Uncovered(changes []Change) []Change {
 	if len(g.Git) == 0 {
 		return changes
 	}
-	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return g.Git.Cover(c.Path) && (c.From == "" || g.Git.Cover(c.From)) })
+	return slices.DeleteFunc(slices.Clone(changes), g.Covers)
 }
+
+// Covers reports whether Git stands for a change.
+func (g GitAccount) Covers(c Change) bool { return g.Git.Cover(c.Path, c.From) }
 
 // PathsInWords returns paths with git's own files named by what they hold, each name once.
 func PathsInWords(paths []string) (names []string) {

@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"clawrun/internal/api"
@@ -55,8 +56,15 @@ func Say(lines ...string) {
 
 func sayConflicts(failure *api.Failure) {
 	const most = 20
-	for _, conflict := range failure.Conflicts[:min(most, len(failure.Conflicts))] {
+	// Many files may hold one part of a repository.
+	conflicts := slices.CompactFunc(slices.Clone(failure.Conflicts), func(a, b api.Conflict) bool {
+		return a.Git != nil && b.Git != nil && a.Git.Text == b.Git.Text
+	})
+	for _, conflict := range conflicts[:min(most, len(conflicts))] {
 		line := fmt.Sprintf("  %s: %s", display.Word(conflict.Path), conflict.Reason)
+		if conflict.Git != nil {
+			line = "  " + conflict.Git.Text
+		}
 		switch {
 		case conflict.InUse:
 			line += " (end that first; `clawrun ps` lists the jobs)"
@@ -67,8 +75,8 @@ func sayConflicts(failure *api.Failure) {
 		}
 		Say(line)
 	}
-	if len(failure.Conflicts) > most {
-		Say(fmt.Sprintf("  and %d more, which --json lists", len(failure.Conflicts)-most))
+	if len(conflicts) > most {
+		Say(fmt.Sprintf("  and %d more, which --json lists", len(conflicts)-most))
 	}
 	width := 0
 	for i, remedy := range failure.Remedies {
@@ -100,6 +108,25 @@ func ChangeName(change api.Change) string {
 		name = display.Word(change.From) + name[len(display.Word(change.Path)):] + " -> " + name
 	}
 	return name
+}
+
+// ChangeLines lists what happened to repositories, and then the changes that this leaves out.
+func ChangeLines(git api.GitAccount, changes []api.Change) (lines []string) {
+	for _, line := range git.Git.Lines() {
+		lines = append(lines, "  "+GitLabel(line)+"  "+line)
+	}
+	for _, change := range git.Uncovered(changes) {
+		lines = append(lines, ChangeLine(change))
+	}
+	return lines
+}
+
+// GitLabel returns the first column for one of the lines about repositories. An indented line has a blank one.
+func GitLabel(line string) string {
+	if strings.HasPrefix(line, " ") {
+		return "        "
+	}
+	return "git     "
 }
 
 // ChangeLine is one line of a list of changes.

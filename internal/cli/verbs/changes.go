@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/cli/shell"
 )
 
@@ -91,6 +92,21 @@ func (a *app) printChanges(changes []api.Change, whole bool, how string) {
 		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(changeColours[g.Change.Change], fmt.Sprintf("%-8s", g.Change.Change)), g.name())
 	}
 	a.printRest(groups, rest, len(changes), how)
+}
+
+// printAccount lists what happened to repositories, and then the other changes. Git's own files are listed only with whole.
+func (a *app) printAccount(git api.GitAccount, changes []api.Change, whole bool, how string) {
+	a.printGit(git)
+	if !whole {
+		changes = git.Uncovered(changes)
+	}
+	a.printChanges(changes, whole, how)
+}
+
+func (a *app) printGit(git api.GitAccount) {
+	for _, line := range git.Git.Lines() {
+		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(cyan, shell.GitLabel(line)), display.Harmless(line))
+	}
 }
 
 func (a *app) printStats(stats []api.FileStat, whole bool) {

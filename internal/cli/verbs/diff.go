@@ -24,7 +24,7 @@ func (a *app) diffCommand() *cobra.Command {
 		return nil
 	}
 	diff.Flags().BoolVar(&request.Stat, "stat", false, "count the changed lines of each file instead")
-	all := diff.Flags().Bool("all", false, "with --stat, list every path, where a terminal would get a summary")
+	all := diff.Flags().Bool("all", false, "with --stat, list every path, also git's own files, and where a terminal would get a summary")
 	a.forReading(diff)
 	return a.verbAnywhere(diff, true, func(daemon client.Client, ref api.Ref) error {
 		request.Ref, request.Paths = ref, userPaths(diff.Flags().Args()[1:])
@@ -39,6 +39,10 @@ func (a *app) diffCommand() *cobra.Command {
 		reply, err := a.ask(daemon, api.Request{Diff: &request})
 		if err == nil {
 			a.page()
+			if op := reply.Operations[0]; len(request.Paths) == 0 {
+				a.printGit(op.GitAccount)
+				reply.Stats = slices.DeleteFunc(reply.Stats, func(stat api.FileStat) bool { return !*all && op.Covers(stat.Change) })
+			}
 			a.printStats(reply.Stats, *all)
 		}
 		return err
@@ -63,9 +67,9 @@ func (a *app) printPatch(daemon client.Client, request api.Diff) error {
 }
 
 func (a *app) printHeading(op api.Operation, whole bool) {
-	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Summary)
-	if len(op.Places) > 0 {
-		fmt.Fprint(a.out, ": ", places(op))
+	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Brief())
+	if remarks := op.Remarks(); len(remarks) > 0 {
+		fmt.Fprint(a.out, ": ", shorten(display.Harmless(strings.Join(remarks, ", "))))
 	}
 	if s := op.Summary; whole && s.Added+s.Modified+s.Deleted+s.Renamed > mostLines {
 		fmt.Fprint(a.out, "\n", a.paint(faint, "(--stat sums it up by directory, and -- PATH shows a part)"))
@@ -82,7 +86,8 @@ func (a *app) printDiffJSON(daemon client.Client, request api.Diff) error {
 		ID    string         `json:"id"`
 		Files []api.FileStat `json:"files"`
 		Patch *string        `json:"patch,omitempty"`
-	}{ID: reply.Operations[0].ID, Files: append([]api.FileStat{}, reply.Stats...)}
+		api.GitAccount
+	}{ID: reply.Operations[0].ID, GitAccount: reply.Operations[0].GitAccount, Files: append([]api.FileStat{}, reply.Stats...)}
 	if !request.Stat {
 		var patch strings.Builder
 		if _, err := daemon.Ask(api.Request{Diff: &request}, func(part api.Reply) error {

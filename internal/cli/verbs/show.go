@@ -15,7 +15,7 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	show := &cobra.Command{Use: "show OP", Short: "Describe an operation and list its changes"}
-	all := show.Flags().Bool("all", false, "list every path, where a terminal would get a summary")
+	all := show.Flags().Bool("all", false, "list every path, also git's own files, and where a terminal would get a summary")
 	a.forReading(show)
 	return a.verbAnywhere(show, true, func(daemon client.Client, ref api.Ref) error {
 		reply, err := a.ask(daemon, api.Request{Show: &ref})
@@ -28,7 +28,7 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		a.page()
 		a.printOperation(op)
-		a.printChanges(op.Changes, *all, "--all")
+		a.printAccount(op.GitAccount, op.Changes, *all, "--all")
 		return nil
 	})
 }
@@ -79,5 +79,5 @@ func (a *app) printOperation(op api.Operation) {
 	if op.RolledBackBy != "" {
 		field("rolled back", "by "+op.RolledBackBy)
 	}
-	field("changes", op.Summary.String())
+	field("changes", op.Brief())
 }

@@ -13,30 +13,39 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/linediff"
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot"
 )
 
 // Write prints the patch. Changes that git's format cannot express are listed first, in
-// comment lines that git skips.
-func Write(w io.Writer, effects iter.Seq[snapshot.Effect]) error {
-	inGitDirs := 0
+// comment lines that git skips. git stands for the files that it covers, if any of those are among the effects.
+func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Change) error {
+	account := gitchange.Changes(git)
+	if err := writeAccount(w, effects, account); err != nil {
+		return err
+	}
+	const mostUncovered = 50
+	uncovered := 0
 	for effect := range effects {
 		pairs := pairsOf(effect)
-		switch {
-		case isForReading(effect.Path):
+		switch covered := account.Cover(effect.Path, effect.From); {
+		case isForReading(effect.Path, covered):
 			if err := writeAsComments(w, effect); err != nil {
 				return err
 			}
-		case inGitDir(effect.Path) && (effect.From == "" || inGitDir(effect.From)):
-			inGitDirs++
-		case len(pairs) == 0:
+		case len(pairs) == 0 && !covered:
+			if inGitDir(effect.Path) {
+				if uncovered++; uncovered > mostUncovered {
+					continue
+				}
+			}
 			if _, err := fmt.Fprintf(w, "# %s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path)); err != nil {
 				return err
 			}
 		}
 	}
-	if inGitDirs > 0 {
-		if _, err := fmt.Fprintf(w, "# changes inside .git, which a patch cannot carry: %d\n", inGitDirs); err != nil {
+	if uncovered > mostUncovered {
+		if _, err := fmt.Fprintf(w, "# and %d more files in git directories, which `clawrun show --all` lists\n", uncovered-mostUncovered); err != nil {
 			return err
 		}
 	}
@@ -50,15 +59,30 @@ func Write(w io.Writer, effects iter.Seq[snapshot.Effect]) error {
 	return nil
 }
 
+func writeAccount(w io.Writer, effects iter.Seq[snapshot.Effect], account gitchange.Changes) error {
+	if len(account) == 0 {
+		return nil
+	}
+	for effect := range effects {
+		if account.Cover(effect.Path, effect.From) {
+			_, err := io.WriteString(w, "# git: "+strings.Join(account.Lines(), "\n# git: ")+"\n")
+			return err
+		}
+	}
+	return nil
+}
+
 func inGitDir(changed string) bool {
 	return slices.ContainsFunc(strings.Split(changed, "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
 }
 
 // isForReading selects the changes that git would not apply but a person needs to see: a
 // repository's hooks and settings, and files outside the workspace.
-func isForReading(name string) bool {
-	if !inGitDir(name) {
-		return path.IsAbs(name)
+func isForReading(name string, covered bool) bool {
+	if _, isGits := gitchange.OfPath(name); covered && isGits {
+		return false
+	} else if !inGitDir(name) {
+		return path.IsAbs(name) && !covered
 	}
 	return strings.Contains(name, "/hooks/") && !strings.HasSuffix(name, ".sample") ||
 		slices.Contains([]string{".git", "config", "config.worktree", "commondir", "hooks"}, path.Base(name))

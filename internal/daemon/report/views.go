@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/format/gitchange"
 	"clawrun/internal/format/shellparse"
 	"clawrun/snapshot"
 )
@@ -30,6 +31,7 @@ func Operation(op snapshot.Operation) api.Operation {
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
+		GitAccount: GitAccount(op.Git),
 	}
 }
 
@@ -80,7 +82,11 @@ func SendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) 
 
 // Conflict returns a conflict as clients see it. by names the later operation that caused it, if one did.
 func Conflict(conflict snapshot.Conflict, by string) api.Conflict {
-	return api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
+	view := api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
+	if part, isGits := gitchange.OfPath(conflict.Path); isGits {
+		view.Git = conflictInGit(part, conflict.Reason)
+	}
+	return view
 }
 
 // Conflicts returns the conflicts of an apply as clients see them.

@@ -40,18 +40,21 @@ var bookkeeping = []string{
 // OfFile returns the part of a repository that a file in its git directory holds. It finds none
 // for a file that people write or read themselves, such as a hook or the config.
 func OfFile(name string) (part Change, found bool) {
+	if strings.HasSuffix(name, ".lock") {
+		return part, false // A lock that was left behind stops git, so the user has to see its path.
+	}
 	worktree := ""
 	if rest, linked := strings.CutPrefix(name, "worktrees/"); linked {
 		if worktree, name, _ = strings.Cut(rest, "/"); name == "" || name == "gitdir" || name == "locked" {
 			return Change{Kind: Worktree, Name: worktree}, true
 		}
 	}
-	top, rest, _ := strings.Cut(strings.TrimSuffix(name, ".lock"), "/")
+	top, rest, _ := strings.Cut(name, "/")
 	switch {
 	case name == "logs/refs/stash":
 		part.Kind = Stash
 	case top == "HEAD", top == "refs" && (rest == "stash" || strings.Contains(rest, "/")):
-		part = OfRef(strings.TrimSuffix(name, ".lock"))
+		part = OfRef(name)
 	case top == "refs", top == "packed-refs", top == "reftable":
 		part.Kind = Refs
 	case top == "logs":
@@ -93,14 +96,18 @@ func OfPath(name string) (part Change, found bool) {
 	return part, found
 }
 
-// Cover reports whether the changes stand for a path, so that a reader does not need to see it.
-func (all Changes) Cover(name string) bool {
+// Cover reports whether the changes stand for a path, so that a reader does not need to see it. from is the old path of a rename, or "".
+func (all Changes) Cover(name, from string) bool {
+	return all.cover(name) && (from == "" || all.cover(from))
+}
+
+func (all Changes) cover(name string) bool {
 	for _, c := range all {
 		rest, inside := strings.CutPrefix(name, c.Repository+"/")
 		if !inside && (c.Repository != "." || strings.HasPrefix(name, "/")) {
 			continue
 		}
-		if _, isGits := OfFile(rest); isGits || c.Kind == Repository && (c.Action == Deleted || isTemplate(rest)) {
+		if _, isGits := OfFile(rest); isGits || c.Kind == Repository && (c.Action == Deleted && inside || isTemplate(rest)) {
 			return true
 		}
 		if c.Kind == Config && rest == "config" || c.Kind == Worktree && rest == "worktrees/"+c.Name+"/commondir" {

@@ -123,11 +123,13 @@ func (c Change) words() (lead, details string) {
 	case Objects:
 		if c.Action == Created {
 			return "stores git objects", ""
+		} else if c.Action == Deleted {
+			return "deletes git objects", ""
 		}
 	default:
 	}
 	if lead = c.verb() + " " + c.part(); c.Count > 1 && len(c.Names) > 0 {
-		return lead, " (" + c.names() + ")"
+		return lead, " (" + c.names() + ")" + c.unmerged()
 	} else if c.Old.ID == "" && c.New.ID == "" && c.Action != Switched {
 		return lead, ""
 	}
@@ -142,7 +144,7 @@ func (c Change) verb() string {
 		}
 		return "creates"
 	case Deleted:
-		return cmp.Or(map[Kind]string{Stash: "drops", Sequence: "ends", Worktree: "removes", Objects: "prunes"}[c.Kind], "deletes")
+		return cmp.Or(map[Kind]string{Stash: "drops", Sequence: "ends", Worktree: "removes"}[c.Kind], "deletes")
 	case Packed:
 		return "packs"
 	case Rebased:
@@ -198,15 +200,19 @@ func (c Change) refWords(lead string) (_, details string) {
 			details += ", dropping " + c.Dropped.String()
 		}
 	}
+	return lead, details + c.unmerged()
+}
+
+func (c Change) unmerged() string {
 	switch {
 	case c.Unmerged.Count > 0 && c.Unmerged.Count == c.Dropped.Count:
-		details += " not merged"
+		return " not merged"
 	case c.Unmerged.Count > 0:
-		details += ", " + c.Unmerged.String() + " not merged"
+		return ", " + c.Unmerged.String() + " not merged"
 	case c.Uncounted:
-		details += ", commits not counted"
+		return ", commits not counted"
 	}
-	return lead, details
+	return ""
 }
 
 func (c Change) repositoryWords() (lead, details string) {
@@ -234,7 +240,9 @@ func (c Change) listWords() (lead, details string) {
 	verb := cmp.Or(map[Action]string{Staged: "stages", Unstaged: "unstages", Unmerged: "leaves conflicts in", Created: "sets", Deleted: "unsets"}[c.Action], "changes")
 	switch {
 	case c.Count == 0:
-		return "changes " + one, ""
+		return c.verb() + " " + one, ""
+	case c.Kind == Index && c.Action == Changed:
+		return "changes what is staged", ", for " + c.names()
 	case c.Count > 1:
 		return fmt.Sprint(verb, " ", c.Count, " ", many), " (" + c.names() + ")"
 	case c.Kind == Config:
@@ -277,4 +285,31 @@ func (all Changes) Lines() (lines []string) {
 		}
 	}
 	return lines
+}
+
+// InTheWay words a conflict at the part. The reason continues a sentence that starts with a file's path.
+func (c Change) InTheWay(reason string) string {
+	if reason == "was modified" || reason == "was changed" {
+		switch c.Kind {
+		case Branch, RemoteBranch, Tag, Ref, Head:
+			reason = "was moved"
+		case Index:
+			return "other changes were staged" + c.where()
+		default:
+		}
+	}
+	if c.Kind == Refs || c.Kind == Objects {
+		return "git's " + strings.TrimSuffix(string(c.Kind), "s") + " store" + c.where() + " " + reason
+	} else if c.New.ID == "" {
+		return c.Part() + " " + reason
+	}
+	return c.Part() + " " + reason + ", and is now at " + c.New.String()
+}
+
+// Conflict words a conflict at a path, which it names by what it holds if that is a part of a repository.
+func Conflict(name, reason string) string {
+	if part, isGits := OfPath(name); isGits {
+		return part.InTheWay(reason)
+	}
+	return strconv.Quote(name) + " " + reason
 }

@@ -1,5 +1,5 @@
-// Package gitrepo keeps a rollback from breaking a git repository. It reads the
-// repository as it is and as it would be, which git itself could not, and it runs
+// Package gitrepo keeps a rollback from breaking a git repository, and describes changes
+// to one. It reads the repository as it is and as it would be, which git itself could not, and it runs
 // nothing that the repository's settings name.
 package gitrepo
 

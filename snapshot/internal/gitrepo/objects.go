@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/reftable"
 	"clawrun/snapshot/internal/tree"
 )
@@ -22,6 +23,7 @@ type repository struct {
 	packs   []*pack
 	loose   map[string][]string // This caches the names in each of the 256 object directories.
 	shallow map[string]bool
+	unsaved *safefs.Dir // This may hold the changed files whose content is not saved.
 
 	// These are filled in when they are first wanted.
 	packed     map[string]string
@@ -41,6 +43,20 @@ func (r *repository) names(dir string) []string {
 	return names
 }
 
+// holder returns the tree from which a file's content can be read.
+func (r *repository) holder(name string) *tree.Draft {
+	if r.unsaved != nil && r.Changed(name) {
+		return &tree.Draft{Root: r.unsaved, Owners: r.Owners}
+	}
+	return r.Draft
+}
+
+func (r *repository) Open(name string) (*tree.File, error) { return r.holder(name).Open(name) }
+
+func (r *repository) ReadFile(name string, largest int64) ([]byte, error) {
+	return r.holder(name).ReadFile(name, largest)
+}
+
 func (r *repository) file(name string) []byte {
 	data, _ := r.ReadFile(r.path(name), largestFile)
 	return data
@@ -50,11 +66,16 @@ func (r *repository) exists() bool {
 	return r.entry("HEAD") != nil && r.entry("objects") != nil && r.entry("refs") != nil
 }
 
-func (r *repository) open() {
-	r.loose, r.shallow = map[string][]string{}, map[string]bool{}
+func (r *repository) readShallow() {
+	r.shallow = map[string]bool{}
 	for _, id := range idsInText(r.file("shallow")) {
 		r.shallow[id] = true
 	}
+}
+
+func (r *repository) open() {
+	r.loose = map[string][]string{}
+	r.readShallow()
 	for _, name := range r.names("objects/pack") {
 		if name, isIndex := strings.CutSuffix(name, ".idx"); isIndex {
 			r.openPack("objects/pack/" + name)

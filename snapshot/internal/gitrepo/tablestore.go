@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/reftable"
 	"clawrun/snapshot/internal/tree"
 )
@@ -76,9 +78,7 @@ func (s *tableStore) reconcile() (*refEdit, error) {
 	}
 	e := tableEdit{left: left, found: found, now: now, next: reftable.New(now.HashSize), force: s.Draft.Force}
 	if e.takeBack(); len(e.clashes) > 0 && !e.force {
-		const named = 3
-		slices.Sort(e.clashes)
-		return refusal(s.list.Path, fmt.Sprintf("has later changes to the refs %q", e.clashes[:min(named, len(e.clashes))])), nil
+		return refusal(s.list.Path, "has later changes to "+e.clashesInWords()), nil
 	} else if len(e.clashes) > 0 {
 		s.Draft.Forced = append(s.Draft.Forced, s.list.Path)
 	}
@@ -133,6 +133,24 @@ func (e *tableEdit) takeBack() {
 	}
 	e.takeBackLogs()
 	e.followStash()
+}
+
+// clashesInWords names the first few refs that clash, each with where it is now.
+func (e *tableEdit) clashesInWords() string {
+	const named = 3
+	var words []string
+	slices.Sort(e.clashes)
+	for _, name := range e.clashes[:min(named, len(e.clashes))] {
+		word := gitchange.OfRef(name).Part()
+		if id := e.now.Refs[name].ID; id != "" {
+			word += " (now at " + gitchange.Commit{ID: hex.EncodeToString([]byte(id))}.Short() + ")"
+		}
+		words = append(words, word)
+	}
+	if len(e.clashes) > named {
+		words = append(words, fmt.Sprint("and ", len(e.clashes)-named, " more"))
+	}
+	return strings.Join(words, ", ")
 }
 
 func (e *tableEdit) takeBackLogs() {

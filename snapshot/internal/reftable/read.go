@@ -139,11 +139,7 @@ func (r *reader) readLog(text string, kind uint64, in *input) (key LogKey, log L
 	}
 	log.Old, log.New = in.text(uint64(r.HashSize)), in.text(uint64(r.HashSize))
 	details := in.rest
-	in.take(in.number()) // This skips the committer's name.
-	in.take(in.number()) // This skips the email address.
-	in.number()          // This skips the time.
-	in.take(zoneSize)
-	in.take(in.number()) // This skips the message.
+	in.message()
 	log.Details = string(details[:len(details)-len(in.rest)])
 	return key, log
 }

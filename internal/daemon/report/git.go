@@ -1,0 +1,43 @@
+package report
+
+import (
+	"clawrun/internal/api"
+	"clawrun/internal/format/gitchange"
+	"clawrun/internal/policy/secret"
+	"clawrun/snapshot"
+)
+
+// GitAccount returns what happened to repositories as clients see it.
+func GitAccount(account gitchange.Account) api.GitAccount {
+	if len(account.Changes) == 0 {
+		return api.GitAccount{}
+	}
+	n := account.Files
+	return api.GitAccount{Git: account.Changes.Worded(), Files: api.Summary{Added: n[0], Modified: n[1], Deleted: n[2], Renamed: n[3], Metadata: n[4]}}
+}
+
+// ReadGitConflicts adds to the first conflicts in a repository where each ref is now.
+func ReadGitConflicts(store *snapshot.Store, workspace string, conflicts []api.Conflict) {
+	const most = 50
+	for i := range conflicts[:min(most, len(conflicts))] {
+		if part, isGits := store.GitPart(workspace, conflicts[i].Path); isGits {
+			conflicts[i].Git = conflictInGit(part, conflicts[i].Reason)
+		}
+	}
+}
+
+// Forcing says what a forced rollback would do to repositories, as a clause that follows the offer of it.
+func Forcing(store *snapshot.Store, plan snapshot.Undoing) string {
+	if len(plan.Forced) == 0 {
+		return ""
+	}
+	if sentence := store.GitAccount(plan.Changes).Changes.Sentence(); sentence != "" {
+		return "; that " + sentence
+	}
+	return ""
+}
+
+func conflictInGit(part gitchange.Change, reason string) *gitchange.Change {
+	part.Text = secret.Mask(part.InTheWay(reason))
+	return &part
+}
