@@ -40,12 +40,21 @@ func OpenIn(root int, absolute string) (*Dir, error) {
 	return &Dir{Node{fd: fd, path: absolute}}, nil
 }
 
+// OpenParent opens the directory above an open one, in that one's mount namespace.
+func OpenParent(dirfd int) (*Dir, error) {
+	fd, err := open(dirfd, "..", unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{Node{fd: fd, path: ".."}}, nil
+}
+
 // open leaves access times alone where the kernel lets it, since they are part
 // of what a rollback restores.
 func open(dirfd int, unsafePath string, flags int, resolve uint64) (int, error) {
 	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC | unix.O_NOATIME), Resolve: resolve}
 	for {
-		fd, err := unix.Openat2(dirfd, unsafePath, &how)
+		fd, err := OpenAnyLength(dirfd, unsafePath, &how)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EPERM) && how.Flags&unix.O_NOATIME != 0:
@@ -54,6 +63,21 @@ func open(dirfd int, unsafePath string, flags int, resolve uint64) (int, error) 
 			return fd, err
 		}
 	}
+}
+
+// OpenAnyLength is openat2 for a clean path that may be longer than PATH_MAX, which it follows in parts.
+func OpenAnyLength(dirfd int, unsafePath string, how *unix.OpenHow) (int, error) {
+	if len(unsafePath) >= unix.PathMax {
+		if cut := strings.LastIndexByte(unsafePath[:unix.PathMax], '/'); cut > 0 {
+			ancestor, err := unix.Openat2(dirfd, unsafePath[:cut], &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: how.Resolve})
+			if err != nil {
+				return -1, err
+			}
+			defer func() { _ = unix.Close(ancestor) }()
+			return OpenAnyLength(ancestor, strings.TrimLeft(unsafePath[cut:], "/"), how)
+		}
+	}
+	return unix.Openat2(dirfd, unsafePath, how)
 }
 
 // IsMissing reports whether a lookup failed because no directory or entry of
@@ -71,16 +95,6 @@ func (d *Dir) wrap(op, name string, err error) error {
 
 // OpenDir opens a directory at any depth below d, even if its path is longer than PATH_MAX.
 func (d *Dir) OpenDir(unsafePath string) (*Dir, error) {
-	if len(unsafePath) >= unix.PathMax {
-		if cut := strings.LastIndexByte(unsafePath[:unix.PathMax], '/'); cut > 0 {
-			ancestor, err := d.OpenDir(unsafePath[:cut])
-			if err != nil {
-				return nil, err
-			}
-			defer ancestor.Close()
-			return ancestor.OpenDir(unsafePath[cut+1:])
-		}
-	}
 	fd, err := open(d.fd, unsafePath, unix.O_DIRECTORY, confined)
 	if err != nil {
 		return nil, d.wrap("open", unsafePath, err)

@@ -29,11 +29,21 @@ func WithinAny(inner string, dirs []string) bool {
 
 // FileType returns the S_IF constant of what is at a path, or 0 if nothing can be seen there.
 func FileType(absolute string) uint32 {
-	var stat unix.Stat_t
-	if unix.Lstat(absolute, &stat) != nil {
-		return 0
-	}
+	stat, _ := Lstat(absolute)
 	return stat.Mode & unix.S_IFMT
+}
+
+// Lstat describes what is at a path of any length. After an error, the description is zero.
+func Lstat(absolute string) (stat unix.Stat_t, err error) {
+	if len(absolute) < unix.PathMax {
+		err = unix.Lstat(absolute, &stat)
+		return stat, err
+	}
+	fd, err := OpenAnyLength(unix.AT_FDCWD, absolute, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC})
+	if err == nil {
+		err = errors.Join(unix.Fstat(fd, &stat), unix.Close(fd))
+	}
+	return stat, err
 }
 
 // Resolve follows a path that need not exist, and asks fileType about each step.

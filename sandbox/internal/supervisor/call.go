@@ -20,6 +20,7 @@ import (
 type Call struct {
 	notification
 	listener int
+	deep     *deepNames
 }
 
 // notification is struct seccomp_notif.
@@ -67,8 +68,8 @@ func ioctl[T notification | Answer | uint64](listener int, request uintptr, argu
 	}
 }
 
-func receive(listener int) *Call {
-	if call := (&Call{listener: listener}); ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &call.notification) {
+func receive(listener int, deep *deepNames) *Call {
+	if call := (&Call{listener: listener, deep: deep}); ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &call.notification) {
 		return call
 	}
 	return nil
@@ -99,18 +100,18 @@ func Serve(listener int, handle func(*Call) Answer) {
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	var turns sync.WaitGroup
 	turns.Add(1)
-	takeTurn(listener, handle, &turns)
+	takeTurn(listener, handle, &turns, new(deepNames))
 	turns.Wait()
 	_ = unix.Close(listener)
 }
 
 // takeTurn answers on the thread that was woken, which is quickest. When an answer
 // is slow, another goroutine takes over: a signal can interrupt a call that has not been taken up.
-func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup) {
+func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup, deep *deepNames) {
 	const patience = 2 * time.Millisecond
 	defer turns.Done()
 	turns.Add(1)
-	relief := time.AfterFunc(time.Duration(math.MaxInt64), func() { takeTurn(listener, handle, turns) })
+	relief := time.AfterFunc(time.Duration(math.MaxInt64), func() { takeTurn(listener, handle, turns, deep) })
 	for {
 		waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(waiting, -1); err != nil && !errors.Is(err, unix.EINTR) || waiting[0].Revents&unix.POLLHUP != 0 {
@@ -122,7 +123,7 @@ func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup) {
 			continue
 		}
 		// Either ioctl fails only if the caller has been killed or interrupted meanwhile.
-		if call := receive(listener); call != nil {
+		if call := receive(listener, deep); call != nil {
 			relief.Reset(patience)
 			answer := decide(call, handle)
 			stillOurs := relief.Stop()
@@ -136,6 +137,12 @@ func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup) {
 
 // Thread returns the caller's ID on the host.
 func (c *Call) Thread() uint32 { return c.thread }
+
+// Program returns the name that the caller goes by, which it can choose freely.
+func (c *Call) Program() string {
+	name, _ := os.ReadFile(c.Proc("comm"))
+	return string(bytes.TrimSuffix(name, []byte("\n")))
+}
 
 // MayBeUnfinished reports whether the caller is still in the call, or, if recent, could be.
 func (c *Call) MayBeUnfinished(recent bool) bool {

@@ -47,7 +47,7 @@ func trapped(t *testing.T, number uint32, call func() error) (listener int, resu
 
 func next(listener int) (call *Call) {
 	for call == nil {
-		call = receive(listener)
+		call = receive(listener, new(deepNames))
 	}
 	return call
 }

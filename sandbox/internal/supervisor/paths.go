@@ -147,6 +147,7 @@ func (v View) Resolve(call *Call, base, written string, follows bool) (Place, er
 	if !call.isWaiting() {
 		return Place{}, errCallerGone
 	}
+	call.deep.note(place.Path)
 	return place, err
 }
 
@@ -183,6 +184,8 @@ func (r resolver) magic(entry string) (string, error) {
 	target, err := os.Readlink(r.call.Proc(entry))
 	if errors.Is(err, unix.ENOENT) {
 		return "", unix.EBADF
+	} else if errors.Is(err, unix.ENAMETOOLONG) {
+		return r.deepPath(entry)
 	} else if err != nil || !path.IsAbs(target) {
 		return "", err
 	}
@@ -197,7 +200,7 @@ func (r resolver) magic(entry string) (string, error) {
 
 // look describes a path whose parents are no symlinks, and reads it if it is one. A missing path is no error.
 func (r resolver) look(absolute string) (stat unix.Stat_t, target string, err error) {
-	fd, err := unix.Openat2(r.root, absolute, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
+	fd, err := safefs.OpenAnyLength(r.root, absolute, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
 	if errors.Is(err, unix.ENOENT) {
 		return stat, "", nil
 	} else if err != nil {
