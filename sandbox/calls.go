@@ -61,7 +61,7 @@ func (p *Process) fixUp(call *supervisor.Call, access supervisor.Access) error {
 		return nil
 	}
 	for _, overlay := range p.overlays {
-		if err := overlay.Prepare(int(p.root), access); err != nil {
+		if err := overlay.Prepare(int(p.root), call, access); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,12 @@ type Overlay struct {
 
 // Prepare runs before an access whose paths lie in the overlay. view is the
 // command's root. An error becomes the result of the system call.
-func (o *Overlay) Prepare(view int, a supervisor.Access) error {
+func (o *Overlay) Prepare(view int, call *supervisor.Call, a supervisor.Access) error {
+	// A local clone dies if an object's new name has another inode number, but copies the objects if it cannot link them.
+	if a.Kind == supervisor.Link && strings.Contains(a.Source.Path, "/objects/") && safefs.Within(a.Source.Path, o.Root) &&
+		(!o.Redirects || a.Source.Stat.Nlink > 1) && !o.isInUpper(a.Source) && call.Program() == "git" {
+		return unix.EXDEV
+	}
 	if a.Kind == supervisor.Link && !o.Redirects && a.Source.Type() != unix.S_IFDIR && a.Source.Stat.Nlink == 1 && a.Target.Type() == 0 && !a.Target.Slash &&
 		safefs.Within(a.Source.Path, o.Root) && safefs.Within(a.Target.Path, o.Root) {
 		return o.link(view, a)
@@ -73,6 +79,12 @@ func (o *Overlay) Prepare(view int, a supervisor.Access) error {
 
 func (o *Overlay) relative(absolute string) string { return path.Clean("./" + absolute[len(o.Root):]) }
 
+// isInUpper reports whether a file shows the inode number that it has in the upper layer.
+func (o *Overlay) isInUpper(place supervisor.Place) bool {
+	upper, err := safefs.Lstat(path.Join(o.Upper, o.relative(place.Path)))
+	return err == nil && upper.Ino == place.Stat.Ino
+}
+
 // copyUpTogether copies a file up with all its names. The overlay would copy the
 // one name, and part it from the rest.
 func (o *Overlay) copyUpTogether(root *safefs.Dir, name string, inode uint64) {
@@ -97,8 +109,7 @@ func (o *Overlay) copyUpTogether(root *safefs.Dir, name string, inode uint64) {
 // link gives a file its second name. Without root, an overlay shows the first
 // name of a lower file with its old inode number, until that is linked anew too.
 func (o *Overlay) link(view int, a supervisor.Access) error {
-	var upper unix.Stat_t
-	if unix.Lstat(path.Join(o.Upper, o.relative(a.Source.Path)), &upper) == nil && upper.Ino == a.Source.Stat.Ino {
+	if o.isInUpper(a.Source) {
 		return nil
 	}
 	from, err := safefs.OpenIn(view, path.Dir(a.Source.Path))
@@ -209,7 +220,7 @@ func Rename(view int, a supervisor.Access) error {
 	var dirs [2]int
 	var names [2]string
 	for i, place := range []supervisor.Place{a.Source, a.Target} {
-		dir, err := unix.Openat2(view, path.Dir(place.Path), &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
+		dir, err := safefs.OpenAnyLength(view, path.Dir(place.Path), &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
 		if err != nil {
 			return err
 		}
