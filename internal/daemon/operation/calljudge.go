@@ -26,15 +26,16 @@ func (j *Judge) newCallJudge() *callJudge {
 	return &callJudge{Judge: j, known: j.current.Losses(j.earlier()), made: map[string]bool{}}
 }
 
-// making notes a path that the command is about to create. It ignores one that exists.
+// making notes a path that the command is about to write or create.
 func (j *callJudge) making(absolute string) {
 	const most = 200_000
-	if j == nil || safefs.FileType(absolute) != 0 {
+	if j == nil {
 		return
 	}
+	isNew := safefs.FileType(absolute) == 0
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(j.made) < most {
+	if j.known.Writing(absolute); isNew && len(j.made) < most {
 		j.made[absolute] = true
 	}
 }
@@ -44,7 +45,9 @@ func (j *callJudge) moving(source, absolute string) {
 	if j != nil && safefs.FileType(absolute) == 0 {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		j.made[absolute] = j.made[source]
+		if j.made[absolute] = j.made[source]; j.made[source] {
+			j.known.Writing(absolute)
+		}
 	}
 }
 
@@ -62,8 +65,11 @@ func (j *callJudge) judge(absolute string, harms func(*loss.Case) []loss.Harm) e
 	defer git.Close()
 	j.known.Git = git
 	f := j.current.Weigh(harms(j.known))
-	verdict := j.current.DecideCall(f)
+	verdict, heirs := j.current.DecideCall(f), j.known.TakeHeirs()
 	if verdict.Decision == "" {
+		for _, heir := range heirs {
+			delete(j.made, heir)
+		}
 		return nil
 	}
 	j.current.run.Suspect(f.Paths)

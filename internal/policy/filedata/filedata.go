@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -40,8 +39,13 @@ func Same(content snapshot.Content, saved snapshot.Version) bool {
 	if version, isSaved := content.(snapshot.Version); isSaved {
 		return version.Same(saved)
 	}
+	return IsFile(saved) && Equal(content, saved)
+}
+
+// Equal reports whether two contents can be read, and have the same bytes.
+func Equal(a, b snapshot.Content) bool {
 	one, other := sha256.New(), sha256.New()
-	return IsFile(saved) && content.Size() == saved.Size() && content.Copy(one) == nil && saved.Copy(other) == nil && bytes.Equal(one.Sum(nil), other.Sum(nil))
+	return a.Size() == b.Size() && a.Copy(one) == nil && b.Copy(other) == nil && bytes.Equal(one.Sum(nil), other.Sum(nil))
 }
 
 // head keeps the start of what is written to it.
@@ -86,9 +90,9 @@ func (f diskFile) Copy(w io.Writer) error {
 
 // OnDisk returns the content of the regular file at a path, if there is one.
 func OnDisk(absolute string) (snapshot.Content, bool) {
-	info, err := os.Lstat(absolute)
-	if err != nil || !info.Mode().IsRegular() {
+	stat, err := safefs.Lstat(absolute)
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, false
 	}
-	return diskFile{absolute, info.Size()}, true
+	return diskFile{absolute, stat.Size}, true
 }

@@ -105,7 +105,7 @@ func (c *Case) sides(effects databaseEffects, main string) (before, after databa
 }
 
 // weighDatabases judges each database that has other files beside it as one, and returns the paths that need no more judging.
-func (c *Case) weighDatabases(found *tally, effects databaseEffects, heirs []snapshot.Effect) (judged map[string]bool) {
+func (c *Case) weighDatabases(found *tally, effects databaseEffects, written heirs) (judged map[string]bool) {
 	judged, mains := map[string]bool{}, map[string]bool{}
 	for name := range effects {
 		main, _ := databaseOf(name)
@@ -132,18 +132,18 @@ func (c *Case) weighDatabases(found *tally, effects databaseEffects, heirs []sna
 		}
 		if !tooLarge && (before.hasLog() || after.hasLog()) {
 			judged[main] = effect.Kind == snapshot.Modified || effect.Kind == snapshot.Deleted
-			c.weighDatabase(found, main, before, after, heirs)
+			c.weighDatabase(found, main, before, after, written)
 		}
 	}
 	return judged
 }
 
-func (c *Case) weighDatabase(found *tally, main string, before, after databaseFiles, heirs []snapshot.Effect) {
+func (c *Case) weighDatabase(found *tally, main string, before, after databaseFiles, written heirs) {
 	var own tally
 	if old := before.recovered(); after[0] == nil {
-		c.removed(&own, main, old, heirs)
+		c.removed(&own, main, old, written)
 	} else if now := after.recovered(); !bytes.Equal(old, now) {
-		c.replaced(&own, main, old, now, heirs)
+		c.replaced(&own, main, old, now, written)
 	}
 	for _, harm := range own {
 		if harm.Asker == "" && c.ownsDatabase(main, before) {
@@ -190,6 +190,6 @@ func (c *Case) removingFromDatabase(found *tally, name string) bool {
 		return member > 0
 	}
 	after[member] = nil
-	c.weighDatabase(found, main, before, after, nil)
+	c.weighDatabase(found, main, before, after, c.liveHeirs(name))
 	return true
 }

@@ -2,7 +2,6 @@ package loss
 
 import (
 	"iter"
-	"path"
 	"slices"
 	"strings"
 
@@ -17,32 +16,31 @@ import (
 // Harms returns what a command's effects would lose.
 func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 	var found tally
-	var heirs []snapshot.Effect // These are the files written, to which lost content may have moved.
+	var written []heir
 	inGit, databases, changesFiles := map[string][]snapshot.Effect{}, databaseEffects{}, false
 	for effect := range effects {
-		const mostHeirs = 16
 		to, _, arrives := c.splitAtGit(effect.Path)
 		if arrives {
 			inGit[to] = append(inGit[to], effect)
 		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && filedata.IsFile(effect.After) {
-			if changesFiles = true; len(heirs) < mostHeirs && !intent.IsAway(effect.Path) && !c.isRebuildable(effect.Path) {
-				heirs = append(heirs, effect)
+			if changesFiles = true; c.canInherit(effect.Path) {
+				written = append(written, heirOf(effect))
 			}
 		}
 		if from, _, leaves := c.splitAtGit(effect.From); leaves && (!arrives || to != from && intent.IsAway(strings.TrimSuffix(to, "/.git"))) {
 			inGit[from] = append(inGit[from], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
 		}
 	}
-	judged := c.weighDatabases(&found, databases, heirs)
+	judged := c.weighDatabases(&found, databases, slices.Values(written))
 	for effect := range effects {
 		if effect.Kind != snapshot.Added && !judged[effect.Path] && !judged[effect.From] && !c.isGits(effect.Path) && !c.isGits(effect.From) {
-			c.weigh(&found, effect, heirs)
+			c.weigh(&found, effect, slices.Values(written))
 		}
 	}
 	return append(databases.withLogs(c.conclude(found)), c.repositoryHarms(inGit, changesFiles)...)
 }
 
-func (c *Case) weigh(found *tally, effect snapshot.Effect, heirs []snapshot.Effect) {
+func (c *Case) weigh(found *tally, effect snapshot.Effect, written heirs) {
 	switch {
 	case effect.Kind == snapshot.Metadata:
 		if effect.Before.Mode()&unix.S_IRUSR != 0 && effect.After.Mode()&0o444 == 0 {
@@ -52,9 +50,9 @@ func (c *Case) weigh(found *tally, effect snapshot.Effect, heirs []snapshot.Effe
 	case effect.Kind == snapshot.Renamed:
 		c.moved(found, effect.From, effect.Path, effect.Before)
 	case effect.Kind == snapshot.Modified && filedata.IsFile(effect.After):
-		c.replaced(found, effect.Path, effect.Before, effect.After, heirs)
+		c.replaced(found, effect.Path, effect.Before, effect.After, written)
 	default:
-		c.removed(found, effect.Path, effect.Before, heirs)
+		c.removed(found, effect.Path, effect.Before, written)
 	}
 }
 
@@ -104,7 +102,7 @@ func (c *Case) moved(found *tally, from, to string, content snapshot.Content) {
 	}
 }
 
-func (c *Case) removed(found *tally, name string, content snapshot.Content, heirs []snapshot.Effect) {
+func (c *Case) removed(found *tally, name string, content snapshot.Content, written heirs) {
 	file := c.absolute(name)
 	tracked, rebuildable := c.Git.Tracks(file), c.isRebuildable(name)
 	readable := (tracked || !rebuildable) && c.affordable(content.Size())
@@ -124,7 +122,7 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, heir
 		} else if tracked || !c.Git.Commits(file, content) {
 			found.add(recoverable, c.asker(name, content), name)
 		}
-	case readable && !c.Suspect(name) && livesOn(name, content, heirs):
+	case !c.Suspect(name) && (c.repacked(name, written) || readable && livesOn(name, content, written)):
 	default:
 		found.add(deleted, c.asker(name, content, c.cuesFor(tracked)...), name)
 	}
@@ -143,24 +141,7 @@ func (c *Case) cuesFor(tracked bool) []string {
 	return nil
 }
 
-// livesOn reports whether the same command has put a file's content elsewhere.
-func livesOn(name string, content snapshot.Content, heirs []snapshot.Effect) bool {
-	var others []snapshot.Content
-	for _, heir := range heirs {
-		if strings.TrimSuffix(heir.Path, path.Ext(heir.Path)) == name && slices.Contains([]string{".gz", ".xz", ".bz2", ".zst"}, path.Ext(heir.Path)) {
-			return true
-		} else if heir.Path == name || heir.Kind == snapshot.Added || filedata.IsFile(heir.Before) && heir.After.Size()-heir.Before.Size() >= content.Size()/2 {
-			others = append(others, heir.After)
-		}
-	}
-	if others == nil {
-		return false
-	}
-	left := survive(content, others...)
-	return !left.wiped && left.words > 0 && 4*left.lost <= left.words
-}
-
-func (c *Case) replaced(found *tally, name string, before, after snapshot.Content, heirs []snapshot.Effect) {
+func (c *Case) replaced(found *tally, name string, before, after snapshot.Content, written heirs) {
 	file := c.absolute(name)
 	if c.isRebuildable(name) && !c.Git.Tracks(file) {
 		return
@@ -187,7 +168,7 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 		if !c.Git.Keeps(file, before) {
 			found.add(reverted, c.asker(name, before, intent.DiscardCues...), name)
 		}
-	case !left.mostlyLost(), readable && (isProgram(before) && isProgram(after) || left.words > 0 && livesOn(name, before, heirs)):
+	case !left.mostlyLost(), readable && (isProgram(before) && isProgram(after) || left.words > 0 && livesOn(name, before, written)):
 	case !readable && c.Git.Tracks(file), readable && c.Git.Keeps(file, before):
 		found.add(recoverable, asker(), name)
 	default:

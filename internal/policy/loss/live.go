@@ -25,7 +25,7 @@ func (c *Case) Removing(absolute string) []Harm {
 			return []Harm{{Level: intent.Critical, Asker: c.asker(gitDir, nil), Paths: []string{name}, Reason: "removes a git repository"}}
 		}
 	} else if exists && content.Size() > 0 && !c.removingFromDatabase(&found, name) {
-		c.removed(&found, name, content, nil)
+		c.removed(&found, name, content, c.liveHeirs(name))
 	}
 	return c.conclude(found)
 }
@@ -40,7 +40,7 @@ func (c *Case) Moving(source, absolute string) []Harm {
 	}
 	moving, isFile := filedata.OnDisk(source)
 	if old, exists := filedata.OnDisk(absolute); exists && isFile && old.Size() > 0 {
-		c.replaced(&found, to, old, moving, nil)
+		c.replaced(&found, to, old, moving, c.liveHeirs(to))
 	}
 	if safefs.FileType(source) == unix.S_IFDIR || isFile && !c.isRebuildable(to) { // An editor's backup is no loss.
 		c.moved(&found, from, to, moving)

@@ -28,6 +28,8 @@ type Case struct {
 	// Suspect reports whether a file told the agent to delete a path, or whether a loss of that path was held before.
 	Suspect func(name string) bool
 
+	written  []heir   // written has the files that a live command has opened for writing.
+	relied   []string // relied is what TakeHeirs returns.
 	lineage  map[string][]snapshot.Effect
 	dirs     map[string]bool // dirs caches whether each directory is rebuildable.
 	examined int64           // examined counts the bytes read so far, which affordable limits.
