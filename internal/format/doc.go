@@ -5,6 +5,7 @@
 //   - json5 edits JSON and JSON5 in place, and keeps comments and layout.
 //   - shellparse finds the simple commands in a line of shell.
 //   - sqlite reads rows from a database file, its log and its journal, without SQLite.
+//   - sshconfig finds the Include lines in ssh's configuration.
 //
 // Any process may run them. The group may import only base.
 package format

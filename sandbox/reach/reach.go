@@ -20,6 +20,8 @@ type Files struct {
 	Readable []string
 	// Redacted files are shown as a copy without their secrets.
 	Redacted []string
+	// Appended has lines to show at the end of settings files, by path. A missing file is shown with only those.
+	Appended map[string]string
 	// Sockets can be connected to.
 	Sockets []string
 	// Caches show the host's content, and keep what is written in a lasting layer

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -15,6 +16,8 @@ const OwnSSHVariable = "CLAWRUN_SSH_COMMAND"
 // sshFailed is ssh's own exit status for a failure.
 const sshFailed = 255
 
+const optionsWithValue = "BbcDEeFIiJLlmOoPpQRSWw"
+
 func ssh(args []string) (int, error) {
 	if brokered, isGit := parseGitCall(args); isGit {
 		if reply, err := ask(brokered, 0, 1, 2); err != nil {
@@ -28,13 +31,16 @@ func ssh(args []string) (int, error) {
 		_ = os.Unsetenv(OwnSSHVariable)
 		return sshFailed, syscall.Exec("/bin/sh", append([]string{"sh", "-c", own + ` "$@"`, "ssh"}, args...), os.Environ())
 	}
+	args, err := withOwnSettings(args)
+	if err != nil {
+		return sshFailed, fmt.Errorf("cannot copy ssh's settings to /var/tmp: %w", err)
+	}
 	return becomeReal("ssh", args)
 }
 
 // parseGitCall recognises the way in which git calls ssh. Other options than the
 // port and the user are dropped: outside, the user's own settings decide.
 func parseGitCall(args []string) (brokered api.BrokeredCall, isGit bool) {
-	const optionsWithValue = "BbcDEeFIiJLlmOoPpQRSWw"
 	options := map[byte]string{}
 	for len(args) > 2 && len(args[0]) > 1 && args[0][0] == '-' {
 		letter, value := args[0][1], args[0][2:]

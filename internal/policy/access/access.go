@@ -27,6 +27,7 @@ import (
 type Planner struct {
 	grants *grants.Store
 	state  string
+	uid    int
 	// Some programs, ssh among them, go by the account's home and not by HOME.
 	account func() user.User
 	// Debugging returns the managed browsers' ports, keyed by machine.
@@ -35,7 +36,7 @@ type Planner struct {
 
 // NewPlanner returns a planner for the user with this ID.
 func NewPlanner(granted *grants.Store, state string, uid int) *Planner {
-	return &Planner{grants: granted, state: state, account: sync.OnceValue(func() user.User {
+	return &Planner{grants: granted, state: state, uid: uid, account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return *account
 		}
@@ -78,10 +79,14 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	}
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
+	} else if len(files.Caches) > 0 {
+		sharePnpmStore(&files, places)
 	}
 	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
 	plan.filterEnvironment(granted, files.Sockets)
+	plan.keepReferenced(request.Workspace)
 	plan.offerTools(granted)
+	plan.adaptTo(p.uid, granted)
 	plan.offerBrowser()
 	plan.quietGit()
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {

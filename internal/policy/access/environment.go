@@ -2,7 +2,7 @@ package access
 
 import (
 	"path"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,41 +11,7 @@ import (
 	"clawrun/internal/broker/guest"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/hint"
-	"clawrun/internal/policy/secret"
 )
-
-// These variables name sockets that the sandbox cannot reach. Without them, programs
-// fall back to running headless instead of failing.
-var desktopVariables = []string{
-	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "SESSION_MANAGER", "DBUS_SESSION_BUS_ADDRESS", "SWAYSOCK", "I3SOCK",
-	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE",
-}
-
-func namedBy(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
-}
-
-func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
-	allowed, wanted := granted.Values(api.GrantEnv), p.Profile.Environment
-	var kept []string
-	for _, variable := range p.Command.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		withheld := namedBy(wanted.Remove, name) ||
-			!namedBy(wanted.Pass, name) && !slices.Contains(sockets, value) && (slices.Contains(desktopVariables, name) || secret.InVariable(name, value))
-		if !withheld || namedBy(allowed, name) {
-			kept = append(kept, variable)
-			continue
-		}
-		if p.Removed = append(p.Removed, name); strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
-			kept = append(kept, name+"=") // The variable stays, empty, since git refuses to start without it.
-		}
-	}
-	slices.Sort(p.Removed)
-	p.Command.Env = kept
-}
 
 // offerTools points git and gh at the tools that implement the named grants.
 func (p *Plan) offerTools(granted grants.List) {
@@ -78,6 +44,20 @@ func (p *Plan) offerTools(granted grants.List) {
 	}
 }
 
+var sshWithSettings = regexp.MustCompile(`(?s)\bssh\b.*\s-\w*F`)
+
+// adaptTo makes up for what the user's IDs cannot do in the sandbox.
+func (p *Plan) adaptTo(uid int, granted grants.List) {
+	spec := &p.Command
+	if uid == 0 {
+		// Root cannot chown here, and tar would fail on every archive that someone else made.
+		spec.Setenv("TAR_OPTIONS", strings.TrimSpace("--no-same-owner "+spec.Getenv("TAR_OPTIONS")))
+	} else if !granted.Has(api.GrantSSH) && sshWithSettings.MatchString(strings.Join(spec.Argv, " ")+" "+spec.Getenv(guest.OwnSSHVariable)) && onPath("ssh", spec.Getenv("PATH")) {
+		// The shim gets ssh to accept the files of root's that these settings include. The view sees to the usual settings.
+		spec.Setenv("PATH", path.Dir(guest.SSH.Path())+":"+spec.Getenv("PATH"))
+	}
+}
+
 // shims returns the scripts that take the place of some of the host's programs.
 func shims() map[string]string {
 	scripts := map[string]string{"/usr/bin/xdg-open": "#!/bin/sh\nexec " + guest.XDGOpen.Path() + " \"$@\"\n"}
@@ -105,8 +85,8 @@ func (p *Plan) quietGit() {
 }
 
 func (p *Plan) configureGit(key, value string) {
-	count, _ := strconv.Atoi(p.Command.Getenv("GIT_CONFIG_COUNT"))
-	p.Command.Setenv("GIT_CONFIG_KEY_"+strconv.Itoa(count), key)
-	p.Command.Setenv("GIT_CONFIG_VALUE_"+strconv.Itoa(count), value)
-	p.Command.Setenv("GIT_CONFIG_COUNT", strconv.Itoa(count+1))
+	count, _ := strconv.Atoi(p.Command.Getenv(gitCount))
+	p.Command.Setenv(gitKey+strconv.Itoa(count), key)
+	p.Command.Setenv(gitValue+strconv.Itoa(count), value)
+	p.Command.Setenv(gitCount, strconv.Itoa(count+1))
 }

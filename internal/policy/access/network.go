@@ -77,17 +77,11 @@ func services(env []string, places profiles.Places, roots []string) []reach.Serv
 			lines = append(lines, value)
 		}
 	}
-	read := func(name string) []byte {
-		if found := safefs.Resolve(name, safefs.FileType); !found.Through(roots) && !safefs.WithinAny(found.Path, roots) {
-			return gitconfig.ReadSmall(found.Path)
-		}
-		return nil
-	}
 	for _, name := range places.Expand(mirrorFiles) {
-		lines = slices.AppendSeq(lines, strings.Lines(string(read(name))))
+		lines = slices.AppendSeq(lines, strings.Lines(string(readSettings(name, roots))))
 	}
 	for _, name := range places.Expand([]string{"~/.gitconfig", "~/.config/git/config"}) {
-		settings, _ := gitconfig.Parse(read(name))
+		settings, _ := gitconfig.Parse(readSettings(name, roots))
 		for _, setting := range settings {
 			if setting.Name == "proxy" {
 				lines = append(lines, setting.Value)
@@ -106,6 +100,14 @@ func services(env []string, places profiles.Places, roots []string) []reach.Serv
 		}
 	}
 	return found
+}
+
+// readSettings returns a file's content, unless a command could have written it.
+func readSettings(name string, roots []string) []byte {
+	if found := safefs.Resolve(name, safefs.FileType); !found.Through(roots) && !safefs.WithinAny(found.Path, roots) {
+		return gitconfig.ReadSmall(found.Path)
+	}
+	return nil
 }
 
 func serviceAt(written string) (reach.Service, bool) {

@@ -27,7 +27,7 @@ func verdict(action uint32) program { return program{{Code: unix.BPF_RET | unix.
 
 func fail(errno unix.Errno) program { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
-// when runs body, which must end in a verdict, if the loaded value passes a test.
+// when runs body if the loaded value passes a test. A body with no verdict goes on to what follows.
 func when(test uint16, value uint32, body program) program {
 	jump := unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value}
 	if len(body) > math.MaxUint8 {

@@ -25,6 +25,8 @@ const (
 	sysMknod = unix.SYS_MKNOD
 )
 
+var olderChowns = []chown{{unix.SYS_CHOWN, 1}, {unix.SYS_LCHOWN, 1}}
+
 var olderShapes = map[uint32]shape{
 	sysOpen:            {kind: Write, target: name{0, 1}, flags: 2, follows: true, staged: true},
 	unix.SYS_CREAT:     {kind: Write, target: name{0, 1}, follows: true, staged: true},

@@ -15,4 +15,7 @@ var (
 // This architecture never had the older calls.
 const sysOpen, sysRmdir, sysMknod = -1, -2, -3
 
-var olderShapes map[uint32]shape
+var (
+	olderChowns []chown
+	olderShapes map[uint32]shape
+)

@@ -41,10 +41,12 @@ func Main() error {
 		return err
 	}
 	daemon := ipc.NewConn[protocol.Ready, protocol.Setup](socket)
-	t := &task{children: startReaper(), stagedFilter: supervisor.Filter(false), liveFilter: supervisor.Filter(true)}
+	t := &task{children: startReaper()}
 	if t.Setup, _, err = daemon.Receive(); err != nil {
 		return err
 	}
+	t.stagedFilter = append(supervisor.OneID(t.UID, t.GID), supervisor.Filter(false)...)
+	t.liveFilter = append(supervisor.OneID(t.UID, t.GID), supervisor.Filter(true)...)
 	if err := t.prepare(); err != nil {
 		errno, _ := errors.AsType[unix.Errno](err)
 		return daemon.Send(protocol.Ready{Error: err.Error(), Errno: int(errno), NoUserNamespaces: errors.Is(err, errNoUserNamespace)})

@@ -93,6 +93,8 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 	}
 	p.replaceSystemFiles()
 	p.addCaches(home)
+	p.appendToSettings()
+	p.adoptSSHSettings(home)
 	for _, dir := range taskDirs {
 		p.add(piece{Kind: ofTask, Path: dir, Source: dir, Type: unix.S_IFDIR})
 	}
@@ -132,8 +134,11 @@ func (p *planner) hiddenBy(absolute string) string {
 // inUnseenPlace reports whether the directory that holds a path is not the host's.
 func (p *planner) inUnseenPlace(absolute string) bool {
 	parent := path.Dir(absolute)
-	isPrivate := func(other piece) bool { return other.Kind == private && safefs.Within(parent, other.Path) }
-	return p.hiddenBy(parent) != "" || protocol.ScratchDirOf(parent) != "" || slices.ContainsFunc(p.Pieces, isPrivate)
+	return p.hiddenBy(parent) != "" || protocol.ScratchDirOf(parent) != "" || p.inPrivate(parent)
+}
+
+func (p *planner) inPrivate(absolute string) bool {
+	return slices.ContainsFunc(p.Pieces, func(other piece) bool { return other.Kind == private && safefs.Within(absolute, other.Path) })
 }
 
 // replaceSystemFiles adapts the settings that would not work inside as they are.
@@ -142,13 +147,6 @@ func (p *planner) replaceSystemFiles() {
 	p.Files["/etc/resolv.conf"] = file{p.host.ResolvConf(string(hosts)), 0o644}
 	for name, script := range p.files.Programs {
 		p.Files[path.Join(p.resolve(path.Dir(name)).Path, path.Base(name))] = file{script, 0o755}
-	}
-	// ssh refuses an included file whose owner is neither root nor the user, and
-	// in an ordinary user's namespace root's files are nobody's.
-	for _, name := range p.expand("/etc/ssh/ssh_config.d/*.conf") {
-		if content, present := p.read(p.resolve(name).Path); present && p.hiddenBy(name) == "" {
-			p.Files[name] = file{string(content), 0o644}
-		}
 	}
 }
 
