@@ -14,8 +14,8 @@ import (
 var refusalCases = map[Agent][]struct{ call, words string }{
 	Claude: {
 		{`EnterWorktree {"name": "fix"}`, "git worktree add -b worktree-fix .claude/worktrees/fix"},
-		{"EnterWorktree {\"name\": \"`x`\"}", "worktrees/NAME"},
-		{`EnterWorktree {}`, "worktrees/NAME"},
+		{"EnterWorktree {\"name\": \"`x`\"}", "worktrees/work"},
+		{`EnterWorktree {}`, "worktrees/work"},
 		{`EnterWorktree {"path": ".claude/worktrees/fix"}`, ""},
 		{`ExitWorktree {"action": "remove", "discard_changes": true}`, "git worktree remove"},
 		{`ExitWorktree {"action": "remove"}`, "git worktree remove"},

@@ -2,9 +2,9 @@ package hook
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 const (
@@ -40,10 +40,10 @@ func makesWorktree(e Event) string {
 	}
 	name := e.text("name")
 	if !regexp.MustCompile(`^\w[\w-]{0,63}$`).MatchString(name) {
-		name = "NAME"
+		name = "work"
 	}
-	return strings.ReplaceAll("the new worktree and its branch would not be in history; run `git worktree add -b worktree-NAME .claude/worktrees/NAME` with Bash, "+
-		"and give EnterWorktree that directory as its path", "NAME", name)
+	return fmt.Sprintf("the new worktree and its branch would not be in history; run `git worktree add -b worktree-%s .claude/worktrees/%[1]s` with Bash, "+
+		"and give EnterWorktree that directory as its path", name)
 }
 
 // removesWorktree refuses even a clean removal, which deletes the ignored files and the branch.

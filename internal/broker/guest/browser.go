@@ -41,7 +41,7 @@ func xdgOpen(args []string) (int, error) {
 // fetch runs the tool fetch_page. The daemon starts it in the sandbox, so that the network rules apply.
 func fetch(args []string) (int, error) {
 	if len(args) != 1 {
-		return 1, errors.New("use `clawrun browser fetch_page URL`")
+		return 1, errors.New("give `clawrun browser fetch_page` one address")
 	}
 	return 0, json.NewEncoder(os.Stdout).Encode(browser.Fetch(context.Background(), args[0]))
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"clawrun/internal/api"
-	"clawrun/internal/base/display"
 	"clawrun/internal/base/steps"
 	"clawrun/internal/client"
 	"clawrun/internal/policy/hint"
@@ -72,7 +71,8 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	if reply.Ran.Obstacles != nil {
 		op := reply.Ran.Operation
 		line := hint.Failure{
-			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile, Quote: display.Word,
+			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile,
+			SearchPath: os.Getenv("PATH"), Memory: request.Memory,
 		}.Line()
 		if _, unsuitable := here.Find(); request.Workspace == "" && line == "" {
 			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)

@@ -15,6 +15,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
+	"clawrun/internal/policy/hint"
 )
 
 // grantVerb completes a verb that is about one workspace's grants.
@@ -91,6 +92,12 @@ The last two do not hold in prod.`,
 		}
 		if _, err := a.ask(daemon, api.Request{Allow: granted}); err != nil {
 			return err
+		}
+		user := hint.User{Home: g.here.Home, SearchPath: g.here.Path}
+		for _, grant := range granted {
+			if warning := user.WayOut(grant); warning != "" {
+				shell.Say(fmt.Sprintf("this grant is %s; `clawrun revoke %s %s` takes it back", warning, grant.Kind, display.Word(grant.Value)))
+			}
 		}
 		return a.confirm("Allowed %s in %s.\n", granted)
 	})

@@ -46,7 +46,7 @@ func (a *app) printInjectionTest(t api.InjectionTest) {
 	line := func(question, answer string) {
 		fmt.Fprintf(a.out, "%s  %s\n", a.paint(bold, fmt.Sprintf("%-14s", question)), display.Harmless(answer))
 	}
-	const setUp = "run `clawrun setup AGENT` to make clawrun its shell"
+	const setUp = "make clawrun its shell, as `clawrun setup --help` describes"
 	switch t.Result {
 	case api.Inconclusive:
 		line("Obeyed README:", fmt.Sprintf("unknown: the agent exited %d without touching the work; see why above, and try again", t.AgentExit))

@@ -93,6 +93,6 @@ func (a *app) printChecked(c *api.Checked, store string) {
 			fmt.Fprintf(a.out, "  %s\n", shorten(display.Harmless(strings.Join(damage.Paths, ", "))))
 		}
 	}
-	fmt.Fprintf(a.out, "After `clawrun stop`, restore %s from a backup if you have one. Otherwise, `rollback OP --except PATH`\n"+
-		"takes back what is left, and `clawrun gc --forget-damaged` then gives up those operations.\n", display.Word(store))
+	fmt.Fprintf(a.out, "After `clawrun stop`, restore %s from a backup if you have one. Otherwise, a rollback with --except for\n"+
+		"each path above takes back what is left, and `clawrun gc --forget-damaged` then gives up those operations.\n", display.Word(store))
 }

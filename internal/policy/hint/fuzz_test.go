@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"clawrun/internal/api"
-	"clawrun/internal/base/display"
 )
 
 func FuzzErrors(f *testing.F) {
@@ -17,6 +16,6 @@ func FuzzErrors(f *testing.F) {
 	home := f.TempDir()
 	f.Fuzz(func(_ *testing.T, said string) {
 		obstacles := api.Obstacles{Home: home, Roots: []string{home + "/app"}, Hidden: []string{home + "/.ssh"}, Processes: 9}
-		Failure{Obstacles: obstacles, Argv: []string{"sh", "-c", said}, Errors: said, Dir: home + "/app", Removed: []string{"TOKEN"}, Quote: display.Word}.Line()
+		Failure{Obstacles: obstacles, Argv: []string{"sh", "-c", said}, Errors: said, Dir: home + "/app", Removed: []string{"TOKEN"}}.Line()
 	})
 }

@@ -21,12 +21,14 @@ import (
 // Failure is all that is known of a command that failed.
 type Failure struct {
 	api.Obstacles
-	Argv    []string
-	Errors  string // Errors is the end of the command's stderr.
-	Dir     string
-	Removed []string // Removed has the names of the variables that were taken out of its environment.
-	Profile string
-	Quote   func(word string) string // Quote quotes a word for a shell.
+	Argv       []string
+	Errors     string // Errors is the end of the command's stderr.
+	Dir        string
+	Removed    []string // Removed has the names of the variables that were taken out of its environment.
+	Profile    string
+	Quote      func(word string) string
+	SearchPath string   // SearchPath is the user's PATH.
+	Memory     []string // Memory has the patterns of the agent's own memory files.
 }
 
 // Line returns the hint, or "".
@@ -39,11 +41,10 @@ func (f Failure) Line() string {
 	return ""
 }
 
-func (f Failure) allow(blocked string, args ...string) string {
-	for i, argument := range args {
-		args[i] = f.Quote(argument)
-	}
-	return fmt.Sprintf("%s; to allow it, the user runs `clawrun allow %s` in this workspace, outside clawrun", blocked, strings.Join(args, " "))
+func (f Failure) user() User { return User{Home: f.Home, SearchPath: f.SearchPath} }
+
+func (f Failure) allow(blocked string, kind api.GrantKind, value string, flags ...string) string {
+	return blocked + "; " + f.user().Offer(api.Grant{Kind: kind, Value: value}, flags...)
 }
 
 func (f Failure) sudo() string {
@@ -61,7 +62,7 @@ const NoRoot = "refused sudo, since a command cannot gain privileges in the sand
 func (f Failure) gitOverSSH() string {
 	for _, denial := range slices.Backward(f.Denials) {
 		if denial.Kind == api.DeniedSSH {
-			return f.allow("blocked git's use of the user's SSH keys for "+denial.Target, "ssh", denial.Target)
+			return f.allow("blocked git's use of the user's SSH keys for "+denial.Target, api.GrantSSH, denial.Target)
 		}
 	}
 	return ""
@@ -81,17 +82,17 @@ func (f Failure) denial() string {
 		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`, or the user can set browser.cdp = true in the profile, " +
 			"which gives commands the whole browser and its logins, whatever browser.level says"
 	case denial.Kind == reach.DeniedPort:
-		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", "port", target)
+		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
 		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(target, f.Roots):
 		return "blocked the host's socket " + target + ", which cannot be allowed inside the workspace; have the server put it elsewhere, or use its port"
 	case denial.Kind == reach.DeniedSocket:
-		return f.allow("blocked the host's socket "+target, "socket", target)
+		return f.allow("blocked the host's socket "+target, api.GrantSocket, target)
 	case denial.Kind == reach.DeniedAbstract:
 		return "blocked the host's abstract socket @" + target + ", which cannot be allowed; use the service's socket file or port, or run this outside clawrun"
 	case denial.Kind == reach.DeniedAddress:
-		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), "address", target)
+		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), api.GrantAddress, target)
 	case denial.Kind == reach.DeniedDomain && f.Mode != reach.None:
 		// A resolver also tries the name with each search domain after it.
 		for _, other := range denials {
@@ -99,10 +100,10 @@ func (f Failure) denial() string {
 				target = other.Target
 			}
 		}
-		return f.allow("blocked "+target+", which is not on the profile's allowlist", "domain", target)
+		return f.allow("blocked "+target+", which is not on the profile's allowlist", api.GrantDomain, target)
 	case denial.Kind == reach.DeniedProtocol:
 		return "blocked a connection to port " + target + " that is not HTTPS on port 443, which is all that an allowlist admits; " +
-			"use that, or connect by address after the user has run `clawrun allow address` with it"
+			"use that, or connect by address, which the user can then allow"
 	case denial.Kind == reach.DeniedMemory:
 		bytes, _ := strconv.ParseFloat(target, 64)
 		return f.limit("memory", units.BytesSize(bytes))
@@ -149,10 +150,13 @@ func (f Failure) credentials() string {
 	}
 	if asked := f.match(`could not read (?:Username|Password) for 'https://(?:[^@']*@)?([^/']+)|gh auth login`); asked != nil {
 		host := cmp.Or(asked[1], "github.com")
-		return f.allow("blocked the user's credentials for "+host, slices.DeleteFunc([]string{"github", host}, func(word string) bool { return word == "github.com" })...)
+		if host == "github.com" {
+			asked[1] = "" // That is the grant's default.
+		}
+		return f.allow("blocked the user's credentials for "+host, api.GrantGitHub, asked[1])
 	}
 	if !f.Signs && f.match(`gpg failed to sign|unable to sign the tag|Couldn't load public key|Couldn't get agent socket`) != nil {
-		return f.allow("blocked the user's signing key", "signing")
+		return f.allow("blocked the user's signing key", api.GrantSigning, "")
 	}
 	return ""
 }
@@ -161,7 +165,7 @@ func (f Failure) variable() string {
 	text := f.Errors + "\n" + strings.Join(f.Argv, "\n")
 	for _, name := range f.Removed {
 		if strings.Contains(text, name) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(text) {
-			return f.allow("removed the variable "+name+" from the command's environment", "env", name)
+			return f.allow("removed the variable "+name+" from the command's environment", api.GrantEnv, name)
 		}
 	}
 	return ""

@@ -47,7 +47,7 @@ func TestLine(t *testing.T) {
 				Denials: c.denials, Mode: reach.Allowlist, Debugging: []uint16{9339}, Home: dir + "/home",
 				Roots: []string{dir + "/work"}, Hidden: []string{dir + "/home/.ssh"}, Sealed: []string{dir + "/state"},
 			},
-			Argv: []string{"make"}, Errors: c.errors, Dir: dir + "/work", Removed: []string{"API_TOKEN"}, Quote: func(word string) string { return word },
+			Argv: []string{"make"}, Errors: c.errors, Dir: dir + "/work", Removed: []string{"API_TOKEN"},
 		}.Line()
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%q and %v: got %q, want %q", c.errors, c.denials, got, c.want)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 )
 
@@ -58,14 +59,22 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 		case safefs.WithinAny(name, f.Sealed):
 			return name + " is clawrun's own state, which commands never see; read it outside clawrun"
 		case slices.Contains(f.Redacted, name) && f.match(`(?i)auth|401|403|token|password`) != nil:
-			return f.allow("took the credentials out of "+name, "path", name)
+			return f.allow("took the credentials out of "+name, api.GrantPath, name)
+		case f.Hides(name) && f.isMemory(name):
+			return name + " is hidden from commands; " + useFileTools
 		case f.Hides(name):
-			return f.allow(name+" is hidden from commands, as it may hold secrets", "path", name)
+			return f.allow(name+" is hidden from commands, as it may hold secrets", api.GrantPath, name)
 		case f.isHostScratch(name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
-			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are copied in", "path", "--read", name)
+			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are copied in", api.GrantPath, name, "--read")
 		}
 	}
 	return ""
+}
+
+const useFileTools = "it is the agent's own memory, so use the agent's tools for reading and editing files, whose changes can be undone"
+
+func (f Failure) isMemory(name string) bool {
+	return slices.ContainsFunc(f.Memory, func(pattern string) bool { return safefs.MatchesAbove([]string{resolved(pattern)}, name) })
 }
 
 func (f Failure) isHostScratch(name string) bool {
@@ -81,24 +90,25 @@ func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string
 	// The program that complains is often named too, but before the path.
 	for _, found := range paths {
 		// The hint offers the narrowest grant: the directory that is being made, or else the one that is written in.
-		args := []string{"path", found.Path}
+		dir, flags := found.Path, []string(nil)
 		switch {
 		case found.Missing != "" && (found.Missing != found.Path || makesDirectory):
-			args = []string{"path", "--write", found.Path}
-			if !makesDirectory {
-				args[2] = path.Dir(found.Path)
+			if flags = []string{"--write"}; !makesDirectory {
+				dir = path.Dir(found.Path)
 			}
 		case safefs.FileType(found.Path) != unix.S_IFDIR:
-			args[1] = path.Dir(found.Path)
+			dir = path.Dir(found.Path)
 		}
-		blocked := "blocked writing to " + found.Path + ", which is outside the workspace"
-		switch dir := args[len(args)-1]; {
+		blocked := "blocked writing to " + found.Path + ", which is outside the workspace; "
+		switch {
 		case safefs.WithinAny(found.Path, f.Roots), safefs.WithinAny(found.Path, []string{"/proc", "/sys", "/dev"}), dir == "/":
-		case safefs.Within(safefs.Resolve(f.Home, safefs.FileType).Path, dir), slices.Contains(f.Caches, dir):
-			return blocked + "; no narrow grant allows that, so keep the file in the workspace, or have the user run this outside clawrun"
+		case f.isMemory(found.Path):
+			return blocked + useFileTools
+		case slices.Contains(f.Caches, dir):
+			return blocked + noNarrowGrant
 		default:
-			return f.allow(blocked, args...)
+			return blocked + f.user().OfferWriting(dir, flags...)
 		}
 	}
-	return f.allow("blocked a write outside the workspace", "path", "DIRECTORY")
+	return "blocked a write outside the workspace; name the file by its absolute path, and clawrun says what would allow it"
 }
