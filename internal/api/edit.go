@@ -12,6 +12,7 @@ const (
 	EditBegins    EditStep = "begins"
 	EditDone      EditStep = "done"
 	EditFailed    EditStep = "failed"
+	EditRan       EditStep = "ran"       // A shell tool has ended, and the next tool may look for what it left in /tmp.
 	EditAbandoned EditStep = "abandoned" // This ends all of a session's edits that are still open.
 )
 
@@ -26,6 +27,10 @@ type Edit struct {
 	Paths         []string // The paths are absolute.
 	// Alternatives are other paths that the call might mean. They are checked and saved too, but do not name the operation.
 	Alternatives []string
+	// Notes has the patterns of the agent's own temporary files, which are neither checked nor saved.
+	Notes []string
+	// Line and Output are those of a shell tool.
+	Line, Output string
 	// As describes a command, and the call gets the same access.
 	As Run
 }

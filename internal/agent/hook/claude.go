@@ -1,20 +1,17 @@
 package hook
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
-	"os"
-
-	"clawrun/internal/base/safefs"
 )
+
+const claudeManagedSettings = "/etc/claude-code/managed-settings.json"
 
 // OutOfOwnSandbox returns the rewrite that makes Claude Code ask to start its shell outside its own sandbox,
 // or nil if that sandbox is off. Use it only when the shell is clawrun, which cannot work inside that sandbox.
 func (e Event) OutOfOwnSandbox() Rewrite {
-	project, user := cmp.Or(e.StartDir, e.Dir)+"/.claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), os.Getenv("HOME")+"/.claude")
-	if !ClaudeSandboxIsOn("/etc/claude-code/managed-settings.json", project+"/settings.local.json", project+"/settings.json", user+"/settings.json") {
+	project, user := cmp.Or(e.StartDir, e.Dir)+"/.claude", claudeDir()
+	if !ClaudeSandboxIsOn(claudeManagedSettings, project+"/settings.local.json", project+"/settings.json", user+"/settings.json") {
 		return nil
 	}
 	return Rewrite{"dangerouslyDisableSandbox": json.RawMessage("true")}
@@ -32,18 +29,11 @@ func ClaudeSandboxIsOn(files ...string) bool {
 
 // sandboxSetting returns whether one settings file turns the sandbox on, or nil if it does not say.
 func sandboxSetting(name string) *bool {
-	const longest = 4 << 20
-	file, err := safefs.Peek(name)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
 	var settings struct {
 		Sandbox struct {
 			Enabled *bool `json:"enabled"`
 		} `json:"sandbox"`
 	}
-	text, _ := io.ReadAll(io.LimitReader(file, longest))
-	_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &settings) // Claude Code skips a faulty file too.
+	_ = json.Unmarshal([]byte(settingsText(name)), &settings) // Claude Code skips a faulty file too.
 	return settings.Sandbox.Enabled
 }

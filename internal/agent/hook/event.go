@@ -42,11 +42,13 @@ const (
 	AfterTool
 	ToolFailed
 	TurnOver
+	DirectoryAdded
 )
 
 var moments = map[string]Moment{
 	"UserPromptSubmit": Prompt, "BeforeAgent": Prompt, "PreToolUse": BeforeTool, "BeforeTool": BeforeTool,
 	"PostToolUse": AfterTool, "AfterTool": AfterTool, "PostToolUseFailure": ToolFailed, "Stop": TurnOver, "AfterAgent": TurnOver, "SessionEnd": TurnOver,
+	"DirectoryAdded": DirectoryAdded,
 }
 
 // Event is one call of a hook.
@@ -65,6 +67,9 @@ type Event struct {
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
+	// Directory is what Claude Code has added to its working directories, and Source says on whose word.
+	Directory string `json:"directory"`
+	Source    string `json:"source"`
 	// RawInput and Response are the tool's input and output, which may be any JSON.
 	RawInput json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`

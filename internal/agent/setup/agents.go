@@ -133,7 +133,7 @@ func (p place) plugin() change {
 func (p place) claude() recipe {
 	dir := p.dir("CLAUDE_CONFIG_DIR", ".claude")
 	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell())), noClaudeSandbox(hook.ClaudeSandboxIsOn(dir + "/settings.json"))},
-		p.hooks("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd")...)
+		p.hooks("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd", "DirectoryAdded")...)
 	return recipe{title: "Claude Code", files: []file{
 		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),

@@ -99,6 +99,10 @@ func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 		return nil, err
 	case moment == hook.Prompt && h.IsUsers(), moment == hook.TurnOver:
 		return nil, h.daemon.AbandonEdits(h.Session)
+	case moment == hook.DirectoryAdded:
+		return nil, h.addDirectory()
+	case h.Use() == hook.Shell && (moment == hook.AfterTool || moment == hook.ToolFailed), h.Use() == hook.OwnMCP && moment == hook.AfterTool:
+		return nil, h.tellOfCommand()
 	case moment == hook.BeforeTool:
 		return h.beforeTool()
 	case h.Use() == hook.Edits && moment == hook.AfterTool:
@@ -137,12 +141,15 @@ func (h *hooked) beginRun() error {
 	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
 		Run:     cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()),
-		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: cmp.Or(found, workspace.None),
+		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
 	}
 	if words != h.session.Request {
 		h.session.Words = words
 	}
 	h.sessions.Prune(kept)
+	if err := h.takeDirectories(); err != nil {
+		return err
+	}
 	if err := h.sessions.Save(h.Session, h.session); err != nil {
 		return h.daemon.Home.Unwritable(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/config/session"
+	"clawrun/internal/config/workspace"
 )
 
 // beforeTool decides whether a tool may run, and with which inputs.
@@ -41,7 +42,10 @@ func (h *hooked) checkSpawn() error {
 	if safefs.WithinAny(there.Dir, append(there.Roots, h.session.Workspace)) {
 		return nil
 	}
-	return fmt.Errorf("refused %s, since %s is outside the workspace; leave cwd out, or have the user record it with `clawrun setup %s --root DIR`", h.Tool, display.Word(there.Dir), h.Agent)
+	if len(there.Given([]string{there.Dir}, h.session.Workspace)) == 0 {
+		return fmt.Errorf("refused %s, since %s is outside the workspace; leave cwd out", h.Tool, display.Word(there.Dir))
+	}
+	return fmt.Errorf("refused %s, since %s is outside the workspace; leave cwd out, or have the user record it with `clawrun setup %s --root %[2]s`", h.Tool, display.Word(there.Dir), h.Agent)
 }
 
 func (h *hooked) shellTool() (hook.Rewrite, error) {
@@ -106,33 +110,39 @@ func (h *hooked) fileTool() (hook.Rewrite, error) {
 }
 
 // tellOfFiles has the daemon check the files of a call, or begin or end their edit.
-func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) (err error) {
-	notes := h.OwnNotes()
-	withoutNotes := func(paths []string) []string {
-		return slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return safefs.MatchesAbove(notes, name) })
-	}
-	edit := api.Edit{
-		Step: step, Session: h.Session, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Tool: h.Tool,
-		Paths: withoutNotes(files.Paths), Alternatives: withoutNotes(files.Alternatives),
-	}
-	all := slices.Concat(edit.Paths, edit.Alternatives)
-	switch {
-	case len(all) == 0, len(edit.Paths) == 0 && (step == api.EditDone || step == api.EditFailed):
+func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) error {
+	all := slices.Concat(files.Paths, files.Alternatives)
+	if len(all) == 0 {
 		return nil
-	case len(edit.Paths) == 0 && step == api.EditBegins:
-		edit.Step = api.EditChecks
 	}
 	here := shell.SurroundingsAt(h.daemon, h.Dir)
 	// A file in a recorded root belongs to that workspace, whatever the agent's directory is.
-	if here.Pinned = h.session.Workspace; safefs.WithinAny(all[0], here.Roots) {
+	if safefs.WithinAny(all[0], here.Roots) {
 		if here.Dir = all[0]; !slices.Contains(here.Roots, all[0]) {
 			here.Dir = filepath.Dir(all[0])
 		}
 	}
+	return h.tell(here, api.Edit{
+		Step: step, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Paths: files.Paths, Alternatives: files.Alternatives, Notes: h.OwnNotes(),
+	})
+}
+
+// tellOfCommand lets the daemon copy out the directories in /tmp that a command has used.
+func (h *hooked) tellOfCommand() error {
+	line, output := h.Line(), h.Output()
+	if !strings.Contains(line, "/tmp/") && !strings.Contains(line, "TMPDIR") && !strings.Contains(output, "/tmp/") {
+		return nil
+	}
+	return h.tell(shell.SurroundingsAt(h.daemon, h.Dir), api.Edit{Step: api.EditRan, Line: line, Output: output})
+}
+
+func (h *hooked) tell(here workspace.Surroundings, edit api.Edit) (err error) {
+	edit.Session, edit.Tool, here.Pinned = h.Session, h.Tool, h.session.Workspace
 	if edit.As, err = shell.BaseRequest(h.daemon, here, "", ""); err != nil {
 		return err
 	}
 	shell.ApplySession(&edit.As, h.session)
+	edit.As.Memory = h.Memory()
 	_, err = h.ask(h.daemon, api.Request{Edit: &edit})
 	return err
 }

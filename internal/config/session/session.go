@@ -25,6 +25,11 @@ type Session struct {
 	// Words has the user's full words, when Request is truncated or only agrees to an earlier request.
 	Words     string `json:"words,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
+	// Directories are what the user gave the agent besides the workspace, and Memory has the patterns of its own memory files.
+	Directories []string `json:"directories,omitempty"`
+	Memory      []string `json:"memory,omitempty"`
+	// Start is where an agent's process was started.
+	Start string `json:"start,omitempty"`
 	// Background has the keys of the latest lines that the agent ran in the background.
 	Background []string `json:"background,omitempty"`
 }
@@ -44,6 +49,9 @@ func Key(text string) string {
 
 // OfRun returns the name of the session for a run that was not started by a hook.
 func OfRun(run string) string { return "run " + run }
+
+// OfProcess returns the name under which hooks keep what holds for all sessions of one agent's process.
+func OfProcess(id string) string { return "process " + id }
 
 // OfLine returns the name under which a hook leaves its session for a line that comes through MCP.
 func OfLine(line string) string { return "line " + line }

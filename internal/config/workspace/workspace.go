@@ -80,6 +80,24 @@ func (s Surroundings) Named(name string) (string, error) {
 	return dir, nil
 }
 
+// Given returns those of the directories given to an agent that its commands may write, free of symlinks. It leaves out what
+// could be a workspace only by name, such as home, and what is reached through a symlink that a command could have made.
+func (s Surroundings) Given(names []string, workspace string) (dirs []string) {
+	writable := append([]string{workspace}, s.Roots...)
+	var found []safefs.Resolution
+	for _, name := range names {
+		if way := safefs.Resolve(name, safefs.FileType); s.Unwritable(way.Path) == "" && s.unsuitable(way.Path) == "" {
+			found, writable = append(found, way), append(writable, way.Path)
+		}
+	}
+	for _, way := range found {
+		if !way.Through(writable) && !slices.Contains(dirs, way.Path) {
+			dirs = append(dirs, way.Path)
+		}
+	}
+	return dirs
+}
+
 // ReadRoots returns the absolute paths in the files of a directory, a line each.
 func ReadRoots(dir string) (roots []string) {
 	files, _ := os.ReadDir(dir) // A missing directory means that there are no roots.
@@ -102,7 +120,7 @@ func (s Surroundings) Find() (workspace, unsuitable string) {
 		}
 	}
 	if s.Pinned == None {
-		return "", "is in no project that the agent was started in, or that the user has recorded with `clawrun setup AGENT --root DIR`"
+		return "", "is in no project that the agent was started in, or in which the user has set the agent up"
 	}
 	if s.Pinned != "" && s.Unwritable(s.Pinned) == "" {
 		return s.Pinned, ""

@@ -2,6 +2,7 @@
 package edits
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/operation"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/daemon/tmpsync"
 	"clawrun/snapshot"
 )
 
@@ -57,25 +59,26 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	if request.Step == api.EditAbandoned {
 		return s.abandonEdits(func(e *edit) bool { return e.Session == request.Session })
 	}
-	named := len(request.Paths)
-	request.Paths = append(request.Paths, request.Alternatives...)
-	for i, name := range request.Paths {
-		request.Paths[i] = safefs.Resolve(name, safefs.FileType).Path
+	for _, names := range [][]string{request.Paths, request.Alternatives} {
+		for i, name := range names {
+			names[i] = safefs.Resolve(name, safefs.FileType).Path
+		}
 	}
-	if request.Alternatives = slices.Clone(request.Paths[named:]); request.Step == api.EditDone || request.Step == api.EditFailed {
-		return s.endEdit(request)
+	if request.Step == api.EditDone || request.Step == api.EditFailed {
+		return errors.Join(s.endEdit(request), s.copyIn(request, callerPID))
 	}
 	c, err := s.Commands.Confine(&request.As, callerPID)
 	if err != nil {
 		return err
 	}
 	defer c.Release()
-	for _, name := range request.Paths {
-		if refusal := whyNot(c, request.Step, name); refusal != "" {
-			return api.Fail(api.Denied, "refused %s, since %s", request.Tool, refusal)
-		}
+	if request.Step == api.EditRan {
+		c.Tmp().AfterCommand(request.Line, request.Output, request.As.Command.Getenv("TMPDIR"))
+		return nil
 	}
-	if request.Step != api.EditBegins {
+	if err := prepare(c, request); err != nil {
+		return api.Fail(api.Denied, "refused %s, since %v", request.Tool, err)
+	} else if request.Step != api.EditBegins {
 		return nil
 	}
 	e, err := s.beginEdit(c, request)
@@ -92,17 +95,60 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 	return nil
 }
 
-// beginEdit saves what is at the paths. There is no edit if all are new files in /tmp, which history leaves out.
+// prepare checks a call's paths, and shows the tool what commands have left at those in /tmp.
+func prepare(c *operation.Confinement, request *api.Edit) error {
+	notes, tmp := c.Resolved(request.Notes), c.Tmp()
+	for _, name := range slices.Concat(request.Paths, request.Alternatives) {
+		if safefs.MatchesAbove(notes, name) {
+			continue
+		} else if refusal := whyNot(c, request.Step, name); refusal != "" {
+			return errors.New(refusal)
+		}
+	}
+	depth := tmpsync.Nothing
+	if request.Step == api.EditReads {
+		depth = tmpsync.Entries
+	} else if request.Step.OnlyReads() {
+		depth = tmpsync.Tree
+	}
+	for _, name := range request.Paths {
+		if err := tmp.Show(name, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyIn gives commands the files that a tool has written in /tmp.
+func (s *Service) copyIn(request *api.Edit, callerPID int) error {
+	if request.Step != api.EditDone || !slices.ContainsFunc(request.Paths, tmpsync.IsShared) {
+		return nil
+	}
+	c, err := s.Commands.Confine(&request.As, callerPID)
+	if err != nil {
+		return err
+	}
+	defer c.Release()
+	tmp := c.Tmp()
+	for _, name := range request.Paths {
+		err = errors.Join(err, tmp.EndWrite(name))
+	}
+	return err
+}
+
+// beginEdit saves what is at the paths. There is no edit if all are the agent's temporary files, which history leaves out.
 func (s *Service) beginEdit(c *operation.Confinement, request *api.Edit) (*edit, error) {
 	e, op := &edit{Edit: request}, c.Operation(snapshot.ModeLive)
 	op.Kind, op.Argv, op.Removed = snapshot.KindEdit, []string{request.Tool}, nil
-	roots := c.LiveRoots()
-	e.Paths = slices.DeleteFunc(e.Paths, func(name string) bool {
-		return !safefs.WithinAny(name, c.Plan.Sandbox.Files.Roots) && safefs.FileType(name) == 0
+	roots, notes, tmp := c.LiveRoots(), c.Resolved(request.Notes), c.Tmp()
+	e.Paths = slices.DeleteFunc(slices.Concat(request.Paths, request.Alternatives), func(name string) bool {
+		return !safefs.MatchesAbove(c.Memory(), name) && (tmp.BeginWrite(name) || safefs.MatchesAbove(notes, name))
 	})
 	for _, name := range e.Paths {
 		if !slices.ContainsFunc(roots, func(root snapshot.Root) bool { return safefs.Within(name, root.Path) }) {
-			roots = append(roots, snapshot.Root{Path: path.Dir(name), Transient: true})
+			// The root of a memory file is the nearest directory that exists, so that a rollback also removes the new ones.
+			dir := path.Dir(cmp.Or(safefs.Resolve(name, safefs.FileType).Missing, name))
+			roots = append(roots, snapshot.Root{Path: dir, Transient: !safefs.MatchesAbove(c.Memory(), name)})
 		}
 		if !slices.Contains(request.Alternatives, name) {
 			op.Argv = append(op.Argv, strings.TrimPrefix(name, c.Request.Workspace+"/"))
@@ -142,7 +188,7 @@ func (s *Service) takeEdit(wanted func(*edit) bool) *edit {
 
 func (s *Service) endEdit(request *api.Edit) error {
 	e := s.takeEdit(func(e *edit) bool { return e.Session == request.Session && e.Call == request.Call })
-	if e == nil && request.Step == api.EditDone && request.As.Workspace != "" && safefs.Within(request.Paths[0], request.As.Workspace) {
+	if e == nil && request.Step == api.EditDone && request.As.Workspace != "" && len(request.Paths) > 0 && safefs.Within(request.Paths[0], request.As.Workspace) {
 		return fmt.Errorf("the change to %s was made, but may not be in history, since clawrund was stopped or not told beforehand; tell the user", display.Word(request.Paths[0]))
 	} else if e == nil {
 		return nil

@@ -11,35 +11,33 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/operation"
-	"clawrun/internal/daemon/tmpsync"
+	"clawrun/internal/policy/hint"
 )
 
 // whyNot returns why a file tool may not use a resolved path, with the remedy, or "" if it may.
 func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	view, word := c.Obstacles(), display.Word(name)
-	grant := func(args ...string) string {
-		return fmt.Sprintf("; to allow it, the user runs `%s` in this workspace, outside clawrun", display.CommandLine(append([]string{"clawrun", "allow", "path"}, args...)))
-	}
+	user := hint.User{Home: view.Home, SearchPath: c.Plan.Sandbox.SearchPath}
 	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
 		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
+	case safefs.MatchesAbove(c.Memory(), name):
+		return ""
 	case view.Hides(name):
-		return word + " is hidden, as it may hold secrets" + grant(name)
+		return word + " is hidden, as it may hold secrets; " + user.Offer(api.Grant{Kind: api.GrantPath, Value: name})
 	case slices.Contains(view.Redacted, name):
 		return word + " may hold credentials; a shell command can read it without them"
 	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
 		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
 	case withheld != "":
 		return fmt.Sprintf("%s holds %s, which is out of a command's sight; name a directory without it, or search with a shell command", word, display.Word(withheld))
-	case step.OnlyReads(), !inRoots && tmpsync.Copies(name) && !safefs.WithinAny(name, c.NotScratch()):
+	case step.OnlyReads(), !inRoots && c.Tmp().Writable(name):
 		return ""
 	case len(view.Roots) == 0:
-		return "the agent was started in no workspace; the user can start it in a project, or record one with `clawrun setup AGENT --root DIR`"
-	case !inRoots && safefs.Within(view.Home, path.Dir(name)):
-		return word + " is outside the workspace; keep the file in the workspace, or have the user make this change"
+		return "the agent was started in no workspace; the user can start it in a project"
 	case !inRoots:
-		return word + " is outside the workspace" + grant("--write", path.Dir(name))
+		return word + " is outside the workspace; " + user.OfferWriting(path.Dir(name), "--write")
 	}
 	if what := c.NewGuard().Edit(name); what != "" {
 		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)

@@ -97,11 +97,15 @@ func (c *execution) judgeText() error {
 	if err != nil {
 		return err
 	}
-	return j.current.HeldFailure(id, "did not run it", f, j.textVerdict)
+	failure := j.current.HeldFailure(id, "did not run it", f, j.textVerdict)
+	if id != c.Request.ID {
+		failure.Notice = nil // The user has been told of the hold that this repeats.
+	}
+	return failure
 }
 
 func (c *execution) copyIn() (err error) {
-	c.files, err = c.service.tmpFiles.Begin(c.Request.Command.Argv, c.Request.Command.Getenv("TMPDIR"), c.lease.Scratch(), c.NotScratch())
+	c.files, err = c.Tmp().Begin(c.Request.Command.Argv, c.Request.Command.Getenv("TMPDIR"))
 	return err
 }
 

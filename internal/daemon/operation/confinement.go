@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/statedir"
+	"clawrun/internal/daemon/tmpsync"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/protected"
 	"clawrun/sandbox"
@@ -30,6 +31,7 @@ type Confinement struct {
 	lease   *sandbox.Lease
 	// hidden caches the result of hiddenInRoots.
 	hidden func() []string
+	memory func() []string
 }
 
 // Confine works out what a request may reach, and gets its task. Call Release afterwards.
@@ -42,6 +44,7 @@ func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err 
 		return nil, err
 	}
 	c.Plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
+	c.memory = sync.OnceValue(func() []string { return c.Resolved(request.Memory) })
 	c.lease, err = s.Sandbox.Acquire(c.Plan.Sandbox)
 	return c, err
 }
@@ -69,12 +72,12 @@ func (c *Confinement) Obstacles() *api.Obstacles {
 	}
 }
 
-// Reach returns a function that reports whether a command could read and write a path.
+// Reach returns a function that reports whether a command could read and write a path, or its agent could as a part of its memory.
 func (c *Confinement) Reach() func(absolute string) bool {
 	_, redacted := c.lease.Withheld()
 	hidden := append(c.hiddenInRoots(), redacted...)
 	return func(absolute string) bool {
-		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, c.Plan.Sandbox.Files.Roots)
+		return !safefs.MatchesAbove(hidden, absolute) && safefs.WithinAny(absolute, c.Plan.Sandbox.Files.Roots) || safefs.MatchesAbove(c.Memory(), absolute)
 	}
 }
 
@@ -94,8 +97,26 @@ func (c *Confinement) hiddenInRoots() (hidden []string) {
 	return hidden
 }
 
-// NotScratch returns the paths that the view shows or hides. Even below /tmp, they are not the task's scratch files.
-func (c *Confinement) NotScratch() []string {
+// Tmp returns the exchange of files between the host's /tmp and the task's.
+func (c *Confinement) Tmp() *tmpsync.Exchange {
+	return c.service.TmpFiles.With(c.lease.Scratch(), c.notScratch())
+}
+
+// Memory returns the patterns of the agent's own memory files, free of symlinks.
+func (c *Confinement) Memory() []string { return c.memory() }
+
+// Resolved follows the symlinks in patterns, and leaves out those that a command could have redirected.
+func (c *Confinement) Resolved(patterns []string) (resolved []string) {
+	for _, pattern := range patterns {
+		if found := safefs.Resolve(pattern, safefs.FileType); !found.Through(c.Plan.Sandbox.Files.Roots) && !safefs.WithinAny(found.Path, c.service.Sealed) {
+			resolved = append(resolved, found.Path)
+		}
+	}
+	return resolved
+}
+
+// notScratch returns the paths that the view shows or hides. Even below /tmp, they are not the task's scratch files.
+func (c *Confinement) notScratch() []string {
 	view := c.Plan.Sandbox.Files
 	hidden, _ := c.lease.Withheld()
 	excluded := slices.Concat(view.Roots, view.Readable, hidden)
@@ -149,7 +170,7 @@ func (c *Confinement) locate(absolute string) string {
 
 func (c *Confinement) scope() protected.Scope {
 	return protected.Scope{
-		Workspace: c.Request.Workspace, Home: c.Plan.Sandbox.Files.Home, Roots: c.Plan.Sandbox.Files.Roots,
+		Workspace: c.Request.Workspace, Home: c.Plan.Sandbox.Files.Home, Roots: c.Plan.Sandbox.Files.Roots, Memory: c.Memory(),
 		Settings: append(c.service.ownFiles(), append([]string{c.Request.Profiles}, c.Plan.Profile.Files...)...), SearchPath: c.Plan.Sandbox.SearchPath,
 	}
 }

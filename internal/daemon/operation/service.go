@@ -39,11 +39,13 @@ type Service struct {
 	Programs string
 	// OneID is set when the user is not root, so that the sandbox has a single user ID.
 	OneID bool
+	// TmpFiles knows what has been copied between the host's /tmp and the tasks'.
+	TmpFiles tmpsync.Memory
 
-	tmpFiles tmpsync.Memory
-	mailbox  mailbox
-	mu       sync.Mutex
-	running  []*execution
+	holdingUnrun sync.Mutex // holdingUnrun keeps two identical calls at once from both being held.
+	mailbox      mailbox
+	mu           sync.Mutex
+	running      []*execution
 }
 
 // Caller is the client of a running command.

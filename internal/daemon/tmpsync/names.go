@@ -49,6 +49,9 @@ func named(argv []string, tempDir string) []string {
 	return paths
 }
 
+// IsShared reports whether a path lies below /tmp or /var/tmp.
+func IsShared(name string) bool { return sharedDirOf(name) != "" }
+
 func sharedDirOf(name string) string {
 	if i := slices.IndexFunc(sharedDirs, func(dir string) bool { return name != dir && safefs.Within(name, dir) }); i >= 0 {
 		return sharedDirs[i]

@@ -165,6 +165,9 @@ var (
 
 // loadedAs returns the kind that a path is of, or nil.
 func (j *judge) loadedAs(absolute string) *loadedFile {
+	if j.isInstructions(absolute) {
+		return j.instructionsFile(absolute)
+	}
 	for _, name := range j.namesOf(absolute) {
 		switch {
 		case path.Base(name) == dotEnv && j.inRoot(absolute) != "" && !safefs.MatchesAnywhere(dependencyDirs, j.inRoot(name)):

@@ -24,6 +24,8 @@ type Scope struct {
 	Roots           []string
 	// Settings are the paths of clawrun's own settings: the profile's files, and their directory.
 	Settings []string
+	// Memory has the patterns of the agent's own memory files.
+	Memory []string
 	// SearchPath is the caller's PATH.
 	SearchPath string
 	// Git knows the repositories around the changes. Without it, nothing counts as the user's.

@@ -1,0 +1,30 @@
+package access
+
+import (
+	"path/filepath"
+	"slices"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/workspace"
+	"clawrun/sandbox/reach"
+)
+
+// addGiven makes the directories writable that the user gave the agent. Unlike a grant, that shows nothing which
+// the profile hides. A directory that has gone or has become a symlink is left out, and other work goes on.
+func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
+	if request.Workspace == "" || len(request.Directories) == 0 {
+		return
+	}
+	hidden := slices.Clone(files.Hidden)
+	for _, pattern := range files.Hidden {
+		hidden = append(hidden, safefs.Resolve(pattern, safefs.FileType).Path)
+	}
+	for _, dir := range request.Directories {
+		if !filepath.IsAbs(dir) || safefs.Resolve(dir, safefs.FileType).Path != dir || safefs.WithinAny(dir, files.Roots) ||
+			safefs.MatchesAbove(hidden, dir) || (workspace.Surroundings{State: p.state}).Unwritable(dir) != "" {
+			continue
+		}
+		files.Roots = append(slices.DeleteFunc(files.Roots, func(root string) bool { return safefs.Within(root, dir) }), dir)
+	}
+}
