@@ -7,6 +7,7 @@
 //   - programs finds the browser's executable.
 //   - cdp speaks the DevTools protocol.
 //   - driver runs the tools in tabs, judges the pages' requests and saves downloads.
+//   - console keeps a page's messages, uncaught errors and failed requests.
 //   - web fetches and searches without a browser.
 //   - bounds holds the tools' limits.
 //   - relay forwards the debugging port and the X display.

@@ -44,6 +44,11 @@ type Config struct {
 	Env     []string // This is the user's environment.
 	// Record is called once nothing else can fail before the start. It is told of each change to ProfileDir.
 	Record func() (id string, _ sandbox.Recorder, _ error)
+	// Mask, if set, takes the secrets out of what a page logs.
+	Mask func(text string) string
+	// WhyBlocked, if set, names the network rule that kept a page from reaching a URL, or returns "".
+	// Unless resolved, the browser found no address for the URL's host.
+	WhyBlocked func(url string, resolved bool) string
 }
 
 const (
@@ -208,7 +213,10 @@ func (b *Browser) start(spec command.Spec) error {
 		return err
 	}
 	b.conn = cdp.New(own[1])
-	b.driver = driver.New(b.conn, driver.Config{Headless: b.config.Headless, Port: b.config.Port, Scratch: b.lease.Scratch(), DownloadsDir: b.config.DownloadsDir, Note: b.note})
+	b.driver = driver.New(b.conn, driver.Config{
+		Headless: b.config.Headless, Port: b.config.Port, Scratch: b.lease.Scratch(), DownloadsDir: b.config.DownloadsDir,
+		Note: b.note, Mask: b.config.Mask, WhyBlocked: b.config.WhyBlocked,
+	})
 	go b.conn.Serve(own[2], b.driver.Handle)
 	go b.keepStderr(own[0])
 	go func() {

@@ -21,7 +21,7 @@ func Search(ctx context.Context, service, endpoint string, env []string, query s
 	return web.Search(ctx, service, endpoint, env, query)
 }
 
-// Show opens a page in a tab of the profile's. Unless mayDownload, what that tab downloads is dropped.
+// Show opens a page in a tab of the profile's, and the tools go on from it. Unless mayDownload, what that tab downloads is dropped.
 func (b *Browser) Show(ctx context.Context, url string, mayDownload bool) error {
 	return b.driver.Show(ctx, url, mayDownload)
 }

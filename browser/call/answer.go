@@ -108,7 +108,7 @@ type Value struct {
 	Name   string `json:"name"`
 	Value  string `json:"value"`
 	URL    string `json:"url,omitempty" jsonschema:"where it leads"`
-	Source string `json:"source" jsonschema:"a CSS selector, or the place in a response"`
+	Source string `json:"source" jsonschema:"a CSS selector, the place in a response, or URL:LINE:COLUMN"`
 }
 
 // FieldCheck is what a field holds after it was filled.

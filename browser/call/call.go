@@ -30,13 +30,14 @@ const (
 	ExtractFields  Verb = "extract_fields"
 	ExpandReadonly Verb = "expand_readonly"
 	Screenshot     Verb = "screenshot"
+	ReadConsole    Verb = "read_console"
 	FillForm       Verb = "fill_form"
 	Download       Verb = "download"
 )
 
 var levels = map[Verb]int{
 	Status: 1, Close: 1, FetchPage: 1, SearchWeb: 1,
-	Open: 2, Restart: 2, Clean: 2, InspectPage: 2, ExtractFields: 2, ExpandReadonly: 2, Screenshot: 2,
+	Open: 2, Restart: 2, Clean: 2, InspectPage: 2, ExtractFields: 2, ExpandReadonly: 2, Screenshot: 2, ReadConsole: 2,
 	FillForm: 3, Download: 3,
 }
 
@@ -46,7 +47,7 @@ func (v Verb) IsTool() bool { return !slices.Contains([]Verb{Open, Status, Close
 // Request is one call. Each verb reads only its own fields.
 type Request struct {
 	Verb Verb `json:"verb"`
-	// URL is "" for the page as the last tool left it.
+	// URL is "" for the page that Open loaded or the last tool left, whichever came later.
 	URL      string `json:"url,omitempty"`
 	Host     string `json:"host,omitempty"` // This is a host for ssh, or "" for this machine.
 	Headless bool   `json:"headless,omitempty"`

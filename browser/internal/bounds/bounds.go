@@ -15,6 +15,9 @@ const (
 	ToolTime    = time.Minute
 	LargestPage = 32 << 20
 	TallestShot = 8000
+
+	LongestEntry   = 2000
+	LongestConsole = 50000
 )
 
 // Clip shortens text to at most longest bytes of valid UTF-8.

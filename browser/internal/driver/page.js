@@ -90,9 +90,26 @@ key => {
     }
   };
 
+  const bodyOf = () => document.body ?? document.documentElement;
+  const pageText = () => [bodyOf().innerText ?? bodyOf().textContent, ...roots().slice(1).flatMap(root => [...root.children].filter(visible).map(textOf))].join('\n').trim();
+
+  // Vite shows a failed build in an element of its own, and does not log it.
+  function appearance() {
+    const overlay = document.querySelector('vite-error-overlay');
+    const part = selector => overlay.shadowRoot?.querySelector(selector)?.textContent.trim().slice(0, 2 * longestValue).toWellFormed() ?? '';
+    return {blank: !pageText(), overlay: overlay && {text: `${part('.message')}\n${part('.frame')}`.trim(), source: part('.file') || sourceOf(overlay)}};
+  }
+
+  // Vite tells only the pages that are connected when a build fails, and a page that is still loading may not be.
+  // A second request makes it fail again.
+  function rebuild({url, header}) {
+    if (!document.querySelector('script[src$="/@vite/client"]') || !url.startsWith(location.origin + '/')) return false;
+    fetch(url, {headers: {[header]: '1'}}).catch(() => {});
+    return true;
+  }
+
   function inspect(page) {
-    const body = document.body ?? document.documentElement;
-    const text = [body.innerText ?? body.textContent, ...roots().slice(1).flatMap(root => [...root.children].filter(visible).map(textOf))].join('\n').trim();
+    const body = bodyOf(), text = pageText();
     if (text) page.add('text', text, body, undefined, longestText); else page.doubt('the page shows no text');
     for (const [name, selector, read] of [
       ['heading', 'h1, h2, h3', textOf], ['button', controls, captionOf],
@@ -304,6 +321,6 @@ key => {
 
   return {
     inspect: tool(inspect), extract: tool(extract), locate: tool(locate), revealed: tool(revealed), plan: tool(plan), check: tool(check), describe: tool(() => {}),
-    guard, press, fill, save, stopped: () => stopped.slice(0, mostListed),
+    appearance, rebuild, guard, press, fill, save, stopped: () => stopped.slice(0, mostListed),
   };
 }

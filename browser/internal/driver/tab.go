@@ -12,6 +12,7 @@ import (
 
 	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
+	"clawrun/browser/internal/console"
 )
 
 var (
@@ -38,7 +39,12 @@ type tab struct {
 	received       int64
 	status         int
 	loaded, lost   bool
+	settled        bool    // A tool has waited for this document.
+	inUse          bool    // A tool is at work here.
+	question       *string // This dialog is still open.
 	dialogs        []string
+	console        console.Log
+	logged         int
 	guard          *guard
 	latestDownload *download
 }
@@ -49,6 +55,11 @@ func (t *tab) handle(method string, e event) {
 		t.frames[e.FrameID] = true
 	case "Page.frameStartedLoading":
 		t.loaded = t.loaded && e.FrameID != t.id
+	case "Page.frameNavigated":
+		if e.Frame.ID == t.id {
+			t.settled, t.received = false, 0
+			clear(t.pending)
+		}
 	case "Page.frameStoppedLoading":
 		t.loaded = t.loaded || e.FrameID == t.id
 	case "Page.windowOpen":
@@ -58,10 +69,11 @@ func (t *tab) handle(method string, e event) {
 	case "Inspector.targetCrashed":
 		t.lost = true
 	case "Page.javascriptDialogOpening":
-		if t.forTools && (t.guard != nil || t.driver.working.busy.Load()) {
-			t.dialogs = append(t.dialogs[max(0, len(t.dialogs)-2):], bounds.Clip(e.Message, 200))
-			go t.driver.conn.Post(t.session, "Page.handleJavaScriptDialog", cdp.Params{"accept": false})
+		if t.question = &e.Message; t.guard != nil || t.inUse || t.forTools && t.driver.working.busy.Load() {
+			t.dismiss()
 		}
+	case "Page.javascriptDialogClosed":
+		t.question = nil
 	case "Network.requestWillBeSent":
 		if t.active = time.Now(); e.Type == "XHR" || e.Type == "Fetch" || e.Type == "Script" {
 			t.pending[e.RequestID] = true
@@ -75,6 +87,14 @@ func (t *tab) handle(method string, e event) {
 	case "Network.loadingFinished", "Network.loadingFailed":
 		t.active = time.Now()
 		delete(t.pending, e.RequestID)
+	}
+}
+
+// dismiss closes the open dialog, if there is one, since the page answers nothing meanwhile. The traffic is locked.
+func (t *tab) dismiss() {
+	if t.question != nil {
+		t.dialogs, t.question = append(t.dialogs[max(0, len(t.dialogs)-2):], bounds.Clip(*t.question, 200)), nil
+		go t.driver.conn.Post(t.session, "Page.handleJavaScriptDialog", cdp.Params{"accept": false})
 	}
 }
 
@@ -113,7 +133,7 @@ func (dr *Driver) pages(ctx context.Context) (pages []target, err error) {
 
 // showingTab takes the empty tab of a browser that has just started, or else a new one.
 func (dr *Driver) showingTab(ctx context.Context, mayDownload bool) (*tab, error) {
-	t := &tab{driver: dr, mayDownload: mayDownload}
+	t := &tab{driver: dr, key: rand.Text(), mayDownload: mayDownload}
 	if pages, _ := dr.pages(ctx); len(pages) == 1 && pages[0].URL == "about:blank" {
 		t.id = pages[0].TargetID
 	}
@@ -130,12 +150,7 @@ func (dr *Driver) toolTab(ctx context.Context, loggedIn, mayDownload bool) (*tab
 		}
 		t.context = made.BrowserContextID
 	}
-	err := errors.Join(dr.RouteDownloads(ctx, t.context), t.attach(ctx))
-	if err == nil {
-		err = errors.Join(t.call(ctx, "Network.enable", cdp.Params{"maxTotalBufferSize": 0}, nil),
-			t.call(ctx, "Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fmt.Sprintf("(%s)(%q)", socketsScript, t.key)}, nil))
-	}
-	if err != nil {
+	if err := errors.Join(dr.RouteDownloads(ctx, t.context), t.attach(ctx)); err != nil {
 		t.close()
 		return nil, err
 	}
@@ -160,11 +175,15 @@ func (t *tab) attach(ctx context.Context) error {
 	}
 	t.session, t.frames, t.pending = attached.SessionID, map[string]bool{t.id: true}, map[string]bool{}
 	t.locked(func() { t.driver.traffic.tabs[t.session] = t })
-	return t.call(ctx, "Page.enable", nil, nil)
+	return errors.Join(t.call(ctx, "Page.enable", nil, nil), t.watch(ctx),
+		t.call(ctx, "Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fmt.Sprintf("(%s)(%q)", socketsScript, t.key)}, nil))
 }
 
-// close ends a tool's tab. One that was guarded may try to send as it goes.
+// close ends a tool's tab. One that was guarded may try to send as it goes. A tab that was shown is the user's, and stays.
 func (t *tab) close() {
+	if !t.forTools {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), bounds.ScriptTime)
 	defer cancel()
 	var guarded bool
@@ -214,6 +233,7 @@ func (t *tab) navigate(ctx context.Context, url string) (failure string, err err
 
 // settle waits until the page has loaded and its scripts have their data. It returns what did not end.
 func (t *tab) settle(ctx context.Context, patience time.Duration) (unfinished string) {
+	defer t.locked(func() { t.settled = true })
 	var large bool
 	loaded := t.until(ctx, patience, func() bool {
 		large = t.received > bounds.LargestPage

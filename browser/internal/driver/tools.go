@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"clawrun/browser/call"
 	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
+	"clawrun/browser/internal/console"
 )
 
 // Use runs a tool that needs the browser. The caller has checked the request, and its level.
@@ -25,28 +27,38 @@ func (dr *Driver) Use(ctx context.Context, request call.Request) (*call.Result, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, bounds.ToolTime)
 	defer cancel()
-	open := &dr.anonymousTab
-	if request.LoggedIn {
-		open = &dr.loggedInTab
+	page := dr.currentPage(request.LoggedIn)
+	if request.URL != "" {
+		page.url = ""
 	}
-	w := &work{Request: request, tab: *open, result: &call.Result{}}
-	err := w.load(ctx, dr)
+	w := &work{Request: request, tab: page.tab, result: &call.Result{}}
+	err := w.load(ctx, dr, page.url)
 	if err == nil && w.result.Reason == "" {
 		err = w.do(ctx)
+	}
+	fate := ""
+	if w.tab != nil {
+		if w.tab.locked(func() { w.tab.inUse = false }); w.tab.forTools {
+			fate = ", and was closed"
+		}
+		// What a page logged before it hung or crashed is often the reason.
+		if !w.unloaded && (err == nil || w.Verb == call.ReadConsole) {
+			w.report(ctx, err == nil)
+		}
 	}
 	switch {
 	case errors.Is(err, cdp.ErrClosed):
 		return nil, fmt.Errorf("%w meanwhile; `clawrun browser open` starts it again", err)
 	case errors.Is(err, context.DeadlineExceeded):
-		w.result.Block(call.TimedOut, "the page did not answer in time, and was closed; try again, or try fetch_page")
+		w.result.Block(call.TimedOut, "the page did not answer in time"+fate+"; try again, or try fetch_page")
 	case err != nil:
-		w.result.Block(call.LoadFailed, fmt.Sprintf("the page could not be read (%v), and was closed; try again with its URL", err))
+		w.result.Block(call.LoadFailed, fmt.Sprintf("the page could not be read (%v)%s; try again with its URL", err, fate))
 	}
 	if w.tab != nil && (err != nil || w.unloaded) {
 		w.tab.close()
 		w.tab = nil
 	}
-	*open = w.tab
+	page.tab = w.tab
 	return w.finish(), nil
 }
 
@@ -57,6 +69,7 @@ type work struct {
 	unloaded bool
 	result   *call.Result
 	doubts   []string
+	remarks  []string // These become the message, unless the tool has one of its own.
 }
 
 func (w *work) finish() *call.Result {
@@ -74,19 +87,25 @@ func (w *work) finish() *call.Result {
 	if w.result.UncertainItems = append(w.result.UncertainItems, w.doubts...); w.result.Reason != "" {
 		return w.result.Block(w.result.Reason, w.result.Message)
 	}
+	w.result.Message = cmp.Or(w.result.Message, strings.Join(w.remarks, "; "))
 	return w.result.Complete()
 }
 
-func (w *work) load(ctx context.Context, dr *Driver) (err error) {
+// load gets the page that the call names, or else the current one, or else the one at opened.
+func (w *work) load(ctx context.Context, dr *Driver, opened string) (err error) {
 	if w.URL == "" {
 		if w.tab != nil {
 			w.tab.locked(func() { w.unloaded = w.tab.lost })
 		}
-		if w.tab == nil || w.unloaded {
-			w.result.Block(call.NoPage, "no tool has left a page open; give a URL")
+		if w.tab != nil && !w.unloaded {
+			return w.resume(ctx)
+		} else if opened == "" {
+			w.result.Block(call.NoPage, "neither open nor a tool has left a page open; give a URL")
 			return nil
 		}
-		return w.tab.enter(ctx)
+		if w.URL, w.unloaded = opened, false; !w.LoggedIn {
+			w.remarks = append(w.remarks, "this is the URL that open was given, loaded without the profile's cookies; a logged-in call takes open's own tab")
+		}
 	}
 	if w.tab != nil {
 		w.tab.close()
@@ -107,10 +126,27 @@ func (w *work) load(ctx context.Context, dr *Driver) (err error) {
 	return w.arrive(ctx, time.Until(deadline))
 }
 
-func (w *work) arrive(ctx context.Context, patience time.Duration) error {
+// resume waits for a page that has loaded since the last tool, as one does when a dev server reloads it.
+func (w *work) resume(ctx context.Context) error {
+	var settled bool
+	w.tab.locked(func() {
+		settled, w.tab.inUse = w.tab.settled, true
+		w.tab.dismiss()
+	})
+	if !settled {
+		w.settle(ctx, bounds.LoadTime)
+	}
+	return w.tab.enter(ctx)
+}
+
+func (w *work) settle(ctx context.Context, patience time.Duration) {
 	if unfinished := w.tab.settle(ctx, patience); unfinished != "" {
 		w.doubts = append(w.doubts, unfinished)
 	}
+}
+
+func (w *work) arrive(ctx context.Context, patience time.Duration) error {
+	w.settle(ctx, patience)
 	w.tab.driver.conn.Post(w.tab.session, "Page.resetNavigationHistory", nil) // With no history, a button on the page cannot navigate back.
 	return w.tab.enter(ctx)
 }
@@ -146,6 +182,8 @@ func (w *work) do(ctx context.Context) error {
 		return w.fill(ctx)
 	case call.Screenshot:
 		return w.screenshot(ctx)
+	case call.ReadConsole:
+		return nil // Use adds the console, also for a page that does not answer.
 	default:
 		return w.tab.run(ctx, "inspect", nil, w.result)
 	}
@@ -178,6 +216,7 @@ func (w *work) guarded(ctx context.Context, function, origin string, keep bool) 
 	w.tab.locked(func() {
 		for _, one := range stopped {
 			w.tab.guard.note(one.Request, one.Writes)
+			w.tab.console.Add(console.Entry{Kind: console.Request, Text: one.Request + " failed: " + refusalTexts["Aborted"]})
 		}
 		g = *w.tab.guard
 	})

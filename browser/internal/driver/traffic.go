@@ -1,7 +1,9 @@
 package driver
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"clawrun/browser/internal/bounds"
 	"clawrun/browser/internal/cdp"
+	"clawrun/browser/internal/console"
 )
 
 // traffic is the state that the browser's events have reported. Its lock also guards the tabs and the downloads.
@@ -18,6 +21,8 @@ type traffic struct {
 	sync.Mutex
 	port      string          // No page may reach this debugging port.
 	tabs      map[string]*tab // The key is the session ID.
+	children  map[string]*tab // These are the sessions of the tabs' workers and frames.
+	refusals  console.Refusals
 	downloads map[string]*download
 	// working is the guard of the tool at work. A request does not always say whose it is, as a
 	// worker's or a popup's, so this one holds for all but the pages that were open beside it.
@@ -33,7 +38,7 @@ type guard struct {
 }
 
 func newTraffic(port uint16) *traffic {
-	return &traffic{port: strconv.Itoa(int(port)), tabs: map[string]*tab{}, downloads: map[string]*download{}}
+	return &traffic{port: strconv.Itoa(int(port)), tabs: map[string]*tab{}, children: map[string]*tab{}, downloads: map[string]*download{}}
 }
 
 // event has the fields of every DevTools event that the driver reads.
@@ -41,6 +46,7 @@ type event struct {
 	RequestID, FrameID, ResourceType, Type, Message, SessionID, URL string
 	Request                                                         struct{ URL, Method string }
 	Response                                                        struct{ Status int }
+	Frame                                                           struct{ ID string }
 	DataLength                                                      int64
 	GUID, SuggestedFilename, State                                  string
 	ReceivedBytes                                                   float64
@@ -56,15 +62,23 @@ func (dr *Driver) Handle(message cdp.Message) {
 	switch message.Method {
 	case "Fetch.requestPaused":
 		if reason := tr.refusal(e); reason != "" {
+			tr.refusals.Note(e.Request.URL, refusalTexts[reason])
 			go dr.conn.Post("", "Fetch.failRequest", cdp.Params{"requestId": e.RequestID, "errorReason": reason})
 		} else {
 			go dr.conn.Post("", "Fetch.continueRequest", cdp.Params{"requestId": e.RequestID})
 		}
+	case "Target.attachedToTarget":
+		if t := cmp.Or(tr.tabs[message.Session], tr.children[message.Session]); t != nil {
+			tr.children[e.SessionID] = t
+			go dr.watchChild(e.SessionID)
+		}
 	case "Target.detachedFromTarget":
 		if t := tr.tabs[e.SessionID]; t != nil {
 			t.lost = true
+			maps.DeleteFunc(tr.children, func(_ string, parent *tab) bool { return parent == t })
 		}
 		delete(tr.tabs, e.SessionID)
+		delete(tr.children, e.SessionID)
 	case "Browser.downloadWillBegin":
 		dr.beginDownload(e)
 	case "Browser.downloadProgress":
@@ -72,6 +86,13 @@ func (dr *Driver) Handle(message cdp.Message) {
 	default:
 		if t := tr.tabs[message.Session]; t != nil {
 			t.handle(message.Method, e)
+			t.record(message)
+		} else if t := tr.children[message.Session]; t != nil {
+			// The request for a worker's script begins in the page, and ends in the worker.
+			if message.Method == "Network.loadingFinished" || message.Method == "Network.loadingFailed" {
+				delete(t.pending, e.RequestID)
+			}
+			t.record(message)
 		}
 	}
 }
@@ -86,6 +107,12 @@ func (tr *traffic) tabOf(frame string) *tab {
 }
 
 func originOf(address *url.URL) string { return address.Scheme + "://" + address.Host }
+
+// refusalTexts says for the console what each error of refusal means.
+var refusalTexts = map[string]string{
+	"AccessDenied": "clawrun blocked it, since no page may reach a file or the browser's debugging port",
+	"Aborted":      "clawrun blocked it, since a page that expand_readonly or fill_form has touched may only read, and may not leave",
+}
 
 // refusal returns the error that a request is to fail with, or "".
 func (tr *traffic) refusal(e event) string {

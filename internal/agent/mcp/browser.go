@@ -19,7 +19,7 @@ type loggedIn struct {
 }
 
 type page struct {
-	URL string `json:"url,omitempty" jsonschema:"an http or https URL to load; without it, the page as the last tool left it"`
+	URL string `json:"url,omitempty" jsonschema:"an http or https URL to load; without it, the page that open_browser loaded or the last tool left"`
 	loggedIn
 }
 
@@ -158,6 +158,8 @@ func (s server) addBrowser(m *mcp.Server) error {
 		addTool[expandInput](m, s, call.ExpandReadonly, true, `Press one control that shows more, such as a FAQ entry, a tab or "load more", and return the new text. `+
 			"The page can send nothing but GET meanwhile, and cannot leave. If it is blocked, stop and ask the user."),
 		addTool[screenshotInput](m, s, call.Screenshot, true, "Return a picture of a page."),
+		addTool[page](m, s, call.ReadConsole, true, "Return a page's console messages, uncaught errors and failed requests since it loaded, each with its source. "+
+			"Use it when a page is blank or misbehaves."),
 		addTool[fillInput](m, s, call.FillForm, false, "Fill in a form and stop before submitting. Returns what each field holds, and the risks. The user may have to confirm the call."),
 		addTool[downloadInput](m, s, call.Download, false, "Save a file in the folder of downloads. The user may have to confirm the call."),
 		addStep[openInput](m, s, call.Open, "Start the managed browser, which is yours and never the user's own, or use the one that runs."),

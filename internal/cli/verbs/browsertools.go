@@ -39,6 +39,7 @@ func (a *app) browserTools() (verbs []*cobra.Command) {
 		{call.ExtractFields, "[URL] --field NAME...", "Read named values off a page"},
 		{call.ExpandReadonly, "[URL] --target TEXT", `Open a FAQ, a tab or "load more", while the page can send nothing`},
 		{call.Screenshot, "[URL] -o FILE", "Save a picture of a page"},
+		{call.ReadConsole, "[URL]", "List a page's console messages, uncaught errors and failed requests"},
 		{call.FillForm, "[URL] --set NAME=VALUE...", "Fill in a form, and stop before submitting"},
 		{call.Download, "URL", "Save a file in the folder of downloads"},
 	} {
@@ -52,7 +53,7 @@ func (a *app) browserTools() (verbs []*cobra.Command) {
 			flags.BoolVar(&request.LoggedIn, "logged-in", false, "use the managed profile's cookies, which is level 3")
 		}
 		if strings.HasPrefix(tool.takes, "[URL]") {
-			verb.Long = tool.short + ".\nWithout a URL, it takes the page as the last tool left it."
+			verb.Long = tool.short + ".\nWithout a URL, it takes the page that open loaded or the last tool left."
 		}
 		switch tool.verb {
 		case call.ExtractFields:
@@ -104,6 +105,9 @@ func (a *app) printResult(result *call.Result, picture string) error {
 	field("url", result.URL)
 	field("title", result.Title)
 	for _, value := range result.Values {
+		if value.Name == "request" && strings.Contains(value.Value, value.URL) {
+			value.URL = ""
+		}
 		if value.Name != "text" {
 			field(value.Name, strings.Join(strings.Fields(value.Value+" "+value.URL), " ")+"  # "+value.Source)
 		}

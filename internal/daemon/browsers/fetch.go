@@ -5,21 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 
 	"clawrun/browser"
 	"clawrun/browser/call"
 	"clawrun/internal/api"
-	"clawrun/internal/base/display"
 	"clawrun/internal/broker/guest"
-	"clawrun/internal/policy/hint"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
-	"clawrun/sandbox/reach"
 )
 
 // Fetch reads a page in the caller's own task, where its network's rules hold and a hostile page can be ended.
@@ -60,24 +54,4 @@ func (m *Manager) Fetch(ctx context.Context, v Visit) (*call.Result, error) {
 		v.Explain(&result, process.Denials())
 	}
 	return &result, nil
-}
-
-// Explain names the rule that kept a page from loading, if one did.
-func (v Visit) Explain(result *call.Result, denials []reach.Denial) {
-	address, err := url.Parse(v.Call.URL)
-	if err != nil {
-		return
-	}
-	// The denials also include requests that the browser made by itself, which do not explain this page.
-	port := map[string]string{"http": "80", "https": "443"}[address.Scheme]
-	if address.Port() != "" {
-		port = address.Port()
-	}
-	denials = slices.DeleteFunc(denials, func(d reach.Denial) bool {
-		return d.Target != port && !strings.HasSuffix(d.Target, ":"+port) && d.Target != address.Hostname()
-	})
-	failure := hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: v.Call.URL, Profile: v.Plan.Profile.Name, Quote: display.Word}
-	if len(denials) > 0 {
-		result.Block(call.NetworkDenied, failure.Line())
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"clawrun/browser"
 	"clawrun/browser/call"
 	"clawrun/internal/api"
+	"clawrun/internal/policy/secret"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -76,6 +77,10 @@ func (m *Manager) open(v Visit) (*opening, error) {
 			rules := latest.Network()
 			rules.HostPorts = slices.Concat(rules.HostPorts, m.Sandbox.Published()[latest.As.Workspace])
 			return rules
+		},
+		Mask: secret.Mask,
+		WhyBlocked: func(url string, resolved bool) string {
+			return o.latest.Load().whyBlocked(url, resolved, o.Process().Denials())
 		},
 		Record: func() (id string, _ sandbox.Recorder, err error) {
 			recording, err = m.record(o.id, v)

@@ -61,7 +61,7 @@ func TestMCP(t *testing.T) {
 		tools = append(tools, fmt.Sprint(tool.Name, " ", tool.Annotations.ReadOnlyHint, *tool.Annotations.DestructiveHint, *tool.Annotations.OpenWorldHint))
 	}
 	const want = "close_browser false true false, download false false true, expand_readonly true false true, extract_fields true false true, fetch_page true false true, " +
-		"fill_form false false true, inspect_page true false true, list_operations true false false, open_browser false false true, rollback false true false, " +
+		"fill_form false false true, inspect_page true false true, list_operations true false false, open_browser false false true, read_console true false true, rollback false true false, " +
 		"run false true true, screenshot true false true, search_web true false true, show_operation true false false"
 	if got := strings.Join(tools, ", "); got != want {
 		t.Errorf("the tools, with whether they are read-only, destructive and open, are %s", got)
