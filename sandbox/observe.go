@@ -21,6 +21,7 @@ func (p *Process) observe(a supervisor.Access) {
 	if a.Target.Type() == unix.S_IFREG {
 		awaitTick(p.started)
 	}
+	p.announce(a)
 	switch kind := int(a.Flags) &^ unix.LOCK_NB; {
 	case a.Kind == supervisor.Write && a.Flags&unix.O_APPEND != 0:
 		p.accesses.note(&p.accesses.Appended, name, true)
@@ -30,6 +31,23 @@ func (p *Process) observe(a supervisor.Access) {
 			p.accesses.note(&p.accesses.Contended, name, true)
 		}
 	}
+}
+
+func (p *Process) announce(a supervisor.Access) {
+	isFile, appends := a.Target.Type() == unix.S_IFREG, a.Kind == supervisor.Write && a.Flags&unix.O_APPEND != 0
+	if p.work.Changing == nil || !isFile && !appends || a.Kind != supervisor.Write && a.Kind != supervisor.Adjust && a.Kind != supervisor.Move {
+		return
+	}
+	// The size of the copy tells where the command's own bytes begin. A file with several names is left to its fix-up.
+	if appends && isFile && a.Target.Stat.Nlink == 1 && a.Target.Stat.Mode&unix.S_IWUSR != 0 && a.Flags&unix.O_TRUNC == 0 {
+		if dir, err := safefs.OpenIn(int(p.root), path.Dir(a.Target.Path)); err == nil {
+			defer dir.Close()
+			if file, err := dir.OpenForWriting(path.Base(a.Target.Path)); err == nil {
+				file.Close()
+			}
+		}
+	}
+	p.work.Changing(a.Target.Path, appends)
 }
 
 func lockedOnHost(absolute string, fileType uint32, kind int) bool {

@@ -37,6 +37,9 @@ type Work struct {
 	Alone bool
 	// Prompt, if set, is called when a shell opens command.PromptPath, which waits for it.
 	Prompt func(line string, status int)
+	// Changing, if set, is called just before a staged command writes, replaces or adjusts a regular file. The path is absolute.
+	// If the command appends to the file, its overlay has copied it up by then.
+	Changing func(name string, appends bool)
 	// Stopped is called when a command on a terminal is suspended.
 	Stopped func()
 }
