@@ -40,7 +40,7 @@ func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
 		name, value, _ := strings.Cut(variable, "=")
 		sensitive := !slices.Contains(sockets, value) && (slices.Contains(desktopVariables, name) || secret.InVariable(name, value))
 		if number, isValue := strings.CutPrefix(name, gitValue); isValue {
-			sensitive = sensitive || isSecretGitSetting(given.Getenv(gitKey+number), value)
+			sensitive = sensitive || isSecretGitValue(given.Getenv(gitKey+number), value)
 		} else if name == gitParameters && !namedBy(wanted.Remove, name) {
 			if harmless := withoutSecretGitSettings(value); harmless != value && withholds(name, true) {
 				p.Removed, variable = append(p.Removed, name), name+"="+harmless
@@ -84,8 +84,8 @@ func isNumberedGitSetting(variable string) bool {
 	return strings.HasPrefix(variable, gitCount) || strings.HasPrefix(variable, gitKey) || strings.HasPrefix(variable, gitValue)
 }
 
-func isSecretGitSetting(key, value string) bool {
-	return secret.InVariable(gitKey, key) || secret.InVariable(gitValue, value) || secret.InVariable(key[strings.LastIndexByte(key, '.')+1:], value)
+func isSecretGitValue(key, value string) bool {
+	return secret.InVariable(gitValue, value) || secret.InVariable(key[strings.LastIndexByte(key, '.')+1:], value)
 }
 
 // renumberGitSettings closes the gaps in git's numbered settings, since git refuses to start if a key or value is missing.
@@ -111,7 +111,7 @@ func withoutSecretGitSettings(parameters string) string {
 		if !found {
 			key, value, _ = strings.Cut(setting, "=")
 		}
-		return isSecretGitSetting(strings.Trim(key, "'"), strings.Trim(value, "'"))
+		return secret.InVariable(gitKey, key) || isSecretGitValue(strings.Trim(key, "'"), strings.Trim(value, "'"))
 	})
 	if len(harmless) == len(settings) {
 		return parameters
