@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/snapshot/internal/builds"
 	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/sqliteunit"
@@ -24,6 +25,13 @@ type UndoOptions struct {
 	Force bool
 	// Elsewhere makes the changes to each operation's workspace in the locked one instead, and no others.
 	Elsewhere bool
+	// Rebuildable has relative patterns, which match at any depth, for what tools make again. Unless git
+	// tracks it, such a path is never a conflict: it is overwritten as with Force, or else left.
+	Rebuildable []string
+	// KeepTimes restores old modification times even if a later build stays.
+	KeepTimes bool
+	// Built means that a later build stays, whether or not its output can be found.
+	Built bool
 }
 
 // Undoing is how to take operations back. Its paths are as in an Effect.
@@ -40,42 +48,77 @@ type Undoing struct {
 	Merged, Forced []string
 	// Unsaved lists the files that go back to their old names as they are now, for want of their old content.
 	Unsaved []string
+	// Left lists the rebuildable paths that stay as they are, for which Narrowed is set. A directory of
+	// installed packages is left whole, if going back would mix two installs.
+	Left []Conflict
+	// Retimed lists the files that get the current time, since the later build that stays would look newer than them.
+	Retimed []string
 }
 
 // Undo works out what would take back the committed operations with these full IDs,
 // newest first. It changes no root. If later changes are in the way, or a git
 // repository or a SQLite database would be broken, the error is a *ConflictError.
 func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
-	u := undoing{Workspace: w, UndoOptions: options, drafts: map[string]*reconcile.Draft{}}
-	w.progress.begin("comparing with the workspace", 0)
-	for _, id := range ids {
-		set, err := w.store.Changes(id)
-		for i := 0; i < len(set.parts) && err == nil; i++ {
-			err = u.add(id, set.workspace, set.parts[i])
-		}
-		if err != nil {
+	git := w.store.Git(ChangeSet{}, true)
+	defer git.Close()
+	var left []Conflict
+	for {
+		u := undoing{Workspace: w, UndoOptions: options, git: git, drafts: map[string]*reconcile.Draft{}}
+		if err := u.plan(ids); err != nil {
 			return Undoing{}, err
 		}
-	}
-	u.result.Changes = ChangeSet{workspace: w.path, blobs: w.store.blobs}
-	for _, root := range w.paths {
-		if u.drafts[root] == nil {
+		// What has to be left is left in every operation, so the plan is made again without it.
+		known := len(left)
+		for _, conflict := range u.inTheWay {
+			if absolute := (Operation{Workspace: w.path}).Absolute(conflict.Path); !slices.Contains(options.Except, absolute) {
+				left, options.Except = append(left, conflict), append(slices.Clip(options.Except), absolute)
+			}
+		}
+		if len(left) == known {
+			u.conflicts = append(u.conflicts, u.inTheWay...)
+		} else if len(u.conflicts) == 0 {
 			continue
 		}
-		if err := u.finish(u.drafts[root], len(ids) == 1 && !u.result.Narrowed && !u.Elsewhere); err != nil {
-			return Undoing{}, err
-		}
-		delete(u.drafts, root)
+		u.result.Left = left
+		return u.result, conflictError(u.conflicts)
 	}
-	return u.result, conflictError(u.conflicts)
 }
 
 type undoing struct {
 	*Workspace
 	UndoOptions
+	git       *Git
 	drafts    map[string]*reconcile.Draft
 	conflicts []Conflict
-	result    Undoing
+	// inTheWay has the rebuildable paths that can be neither restored nor overwritten.
+	inTheWay []Conflict
+	// since is when the earliest of the operations started.
+	since  tree.Time
+	result Undoing
+}
+
+func (u *undoing) plan(ids []string) error {
+	u.progress.begin("comparing with the workspace", 0)
+	for _, id := range ids {
+		set, err := u.store.Changes(id)
+		for i := 0; i < len(set.parts) && err == nil; i++ {
+			err = u.add(id, set.workspace, set.parts[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	u.result.Changes = ChangeSet{workspace: u.path, blobs: u.store.blobs}
+	for _, root := range u.paths {
+		if u.drafts[root] == nil {
+			continue
+		}
+		if err := u.finish(u.drafts[root], len(ids) == 1 && !u.result.Narrowed && !u.Elsewhere); err != nil {
+			return err
+		}
+		delete(u.drafts, root)
+	}
+	return nil
 }
 
 func (u *undoing) add(id, workspace string, p part) error {
@@ -102,14 +145,25 @@ func (u *undoing) add(id, workspace string, p part) error {
 		return err
 	}
 	r, _ := u.store.record(id)
+	if started := timeAt(r.Started); u.since == (tree.Time{}) || u.since.After(started) {
+		u.since = started
+	}
 	d.Transient = p.transient
-	found, err := d.AddSoundly(p.changes, companions, tree.Time{Sec: r.written() / 1e9, Nsec: r.written() % 1e9})
-	for _, conflict := range conflictsIn(u.path, d.Path, found...) {
-		conflict.Operation = id
-		u.conflicts = append(u.conflicts, conflict)
+	caches := d.Expend(p.changes, u.git.rebuildableIn(d.Path, u.Rebuildable))
+	found, err := d.AddSoundly(p.changes, companions, timeAt(r.written()))
+	for _, conflict := range found {
+		list := &u.conflicts
+		if unit := caches.Unit(conflict.Path); unit != "" {
+			if list = &u.inTheWay; unit != conflict.Path {
+				conflict = tree.Conflict{Path: unit, Reason: reconcile.ReasonInstalled}
+			}
+		}
+		*list = append(*list, Conflict{Path: shown(u.path, d.Path, conflict.Path), Reason: conflict.Reason, Operation: id})
 	}
 	return err
 }
+
+func timeAt(unixNano int64) tree.Time { return tree.Time{Sec: unixNano / 1e9, Nsec: unixNano % 1e9} }
 
 func (u *undoing) narrow(p part) []tree.Change {
 	if len(u.Only)+len(u.Except) == 0 {
@@ -178,7 +232,7 @@ func (u *undoing) draftFor(p part) (d *reconcile.Draft, err error) {
 
 func (u *undoing) finish(d *reconcile.Draft, whole bool) error {
 	var spared []string
-	if len(u.conflicts) == 0 {
+	if len(u.conflicts)+len(u.inTheWay) == 0 {
 		var broken []tree.Conflict
 		var err error
 		if spared, broken, err = gitrepo.Guard(d.Draft, whole); err != nil {
@@ -203,10 +257,28 @@ func (u *undoing) finish(d *reconcile.Draft, whole bool) error {
 	add(&r.Merged, d.Merged)
 	add(&r.Forced, d.Forced)
 	add(&r.Unsaved, d.Unsaved)
+	if !u.KeepTimes && !d.Transient && len(u.conflicts)+len(u.inTheWay) == 0 {
+		retimed, err := u.retime(d)
+		if add(&r.Retimed, retimed); err != nil {
+			return err
+		}
+	}
 	if len(d.Changes) > 0 {
 		r.Changes.parts = append(r.Changes.parts, part{d.Path, d.Transient, d.Changes})
 	}
 	return nil
+}
+
+// retime gives the restored sources the current time if a later build stays, and returns them.
+func (u *undoing) retime(d *reconcile.Draft) ([]string, error) {
+	isRebuildable := u.git.rebuildableIn(d.Path, u.Rebuildable)
+	return builds.Retime(d.Draft, builds.Facts{
+		Since: u.since, Built: u.Built && d.Path == u.path,
+		IsSource: func(name string) bool {
+			_, _, inGitDir := u.git.Split(path.Join(d.Path, name))
+			return !inGitDir && !isRebuildable(name)
+		},
+	})
 }
 
 func invert(changes []tree.Change) {

@@ -22,16 +22,24 @@ type Draft struct {
 	Follow bool
 	// Force overwrites what still conflicts.
 	Force bool
+	// Expendable, if set, names the paths at which Force is implied.
+	Expendable func(name string) bool
+	// Surplus, if set, names what others may not leave in a directory that a set makes or removes.
+	Surplus func(name string) bool
 
 	// Changes starts from the real tree.
 	Changes []Change
 	Kept    []string // These directories stay only because others put things in them.
 	Forced  []string // Force overwrites these paths.
 	Unsaved []string // These files are moved as they are now, since their old content was not saved.
+	// Backdated has the files that already have their old content, and would only get their old time too.
+	Backdated []string
 
 	mixed   bool // Changes joins several sets or was amended, so Finish has work to do.
 	origins map[blob.ID]string
 }
+
+func (d *Draft) forces(name string) bool { return d.Force || d.Expendable != nil && d.Expendable(name) }
 
 // Real returns the tree without the changes.
 func (d *Draft) Real() *Draft { return &Draft{Root: d.Root, Owners: d.Owners, Blobs: d.Blobs} }
@@ -122,6 +130,16 @@ func (d *Draft) Spare(name string) {
 		}
 	}
 	d.mixed = true
+}
+
+// SpareBackdated leaves the Backdated files as they are, in a finished draft.
+func (d *Draft) SpareBackdated() error {
+	for _, name := range d.Backdated {
+		if i, found := search(d.Changes, name); found && d.Changes[i].setsOnlyTimes() {
+			d.Changes[i].After, d.mixed = d.Changes[i].Before, true
+		}
+	}
+	return d.Finish()
 }
 
 // Finish drops what several sets have changed and changed back, and finds the moves among the rest.

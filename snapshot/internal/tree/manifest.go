@@ -42,10 +42,18 @@ func SaveManifest(blobs *blob.Store, changes []Change) (Content, error) {
 
 // ReadManifest visits a saved change set, one change at a time.
 func ReadManifest(blobs *blob.Store, manifest Content, visit func(Change)) error {
-	return readManifest(blobs, manifest, func(change Change, _ int) { visit(change) })
+	return ScanManifest(blobs, manifest, func(change Change) bool {
+		visit(change)
+		return true
+	})
 }
 
-func readManifest(blobs *blob.Store, manifest Content, visit func(change Change, bytesRead int)) error {
+// ScanManifest is ReadManifest, and stops when visit returns false.
+func ScanManifest(blobs *blob.Store, manifest Content, visit func(Change) bool) error {
+	return readManifest(blobs, manifest, func(change Change, _ int) bool { return visit(change) })
+}
+
+func readManifest(blobs *blob.Store, manifest Content, visit func(change Change, bytesRead int) bool) error {
 	reader := manifest.Reader(blobs)
 	defer reader.Close()
 	for decoder := Decoding.NewDecoder(reader); ; {
@@ -55,18 +63,21 @@ func readManifest(blobs *blob.Store, manifest Content, visit func(change Change,
 		} else if err != nil {
 			return err
 		}
-		visit(change, decoder.NumBytesRead())
+		if !visit(change, decoder.NumBytesRead()) {
+			return nil
+		}
 	}
 }
 
 // LoadManifest reads a change set back.
 func LoadManifest(blobs *blob.Store, manifest Content) (changes []Change, err error) {
 	const sample = 4096
-	err = readManifest(blobs, manifest, func(change Change, bytesRead int) {
+	err = readManifest(blobs, manifest, func(change Change, bytesRead int) bool {
 		// Growing a huge slice late would need room for it twice.
 		if changes = append(changes, change); len(changes) == sample {
 			changes = slices.Grow(changes, int(manifest.Size*sample/int64(bytesRead)*21/20))
 		}
+		return true
 	})
 	return changes, err
 }

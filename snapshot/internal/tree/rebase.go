@@ -78,7 +78,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 			step, reason = resolution, ""
 		}
 	}
-	remade := r.Force && change.KeepsDir() && change.Incidental && !now.IsDir() && reason == ""
+	remade := change.KeepsDir() && change.Incidental && !now.IsDir() && reason == "" && (r.Force || parentStays && r.forces(change.Path))
 	if remade {
 		step = Change{Path: change.Path, Before: now, After: change.After}
 	}
@@ -115,13 +115,19 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	} else if remade && now != nil {
 		r.Forced = append(r.Forced, change.Path)
 	}
+	if now.IsDir() && !change.KeepsDir() && r.Surplus != nil {
+		evicted, err := r.evictSurplus(change.Path, vacated)
+		if entriesChange = entriesChange || evicted; err != nil {
+			return 0, false, err
+		}
+	}
 	if now.IsDir() && !step.After.IsDir() {
 		names, err := r.Names(change.Path)
 		switch {
 		case err != nil:
 			return 0, false, err
 		case !slices.ContainsFunc(names, func(name string) bool { return !vacated[name] }):
-		case r.Force && (step.After != nil || !change.Before.IsDir()):
+		case (step.After != nil || !change.Before.IsDir()) && r.forces(change.Path):
 			r.Forced = append(r.Forced, change.Path)
 			return next, step.After != nil, r.evict(change.Path, vacated)
 		case step.After != nil:
@@ -175,9 +181,14 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case r.Resuming && (change.InPlace() && now.SameData(after) || pending.Overwrite):
 		return pending, ""
 	case now.Equivalent(before) && now.Equivalent(after) && now.Mtime != before.Mtime:
-		return done, "its time was set again"
-	case now.Equivalent(before), now.Equivalent(after) && change.RenamePair == "":
+		return done, "" // Someone has set the time again, and the later one stays.
+	case now.Equivalent(before):
 		return pending, ""
+	case now.Equivalent(after) && change.RenamePair == "":
+		r.Backdated = append(r.Backdated, change.Path)
+		return pending, ""
+	case change.setsOnlyTimes():
+		return done, ""
 	case now == nil:
 		return done, ReasonDeleted
 	case before == nil:
@@ -187,6 +198,13 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	default:
 		return done, ReasonModified
 	}
+}
+
+// setsOnlyTimes reports whether a path keeps its content, its attributes and its links.
+func (c Change) setsOnlyTimes() bool {
+	before, after := c.Before, c.After
+	return before != nil && before.Equivalent(after) &&
+		(before.Shared == after.Shared || before.Shared != nil && after.Shared != nil && before.Shared.Links == after.Shared.Links)
 }
 
 func (r *rebase) timeIsOurs(change Change, now *Entry) bool {

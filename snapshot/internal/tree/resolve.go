@@ -18,7 +18,7 @@ func (r *rebase) hash(i int) error {
 // resolve returns what remains of change i, which conflicts, if the draft allows a way past that.
 func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 	change, now := r.changes[i], r.found[i]
-	if r.Resolve == nil && !r.Force {
+	if r.Resolve == nil && !r.forces(change.Path) {
 		return step, false, nil
 	}
 	if err := r.hash(i); err != nil || now != nil && now.Torn {
@@ -32,7 +32,7 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 		}
 	}
 	switch {
-	case !r.Force, change.RenamePair != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
+	case !r.forces(change.Path), change.RenamePair != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
 		return step, false, nil
 	case now.IsDir() && change.After.IsDir(), now.IsFile() && change.InPlace() && !change.KeepsDir() && !now.SameData(change.After):
 		step.After = now.WithAttributesOf(change.After) // Only the attributes are restored, since the change did not touch the rest.
@@ -50,16 +50,35 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 func (r *rebase) evict(dir string, vacated map[string]bool) error {
 	names, err := r.Names(dir)
 	for i := 0; i < len(names) && err == nil; i++ {
-		if vacated[names[i]] {
+		if !vacated[names[i]] {
+			err = r.remove(path.Join(dir, names[i]))
+		}
+	}
+	return err
+}
+
+// evictSurplus removes the surplus among the entries of a directory that the set does not list, and marks them vacated.
+func (r *rebase) evictSurplus(dir string, vacated map[string]bool) (evicted bool, err error) {
+	names, err := r.Names(dir)
+	for i := 0; i < len(names) && err == nil; i++ {
+		if _, listed := vacated[names[i]]; listed {
 			continue
 		}
-		child := Change{Path: path.Join(dir, names[i])}
-		if child.Before, err = r.at(r.cursor, child.Path); child.Before != nil && child.Before.Foreign {
-			r.conflicts = append(r.conflicts, Conflict{child.Path, ReasonForeign})
-		} else if child.Before != nil {
-			if r.evicted = append(r.evicted, child); child.Before.IsDir() {
-				err = r.evict(child.Path, nil)
-			}
+		if child := path.Join(dir, names[i]); r.Surplus(child) {
+			r.Forced, vacated[names[i]], evicted = append(r.Forced, child), true, true
+			err = r.remove(child)
+		}
+	}
+	return evicted, err
+}
+
+func (r *rebase) remove(name string) error {
+	entry, err := r.at(r.cursor, name)
+	if entry != nil && entry.Foreign {
+		r.conflicts = append(r.conflicts, Conflict{name, ReasonForeign})
+	} else if entry != nil {
+		if r.evicted = append(r.evicted, Change{Path: name, Before: entry}); entry.IsDir() {
+			err = r.evict(name, nil)
 		}
 	}
 	return err
@@ -67,7 +86,7 @@ func (r *rebase) evict(dir string, vacated map[string]bool) error {
 
 // fixRenames handles the moves whose file has changed since, or whose other name is taken.
 func (r *rebase) fixRenames() error {
-	for i := 0; i < len(r.changes) && (r.Follow || r.Force); i++ {
+	for i := 0; i < len(r.changes) && (r.Follow || r.Force || r.Expendable != nil); i++ {
 		going := &r.changes[i]
 		if going.RenamePair == "" || going.After != nil {
 			continue
@@ -77,6 +96,9 @@ func (r *rebase) fixRenames() error {
 			continue
 		}
 		coming, now, there := &r.changes[j], r.found[i], r.found[j]
+		if !r.Follow && !r.Force && (there == nil && now.Equivalent(going.Before) || !r.forces(going.Path)) {
+			continue
+		}
 		if err := r.hash(i); err != nil {
 			return err
 		}
@@ -84,7 +106,7 @@ func (r *rebase) fixRenames() error {
 		case there == nil && now.Equivalent(going.Before), now == nil && there.Equivalent(coming.After):
 		case r.Follow && there == nil && isLeaf:
 			going.Before, coming.After = now, new(*now)
-		case !r.Force:
+		case !r.forces(going.Path):
 		case now.SameData(going.Before) || coming.After.Content.IntactIn(r.Blobs):
 			going.RenamePair, coming.RenamePair = "", ""
 		case isLeaf:
