@@ -92,11 +92,16 @@ func LastRun(store *snapshot.Store, workspace string) []snapshot.Operation {
 
 // LastUndo returns the newest standing rollback of commands in a workspace, unless a command has changed something there since.
 func LastUndo(store *snapshot.Store, workspace string) []snapshot.Operation {
+	return LastUndoAmong(store, workspace, func(snapshot.Operation) bool { return true })
+}
+
+// LastUndoAmong is LastUndo, and sees only the commands and rollbacks that count.
+func LastUndoAmong(store *snapshot.Store, workspace string, counts func(snapshot.Operation) bool) []snapshot.Operation {
 	for op := range store.Notable() {
 		switch {
-		case op.Workspace == workspace && changedSomething(op) && isOwnCommand(op):
+		case op.Workspace == workspace && changedSomething(op) && isOwnCommand(op) && counts(op):
 			return nil
-		case slices.Contains(op.AllRoots(), workspace) && stands(op) && isUndo(store, op):
+		case slices.Contains(op.AllRoots(), workspace) && stands(op) && isUndo(store, op) && counts(op):
 			return []snapshot.Operation{op}
 		}
 	}

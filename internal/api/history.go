@@ -10,8 +10,6 @@ type Approve struct {
 	Ref
 	// Always is how long the same command may then pass without approval.
 	Always time.Duration
-	// More names further operations, which are approved in turn.
-	More []Ref
 	// Merge keeps what has changed since in other lines of the same files.
 	Merge bool
 }
@@ -70,6 +68,18 @@ type Rollback struct {
 	Yes    bool
 	Agreed string
 }
+
+// These are the reasons for undo to pass an operation over.
+const (
+	SkippedRebuildable  SkipReason = "rebuildable"  // It changed only what tools make again.
+	SkippedIrreversible SkipReason = "irreversible" // It changed no work in files, but reached something outside.
+	SkippedOtherRun     SkipReason = "other_run"    // It is not part of the caller's run.
+	SkippedHeld         SkipReason = "held"
+	SkippedJob          SkipReason = "job" // It is what a job wrote after its command.
+)
+
+// RollbackUnconfirmed means that undo has done nothing, since it would pass a command that cannot be undone. The client asks first.
+const RollbackUnconfirmed RollbackResult = "unconfirmed"
 
 // Collect asks for old operations to expire. What is not set comes from the settings.
 type Collect struct {

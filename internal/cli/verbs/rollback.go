@@ -27,6 +27,7 @@ func newRollbackOptions(verb *cobra.Command) *rollbackOptions {
 	flags.BoolVar(&o.DryRun, "dry-run", false, "list what would change, and change nothing")
 	flags.BoolVar(&o.Merge, "merge", false, "keep later edits of a text file, if they are to other lines")
 	flags.BoolVar(&o.Force, "force", false, "overwrite later changes, after saving them in history")
+	flags.BoolVar(&o.KeepTimes, "keep-times", false, "restore old modification times, even if a later build stays")
 	flags.StringArrayVar(&o.only, "path", nil, "take back only what is at or below `PATH`; can be repeated")
 	flags.StringArrayVar(&o.except, "except", nil, "leave alone what is at or below `PATH`; can be repeated")
 	return o
@@ -91,9 +92,16 @@ func (o *rollbackOptions) prepareInto(daemon client.Client) (tidy func(), err er
 }
 
 func (a *app) undoCommand() *cobra.Command {
-	undo := &cobra.Command{Use: "undo", Short: "Roll back this workspace's last command"}
+	undo := &cobra.Command{
+		Use: "undo", Short: "Roll back the last real change in this workspace",
+		Long: `Roll back the last real change in this workspace. Inside an agent's run, that is the
+run's own last change. Commands that changed only caches or build output are skipped,
+and named. If a skipped command reached a database or another service, undo asks first.`,
+	}
+	o := newRollbackOptions(undo)
 	ofRun := undo.Flags().Bool("run", false, "roll back its last agent run instead")
-	return a.stepCommand(undo, func() api.Selection {
+	undo.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask before skipping a command that cannot be undone")
+	return a.stepCommand(undo, o, func() api.Selection {
 		if *ofRun {
 			return api.LastRun
 		}
@@ -103,11 +111,10 @@ func (a *app) undoCommand() *cobra.Command {
 
 func (a *app) redoCommand() *cobra.Command {
 	redo := &cobra.Command{Use: "redo", Short: "Take back this workspace's last undo or rollback"}
-	return a.stepCommand(redo, func() api.Selection { return api.LastUndo })
+	return a.stepCommand(redo, newRollbackOptions(redo), func() api.Selection { return api.LastUndo })
 }
 
-func (a *app) stepCommand(verb *cobra.Command, selection func() api.Selection) *cobra.Command {
-	o := newRollbackOptions(verb)
+func (a *app) stepCommand(verb *cobra.Command, o *rollbackOptions, selection func() api.Selection) *cobra.Command {
 	named := verb.Flags().String("workspace", "", "the `DIR` to do it in (default: as for a command run here)")
 	return a.verbAnywhere(verb, false, func(daemon client.Client, _ api.Ref) error {
 		o.Select, o.Args = selection(), []string{""}
@@ -138,8 +145,24 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 	o.ID, o.Run, o.List = api.NewID(), os.Getenv(api.RunVariable), a.json || o.DryRun
 	o.Only, o.Except = userPaths(o.only), userPaths(o.except)
 	o.Dir, _ = syscall.Getwd() // The operation may have removed the current directory.
+	if !daemon.Inside {
+		if o.Profiles = daemon.Home.Profiles(); o.Run == "" {
+			o.Run = runOfSession(daemon)
+		}
+		if os.Getenv("CLAWRUN_PROFILE") != "" {
+			o.Profile = shell.ChosenProfile("")
+		}
+	}
 	reply, err := daemon.Ask(api.Request{Rollback: &o.Rollback}, nil)
+	for err == nil && reply.RolledBack.Result == api.RollbackUnconfirmed {
+		if shell.Say(reply.Notes...); !a.agrees(daemon, reply.Operations[0]) {
+			return a.refuseToSkip(verb, reply.RolledBack)
+		}
+		o.Agreed = reply.RolledBack.Reverts[0]
+		reply, err = daemon.Ask(api.Request{Rollback: &o.Rollback}, nil)
+	}
 	if err != nil {
+		shell.Say(reply.Notes...)
 		return err
 	}
 	result := reply.RolledBack
@@ -154,6 +177,12 @@ func (a *app) rollBack(verb *cobra.Command, daemon client.Client, o *rollbackOpt
 		shell.Say("not undone: " + rest)
 	}
 	return err
+}
+
+// runOfSession returns the run of an agent that calls from outside the sandbox, or "".
+func runOfSession(daemon client.Client) string {
+	here, _ := shell.Surroundings(daemon) // The current directory may be gone.
+	return shell.OwnSession(daemon, "", here).Run
 }
 
 func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
@@ -182,6 +211,10 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 		fmt.Fprintf(a.out, "%s was already rolled back, by %s.\n", subject, result.ID)
 	case result.Result == api.RollbackAlreadyDone:
 		fmt.Fprintf(a.out, "%s were already rolled back, by %s.\n", subject, result.ID)
+	case result.Partial && len(result.NotUndone) > 0:
+		fmt.Fprintf(a.out, "Nothing was rolled back of %s.\n", strings.TrimPrefix(subject, "part of "))
+	case len(result.Skipped) > 0 && len(result.Reverts) == 0:
+		fmt.Fprintln(a.out, "Nothing to undo: no real change of your own stands in this workspace.")
 	case len(result.Reverts) > 0:
 		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
 	default:

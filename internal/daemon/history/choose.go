@@ -18,9 +18,13 @@ type choice struct {
 	// args are the arguments of `rollback` that would choose the same operations.
 	args  []string
 	notes []string
+	// skipped has the newer operations that undo passed over. With doubtful, one of them may have changed a database.
+	skipped  []api.Skipped
+	doubtful bool
 }
 
-func (a asker) choose(request *api.Rollback) (c choice, err error) {
+func (r *reversal) choose() (c choice, err error) {
+	a, request := r.asker, r.request
 	if len(request.Args) == 0 {
 		return c, api.Fail(api.Misused, "no operation is named; `clawrun log` lists the IDs")
 	}
@@ -40,15 +44,15 @@ func (a asker) choose(request *api.Rollback) (c choice, err error) {
 			c = a.whole(cmp.Or(part.Job, part.ID), choice{ops: rollback.OfJob(a.Store, part), args: []string{"--job", part.ID}})
 		}
 	case api.LastRun:
-		if c.ops = rollback.LastRun(a.Store, a.workspaceOr(argument)); len(c.ops) > 0 {
+		if c.ops = r.lastRun(a.workspaceOr(argument)); len(c.ops) > 0 {
 			c = a.whole(c.ops[0].Run, choice{ops: c.ops, args: []string{"--run", c.ops[0].Run}})
 		}
 	case api.LastCommand:
-		if c = choiceOf(rollback.LastCommand(a.Store, a.workspaceOr(argument))); len(c.ops) == 0 && a.inside == nil {
-			c.notes = a.moveHint(argument)
+		if c = r.lastChange(a.workspaceOr(argument)); len(c.ops) == 0 && a.inside == nil {
+			c.notes = append(c.notes, a.moveHint(argument)...)
 		}
 	case api.LastUndo:
-		c = choiceOf(rollback.LastUndo(a.Store, a.workspaceOr(argument)))
+		c = choiceOf(r.lastUndo(a.workspaceOr(argument)))
 	default:
 		err = api.Fail(api.Misused, "clawrund does not know the selection %q; run `clawrun stop`, and try again", request.Select)
 	}

@@ -150,6 +150,13 @@ func (r *reversal) notUndone() (rest []string) {
 			rest = append(rest, fmt.Sprintf("what %[1]s wrote later, which is in operations of its own; `rollback --job %[1]s` takes back all of it", op.ID))
 		}
 	}
+	for i, left := range r.plan.Left {
+		if i == mostNamed {
+			rest = append(rest, fmt.Sprintf("%d more paths that tools make again", len(r.plan.Left)-i))
+			break
+		}
+		rest = append(rest, fmt.Sprintf("the changes to %s, which stays as it is (%s); the tool that made it can make it again", display.Word(left.Path), left.Reason))
+	}
 	if contacts = slices.Compact(slices.Sorted(slices.Values(contacts))); len(contacts) > 0 {
 		rest = append(rest, "whatever was sent to "+strings.Join(contacts, ", "))
 	}
@@ -172,6 +179,11 @@ func (r *reversal) notePlan() {
 	note(kept+" the directory %s for the files that were put there later", r.plan.Kept)
 	note(kept+" the git objects in %s, since later work needs some of them", r.plan.Spared)
 	note("%s goes back to its old name as it is now: it had only been moved, so its old content is not in history", r.plan.Unsaved)
+	gave := "gave"
+	if r.request.DryRun {
+		gave = "would give"
+	}
+	note(gave+" %s the current time, since a later build stays and would look up to date; --keep-times restores old times", r.plan.Retimed)
 }
 
 func unlinkedNotes(applied snapshot.Applied) []string {

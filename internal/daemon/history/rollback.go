@@ -24,11 +24,14 @@ type reversal struct {
 	workspace *snapshot.Workspace
 	options   snapshot.UndoOptions
 	plan      rollback.Plan
+	// patterns caches each profile's rebuildable list, and isWork what changesWork has found.
+	patterns map[profileIn][]string
+	isWork   map[string]bool
 }
 
 // rollback takes operations back, wholly or not at all.
 func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
-	r := &reversal{asker: a, request: request}
+	r := &reversal{asker: a, request: request, patterns: map[profileIn][]string{}, isWork: map[string]bool{}}
 	if err := r.checkRequest(); err != nil {
 		return api.Reply{}, err
 	}
@@ -40,7 +43,7 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back the profile of the managed browser while that is open, and nothing was touched; run `clawrun browser close` first")
 	}
 	if err := r.makePlan(); err != nil {
-		return api.Reply{}, r.refusal(err)
+		return api.Reply{Notes: skipNotes(r.skipped)}, r.refusal(err)
 	}
 	_, others := r.lockable()
 	if err := a.Commands.CheckHostUse(append(others, r.workspace.Path()), r.workspace.Path(), r.plan.Changes); err != nil {
@@ -78,13 +81,13 @@ func (r *reversal) checkRequest() error {
 	default:
 		r.request.Run = r.inside.Request.Run
 	}
-	r.options.Merge = r.request.Merge
+	r.options.Merge, r.options.KeepTimes = r.request.Merge, r.request.KeepTimes
 	return nil
 }
 
 // lock locks the roots and then chooses the operations again, since others may have been committed meanwhile.
 func (r *reversal) lock() (err error) {
-	if r.choice, err = r.choose(r.request); err != nil {
+	if r.choice, err = r.choose(); err != nil {
 		return err
 	}
 	for {
@@ -94,7 +97,7 @@ func (r *reversal) lock() (err error) {
 		}
 		r.workspace.Report(r.progress)
 		// A panic must not keep the lock.
-		if err = panics.Catch(func() (err error) { r.choice, err = r.choose(r.request); return err }); err == nil {
+		if err = panics.Catch(func() (err error) { r.choice, err = r.choose(); return err }); err == nil {
 			if now, nowOthers := r.lockable(); now == workspace && slices.Equal(nowOthers, others) {
 				return nil
 			}
@@ -115,9 +118,14 @@ func (r *reversal) lockable() (workspace string, others []string) {
 func (r *reversal) makePlan() (err error) {
 	here := r.workspace.Path()
 	r.options.Only, r.options.Except = resolve(r.request.Only, here), resolve(r.request.Except, here)
+	if len(r.ops) > 0 {
+		r.options.Rebuildable = r.rebuildable(r.ops[0])
+		r.options.Built = !r.options.KeepTimes && !r.options.Elsewhere && r.builtLater()
+	}
 	present, _ := os.ReadDir(r.request.Into)
 	extracting := r.options.Elsewhere && len(present) == 0
 	if extracting {
+		r.options.KeepTimes, r.options.Rebuildable = true, nil
 		r.options.Force = true // The target is empty, so forcing overwrites nothing.
 		for i := range r.ops {
 			r.ops[i].RevertedBy = ""
@@ -236,6 +244,9 @@ func (r *reversal) argv() []string {
 	if r.request.Force {
 		argv = append(argv, "--force")
 	}
+	if r.request.KeepTimes {
+		argv = append(argv, "--keep-times")
+	}
 	return argv
 }
 
@@ -244,6 +255,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 	result := &api.RolledBack{
 		Result: api.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
 		Summary: api.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
+		Retimed: plan.Retimed, Skipped: r.skipped,
 	}
 	if len(plan.Reverts) == 0 {
 		for _, op := range r.ops {
@@ -254,6 +266,14 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 				result.Result, result.ID = api.RollbackAlreadyDone, op.RevertedBy
 			}
 		}
+	}
+	if r.doubtful && len(plan.Reverts) > 0 && !r.request.DryRun && !r.request.Yes && r.request.Agreed != plan.Reverts[0] {
+		result.Result = api.RollbackUnconfirmed
+		r.notes = append(skipNotes(r.skipped), r.notes...)
+		return result, nil
+	}
+	if r.request.Agreed == "" { // Whoever agreed has been told.
+		r.notes = append(skipNotes(r.skipped), r.notes...)
 	}
 	// An empty undo or redo is recorded too, or the next one would choose the same command again.
 	steps := len(plan.Reverts) > 0 && slices.Contains([]api.Selection{api.LastCommand, api.LastRun, api.LastUndo}, r.request.Select)
