@@ -77,6 +77,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.addGiven(&files, request)
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
 	} else if len(files.Caches) > 0 {
