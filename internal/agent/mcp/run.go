@@ -35,6 +35,7 @@ type runOutput struct {
 	Truncated bool        `json:"truncated" jsonschema:"the middle of stdout or stderr is left out"`
 	Summary   api.Summary `json:"summary"`
 	changes
+	inGit
 }
 
 func (s server) run(ctx context.Context, in runInput) (out runOutput, err error) {
@@ -66,6 +67,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	}
 	op := reply.Operations[0]
 	out.ID, out.State, out.Summary, out.changes = op.ID, op.State, op.Summary, changesOf(reply.Changes)
+	out.Git = op.Git
 	return out, nil
 }
 

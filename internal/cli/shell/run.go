@@ -101,17 +101,15 @@ func (o *runOptions) writeID(id string) error {
 func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 	switch {
 	case o.dryRun:
-		Say(fmt.Sprintf("dry run, nothing was kept: %v", op.Summary))
-		for _, change := range changes {
-			Say(ChangeLine(change))
-		}
+		Say("dry run, nothing was kept: " + op.Brief())
+		Say(ChangeLines(op.GitAccount, changes)...)
 	case op.Summary != api.Summary{} && client.IsTerminal(2):
 		Say(undoLine(op))
 	}
 }
 
 func undoLine(op api.Operation) string {
-	return fmt.Sprintf("%v; to undo: rollback %s", op.Summary, op.ID)
+	return fmt.Sprintf("%v; to undo: rollback %s", op.Brief(), op.ID)
 }
 
 // showProgress prints the daemon's messages that arrive while the command is running.
