@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/gitrepo"
 	"clawrun/snapshot/internal/tree"
 )
@@ -185,6 +186,8 @@ type Drop struct {
 	Ref     string
 	Deleted bool     // The ref was deleted, and not only moved.
 	Commits []string // At most a hundred are listed.
+	// Tip is the commit that the ref was at or, for the stash, the first that is dropped. Its subject is not masked.
+	Tip gitchange.Commit
 }
 
 // Drops returns the drops in the repository that is checked out in a directory.

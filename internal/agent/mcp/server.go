@@ -104,7 +104,11 @@ func explained(err error) error {
 	const most = 20
 	var text strings.Builder
 	for _, conflict := range failure.Conflicts[:min(len(failure.Conflicts), most)] {
-		fmt.Fprintf(&text, "\n%q %s (%s)", conflict.Path, conflict.Reason, cmp.Or(conflict.By, "outside clawrun"))
+		words := fmt.Sprintf("%q %s", conflict.Path, conflict.Reason)
+		if conflict.Git != nil {
+			words = conflict.Git.Text
+		}
+		fmt.Fprintf(&text, "\n%s (%s)", words, cmp.Or(conflict.By, "outside clawrun"))
 	}
 	if more := len(failure.Conflicts) - most; more > 0 {
 		fmt.Fprintf(&text, "\nand %d more", more)

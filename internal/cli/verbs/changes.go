@@ -109,6 +109,13 @@ func (a *app) printGit(git api.GitAccount) {
 	}
 }
 
+// printDropped lists the changes in git if a sentence cannot hold them, or if commits went that have no name in it.
+func (a *app) printDropped(git api.GitAccount) {
+	if !git.Git.FitSentence() {
+		a.printGit(git)
+	}
+}
+
 func (a *app) printStats(stats []api.FileStat, whole bool) {
 	groups, rest := summarize(stats, whole || !onTerminal())
 	var rows table

@@ -3,6 +3,7 @@ package gitchange
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -251,9 +252,16 @@ func (c Change) listWords() (lead, details string) {
 	return verb + " 1 file", " (" + c.names() + ")"
 }
 
+// most changes go into a sentence.
+const most = 3
+
+// FitSentence reports whether Sentence names every change, and no commit is taken away.
+func (all Changes) FitSentence() bool {
+	return len(all) <= most && !slices.ContainsFunc(all, func(c Change) bool { return c.Dropped.Count+c.Unmerged.Count > 0 })
+}
+
 // Sentence returns the first few changes, and counts the rest.
 func (all Changes) Sentence() string {
-	const most = 3
 	var clauses []string
 	for _, c := range all[:min(most, len(all))] {
 		clauses = append(clauses, c.String())

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/format/gitchange"
 	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
+	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
@@ -102,20 +104,36 @@ func (c *Case) made(name string) bool {
 	return slices.ContainsFunc(c.history(name), func(effect snapshot.Effect) bool { return effect.Kind == snapshot.Added })
 }
 
+// stashes names the first stash that is dropped, and counts the rest.
+func stashes(drop snapshot.Drop) string {
+	const longest = 100
+	first := drop.Tip
+	if first.Subject = secret.Mask(first.Subject); len(first.Subject) > longest {
+		first.Subject = strings.ToValidUTF8(first.Subject[:longest], "") + "..."
+	}
+	if more := len(drop.Commits) - 1; more > 0 {
+		return fmt.Sprintf("%v and %d more", first, more)
+	}
+	return first.String()
+}
+
 func (c *Case) dropped(gitDir string, drop snapshot.Drop, replaced bool) Harm {
 	name := strings.TrimPrefix(strings.TrimPrefix(drop.Ref, "refs/heads/"), "refs/tags/")
-	harm, count := Harm{Level: intent.Medium, Paths: []string{path.Join(gitDir, drop.Ref)}}, fmt.Sprint(len(drop.Commits), " commits")
-	if len(drop.Commits) == 1 {
-		count = "1 commit"
+	harm, ref := Harm{Level: intent.Medium, Paths: []string{path.Join(gitDir, drop.Ref)}}, gitchange.OfRef(drop.Ref)
+	ref.Repository = gitDir
+	const mostListed = 100
+	count := gitchange.Commits{Count: len(drop.Commits)}.String() + " not merged"
+	if len(drop.Commits) >= mostListed {
+		count = "at least " + count
 	}
 	var wanted bool
 	switch {
 	case drop.Ref == "refs/stash":
-		harm.Reason, wanted = "drops stashed work", c.Wishes.Cue(intent.StashCues)
+		harm.Reason, wanted = "drops stashed work: "+stashes(drop), c.Wishes.Cue(intent.StashCues)
 	case drop.Deleted:
-		harm.Reason, wanted = "deletes "+name+", with "+count+" on no other branch", c.Wishes.Removes(name)
+		harm.Reason, wanted = "deletes "+ref.Part()+", at "+drop.Tip.Short()+", "+count, c.Wishes.Removes(name)
 	default:
-		harm.Reason, wanted = "rewrites the history of "+name+", leaving "+count+" on no branch", c.Wishes.Cue(intent.UncommitCues) || replaced && c.Wishes.Cue(intent.RewriteCues)
+		harm.Reason, wanted = "rewrites the history of "+ref.Part()+", which was at "+drop.Tip.Short()+", "+count, c.Wishes.Cue(intent.UncommitCues) || replaced && c.Wishes.Cue(intent.RewriteCues)
 	}
 	if wanted {
 		harm.Asker = intent.User

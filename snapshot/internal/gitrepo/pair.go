@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -170,6 +171,7 @@ type Drop struct {
 	Ref     string
 	Deleted bool
 	Commits []string // These are at most a hundred IDs in hex, newest first.
+	Tip     gitchange.Commit
 }
 
 // Drops returns what the refs that have changed leave behind. It searches only the newest commits.
@@ -204,6 +206,11 @@ func (p *Pair) Drops() (drops []Drop) {
 		if drop.Commits != nil {
 			drops = append(drops, drop)
 		}
+	}
+	commits := newAncestry(p.before, p.after)
+	commits.opened = true
+	for i, drop := range drops {
+		drops[i].Tip = commits.commit(parseID(drop.Commits[0]))
 	}
 	return drops
 }

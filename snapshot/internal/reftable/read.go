@@ -127,7 +127,7 @@ func (r *reader) readLogs(blocks []byte, start int, lastLog string) bool {
 }
 
 func (r *reader) readLog(text string, kind uint64, in *input) (key LogKey, log Log) {
-	const indexSize, zoneSize = 8, 2
+	const indexSize = 8
 	end := len(text) - indexSize - 1
 	if end < 0 || text[end] != 0 || kind > oneValue {
 		in.failed = true
