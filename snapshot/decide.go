@@ -4,7 +4,10 @@ import (
 	"errors"
 	"slices"
 
+	"clawrun/internal/base/rebuildable"
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/history"
+	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -14,6 +17,8 @@ type Applied struct {
 	// Unlinked lists the paths that came back as separate copies, because the
 	// files that they were hard links to have changed or gone.
 	Unlinked []string
+	// Merged lists the files in which an approval kept other edits.
+	Merged []string
 }
 
 // Apply makes a set from Undo real, wholly or not at all, as the new operation op.
@@ -27,23 +32,53 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
 }
 
+// ApproveOptions says how to apply a held operation.
+type ApproveOptions struct {
+	// Merge keeps other edits of a file, made since the operation started, where they are in other lines or other attributes.
+	Merge bool
+}
+
 // Approve applies the held operation with this full ID, checking every path again.
-func (w *Workspace) Approve(id string) (Applied, error) {
-	r, err := w.held(id)
+func (w *Workspace) Approve(id string) (Applied, error) { return w.ApproveWith(id, ApproveOptions{}) }
+
+// ApproveWith is Approve with options.
+func (w *Workspace) ApproveWith(id string, options ApproveOptions) (Applied, error) {
+	r, remaining, err := w.planApproval(id, options)
 	if err != nil {
 		return Applied{}, err
+	}
+	applied, err := w.saveAndApply(r, remaining.parts)
+	if err == nil {
+		applied.Merged = remaining.merged
+	}
+	return applied, err
+}
+
+// PlanApproval returns the files that ApproveWith would merge, or what is in its way. It changes no root.
+func (w *Workspace) PlanApproval(id string, options ApproveOptions) (merged []string, err error) {
+	_, remaining, err := w.planApproval(id, options)
+	return remaining.merged, err
+}
+
+func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, remaining rebased, err error) {
+	if r, err = w.held(id); err != nil {
+		return r, remaining, err
 	}
 	if r.Entangled != "" {
-		return Applied{}, conflictError([]Conflict{{Path: r.Entangled, Reason: tree.ReasonEntangled}})
+		reason := tree.ReasonEntangled
+		if rebuildable.PackageTree(r.Entangled) == r.Entangled {
+			reason = tree.ReasonMixed
+		}
+		return r, remaining, conflictError([]Conflict{{Path: r.Entangled, Reason: reason}})
 	}
 	set, err := w.store.Changes(id)
+	if err == nil && options.Merge {
+		err = w.store.rewindRaced(r, set)
+	}
 	if err == nil {
-		set, err = w.rebase(set, false)
+		remaining, err = w.rebaseWith(set, func(d *reconcile.Draft) { d.Follow = options.Merge })
 	}
-	if err != nil {
-		return Applied{}, err
-	}
-	return w.saveAndApply(r, set.parts)
+	return r, remaining, err
 }
 
 // TakeBack undoes what the committed operation with this full ID did at and below
@@ -73,6 +108,11 @@ func (w *Workspace) TakeBack(id string, paths []string, undo, splitOff Operation
 		return err
 	}
 	return w.store.writeDurably(r)
+}
+
+// HeldCount returns how many operations wait for a decision. It reads no record, and so also works after Close.
+func (s *Store) HeldCount() int {
+	return len(s.history.Having(func(m history.Marks) bool { return m.Have(history.Held) }))
 }
 
 // ErrNotHeld means that an operation is not waiting for a decision.

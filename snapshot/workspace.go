@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/reconcile"
 	"clawrun/snapshot/internal/tree"
@@ -40,7 +41,7 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonEntangled || reconcile.IsUnsound(c.Reason)
+	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonEntangled || c.Reason == tree.ReasonMixed || reconcile.IsUnsound(c.Reason)
 }
 
 // Edited reports whether the path is still there, with other content or attributes.
@@ -65,7 +66,7 @@ func (c Conflict) InUse() bool {
 type ConflictError struct{ Conflicts []Conflict }
 
 func (e *ConflictError) Error() string {
-	text := fmt.Sprintf("%q %s", e.Conflicts[0].Path, e.Conflicts[0].Reason)
+	text := gitchange.Conflict(e.Conflicts[0].Path, e.Conflicts[0].Reason)
 	if more := len(e.Conflicts) - 1; more > 0 {
 		text += fmt.Sprintf(" (and %d more)", more)
 	}
@@ -184,7 +185,19 @@ func (w *Workspace) Unlock() {
 // it is now. If a path is neither as the set found it nor as the set leaves it, the
 // error is a *ConflictError.
 func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
-	remaining := ChangeSet{workspace: set.workspace, blobs: w.store.blobs}
+	remaining, err := w.rebaseWith(set, func(d *reconcile.Draft) { d.Resuming = resuming })
+	return remaining.ChangeSet, err
+}
+
+// rebased is what remains of a change set, and the files that were merged to get there.
+type rebased struct {
+	ChangeSet
+	merged []string
+}
+
+// rebaseWith is rebase on drafts that prepare has given their ways past a conflict.
+func (w *Workspace) rebaseWith(set ChangeSet, prepare func(*reconcile.Draft)) (rebased, error) {
+	remaining := rebased{ChangeSet: ChangeSet{workspace: set.workspace, blobs: w.store.blobs}}
 	var conflicts []Conflict
 	for _, p := range set.parts {
 		d, err := w.newDraft(p.root)
@@ -193,12 +206,16 @@ func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
 		} else if err != nil {
 			return remaining, err
 		}
-		d.Resuming, d.Transient = resuming, p.transient
+		d.Transient = p.transient
+		prepare(d)
 		found, err := d.AddHeld(p.changes)
 		if err != nil {
 			return remaining, err
 		}
 		conflicts = slices.Concat(conflicts, conflictsIn(set.workspace, p.root, found...), w.ownState(d))
+		for _, name := range d.Merged {
+			remaining.merged = append(remaining.merged, shown(set.workspace, p.root, name))
+		}
 		if p.changes = d.Changes; len(p.changes) > 0 {
 			remaining.parts = append(remaining.parts, p)
 		}

@@ -36,6 +36,9 @@ func (s *Service) Granted() api.Reply {
 		count := reply.Prompts[op.Workspace]
 		switch api.Decision(op.Verdict.Decision) {
 		case api.DecidedHold:
+			if op.State != snapshot.StateHeld {
+				continue // It repeated another hold, and asked nothing new.
+			}
 			count.Waiting++
 		case api.DecidedApprove:
 			count.Approved++

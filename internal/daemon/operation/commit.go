@@ -15,7 +15,6 @@ import (
 
 // commit applies the judged changes, or holds them if they are protected, risky or in conflict.
 func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
-	id := s.stage.ID()
 	switch {
 	case changes.guard.whole():
 		also := ""
@@ -24,23 +23,71 @@ func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
 		}
 		return op, s.holdWhole(changes.guard, also)
 	case approval.Holds(changes.verdict):
-		if _, err := s.stage.Hold(secret.Mask(changes.finding.String())); err != nil {
-			return op, giveUp(s.stage, err)
-		}
-		return op, s.judge.current.HeldFailure(id, "applied none of it", changes.finding, changes.verdict)
+		return op, s.holdRisky(changes)
 	case changes.conflict != nil:
-		remedy := ""
-		if clash, _ := errors.AsType[*snapshot.ConflictError](changes.conflict); slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) && s.couldBeLive() {
-			s.service.LiveCommands.Learn(s.key())
-			remedy = "run the same command again: it will be live, and share that file and its locks; " +
-				"the user can drop this one with `clawrun reject " + id + "`"
-		}
-		return op, hold(s.stage, changes.conflict, "while the command ran, ", remedy)
+		return op, s.holdConflict(changes.conflict)
 	}
 	if op, err = apply(s.stage, changes.quiescent); err == nil {
 		s.judge.recallHolds(s.judge.current, changes.guard)
 	}
 	return op, err
+}
+
+// holdOnce ends the stage as held, or as discarded if the same change is held already. It returns the operation that waits.
+func (s *staged) holdOnce(reason, risk string) (waiting snapshot.Operation, repeated bool, err error) {
+	changes, err := s.stage.Save()
+	if err != nil {
+		return waiting, false, err
+	}
+	earlier := s.judge.heldAlready(attempt{changes.Effects(), s.judge.current.Command, reason, risk})
+	if earlier == "" {
+		waiting, err = s.stage.Hold(reason)
+	} else if _, err = s.stage.Discard(sameChangeAs(earlier)); err == nil { // The stage's content has been saved.
+		waiting, err = s.service.Store.Find(earlier)
+	}
+	return waiting, earlier != "", err
+}
+
+func (s *staged) holdRisky(changes judged) error {
+	waiting, repeated, err := s.holdOnce(secret.Mask(changes.finding.String()), changes.verdict.Risk)
+	if err != nil {
+		return giveUp(s.stage, err)
+	}
+	failure := s.judge.current.HeldFailure(waiting.ID, "applied none of it", changes.finding, changes.verdict)
+	if repeated {
+		return withoutNotice(failure)
+	}
+	return failure
+}
+
+func (s *staged) holdConflict(conflict error) error {
+	waiting, _, err := s.holdOnce("while the command ran, "+conflict.Error(), "")
+	if err != nil {
+		return giveUp(s.stage, err)
+	}
+	remedy := ""
+	clash, _ := errors.AsType[*snapshot.ConflictError](conflict)
+	switch inUse := slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse); {
+	case inUse && s.couldBeLive():
+		s.service.LiveCommands.Learn(s.key())
+		remedy = "run the same command again: it will be live, and share that file and its locks; " +
+			"the user can drop this one with `clawrun reject " + waiting.ID + "`"
+	case !inUse && s.merges(waiting):
+		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s --merge` to keep both edits, which merge cleanly, "+
+			"or `clawrun reject %[1]s` and run the command again", waiting.ID)
+	}
+	return heldFailure(waiting, conflict, remedy)
+}
+
+// merges reports whether approving a held operation with --merge would keep someone else's edit.
+func (s *staged) merges(op snapshot.Operation) bool {
+	workspace, err := s.service.Store.Lock(op.Workspace, op.Roots...)
+	if err != nil {
+		return false
+	}
+	defer workspace.Unlock()
+	merged, err := workspace.PlanApproval(op.ID, snapshot.ApproveOptions{Merge: true})
+	return err == nil && len(merged) > 0
 }
 
 // holdWhole holds all of a command's changes because some are protected. also is any further reason to hold them.
@@ -71,10 +118,15 @@ func apply(stage *snapshot.Stage, quiescent bool) (snapshot.Operation, error) {
 
 // hold keeps a stage for the user to decide on. An empty remedy stands for the usual one.
 func hold(stage *snapshot.Stage, cause error, preamble, remedy string) error {
-	id, reason := stage.ID(), preamble+cause.Error()
-	if _, err := stage.Hold(reason); err != nil {
+	op, err := stage.Hold(preamble + cause.Error())
+	if err != nil {
 		return giveUp(stage, err)
 	}
+	return heldFailure(op, cause, remedy)
+}
+
+func heldFailure(op snapshot.Operation, cause error, remedy string) error {
+	id, reason := op.ID, op.Reason
 	clash, clashes := errors.AsType[*snapshot.ConflictError](cause)
 	switch {
 	case remedy != "":

@@ -2,14 +2,12 @@ package operation
 
 import (
 	"fmt"
-	"iter"
 	"log/slog"
 	"path"
 	"slices"
 	"strings"
 
 	"clawrun/internal/api"
-	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/protected"
 	"clawrun/internal/policy/secret"
@@ -95,14 +93,12 @@ func (j *Judge) partFor(g protectedChanges) heldPart {
 			"`clawrun diff %s` shows it, to make outside clawrun", what, part.ID)
 		return part
 	}
-	own := effectsWhere(g.changes.Effects(), func(name string) bool { return slices.Contains(paths, name) })
-	waiting := j.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
-		return isHeldPart(op) && sameEffects(own, effectsWhere(changes.Effects(), func(string) bool { return true }))
-	})
-	if waiting != "" {
-		part.State, part.Reason = snapshot.StateDiscarded, "the same change is held as "+waiting
-	} else {
-		waiting = part.ID
+	waiting := part.ID
+	for op, changes := range j.holdsHere(isHeldPart) {
+		if sameEffects(changes.Effects(), effectsAt(g.changes, paths)) {
+			part.State, part.Reason, waiting = snapshot.StateDiscarded, sameChangeAs(op.ID), op.ID
+			break
+		}
 	}
 	part.note = fmt.Sprintf("held the change to %[2]s as %[1]s, since it would take effect outside the sandbox; the user can see "+howToDecide, waiting, what)
 	return part
@@ -136,10 +132,7 @@ func (j *Judge) wholeFor(g protectedChanges, id, command, also string) heldWhole
 		w.State, w.waiting = snapshot.StateDiscarded, ""
 		return w
 	}
-	earlier := j.findHold(func(op snapshot.Operation, changes snapshot.ChangeSet) bool {
-		return op.Reason == w.why && op.Dir == j.Request.Command.Dir && report.CommandOf(op) == secret.Mask(command) && repeats(changes, g.changes)
-	})
-	if earlier != "" {
+	if earlier := j.heldAlready(attempt{effects: g.changes.Effects(), command: command, reason: w.why}); earlier != "" {
 		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, "the same command is held as "+earlier, earlier
 	} else if g.refused == "" {
 		w.notice = &api.Notice{
@@ -159,64 +152,6 @@ func (w heldWhole) failure(outcome string) *api.Failure {
 	return failure
 }
 
-// holdsHere yields the workspace's held operations, with their changes, newest first.
-func (j *Judge) holdsHere(yield func(snapshot.Operation, snapshot.ChangeSet) bool) {
-	for _, op := range j.service.Store.Held() {
-		if op.Workspace != j.Request.Workspace || !op.Wrote {
-			continue
-		}
-		// An operation that cannot be read cannot be approved either.
-		if changes, err := j.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
-			return
-		}
-	}
-}
-
-func (j *Judge) findHold(wanted func(snapshot.Operation, snapshot.ChangeSet) bool) string {
-	for op, changes := range j.holdsHere {
-		if wanted(op, changes) {
-			return op.ID
-		}
-	}
-	return ""
-}
-
-func effectsWhere(effects iter.Seq[snapshot.Effect], wanted func(name string) bool) (found []snapshot.Effect) {
-	for effect := range effects {
-		if wanted(effect.Path) {
-			found = append(found, effect)
-		}
-	}
-	return found
-}
-
-func sameVersion(a, b snapshot.Version) bool {
-	return a.Mode() == b.Mode() && (a.Mode() == 0 || a.Same(b))
-}
-
-func sameEffects(a, b []snapshot.Effect) bool {
-	return slices.EqualFunc(a, b, func(a, b snapshot.Effect) bool {
-		return a.Path == b.Path && a.From == b.From && sameVersion(a.Before, b.Before) && sameVersion(a.After, b.After)
-	})
-}
-
-func inGit(name string) bool { return strings.Contains("/"+name, "/.git/") }
-
-// repeats reports whether a set makes the same changes as an earlier one, from the same state.
-// Files in a git directory contain timestamps, so there only the state before is compared.
-func repeats(earlier, later snapshot.ChangeSet) bool {
-	outside := func(name string) bool { return !inGit(name) }
-	starts := map[string]snapshot.Version{}
-	for _, effect := range effectsWhere(later.Effects(), inGit) {
-		starts[effect.Path] = effect.Before
-	}
-	return sameEffects(effectsWhere(earlier.Effects(), outside), effectsWhere(later.Effects(), outside)) &&
-		!slices.ContainsFunc(effectsWhere(earlier.Effects(), inGit), func(effect snapshot.Effect) bool {
-			start, changed := starts[effect.Path]
-			return !sameVersion(effect.Before, start) && (changed || effect.Before.Mode() != 0)
-		})
-}
-
 // recallHolds reminds a command that commits or pushes that some protected changes are still held, and so are missing.
 func (j *Judge) recallHolds(line *lineCase, g protectedChanges) {
 	const most = 3
@@ -227,15 +162,15 @@ func (j *Judge) recallHolds(line *lineCase, g protectedChanges) {
 		return
 	}
 	told, justHeld := 0, g.paths()
-	for op, changes := range j.holdsHere {
-		has := func(wanted func(name string) bool) bool { return effectsWhere(changes.Effects(), wanted) != nil }
+	for op, changes := range j.holdsHere(isHeldPart) {
+		has := func(wanted func(snapshot.Effect) bool) bool { return anyEffect(changes.Effects(), wanted) }
 		// A live git command that was taken back whole has left nothing behind.
-		if !isHeldPart(op) || has(func(name string) bool { return inGit(name) && path.Base(name) == "index" }) ||
-			!has(func(name string) bool { return !slices.Contains(justHeld, name) }) || protected.InPlace(op.Workspace, changes.Effects()) {
+		if has(func(e snapshot.Effect) bool { return inGit(e) && path.Base(e.Path) == "index" }) ||
+			!has(func(e snapshot.Effect) bool { return !slices.Contains(justHeld, e.Path) }) || protected.InPlace(op.Workspace, changes.Effects()) {
 			continue
 		}
 		if told++; told > most {
-			j.notices.tell("more changes are held; `clawrun log` shows them")
+			j.notices.tell("more changes are held; `clawrun log --held` lists them")
 			return
 		}
 		j.notices.tell(fmt.Sprintf("git ran without %[1]s, which is still held, since %[2]s; tell the user, who can see "+howToDecide, op.ID, op.Reason))

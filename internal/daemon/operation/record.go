@@ -36,6 +36,8 @@ func maskArguments(argv []string) []string {
 func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason string) (id string, err error) {
 	op = s.forRecord(op)
 	op.Permit = string(permit.Kind) + ":" + permit.Value
+	s.holdingUnrun.Lock()
+	defer s.holdingUnrun.Unlock()
 	for _, waiting := range s.Store.Held() {
 		if waiting.Permit == op.Permit && waiting.Workspace == op.Workspace {
 			return waiting.ID, nil

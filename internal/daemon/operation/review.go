@@ -39,11 +39,18 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 		return err
 	}
 	held, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.Paths, "took that part back"
+	effects := effectsAt(changes, paths)
 	if whole {
-		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"
+		paths, outcome, effects = append([]string{"."}, op.Roots...), "took all of it back", changes.Effects()
+	}
+	earlier := j.heldAlready(attempt{effects, report.CommandOf(op), held.Reason, verdict.Risk})
+	if earlier != "" {
+		held.State, held.Reason = snapshot.StateDiscarded, sameChangeAs(earlier)
 	}
 	err := j.takeBack(op, paths, held)
-	if err == nil {
+	if err == nil && earlier != "" {
+		return withoutNotice(line.HeldFailure(earlier, outcome, f, verdict))
+	} else if err == nil {
 		_, err = store.Amend(held.ID, verdict)
 	}
 	if err != nil {

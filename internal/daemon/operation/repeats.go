@@ -1,0 +1,123 @@
+package operation
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/rebuildable"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/secret"
+	"clawrun/snapshot"
+)
+
+// attempt is changes that are about to be held.
+type attempt struct {
+	effects         iter.Seq[snapshot.Effect]
+	command, reason string
+	// risk is that of policy's verdict, if policy is what holds them.
+	risk string
+}
+
+// heldAlready returns the ID of a hold that asks the user the same question as an attempt would, or "".
+func (j *Judge) heldAlready(a attempt) string {
+	sameQuestion := func(op snapshot.Operation) bool {
+		return op.Reason == a.reason || a.risk != "" && approval.Holds(op.Verdict) && op.Verdict.Risk == a.risk
+	}
+	for op, changes := range j.holdsHere(sameQuestion) {
+		retried := op.Reason == a.reason && op.Dir == j.Request.Command.Dir && report.CommandOf(op) == secret.Mask(a.command)
+		if sameEffects(changes.Effects(), a.effects) || retried && j.repeats(changes.Effects(), a.effects) {
+			return op.ID
+		}
+	}
+	return ""
+}
+
+func sameChangeAs(id string) string { return "the same change is held as " + id }
+
+// withoutNotice is for a hold that the user has been told of.
+func withoutNotice(failure *api.Failure) *api.Failure {
+	failure.Notice = nil
+	return failure
+}
+
+// holdsHere yields those of the workspace's held operations that are wanted, with their changes, newest first.
+func (j *Judge) holdsHere(wanted func(snapshot.Operation) bool) iter.Seq2[snapshot.Operation, snapshot.ChangeSet] {
+	return func(yield func(snapshot.Operation, snapshot.ChangeSet) bool) {
+		for _, op := range j.service.Store.Held() {
+			if op.Workspace != j.Request.Workspace || !op.Wrote || !wanted(op) {
+				continue
+			}
+			// An operation that cannot be read cannot be approved either.
+			if changes, err := j.service.Store.Changes(op.ID); err == nil && !yield(op, changes) {
+				return
+			}
+		}
+	}
+}
+
+func effectsWhere(effects iter.Seq[snapshot.Effect], wanted func(snapshot.Effect) bool) iter.Seq[snapshot.Effect] {
+	return func(yield func(snapshot.Effect) bool) {
+		for effect := range effects {
+			if wanted(effect) && !yield(effect) {
+				return
+			}
+		}
+	}
+}
+
+// effectsAt returns the effects that taking back these paths would split off.
+func effectsAt(changes snapshot.ChangeSet, paths []string) iter.Seq[snapshot.Effect] {
+	tops := map[string]bool{}
+	for _, name := range paths {
+		tops[name] = true
+	}
+	return effectsWhere(changes.Effects(), func(effect snapshot.Effect) bool {
+		name := effect.Path
+		for !tops[name] && strings.Contains(name, "/") {
+			name = name[:strings.LastIndex(name, "/")]
+		}
+		return tops[name] || tops[effect.From]
+	})
+}
+
+func anyEffect(effects iter.Seq[snapshot.Effect], wanted func(snapshot.Effect) bool) bool {
+	for range effectsWhere(effects, wanted) {
+		return true
+	}
+	return false
+}
+
+func sameVersion(a, b snapshot.Version) bool {
+	return a.Mode() == b.Mode() && (a.Mode() == 0 || a.Same(b))
+}
+
+func sameEffects(a, b iter.Seq[snapshot.Effect]) bool {
+	return slices.EqualFunc(slices.Collect(a), slices.Collect(b), func(a, b snapshot.Effect) bool {
+		return a.Path == b.Path && a.From == b.From && sameVersion(a.Before, b.Before) && sameVersion(a.After, b.After)
+	})
+}
+
+func inGit(effect snapshot.Effect) bool { return strings.Contains("/"+effect.Path, "/.git/") }
+
+// repeats reports whether a second run of a command made the same changes as the first, from the same state. Files in a git
+// directory contain timestamps, so there only the state before is compared. What it wrote to caches is not compared at all.
+func (j *Judge) repeats(earlier, later iter.Seq[snapshot.Effect]) bool {
+	git := j.service.Store.Git(snapshot.ChangeSet{}, true)
+	defer git.Close()
+	caches := rebuildable.Set{Patterns: j.Plan.Profile.Policy.Rebuildable, Tracks: git.Tracks}
+	counts := func(effect snapshot.Effect) bool {
+		return !inGit(effect) && (effect.Kind == snapshot.Deleted || rebuildable.PackageTree(effect.Path) != "" || !caches.Has(j.Request.Workspace, effect.Path))
+	}
+	starts := map[string]snapshot.Version{}
+	for effect := range effectsWhere(later, inGit) {
+		starts[effect.Path] = effect.Before
+	}
+	return sameEffects(effectsWhere(earlier, counts), effectsWhere(later, counts)) &&
+		!anyEffect(effectsWhere(earlier, inGit), func(effect snapshot.Effect) bool {
+			start, changed := starts[effect.Path]
+			return !sameVersion(effect.Before, start) && (changed || effect.Before.Mode() != 0)
+		})
+}
