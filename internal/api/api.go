@@ -51,6 +51,7 @@ type Request struct {
 	Rollback *Rollback      `cbor:",omitempty"`
 	Approve  *Approve       `cbor:",omitempty"`
 	Reject   *Ref           `cbor:",omitempty"`
+	FindHeld []Ref          `cbor:",omitempty"` // FindHeld asks for these operations, each once, and fails unless all are held.
 	Collect  *Collect       `cbor:",omitempty"`
 	Check    bool           `cbor:",omitempty"`
 	Allow    []Grant        `cbor:",omitempty"`
@@ -108,6 +109,7 @@ type Reply struct {
 	Collected    *Collected         `cbor:",omitempty"`
 	Checked      *Checked           `cbor:",omitempty"`
 	RolledBack   *RolledBack        `cbor:",omitempty"`
+	Merged       []string           `cbor:",omitempty"` // Merged lists the files in which an approval kept other edits.
 	Grants       []Grant            `cbor:",omitempty"`
 	Prompts      map[string]Prompts `cbor:",omitempty"` // Prompts is keyed by workspace.
 	Notice       *Notice            `cbor:",omitempty"`

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -197,11 +199,24 @@ func (c Client) askIfRunning(request api.Request) (api.Reply, error) {
 func (c Client) Status() (api.Status, error) {
 	reply, err := c.askIfRunning(api.Request{Status: true})
 	if errors.Is(err, ErrNotRunning) {
-		return api.Status{Home: string(c.Home), Tasks: []api.Task{}}, nil
+		return api.Status{Home: string(c.Home), Tasks: []api.Task{}, Held: c.heldAtExit()}, nil
 	} else if err != nil {
 		return api.Status{}, err
 	}
 	return *reply.Status, nil
+}
+
+// heldAtExit returns how many operations the last daemon left held, or nil if it did not say.
+func (c Client) heldAtExit() *int {
+	if _, err := os.Stat(c.Home.Store()); errors.Is(err, os.ErrNotExist) {
+		return new(0)
+	}
+	text, _ := os.ReadFile(c.Home.HeldCount())
+	held, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return nil
+	}
+	return &held
 }
 
 // Jobs lists what is running, without starting the daemon. Inside a command, it lists only the others in the same task.

@@ -15,16 +15,16 @@ import (
 	"clawrun/profiles"
 )
 
-// fromHistory offers one completion for each of the latest operations, newest first.
-func fromHistory(word func(api.Operation) string) cobra.CompletionFunc {
+// fromHistory offers one completion for each of the latest operations that a query selects, newest first.
+func fromHistory(query api.Log, word func(api.Operation) string) cobra.CompletionFunc {
 	return func(verb *cobra.Command, args []string, prefix string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
-		const most = 200
+		query.Limit = 200
 		if verb.Name() == "diff" && len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
 		daemon, _ := client.New() // On failure, there are no completions.
 		daemon.Inside = shell.InsideSandbox()
-		reply, _ := daemon.Ask(api.Request{Log: &api.Log{Limit: most}}, nil)
+		reply, _ := daemon.Ask(api.Request{Log: &query}, nil)
 		for _, op := range reply.Operations {
 			if own := word(op); own != "" && own == display.Harmless(own) && strings.HasPrefix(own, prefix) && !slices.Contains(args, own) {
 				words, args = append(words, cobra.CompletionWithDesc(own, ago(op.Started)+": "+shorten(display.Harmless(op.Command)))), append(args, own)
@@ -51,20 +51,15 @@ func kindNames(_ *cobra.Command, args []string, _ string) (kinds []cobra.Complet
 
 // addCompletions attaches shell completions to the verbs and flags, by their names.
 func addCompletions(verb *cobra.Command) {
-	ids := fromHistory(func(op api.Operation) string { return op.ID })
-	held := fromHistory(func(op api.Operation) string {
-		if op.State != "held" {
-			return ""
-		}
-		return op.ID
-	})
+	id := func(op api.Operation) string { return op.ID }
+	ids, held := fromHistory(api.Log{}, id), fromHistory(api.Log{Held: true}, id)
 	dirs := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	verb.ValidArgsFunction = map[string]cobra.CompletionFunc{
 		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held,
 		"clawrun allow": kindNames, "clawrun revoke": kindNames, "clawrun profile show": profileNames,
 	}[verb.CommandPath()]
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"to": ids, "job": ids, "run": fromHistory(func(op api.Operation) string { return op.Run }), "profile": profileNames, "workspace": dirs, "root": dirs, "into": dirs,
+		"to": ids, "job": ids, "run": fromHistory(api.Log{}, func(op api.Operation) string { return op.Run }), "profile": profileNames, "workspace": dirs, "root": dirs, "into": dirs,
 		"color": cobra.FixedCompletions([]string{"auto", "always", "never"}, cobra.ShellCompDirectiveNoFileComp),
 	} {
 		if flag := verb.Flags().Lookup(name); flag != nil && flag.Value.Type() != "bool" {

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	status := &cobra.Command{Use: "status", Short: "Describe the daemon and its tasks"}
+	status := &cobra.Command{Use: "status", Short: "Count the held operations, and describe the daemon and its tasks"}
 	return a.verb(status, false, func(daemon client.Client, _ api.Ref) error {
 		status, err := daemon.Status()
 		if err != nil {
@@ -23,6 +23,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.printJSON(status)
 		}
 		fmt.Fprintf(a.out, "home        %s\n", display.Harmless(status.Home))
+		fmt.Fprintf(a.out, "held        %s\n", heldLine(status.Held))
 		if !status.Running {
 			fmt.Fprintln(a.out, "daemon      not running; the next command starts it")
 			return nil
@@ -35,6 +36,17 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		return nil
 	})
+}
+
+func heldLine(held *int) string {
+	switch {
+	case held == nil:
+		return "not known until the daemon starts; `clawrun log --held` starts it, and lists them"
+	case *held == 0:
+		return "nothing"
+	default:
+		return count(*held, "operation") + "; see `clawrun log --held`"
+	}
 }
 
 func (a *app) stopCommand() *cobra.Command {

@@ -21,6 +21,7 @@ var tasks = []struct{ title, verbs string }{
 // examples holds the examples of every verb. A line belongs to the verb that it starts with.
 const examples = `clawrun log -n 10                   # the ten latest operations
 clawrun log --since 2h --deleted    # what deleted something lately
+clawrun log --held                  # what waits for your decision, and why
 clawrun log -- src/main.go          # what changed that file
 clawrun show 7f3a                   # what the operation with this ID did
 clawrun diff 7f3a -- src/main.go    # how it changed one file
@@ -32,8 +33,9 @@ rollback 7f3a --path notes.md       # take back only its change to one file
 rollback --to 7f3a                  # return to the state just after it
 clawrun redo                        # bring back what the last undo took away
 clawrun approve 7f3a                # apply the changes that were held
+clawrun approve 7f3a --merge        # and keep your own edits of the same files
 clawrun approve 7f3a --always=8h    # and do not ask about this command for 8 hours
-clawrun reject 7f3a                 # throw the held changes away
+clawrun reject 7f3a 2c6d            # throw the changes of both away
 clawrun allow port 5432             # let commands reach your local PostgreSQL
 clawrun allow path ~/data --read    # let them read a hidden directory
 clawrun revoke port 5432            # close that port to them again

@@ -33,6 +33,7 @@ func (a *app) logCommand() *cobra.Command {
 	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
 	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent or request, in any case")
 	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, at PATH if one is given")
+	flags.BoolVar(&query.Held, "held", false, "only those that wait for approve or reject, with the reason")
 	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
 	a.forReading(log)
 	return a.verbAnywhere(log, false, func(daemon client.Client, _ api.Ref) error {
@@ -50,6 +51,9 @@ func (a *app) logCommand() *cobra.Command {
 		case err != nil:
 		case a.json:
 			err = a.printJSON(append([]api.Operation{}, reply.Operations...))
+		case len(reply.Operations) > 0 && query.Held:
+			a.page()
+			a.printHeld(reply.Operations)
 		case len(reply.Operations) > 0:
 			a.page()
 			a.printLog(reply.Operations, "")
@@ -110,13 +114,23 @@ func physical(path string) string {
 	return filepath.Join(physical(dir), filepath.Base(path))
 }
 
-func (a *app) printLog(ops []api.Operation, indent string) {
+func (a *app) printLog(ops []api.Operation, indent string) { a.printTable(a.logRows(ops, indent), 2) }
+
+// printHeld keeps to one line for each operation, so that a script can cut out the IDs.
+func (a *app) printHeld(ops []api.Operation) {
+	rows := a.logRows(ops, "")
+	for i, op := range ops {
+		rows[i][len(rows[i])-1].text = shorten(display.Harmless(op.Command)) + a.paint(faint, "  # "+display.Harmless(op.Reason))
+	}
+	a.printTable(rows, 2)
+}
+
+func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 	here, _ := syscall.Getwd()
 	elsewhere := slices.ContainsFunc(ops, func(op api.Operation) bool { return op.Workspace != "" && !safefs.Within(here, op.Workspace) })
-	var rows table
 	for _, op := range ops {
-		summary, workspace, command := cell{op.Summary.String(), plain}, "", shorten(display.Harmless(op.Command))
-		if op.Summary.Deleted > 0 {
+		summary, workspace, command := cell{op.Brief(), plain}, "", shorten(display.Harmless(op.Command))
+		if op.Loses() {
 			summary.colour = red
 		}
 		if elsewhere {
@@ -125,18 +139,18 @@ func (a *app) printLog(ops []api.Operation, indent string) {
 		if op.Job != "" {
 			command = "(job " + op.Job + ") " + command
 		}
-		if len(op.Places) > 0 {
+		if len(op.Remarks()) > 0 {
 			command += a.paint(faint, "  # "+places(op))
 		}
 		rows = append(rows, []cell{
 			{indent + op.ID, yellow}, {ago(op.Started), plain}, standing(op), summary, {workspace, faint}, {runLabel(op.Run), cyan}, {command, plain},
 		})
 	}
-	a.printTable(rows, 2)
+	return rows
 }
 
 func places(op api.Operation) string {
-	return shorten(display.Harmless(strings.Join(op.Places, ", ")))
+	return shorten(display.Harmless(strings.Join(op.Remarks(), ", ")))
 }
 
 // runLabel shortens an agent's long run ID to a prefix, which --run also accepts.

@@ -86,8 +86,14 @@ func (d Dir) Setups() string { return filepath.Join(string(d), "setup") }
 // Reports returns the directory of the reports that are written when a delegation ends.
 func (d Dir) Reports() string { return filepath.Join(string(d), "reports") }
 
+// HeldCount returns the file in which a daemon that exits leaves the number of held operations.
+func (d Dir) HeldCount() string { return filepath.Join(d.Run(), "held") }
+
 // Sessions returns the directory of what hooks leave for commands.
 func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
+
+// TmpCopies returns the list of the files in the host's /tmp that are only copies of a task's.
+func (d Dir) TmpCopies() string { return filepath.Join(d.Run(), "tmp-copies") }
 
 // Socket returns the daemon's address.
 func (d Dir) Socket() string { return filepath.Join(d.Run(), "daemon.sock") }

@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	case op.Permit != "":
 		reply, err = a.permit(op)
 	default:
-		reply, err = a.applyHeld(op)
+		reply, err = a.applyHeld(op, request.Merge)
 	}
 	if err != nil {
 		return reply, err
@@ -52,8 +53,8 @@ func (a asker) noteAnswer(op snapshot.Operation, answer api.Decision, reply *api
 	}
 }
 
-// applyHeld applies an operation, provided that its paths are as it found them.
-func (a asker) applyHeld(op snapshot.Operation) (api.Reply, error) {
+// applyHeld applies an operation, provided that its paths are as it found them, or are to be merged.
+func (a asker) applyHeld(op snapshot.Operation, merge bool) (api.Reply, error) {
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
@@ -69,17 +70,36 @@ func (a asker) applyHeld(op snapshot.Operation) (api.Reply, error) {
 	if err == nil {
 		err = a.Commands.CheckHostUse(op.AllRoots(), op.Workspace, changes)
 	}
+	options := snapshot.ApproveOptions{Merge: merge}
 	if err == nil {
-		applied, err = workspace.Approve(op.ID)
+		applied, err = workspace.ApproveWith(op.ID, options)
 	}
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
-		failure := api.Fail(api.Held, "%[1]s stays held: %[2]v; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", op.ID, clash)
-		failure.Conflicts = report.Conflicts(clash.Conflicts)
-		return api.Reply{}, failure
+		return api.Reply{}, a.staysHeld(workspace, op.ID, options, clash)
 	} else if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
-	return api.Reply{Operations: []api.Operation{report.Operation(applied.Operation)}, Notes: unlinkedNotes(applied)}, nil
+	return api.Reply{Operations: []api.Operation{report.Operation(applied.Operation)}, Merged: applied.Merged, Notes: unlinkedNotes(applied)}, nil
+}
+
+// staysHeld explains a refused approval. It tries the other way to approve, and offers that only if it would work.
+func (a asker) staysHeld(workspace *snapshot.Workspace, id string, options snapshot.ApproveOptions, clash *snapshot.ConflictError) error {
+	problem, other := clash.Error(), api.Remedy{Command: "clawrun approve " + id + " --merge", Effect: "keeps both edits, which merge cleanly"}
+	if options.Merge {
+		other = api.Remedy{Command: "clawrun approve " + id, Effect: "overwrites the other change, which history keeps"}
+		if clash.Conflicts[0].Edited() {
+			problem += ", in a way that does not merge"
+		}
+	}
+	failure := api.Fail(api.Held, "%[1]s stays held: %[2]s; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", id, problem)
+	options.Merge = !options.Merge
+	if _, err := workspace.PlanApproval(id, options); err == nil && !slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) {
+		failure = api.Fail(api.Held, "%[1]s stays held: %[2]s; `%[3]s` %[4]s, and `clawrun reject %[1]s` drops it", id, problem, other.Command, other.Effect)
+		failure.Remedies = []api.Remedy{other}
+	}
+	failure.Conflicts = report.Conflicts(clash.Conflicts)
+	report.ReadGitConflicts(a.Store, workspace.Path(), failure.Conflicts)
+	return failure
 }
 
 // permitLives says how long an approval stays valid: for a single call, and for a run's use of the browser.
@@ -116,9 +136,26 @@ func (a asker) reject(ref api.Ref) (api.Reply, error) {
 func (a asker) findHeld(ref api.Ref) (snapshot.Operation, error) {
 	op, err := a.find(ref)
 	if err == nil && op.State != snapshot.StateHeld {
-		err = api.Fail(api.Misused, "%s is %s, not held; `clawrun log` shows which operations wait for a decision", op.ID, op.State)
+		why := ""
+		if op.Reason != "" {
+			why = " (" + op.Reason + ")"
+		}
+		err = api.Fail(api.Misused, "%s is %s, not held%s; `clawrun log --held` lists the operations that wait for a decision", op.ID, op.State, why)
 	}
 	return op, err
+}
+
+func (a asker) findAllHeld(refs []api.Ref) (reply api.Reply, _ error) {
+	for _, ref := range refs {
+		op, err := a.findHeld(ref)
+		if err != nil {
+			return api.Reply{}, api.Fail(api.AsFailure(err).Kind, "settled none of them: %v", err)
+		}
+		if !slices.ContainsFunc(reply.Operations, func(named api.Operation) bool { return named.ID == op.ID }) {
+			reply.Operations = append(reply.Operations, report.Operation(op))
+		}
+	}
+	return reply, nil
 }
 
 // cannotChange explains why a verb could not change the workspace of the operation that it was given.

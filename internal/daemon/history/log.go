@@ -28,7 +28,9 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		}
 	}
 	ops := a.Store.Notable()
-	if query.All {
+	if query.Held {
+		ops = slices.Values(a.Store.Held())
+	} else if query.All {
 		ops = a.Store.Operations()
 	}
 	var unread []string
@@ -50,6 +52,11 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 			if !found {
 				continue
 			}
+		}
+		// An operation of an earlier release has to be read in full to tell what it did in git.
+		const mostReread = 200
+		if len(reply.Operations) < mostReread {
+			op = a.Store.WithGit(op)
 		}
 		reply.Operations = append(reply.Operations, report.Operation(op))
 	}
@@ -109,7 +116,7 @@ func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snap
 	if op, err = a.find(ref); err == nil {
 		changes, err = report.ChangesOf(a.Store, op)
 	}
-	return op, changes, err
+	return a.Store.WithGit(op), changes, err
 }
 
 // show sends an operation's changes, and then returns the operation.
@@ -137,7 +144,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 		err = report.SendStats(a.send, effects)
 	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
-		if err = gitpatch.Write(output, effects); err == nil {
+		if err = gitpatch.Write(output, effects, op.Git.Changes...); err == nil {
 			err = output.Flush()
 		}
 	}

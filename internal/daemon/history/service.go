@@ -97,6 +97,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return a.export()
 	case request.Reject != nil:
 		return a.reject(*request.Reject)
+	case request.FindHeld != nil:
+		return a.findAllHeld(request.FindHeld)
 	case request.Collect != nil:
 		return a.collect(ctx, request.Collect)
 	case request.Check:

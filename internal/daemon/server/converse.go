@@ -160,7 +160,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 
 func (d *daemon) status() (api.Reply, error) {
 	runtime, err := d.commands.Sandbox.Status()
-	status := &api.Status{Running: true, Home: string(d.Home), Tasks: []api.Task{}}
+	status := &api.Status{Running: true, Home: string(d.Home), Tasks: []api.Task{}, Held: new(d.commands.Store.HeldCount())}
 	status.Daemon.PID = os.Getpid()
 	status.Containerd.Address, status.Containerd.Namespace = runtime.Address, runtime.Namespace
 	for _, task := range runtime.Tasks {

@@ -113,7 +113,9 @@ func serve(options Options) error {
 	if stopped {
 		err = d.commands.Sandbox.ClearScratch()
 	}
-	return errors.Join(err, d.commands.Store.Close())
+	err = errors.Join(err, d.commands.Store.Close())
+	d.leaveHeldCount()
+	return err
 }
 
 func (d *daemon) open() (lock *os.File, err error) {
@@ -126,6 +128,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if lock, err = lockStore(d.Home); err != nil {
 		return nil, err
 	}
+	_ = os.Remove(d.Home.HeldCount()) // It is missing unless the last daemon exited in good order.
 	service := &d.commands
 	if service.Sealed = []string{string(d.Home)}; d.AlsoHidden != "" {
 		service.Sealed = append(service.Sealed, d.AlsoHidden)
@@ -152,6 +155,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	}
 	if d.commands.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
 		service.Store.SetReserve(service.Settings.Reserve)
+		service.Store.SetMask(secret.Mask)
 		d.connectServices()
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}
@@ -169,6 +173,7 @@ func (d *daemon) connectServices() {
 	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Reports: d.Home.Reports(), Flush: commands.Flush}
 	d.edits = edits.Service{Store: commands.Store, Commands: commands}
 	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun}
+	commands.TmpFiles.File = d.Home.TmpCopies()
 	commands.Planner.Debugging, commands.EndDelegations = manager.Ports, d.granting.EndDelegations
 }
 
