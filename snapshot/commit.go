@@ -77,6 +77,11 @@ func (w *Workspace) saveAndApply(fallback record, parts []part) (Applied, error)
 // apply brings saved changes into their roots, and then writes the record done.
 // A nil fallback leaves the intent standing after a failure.
 func (w *Workspace) apply(done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
+	return w.applyOver(nil, done, fallback, parts, donors)
+}
+
+// applyOver is apply for a caller that knows the patterns of caches, a late write to which needs no decision.
+func (w *Workspace) applyOver(caches []string, done record, fallback *record, parts []part, donors map[string]*safefs.Dir) (Applied, error) {
 	s := w.store
 	paused := s.pauseRecordings(parts)
 	defer paused.End()
@@ -87,10 +92,10 @@ func (w *Workspace) apply(done record, fallback *record, parts []part, donors ma
 		intent.Applying, intended = true, true
 		return s.writeDurably(intent)
 	}
-	unlinked, err := w.run(done, parts, donors, intend, attempt{resuming: fallback == nil})
+	unlinked, err := w.run(done, parts, donors, intend, attempt{resuming: fallback == nil, caches: caches})
 	if errors.Is(err, unix.EXDEV) && !errors.Is(err, ErrPartlyApplied) {
 		// Encryption and project quotas also fence off parts of one volume.
-		unlinked, err = w.run(done, parts, nil, intend, attempt{resuming: fallback == nil, again: true})
+		unlinked, err = w.run(done, parts, nil, intend, attempt{resuming: fallback == nil, again: true, caches: caches})
 	}
 	if conflict, is := errors.AsType[*apply.ConflictError](err); is && !errors.Is(err, ErrPartlyApplied) {
 		err = conflictError(conflictsIn(done.Workspace, parts[conflict.Job].root, conflict.Conflict))
@@ -147,6 +152,7 @@ func (w *Workspace) withdraw(cause error, intended bool, fallback *record) error
 type attempt struct {
 	resuming bool // A crash interrupted an earlier run.
 	again    bool // Renames from the store have failed, and were taken back.
+	caches   []string
 }
 
 // run applies the parts once.
@@ -174,7 +180,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, BeforeStep: s.beforeStep,
 			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
 			Displaced: func(file apply.Displaced) {
-				displaced = append(displaced, displacedFile{Displaced: file, root: p.root})
+				displaced = append(displaced, displacedFile{Displaced: file, root: p.root, caches: try.caches})
 			},
 		}
 		var end scratchEnd

@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/panics"
+	"clawrun/internal/base/rebuildable"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/blob"
+	"clawrun/snapshot/internal/sqliteunit"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -22,6 +24,7 @@ const displacedGrace = time.Second
 type displacedFile struct {
 	apply.Displaced
 	root    string
+	caches  []string
 	rescued bool // A copy was saved while the writer still had the file open.
 }
 
@@ -87,16 +90,26 @@ func (s *Store) rescue(by record, f *displacedFile) error {
 	}
 	r := newRecord(Operation{ID: id, Kind: KindEdit, Workspace: by.Workspace, Dir: f.root, User: by.User, Argv: []string{"recover", original}})
 	reason := fmt.Sprintf("another program wrote to %q just as operation %s was replacing it; this adds that program's version as %q", original, by.ID, changes[1].Path)
-	r, err = s.save(r.in(StateHeld, reason), []part{{root: f.root, changes: changes}}, func(blobs *blob.Store) (err error) {
+	r, err = s.save(r.in(s.stateOfRescue(f), reason), []part{{root: f.root, changes: changes}}, func(blobs *blob.Store) (err error) {
 		changes[1].After, err = s.captureCopy(id, f, blobs)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	slog.Warn("held a late write", "op", id, "path", original, "displaced_by", by.ID)
+	slog.Warn("saved a late write", "op", id, "path", original, "displaced_by", by.ID)
 	f.Saved = changes[1].After
 	return s.writeDurably(r)
+}
+
+// stateOfRescue keeps a late write to a cache in history, but asks nobody about it.
+func (s *Store) stateOfRescue(f *displacedFile) State {
+	git := s.Git(ChangeSet{}, false)
+	defer git.Close()
+	if (rebuildable.Set{Patterns: f.caches, Tracks: git.Tracks}).Has(f.root, sqliteunit.Main(f.Path)) && path.Ext(f.Path) != ".log" {
+		return StateDiscarded
+	}
+	return StateHeld
 }
 
 // captureCopy saves a file that has no name any more, by way of a copy that has one.

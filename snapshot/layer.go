@@ -109,6 +109,7 @@ func (st *Stage) AddTransient(root string) (*safefs.Dir, error) {
 
 // collect returns what stands in the way of the layer's changes.
 func (l *layer) collect(w *Workspace) (conflicts []tree.Conflict, err error) {
+	defer l.consultGit(w.store)()
 	if l.result, err = l.Collect(); err != nil {
 		return nil, err
 	}

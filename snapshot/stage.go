@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"clawrun/internal/base/panics"
-	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -26,6 +25,7 @@ type Stage struct {
 	parts     []part
 	saved     bool
 	split     bool // SplitOff has left changes in the uppers that must not be applied.
+	yielded   []Operation
 }
 
 // Begin records that the command op is starting, and prepares an empty layer over
@@ -86,7 +86,7 @@ func (st *Stage) KeepOpen(open bool) error {
 //
 // A *ConflictError means that the changes are known but must not be committed.
 func (st *Stage) Collect(argv []string, exitCode *int) error {
-	st.record = st.job.next(argv, exitCode)
+	st.record, st.yielded = st.job.next(argv, exitCode), nil
 	st.record.Continued = st.open && !st.job.begun
 	st.workspace = st.store.lock(st.record.Workspace, st.roots())
 	st.workspace.Report(st.progress)
@@ -110,7 +110,7 @@ func (st *Stage) collect() (err error) {
 			st.parts = append(st.parts, part{l.Path, l.transient, l.result.Changes})
 		}
 	}
-	if i := slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Reason == tree.ReasonEntangled }); i >= 0 {
+	if i := slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Reason == tree.ReasonEntangled || c.Reason == tree.ReasonMixed }); i >= 0 {
 		st.record.Entangled = conflicts[i].Path
 	}
 	return conflictError(conflicts)
@@ -185,12 +185,6 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	if err := st.save(st.capture); err != nil {
 		return Operation{}, err
 	}
-	donors := map[string]*safefs.Dir{}
-	for _, l := range st.layers {
-		if quiescent && !st.split && !st.open {
-			donors[l.Path] = l.result.Donor()
-		}
-	}
 	st.store.mu.Lock()
 	for _, l := range st.layers {
 		if !st.open { // A closing stage need not be told of its own changes, which would double their paths in memory.
@@ -198,7 +192,7 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 		}
 	}
 	st.store.mu.Unlock()
-	applied, err := st.workspace.apply(st.record.in(StateCommitted, ""), new(st.record.in(StateHeld, "")), st.parts, donors)
+	applied, err := st.applyBesideOthers(quiescent)
 	if err == nil || errors.Is(err, ErrPartlyApplied) {
 		warn("copy an exit status", st.record.ID, st.job.advance(st.record))
 		st.finish(true)

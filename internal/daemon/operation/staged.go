@@ -46,6 +46,7 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 		return report.Unrecorded(err)
 	}
 	c.mode, c.Staged = &staged{execution: c, stage: stage}, true
+	work.Changing = stage.Watcher()
 	stage.Report(&c.progress, c.Contacts)
 	for _, layer := range stage.Layers() {
 		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
@@ -66,7 +67,11 @@ func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
 	if err != nil {
 		return snapshot.Operation{}, giveUp(s.stage, err)
 	}
-	return s.commit(judgement)
+	op, err := s.commit(judgement)
+	for _, kept := range s.stage.Yielded() {
+		s.notices.tellOnce(fmt.Sprintf("another program was writing the same cache, and its version stays; `clawrun diff %s` shows this command's", kept.ID))
+	}
+	return op, err
 }
 
 // collected is a checkpoint whose changes have been read from the overlay.

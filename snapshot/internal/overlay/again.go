@@ -36,10 +36,14 @@ func (r *Result) Settle(committed bool) {
 	if l.seen, l.seed = r.seen, r.root; l.ours == nil {
 		l.ours = map[string]tree.Stamp{}
 	}
+	l.originals.advance(l.memory)
 	lower := l.Lower.Cursor()
 	defer lower.Close()
 	for _, change := range r.Changes {
-		if !committed {
+		if r.joined[change.Path] {
+			delete(l.ours, change.Path) // The real file has lines that the upper lacks, so it must never be replaced.
+			continue
+		} else if !committed {
 			continue
 		}
 		delete(l.Landed, change.Path)

@@ -15,7 +15,7 @@ import (
 )
 
 func (l *Layer) changedByOthers(c candidate, during func(tree.Time) bool) bool {
-	return (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen
+	return (c.landed || during(c.Before.Seen.Ctime)) && l.ours[c.Path] != c.Before.Seen && !c.retimed
 }
 
 // updatedTwice reports whether the command and someone else gave a file the same content,
@@ -32,7 +32,7 @@ func (l *Layer) updatedTwice(c candidate, during func(tree.Time) bool, lower *sa
 		return false
 	case l.Appended[c.Path]:
 		return true
-	case !weWrote || safefs.MatchesAnywhere(l.Rebuildable, c.Path):
+	case !weWrote || safefs.MatchesAnywhere(l.Rebuildable.Patterns, c.Path) && !l.isGuarded(c.Change):
 		return false
 	case slices.Contains(slices.Collect(maps.Values(l.Locks)), true):
 		return true
@@ -122,6 +122,7 @@ func (l *Layer) holdIndexes() {
 
 // Close releases the layer's descriptors.
 func (l *Layer) Close() {
+	l.originals.close()
 	l.ReleaseLocks()
 	for _, index := range l.indexes {
 		index.Close()

@@ -19,12 +19,19 @@ type Result struct {
 	Conflicts []tree.Conflict
 	// Trespasses names the hidden paths that the command made, removed, moved or replaced.
 	Trespasses []string
+	// Yielded has the caches whose changes must not be applied, since another program is at work on them.
+	Yielded map[string]bool
+	// Needless has git's indexes that the command only refreshed, and that are in the way of a commit.
+	Needless map[string]bool
 
 	layer     *Layer
 	irregular bool
 	origins   map[string]string // The values are those of candidate.origin.
 	marked    map[string]bool
-	grown     map[string]bool // These edits may be appends.
+	grown     map[string]bool        // These edits may be appends.
+	revived   map[string]bool        // Someone else removed these directories, which the command only worked in.
+	written   map[string]*tree.Entry // These are the upper's files that the command has appended to.
+	joined    map[string]bool        // The command's additions to these files go after someone else's.
 	root      *tree.Entry
 	seen      map[string]map[string]*tree.Entry
 }
@@ -40,6 +47,7 @@ func (l *Layer) Collect() (*Result, error) {
 	r := &Result{
 		Trespasses: w.trespasses, layer: l, irregular: w.irregular, root: w.top, seen: w.found,
 		Changes: w.changes[:0], origins: w.origins, marked: map[string]bool{}, grown: map[string]bool{},
+		Yielded: map[string]bool{}, Needless: map[string]bool{}, revived: map[string]bool{}, written: map[string]*tree.Entry{}, joined: map[string]bool{},
 	}
 	var lookalikes []tree.Change
 	for c := range w.candidates {
@@ -55,11 +63,12 @@ func (l *Layer) Collect() (*Result, error) {
 	}
 	lower := l.Lower.Cursor()
 	defer lower.Close()
-	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates)
+	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates) && revivesFiles(l.withoutCaches(w.candidates))
 	during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
 	// Lock conflicts count only if the command has changed something.
 	var locked []tree.Conflict
 	for c := range w.candidates {
+		c.retimed = c.Before.IsFile() && l.changedByOthers(c, during) && l.onlyRetimed(c, lower)
 		twice := l.updatedTwice(c, during, lower)
 		changed := settle(&c.Change, during) || twice
 		if l.isLockInUse(c, changed, lower) {
@@ -77,12 +86,20 @@ func (l *Layer) Collect() (*Result, error) {
 		} else if twice {
 			reason = tree.ReasonUpdatedTwice
 		}
-		r.add(c, reason, lower)
+		if reason == "" || !r.leftAlone(c) {
+			r.add(c, reason, lower)
+		}
 	}
 	if r.Changes = tree.Prune(r.Changes); slices.ContainsFunc(r.Changes, func(change tree.Change) bool { return !change.Incidental }) {
 		r.Conflicts = slices.Concat(r.Conflicts, w.vanishedRefs, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
 	}
-	return r, tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) })
+	if err := tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) }); err != nil {
+		return nil, err
+	}
+	mixed := r.mixedTrees(during, lower)
+	r.settleCaches(lower)
+	r.Conflicts = append(mixed, r.Conflicts...)
+	return r, nil
 }
 
 // add takes in a change, and the reason why it clashes, if it does.
@@ -98,11 +115,18 @@ func (r *Result) add(c candidate, reason string, lower *safefs.Cursor) {
 		growth := c.After.Content.Size - c.Before.Content.Size
 		r.grown[c.Path] = !c.Overwrite && growth > 0 && growth <= blob.MaxSize
 	}
+	if _, appends := r.layer.originals.log(c.Path); appends && c.origin == "" {
+		r.written[c.Path] = c.After
+	}
+	if reason == tree.ReasonDeleted && c.After.IsDir() && c.marks.copiedUp && !c.marks.renamed {
+		r.revived[c.Path] = true
+	}
+	c.Raced = reason != "" && !theirsIsRefresh && reason != tree.ReasonOpen && reason != tree.ReasonLocked
 	r.Changes = append(r.Changes, c.Change)
 	if reason != "" && slices.Contains([]string{"tables.list", "packed-refs"}, path.Base(c.Path)) {
 		reason = tree.ReasonEntangled // Both files also hold refs that the command never touched.
 	}
-	if reason != "" && !theirsIsRefresh && !r.layer.isDisposable(c.Path) {
+	if reason != "" && !theirsIsRefresh {
 		r.Conflicts = append(r.Conflicts, tree.Conflict{Path: c.Path, Reason: reason})
 	}
 }
@@ -126,6 +150,16 @@ func everything(tree.Change) bool { return true }
 // either the command renamed it to there, or someone else took the original away.
 func (c candidate) isStrayCopy() bool {
 	return c.Before == nil && c.marks.copiedUp && !c.After.IsDir() && c.After.Shared == nil
+}
+
+func (l *Layer) withoutCaches(candidates iter.Seq[candidate]) iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for c := range candidates {
+			if !l.isCache(c.Path) && !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 // revivesFiles reports whether there are more stray copies than renames can explain.
@@ -165,6 +199,11 @@ func settle(change *tree.Change, during func(tree.Time) bool) bool {
 // Capture fills in the content of the files that come and go, and saves it
 // unless blobs is nil.
 func (r *Result) Capture(blobs *blob.Store) error {
+	if blobs != nil {
+		if err := r.joinLogs(blobs); err != nil {
+			return err
+		}
+	}
 	if err := r.capture(blobs, r.Changes, tree.Change.NeedsContent); err != nil {
 		return err
 	}

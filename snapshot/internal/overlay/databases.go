@@ -19,7 +19,7 @@ func (l *Layer) databaseConflicts(changes []tree.Change, during func(tree.Time) 
 	}
 	for _, main := range sqliteunit.Candidates(changes) {
 		files := sqliteunit.DataFiles(main)
-		if !slices.ContainsFunc(files, changesData) || l.isDisposable(main) {
+		if !slices.ContainsFunc(files, changesData) {
 			continue
 		}
 		for _, name := range files {

@@ -4,12 +4,14 @@ package overlay
 
 import (
 	"errors"
+	"io"
 	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/rebuildable"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
@@ -35,16 +37,19 @@ type Layer struct {
 	Indexes []string
 	// Outputs are the inodes of the real files that the command's own output goes to.
 	Outputs []uint64
-	// Rebuildable paths, which match as Disposable ones do, may get the same content from two writers.
-	Rebuildable []string
+	// Rebuildable paths may be overwritten in a clash too, unless that would mix two installs of packages.
+	Rebuildable rebuildable.Set
+	// Committed, if set, reports whether the commit that is checked out has this content for a file.
+	Committed func(name string, content *io.SectionReader) bool
 	// These are as in snapshot.Accesses.
 	Appended, Locks, Contended map[string]bool
 	// InUse means that processes may still be writing to the upper.
 	InUse bool
 
-	seed    *tree.Entry // This is the upper's root as it was before the command ran.
-	indexes map[string]*safefs.Node
-	locked  []*safefs.Node // The layer holds the locks of these real files for the command.
+	seed      *tree.Entry // This is the upper's root as it was before the command ran.
+	indexes   map[string]*safefs.Node
+	locked    []*safefs.Node // The layer holds the locks of these real files for the command.
+	originals originals
 	memory
 }
 

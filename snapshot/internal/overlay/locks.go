@@ -14,7 +14,7 @@ import (
 // its changes have landed. It returns those that someone else has, or had when the command asked.
 func (l *Layer) takeLocks(lower *safefs.Cursor) (conflicts []tree.Conflict) {
 	for _, name := range slices.Sorted(maps.Keys(l.Locks)) {
-		if !l.isDisposable(name) && (l.Contended[name] || !l.takeLock(lower, name)) {
+		if l.Contended[name] || !l.takeLock(lower, name) {
 			conflicts = append(conflicts, tree.Conflict{Path: name, Reason: tree.ReasonLocked})
 		}
 	}
@@ -63,5 +63,5 @@ func (l *Layer) isLockInUse(c candidate, changed bool, lower *safefs.Cursor) boo
 		return false
 	}
 	defer file.Close()
-	return file.HasRecordLock() && !l.isDisposable(c.Path)
+	return file.HasRecordLock()
 }

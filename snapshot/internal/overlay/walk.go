@@ -30,6 +30,10 @@ type facts struct {
 	// merged and landed are those of its directory's view; landed also holds if
 	// another operation replaced this very path.
 	merged, landed bool
+	// movedIn means that someone else replaced a directory above the path.
+	movedIn bool
+	// retimed means that someone else changed the real file's times, and no more.
+	retimed bool
 	// dirChanged means that someone else added to or removed from its directory.
 	dirChanged bool
 }
@@ -167,7 +171,7 @@ func (w *walk) dir(v view) error {
 }
 
 func (w *walk) entry(v view, name string) (err error) {
-	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, facts: facts{merged: v.merged(), dirChanged: v.changed}}
+	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, facts: facts{merged: v.merged(), movedIn: v.landed, dirChanged: v.changed}}
 	_, replaced := w.Landed[found.Path]
 	found.landed = v.landed || replaced
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {

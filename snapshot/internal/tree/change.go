@@ -30,6 +30,8 @@ type Change struct {
 	// Overwrite asks for the content to go into the inode that is there, since it is
 	// an append, a program is reading that inode, or this user could not give a new one its owner.
 	Overwrite bool `cbor:"6,keyasint,omitempty"`
+	// Raced means that Before is what someone else left while the command ran, and not what the command started from.
+	Raced bool `cbor:"10,keyasint,omitempty"`
 	// Beside marks an Overwrite that adds to a log, after whatever other programs have added by then.
 	Beside bool `cbor:"-"`
 	// Companions are saved for a rollback, and never applied.
