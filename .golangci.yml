@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [guest, agents]
+  build-tags: [guest, agents, days]
   timeout: 10m
 
 linters:

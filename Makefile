@@ -7,6 +7,7 @@ BENCH ?= .
 GUEST_USER ?= tester
 CUTS ?= $(if $(SHORT),1,12)
 PARTS ?= .
+DAYS ?= .
 RUN ?= $(if $(SHORT),^TestScripts$$/^demo$$,^TestScripts$$/^(demo|main_job)$$|^TestRealAgents$$/^codex$$)
 ARCHES ?= amd64 arm64
 # go build records no commit in a linked git worktree, so --version is told of it here.
@@ -20,6 +21,7 @@ LINT_VERSION := 2.12.2
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0
+DAY_PACKAGES := vite@6.3.5 vitest@3.2.4 husky@$(HUSKY_VERSION) prettier@3.5.3 nanoid@5.1.5 ms@2.1.3 dayjs@1.11.13
 GIT_VERSION := 2.56.0
 NODE_VERSION := 24.16.0
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 $(if $(SHORT),,openclaw@2026.9.6 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
@@ -27,6 +29,7 @@ PEER_PACKAGES := @anthropic-ai/sandbox-runtime@0.0.84
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
+REGISTRY := $(TOOLS)/days-$(firstword $(shell echo $(DAY_PACKAGES) | cat - testdata/days/registry.py | cksum))/registry
 AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs))
@@ -37,7 +40,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
 PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
 
-.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -63,6 +66,11 @@ $(HUSKY):
 $(WEB):
 	rm -rf $(TOOLS)/web-*
 	npm install --silent --no-audit --no-fund --prefix $(@D) $(WEB_PACKAGES)
+
+$(REGISTRY):
+	rm -rf $(TOOLS)/days-*
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix $(@D) $(DAY_PACKAGES)
+	python3 testdata/days/registry.py $(@D) $@.new && mv $@.new $@
 
 # OpenClaw needs a newer Node.js than Debian has. Without micromamba, the one on PATH must do.
 $(AGENTS)/installed:
@@ -105,10 +113,13 @@ demo: build
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ imitate a release that speaks an earlier protocol.
-test-tools: build manual $(if $(WITH_AGENTS),agents) $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
+test-tools: build manual $(if $(WITH_AGENTS),agents) $(if $(WITH_DAYS),$(REGISTRY)) $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
 	sh testdata/newest-git.sh $(NEWEST_GIT) $(BIN)/newest-git
 ifdef WITH_AGENTS
 	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
+endif
+ifdef WITH_DAYS
+	cp -R $(REGISTRY) $(BIN)/
 endif
 ifdef WITH_RACE
 	CGO_ENABLED=1 go build -race -trimpath -tags 'netgo osusergo' -ldflags='$(STAMP) -linkmode=external -extldflags=-static' -o $(BIN)/ ./cmd/clawrund
@@ -135,6 +146,12 @@ test soak: test-packages
 # Root runs them as an ordinary user, as people run their agents.
 test-agents: test-packages
 	$(E2E) -tags agents $(if $(SHORT),-short) -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^TestRealAgents$$'
+
+day-packages: test-packages
+	@sh testdata/packages.sh pytest:python3-pytest flask:python3-flask black:black cargo-fmt:rustfmt cargo-clippy:rust-clippy jq:jq
+
+test-days: day-packages
+	$(E2E) -tags days -v $(if $(SHORT),-short) -parallel 3 -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^TestWorkingDays$$/$(DAYS)'
 
 test-race: test-packages
 	$(E2E) -short -parallel 2 -timeout 90m -race-daemon $(if $(ONLY),-run '$(ONLY)')
@@ -174,7 +191,7 @@ bench:
 # linter's cache holds absolute paths, so each checkout has its own.
 lint: $(LINT)
 	CGO_ENABLED=0 GOFLAGS=-trimpath GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(LINT) run ./...
-	CGO_ENABLED=0 go vet -trimpath -tags guest,agents ./...
+	CGO_ENABLED=0 go vet -trimpath -tags guest,agents,days ./...
 
 clean:
 	rm -rf bin dist .tools

@@ -31,6 +31,8 @@ var suite string
 var (
 	// withAgents is set by the build tag "agents", which adds the tests that need real agents installed.
 	withAgents bool
+	// withDays is set by the build tag "days", whose tests need packages of npm.
+	withDays   bool
 	raceDaemon = flag.Bool("race-daemon", false, "build clawrund with the race detector")
 )
 
@@ -110,8 +112,8 @@ func buildSuite() error {
 		return err
 	}
 	build := exec.Command("sh", "-ec", `
-		make -C ../../.. test-tools BIN="$1/bin" SHORT="$3" WITH_AGENTS="$4" WITH_RACE="$5"
-		cp -R ../../../testdata/script ../../../testdata/stores ../../../testdata/pages ../../../testdata/judged ../../../docs/examples/workflow.yml ../../../testdata/demo.sh ../../../testdata/everyday.sh "$1"
+		make -C ../../.. test-tools BIN="$1/bin" SHORT="$3" WITH_AGENTS="$4" WITH_RACE="$5" WITH_DAYS="$6"
+		cp -R ../../../testdata/script ../../../testdata/stores ../../../testdata/pages ../../../testdata/judged ../../../testdata/days ../../../docs/examples/workflow.yml ../../../testdata/demo.sh ../../../testdata/everyday.sh "$1"
 		cp ../../../testdata/lab/* "$1/bin"
 		cp ../../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../../.tools/web-*/node_modules "$1"
@@ -119,7 +121,7 @@ func buildSuite() error {
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
-		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, makeSwitch(testing.Short()), makeSwitch(withAgents), makeSwitch(*raceDaemon))
+		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, makeSwitch(testing.Short()), makeSwitch(withAgents), makeSwitch(*raceDaemon), makeSwitch(withDays))
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, output)
 	}
