@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"clawrun/internal/format/gitchange"
 	"clawrun/internal/policy/changetest"
 	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
@@ -85,8 +86,8 @@ func TestADroppedBranchIsALoss(t *testing.T) {
 	workspace, changes := changetest.Record(t, files{".git/refs/heads/topic": "abcd"}, files{".git/refs/heads/topic": gone})
 	for words, asker := range map[intent.Words]string{"Fix the bug.": "", "Delete the branch topic.": "user"} {
 		c := caseOf(workspace, words)
-		c.Git = fakeGit{[]snapshot.Drop{{Ref: "refs/heads/topic", Deleted: true, Commits: []string{"abcd"}}}}
-		if got := summary(c.Harms(changes.Effects())); got != "medium/"+asker+": deletes topic, with 1 commit on no other branch" {
+		c.Git = fakeGit{[]snapshot.Drop{{Ref: "refs/heads/topic", Deleted: true, Commits: []string{"abcd"}, Tip: gitchange.Commit{ID: "abcd"}}}}
+		if got := summary(c.Harms(changes.Effects())); got != "medium/"+asker+": deletes branch topic, at abcd, 1 commit not merged" {
 			t.Errorf("%s: got %q", words, got)
 		}
 	}

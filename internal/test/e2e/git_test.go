@@ -31,7 +31,7 @@ func TestNewestGitScripts(t *testing.T) {
 	for _, layout := range []struct{ refs, hash, scripts string }{
 		{"files", "sha1", "rollback_git git_refs git_index git_worktrees"},
 		{"reftable", "sha1", "git_refs git_worktrees"},
-		{"reftable", "sha256", "git_refs git_index"},
+		{"reftable", "sha256", "git_refs git_index git_words"},
 	} {
 		t.Run(layout.refs+"-"+layout.hash, func(t *testing.T) {
 			params := testscript.Params{WorkdirRoot: scratchDir(t), Cmds: scriptCommands, RequireExplicitExec: true}
