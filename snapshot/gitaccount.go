@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -89,13 +90,23 @@ func (s *Store) accountOf(set ChangeSet, source gitrepo.Source, uppers map[strin
 		return account
 	}
 	// The workspace's own repository comes before its submodules, and before any other.
-	slices.SortStableFunc(account.Changes, func(a, b gitchange.Change) int { return len(a.Repository) - len(b.Repository) })
+	slices.SortStableFunc(account.Changes, func(a, b gitchange.Change) int {
+		return cmp.Or(upkeep(a)-upkeep(b), len(a.Repository)-len(b.Repository))
+	})
 	for effect := range set.Outline() {
 		if !account.Changes.Cover(effect.Path, effect.From) {
 			account.Files[slices.Index([]EffectKind{Added, Modified, Deleted, Renamed, Metadata}, effect.Kind)]++
 		}
 	}
 	return account
+}
+
+// upkeep is 1 for a change to how a repository is stored, which tells a reader least.
+func upkeep(c gitchange.Change) int {
+	if !c.Loses() && slices.Contains([]gitchange.Kind{gitchange.Objects, gitchange.Refs, gitchange.Reflog, gitchange.Bookkeeping}, c.Kind) {
+		return 1
+	}
+	return 0
 }
 
 func (s *Store) describe(workspace, rootPath string, source gitrepo.Source) (changes gitchange.Changes) {

@@ -29,6 +29,7 @@ func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Chan
 	for effect := range effects {
 		pairs := pairsOf(effect)
 		switch covered := account.Cover(effect.Path, effect.From); {
+		case covered && effect.Kind == snapshot.Metadata:
 		case isForReading(effect.Path, covered):
 			if err := writeAsComments(w, effect); err != nil {
 				return err

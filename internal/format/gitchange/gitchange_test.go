@@ -30,7 +30,7 @@ func TestChangesCoverOnlyGitsOwnFiles(t *testing.T) {
 	commit := Changes{{Repository: ".git", Kind: Branch, Action: Committed}}
 	for name, want := range map[string]bool{
 		".git/objects/ab/cd": true, ".git/COMMIT_EDITMSG": true,
-		".git/config": false, ".git/hooks/x": false, ".git/notes.txt": false, "index": false, "sub/.git/index": false,
+		".git/info/exclude": false, ".git/hooks/x": false, ".git/notes.txt": false, "index": false, "sub/.git/index": false,
 	} {
 		if commit.Cover(name, "") != want {
 			t.Errorf("a commit covers %s: %v", name, !want)

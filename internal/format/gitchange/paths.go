@@ -110,7 +110,7 @@ func (all Changes) cover(name string) bool {
 		if _, isGits := OfFile(rest); isGits || c.Kind == Repository && (c.Action == Deleted && inside || isTemplate(rest)) {
 			return true
 		}
-		if c.Kind == Config && rest == "config" || c.Kind == Worktree && rest == "worktrees/"+c.Name+"/commondir" {
+		if rest == "config" || c.Kind == Worktree && rest == "worktrees/"+c.Name+"/commondir" {
 			return true
 		}
 	}
@@ -120,5 +120,5 @@ func (all Changes) cover(name string) bool {
 // isTemplate reports whether git puts a file in every new repository.
 func isTemplate(name string) bool {
 	return strings.HasPrefix(name, "hooks/") && strings.HasSuffix(name, ".sample") ||
-		slices.Contains([]string{"config", "description", "branches", "info/exclude"}, name)
+		slices.Contains([]string{"description", "branches", "info/exclude"}, name)
 }

@@ -166,7 +166,8 @@ func listed(kind gitchange.Kind, action gitchange.Action, names []string) gitcha
 
 // configChanges names the settings that change, and never their values, which may hold passwords.
 func (d *description) configChanges() (changes gitchange.Changes) {
-	if !d.touches("config") {
+	// Git rewrites the file whenever a branch is renamed or deleted.
+	if file, changed := d.changed["config"]; !changed || file.Before != nil && file.After != nil && file.Before.Equivalent(file.After) {
 		return nil
 	}
 	read := func(side *repository) map[string]string {
@@ -184,6 +185,9 @@ func (d *description) configChanges() (changes gitchange.Changes) {
 	}
 	for _, action := range slices.Sorted(maps.Keys(keys)) {
 		changes = append(changes, listed(gitchange.Config, action, keys[action]))
+	}
+	if changes == nil {
+		return gitchange.Changes{{Kind: gitchange.Config, Action: gitchange.Changed}}
 	}
 	return changes
 }

@@ -178,10 +178,15 @@ type Drop struct {
 func (p *Pair) Drops() (drops []Drop) {
 	const near, far, listed = 64, 5000, 100
 	var reached map[string]bool
+	commits := newAncestry(p.before, p.after)
+	commits.opened = true
 	for _, name := range p.changed {
 		old, now := p.before.ref(name), p.after.ref(name)
 		if old == "" || name == stash || p.after.ancestry([]string{now}, old, near)[old] {
 			continue
+		}
+		if tip := commits.node(old); tip != nil {
+			old = tip.id // An annotated tag is not itself a commit.
 		}
 		if reached == nil {
 			reached = p.after.ancestry(p.after.tips(), "", far)
@@ -207,8 +212,6 @@ func (p *Pair) Drops() (drops []Drop) {
 			drops = append(drops, drop)
 		}
 	}
-	commits := newAncestry(p.before, p.after)
-	commits.opened = true
 	for i, drop := range drops {
 		drops[i].Tip = commits.commit(parseID(drop.Commits[0]))
 	}
