@@ -12,6 +12,8 @@ type Approve struct {
 	Always time.Duration
 	// Merge keeps what has changed since in other lines of the same files.
 	Merge bool
+	// Profiles is the directory of the user's own profiles.
+	Profiles string
 }
 
 // Log asks for operations, newest first.

@@ -23,7 +23,7 @@ func (a *app) agrees(daemon client.Client, earlier api.Operation) bool {
 	if a.json || !client.IsTerminal(0) || !client.IsTerminal(2) || daemon.Inside && os.Getenv(api.RunVariable) != "" {
 		return false
 	}
-	fmt.Fprintf(os.Stderr, "Undo the earlier %s, `%s` (%v)? [y/N] ", earlier.ID, shorten(display.Harmless(earlier.Command)), earlier.Summary)
+	fmt.Fprintf(os.Stderr, "Undo the earlier %s, `%s` (%v)? [y/N] ", earlier.ID, shorten(display.Harmless(earlier.Command)), earlier.Outcome())
 	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
 	if err != nil {
 		fmt.Fprintln(os.Stderr)

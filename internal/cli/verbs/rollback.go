@@ -203,10 +203,11 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 	}
 	switch {
 	case result.Result == api.RollbackDone:
-		fmt.Fprintf(a.out, "%s: %v. %s: rollback %s\n", done, result.Summary, again, result.ID)
+		fmt.Fprintf(a.out, "%s: %v. %s: rollback %s\n", done, result.Outcome(), again, result.ID)
+		a.printDropped(result.GitAccount)
 	case result.Result == api.RollbackDryRun:
-		fmt.Fprintf(a.out, "Would roll back %s: %v\n", subject, result.Summary)
-		a.printChanges(result.Changes, false, "--json")
+		fmt.Fprintf(a.out, "Would roll back %s: %v\n", subject, result.Outcome())
+		a.printAccount(result.GitAccount, result.Changes, false, "--json")
 	case result.Result == api.RollbackAlreadyDone && len(result.Reverts) == 1:
 		fmt.Fprintf(a.out, "%s was already rolled back, by %s.\n", subject, result.ID)
 	case result.Result == api.RollbackAlreadyDone:
@@ -230,7 +231,7 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 			fmt.Fprintf(a.out, "  and %d more\n", more)
 		}
 	}
-	for i, paths := range [][]string{result.Merged, result.Overwritten} {
+	for i, paths := range [][]string{result.Merged, api.PathsInWords(result.Overwritten)} {
 		label := []string{"Merged with later edits", "Overwrote later changes, which that rollback keeps"}[i]
 		if o.DryRun {
 			label = []string{"Would merge with later edits", "Would overwrite later changes"}[i]

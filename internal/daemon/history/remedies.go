@@ -44,6 +44,9 @@ func (r *reversal) refusal(cause error) error {
 	for _, conflict := range conflicts {
 		failure.Conflicts = append(failure.Conflicts, report.Conflict(conflict.Conflict, conflict.By))
 	}
+	if r.workspace != nil {
+		report.ReadGitConflicts(r.Store, r.workspace.Path(), failure.Conflicts)
+	}
 	failure.Remedies = r.remedies(conflicts)
 	return failure
 }
@@ -53,10 +56,13 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 	offer := func(effect string, argv ...string) {
 		remedies = append(remedies, api.Remedy{Command: display.CommandLine(argv), Effect: effect})
 	}
+	var plan rollback.Plan // This is the last one that was tried.
 	works := func(amend func(*snapshot.UndoOptions)) bool {
 		options := r.options
 		amend(&options)
-		plan, err := rollback.New(r.Store, r.workspace, r.ops, options)
+		var err error
+		plan = rollback.Plan{}
+		plan, err = rollback.New(r.Store, r.workspace, r.ops, options)
 		return err == nil && (options.Merge || plan.Changes.Summary() != snapshot.Summary{})
 	}
 	r.plan = rollback.Plan{} // The old plan is freed first, since it may be huge.
@@ -72,7 +78,7 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 		offer("take back all the rest", append(r.argv(), args...)...)
 	}
 	if !r.request.Force && works(func(o *snapshot.UndoOptions) { o.Force = true }) {
-		effect := "save the later changes in history, and overwrite them"
+		effect := "save the later changes in history, and overwrite them" + report.Forcing(r.Store, plan.Undoing)
 		if r.inside != nil {
 			effect += "; only the user can, outside"
 		}

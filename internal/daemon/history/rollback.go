@@ -255,7 +255,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 	result := &api.RolledBack{
 		Result: api.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
 		Summary: api.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
-		Retimed: plan.Retimed, Skipped: r.skipped,
+		Retimed: plan.Retimed, Skipped: r.skipped, GitAccount: report.GitAccount(r.Store.GitAccount(plan.Changes)),
 	}
 	if len(plan.Reverts) == 0 {
 		for _, op := range r.ops {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"iter"
 	"net"
 	"slices"
 	"strings"
@@ -31,23 +32,35 @@ func stands(op snapshot.Operation) bool {
 	return op.State == snapshot.StateCommitted && op.RevertedBy == "" && op.Summary != snapshot.Summary{}
 }
 
-// lastChange chooses the caller's newest real change in a workspace, and says what it passed on the way.
-func (r *reversal) lastChange(workspace string) (c choice) {
-	// done has the operations of which a rollback has left only what tools make again.
-	done := map[string]bool{}
-	var newest []snapshot.Operation
-	hasOwn := false
-	for op := range r.Store.Notable() {
-		switch {
-		case op.Workspace != workspace, op.State != snapshot.StateCommitted, op.Job != "":
-		case op.Kind == snapshot.KindRollback:
-			if op.RevertedBy == "" && op.Partial && !isNarrowed(op) {
+// commandsIn yields the commands and edits that changed a workspace, newest first, and whether each is still to be undone.
+// It marks in done those of which a rollback has left only what tools make again.
+func (r *reversal) commandsIn(workspace string, done map[string]bool) iter.Seq2[snapshot.Operation, bool] {
+	return func(yield func(snapshot.Operation, bool) bool) {
+		for op := range r.Store.Notable() {
+			switch {
+			case op.Workspace != workspace, op.State != snapshot.StateCommitted:
+			case op.Kind != snapshot.KindRollback:
+				if !yield(op, stands(op) && !done[op.ID]) {
+					return
+				}
+			case op.RevertedBy == "" && op.Partial && !isNarrowed(op):
 				for _, id := range op.Reverts {
 					done[id] = true
 				}
 			}
-		case !stands(op), done[op.ID]:
-			hasOwn = hasOwn || r.isCallers(op) && r.changesWork(op)
+		}
+	}
+}
+
+// lastChange chooses the caller's newest real change in a workspace, and says what it passed on the way.
+func (r *reversal) lastChange(workspace string) (c choice) {
+	var newest []snapshot.Operation
+	done, hasOwn := map[string]bool{}, false
+	for op, standing := range r.commandsIn(workspace, done) {
+		switch {
+		case op.Job != "":
+		case !standing:
+			hasOwn = hasOwn || r.request.Run != "" && r.isCallers(op) && r.changesWork(op)
 		case r.isCallers(op) && r.changesWork(op):
 			c = choiceOf([]snapshot.Operation{op})
 		case newest == nil && r.changesWork(op):
@@ -158,8 +171,8 @@ func skipNotes(skipped []api.Skipped) (notes []string) {
 // the user has just asked their agent to undo, it chooses the newest run that has.
 func (r *reversal) lastRun(workspace string) []snapshot.Operation {
 	run := ""
-	for op := range r.Store.Notable() {
-		if op.Workspace != workspace || !stands(op) || op.Kind == snapshot.KindRollback || op.Run == "" || run != "" && !r.isCallers(op) || !r.changesWork(op) {
+	for op, standing := range r.commandsIn(workspace, map[string]bool{}) {
+		if !standing || op.Run == "" || run != "" && !r.isCallers(op) || !r.changesWork(op) {
 			continue
 		}
 		if run = op.Run; r.isCallers(op) {
