@@ -125,6 +125,8 @@ func (v View) find(call *Call, at name, kind Kind, follows bool) (place Place, b
 		if written, err = call.text(address); err != nil {
 			return place, false, err
 		}
+	} else if at.path != 0 && kind != Adjust { // Only calls that set attributes take a null path to mean the descriptor.
+		return place, false, unix.EFAULT
 	}
 	base := "cwd"
 	if dir := int32(call.argument(at.dir)); at.dir != 0 && dir != unix.AT_FDCWD {
