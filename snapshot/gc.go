@@ -198,10 +198,13 @@ func (c *collection) mark(r *record) (own needs, err error) {
 				own.blobs, own.size = append(own.blobs, chunk.ID), own.size+size
 			}
 		}
-		if entry.Shared == nil {
+		inode := entry.ForeignInode()
+		if entry.Shared != nil {
+			inode = entry.Shared.Number
+		} else if inode == 0 {
 			return
 		}
-		if name := strconv.FormatUint(entry.Shared.Number, 10); !c.links[name] {
+		if name := strconv.FormatUint(inode, 10); !c.links[name] {
 			c.links[name], own.links = true, append(own.links, name)
 		}
 	}

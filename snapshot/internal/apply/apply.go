@@ -85,6 +85,9 @@ type run struct {
 	open    map[string]*safefs.Node // These are the leased old files, by path.
 	locks   []string                // The run holds the git locks at these paths.
 
+	foreign   []tree.Change // These take away a file that this user could not make again.
+	newlyKept []uint64
+
 	overwrites []tree.Change
 	appends    map[string]bool // These overwrites only add to the end of the file.
 	// These count the overwrites that have begun, and those that have ended.
@@ -100,6 +103,12 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 	runs := make([]*run, len(jobs))
 	for i, job := range jobs {
 		runs[i] = &run{Job: job, open: map[string]*safefs.Node{}, appends: map[string]bool{}}
+		defer func() {
+			// After a panic or a torn run, recovery needs the links.
+			if (err != nil || unlinked != nil) && !errors.Is(err, ErrTorn) {
+				runs[i].releaseForeign(err == nil)
+			}
+		}()
 		defer runs[i].closeFiles()
 		defer runs[i].unlockGitFiles()
 	}
@@ -119,6 +128,9 @@ func Run(jobs []Job, intent func() error) (unlinked [][]string, err error) {
 		if _, err := each(func(r *run) error { return cmp.Or(step(r), r.BeforeStep("prepare")) }); err != nil {
 			return nil, err
 		}
+	}
+	if _, err := each((*run).keepForeign); err != nil {
+		return nil, err
 	}
 	if err := intent(); err != nil {
 		return nil, err
@@ -168,8 +180,8 @@ func (r *run) plan() error {
 			if r.Donor != nil && first.After != nil {
 				s.stagingRoot, s.stagingPath = r.Donor, first.Path
 			}
-			if foreign := slices.IndexFunc(s.changes, r.isForeign); foreign >= 0 {
-				return &ConflictError{Conflict: tree.Conflict{Path: s.changes[foreign].Path, Reason: tree.ReasonForeign}}
+			if err := r.checkForeign(s); err != nil {
+				return err
 			}
 			r.swaps = append(r.swaps, s)
 		}
@@ -177,14 +189,6 @@ func (r *run) plan() error {
 	}
 	slices.SortStableFunc(r.swaps, func(a, b swap) int { return a.rank() - b.rank() })
 	return nil
-}
-
-// isForeign reports whether a change could not be made, or taken back, by this user.
-func (r *run) isForeign(change tree.Change) bool {
-	return change.RenamePair == "" && slices.ContainsFunc([]*tree.Entry{change.Before, change.After}, func(entry *tree.Entry) bool {
-		// A live command can make an entry with its directory's group, and that can go again.
-		return entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) && (entry == change.After || !r.Undoing)
-	})
 }
 
 func (r *run) forward() error {

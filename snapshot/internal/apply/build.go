@@ -37,17 +37,21 @@ func (r *run) build() error {
 			return err
 		}
 	}
+	isBuilt := func(c tree.Change) bool { return c.RenamePair == "" && !c.After.IsDir() && !comesFromKept(c) }
 	isDir := func(c tree.Change) bool { return c.RenamePair == "" && c.After.IsDir() }
 	if err := r.each(slices.Collect(r.arrivals(isDir)), makeDir); err != nil {
 		return err
 	}
-	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && !c.After.IsDir() && c.After.Shared == nil }), r.makeLeaf); err != nil {
+	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared == nil }), r.makeLeaf); err != nil {
+		return err
+	}
+	if err := r.linkForeign(); err != nil {
 		return err
 	}
 	if err := r.linkRenamed(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair != "" }))); err != nil {
 		return err
 	}
-	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair == "" && c.After.Shared != nil }))); err != nil {
+	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared != nil }))); err != nil {
 		return err
 	}
 	// Attributes come last, since filling a directory moves its time, and new entries would inherit its default ACL.

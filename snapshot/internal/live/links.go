@@ -56,6 +56,21 @@ func (t *Tree) hold(name string, entry *tree.Entry) {
 	}
 }
 
+// holdForeign keeps a link to a file that this user could not make again, for a rollback
+// to link back. That restores it only if the command has not changed it first.
+func (t *Tree) holdForeign(name string, first, now *tree.Entry) error {
+	if first.Shared != nil || !first.SameAttributes(now) || first.Mtime != now.Mtime || first.Content.Size != now.Content.Size {
+		return ErrForeign
+	}
+	if err := t.save(name); err != nil {
+		return err
+	}
+	if t.hold(name, now); len(t.Held.Having(now.Seen.Inode, []string{heldName(now.Seen.Inode)})) == 0 {
+		return ErrForeign
+	}
+	return nil
+}
+
 // unshare gives a file's names in the root a copy of their own, so that what
 // comes next does not reach its names outside.
 func (t *Tree) unshare(names []string, entry *tree.Entry) error {
@@ -96,11 +111,17 @@ func (t *Tree) copy(dir *safefs.Dir, name, newName string, entry *tree.Entry) er
 
 // KeepLinks moves the held inodes that a rollback will need to kept, and lets the rest go.
 func (t *Tree) KeepLinks(changes []tree.Change, kept *safefs.Dir) {
-	leaving := map[tree.Inode]uint64{}
+	leaving, irreplaceable := map[tree.Inode]uint64{}, false
 	for _, change := range changes {
 		if change.Before != nil && change.Before.Shared != nil && change.RenamePair == "" {
 			leaving[*change.Before.Shared]++
 		}
+		if inode := change.Before.ForeignInode(); inode != 0 && change.RenamePair == "" && t.Held.Link(heldName(inode), kept, heldName(inode)) == nil {
+			irreplaceable = true
+		}
+	}
+	if irreplaceable {
+		_ = kept.Sync() // If such a link is lost, the rollback is refused.
 	}
 	for inode, names := range leaving {
 		if names < inode.Links {

@@ -40,6 +40,7 @@ type Tree struct {
 	notes   map[string]*Note
 	unsaved map[string]*Note // The key is Note.At.
 	shared  map[uint64]*tree.Inode
+	foreign map[uint64]*tree.Entry // This has each noted file that this user could not make again, as it was first seen.
 	watched map[string]*safefs.Node
 	awaited map[string]bool // A system call on each of these paths may not have finished.
 	links   linkIndex
@@ -55,6 +56,7 @@ func (t *Tree) Reset() {
 		t.unwatch(name)
 	}
 	t.watched, t.awaited = map[string]*safefs.Node{}, map[string]bool{}
+	t.foreign = map[uint64]*tree.Entry{}
 	t.notes, t.unsaved, t.shared = map[string]*Note{}, map[string]*Note{}, map[uint64]*tree.Inode{}
 }
 
@@ -124,6 +126,9 @@ func (t *Tree) add(note *Note) error {
 			before.Shared = first
 		} else if before.Shared != nil {
 			t.shared[before.Seen.Inode] = before.Shared
+		}
+		if inode := before.ForeignInode(); inode != 0 && t.foreign[inode] == nil {
+			t.foreign[inode] = before
 		}
 		if note.Inode = before.Seen.Inode; before.IsFile() && !before.Hashed {
 			note.At = note.Path
@@ -244,11 +249,14 @@ func (t *Tree) Remove(name string) error {
 	if err != nil {
 		return err
 	}
-	if note := t.notes[name]; now != nil && now.Foreign && (note == nil || note.Before != nil || t.unsaved[name] != nil) {
+	if note := t.notes[name]; now.IsDir() && now.Foreign && (note == nil || note.Before != nil) {
 		return ErrForeign
 	}
 	if err := t.note(name, true); err != nil || now == nil {
 		return err
+	}
+	if first := t.foreign[now.ForeignInode()]; first != nil {
+		return t.holdForeign(name, first, now)
 	}
 	if now.Shared != nil && t.shared[now.Seen.Inode] != nil {
 		t.hold(name, now)

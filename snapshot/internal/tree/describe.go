@@ -45,6 +45,10 @@ func (o Owners) Describe(dir *safefs.Dir, name string) (*Entry, error) {
 		return nil, unlessMissing(err)
 	}
 	entry.Foreign = entry.Foreign || !o.CanOwn(entry) || slices.ContainsFunc(xattrs, namesUnmapped)
+	if entry.Foreign && !entry.IsDir() {
+		entry.Rare = new(entry.More())
+		entry.Inode = stat.Ino
+	}
 	return entry, nil
 }
 

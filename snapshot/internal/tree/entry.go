@@ -36,6 +36,16 @@ type Rare struct {
 	Xattrs []safefs.Xattr `cbor:"9,keyasint,omitempty"`
 	// Unsettled marks a database's file that was written while it was being read, and so may fit no version of the others.
 	Unsettled bool `cbor:"12,keyasint,omitempty"`
+	// Inode is the number of a foreign entry that is no directory. The store keeps a link to it once it is removed.
+	Inode uint64 `cbor:"13,keyasint,omitempty"`
+}
+
+// ForeignInode returns Inode, and 0 for no entry.
+func (e *Entry) ForeignInode() uint64 {
+	if e == nil || !e.Foreign {
+		return 0
+	}
+	return e.More().Inode
 }
 
 // More returns the entry's rare fields, whether or not it has any.
@@ -49,7 +59,8 @@ func (e *Entry) More() Rare {
 // SetXattrs replaces the entry's extended attributes.
 func (e *Entry) SetXattrs(xattrs []safefs.Xattr) {
 	if e.Rare != nil || len(xattrs) > 0 {
-		e.Rare = &Rare{e.More().Target, e.More().Device, xattrs, e.More().Unsettled}
+		e.Rare = new(e.More())
+		e.Xattrs = xattrs
 	}
 }
 
