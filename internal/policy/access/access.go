@@ -88,6 +88,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	plan.keepReferenced(request.Workspace)
 	plan.offerTools(granted)
 	plan.adaptTo(p.uid, granted)
+	plan.quietUV()
 	plan.offerBrowser()
 	plan.quietGit()
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {

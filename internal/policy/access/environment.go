@@ -84,6 +84,13 @@ func (p *Plan) quietGit() {
 	p.configureGit("maintenance.autoDetach", "false")
 }
 
+// quietUV tells uv to copy from its cache. No hard link leads from there to the workspace, and uv would warn at each install.
+func (p *Plan) quietUV() {
+	if p.Command.Getenv("UV_LINK_MODE") == "" && onPath("uv", p.Command.Getenv("PATH")) {
+		p.Command.Setenv("UV_LINK_MODE", "copy")
+	}
+}
+
 func (p *Plan) configureGit(key, value string) {
 	count, _ := strconv.Atoi(p.Command.Getenv(gitCount))
 	p.Command.Setenv(gitKey+strconv.Itoa(count), key)
