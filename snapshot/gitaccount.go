@@ -51,6 +51,18 @@ func (s *Store) GitPart(workspace, name string) (part gitchange.Change, found bo
 	return part, true
 }
 
+// telling returns the first conflict or, if that is in a repository, the one at its most telling part.
+func telling(conflicts []Conflict) Conflict {
+	best := conflicts[0]
+	bestPart, isGits := gitchange.OfPath(best.Path)
+	for i := 1; isGits && !best.Lasting() && i < len(conflicts); i++ {
+		if part, is := gitchange.OfPath(conflicts[i].Path); is && part.Kind.Rank() < bestPart.Kind.Rank() {
+			best, bestPart = conflicts[i], part
+		}
+	}
+	return best
+}
+
 // noteGit gives a summarized record the account of its saved changes.
 func (s *Store) noteGit(r *record, parts []part) {
 	set := ChangeSet{workspace: r.Workspace, parts: parts}
@@ -103,7 +115,7 @@ func (s *Store) accountOf(set ChangeSet, source gitrepo.Source, uppers map[strin
 
 // upkeep is 1 for a change to how a repository is stored, which tells a reader least.
 func upkeep(c gitchange.Change) int {
-	if !c.Loses() && slices.Contains([]gitchange.Kind{gitchange.Objects, gitchange.Refs, gitchange.Reflog, gitchange.Bookkeeping}, c.Kind) {
+	if !c.Loses() && c.Kind.Rank() >= gitchange.Objects.Rank() {
 		return 1
 	}
 	return 0
@@ -126,6 +138,7 @@ func (s *Store) describe(workspace, rootPath string, source gitrepo.Source) (cha
 		found := gitrepo.Describe(source, dirs[0])
 		for i := range found {
 			found[i].Repository = path.Clean(shown(workspace, rootPath, dirs[0]))
+			found[i].Shared = dirs[0] == tree.Root && rootPath != workspace && path.Base(rootPath) == ".git"
 			s.clean(&found[i])
 		}
 		if changes = append(changes, found...); found != nil {

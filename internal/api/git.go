@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"clawrun/internal/format/gitchange"
 )
@@ -68,7 +69,9 @@ func (op Operation) Remarks() []string {
 		remarks = slices.Clone(first.Names)
 	}
 	if op.Files != (Summary{}) {
-		remarks = append(remarks, slices.DeleteFunc(slices.Clone(op.Places), func(place string) bool { return place == ".git/" })...)
+		remarks = append(remarks, slices.DeleteFunc(slices.Clone(op.Places), func(place string) bool {
+			return strings.Contains("/"+place, "/.git/") && (strings.HasSuffix(place, ".git/") || op.Git.Cover(place, "")) || slices.Contains(remarks, place)
+		})...)
 	}
 	return remarks
 }

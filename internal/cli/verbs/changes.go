@@ -109,10 +109,10 @@ func (a *app) printGit(git api.GitAccount) {
 	}
 }
 
-// printDropped lists the changes in git if a sentence cannot hold them, or if commits went that have no name in it.
+// printDropped lists what an outcome's one line leaves out, such as the commits that were taken off a branch.
 func (a *app) printDropped(git api.GitAccount) {
-	if !git.Git.FitSentence() {
-		a.printGit(git)
+	for _, line := range git.Git.AfterSentence() {
+		fmt.Fprintln(a.out, display.Harmless(line))
 	}
 }
 

@@ -37,6 +37,16 @@ func Forcing(store *snapshot.Store, plan snapshot.Undoing) string {
 	return ""
 }
 
+// Approving warns of the commits that approving a held operation would leave on no branch, as a clause that follows the offer.
+func Approving(op snapshot.Operation) string {
+	for _, c := range op.Git.Changes {
+		if c.Unmerged.Count > 0 {
+			return " (which " + c.String() + ")"
+		}
+	}
+	return ""
+}
+
 func conflictInGit(part gitchange.Change, reason string) *gitchange.Change {
 	part.Text = secret.Mask(part.InTheWay(reason))
 	return &part

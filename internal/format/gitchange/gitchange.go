@@ -85,6 +85,8 @@ type Change struct {
 	// Count is set if the change stands for several refs, paths or settings. Names lists the first few.
 	Count int      `json:"count,omitempty" cbor:"13,keyasint,omitempty"`
 	Names []string `json:"names,omitempty" cbor:"14,keyasint,omitempty"`
+	// Shared means that the workspace is a linked worktree of this repository, which needs no naming.
+	Shared bool `json:"-" cbor:"16,keyasint,omitempty"`
 	// Text is the change in words. It is not stored.
 	Text string `json:"text" cbor:"15,keyasint,omitempty"`
 }
@@ -104,6 +106,11 @@ func (all Changes) Worded() Changes {
 // Loses reports whether the change takes commits, a stash or a ref away.
 func (c Change) Loses() bool {
 	return c.Unmerged.Count > 0 || c.Action == Reset || c.Action == Deleted && c.Kind != Sequence && c.Kind != Objects
+}
+
+// Rank is lower for a kind that tells a reader more.
+func (k Kind) Rank() int {
+	return slices.Index([]Kind{Repository, Worktree, Sequence, Branch, Head, Stash, Tag, RemoteBranch, Ref, Index, Config, Objects, Refs, Reflog, Bookkeeping}, k)
 }
 
 // Account is what an operation did to repositories, and how much it did besides.

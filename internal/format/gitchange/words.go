@@ -74,9 +74,9 @@ func (c Change) where() (text string) {
 	if c.Worktree != "" {
 		text = " in worktree " + display.Word(c.Worktree)
 	}
-	if _, module, is := strings.Cut("/"+c.Repository, "/.git/modules/"); is {
+	if _, module, is := strings.Cut("/"+c.Repository, "/.git/modules/"); is && !c.Shared {
 		return text + " in submodule " + display.Word(module)
-	} else if c.Repository == ".git" || c.Repository == "." || c.Repository == "" || c.Worktree != "" {
+	} else if c.Repository == ".git" || c.Repository == "." || c.Repository == "" || c.Shared || c.Worktree != "" {
 		return text
 	}
 	return " in " + display.Word(strings.TrimSuffix(c.Repository, "/.git"))
@@ -96,7 +96,7 @@ func (c Change) names() string {
 // Brief returns the change in a few words. Like String, it is safe to print.
 func (c Change) Brief() string {
 	lead, _ := c.words()
-	return lead
+	return lead + c.where()
 }
 
 func (c Change) String() string {
@@ -255,9 +255,9 @@ func (c Change) listWords() (lead, details string) {
 // most changes go into a sentence.
 const most = 3
 
-// FitSentence reports whether Sentence names every change, and no commit is taken away.
-func (all Changes) FitSentence() bool {
-	return len(all) <= most && !slices.ContainsFunc(all, func(c Change) bool { return c.Dropped.Count+c.Unmerged.Count > 0 })
+// AfterSentence returns all the lines if Sentence leaves changes out, and otherwise those of the commits that are taken away.
+func (all Changes) AfterSentence() []string {
+	return slices.DeleteFunc(all.Lines(), func(line string) bool { return len(all) <= most && !strings.HasPrefix(line, "  - ") })
 }
 
 // Sentence returns the first few changes, and counts the rest.

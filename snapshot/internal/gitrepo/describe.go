@@ -61,10 +61,7 @@ func rank(c gitchange.Change) int {
 	if c.Unmerged.Count > 0 {
 		return -1
 	}
-	return slices.Index([]gitchange.Kind{
-		gitchange.Worktree, gitchange.Sequence, gitchange.Branch, gitchange.Head, gitchange.Stash, gitchange.Tag, gitchange.RemoteBranch,
-		gitchange.Ref, gitchange.Index, gitchange.Config, gitchange.Objects, gitchange.Refs, gitchange.Reflog, gitchange.Bookkeeping,
-	}, c.Kind)
+	return c.Kind.Rank()
 }
 
 // description holds the state of one call of Describe.
