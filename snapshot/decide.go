@@ -36,6 +36,8 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 type ApproveOptions struct {
 	// Merge keeps other edits of a file, made since the operation started, where they are in other lines or other attributes.
 	Merge bool
+	// Rebuildable is as in UndoOptions. A later version of such a path is saved and overwritten, unless that would mix two installs.
+	Rebuildable []string
 }
 
 // Approve applies the held operation with this full ID, checking every path again.
@@ -72,11 +74,16 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 		return r, remaining, conflictError([]Conflict{{Path: r.Entangled, Reason: reason}})
 	}
 	set, err := w.store.Changes(id)
+	git := w.store.Git(ChangeSet{}, true)
+	defer git.Close()
 	if err == nil && options.Merge {
-		err = w.store.rewindRaced(r, set)
+		err = w.store.rewindRaced(r, set, func(root, name string) bool { return git.rebuildableIn(root, options.Rebuildable)(name) })
 	}
 	if err == nil {
-		remaining, err = w.rebaseWith(set, func(d *reconcile.Draft) { d.Follow = options.Merge })
+		remaining, err = w.rebaseWith(set, func(d *reconcile.Draft, changes []tree.Change) {
+			d.Follow = options.Merge
+			d.Expend(changes, git.rebuildableIn(d.Path, options.Rebuildable))
+		})
 	}
 	return r, remaining, err
 }

@@ -13,11 +13,11 @@ const reasonNoBase = "was changed while the command ran, and the version that th
 
 // rewindRaced prepares a held set for a merge. Where someone else changed a path while the command ran, the set
 // starts from their version, and would overwrite it. So this puts back the version that both started from.
-func (s *Store) rewindRaced(r record, set ChangeSet) error {
+func (s *Store) rewindRaced(r record, set ChangeSet, isRebuildable func(root, name string) bool) error {
 	raced := map[string]*tree.Change{}
 	for _, p := range set.parts {
 		for i, change := range p.changes {
-			if r.raced(change) && !change.Incidental && !change.Before.Equivalent(change.After) {
+			if r.raced(change) && !change.Incidental && !change.Before.Equivalent(change.After) && !isRebuildable(p.root, change.Path) {
 				raced[path.Join(p.root, change.Path)] = &p.changes[i]
 			}
 		}

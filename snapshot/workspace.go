@@ -185,7 +185,7 @@ func (w *Workspace) Unlock() {
 // it is now. If a path is neither as the set found it nor as the set leaves it, the
 // error is a *ConflictError.
 func (w *Workspace) rebase(set ChangeSet, resuming bool) (ChangeSet, error) {
-	remaining, err := w.rebaseWith(set, func(d *reconcile.Draft) { d.Resuming = resuming })
+	remaining, err := w.rebaseWith(set, func(d *reconcile.Draft, _ []tree.Change) { d.Resuming = resuming })
 	return remaining.ChangeSet, err
 }
 
@@ -196,7 +196,7 @@ type rebased struct {
 }
 
 // rebaseWith is rebase on drafts that prepare has given their ways past a conflict.
-func (w *Workspace) rebaseWith(set ChangeSet, prepare func(*reconcile.Draft)) (rebased, error) {
+func (w *Workspace) rebaseWith(set ChangeSet, prepare func(*reconcile.Draft, []tree.Change)) (rebased, error) {
 	remaining := rebased{ChangeSet: ChangeSet{workspace: set.workspace, blobs: w.store.blobs}}
 	var conflicts []Conflict
 	for _, p := range set.parts {
@@ -207,7 +207,7 @@ func (w *Workspace) rebaseWith(set ChangeSet, prepare func(*reconcile.Draft)) (r
 			return remaining, err
 		}
 		d.Transient = p.transient
-		prepare(d)
+		prepare(d, p.changes)
 		found, err := d.AddHeld(p.changes)
 		if err != nil {
 			return remaining, err

@@ -10,6 +10,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/approval"
+	"clawrun/profiles"
 	"clawrun/snapshot"
 )
 
@@ -23,7 +24,9 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	case op.Permit != "":
 		reply, err = a.permit(op)
 	default:
-		reply, err = a.applyHeld(op, request.Merge)
+		reply, err = a.applyHeld(op, snapshot.ApproveOptions{
+			Merge: request.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Workspace: op.Workspace}),
+		})
 	}
 	if err != nil {
 		return reply, err
@@ -53,8 +56,18 @@ func (a asker) noteAnswer(op snapshot.Operation, answer api.Decision, reply *api
 	}
 }
 
+// rebuildableBy returns the patterns of what tools make again, by the profile that a command would get.
+func (s *Service) rebuildableBy(command api.Run) []string {
+	profile, err := s.Commands.Planner.Profile(&command)
+	if err != nil {
+		// The profile may be gone, or be the very file that is to be repaired. The built-in one always loads.
+		profile, _ = profiles.Library("").Load(profiles.Default)
+	}
+	return profile.Policy.Rebuildable
+}
+
 // applyHeld applies an operation, provided that its paths are as it found them, or are to be merged.
-func (a asker) applyHeld(op snapshot.Operation, merge bool) (api.Reply, error) {
+func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions) (api.Reply, error) {
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
@@ -70,7 +83,6 @@ func (a asker) applyHeld(op snapshot.Operation, merge bool) (api.Reply, error) {
 	if err == nil {
 		err = a.Commands.CheckHostUse(op.AllRoots(), op.Workspace, changes)
 	}
-	options := snapshot.ApproveOptions{Merge: merge}
 	if err == nil {
 		applied, err = workspace.ApproveWith(op.ID, options)
 	}

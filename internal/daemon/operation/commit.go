@@ -86,7 +86,7 @@ func (s *staged) merges(op snapshot.Operation) bool {
 		return false
 	}
 	defer workspace.Unlock()
-	merged, err := workspace.PlanApproval(op.ID, snapshot.ApproveOptions{Merge: true})
+	merged, err := workspace.PlanApproval(op.ID, snapshot.ApproveOptions{Merge: true, Rebuildable: s.Plan.Profile.Policy.Rebuildable})
 	return err == nil && len(merged) > 0
 }
 
