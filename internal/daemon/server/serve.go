@@ -56,16 +56,22 @@ type daemon struct {
 // Serve runs the daemon that Launch starts. `clawrun stop` ends it with SIGTERM.
 func Serve(options Options) error {
 	slog.SetDefault(newLogger(rotatingLog{file: os.Stderr, home: options.Home}))
-	err := serve(options)
+	announce := os.NewFile(readyFD, "ready")
+	unix.CloseOnExec(readyFD)
+	// The launcher may have been killed, and the daemon is of use all the same.
+	answer := func(word string) {
+		_, _ = announce.WriteString(word)
+		_ = announce.Close()
+	}
+	err := serve(options, func() { answer(readyWord) })
 	if err != nil {
 		slog.Error("ended with an error", "error", err)
+		answer(err.Error()) // This comes second, so that a launcher that still waits finds the error in the log.
 	}
 	return err
 }
 
-func serve(options Options) error {
-	announce := os.NewFile(readyFD, "ready")
-	unix.CloseOnExec(readyFD)
+func serve(options Options, ready func()) error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT)
 	d := &daemon{Options: options, built: api.Built("/proc/self/exe"), retiring: make(chan struct{})}
@@ -74,18 +80,13 @@ func serve(options Options) error {
 	began := time.Now()
 	lock, err := d.open()
 	d.activity.last = time.Now().Add(time.Second) // This gives the first client time to connect.
-	answer := readyWord
-	if err != nil && !errors.Is(err, errAlreadyServed) {
-		answer = err.Error()
-	}
-	// The launcher may have been killed, and the daemon is of use all the same.
-	_, _ = announce.WriteString(answer)
-	_ = announce.Close()
 	if errors.Is(err, errAlreadyServed) {
+		ready()
 		return nil
 	} else if err != nil {
 		return err
 	}
+	ready()
 	slog.Info("started", "version", options.Version, "uid", options.UID, "took", time.Since(began).Round(time.Millisecond), "journal_gaps", d.commands.Store.Gaps())
 	// The lock is released only when the process exits, so the next daemon finds none of this one's work under way.
 	defer runtime.KeepAlive(lock)
