@@ -49,9 +49,9 @@ func (s *Store) rewindRaced(r record, set ChangeSet, isRebuildable func(root, na
 	return conflictError(conflicts)
 }
 
-// raced reports whether someone else changed a path while the command ran.
+// raced reports whether someone else changed a path while the command ran. In a hold of an earlier release, only the time shows that.
 func (r *record) raced(change tree.Change) bool {
-	return change.Before.IsFile() && writtenAfter(change.Before, time.Unix(0, r.Started)) && !writtenAfter(change.Before, time.Unix(0, r.Ended))
+	return change.Raced || change.Before.IsFile() && writtenAfter(change.Before, time.Unix(0, r.Started)) && !writtenAfter(change.Before, time.Unix(0, r.Ended))
 }
 
 func writtenAfter(entry *tree.Entry, t time.Time) bool {
