@@ -27,6 +27,33 @@ func RowPrefixes(file []byte) iter.Seq[[]byte] {
 	}
 }
 
+// Field is a value as it is stored. Its Type is 0 for NULL, and otherwise also gives its length.
+type Field struct {
+	Type uint64
+	// Data is nil if the prefix of the row does not have all of it.
+	Data []byte
+}
+
+// Fields returns the values in a prefix of a row, or nil if that does not have all their types.
+func Fields(prefix []byte) (fields []Field) {
+	end, rest := varint(prefix)
+	start := len(prefix) - len(rest)
+	if end < uint64(start) || end > uint64(len(prefix)) {
+		return nil
+	}
+	for types, body := prefix[start:end], prefix[end:]; len(types) > 0; {
+		var field Field
+		field.Type, types = varint(types)
+		if size := sizeOf(field.Type); size <= uint64(len(body)) {
+			field.Data, body = body[:size], body[size:]
+		} else {
+			body = nil
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
 // freePages follows the free list, whose pages still hold the rows that were deleted from them.
 func (m *image) freePages() map[uint32]bool {
 	free := map[uint32]bool{}

@@ -138,6 +138,13 @@ func parsePage(number uint32, page []byte) (children []uint32, rows []Place, err
 // fixedSizes has the length in bytes of each serial type that is neither text nor a blob.
 var fixedSizes = [12]uint64{0, 1, 2, 3, 4, 6, 8, 8}
 
+func sizeOf(serial uint64) uint64 {
+	if serial >= 12 {
+		return (serial - 12) / 2
+	}
+	return fixedSizes[serial]
+}
+
 // Row reads a row. A row of more than longest bytes counts as damaged.
 func (t Table) Row(place Place, longest int) (Row, error) {
 	record, err := t.record(place, longest)
@@ -151,12 +158,9 @@ func (t Table) Row(place Place, longest int) (Row, error) {
 	}
 	row, types, body := Row{}, record[start:end], record[end:]
 	for _, column := range t.columns {
-		var serial, size uint64 // A row written before a column was added ends early, and reads as NULL there.
-		if serial, types = varint(types); serial >= 12 {
-			size = (serial - 12) / 2
-		} else {
-			size = fixedSizes[serial]
-		}
+		var serial uint64 // A row written before a column was added ends early, and reads as NULL there.
+		serial, types = varint(types)
+		size := sizeOf(serial)
 		if size > uint64(len(body)) {
 			return nil, ErrDamaged
 		}

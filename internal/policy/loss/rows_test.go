@@ -27,6 +27,9 @@ func TestWhichStatementsLoseRows(t *testing.T) {
 	before := database(t, "")
 	for statements, want := range map[string]bool{
 		"INSERT INTO t(n) VALUES (1)": false, "UPDATE t SET n = 0 WHERE id = 7": false, "ALTER TABLE t ADD more; CREATE INDEX i ON t(n); VACUUM": false,
+		"ALTER TABLE t ADD more; UPDATE t SET more = n * 2": false, "ALTER TABLE t ADD more DEFAULT 'x'; UPDATE t SET more = 'y' WHERE n % 2": false,
+		"ALTER TABLE t ADD more; UPDATE t SET more = 1, n = 0": true, "ALTER TABLE t ADD more; UPDATE t SET more = 1; DELETE FROM t WHERE id = 7": true,
+		"UPDATE t SET n = NULL": true, "ALTER TABLE t DROP note": true,
 		"DELETE FROM t WHERE id = 7": true, "DELETE FROM t": true, "DROP TABLE t": true, "UPDATE t SET n = 0": true,
 	} {
 		if loses, isDatabase := losesRows(before, database(t, statements)); loses != want || !isDatabase {
