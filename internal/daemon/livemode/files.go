@@ -22,6 +22,8 @@ type Place struct {
 	// OneID means that the daemon's namespace maps only the user's own ID, so
 	// that an overlay cannot copy up files with another owner or group.
 	OneID bool
+	// Production means that every overwrite must wait for approval, which one of an open database cannot if it is live.
+	Production bool
 }
 
 // NeedsRealFiles looks at the roots, the directory and the files that the command
@@ -43,7 +45,7 @@ func (p Place) NeedsRealFiles(text shellparse.Text) bool {
 			}
 		}
 	}
-	return false
+	return p.mayUseOpenDatabase(text)
 }
 
 func (p Place) needs(name string, stat *unix.Stat_t) bool {
