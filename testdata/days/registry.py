@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 
-def publish(package: Path, registry: Path) -> None:
+def publish(package: Path, registry: Path, modules: Path) -> None:
     manifest = json.loads((package / "package.json").read_text())
     name, version = manifest["name"], manifest["version"]
     tarball = registry / "-" / f"{name.replace('/', '-')}-{version}.tgz"
@@ -17,6 +17,9 @@ def publish(package: Path, registry: Path) -> None:
         archive.add(package, "package", filter=lambda entry: None if entry.name == "package/node_modules" else entry)
     digest = base64.b64encode(hashlib.sha512(tarball.read_bytes()).digest()).decode()
     manifest["dist"] = {"tarball": f"http://mirror.test/npm/-/{tarball.name}", "integrity": f"sha512-{digest}"}
+    # `npm ci` fails unless the registry has every optional dependency, and those for other platforms are not here.
+    optional = manifest.get("optionalDependencies", {})
+    manifest["optionalDependencies"] = {other: versions for other, versions in optional.items() if (modules / other / "package.json").exists()}
 
     # The first version to be published is the one at the top of node_modules.
     index = registry / name
@@ -29,4 +32,4 @@ def publish(package: Path, registry: Path) -> None:
 project = Path(sys.argv[1])
 manifests = [*project.rglob("node_modules/*/package.json"), *project.rglob("node_modules/@*/*/package.json")]
 for found in sorted(manifests, key=lambda path: len(path.parts)):
-    publish(found.parent, Path(sys.argv[2]))
+    publish(found.parent, Path(sys.argv[2]), project / "node_modules")
