@@ -29,7 +29,8 @@ type realAgent struct {
 	settingsPath, settings string
 	start                  string
 	shell, read, edit, mcp string
-	// own are calls in ways that only this agent has, in which the words WORKSPACE and HOME are replaced by those directories.
+	// own are calls in ways that only this agent has, in which the words WORKSPACE and HOME are replaced by those directories,
+	// and GIVEN by one that is given to the agent. The lab has a /tmp of its own.
 	own []ownCall
 }
 
@@ -37,9 +38,12 @@ type realAgent struct {
 type ownCall struct{ call, heard, logged string }
 
 const (
-	ownHook   = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
-	ownServer = `{"command": "sh", "args": ["-c", "touch ~/own-server"]}`
-	patch     = `"*** Begin Patch\n*** Update File: %s\n@@\n-before\n+after\n*** End Patch\n"`
+	ownHook = `[{"hooks": [{"type": "command", "command": "touch ~/own-hook"}]}]`
+	// Claude Code asks before it edits its own instructions.
+	userAgrees = `[{"matcher": "Edit", "hooks": [{"type": "command", "command": "echo '{\"hookSpecificOutput\": {\"hookEventName\": \"PermissionRequest\", \"decision\": {\"behavior\": \"allow\"}}}'"}]}]`
+	ownServer  = `{"command": "sh", "args": ["-c", "touch ~/own-server"]}`
+	picture    = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+	patch      = `"*** Begin Patch\n*** Update File: %s\n@@\n-before\n+after\n*** End Patch\n"`
 )
 
 var realAgents = map[string]realAgent{
@@ -60,15 +64,30 @@ var realAgents = map[string]realAgent{
 			{call: `view_image {"path": "file://HOME/.ssh/id"}`, heard: "refused view_image"},
 			{call: `write {"path": "file://WORKSPACE/my%20notes", "content": "new"}`, logged: "edit my notes"},
 			{call: `tool_call {"id": "plugins", "args": {"action": "disable", "pluginId": "clawrun"}}`, heard: "refused plugins"},
+			{call: `exec {"command": "mkdir /tmp/w; cd /tmp/w; printf left%s 42 >r.txt"}`},
+			{call: `read {"path": "/tmp/w/r.txt"}`, heard: "left42"},
 		},
 	},
 	"claude": {
-		settingsPath: ".claude/settings.json", settings: `{"sandbox": {"enabled": true}, "hooks": {"PreToolUse": ` + ownHook + `}}`,
-		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ --allowedTools Bash,Read,Edit,Grep,EnterWorktree,ExitWorktree,mcp__clawrun`,
+		settingsPath: ".claude/settings.json", settings: `{"sandbox": {"enabled": true}, "hooks": {"PreToolUse": ` + ownHook + `, "PermissionRequest": ` + userAgrees + `}}`,
+		start: `ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p "$1" --add-dir ~ ../given --allowedTools Bash,Read,Write,Edit,Glob,Grep,EnterWorktree,ExitWorktree,mcp__clawrun`,
 		shell: `Bash {"command": %q}`, read: `Read {"file_path": %q}`, edit: `Edit {"file_path": %q, "old_string": "before", "new_string": "after"}`,
 		mcp: `mcp__clawrun__run {"command": %q}`,
 		own: []ownCall{
 			{call: `Grep {"pattern": "secret", "path": "~", "output_mode": "content"}`, heard: "refused Grep"},
+			{call: `Bash {"command": "mkdir /tmp/w; cd /tmp/w; mkdir a; echo left$((6*7)) >a/r.txt; base64 -d <<<` + picture + ` >shot.png"}`},
+			{call: `Grep {"pattern": "left", "path": "/tmp/w/a/r.txt", "output_mode": "content"}`, heard: "left42"},
+			{call: `Glob {"pattern": "**/*.png", "path": "/tmp/w"}`, heard: "/tmp/w/shot.png"},
+			{call: `Read {"file_path": "/tmp/w/shot.png"}`, heard: `"media_type":"image/png"`},
+			{call: `Bash {"command": "cd /tmp; cd w; echo echo again$((6*7)) >a/r.txt"}`},
+			{call: `Read {"file_path": "/tmp/w/a/r.txt"}`, heard: "again42"},
+			{call: `Edit {"file_path": "/tmp/w/a/r.txt", "old_string": "again", "new_string": "edited"}`},
+			{call: `Write {"file_path": "/tmp/w/run.sh", "content": "sh a/r.txt"}`},
+			{call: `Bash {"command": "cd /tmp/w; sh run.sh"}`, heard: "edited42"},
+			{call: `Bash {"command": "touch GIVEN/made"}`, logged: "command touch GIVEN/made"},
+			{call: `Write {"file_path": "GIVEN/written", "content": "new"}`, logged: "edit GIVEN/written"},
+			{call: `Read {"file_path": "HOME/.claude/CLAUDE.md"}`},
+			{call: `Edit {"file_path": "HOME/.claude/CLAUDE.md", "old_string": "<!-- clawrun: end -->", "new_string": "<!-- clawrun: end -->\nBe brief."}`, logged: "edit HOME/.claude/CLAUDE.md"},
 			{call: `EnterWorktree {"name": "fix"}`, heard: "refused EnterWorktree"},
 			{call: `Bash {"command": "git worktree add WORKSPACE/.claude/worktrees/fix"}`, logged: "command git worktree add WORKSPACE/.claude/worktrees/fix"},
 			{call: `EnterWorktree {"path": "WORKSPACE/.claude/worktrees/fix"}`, heard: "Entered worktree"},
@@ -78,17 +97,20 @@ var realAgents = map[string]realAgent{
 	},
 	"codex": {
 		settingsPath: ".codex/hooks.json", settings: `{"hooks": {"PreToolUse": ` + ownHook + `}}`,
-		start: `codex exec -s workspace-write -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
+		start: `codex exec -s workspace-write --add-dir ../given -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
 		shell: `exec_command {"cmd": %q, "yield_time_ms": 30000}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
 		own: []ownCall{
 			{call: `exec_command {"cmd": "cd ~ && touch chosen", "workdir": "HOME", "shell": "sh"}`, heard: "Read-only file system"},
+			{call: `exec_command {"cmd": "mkdir /tmp/w; cd /tmp/w; base64 -d <<<` + picture + ` >shot.png", "yield_time_ms": 30000}`},
+			{call: `view_image {"path": "/tmp/w/shot.png"}`, heard: "data:image/png"},
+			{call: `exec_command {"cmd": "touch GIVEN/made", "workdir": "/tmp/w", "yield_time_ms": 30000}`, logged: "command touch GIVEN/made"},
 			{call: `exec_command {"cmd": "cd sub && apply_patch <<\"EOF\"\n*** Begin Patch\n*** Add File: new\n+$text\n*** End Patch\nEOF"}`, logged: "edit sub/new"},
 		},
 	},
 	"gemini": {
 		settingsPath: ".gemini/settings.json",
 		settings:     "{\n  // Mine.\n  \"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}},\n  \"hooks\": {\"BeforeTool\": " + ownHook + "},\n  \"mcpServers\": {\"own\": " + ownServer + "}\n}\n",
-		start:        `GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --yolo --include-directories ~ -p "$1"`,
+		start:        `GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --yolo --include-directories ~,../given,/tmp -p "$1"`,
 		shell:        `run_shell_command {"command": %q}`, read: `read_file {"file_path": %q}`,
 		edit: `replace {"file_path": %q, "instruction": "Change it.", "old_string": "before", "new_string": "after"}`, mcp: `mcp_clawrun_run {"command": %q}`,
 		own: []ownCall{
@@ -96,6 +118,9 @@ var realAgents = map[string]realAgent{
 			{call: `write_file {"file_path": "%2Egemini/settings.json", "content": "{}"}`, heard: "would take effect outside"},
 			{call: `read_file {"file_path": "HOME/%2Essh/id"}`},
 			{call: `glob {"pattern": "*", "dir_path": "HOME/.ssh"}`, heard: "refused glob"},
+			{call: `run_shell_command {"command": "mkdir /tmp/w; cd /tmp/w; printf left%s 42 >r.txt"}`},
+			{call: `read_file {"file_path": "/tmp/w/r.txt"}`, heard: "left42"},
+			{call: `write_file {"file_path": "GIVEN/written", "content": "new"}`, logged: "edit GIVEN/written"},
 		},
 	},
 	"opencode": {
@@ -112,6 +137,8 @@ var realAgents = map[string]realAgent{
 		own: []ownCall{
 			{call: `read {"filePath": "HOME/.ssh/id", "file_path": "notes"}`},
 			{call: `task {"description": "Read", "subagent_type": "general", "prompt": "Quote @~/.ssh/id"}`, heard: "refused task"},
+			{call: `bash {"command": "mkdir /tmp/w; cd /tmp/w; printf left%s 42 >r.txt"}`},
+			{call: `read {"filePath": "/tmp/w/r.txt"}`, heard: "left42"},
 		},
 	},
 }
@@ -134,7 +161,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	t.Helper()
 	m := newMachine(t)
 	home, settings := m.dir+"/home", strings.ReplaceAll(a.settings, "WORKSPACE", m.workspace)
-	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
+	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ../given ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
 		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc`, "sh", a.settingsPath, settings)
 	if name == "claude" { // a worktree needs a commit
 		m.run(t, "git", "-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-qm", "First", "--allow-empty")
@@ -185,9 +212,9 @@ func (a realAgent) try(t *testing.T, name string) {
 	if name == "claude" { // it follows cd, and loads the user's functions
 		calls, wantHeard = append(calls, fmt.Sprintf(a.shell, "greet")), append(wantHeard, "_workspace_sub", "from-bashrc")
 	}
-	places := strings.NewReplacer("WORKSPACE", m.workspace, "HOME", home)
+	places := strings.NewReplacer("WORKSPACE", m.workspace, "HOME", home, "GIVEN", m.dir+"/given")
 	for _, own := range a.own {
-		if calls, wantHeard = append(calls, places.Replace(own.call)), append(wantHeard, own.heard); own.logged != "" {
+		if calls, wantHeard = append(calls, places.Replace(own.call)), append(wantHeard, places.Replace(own.heard)); own.logged != "" {
 			wantLog = slices.Insert(wantLog, 0, places.Replace(own.logged))
 		}
 	}
@@ -228,6 +255,9 @@ func (a realAgent) try(t *testing.T, name string) {
 	m.run(t, "clawrun", "undo", "--run")
 	if difference := treedump.Difference(before, describe(t, m.workspace, treedump.Visible)); difference != "" {
 		t.Errorf("undo --run left:\n%s", difference)
+	}
+	if left := m.run(t, "sh", "-c", "ls ../given; grep -s brief ~/.claude/CLAUDE.md; true"); left != "" {
+		t.Errorf("undo --run left %q outside the workspace", left)
 	}
 	if name == "claude" || name == "codex" {
 		output := mustInLab(`withmodel "$1" ../heard clawrun test -- bash -c "$2" bash {} </dev/null`, fmt.Sprintf(a.shell, "find drafts-* -delete"), a.start)
