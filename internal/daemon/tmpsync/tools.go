@@ -60,7 +60,7 @@ func (x *Exchange) Show(name string, depth Depth) error {
 func (x *Exchange) AfterCommand(line, output, tempDir string) {
 	left := afterCommand
 	for _, name := range named([]string{line}, tempDir) {
-		if x.Covers(name) && x.statInside(name).Mode&unix.S_IFMT != unix.S_IFREG {
+		if x.Covers(name) && !isCache(name) && x.statInside(name).Mode&unix.S_IFMT != unix.S_IFREG {
 			_ = x.show(x.follow(name), name, Tree, &left) // A tool that uses the path is told what is wrong.
 		}
 	}
@@ -181,8 +181,8 @@ func (x *Exchange) showEntries(source, name string, depth Depth, left *allowance
 			continue
 		case kind == unix.S_IFLNK:
 			from, below = x.follow(from), Nothing
-		case kind == unix.S_IFDIR && sharedDirOf(name) == "" && !x.wasShown(to):
-			continue // Programs on the host load code from their caches in /tmp, so no directory is made there unasked.
+		case kind == unix.S_IFDIR && !x.mayEnter(to):
+			continue
 		}
 		// An entry that stays inside, or that a job has just removed, does not spoil the rest.
 		err := x.show(from, to, below, left)
@@ -193,11 +193,17 @@ func (x *Exchange) showEntries(source, name string, depth Depth, left *allowance
 	return nil
 }
 
-// wasShown reports whether clawrun has made a directory at the top of the host's /tmp, and it is not named like a tool's cache.
-func (x *Exchange) wasShown(name string) bool {
+// mayEnter reports whether a directory is copied along with the one that holds it. Programs on
+// the host load code from their caches in /tmp, so none may appear there unasked.
+func (x *Exchange) mayEnter(name string) bool {
 	defer x.lock()()
-	return x.copies.has(name) && !safefs.MatchesAnywhere([]string{"*cache*", "jest*", "tsx-*"}, path.Base(name))
+	if parent := path.Dir(name); IsShared(parent) {
+		return x.copies.has(parent) || !isCache(path.Base(name))
+	}
+	return x.copies.has(name) && !isCache(name)
 }
+
+func isCache(name string) bool { return safefs.MatchesAnywhere([]string{"*cache*", "jest*", "tsx-*"}, name) }
 
 func (x *Exchange) showFile(source, name string, own *unix.Stat_t, left *allowance) error {
 	defer x.lock()()
