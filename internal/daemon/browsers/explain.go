@@ -9,7 +9,6 @@ import (
 
 	"clawrun/browser/call"
 	"clawrun/internal/api"
-	"clawrun/internal/base/display"
 	"clawrun/internal/policy/hint"
 	"clawrun/sandbox/reach"
 )
@@ -35,7 +34,7 @@ func (v Visit) whyBlocked(address string, resolved bool, denials []reach.Denial)
 }
 
 func (v Visit) hint(address string, denials []reach.Denial) string {
-	return hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: address, Profile: v.Plan.Profile.Name, Quote: display.Word}.Line()
+	return hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: address, Profile: v.Plan.Profile.Name}.Line()
 }
 
 // denialsOf picks an address's denials from those of the whole browser. A denied

@@ -26,7 +26,6 @@ type Failure struct {
 	Dir        string
 	Removed    []string // Removed has the names of the variables that were taken out of its environment.
 	Profile    string
-	Quote      func(word string) string
 	SearchPath string   // SearchPath is the user's PATH.
 	Memory     []string // Memory has the patterns of the agent's own memory files.
 }
