@@ -203,7 +203,9 @@ func (x *Exchange) mayEnter(name string) bool {
 	return x.copies.has(name) && !isCache(name)
 }
 
-func isCache(name string) bool { return safefs.MatchesAnywhere([]string{"*cache*", "jest*", "tsx-*"}, name) }
+func isCache(name string) bool {
+	return safefs.MatchesAnywhere([]string{"*cache*", "jest*", "tsx-*"}, name)
+}
 
 func (x *Exchange) showFile(source, name string, own *unix.Stat_t, left *allowance) error {
 	defer x.lock()()
