@@ -111,7 +111,10 @@ func (c *execution) copyIn() (err error) {
 
 func (c *execution) wantsLive(interactive bool) bool {
 	c.job.serves.Store(c.text.Matches(c.Plan.Profile.Live.Commands) || c.service.LiveCommands.Knows(c.key()) || c.inBackground())
-	place := livemode.Place{Dir: c.Request.Command.Dir, Roots: c.Plan.Sandbox.Files.Roots, Outputs: c.Request.Outputs, OneID: c.service.OneID}
+	place := livemode.Place{
+		Dir: c.Request.Command.Dir, Roots: c.Plan.Sandbox.Files.Roots, Outputs: c.Request.Outputs, OneID: c.service.OneID,
+		Production: c.Plan.Profile.Policy.InProduction(),
+	}
 	return interactive || c.text.Detaches || c.text.RollsBack || c.job.serves.Load() || place.NeedsRealFiles(c.text)
 }
 
