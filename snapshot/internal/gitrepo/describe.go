@@ -231,7 +231,7 @@ func (d *description) storageChanges(others gitchange.Changes) (changes gitchang
 	if alone && !d.undoing && d.changed[packedRefs].After != nil {
 		add(gitchange.Refs, gitchange.Packed)
 	}
-	if log := d.changed["logs/HEAD"]; !d.undoing && log.Before.IsFile() && log.Before.Content.Size > 0 && (!log.After.IsFile() || log.After.Content.Size == 0) {
+	if !d.undoing && d.erasesReflog() {
 		add(gitchange.Reflog, gitchange.Deleted)
 	}
 	if alone && changes == nil && first.Kind != "" {
@@ -242,6 +242,14 @@ func (d *description) storageChanges(others gitchange.Changes) (changes gitchang
 		changes = append(changes, first)
 	}
 	return changes
+}
+
+func (d *description) erasesReflog() bool {
+	if d.touches(tablesList) && d.before.ref("HEAD") == d.after.ref("HEAD") { // A move of HEAD is logged, so the logs need not be read then.
+		return len(d.after.logged("HEAD")) == 0 && len(d.before.logged("HEAD")) > 0
+	}
+	log := d.changed["logs/HEAD"]
+	return log.Before.IsFile() && log.Before.Content.Size > 0 && (!log.After.IsFile() || log.After.Content.Size == 0)
 }
 
 // CommitAt returns the commit that a ref of the repository in the directory dir leads to.

@@ -214,6 +214,24 @@ func (d *description) newLogs(own, ref string) map[reftable.LogKey]reftable.Log 
 	return logs
 }
 
+// stashes returns the commit of each entry in the stash's log. An entry may still link to one that was dropped.
+func (r *repository) stashes() (ids []string) {
+	if r.format().tables {
+		for key, log := range r.stack("", stash).Logs {
+			if key.Ref == stash {
+				ids = append(ids, idsInLog(reftable.Log{New: log.New})...)
+			}
+		}
+		return ids
+	}
+	for line := range strings.Lines(string(r.file("logs/" + stash))) {
+		if fields := strings.SplitN(line, " ", 3); len(fields) == 3 && parseID(fields[1]) != "" {
+			ids = append(ids, parseID(fields[1]))
+		}
+	}
+	return ids
+}
+
 func (d *description) stashChanges() (changes gitchange.Changes) {
 	if !d.touches("logs/"+stash) && !d.touches(stash) &&
 		(!d.touches(tablesList) || d.before.ref(stash) == d.after.ref(stash) && (d.after.ref(stash) == "" || len(d.newLogs("", stash)) == 0)) {
@@ -223,7 +241,7 @@ func (d *description) stashChanges() (changes gitchange.Changes) {
 		ids := map[string]bool{}
 		// Git lists no stash without the ref, whatever the log has.
 		if top := side.ref(stash); top != "" {
-			for _, id := range append(side.logged(stash), top) {
+			for _, id := range append(side.stashes(), top) {
 				ids[id] = true
 			}
 		}
