@@ -68,6 +68,7 @@ func rank(c gitchange.Change) int {
 type description struct {
 	*ancestry
 	undoing bool
+	past    bool // The refs that the change leaves alone may have moved since.
 	// changed has the changes to files, by their names in the git directory.
 	changed map[string]tree.Change
 	names   []string // These are the keys of changed, in order.
@@ -101,7 +102,7 @@ func newDescription(source Source, dir string) *description {
 			before.Changes = append(before.Changes, tree.Change{Path: change.Path, After: change.Before})
 		}
 	}
-	if source.Ended != (tree.Time{}) {
+	if d.past = source.Ended != (tree.Time{}); d.past {
 		d.rewind(standing, source.Ended)
 	}
 	return d

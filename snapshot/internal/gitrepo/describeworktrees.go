@@ -34,7 +34,9 @@ func (d *description) worktreeChanges(refs gitchange.Changes, stashes bool) (cha
 			changes = append(changes, c)
 			continue
 		}
-		for _, c := range slices.Concat(d.headChanges(own, refs), d.sequenceChanges(own), d.indexChanges(own, stashes)) {
+		head := d.headChanges(own, refs)
+		follows := stashes || d.after.ref(own+"HEAD") != d.before.ref(own+"HEAD") || d.past && len(refs)+len(head) > 0
+		for _, c := range slices.Concat(head, d.sequenceChanges(own), d.indexChanges(own, follows)) {
 			c.Worktree = name
 			changes = append(changes, c)
 		}
@@ -63,6 +65,12 @@ func (d *description) headChanges(own string, refs gitchange.Changes) gitchange.
 	if c.Old, c.New = d.commit(d.before.ref(own+"HEAD")), d.commit(d.after.ref(own+"HEAD")); was.ID != "" {
 		d.countUnmerged(&c, was.ID)
 	}
+	if d.past && was.Target != "" {
+		c.Old = gitchange.Commit{}
+	}
+	if d.past && is.Target != "" {
+		c.New = gitchange.Commit{}
+	}
 	return gitchange.Changes{c}
 }
 
@@ -82,15 +90,15 @@ func (d *description) sequenceChanges(own string) (changes gitchange.Changes) {
 	return changes
 }
 
-// indexChanges says which paths are staged and unstaged. It leaves out those that only follow HEAD or go into a stash.
-func (d *description) indexChanges(own string, stashes bool) (changes gitchange.Changes) {
+// indexChanges says which paths are staged and unstaged. With follows, HEAD has moved or the
+// stash has changed, and the paths that only go along with that are left out.
+func (d *description) indexChanges(own string, follows bool) (changes gitchange.Changes) {
 	const largest, largestBesideCommit, mostCompared = 16 << 20, 512 << 10, 2000
 	change, changed := d.changed[own+"index"]
 	if !changed {
 		return nil
 	}
-	head := d.after.ref(own + "HEAD")
-	follows, limit := stashes || head != d.before.ref(own+"HEAD"), int64(largest)
+	head, limit := d.after.ref(own+"HEAD"), int64(largest)
 	if follows {
 		limit = largestBesideCommit
 	}
@@ -117,7 +125,7 @@ func (d *description) indexChanges(own string, stashes bool) (changes gitchange.
 		action := gitchange.Changed
 		if difference.Unmerged {
 			action = gitchange.Unmerged
-		} else if len(differences) <= mostCompared || head == "" {
+		} else if !d.past && (len(differences) <= mostCompared || head == "") {
 			if committed, known := d.committed(trees, head, difference.Name); known && committed == (Blob{difference.Mode, difference.ID}) {
 				action = gitchange.Unstaged
 			} else if known {
