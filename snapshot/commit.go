@@ -39,7 +39,9 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ re
 	if err == nil {
 		err = s.blobs.Sync(epoch)
 	}
-	r.summarize(parts)
+	if r.summarize(parts); err == nil {
+		s.noteGit(&r, parts)
+	}
 	return r, err
 }
 

@@ -211,7 +211,11 @@ func (st *Stage) Hold(reason string) (Operation, error) {
 // Discard ends the stage whatever happens. It keeps the list of the collected
 // changes if it can, but not their content.
 func (st *Stage) Discard(reason string) (Operation, error) {
+	wasSaved := st.saved
 	listErr := st.save(func(*blob.Store) error { return st.capture(nil) })
+	if !wasSaved {
+		st.noteUnsavedGit()
+	}
 	op, err := st.end(StateDiscarded, reason)
 	if err != nil {
 		// With the layer gone, the next start discards the operation in the journal too.
