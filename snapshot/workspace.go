@@ -66,7 +66,8 @@ func (c Conflict) InUse() bool {
 type ConflictError struct{ Conflicts []Conflict }
 
 func (e *ConflictError) Error() string {
-	text := gitchange.Conflict(e.Conflicts[0].Path, e.Conflicts[0].Reason)
+	first := telling(e.Conflicts)
+	text := gitchange.Conflict(first.Path, first.Reason)
 	if more := len(e.Conflicts) - 1; more > 0 {
 		text += fmt.Sprintf(" (and %d more)", more)
 	}
