@@ -23,7 +23,7 @@ func (a *app) approveCommand() *cobra.Command {
 			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
 		return a.decide(daemon, approve.Flags().Args(), "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n", func(ref api.Ref) api.Request {
-			return api.Request{Approve: &api.Approve{Ref: ref, Always: *always, Merge: *merge}}
+			return api.Request{Approve: &api.Approve{Ref: ref, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles()}}
 		})
 	})
 }

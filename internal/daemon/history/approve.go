@@ -25,7 +25,7 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		reply, err = a.permit(op)
 	default:
 		reply, err = a.applyHeld(op, snapshot.ApproveOptions{
-			Merge: request.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Workspace: op.Workspace}),
+			Merge: request.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}),
 		})
 	}
 	if err != nil {
