@@ -15,13 +15,30 @@ import (
 // rebuildableIn returns a test for the paths in a root that tools make again. Whatever their names, git's own
 // files are not among them, and the log of a database is only if that database is.
 func (g *Git) rebuildableIn(root string, patterns []string) func(name string) bool {
-	set := rebuildable.Set{Patterns: patterns, Tracks: g.Tracks}
+	set := rebuildable.Set{Patterns: patterns, Tracks: g.committedOrStaged()}
 	return func(name string) bool {
 		if !set.Has(root, sqliteunit.Main(name)) {
 			return false
 		}
 		_, _, inGitDir := g.Split(path.Join(root, name))
 		return !inGitDir
+	}
+}
+
+// committedOrStaged returns Tracks, which is also true of what has only been added to the index.
+func (g *Git) committedOrStaged() func(file string) bool {
+	indexes := map[*checkout]*gitindex.Index{}
+	return func(file string) bool {
+		c := g.checkoutOf(path.Dir(file))
+		if c == nil {
+			return false
+		} else if g.Tracks(file) {
+			return true
+		}
+		if _, read := indexes[c]; !read {
+			indexes[c] = c.Index()
+		}
+		return indexes[c].Lists(file[len(c.top)+1:])
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/format/shellparse"
-	"clawrun/profiles"
 	"clawrun/snapshot"
 )
 
@@ -21,12 +20,7 @@ func (r *reversal) rebuildable(op snapshot.Operation) []string {
 	}
 	key := profileIn{cmp.Or(r.request.Profile, op.Profile), op.Workspace}
 	if _, known := r.patterns[key]; !known {
-		profile, err := r.Commands.Planner.Profile(&api.Run{Profile: key.name, Profiles: r.request.Profiles, Workspace: key.workspace})
-		if err != nil {
-			// The profile may be gone, or be the very file that the rollback is to repair. The built-in one always loads.
-			profile, _ = profiles.Library("").Load(profiles.Default)
-		}
-		r.patterns[key] = profile.Policy.Rebuildable
+		r.patterns[key] = r.rebuildableBy(api.Run{Profile: key.name, Profiles: r.request.Profiles, Workspace: key.workspace})
 	}
 	return r.patterns[key]
 }
