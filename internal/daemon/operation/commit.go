@@ -135,7 +135,7 @@ func heldFailure(op snapshot.Operation, cause error, remedy string) error {
 	case clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.Lasting):
 		remedy = fmt.Sprintf("`clawrun reject %s`, and run the command again; if that is held too, leave that path out of the command, or have the user change it outside clawrun", id)
 	default:
-		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway, or `clawrun reject %[1]s` and run the command again", id)
+		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway%[2]s, or `clawrun reject %[1]s` and run the command again", id, report.Approving(op))
 	}
 	failure := api.Fail(api.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
 	if clashes {
