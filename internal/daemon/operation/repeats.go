@@ -1,9 +1,15 @@
 package operation
 
 import (
+	"bytes"
+	"compress/zlib"
+	"io"
 	"iter"
+	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/rebuildable"
@@ -102,14 +108,33 @@ func sameEffects(a, b iter.Seq[snapshot.Effect]) bool {
 
 func inGit(effect snapshot.Effect) bool { return strings.Contains("/"+effect.Path, "/.git/") }
 
+// addsGitContent reports whether an effect adds a loose blob or tree. Unlike a commit, those hold no time.
+func addsGitContent(effect snapshot.Effect) bool {
+	const largestCommit = 1 << 20
+	if effect.Kind != snapshot.Added || !inGit(effect) || effect.After.Mode()&unix.S_IFMT != unix.S_IFREG || path.Base(path.Dir(path.Dir(effect.Path))) != "objects" {
+		return false
+	}
+	var object bytes.Buffer
+	if effect.After.Size() > largestCommit || effect.After.Copy(&object) != nil {
+		return true
+	}
+	inflated, err := zlib.NewReader(&object)
+	if err != nil {
+		return false
+	}
+	kind := make([]byte, len("blob"))
+	_, err = io.ReadFull(inflated, kind)
+	return err != nil || string(kind) == "blob" || string(kind) == "tree"
+}
+
 // repeats reports whether a second run of a command made the same changes as the first, from the same state. Files in a git
-// directory contain timestamps, so there only the state before is compared. What it wrote to caches is not compared at all.
+// directory contain timestamps, so there only the state before and the new content are compared. Writes to caches are not compared.
 func (j *Judge) repeats(earlier, later iter.Seq[snapshot.Effect]) bool {
 	git := j.service.Store.Git(snapshot.ChangeSet{}, true)
 	defer git.Close()
 	caches := rebuildable.Set{Patterns: j.Plan.Profile.Policy.Rebuildable, Tracks: git.Tracks}
 	counts := func(effect snapshot.Effect) bool {
-		return !inGit(effect) && (effect.Kind == snapshot.Deleted || rebuildable.PackageTree(effect.Path) != "" || !caches.Has(j.Request.Workspace, effect.Path))
+		return addsGitContent(effect) || !inGit(effect) && (effect.Kind == snapshot.Deleted || rebuildable.PackageTree(effect.Path) != "" || !caches.Has(j.Request.Workspace, effect.Path))
 	}
 	starts := map[string]snapshot.Version{}
 	for effect := range effectsWhere(later, inGit) {
