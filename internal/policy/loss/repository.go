@@ -137,7 +137,7 @@ func (c *Case) dropped(gitDir string, drop snapshot.Drop, replaced bool) Harm {
 	}
 	if wanted {
 		harm.Asker = intent.User
-	} else if !slices.ContainsFunc(drop.Commits, func(id string) bool { return !c.made(path.Join(gitDir, "objects", id[:2], id[2:])) }) && drop.Ref != "refs/stash" {
+	} else if !slices.ContainsFunc(drop.Commits, func(id string) bool { return !c.madeCommit(gitDir, drop.Ref, id) }) {
 		harm.Asker = intent.Agent
 	}
 	return harm
