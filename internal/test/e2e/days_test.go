@@ -92,6 +92,9 @@ type outcome struct {
 	output string
 }
 
+// gitDate is the same in all runs, so that commits compare. It is recent, since git expires old reflogs.
+var gitDate = time.Now().Format(time.RFC3339)
+
 const describeGit = `git symbolic-ref HEAD; git for-each-ref; git stash list; git worktree list; git ls-files --stage; git status --porcelain --ignored; git fsck --strict 2>&1`
 
 func runDay(t *testing.T, dir string, archive *txtar.Archive, d day, sh shell) *dayRun {
@@ -135,7 +138,7 @@ func (r *dayRun) setUp(archive *txtar.Archive) {
 		[ "$1" = plain ] || printf '[policy]\nmode = "%s"\n' "$1" >state/profiles/default.toml`, binDir(), string(r.shell))
 	lab, stop := startLab(r.t, r.dir)
 	r.t.Cleanup(stop)
-	r.env = append(environment(r.dir), "LAB="+lab, "LC_ALL=C.UTF-8", "GIT_AUTHOR_DATE=2025-01-06T09:00Z", "GIT_COMMITTER_DATE=2025-01-06T09:00Z", "GIT_EDITOR=true")
+	r.env = append(environment(r.dir), "LAB="+lab, "LC_ALL=C.UTF-8", "GIT_AUTHOR_DATE="+gitDate, "GIT_COMMITTER_DATE="+gitDate, "GIT_EDITOR=true")
 	// All steps join this process's user namespace, so that one can find another's port with lsof.
 	anchor := r.inLab("sh", "-c", "echo; exec sleep 3600")
 	ready, err := anchor.StdoutPipe()
@@ -271,6 +274,8 @@ func (r *dayRun) settle(s step, got outcome) outcome {
 	})
 	if marked && len(holds) == 0 {
 		r.t.Errorf("%v\nwas not held", s)
+	} else if len(holds) == 0 {
+		r.t.Errorf("%v\nhas a message that a plain shell would not print", s)
 	}
 	for _, op := range holds {
 		overRisk := op.Judgement != nil && op.Judgement.Decision != api.DecidedPass
