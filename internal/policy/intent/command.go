@@ -187,7 +187,7 @@ var (
 	CleanCues    = []string{`git clean\b`, `\b(delete|remove|clean|clear|wipe|discard|get rid)\b.*\buntracked\b`, `(删|清).*未跟踪`}
 	RewriteCues  = []string{`\b(amend|rebase|squash|reword|fixup|rewrite)`, `\b(fix|change|edit|redo)\b.*\bcommits?\b`, `变基|(修改|合并).*提交`}
 	UncommitCues = []string{`\b(undo|drop|remove|reset|discard|throw|get rid)\b.*\bcommits?\b`, `git reset\b|uncommit\b`, `(撤销|回退|删|丢).*提交`}
-	DataCues     = []string{`\b(delete|remove|drop|truncate|reset|wipe|empty|clear|purge|reseed|recreate)\b.*\b(database|db|tables?|rows?|records?)\b`, `(清空|删|重置).*(表|库|记录)`}
+	DataCues     = []string{`(\b(delete|remove|drop|truncate|reset|wipe|clear|purge|reseed|recreate)|(^|\n|\b(please|and|then|you|to) )\W*empty)\b.*\b(database|db|tables?|rows?|records?|entries)\b`, `(清空|删|重置).*(表|库|记录)`}
 	StashCues    = []string{`\b(drop|clear|delete|remove|discard|pop|apply|restore|get rid)\b.*\bstash`, `(删|清|丢).*(stash|贮藏|暂存)`}
 )
 

@@ -146,7 +146,7 @@ func (c *Case) weighDatabase(found *tally, main string, before, after databaseFi
 		c.replaced(&own, main, old, now, written)
 	}
 	for _, harm := range own {
-		if harm.Asker == "" && c.ownsDatabase(main, before) {
+		if harm.Asker == "" && (c.ownsDatabase(main, before) || after[0] != nil && c.keepsOthersRows(main, before, after.recovered())) {
 			harm.Asker = intent.Agent
 		}
 		found.add(harm.Kind, harm.Asker, main)

@@ -153,7 +153,7 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 	}
 	var cues []string
 	if loses, isDatabase := losesRows(before, after); isDatabase {
-		left, cues = survival{wiped: loses}, intent.DataCues
+		left, cues = survival{wiped: loses && !c.keepsOthersRows(name, databaseFiles{before}, after)}, intent.DataCues
 	}
 	asker := func() intent.Asker {
 		if c.Wishes.Rewrites(name) || c.Wishes.Names(name) && !left.mostlyLost() {
