@@ -174,7 +174,7 @@ type Drop struct {
 	Tip     gitchange.Commit
 }
 
-// Drops returns what the refs that have changed leave behind. It searches only the newest commits.
+// Drops returns what the refs that have changed leave behind, unless it was rebased or squashed into other commits. It searches only the newest commits.
 func (p *Pair) Drops() (drops []Drop) {
 	const near, far, listed = 64, 5000, 100
 	var reached map[string]bool
@@ -197,7 +197,7 @@ func (p *Pair) Drops() (drops []Drop) {
 				drop.Commits, pending = append(drop.Commits, digits), append(pending, p.before.named(pending[0], "parent")...)
 			}
 		}
-		if drop.Commits != nil {
+		if drop.Commits != nil && (len(drop.Commits) == listed || !p.livesOn(drop, old, now)) {
 			drops = append(drops, drop)
 		}
 	}
