@@ -50,7 +50,7 @@ func (dr *Driver) beginDownload(e event) {
 	d := &download{guid: e.GUID, name: e.SuggestedFilename, wanted: !dr.config.Headless && dr.traffic.working == nil}
 	if t := dr.traffic.tabOf(e.FrameID); t != nil {
 		if d.wanted, d.bounded, t.latestDownload = t.mayDownload && t.guard == nil, t.forTools, d; !d.wanted {
-			dr.config.Note("dropped the download of %q, since nobody had confirmed it; `clawrun browser download URL` asks", bounds.Clip(d.name, 100))
+			dr.config.Note("dropped the download of %q, since nobody had confirmed it; the browser's tool `download` asks first", bounds.Clip(d.name, 100))
 			d.cancel(dr)
 		}
 	}
