@@ -14,7 +14,13 @@ type day struct {
 	moments [][]step
 	// morning is how many of the moments the short form runs.
 	morning int
-	varying []*regexp.Regexp
+	varying []varyingPaths
+}
+
+// varyingPaths differ between two plain runs in their content, and if they are transient also in their names.
+type varyingPaths struct {
+	*regexp.Regexp
+	transient bool
 }
 
 type actor string
@@ -68,9 +74,9 @@ func (d *day) add(number int, text string) error {
 		d.morning = len(d.moments)
 		return nil
 	}
-	if pattern, found := strings.CutPrefix(text, "varies: "); found {
+	if kind, pattern, _ := strings.Cut(text, ": "); kind == "varies" || kind == "transient" {
 		paths, err := regexp.Compile("^(?:" + pattern + ")$")
-		d.varying = append(d.varying, paths)
+		d.varying = append(d.varying, varyingPaths{paths, kind == "transient"})
 		return err
 	}
 	parts := stepLine.FindStringSubmatch(text)

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -331,23 +330,18 @@ func (r *dayRun) compare(want *dayRun) {
 
 var fileContent = regexp.MustCompile(` size=\d+ sha256=\w+`)
 
-// steady leaves out the content of the varying paths, and the part of each name that its pattern has in a group.
-func steady(tree string, varying []*regexp.Regexp) string {
+// steady leaves what varies out of the description of a tree.
+func steady(tree string, varying []varyingPaths) string {
 	var text strings.Builder
 	for line := range strings.Lines(tree) {
 		quoted, _ := strconv.QuotedPrefix(line)
 		path, _ := strconv.Unquote(quoted)
-		details := line[len(quoted):]
-		for _, pattern := range varying {
-			if match := pattern.FindStringSubmatchIndex(path); match != nil {
-				details = fileContent.ReplaceAllString(details, "")
-				if len(match) > 2 && match[2] >= 0 {
-					random := path[match[2]:match[3]]
-					path, details = strings.ReplaceAll(path, random, "*"), strings.ReplaceAll(details, random, "*")
-				}
-			}
+		switch at := slices.IndexFunc(varying, func(paths varyingPaths) bool { return paths.MatchString(path) }); {
+		case at < 0:
+			text.WriteString(line)
+		case !varying[at].transient:
+			text.WriteString(fileContent.ReplaceAllString(line, ""))
 		}
-		fmt.Fprintf(&text, "%q%s", path, details)
 	}
 	return text.String()
 }
