@@ -97,6 +97,9 @@ func writeAsComments(w io.Writer, effect snapshot.Effect) error {
 		if err != nil {
 			return err
 		}
+		if isText && isGitConfig(effect.Path) {
+			maskAddresses(hunks)
+		}
 		if isText {
 			text += hunks.String()
 		}
