@@ -22,10 +22,13 @@ func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
 			also = ", and " + secret.Mask(changes.finding.String())
 		}
 		return op, s.holdWhole(changes.guard, also)
+	case approval.Holds(changes.verdict) && raced(changes.conflict):
+		// What would be lost may be only the other writer's work, which a second try keeps. That try is judged anew.
+		return op, s.holdConflict(changes.conflict, ", and if applied now, "+secret.Mask(changes.finding.String()))
 	case approval.Holds(changes.verdict):
 		return op, s.holdRisky(changes)
 	case changes.conflict != nil:
-		return op, s.holdConflict(changes.conflict)
+		return op, s.holdConflict(changes.conflict, "")
 	}
 	if op, err = apply(s.stage, changes.quiescent); err == nil {
 		s.judge.recallHolds(s.judge.current, changes.guard)
@@ -60,8 +63,16 @@ func (s *staged) holdRisky(changes judged) error {
 	return failure
 }
 
-func (s *staged) holdConflict(conflict error) error {
-	waiting, _, err := s.holdOnce("while the command ran, "+conflict.Error(), "")
+// raced reports whether a conflict is only that someone else changed paths while the command ran.
+func raced(conflict error) bool {
+	clash, clashes := errors.AsType[*snapshot.ConflictError](conflict)
+	return clashes && !errors.As(conflict, new(hostUseError)) &&
+		!slices.ContainsFunc(clash.Conflicts, func(c snapshot.Conflict) bool { return c.InUse() || c.Lasting() })
+}
+
+// holdConflict holds changes that conflict. also is any further reason to hold them.
+func (s *staged) holdConflict(conflict error, also string) error {
+	waiting, _, err := s.holdOnce("while the command ran, "+conflict.Error()+also, "")
 	if err != nil {
 		return giveUp(s.stage, err)
 	}
@@ -135,7 +146,11 @@ func heldFailure(op snapshot.Operation, cause error, remedy string) error {
 	case clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.Lasting):
 		remedy = fmt.Sprintf("`clawrun reject %s`, and run the command again; if that is held too, leave that path out of the command, or have the user change it outside clawrun", id)
 	default:
-		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway%[2]s, or `clawrun reject %[1]s` and run the command again", id, report.Approving(op))
+		cost := report.Approving(op)
+		if cost == "" && raced(cause) {
+			cost = " (which overwrites that change)"
+		}
+		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway%[2]s, or `clawrun reject %[1]s` and run the command again", id, cost)
 	}
 	failure := api.Fail(api.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
 	if clashes {
