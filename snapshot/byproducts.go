@@ -60,7 +60,7 @@ func (s *Store) OnlyByproducts(id string, rebuildable []string) bool {
 		if r.Kind == KindEdit {
 			return false // An edit tool writes only what it is told to.
 		}
-		if tree.ScanManifest(s.blobs, stored.Manifest, b.take) != nil || b.work || b.emptyDir != "" || b.newProgram && !b.output {
+		if tree.ScanManifest(s.blobs, stored.Manifest, b.take) != nil || b.work || b.emptyDir != "" || b.newProgram && !b.output || b.touched && !b.remade {
 			return false
 		}
 	}
@@ -78,6 +78,8 @@ type byproducts struct {
 	emptyDir string
 	// A new program may have been downloaded, so it counts as built only beside other output.
 	newProgram, output bool
+	// Installs and builds move the times of files that they leave as they are, so a new time is work only if no tool made anything.
+	touched, remade bool
 }
 
 // take reports whether no work has been found yet.
@@ -87,9 +89,11 @@ func (b *byproducts) take(change tree.Change) bool {
 	switch gitDir, rest, inGitDir := b.git.Split(absolute); {
 	case b.work, change.Incidental:
 	case b.isRebuildable(change.Path):
-		b.output = b.output || builds.IsOutput(change.Path)
+		b.remade, b.output = true, b.output || builds.IsOutput(change.Path)
 	case inGitDir:
 		b.work = !b.isBookkeeping(change, rest) && !b.isRebuildable(strings.TrimPrefix(path.Dir(gitDir), b.root))
+	case change.RenamePair == "" && change.Before.Equivalent(change.After):
+		b.touched = true
 	case change.Before == nil && change.After.IsDir():
 		b.emptyDir = change.Path
 	case sqliteunit.Main(change.Path) != change.Path:

@@ -140,7 +140,7 @@ func (h *hooked) beginRun() error {
 	found, _ := here.Find()
 	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
-		Run:     cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()),
+		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
 		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
 	}
 	if words != h.session.Request {

@@ -218,6 +218,8 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 		fmt.Fprintln(a.out, "Nothing to undo: no real change of your own stands in this workspace.")
 	case len(result.Reverts) > 0:
 		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
+	case o.Select == api.LastUndo && o.Run != "":
+		fmt.Fprintln(a.out, "Nothing to redo: you have rolled nothing back here since your last change. `clawrun log` lists others' rollbacks, and `rollback` with the ID of one redoes it.")
 	default:
 		fmt.Fprintln(a.out, cmp.Or(map[api.Selection]string{
 			api.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",

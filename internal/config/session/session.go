@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ const Variable = "CLAWRUN_SESSION"
 type Session struct {
 	Run     string `json:"run"`
 	Request string `json:"request,omitempty"`
+	// Earlier has the runs of the conversation's previous requests, oldest first.
+	Earlier []string `json:"earlier,omitempty"`
 	// Words has the user's full words, when Request is truncated or only agrees to an earlier request.
 	Words     string `json:"words,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
@@ -32,6 +35,15 @@ type Session struct {
 	Start string `json:"start,omitempty"`
 	// Background has the keys of the latest lines that the agent ran in the background.
 	Background []string `json:"background,omitempty"`
+}
+
+// Runs returns the conversation's latest runs, oldest first.
+func (s Session) Runs() []string {
+	const most = 100
+	if s.Run == "" || slices.Contains(s.Earlier, s.Run) {
+		return s.Earlier
+	}
+	return slices.Concat(s.Earlier[max(0, len(s.Earlier)+1-most):], []string{s.Run})
 }
 
 // Dir holds a file for each session.
@@ -62,6 +74,17 @@ func (d Dir) Load(name string) (s Session) {
 		return Session{}
 	}
 	return s
+}
+
+// Before returns the runs that came before a current run in its conversation.
+func (d Dir) Before(run string) []string {
+	files, _ := os.ReadDir(string(d))
+	for _, file := range files {
+		if s := d.Load(file.Name()); s.Run == run && len(s.Earlier) > 0 {
+			return s.Earlier
+		}
+	}
+	return nil
 }
 
 // Save replaces a session. Hooks may run side by side, and the last one wins.

@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/session"
 	"clawrun/internal/daemon/report"
 	"clawrun/rollback"
 	"clawrun/snapshot"
@@ -27,6 +28,8 @@ type reversal struct {
 	// patterns caches each profile's rebuildable list, and isWork what changesWork has found.
 	patterns map[profileIn][]string
 	isWork   map[string]bool
+	// earlierRuns came before the caller's run in its conversation.
+	earlierRuns []string
 }
 
 // rollback takes operations back, wholly or not at all.
@@ -34,6 +37,9 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 	r := &reversal{asker: a, request: request, patterns: map[profileIn][]string{}, isWork: map[string]bool{}}
 	if err := r.checkRequest(); err != nil {
 		return api.Reply{}, err
+	}
+	if request.Run != "" && request.Select != api.ByID {
+		r.earlierRuns = session.Dir(a.Commands.Runs.Dir).Before(request.Run)
 	}
 	if err := r.lock(); err != nil {
 		return api.Reply{}, err

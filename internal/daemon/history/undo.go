@@ -14,10 +14,11 @@ import (
 	"clawrun/snapshot"
 )
 
-// isCallers reports whether an operation is the caller's to undo. A run has only its own.
+// isCallers reports whether an operation is the caller's to undo. A run has only its own, and those of
+// its conversation's earlier requests, since "undo that" is a request too.
 // The user has them all, since every agent works for them.
 func (r *reversal) isCallers(op snapshot.Operation) bool {
-	return r.request.Run == "" || op.Run == r.request.Run
+	return r.request.Run == "" || op.Run == r.request.Run || slices.Contains(r.earlierRuns, op.Run)
 }
 
 // changesWork reports whether an operation changed more than what tools make again.
@@ -168,7 +169,7 @@ func skipNotes(skipped []api.Skipped) (notes []string) {
 }
 
 // lastRun chooses a workspace's part of the caller's run. If that has changed nothing, as when
-// the user has just asked their agent to undo, it chooses the newest run that has.
+// the user has just asked their agent to undo, it chooses the newest run that has, and prefers one of the same conversation.
 func (r *reversal) lastRun(workspace string) []snapshot.Operation {
 	run := ""
 	for op, standing := range r.commandsIn(workspace, map[string]bool{}) {
