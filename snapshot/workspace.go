@@ -68,7 +68,14 @@ type ConflictError struct{ Conflicts []Conflict }
 func (e *ConflictError) Error() string {
 	first := telling(e.Conflicts)
 	text := gitchange.Conflict(first.Path, first.Reason)
-	if more := len(e.Conflicts) - 1; more > 0 {
+	more := 0
+	for _, other := range e.Conflicts {
+		// Reflogs and the like only follow a ref, and would make one moved branch look like several conflicts.
+		if part, _ := gitchange.OfPath(other.Path); other.Path != first.Path && part.Kind != gitchange.Reflog && part.Kind != gitchange.Bookkeeping {
+			more++
+		}
+	}
+	if more > 0 {
 		text += fmt.Sprintf(" (and %d more)", more)
 	}
 	return text

@@ -87,7 +87,7 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 		applied, err = workspace.ApproveWith(op.ID, options)
 	}
 	if clash, is := errors.AsType[*snapshot.ConflictError](err); is {
-		return api.Reply{}, a.staysHeld(workspace, op.ID, options, clash)
+		return api.Reply{}, a.staysHeld(workspace, op, options, clash)
 	} else if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
@@ -95,10 +95,11 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 }
 
 // staysHeld explains a refused approval. It tries the other way to approve, and offers that only if it would work.
-func (a asker) staysHeld(workspace *snapshot.Workspace, id string, options snapshot.ApproveOptions, clash *snapshot.ConflictError) error {
+func (a asker) staysHeld(workspace *snapshot.Workspace, op snapshot.Operation, options snapshot.ApproveOptions, clash *snapshot.ConflictError) error {
+	id := op.ID
 	problem, other := clash.Error(), api.Remedy{Command: "clawrun approve " + id + " --merge", Effect: "keeps both edits, which merge cleanly"}
 	if options.Merge {
-		other = api.Remedy{Command: "clawrun approve " + id, Effect: "overwrites the other change, which history keeps"}
+		other = api.Remedy{Command: "clawrun approve " + id, Effect: "overwrites the other change, which history keeps" + report.Approving(op)}
 		if clash.Conflicts[0].Edited() {
 			problem += ", in a way that does not merge"
 		}

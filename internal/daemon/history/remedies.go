@@ -68,6 +68,8 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 	r.plan = rollback.Plan{} // The old plan is freed first, since it may be huge.
 	if later := r.laterInTheWay(conflicts); len(later) > 0 {
 		offer("take back those later operations too", slices.Insert(r.argv(), 1, later...)...)
+	} else if id := r.rollbackInTheWay(conflicts); id != "" {
+		offer("bring back first what that rollback removed", slices.Insert(r.argv(), 1, id)...)
 	}
 	if !r.request.Merge && works(func(o *snapshot.UndoOptions) { o.Merge = true }) {
 		offer("keep the later edits, which merge cleanly", append(r.argv(), "--merge")...)
@@ -132,6 +134,22 @@ func (r *reversal) laterInTheWay(conflicts []rollback.Conflict) (later []string)
 		conflicts = more.Conflicts
 	}
 	return nil
+}
+
+// rollbackInTheWay returns a later rollback that removed something which this one needs, such as git's objects, or "".
+func (r *reversal) rollbackInTheWay(conflicts []rollback.Conflict) string {
+	if conflicts[0].Operation != "" || !conflicts[0].Lasting() || len(r.ops) == 0 || strings.HasPrefix(r.args[0], "--") {
+		return ""
+	}
+	later := slices.DeleteFunc(rollback.After(r.Store, r.ops[0]), func(op snapshot.Operation) bool {
+		return op.Kind != snapshot.KindRollback || !stands(op) || !r.sees(op)
+	})
+	for _, op := range later[:min(len(later), mostNamed)] {
+		if _, err := rollback.New(r.Store, r.workspace, append([]snapshot.Operation{op}, r.ops...), r.options); err == nil {
+			return op.ID
+		}
+	}
+	return ""
 }
 
 // notUndone names what the chosen commands did besides changing files.
