@@ -102,6 +102,10 @@ func (w *work) report(ctx context.Context, answers bool) {
 		example := w.tab.driver.summaryOf(likeliest(failures)[0]).Value
 		w.remarks = append(w.remarks, fmt.Sprintf("the page reported %d error(s), which read_console lists, such as %q", len(failures), example))
 	}
+	// A hot update keeps old errors, and does not reach a module that failed before it could accept one.
+	if w.seen && len(failures) > 0 && looks.Overlay == nil && (looks.Blank || w.Verb == call.ReadConsole) {
+		w.remarks = append(w.remarks, "the page has not loaded since the last tool, so an error may be from before your edits; to check a fix, give the URL again")
+	}
 	if w.Verb == call.ReadConsole {
 		w.list(entries, dropped)
 	}

@@ -67,6 +67,7 @@ type work struct {
 	call.Request
 	tab      *tab
 	unloaded bool
+	seen     bool // An earlier tool has had this document.
 	result   *call.Result
 	doubts   []string
 	remarks  []string // These become the message, unless the tool has one of its own.
@@ -128,12 +129,11 @@ func (w *work) load(ctx context.Context, dr *Driver, opened string) (err error) 
 
 // resume waits for a page that has loaded since the last tool, as one does when a dev server reloads it.
 func (w *work) resume(ctx context.Context) error {
-	var settled bool
 	w.tab.locked(func() {
-		settled, w.tab.inUse = w.tab.settled, true
+		w.seen, w.tab.inUse = w.tab.settled, true
 		w.tab.dismiss()
 	})
-	if !settled {
+	if !w.seen {
 		w.settle(ctx, bounds.LoadTime)
 	}
 	return w.tab.enter(ctx)
