@@ -10,9 +10,10 @@ import (
 )
 
 // isInstructions reports whether a path is one of the agent's own memory files that it loads by itself, with their imports.
+// A file that is not Markdown counts too, since an import of it passes as a plain word for as long as it does not exist.
 func (j *judge) isInstructions(absolute string) bool {
-	return safefs.MatchesAbove(j.Memory, absolute) &&
-		(slices.Contains(j.Memory, absolute) || strings.Contains(absolute, "/rules/") || slices.Contains([]string{"MEMORY.md", "GEMINI.md"}, path.Base(absolute)))
+	return safefs.MatchesAbove(j.Memory, absolute) && (path.Ext(absolute) != ".md" ||
+		slices.Contains(j.Memory, absolute) || strings.Contains(absolute, "/rules/") || slices.Contains([]string{"MEMORY.md", "GEMINI.md"}, path.Base(absolute)))
 }
 
 // instructionsFile is the kind of such a file. The agent reads an imported file with no hook, so an import could show it a hidden one.
@@ -33,7 +34,8 @@ func imports(text string, dirs []string) map[string]string {
 				continue
 			}
 			name := word[at+1:]
-			if strings.HasPrefix(name, "~") || strings.HasPrefix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, ".md") || beginsAtEntry(name, dirs) {
+			goesOn := strings.HasSuffix(name, `\`) // An escaped space is a part of the path.
+			if goesOn || strings.HasPrefix(name, "~") || strings.HasPrefix(name, ".") || strings.Contains(name, "..") || strings.Contains(name, ".md") || beginsAtEntry(name, dirs) {
 				found[name] = ""
 			}
 		}
@@ -43,7 +45,9 @@ func imports(text string, dirs []string) map[string]string {
 
 // beginsAtEntry reports whether the first part of a path exists, with or without the punctuation after it.
 func beginsAtEntry(name string, dirs []string) bool {
-	if path.IsAbs(name) {
+	if rest, inLib := strings.CutPrefix(path.Clean(name), "/lib/"); inLib {
+		name, dirs = rest, []string{"/lib"} // Many projects import their own modules from @/lib.
+	} else if path.IsAbs(name) {
 		dirs = []string{"/"}
 	}
 	first := strings.TrimLeft(name, "/")
