@@ -76,7 +76,7 @@ type Run struct {
 	Override  string // Override is a person's reason to bypass policy.
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
-	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are free of symlinks.
+	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are absolute, and unresolved.
 	Directories []string
 	// Memory has the patterns of the agent's own memory files, which its file tools may write and its rollbacks may restore.
 	Memory []string

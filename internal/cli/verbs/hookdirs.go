@@ -26,10 +26,15 @@ func (h *hooked) takeDirectories() error {
 		}
 	}
 	here := shell.SurroundingsAt(h.daemon, known.Start)
-	h.session.Directories = here.Given(slices.Concat(h.GivenDirectories(agent, known.Start), known.Directories), h.session.Workspace)
+	// The names stay unresolved, since only the daemon knows every place where a command could have made a symlink.
+	h.session.Directories = slices.DeleteFunc(slices.Concat(h.GivenDirectories(agent, known.Start), known.Directories), func(name string) bool {
+		return len(here.Given([]string{name}, h.session.Workspace)) == 0
+	})
 	// An agent that was started in no project works in the first directory that it was given.
-	if h.session.Workspace == workspace.None && len(h.session.Directories) > 0 {
-		h.session.Workspace = h.session.Directories[0]
+	if h.session.Workspace == workspace.None {
+		if dirs := here.Given(h.session.Directories, workspace.None); len(dirs) > 0 {
+			h.session.Workspace = dirs[0]
+		}
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // addGiven makes the directories writable that the user gave the agent. Unlike a grant, that shows nothing which
-// the profile hides. A directory that has gone or has become a symlink is left out, and other work goes on.
+// the profile hides. A directory that has gone, or to which a command could have redirected the name, is left out, and other work goes on.
 func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
 	if request.Workspace == "" || len(request.Directories) == 0 {
 		return
@@ -20,9 +20,9 @@ func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
 	for _, pattern := range files.Hidden {
 		hidden = append(hidden, safefs.Resolve(pattern, safefs.FileType).Path)
 	}
-	for _, dir := range request.Directories {
-		if !filepath.IsAbs(dir) || safefs.Resolve(dir, safefs.FileType).Path != dir || safefs.WithinAny(dir, files.Roots) ||
-			safefs.MatchesAbove(hidden, dir) || (workspace.Surroundings{State: p.state}).Unwritable(dir) != "" {
+	here := workspace.Surroundings{Home: files.Home, Path: request.Command.Getenv("PATH"), State: p.state, Roots: files.Roots}
+	for _, dir := range here.Given(request.Directories, request.Workspace) {
+		if !filepath.IsAbs(dir) || safefs.WithinAny(dir, files.Roots) || safefs.MatchesAbove(hidden, dir) {
 			continue
 		}
 		files.Roots = append(slices.DeleteFunc(files.Roots, func(root string) bool { return safefs.Within(root, dir) }), dir)
