@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/tmpsync"
 	"clawrun/internal/policy/hint"
 )
 
@@ -36,6 +37,8 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 		return ""
 	case len(view.Roots) == 0:
 		return "the agent was started in no workspace; the user can start it in a project"
+	case !inRoots && c.Tmp().Covers(name) && !tmpsync.IsShared(path.Dir(name)):
+		return word + " is not a file that is copied to commands, as no dot-file, link or other user's file is; choose another name"
 	case !inRoots:
 		return word + " is outside the workspace; " + user.OfferWriting(path.Dir(name), "--write")
 	}

@@ -33,7 +33,7 @@ var (
 	afterCommand = allowance{entries: 500, bytes: 16 << 20}
 
 	errTooMuch = errors.New("is in the sandbox's own /tmp, and is too large to copy out; use a shell command on it, or name a smaller part")
-	errClash   = errors.New("is one file in the sandbox's own /tmp, and another on the host, which stays; read the sandbox's with a shell command, or copy it into the workspace")
+	errClash   = errors.New("is one file in the sandbox's own /tmp, and another on the host, which stays; use a shell command on the sandbox's, or copy that to a new name first")
 	errHosts   = errors.New("is one directory in the sandbox's own /tmp, and another on the host, which stays as it is")
 	errKeptIn  = errors.New("is in the sandbox's own /tmp, and a file of that name is never copied to the host; use a shell command on it")
 	errLinkOut = errors.New("is a symlink in the sandbox's own /tmp that leads to no file there; name its target, or use a shell command")
@@ -193,14 +193,24 @@ func (x *Exchange) showEntries(source, name string, depth Depth, left *allowance
 	return nil
 }
 
-// mayEnter reports whether a directory is copied along with the one that holds it. Programs on
-// the host load code from their caches in /tmp, so none may appear there unasked.
+// mayEnter reports whether a directory is copied along with the one that holds it. Programs on the host
+// load code from their caches in /tmp, and from the user's trees there, so none may appear in those unasked.
 func (x *Exchange) mayEnter(name string) bool {
 	defer x.lock()()
 	if parent := path.Dir(name); IsShared(parent) {
-		return x.copies.has(parent) || !isCache(path.Base(name))
+		return x.copies.has(parent) || !isCache(path.Base(name)) && !x.isUsers(name)
 	}
 	return x.copies.has(name) && !isCache(name)
+}
+
+// isUsers reports whether the host has an entry at a path that is no copy, and lies in neither a copy nor an agent's scratchpad.
+func (x *Exchange) isUsers(name string) bool {
+	for dir := name; IsShared(dir); dir = path.Dir(dir) {
+		if x.copies.has(dir) || isScratchpad(dir) {
+			return false
+		}
+	}
+	return safefs.FileType(name) != 0
 }
 
 func isCache(name string) bool {

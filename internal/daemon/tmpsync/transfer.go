@@ -51,11 +51,15 @@ func notCopiedIn(name string, cause error) error {
 
 // provideScratchpad makes a directory that Claude Code has made on the host, and has told its model to work in.
 func (x *Exchange) provideScratchpad(name string) {
-	if strings.Contains(name, "/claude-") && path.Base(name) == "scratchpad" && safefs.FileType(name) == unix.S_IFDIR {
+	if isScratchpad(name) && safefs.FileType(name) == unix.S_IFDIR {
 		if dir, err := x.inside(name+"/file", (*safefs.Dir).MkdirAll); err == nil {
 			dir.Close()
 		}
 	}
+}
+
+func isScratchpad(name string) bool {
+	return strings.Contains(name, "/claude-") && path.Base(name) == "scratchpad"
 }
 
 func changedAt(stat *unix.Stat_t) time.Time { return time.Unix(stat.Ctim.Unix()) }

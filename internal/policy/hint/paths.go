@@ -1,6 +1,7 @@
 package hint
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -40,7 +41,7 @@ func (f Failure) pathInErrors() string {
 	lines := strings.Split(f.Errors, "\n")
 	for _, line := range slices.Backward(lines[max(0, len(lines)-20):]) {
 		paths := f.mentioned(regexp.MustCompile(`(?i)read-only file system`).ReplaceAllString(line, ""))
-		if hint := f.withheld(paths); hint != "" {
+		if hint := cmp.Or(f.withheld(paths), f.hostDirectory(paths, line)); hint != "" {
 			return hint
 		}
 		if lower := strings.ToLower(line); strings.Contains(lower, "read-only file system") || strings.Contains(lower, "erofs") {
@@ -64,11 +65,29 @@ func (f Failure) withheld(paths []safefs.Resolution) string {
 			return name + " is hidden from commands; " + useFileTools
 		case f.Hides(name):
 			return f.allow(name+" is hidden from commands, as it may hold secrets", api.GrantPath, name)
-		case f.isHostScratch(name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
-			return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are copied in", api.GrantPath, name, "--read")
+		case f.isHostScratch(name) && !strings.Contains(strings.Join(f.Argv, " "), name) && f.match(`(?i)no such file|not found|ENOENT`) != nil:
+			return f.notCopiedIn(name)
 		}
 	}
 	return ""
+}
+
+// hostDirectory explains a missing directory of the host's /tmp. Unlike a file, it is not copied in when a command names it.
+func (f Failure) hostDirectory(paths []safefs.Resolution, line string) string {
+	for _, found := range paths {
+		name := found.Path
+		if strings.Contains(path.Base(found.Missing), "*") {
+			name = path.Dir(found.Missing)
+		}
+		if f.isHostScratch(name) && safefs.FileType(name) == unix.S_IFDIR && strings.Contains(line, name) && strings.Contains(strings.ToLower(line), "no such file") {
+			return f.notCopiedIn(name)
+		}
+	}
+	return ""
+}
+
+func (f Failure) notCopiedIn(name string) string {
+	return f.allow(name+" is in the host's /tmp, from which only the files that a command names in full are copied in", api.GrantPath, name, "--read")
 }
 
 const useFileTools = "it is the agent's own memory, so use the agent's tools for reading and editing files, whose changes can be undone"
@@ -79,7 +98,7 @@ func (f Failure) isMemory(name string) bool {
 
 func (f Failure) isHostScratch(name string) bool {
 	return safefs.WithinAny(path.Dir(name), []string{"/tmp", "/var/tmp"}) && !safefs.WithinAny(name, slices.Concat(f.Roots, f.Shown, []string{f.Home})) &&
-		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) }) && !strings.Contains(strings.Join(f.Argv, " "), name)
+		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) })
 }
 
 // readOnly explains a write outside the workspace. A command with no workspace gets another hint instead.
