@@ -97,7 +97,7 @@ func (b *byproducts) take(change tree.Change) bool {
 	case change.Before == nil && change.After.IsDir():
 		b.emptyDir = change.Path
 	case sqliteunit.Main(change.Path) != change.Path:
-		b.work = !strings.HasSuffix(change.Path, "-shm") && !(isEmpty(change.Before) && isEmpty(change.After))
+		b.work = !strings.HasSuffix(change.Path, "-shm") && (!isEmpty(change.Before) || !isEmpty(change.After))
 	case change.NeedsContent() && builds.IsSavedProgram(blobs, change.After) && !b.git.Tracks(absolute):
 		b.newProgram = b.newProgram || change.Before == nil
 		b.work = change.Before != nil && !builds.IsSavedProgram(blobs, change.Before)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,7 +66,7 @@ func changesOf(all []api.Change) changes {
 			others = append(others, own)
 		}
 	}
-	all = append(others, gits...)
+	all = slices.Concat(others, gits)
 	listed := changes{Changes: []change{}, More: max(0, len(all)-mostChanges)}
 	for _, own := range all[:len(all)-listed.More] {
 		listed.Changes = append(listed.Changes, change{own.Path, own.Change, own.From})

@@ -62,7 +62,10 @@ func (f *front) widen(in box, never int) {
 
 func (f *front) points() iter.Seq[point] {
 	return func(yield func(point) bool) {
-		for d := f.high; d >= f.low && yield(point{f.x(d), f.x(d) - d}); d -= 2 {
+		for d := f.high; d >= f.low; d -= 2 {
+			if !yield(point{f.x(d), f.x(d) - d}) {
+				return
+			}
 		}
 	}
 }

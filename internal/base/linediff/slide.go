@@ -50,7 +50,10 @@ func (t *text) slide(otherChanged []bool) {
 				}
 			}
 		}
-		for facing >= 0 && r.gap > facing && r.up() {
+		for facing >= 0 && r.gap > facing {
+			if !r.up() {
+				break
+			}
 		}
 	}
 }

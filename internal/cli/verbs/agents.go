@@ -44,7 +44,7 @@ type Setup struct {
 
 // daemonSideVerb completes a verb that the program clawrund serves. It works only outside the sandbox.
 func (a *app) daemonSideVerb(verb *cobra.Command, run func(daemon client.Client) error) *cobra.Command {
-	return a.outside(verb, false, func(daemon client.Client, _ api.Ref) error {
+	return a.outside(verb, func(daemon client.Client, _ api.Ref) error {
 		if a.daemonSide != nil {
 			return run(daemon)
 		}

@@ -156,7 +156,7 @@ func (a *app) printState(verb call.Verb, state call.State) error {
 
 // serveCommand is what another machine's clawrun runs here, through ssh.
 func (a *app) serveCommand() *cobra.Command {
-	return a.outside(&cobra.Command{Use: "serve", Hidden: true}, false, func(daemon client.Client, _ api.Ref) error {
+	return a.outside(&cobra.Command{Use: "serve", Hidden: true}, func(daemon client.Client, _ api.Ref) error {
 		var relay api.Relay
 		var reply api.Relayed
 		findDesktop()

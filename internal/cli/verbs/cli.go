@@ -142,9 +142,9 @@ func (a *app) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// verb completes a subcommand that prints data and takes no argument, or one ID.
-func (a *app) verb(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
-	return a.outside(a.withJSON(command), takesID, run)
+// verb completes a subcommand that prints data and takes no argument unless it sets Args.
+func (a *app) verb(command *cobra.Command, run func(client.Client, api.Ref) error) *cobra.Command {
+	return a.outside(a.withJSON(command), run)
 }
 
 func (a *app) withJSON(command *cobra.Command) *cobra.Command {
@@ -153,8 +153,8 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 }
 
 // outside completes a subcommand that is refused inside a sandboxed command. It adds no --json.
-func (a *app) outside(command *cobra.Command, takesID bool, run func(client.Client, api.Ref) error) *cobra.Command {
-	return withDaemon(command, takesID, func(daemon client.Client, ref api.Ref) error {
+func (a *app) outside(command *cobra.Command, run func(client.Client, api.Ref) error) *cobra.Command {
+	return withDaemon(command, false, func(daemon client.Client, ref api.Ref) error {
 		if daemon.Inside {
 			return api.Fail(api.Denied, "%s does not work from inside a command that clawrun runs; the user can run it in a shell outside", command.Name())
 		}

@@ -14,7 +14,7 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Count the held operations, and describe the daemon and its tasks"}
-	return a.verb(status, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(status, func(daemon client.Client, _ api.Ref) error {
 		status, err := daemon.Status()
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func heldLine(held *int) string {
 
 func (a *app) stopCommand() *cobra.Command {
 	stop := &cobra.Command{Use: "stop", Short: "End the running commands, the managed browser and the daemon; history stays"}
-	return a.verb(stop, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(stop, func(daemon client.Client, _ api.Ref) error {
 		err := daemon.Stop()
 		switch {
 		case err != nil && !errors.Is(err, client.ErrNotRunning):

@@ -18,7 +18,7 @@ func (a *app) approveCommand() *cobra.Command {
 	always := approve.Flags().Duration("always", 0, "do not ask about this very command again, for 72h or as in --always=8h, or until clawrun is upgraded")
 	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	merge := approve.Flags().Bool("merge", false, "keep other edits of the same files, if they are in other lines")
-	return a.verb(approve, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(approve, func(daemon client.Client, _ api.Ref) error {
 		if approve.Flags().Changed("always") && (*always <= 0 || *always > longest) {
 			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
@@ -30,7 +30,7 @@ func (a *app) approveCommand() *cobra.Command {
 
 func (a *app) rejectCommand() *cobra.Command {
 	reject := &cobra.Command{Use: "reject OP...", Short: "Discard held operations", Args: someIDs}
-	return a.verb(reject, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(reject, func(daemon client.Client, _ api.Ref) error {
 		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request { return api.Request{Reject: &ref} })
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	verb := &cobra.Command{Use: "export", Short: "Print the record of every operation and verdict, as JSON Lines"}
-	return a.verb(verb, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(verb, func(daemon client.Client, _ api.Ref) error {
 		reply, err := daemon.Ask(api.Request{Export: true}, func(part api.Reply) error {
 			_, err := a.out.Write(part.Output)
 			return err

@@ -22,7 +22,7 @@ import (
 func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) error) *cobra.Command {
 	var named string
 	verb.Flags().StringVar(&named, "workspace", "", "the workspace's `DIR` (default: as for a command)")
-	return a.verb(verb, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(verb, func(daemon client.Client, _ api.Ref) error {
 		here, err := shell.Surroundings(daemon)
 		if err != nil {
 			return err

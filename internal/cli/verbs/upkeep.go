@@ -29,7 +29,7 @@ An expired operation cannot be rolled back. Held and running ones never expire.`
 	flags.Lookup("max-size").DefValue = ""
 	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up the operations that fsck names")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
-	return a.verb(gc, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(gc, func(daemon client.Client, _ api.Ref) error {
 		if flags.Changed("older-than") {
 			request.OlderThan = new(time.Duration(age))
 		}
@@ -57,7 +57,7 @@ func (a *app) fsckCommand() *cobra.Command {
 		Long: `Check all saved content and the journal's hash chain, and name the operations that
 any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
 	}
-	return a.verb(fsck, false, func(daemon client.Client, _ api.Ref) error {
+	return a.verb(fsck, func(daemon client.Client, _ api.Ref) error {
 		reply, err := a.ask(daemon, api.Request{Check: true})
 		if err != nil {
 			return err

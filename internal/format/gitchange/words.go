@@ -122,10 +122,12 @@ func (c Change) words() (lead, details string) {
 			return "drops a stash", ", " + c.Old.String()
 		}
 	case Objects:
-		if c.Action == Created {
+		switch c.Action {
+		case Created:
 			return "stores git objects", ""
-		} else if c.Action == Deleted {
+		case Deleted:
 			return "deletes git objects", ""
+		default:
 		}
 	default:
 	}

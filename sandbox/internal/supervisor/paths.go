@@ -184,11 +184,12 @@ type resolver struct {
 // magic returns the path of one of the caller's open files, or "" if it has none.
 func (r resolver) magic(entry string) (string, error) {
 	target, err := os.Readlink(r.call.Proc(entry))
-	if errors.Is(err, unix.ENOENT) {
+	switch {
+	case errors.Is(err, unix.ENOENT):
 		return "", unix.EBADF
-	} else if errors.Is(err, unix.ENAMETOOLONG) {
+	case errors.Is(err, unix.ENAMETOOLONG):
 		return r.deepPath(entry)
-	} else if err != nil || !path.IsAbs(target) {
+	case err != nil || !path.IsAbs(target):
 		return "", err
 	}
 	if strings.HasSuffix(target, " (deleted)") {

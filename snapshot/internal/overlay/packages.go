@@ -86,11 +86,12 @@ func (l *Layer) holdsNewer(dirName string, during func(tree.Time) bool, lower *s
 // isNewer reports whether someone else wrote or made a part of a package. A change time alone does not show
 // that, since it also moves when pnpm or uv links the file into another project, or Python adds a __pycache__.
 func (l *Layer) isNewer(name string, entry *tree.Entry, during func(tree.Time) bool, lower *safefs.Cursor) bool {
-	if !during(entry.Seen.Ctime) || l.ours[name] == entry.Seen || !inPackage(name) {
+	switch {
+	case !during(entry.Seen.Ctime) || l.ours[name] == entry.Seen || !inPackage(name):
 		return false
-	} else if !entry.IsDir() {
+	case !entry.IsDir():
 		return during(entry.Mtime)
-	} else if l.ours[name].Inode == entry.Seen.Inode {
+	case l.ours[name].Inode == entry.Seen.Inode:
 		return false
 	}
 	dir, err := lower.Open(name, unix.S_IFDIR)
