@@ -3,6 +3,7 @@ package sandbox
 import (
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"clawrun/sandbox/internal/submounts"
@@ -24,11 +25,17 @@ type Spec struct {
 	// Unpublished keeps the ports that are opened inside off the host's loopback. NeverRoot
 	// shows root another ID, for a program that refuses that one. The first command's hold for the task.
 	Unpublished, NeverRoot bool
+	// Apart, if set, gives the command a task of its own, which ends with it. That task shares /tmp and /var/tmp
+	// with the others of its workspace and profile, and its caches only with those that have the same Apart.
+	Apart string
 }
 
-type taskKey struct{ workspace, profile string }
+type taskKey struct {
+	workspace, profile, apart string
+	serial                    uint64 // This tells apart the tasks that no other command may join.
+}
 
-// name is the same for every task with this key.
+// name is the same for every task of a workspace and profile.
 func (k taskKey) name() string {
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(k.workspace+"\x00"+k.profile)))
 }
@@ -52,7 +59,10 @@ func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 func (r *Runtime) use(spec Spec) *Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := taskKey{spec.Workspace, spec.Profile}
+	key := taskKey{workspace: spec.Workspace, profile: spec.Profile, apart: spec.Apart}
+	if spec.Apart != "" {
+		key.serial = rand.Uint64()
+	}
 	if r.tasks[key] == nil {
 		r.tasks[key] = r.newTask(key, spec)
 	}
@@ -73,6 +83,9 @@ func (t *Task) release() {
 	}
 	if r.tasks[t.key] != t {
 		r.ending.Go(t.stop)
+		return
+	} else if t.key.apart != "" {
+		r.retire(t)
 		return
 	}
 	t.idle = time.AfterFunc(r.config.IdleTimeout, func() {

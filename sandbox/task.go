@@ -62,7 +62,12 @@ func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
 
 func (t *Task) scratchDir() string { return filepath.Join(t.runtime.scratch, t.key.name()) }
 
-func (t *Task) cachesDir() string { return filepath.Join(t.runtime.config.Caches, t.key.name()) }
+func (t *Task) cachesDir() string {
+	if t.key.apart != "" {
+		return filepath.Join(t.runtime.config.Caches, taskKey{workspace: t.key.name(), profile: t.key.apart}.name())
+	}
+	return filepath.Join(t.runtime.config.Caches, t.key.name())
+}
 
 func (t *Task) controlDir() string { return filepath.Join(t.dir, "control") }
 

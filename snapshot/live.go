@@ -90,6 +90,11 @@ func (r *Recording) open() error {
 	s, id := r.store, r.job.first.ID
 	r.member.Owner = r
 	r.member.Roots = []string{path.Join(s.layersDir(), id)} // The layer counts as a root, so that a command with no other also takes turns.
+	layer, err := s.layers.MkdirAll(id)
+	if err != nil {
+		return err
+	}
+	layer.Close()
 	for i, root := range r.job.first.Layers {
 		r.member.Roots = append(r.member.Roots, root.Path)
 		held, err := s.layers.MkdirAll(id + "/held" + strconv.Itoa(i))
@@ -110,7 +115,6 @@ func (r *Recording) open() error {
 		}}, root.Path})
 		r.trees[i].Reset()
 	}
-	var err error
 	if r.log, err = os.OpenFile(path.Join(s.layersDir(), id, notesFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
 		return err
 	}

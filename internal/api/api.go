@@ -87,6 +87,10 @@ type Run struct {
 	Outputs []uint64 // Outputs has the inodes of the regular files that the output goes to.
 	Timeout time.Duration
 	Debug   bool // Debug has the daemon report its steps as notes.
+	// Agent is set if the command is a whole agent.
+	Agent *Agent `cbor:",omitempty"`
+	// Origin is set by the daemon for a command of such an agent, to the agent's own command.
+	Origin *command.Spec `cbor:"-"`
 }
 
 // Reply is a message from the daemon.

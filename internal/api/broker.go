@@ -16,6 +16,8 @@ type BrokerRequest struct {
 	BrokeredCall *BrokeredCall `cbor:"Errand,omitempty"`
 	Jobs         bool          `cbor:",omitempty"`
 	History      *Request      `cbor:",omitempty"`
+	// Run is for a whole agent's shell. A Request with a Run follows, and is answered as on the daemon's own socket.
+	Run bool `cbor:",omitempty"`
 }
 
 // BrokeredCall is work that needs the user's keys. The command's client does it,

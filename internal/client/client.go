@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/base/steps"
 	"clawrun/internal/broker/host"
 	"clawrun/internal/config/statedir"
+	"clawrun/sandbox/command"
 )
 
 // ErrNotRunning means that no daemon is listening.
@@ -32,6 +33,8 @@ type Client struct {
 	Home statedir.Dir
 	// Inside is set within a sandboxed command, where requests go through the broker socket.
 	Inside bool
+	// Agent is set within a whole agent's task, from which commands are run through the broker socket too.
+	Agent bool
 	// Steps, if it is set, times a Run.
 	Steps *steps.Timer
 }
@@ -43,11 +46,32 @@ func New() (Client, error) {
 }
 
 func (c Client) dial() (*conn, error) {
+	if c.Agent {
+		return dialFromAgent()
+	}
 	socket, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
 	return ipc.NewConn[api.Request, api.Reply](socket), nil
+}
+
+// dialFromAgent asks the broker to take a command. A whole agent ends with its daemon, so it never starts one.
+func dialFromAgent() (*conn, error) {
+	socket, err := ipc.Dial(command.BrokerPath)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach clawrund (%w); start the agent again", err)
+	}
+	frame, err := ipc.Encode(api.BrokerRequest{Run: true})
+	daemon := ipc.NewConn[api.Request, api.Reply](socket)
+	if err == nil {
+		err = daemon.SendFrame(ipc.Frame[api.Request](frame))
+	}
+	if err != nil {
+		daemon.Close()
+		return nil, fmt.Errorf("cannot reach clawrund (%w); start the agent again", err)
+	}
+	return daemon, nil
 }
 
 func (c Client) connect() (socket int, err error) {
@@ -94,6 +118,9 @@ func (c Client) send(request api.Request, fds []int) (*conn, error) {
 // sendOrStart is like send, but starts the daemon if need be. An older daemon exits
 // when it hears from a newer client, as soon as it has no work under way.
 func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
+	if c.Agent {
+		return c.send(request, fds)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -14,6 +14,10 @@ type Files struct {
 	OwnRoots bool
 	// Programs replace the host's, with these scripts.
 	Programs map[string]string
+	// Links are symlinks that only the view has, with their targets.
+	Links map[string]string
+	// Shared files and directories are written directly, with no overlay and no record.
+	Shared []string
 	// Hidden paths are absent. A * stands for any part of a name.
 	Hidden []string
 	// Readable paths are shown although they lie in a hidden or private place.

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/client"
 	"clawrun/internal/config/session"
 	"clawrun/internal/config/workspace"
@@ -87,10 +88,12 @@ func ApplySession(request *api.Run, s session.Session) {
 
 // InsideSandbox reports whether this process runs in a task. The variable can leak out of a
 // sandbox, so it also checks that the first process is clawrun's init.
-func InsideSandbox() bool {
-	if os.Getenv("CLAWRUN_OP") == "" {
-		return false
-	}
+func InsideSandbox() bool { return os.Getenv("CLAWRUN_OP") != "" && inTask() || InsideAgent() }
+
+// InsideAgent reports whether this process runs in a whole agent's task. It asks no variable, since a model may choose those of its command.
+func InsideAgent() bool { return safefs.FileType(api.AgentDir) != 0 && inTask() }
+
+func inTask() bool {
 	first, _ := os.ReadFile("/proc/1/cmdline")
 	return string(first) == command.InitPath+"\x00"
 }

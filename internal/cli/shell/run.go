@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/steps"
 	"clawrun/internal/client"
+	"clawrun/internal/config/workspace"
 	"clawrun/internal/policy/hint"
 	"clawrun/sandbox/command"
 )
@@ -25,11 +26,12 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	if viaBash {
 		spec.Program = systemBash()
 	}
-	if InsideSandbox() {
+	inAgent := InsideAgent()
+	if !inAgent && InsideSandbox() {
 		return join(spec, flags)
 	}
 	daemon, err := client.New()
-	if err != nil {
+	if daemon.Agent = inAgent; err != nil && !inAgent {
 		return 0, err
 	}
 	if debug := os.Getenv("CLAWRUN_DEBUG"); debug != "" && debug != "0" {
@@ -39,23 +41,49 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	if err != nil {
 		return 0, err
 	}
-	own := OwnSession(daemon, o.session, here)
-	here.Pinned, spec.Dir = own.Workspace, here.Dir
-	request, err := BaseRequest(daemon, here, o.workspace, o.profile)
+	request, err := o.origin(daemon, flags, &here)
 	if err != nil {
 		return 0, err
 	}
+	spec.Dir = here.Dir
 	request.Command, request.OwnDir = spec, snapshotDir(argv)
 	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun, o.live, o.timeout
-	if request.Override = strings.TrimSpace(o.override); request.Override == "" && flags.Changed("override") {
-		return 0, api.Fail(api.Misused, "--override takes your reason, which is kept in the record; give one")
-	}
-	ApplySession(&request, own)
 	// SHELL becomes the real bash, since the symlink to clawrun may not be visible inside the sandbox.
 	if IsSelf(os.Getenv("SHELL")) {
 		_ = os.Setenv("SHELL", systemBash())
 	}
+	return o.execute(daemon, request, here)
+}
 
+// origin returns a request that has the command's workspace, profile and run.
+func (o *runOptions) origin(daemon client.Client, flags *pflag.FlagSet, here *workspace.Surroundings) (api.Run, error) {
+	if daemon.Agent {
+		for _, name := range []string{"workspace", "profile", "override"} {
+			if flags.Changed(name) {
+				return api.Run{}, api.Fail(api.Denied, "--%s does not work from inside `clawrun agent`, whose workspace, profile and policy the user chose at its start; leave it out", name)
+			}
+		}
+		return api.Run{ID: api.NewID()}, nil // The daemon fills in the rest.
+	}
+	own := OwnSession(daemon, o.session, *here)
+	here.Pinned = own.Workspace
+	request, err := BaseRequest(daemon, *here, o.workspace, o.profile)
+	if err != nil {
+		return request, err
+	}
+	if request.Override = strings.TrimSpace(o.override); request.Override == "" && flags.Changed("override") {
+		return request, api.Fail(api.Misused, "--override takes your reason, which is kept in the record; give one")
+	}
+	ApplySession(&request, own)
+	return request, nil
+}
+
+// Execute runs a complete request on this process's streams, and returns its exit status.
+func Execute(daemon client.Client, request api.Run, here workspace.Surroundings) (int, error) {
+	return new(runOptions).execute(daemon, request, here)
+}
+
+func (o *runOptions) execute(daemon client.Client, request api.Run, here workspace.Surroundings) (int, error) {
 	if err := o.writeID(request.ID); err != nil {
 		return 0, err
 	}
@@ -68,14 +96,13 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 	if err != nil {
 		return 0, err
 	}
-	if reply.Ran.Obstacles != nil {
-		op := reply.Ran.Operation
+	if op := reply.Ran.Operation; reply.Ran.Obstacles != nil {
 		line := hint.Failure{
-			Obstacles: *reply.Ran.Obstacles, Argv: argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile,
+			Obstacles: *reply.Ran.Obstacles, Argv: request.Command.Argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile,
 			SearchPath: os.Getenv("PATH"), Memory: request.Memory,
 		}.Line()
-		if _, unsuitable := here.Find(); request.Workspace == "" && line == "" {
-			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", spec.Dir, unsuitable)
+		if _, unsuitable := here.Find(); op.Workspace == "" && line == "" && !daemon.Agent && request.Agent == nil {
+			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", here.Dir, unsuitable)
 		}
 		if line != "" {
 			Say(line)

@@ -12,7 +12,7 @@ var tasks = []struct{ title, verbs string }{
 	{"Every day", "log show diff undo rollback"},
 	{"Decide about a held command", "approve reject"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
-	{"Connect an agent", "setup test mcp hook"},
+	{"Connect an agent", "agent setup test mcp hook"},
 	{"Review an agent's work", "timeline audit export"},
 	{"Look after history and the daemon", "redo ps status stop gc fsck"},
 	{"Get help", "doctor report help completion"},
@@ -57,6 +57,8 @@ clawrun browser expand_readonly --target 'Load more'
 clawrun browser screenshot http://localhost:5173 -o page.png
 clawrun browser fill_form http://localhost:5173/signup --set Name=Test
 clawrun browser download https://example.com/report.pdf
+clawrun agent claude                # start Claude Code inside the sandbox
+clawrun agent --profile strict codex
 clawrun setup claude                # make clawrun the shell of Claude Code
 clawrun setup claude --remove       # take that back
 clawrun test -- claude -p {} --allowedTools Bash,Read,Edit

@@ -181,5 +181,5 @@ func Search(ctx context.Context, v Visit) *call.Result {
 		return call.Block(call.NetworkDenied, `network.mode is "none" here, so no query leaves; the user can change it in the profile or in .clawrun.toml`)
 	}
 	settings := v.Plan.Profile.Browser
-	return browser.Search(ctx, settings.Search, settings.SearchURL, v.As.Command.Env, v.Call.Query)
+	return browser.Search(ctx, settings.Search, settings.SearchURL, v.As.Trusted().Env, v.Call.Query)
 }

@@ -32,13 +32,7 @@ func (s *Service) admit(request *api.Run, caller Caller) (*execution, error) {
 	}
 	c := newExecution(confinement, caller, timer)
 	c.steps.Done("read the profile, and get the task and its view")
-	for _, step := range []struct {
-		name string
-		do   func() error
-	}{
-		{"read the command's text", c.readText}, {"count the call", c.spend}, {"judge the text", c.judgeText},
-		{"copy in its files from /tmp", c.copyIn}, {"journal the start, and mount", c.begin},
-	} {
+	for _, step := range c.admission() {
 		if err := panics.Catch(step.do); err != nil {
 			c.Release()
 			return nil, err
@@ -46,6 +40,19 @@ func (s *Service) admit(request *api.Run, caller Caller) (*execution, error) {
 		c.steps.Done(step.name)
 	}
 	return c, nil
+}
+
+type step struct {
+	name string
+	do   func() error
+}
+
+func (c *execution) admission() []step {
+	read, copyIn := step{"read the command's text", c.readText}, step{"copy in its files from /tmp", c.copyIn}
+	if c.Request.Agent != nil { // The user started the agent, so its command line is neither counted nor judged.
+		return []step{read, copyIn, {"journal the start, and mount", c.beginAgent}}
+	}
+	return []step{read, {"count the call", c.spend}, {"judge the text", c.judgeText}, copyIn, {"journal the start, and mount", c.begin}}
 }
 
 func newExecution(confinement *Confinement, caller Caller, timer *steps.Timer) *execution {

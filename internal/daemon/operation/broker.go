@@ -26,6 +26,8 @@ type Broker struct {
 	// History and Browse answer a running command's requests of those kinds.
 	History func(ctx context.Context, inside *Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error)
 	Browse  func(request call.Request, as *api.Run, plan *access.Plan, brokered func(*api.BrokeredCall, []int)) (api.Reply, error)
+	// RunForAgent takes over a connection on which a whole agent will ask for a command.
+	RunForAgent func(agent *Agent, socket int)
 }
 
 // brokeredHosts is where a command's brokered calls have gone, and the last host that was refused.
@@ -51,6 +53,12 @@ func (b *Broker) Serve(task *sandbox.Task, socket int) {
 	request, passed, err := conn.Receive()
 	passed = append([]int{spare}, passed...)
 	defer ipc.CloseAll(passed)
+	if agent := s.agentIn(task); err == nil && request.Run && agent != nil {
+		if own, err := unix.FcntlInt(uintptr(spare), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			b.RunForAgent(agent, own)
+		}
+		return
+	}
 	if err == nil && request.Jobs {
 		_ = conn.Send(api.BrokerReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job api.Job) bool { return job.ID == request.Op && !job.Background })})
 	}

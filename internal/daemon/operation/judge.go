@@ -62,7 +62,7 @@ func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
 		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
 		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },
 		SecondOpinion: func(words, command string) (bool, error) {
-			return reviewer.Approves(context.Background(), j.Plan.Profile.Policy, j.Request.Command.Getenv(reviewer.KeyVariable), words, command)
+			return reviewer.Approves(context.Background(), j.Plan.Profile.Policy, j.Request.Trusted().Getenv(reviewer.KeyVariable), words, command)
 		},
 	})}
 }

@@ -36,6 +36,8 @@ type execution struct {
 	process  *sandbox.Process
 	progress snapshot.Progress
 
+	// agent is set if the command is a whole agent.
+	agent    *Agent
 	mode     mode
 	judge    *Judge
 	job      *job

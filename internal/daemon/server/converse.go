@@ -62,15 +62,17 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 func (d *daemon) handle(ctx context.Context, conn *client, request api.Request, caller operation.Caller) (_ api.Reply, err error) {
 	defer panics.Recover(&err)
 	if request.Run != nil {
-		return d.run(ctx, conn, request.Run, caller)
+		ctx, caller, done := d.follow(ctx, conn, caller)
+		defer done()
+		return d.commands.Run(ctx, request.Run, caller)
 	}
 	ipc.CloseAll(caller.Passed)
 	return d.answer(ctx, conn, request, caller.PID)
 }
 
-func (d *daemon) run(ctx context.Context, conn *client, request *api.Run, caller operation.Caller) (api.Reply, error) {
+// follow connects a command to its client. The context ends when the client does.
+func (d *daemon) follow(ctx context.Context, conn *client, caller operation.Caller) (_ context.Context, _ operation.Caller, done func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	signals := make(chan syscall.Signal)
 	panics.Go(func() {
 		defer close(signals)
@@ -101,7 +103,7 @@ func (d *daemon) run(ctx context.Context, conn *client, request *api.Run, caller
 	}
 	caller.Send = func(reply api.Reply) error { return conn.Send(reply) }
 	caller.Detach = d.hold
-	return d.commands.Run(ctx, request, caller)
+	return ctx, caller, func() { cancel(nil) }
 }
 
 func brokeredCallsTo(conn *client) func(*api.BrokeredCall, []int) {

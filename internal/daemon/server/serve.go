@@ -51,6 +51,8 @@ type daemon struct {
 	closing  sync.Once
 	// leaving is cancelled when the daemon exits, which ends the background jobs.
 	leaving context.Context
+	// serving is cancelled when the daemon is told to stop, which ends the commands.
+	serving context.Context
 }
 
 // Serve runs the daemon that Launch starts. `clawrun stop` ends it with SIGTERM.
@@ -92,6 +94,7 @@ func serve(options Options, ready func()) error {
 	defer runtime.KeepAlive(lock)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
+	d.serving = ctx
 	var leave context.CancelFunc
 	d.leaving, leave = context.WithCancel(context.Background())
 	accepting := make(chan struct{})
@@ -145,7 +148,8 @@ func (d *daemon) open() (lock *os.File, err error) {
 	}
 	service.Settings, service.Programs = &retention.Settings{Path: d.Settings}, filepath.Dir(self)
 	service.Planner = access.NewPlanner(service.Grants, string(d.Home), d.UID)
-	broker := &operation.Broker{Commands: service, History: d.history.AnswerInside, Browse: d.browsing.BrowseInside}
+	service.Planner.Programs = service.Programs
+	broker := &operation.Broker{Commands: service, History: d.history.AnswerInside, Browse: d.browsing.BrowseInside, RunForAgent: d.converseWithAgent}
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
 		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,

@@ -32,6 +32,8 @@ type Planner struct {
 	account func() user.User
 	// Debugging returns the managed browsers' ports, keyed by machine.
 	Debugging func() map[string]uint16
+	// Programs is the directory that holds clawrun's own programs.
+	Programs string
 }
 
 // NewPlanner returns a planner for the user with this ID.
@@ -71,8 +73,8 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	granted := p.grants.Of(request.Workspace)
-	places := profiles.Places{Home: request.Command.Getenv("HOME"), Workspace: request.Workspace, Getenv: request.Command.Getenv}
+	granted, trusted := p.grants.Of(request.Workspace), request.Trusted()
+	places := profiles.Places{Home: trusted.Getenv("HOME"), Workspace: request.Workspace, Getenv: trusted.Getenv}
 	files, err := p.files(profile.Filesystem, places, granted)
 	if err != nil {
 		return nil, err
@@ -83,23 +85,32 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	} else if len(files.Caches) > 0 {
 		sharePnpmStore(&files, places)
 	}
+	if request.Agent != nil {
+		p.showToAgent(&files, request.Agent)
+		profile.Environment.Pass = slices.Concat(profile.Environment.Pass, request.Agent.Secrets)
+	}
 	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.keepReferenced(request.Workspace)
+	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
+		plan.Command.Setenv(api.RunVariable, request.Run)
+	}
+	plan.Sandbox = sandbox.Spec{
+		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: trusted.Getenv("PATH"),
+		Network:  func() reach.Network { return p.network(profile, p.grants.Of(places.Workspace)) },
+		Services: func() []reach.Service { return services(trusted.Env, places, files.Roots) },
+		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
+	}
+	if request.Agent != nil {
+		plan.prepareAgent(request.Agent)
+		plan.connectAgent(request.Agent.Network)
+		return plan, nil
+	}
 	plan.offerTools(granted)
 	plan.adaptTo(p.uid, granted)
 	plan.quietUV()
 	plan.offerBrowser()
 	plan.quietGit()
-	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
-		plan.Command.Setenv(api.RunVariable, request.Run)
-	}
-	plan.Sandbox = sandbox.Spec{
-		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: request.Command.Getenv("PATH"),
-		Network:  func() reach.Network { return p.network(profile, p.grants.Of(places.Workspace)) },
-		Services: func() []reach.Service { return services(request.Command.Env, places, files.Roots) },
-		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
-	}
 	return plan, nil
 }
 

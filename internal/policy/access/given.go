@@ -20,7 +20,7 @@ func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
 	for _, pattern := range files.Hidden {
 		hidden = append(hidden, safefs.Resolve(pattern, safefs.FileType).Path)
 	}
-	here := workspace.Surroundings{Home: files.Home, Path: request.Command.Getenv("PATH"), State: p.state, Roots: files.Roots}
+	here := workspace.Surroundings{Home: files.Home, Path: request.Trusted().Getenv("PATH"), State: p.state, Roots: files.Roots}
 	for _, dir := range here.Given(request.Directories, request.Workspace) {
 		if !filepath.IsAbs(dir) || safefs.WithinAny(dir, files.Roots) || safefs.MatchesAbove(hidden, dir) {
 			continue

@@ -93,6 +93,7 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 	}
 	p.replaceSystemFiles()
 	p.addCaches(home)
+	p.addShared()
 	p.appendToSettings()
 	p.adoptSSHSettings(home)
 	for _, dir := range taskDirs {
@@ -148,6 +149,10 @@ func (p *planner) replaceSystemFiles() {
 	for name, script := range p.files.Programs {
 		p.Files[path.Join(p.resolve(path.Dir(name)).Path, path.Base(name))] = file{script, 0o755}
 	}
+	for name, target := range p.files.Links {
+		p.addDir(path.Dir(name))
+		p.Links[name] = target
+	}
 }
 
 func (p *planner) addCaches(home string) {
@@ -174,6 +179,15 @@ func (p *planner) addCaches(home string) {
 			p.show(dir)
 		default:
 			p.add(piece{Kind: private, Path: dir, Type: unix.S_IFDIR})
+		}
+	}
+}
+
+func (p *planner) addShared() {
+	for _, name := range p.files.Shared {
+		found, allowed := p.granted(name)
+		if fileType := p.fileType(found.Path); allowed && p.hiddenBy(found.Path) == "" && (fileType == unix.S_IFDIR || fileType == unix.S_IFREG) {
+			p.add(piece{Kind: shared, Path: found.Path, Source: found.Path, Type: fileType})
 		}
 	}
 }

@@ -1,0 +1,3 @@
+package launch
+
+func adaptClaude(*Start) error { return nil }

@@ -1,0 +1,3 @@
+package launch
+
+func adaptCodex(*Start) error { return nil }

@@ -1,0 +1,3 @@
+package launch
+
+func adaptGemini(*Start) error { return nil }

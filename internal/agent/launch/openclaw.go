@@ -1,0 +1,3 @@
+package launch
+
+func adaptOpenClaw(*Start) error { return nil }

@@ -1,0 +1,3 @@
+package launch
+
+func adaptOpenCode(*Start) error { return nil }
