@@ -2,6 +2,7 @@
 //
 //   - launch has the table of what each agent needs, when `clawrun agent` starts it inside the sandbox.
 //   - hook reads the events that agents send to their hooks, and writes the answers.
+//   - integration has the rules, hooks and plugins that launch and setup give an agent.
 //   - setup edits an agent's settings to make clawrun its shell, and can take that back.
 //   - fakemodel is a model server with scripted tool calls, with which setup proves its work.
 //   - mcp serves commands, history and the browser over the Model Context Protocol.
@@ -14,7 +15,7 @@
 // guarded of it is in the built-in profiles and in policy/protected, which the daemon can read.
 //
 // All of it runs outside the daemon, in a process that the user or the agent starts.
-// The program rollback links launch and hook, which must stay light because every tool call
+// The program rollback links launch, integration and hook, which must stay light because every tool call
 // starts it. Only the program clawrund links the rest.
 //
 // These packages may import client and the groups below it: policy, broker, api,

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"cmp"
-	"embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,19 +9,12 @@ import (
 	"strings"
 
 	"clawrun/internal/agent/hook"
+	"clawrun/internal/agent/integration"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/statedir"
 	"clawrun/internal/format/json5"
 	"clawrun/profiles"
 )
-
-//go:embed files
-var files embed.FS
-
-func embedded(name string) string {
-	text, _ := files.ReadFile("files/" + name) // The names are constants, so the read cannot fail.
-	return string(text)
-}
 
 // Agents lists the agents that can be set up. Each name is also the name of the agent's program.
 var Agents = []string{"openclaw", "claude", "codex", "gemini", "opencode", "aider"}
@@ -69,18 +61,10 @@ func (p place) recipe() recipe {
 	return map[string]func() recipe{"openclaw": p.openClaw, "claude": p.claude, "codex": p.codex, "gemini": p.gemini, "opencode": p.openCode, "aider": p.aider}[p.agent]()
 }
 
-// cdpURL is where the managed browser's debugging port is, under the user's usual profile.
-func (p place) cdpURL() string {
-	profile, err := profiles.Library(p.state.Profiles()).Load(cmp.Or(os.Getenv("CLAWRUN_PROFILE"), profiles.Default))
-	if err != nil { // The error is reported when the set-up is proved.
-		profile, _ = profiles.Library("/dev/null").Load(profiles.Default)
-	}
-	return fmt.Sprint("http://127.0.0.1:", profile.Browser.Port)
-}
+func usualProfile() string { return cmp.Or(os.Getenv("CLAWRUN_PROFILE"), profiles.Default) }
 
 func (p place) rules() change {
-	text := strings.NewReplacer("CDP_URL", p.cdpURL(), "PROFILE_DIR", filepath.Join(p.state.Browser(), "profile")).Replace(embedded("rules.md"))
-	return block{"<!-- clawrun: begin -->", text, "<!-- clawrun: end -->"}
+	return block{integration.RulesBegin, integration.Rules(p.state, usualProfile()), integration.RulesEnd}
 }
 
 func quoteAll(words ...string) string {
@@ -102,38 +86,21 @@ func (p place) server(args ...string) string {
 	return fmt.Sprintf(`{"command": %s, "args": %s%s}`, json5.Quote(p.program), quoteAll(append([]string{"mcp"}, args...)...), p.serverEnv(`, "env": {"CLAWRUN_HOME": %s}`))
 }
 
-// hooks registers the hook for the event before a tool, and for the others. It matches every tool, since budgets count all calls.
-func (p place) hooks(before string, others ...string) (changes []change) {
-	add := func(event, ending string) {
-		line := json5.Quote(hook.Quote(p.program) + " hook " + p.agent + ending)
-		changes = append(changes, jsonItem{key("hooks."+event, `{"hooks": [{"type": "command", "command": `+line+`}]}`), " hook " + p.agent})
-	}
-	// Any failure becomes status 2, which stops the tool. Codex and Gemini CLI also need a message on stderr.
-	if hook.Agent(p.agent) == hook.Claude {
-		add(before, " || exit 2")
-	} else {
-		add(before, ` || exec /bin/sh -c 'echo "clawrun: the tool did not run" >&2; exit 2'`)
-	}
-	for _, event := range others {
-		// A crash exits 2 and a missing program 127. Either could block a prompt or a turn's end, so they become 1.
-		if moment := (hook.Event{Name: event}).Moment(); moment == hook.Prompt || moment == hook.TurnOver {
-			add(event, " || exit 1")
-		} else {
-			add(event, "")
-		}
+func (p place) hooks() (changes []change) {
+	for _, h := range integration.Hooks(hook.Agent(p.agent), p.program) {
+		changes = append(changes, jsonItem{key("hooks."+h.Event, h.Group()), " hook " + p.agent})
 	}
 	return changes
 }
 
 func (p place) plugin() change {
-	settings := fmt.Sprintf(`{ program: %s, agent: %q, shell: %s }`, json5.Quote(p.program), p.agent, json5.Quote(p.shell()))
-	return whole(strings.Replace(embedded("call.js"), "SETTINGS", settings, 1) + embedded(p.agent+".js"))
+	return whole(integration.Plugin(hook.Agent(p.agent), p.program, p.shell()))
 }
 
 func (p place) claude() recipe {
 	dir := p.dir("CLAUDE_CONFIG_DIR", ".claude")
 	settings := append([]change{key("env.CLAUDE_CODE_SHELL", json5.Quote(p.shell())), noClaudeSandbox(hook.ClaudeSandboxIsOn(dir + "/settings.json"))},
-		p.hooks("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd", "DirectoryAdded")...)
+		p.hooks()...)
 	return recipe{title: "Claude Code", files: []file{
 		p.shellLink(), edit(dir+"/settings.json", settings...), edit(dir+"/CLAUDE.md", p.rules()),
 		edit(p.dir("CLAUDE_CONFIG_DIR", "")+"/.claude.json", key("mcpServers.clawrun", p.server())),
@@ -148,7 +115,7 @@ func (p place) codex() recipe {
 	return recipe{
 		title: "Codex",
 		files: []file{
-			edit(dir+"/hooks.json", p.hooks("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")...),
+			edit(dir+"/hooks.json", p.hooks()...),
 			edit(dir+"/rules/clawrun.rules", whole(rule)), edit(dir+"/config.toml", tomlTable{"[mcp_servers.clawrun]", server}),
 			edit(dir+"/AGENTS.md", p.rules()), edit(dir+"/AGENTS.override.md", onlyIf(read(dir+"/AGENTS.override.md") != "", p.rules())),
 		},
@@ -159,7 +126,7 @@ func (p place) codex() recipe {
 
 func (p place) gemini() recipe {
 	dir := p.dir("GEMINI_CLI_HOME", "") + "/.gemini"
-	hooks := p.hooks("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd")
+	hooks := p.hooks()
 	// The hooks are registered twice: an untrusted folder runs only an extension's, and `-e` turns those off. Gemini runs duplicates once.
 	return recipe{
 		title: "Gemini CLI",
@@ -222,7 +189,7 @@ func (p place) openClaw() recipe {
 			jsonItem{jsonKey: key("plugins.load.paths", json5.Quote(p.own("plugin")))},
 			onlyIf(allowed != nil && len(allowed.Items) > 0, jsonItem{jsonKey: key("plugins.allow", `"clawrun"`)}),
 			key("plugins.entries.clawrun", `{"enabled": true, "hooks": {"allowConversationAccess": true}}`),
-			key("browser.profiles.clawrun", fmt.Sprintf(`{"cdpUrl": %q, "attachOnly": true}`, p.cdpURL())), key("browser.defaultProfile", `"clawrun"`),
+			key("browser.profiles.clawrun", fmt.Sprintf(`{"cdpUrl": %q, "attachOnly": true}`, integration.CDPURL(p.state, usualProfile()))), key("browser.defaultProfile", `"clawrun"`),
 			key("mcp.servers.clawrun", p.server("--workspace", r.workspaces[0]))))
 	return r
 }
