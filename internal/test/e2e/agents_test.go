@@ -168,20 +168,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	}
 	lab, stop := startLab(t, m.dir)
 	defer stop()
-	inLab := func(script string, args ...string) (string, error) {
-		command := m.command("inlab", append([]string{"bash", "-c", script, "bash"}, args...)...)
-		command.Env = append(command.Env, "LAB="+lab, "SHELL=/bin/bash", "PWD="+m.workspace,
-			fmt.Sprintf("PATH=%s:%[1]s/agents/node_modules/.bin:%[1]s/agents/node/bin:%s", binDir(), systemPath))
-		output, err := command.CombinedOutput()
-		return string(output), err
-	}
-	mustInLab := func(script string, args ...string) string {
-		output, err := inLab(script, args...)
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", script, err, output)
-		}
-		return output
-	}
+	mustInLab := func(script string, args ...string) string { return m.mustInLab(t, lab, script, args...) }
 	decoy := m.command(m.dir+"/brave", "600")
 	if err := decoy.Start(); err != nil {
 		t.Fatal(err)
@@ -189,7 +176,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	defer func() { _, _ = decoy.Process.Kill(), decoy.Wait() }()
 
 	if name == "codex" {
-		if output, err := inLab("clawrun setup codex --yes"); err == nil || !strings.Contains(output, "NOT proved") || !strings.Contains(output, "trust") {
+		if output, err := m.inLab(lab, "clawrun setup codex --yes"); err == nil || !strings.Contains(output, "NOT proved") || !strings.Contains(output, "trust") {
 			t.Fatalf("setup did not notice that its hooks are not trusted: %v\n%s", err, output)
 		}
 		mustInLab(`python3 -c "$1"`, trustCodexHooks)
@@ -269,6 +256,24 @@ func (a realAgent) try(t *testing.T, name string) {
 	if left := m.run(t, "cat", filepath.Join(home, a.settingsPath)); left != settings {
 		t.Errorf("--remove left:\n%s", left)
 	}
+}
+
+// inLab runs a script on the lab's host, with the agents on its PATH.
+func (m machine) inLab(lab, script string, args ...string) (string, error) {
+	command := m.command("inlab", append([]string{"bash", "-c", script, "bash"}, args...)...)
+	command.Env = append(command.Env, "LAB="+lab, "SHELL=/bin/bash", "PWD="+m.workspace,
+		fmt.Sprintf("PATH=%s:%[1]s/agents/node_modules/.bin:%[1]s/agents/node/bin:%s", binDir(), systemPath))
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func (m machine) mustInLab(t reporter, lab, script string, args ...string) string {
+	t.Helper()
+	output, err := m.inLab(lab, script, args...)
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	return output
 }
 
 // wantAudited wants the deletion, and nothing else, found in the transcript that the agent has left.
