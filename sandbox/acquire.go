@@ -68,6 +68,7 @@ func (r *Runtime) use(spec Spec) *Task {
 	}
 	task := r.tasks[key]
 	task.rules.Store(&spec.Network)
+	defer task.stir()
 	if task.users++; task.idle != nil {
 		task.idle.Stop()
 	}

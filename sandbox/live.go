@@ -32,6 +32,13 @@ type Live struct {
 	ReadOnly []string
 }
 
+// keepCovers renews a live command's covers until it ends. A user gets few inotify instances, so only an agent, which runs all day, takes one.
+func (p *Process) keepCovers() {
+	if p.lease.spec.Apart == "" || p.covers.Watch(p.gone, p.renewCovers) != nil {
+		every(tendPeriod, p.gone, p.renewCovers)
+	}
+}
+
 // renewCovers ends a live command if the covers that it has lost cannot be put back.
 func (p *Process) renewCovers() {
 	err := p.covers.Renew(func() string {

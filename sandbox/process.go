@@ -132,7 +132,10 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 func (p *Process) supervise(listener int) {
 	go func() {
 		defer ipc.CloseAll([]int{int(p.root)})
-		supervisor.Serve(listener, p.answer)
+		supervisor.Serve(listener, func(call *supervisor.Call) supervisor.Answer {
+			p.lease.task.stir()
+			return p.answer(call)
+		})
 	}()
 	if p.disk = p.lease.diskLimit(p.work.Overlays, p.started); p.disk.Most > 0 {
 		go p.watch(func() {
@@ -143,7 +146,7 @@ func (p *Process) supervise(listener int) {
 		})
 	}
 	if p.covers != nil {
-		go p.watch(func() { every(tendPeriod, p.gone, p.renewCovers) })
+		go p.watch(p.keepCovers)
 	}
 }
 

@@ -66,6 +66,7 @@ type Runtime struct {
 	self    string
 	engine  func() (*engine.Engine, error)
 	host    view.Host
+	mounts  *os.File // This is the host's mount table.
 	scratch string
 	ending  sync.WaitGroup
 
@@ -94,13 +95,19 @@ func Open(config Config) (*Runtime, error) {
 		return nil, err
 	}
 	r.host = view.Host{Empty: r.emptyDir(), Sealed: config.Hidden, Redact: config.Redact, ResolvConf: network.ResolvConf}
+	if r.mounts, err = os.Open("/proc/self/mountinfo"); err != nil {
+		return nil, err
+	}
 	if r.host.Mounts, err = view.WatchHostMounts(); err != nil {
+		_ = r.mounts.Close()
 		return nil, err
 	}
 	if r.host.Unmounts, err = mounts.StartWatcher(); err != nil {
+		_ = r.mounts.Close()
 		r.host.Mounts.Close()
 		return nil, err
 	}
+	go r.followMounts(r.mounts)
 	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.shimLock()) })
 	go func() { _, _ = r.engine() }() // The first caller that needs the engine gets the error.
 	return r, nil
@@ -174,6 +181,7 @@ func (r *Runtime) Close() {
 	if containerd, err := r.engine(); err == nil {
 		containerd.Close()
 	}
+	_ = r.mounts.Close()
 	r.host.Mounts.Close()
 	r.host.Unmounts.Close()
 	if err := os.RemoveAll(r.engineDir()); err != nil {

@@ -36,6 +36,7 @@ type Task struct {
 	init      *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended     chan struct{}
 	stopped   chan struct{} // This is closed once the task has been removed completely.
+	stirred   chan struct{}
 	rules     atomic.Pointer[func() reach.Network]
 	endpoints endpoints.Set
 
@@ -55,6 +56,7 @@ type Task struct {
 
 func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
 	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{}), stopped: make(chan struct{})}
+	t.stirred = make(chan struct{}, 1)
 	t.dir = filepath.Join(r.tasksDir(), t.id)
 	t.started = sync.OnceValue(func() error { return t.start(spec) })
 	return t
@@ -164,26 +166,8 @@ func (t *Task) connect(spec Spec) (err error) {
 		serve = t.runtime.config.Desk
 	}
 	go t.broker.Serve(func(socket int) { go serve(t, socket) })
-	t.tending.Go(func() {
-		every(tendPeriod, t.ended, func() {
-			t.views.Tend()
-			t.network.Tend()
-		})
-	})
+	t.tending.Go(t.tend)
 	return nil
-}
-
-const tendPeriod = 500 * time.Millisecond
-
-func every(period time.Duration, until <-chan struct{}, work func()) {
-	for tick := time.Tick(period); ; {
-		select {
-		case <-until:
-			return
-		case <-tick:
-			work()
-		}
-	}
 }
 
 // proc returns the path of the task's /proc.

@@ -12,12 +12,29 @@ type activity struct {
 	count   int
 	parting int // parting counts the clients that only wait for their last reply.
 	last    time.Time
+	// changed, if it is set, is closed at the next change.
+	changed chan struct{}
 }
 
 func (a *activity) change(count, parting int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.count, a.parting, a.last = a.count+count, a.parting+parting, time.Now()
+	if a.changed != nil {
+		close(a.changed)
+		a.changed = nil
+	}
+}
+
+// steady returns a channel that closes at the next change, if the same clients or jobs have been there for a while. Otherwise it returns nil.
+func (a *activity) steady() <-chan struct{} {
+	const while = 5 * time.Second
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.count > 0 && time.Since(a.last) > while && a.changed == nil {
+		a.changed = make(chan struct{})
+	}
+	return a.changed
 }
 
 func (a *activity) begin() {

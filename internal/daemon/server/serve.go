@@ -214,13 +214,19 @@ func hasCapabilities() error {
 // awaitEnd reports whether the daemon was told to stop, rather than found idle.
 func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 	socket, _ := os.Stat(d.Home.Socket())
-	for tick, retiring := time.Tick(min(d.IdleTimeout/2, time.Second)+time.Millisecond), d.retiring; ; {
+	for period, retiring := min(d.IdleTimeout/2, time.Second)+time.Millisecond, d.retiring; ; {
+		// While an agent or a job runs, the daemon cannot leave, so it need not look often.
+		pause, changed := period, d.activity.steady()
+		if changed != nil {
+			pause = 30 * time.Second
+		}
 		select {
 		case <-stop:
 			return true
 		case <-retiring:
-			tick, retiring = time.Tick(20*time.Millisecond), nil
-		case <-tick:
+			period, retiring = 20*time.Millisecond, nil
+		case <-changed:
+		case <-time.After(pause):
 		}
 		// The daemon exits after a panic, since its state may be corrupt and the next daemon starts with recovery.
 		if (retiring == nil || panics.Occurred()) && d.activity.idleFor(0) {

@@ -21,8 +21,8 @@ import (
 
 // Set holds the mounts that cover one command's hidden and read-only paths.
 type Set struct {
-	hidden, readOnly []string
-	dir              string // This directory is empty, and so is the file dir+".file".
+	roots, hidden, readOnly []string
+	dir                     string // This directory is empty, and so is the file dir+".file".
 
 	mu      sync.Mutex
 	covered map[string]uint64 // This is the inode that each path had when it was covered.
@@ -31,7 +31,7 @@ type Set struct {
 // New keeps the paths that lie inside the roots. It creates an empty directory and file at empty.
 func New(roots, hidden, readOnly []string, empty string) (*Set, error) {
 	outside := func(name string) bool { return !safefs.WithinAny(path.Dir(name), roots) }
-	c := &Set{hidden: slices.DeleteFunc(hidden, outside), readOnly: slices.DeleteFunc(readOnly, outside), dir: empty, covered: map[string]uint64{}}
+	c := &Set{roots: roots, hidden: slices.DeleteFunc(hidden, outside), readOnly: slices.DeleteFunc(readOnly, outside), dir: empty, covered: map[string]uint64{}}
 	file, err := os.OpenFile(c.dir+".file", os.O_CREATE, 0)
 	if err != nil {
 		return nil, err
