@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -182,14 +183,16 @@ func (p place) openClaw() recipe {
 		}
 	}
 	allowed := config.At("plugins", "allow")
-	r.files = append(r.files, p.shellLink(), edit(p.own("plugin/index.js"), p.plugin()),
-		edit(p.own("plugin/package.json"), whole(`{"name": "clawrun", "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.js"]}}`+"\n")),
-		edit(p.own("plugin/openclaw.plugin.json"), whole(`{"id": "clawrun", "activation": {"onStartup": true}, "configSchema": {"type": "object", "additionalProperties": false}}`+"\n")),
+	plugin := integration.OpenClawPlugin(p.program, p.shell(), "")
+	for _, name := range slices.Sorted(maps.Keys(plugin)) {
+		r.files = append(r.files, edit(p.own("plugin/"+name), whole(plugin[name])))
+	}
+	r.files = append(r.files, p.shellLink(),
 		edit(p.openClawSettings(),
 			jsonItem{jsonKey: key("plugins.load.paths", json5.Quote(p.own("plugin")))},
 			onlyIf(allowed != nil && len(allowed.Items) > 0, jsonItem{jsonKey: key("plugins.allow", `"clawrun"`)}),
-			key("plugins.entries.clawrun", `{"enabled": true, "hooks": {"allowConversationAccess": true}}`),
-			key("browser.profiles.clawrun", fmt.Sprintf(`{"cdpUrl": %q, "attachOnly": true}`, integration.CDPURL(p.state, usualProfile()))), key("browser.defaultProfile", `"clawrun"`),
+			key("plugins.entries.clawrun", integration.OpenClawEntry),
+			key("browser.profiles.clawrun", integration.OpenClawBrowser(p.state, usualProfile())), key("browser.defaultProfile", `"clawrun"`),
 			key("mcp.servers.clawrun", p.server("--workspace", r.workspaces[0]))))
 	return r
 }
