@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -152,11 +151,12 @@ func (n *Network) Listening(port uint16) {
 	}
 }
 
-// Published returns the task's ports that are on the host's loopback.
-func (n *Network) Published() []uint16 {
-	n.ports.mu.Lock()
-	defer n.ports.mu.Unlock()
-	return slices.Collect(maps.Keys(n.ports.host.proxies))
+// Published returns the task's ports that are on the host's loopback. Any task's Rules may call it.
+func (n *Network) Published() (ports []uint16) {
+	for port := range n.ports.host.proxied.Range {
+		ports = append(ports, port.(uint16))
+	}
+	return ports
 }
 
 // Listens reports whether a command listens on a TCP port.

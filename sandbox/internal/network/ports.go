@@ -33,13 +33,14 @@ type side struct {
 	census  census
 	within  func(work func() error) error
 	proxies map[uint16][]net.Listener
+	proxied sync.Map // This has the keys of proxies, for those who may not take the lock.
 }
 
 func newPorts(n *Network) *ports {
 	return &ports{
 		network: n,
-		task:    side{-1, func(work func() error) error { return thread.InNetwork(n.Namespace, work) }, map[uint16][]net.Listener{}},
-		host:    side{-1, func(work func() error) error { return work() }, map[uint16][]net.Listener{}},
+		task:    side{census: -1, within: func(work func() error) error { return thread.InNetwork(n.Namespace, work) }, proxies: map[uint16][]net.Listener{}},
+		host:    side{census: -1, within: func(work func() error) error { return work() }, proxies: map[uint16][]net.Listener{}},
 	}
 }
 
@@ -114,7 +115,9 @@ func (p *ports) startProxy(port uint16, here, there *side) {
 	})
 	if err != nil {
 		here.takeDown(port)
+		return
 	}
+	here.proxied.Store(port, true)
 	for _, listener := range here.proxies[port] {
 		go ipc.AcceptAll(listener, func(near net.Conn) { p.forward(near.(stream), port, there) })
 	}
@@ -125,6 +128,7 @@ func (s *side) takeDown(port uint16) {
 		_ = listener.Close()
 	}
 	delete(s.proxies, port)
+	s.proxied.Delete(port)
 }
 
 // forward joins a proxy's connection to the other side's listener, or resets it if that has gone.
