@@ -57,8 +57,8 @@ func (s *Store) OnlyByproducts(id string, rebuildable []string) bool {
 			continue
 		}
 		b := byproducts{git: git, root: stored.Root, isRebuildable: git.rebuildableIn(stored.Root, rebuildable)}
-		if r.Kind == KindEdit {
-			return false // An edit tool writes only what it is told to.
+		if r.Kind == KindEdit && r.ExitCode != nil {
+			return false // An edit tool writes only what it is told to. With no status, the writer may be any program of the agent's.
 		}
 		if tree.ScanManifest(s.blobs, stored.Manifest, b.take) != nil || b.work || b.emptyDir != "" || b.newProgram && !b.output || b.touched && !b.remade {
 			return false

@@ -21,6 +21,7 @@ type job struct {
 	begun          bool // The command's first operation has been written.
 	lastCheckpoint int64
 	contacts       func() []string
+	label          *record // The label is set if the segments are an agent's edits.
 }
 
 func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
@@ -45,6 +46,7 @@ func (s *Store) loadJob(name string) (job, bool) {
 	if err != nil || tree.Decoding.Unmarshal(encoded, &j.first) != nil || j.first.ID != name {
 		return j, false
 	}
+	j.loadLabel()
 	written, _ := s.record(name)
 	j.begun, j.lastCheckpoint = written.State != StateRunning && written.ID != "" || written.Applying, time.Now().UnixNano()
 	return j, true

@@ -1,12 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
@@ -29,6 +31,9 @@ type Recording struct {
 	log    *os.File
 	watch  Watcher
 	member turns.Member[*Recording]
+	// began is the time of the first call since the last checkpoint, in Unix nanoseconds, or 0.
+	began int64
+	calls chan struct{}
 }
 
 func (r *Recording) takeTurn() *turns.Turn[*Recording] { return r.store.turns.Take(nil, &r.member) }
@@ -62,7 +67,7 @@ func (s *Store) Record(op Operation, roots []Root, watch Watcher) (*Recording, e
 	if err := s.checkNewID(op.ID); err != nil && !s.isWithdrawn(op.ID) {
 		return nil, err
 	}
-	r := &Recording{store: s, watch: watch, job: job{store: s, first: newRecord(op), contacts: watch.Contacts}}
+	r := &Recording{store: s, watch: watch, calls: make(chan struct{}, 1), job: job{store: s, first: newRecord(op), contacts: watch.Contacts}}
 	r.job.first.Layers = roots
 	w, err := s.Lock(op.Workspace, r.job.first.otherRoots()...)
 	if err != nil {
@@ -178,6 +183,7 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	if r.member.Ended {
 		return errors.New("the command's recording has ended")
 	}
+	r.noteCall()
 	r.checkpointOthers(append(others, absolute))
 	for _, other := range r.member.Near {
 		if theirs, theirName := other.find(absolute); other != r && theirs.Tree != nil {
@@ -193,6 +199,19 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	}
 	return prepare(t.Tree, name)
 }
+
+func (r *Recording) noteCall() {
+	if r.began == 0 {
+		r.began = time.Now().UnixNano()
+	}
+	select {
+	case r.calls <- struct{}{}:
+	default:
+	}
+}
+
+// Calls has a value ready if a call was recorded since the last was taken, so that an idle command needs no timer.
+func (r *Recording) Calls() <-chan struct{} { return r.calls }
 
 // Create comes before a call that makes an entry at an absolute path, or fails if there is one.
 func (r *Recording) Create(absolute string) error { return r.before((*live.Tree).Create, absolute) }
@@ -264,6 +283,16 @@ func (r *Recording) Checkpoint(argv []string, exitCode *int) (Operation, error) 
 // Close is the last Checkpoint, once no process is left. After an error, the next start tries again.
 func (r *Recording) Close(exitCode *int) (Operation, error) {
 	defer r.takeTurn().End()
+	if r.job.label != nil {
+		if _, err := r.checkpoint(nil, nil, true); err != nil {
+			r.release(false)
+			return Operation{}, err
+		}
+		own := r.job.next(nil, exitCode)
+		op, err := r.job.write(own.in(StateCommitted, ""), true, true)
+		r.release(err == nil)
+		return op, err
+	}
 	op, err := r.checkpoint(nil, exitCode, true)
 	r.release(err == nil)
 	return op, err
@@ -295,17 +324,22 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 		}
 	}
 	next := r.job.next(argv, exitCode)
-	next.Continued = !last && !r.job.begun
+	if next.Continued = !last && !r.job.begun; r.job.label != nil {
+		next = r.job.nextEdit(cmp.Or(r.began, time.Now().UnixNano()), exitCode)
+	}
 	if err == nil && len(parts) > 0 {
 		next, err = s.save(next, parts, func(blobs *blob.Store) error { return blobs.Settle(epoch) })
 	}
 	var op Operation
-	if err == nil {
+	if err == nil && r.job.label != nil {
+		op, err = r.job.writeEdit(next.in(StateCommitted, ""), parts)
+	} else if err == nil {
 		op, err = r.job.write(next.in(StateCommitted, ""), len(parts) == 0, last)
 	}
 	if err != nil {
 		return op, fmt.Errorf("record the changes: %w", err)
 	}
+	r.began = 0
 	for i, t := range r.trees {
 		t.KeepLinks(segments[i].Changes, s.kept)
 	}

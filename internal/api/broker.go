@@ -18,6 +18,10 @@ type BrokerRequest struct {
 	History      *Request      `cbor:",omitempty"`
 	// Run is for a whole agent's shell. A Request with a Run follows, and is answered as on the daemon's own socket.
 	Run bool `cbor:",omitempty"`
+	// Link is a web address that a whole agent wants its user to open.
+	Link string `cbor:",omitempty"`
+	// Hook is from a whole agent's hook, and is answered as History is.
+	Hook *Hook `cbor:",omitempty"`
 }
 
 // BrokeredCall is work that needs the user's keys. The command's client does it,

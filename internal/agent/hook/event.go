@@ -11,9 +11,10 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"clawrun/internal/config/session"
 )
 
 // Agent names an agent that has hooks.
@@ -73,6 +74,8 @@ type Event struct {
 	// RawInput and Response are the tool's input and output, which may be any JSON.
 	RawInput json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
+	// Error says why a tool failed, where that is not in Response.
+	Error json.RawMessage `json:"error"`
 }
 
 // Read parses a hook's input. With an error, the event has what could be read.
@@ -101,15 +104,8 @@ func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 // IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
 
-// Words returns what the user has asked for. A bare yes repeats their earlier request, without any !!override in it.
-func (e Event) Words(earlier string) string {
-	const longest = 32 << 10
-	words := e.Prompt
-	if regexp.MustCompile(`(?i)^((yes|yep|yeah|y|ok|okay|sure|please|go ahead|go on|do it|proceed|continue|好|好的|是|是的|可以|继续|确认)[\s,.!，。！]*){1,4}$`).MatchString(strings.TrimSpace(words)) {
-		words = strings.TrimSpace(strings.ReplaceAll(earlier, "!!override", "") + "\n\n" + words)
-	}
-	return strings.ToValidUTF8(words[:min(len(words), longest)], "")
-}
+// Words returns what the user has asked for, given their earlier request.
+func (e Event) Words(earlier string) string { return session.Words(e.Prompt, earlier) }
 
 // Output returns the start of all the text in a tool's response, without the call's own line.
 func (e Event) Output() string {

@@ -66,6 +66,23 @@ func (e Event) Answer(patience time.Duration, decide func() (Rewrite, error)) ([
 	}
 }
 
+// Remark returns the output that adds text to a tool's result. It returns nil where the tool must fail
+// instead: an edit that did not last, and any tool of an agent that has no such output.
+func (e Event) Remark(text string) []byte {
+	if e.Use() == Edits || e.Agent == OpenClaw || e.Agent == OpenCode {
+		return nil
+	}
+	var reply struct {
+		Output struct {
+			Event   string `json:"hookEventName"`
+			Context string `json:"additionalContext"`
+		} `json:"hookSpecificOutput"`
+	}
+	reply.Output.Event, reply.Output.Context = e.Name, text
+	encoded, _ := json.Marshal(reply) // Encoding strings cannot fail.
+	return encoded
+}
+
 func (e Event) reply(rewrite Rewrite) ([]byte, error) {
 	var reply struct {
 		Output struct {

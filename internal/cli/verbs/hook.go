@@ -27,6 +27,7 @@ func (a *app) hookCommand() *cobra.Command {
 		Use: "hook AGENT", Short: "Answer an agent's hook, from its JSON on stdin",
 		Long: `Answer an agent's hook, from its JSON on stdin: begin a run at each request, and
 check and record each edit. ` + "`clawrun setup`" + ` has the agent call this.
+Inside ` + "`clawrun agent`" + ` it checks nothing, and only names the agent's changes.
 Exit status: 0 go on; 2 the tool call is refused, or could not be recorded; 125, or for Gemini CLI 1,
 a failure at a prompt or at the end of a turn, which the agent goes past.`,
 	}
@@ -38,6 +39,10 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 			return misused(verb, "hook takes one of %s; aider has no hooks", strings.Join(verb.ValidArgs, ", "))
 		}
 		event, err := hook.Read(hook.Agent(args[0]), os.Stdin)
+		if shell.InsideAgent() {
+			a.reportHook(event, err)
+			return nil
+		}
 		var reply []byte
 		if err == nil {
 			reply, err = event.Answer(hookPatience, func() (hook.Rewrite, error) { return a.answerHook(event) })
@@ -131,7 +136,6 @@ func agentIsInside() bool {
 
 // beginRun starts a new run. It keeps the session's workspace, since most agents' directories change with each cd.
 func (h *hooked) beginRun() error {
-	const longestRequest, kept = 2000, 30 * 24 * time.Hour
 	here := shell.SurroundingsAt(h.daemon, cmp.Or(h.StartDir, h.Dir))
 	// OpenClaw and opencode report a fixed directory, so their workspace is chosen anew. So is that of a session that had none and is resumed in a project.
 	if h.Agent != hook.OpenClaw && h.Agent != hook.OpenCode && (h.session.Workspace != workspace.None || h.StartDir == "") {
@@ -141,12 +145,12 @@ func (h *hooked) beginRun() error {
 	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
 		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
-		Request: strings.ToValidUTF8(h.Prompt[:min(len(h.Prompt), longestRequest)], ""), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
+		Request: session.Request(h.Prompt), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
 	}
 	if words != h.session.Request {
 		h.session.Words = words
 	}
-	h.sessions.Prune(kept)
+	h.sessions.Prune(session.Kept)
 	if err := h.takeDirectories(); err != nil {
 		return err
 	}

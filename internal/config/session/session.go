@@ -65,6 +65,9 @@ func OfRun(run string) string { return "run " + run }
 // OfProcess returns the name under which hooks keep what holds for all sessions of one agent's process.
 func OfProcess(id string) string { return "process " + id }
 
+// OfAgent returns the name of a whole agent's conversation. The ID comes from inside, so it counts only in one workspace.
+func OfAgent(workspace, id string) string { return "agent " + workspace + "\x00" + id }
+
 // OfLine returns the name under which a hook leaves its session for a line that comes through MCP.
 func OfLine(line string) string { return "line " + line }
 
@@ -102,6 +105,9 @@ func (d Dir) Save(name string, s Session) error {
 
 // Forget removes a session.
 func (d Dir) Forget(name string) { _ = os.Remove(filepath.Join(string(d), Key(name))) }
+
+// Kept is how long a conversation can be resumed with its earlier runs.
+const Kept = 30 * 24 * time.Hour
 
 // Prune removes the sessions that were last saved longer ago than age.
 func (d Dir) Prune(age time.Duration) {

@@ -2,11 +2,15 @@ package operation
 
 import (
 	"cmp"
+	"slices"
 	"sync"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/policy/access"
 	"clawrun/sandbox"
+	"clawrun/sandbox/command"
+	"clawrun/snapshot"
 )
 
 // Agent is a whole agent: a live command in a task of its own, whose shell commands run in the workspace's task.
@@ -14,9 +18,12 @@ import (
 type Agent struct {
 	*execution
 
-	mu sync.Mutex
-	// run is the run under way. It has only the fields of a request that hooks may change.
-	run api.Run
+	recording *snapshot.Recording
+	typing    typing
+
+	// mu puts its hooks in order, and guards conversation.
+	mu           sync.Mutex
+	conversation conversation
 }
 
 // agentIn returns the agent whose task this is, or nil.
@@ -31,20 +38,25 @@ func (s *Service) agentIn(task *sandbox.Task) *Agent {
 
 // beginAgent starts the record of a whole agent. It is live under every profile, since it must see what its commands commit.
 func (c *execution) beginAgent() error {
-	c.agent = &Agent{execution: c, run: api.Run{Run: c.Request.Run}}
+	a := &Agent{execution: c, conversation: conversation{root: c.Request.Run}}
+	c.agent, c.notices.keeps = a, true
+	c.notices.fullScreen = slices.ContainsFunc(c.Plan.Command.Files, func(file command.File) bool { return file.FD != 0 && file.Source == command.OwnTerminal })
 	c.job.serves.Store(true)
-	return c.unlessBegun(c.beginLive(sandbox.Work{Alone: true, Stopped: c.caller.Stopped}))
+	err := c.beginLive(sandbox.Work{Alone: true, Stopped: c.caller.Stopped})
+	if err == nil {
+		a.recording = c.mode.(*live).recording
+		err = a.label(c.Request.Agent.Name)
+	}
+	return c.unlessBegun(err)
 }
 
 // Pin makes a command of the agent's out of a request from its task. It keeps only what the command could have chosen for itself.
 func (a *Agent) Pin(asked *api.Run) *api.Run {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	start := a.Request
+	start, now := a.Request, a.judge.inRun().Request
 	pinned := &api.Run{
 		ID: asked.ID, Command: asked.Command, Intent: asked.Intent, DryRun: asked.DryRun, Live: asked.Live, Outputs: asked.Outputs, Timeout: asked.Timeout, Debug: asked.Debug,
 		Workspace: start.Workspace, Profile: start.Profile, Profiles: start.Profiles, Directories: start.Directories, Memory: start.Memory, Origin: &start.Command,
-		Run: a.run.Run, Request: a.run.Request, Words: a.run.Words, Background: a.run.Background,
+		Run: now.Run, Request: now.Request, Words: now.Words, Background: now.Background,
 	}
 	if asked.OwnDir != "" {
 		pinned.OwnDir = start.Agent.StartupDir
@@ -75,4 +87,46 @@ func (a *Agent) Announced(reply api.Reply) api.Reply {
 }
 
 // Flush makes an operation of what the agent has written, so that history has it before the command that follows.
-func (a *Agent) Flush() { a.job.flush() }
+// It returns what the model has yet to be told of its writes.
+func (a *Agent) Flush() (notes []string) {
+	a.job.flush()
+	return a.notices.takeForModel()
+}
+
+// follow makes an operation whenever the agent pauses in its writes, so that no edit is cut in two. An idle agent has no timer.
+func (a *Agent) follow() {
+	defer a.forgetRuns()
+	var again <-chan time.Time
+	for pause := shortest; ; {
+		select {
+		case <-a.job.ended:
+			return
+		case <-a.recording.Calls():
+			pause = shortest
+		case <-again:
+		}
+		a.awaitPause()
+		// A file that is still open can change with no further call.
+		if a.job.catchUp(); a.job.mode.idle() {
+			again = nil
+		} else {
+			pause = min(2*pause, longestLive)
+			again = time.After(pause)
+		}
+	}
+}
+
+func (a *Agent) awaitPause() {
+	for began := time.Now(); time.Since(began) < longestLive; {
+		select {
+		case <-a.job.ended:
+			return
+		case <-time.After(shortest):
+		}
+		select {
+		case <-a.recording.Calls():
+		default:
+			return
+		}
+	}
+}

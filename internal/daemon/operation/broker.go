@@ -59,6 +59,14 @@ func (b *Broker) Serve(task *sandbox.Task, socket int) {
 		}
 		return
 	}
+	if agent := s.agentIn(task); err == nil && request.Link != "" && agent != nil {
+		// The line is sent at once, unlike the notes that wait for the agent's end.
+		_ = conn.Send(api.BrokerReply{NotGranted: agent.caller.Send(api.Reply{Notes: []string{"to go on, open this link in your browser: " + request.Link}}) != nil})
+	}
+	if err == nil && request.Hook != nil {
+		conn.SetDeadline(time.Time{})
+		_ = conn.Send(api.BrokerReply{History: new(s.answerHook(s.agentIn(task), request.Hook))})
+	}
 	if err == nil && request.Jobs {
 		_ = conn.Send(api.BrokerReply{Jobs: slices.DeleteFunc(s.Jobs(task), func(job api.Job) bool { return job.ID == request.Op && !job.Background })})
 	}
@@ -94,9 +102,9 @@ func (b *Broker) answerInside(c *execution, request api.Request, send func(api.R
 	case c == nil:
 		return api.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
 	case request.Browse != nil:
-		return b.Browse(request.Browse.Call, c.Request, c.Plan, c.caller.BrokeredCall)
+		return b.Browse(request.Browse.Call, c.judge.inRun().Request, c.Plan, c.caller.BrokeredCall)
 	}
-	return b.History(context.Background(), c.Confinement, request, send)
+	return b.History(context.Background(), c.judge.inRun(), request, send)
 }
 
 // Contacts implements snapshot.Watcher.

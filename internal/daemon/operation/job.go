@@ -76,6 +76,10 @@ const (
 
 // follow makes operations of what a long-running command writes, until it has ended.
 func (j *job) follow() {
+	if j.agent != nil {
+		j.agent.follow()
+		return
+	}
 	for pause, due := shortest, time.Now().Add(shortest); ; {
 		select {
 		case <-j.ended:

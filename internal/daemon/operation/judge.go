@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -33,7 +34,12 @@ type Judge struct {
 	refusals pathSet
 	// unnoted is set if a live command may have moved a git ref without the store recording it.
 	unnoted atomic.Bool
+	// latest is set for a whole agent, whose run and words change with each of the user's requests.
+	latest atomic.Pointer[Confinement]
 }
+
+// inRun returns the confinement with the run that is under way.
+func (j *Judge) inRun() *Confinement { return cmp.Or(j.latest.Load(), j.Confinement) }
 
 // lineCase is policy's case for one command line, with the memory of its run, which only the daemon adds to.
 type lineCase struct {
@@ -55,9 +61,10 @@ const mostLookedAt = 500
 
 func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
 	reader, view := scripts.Reader{Dir: j.Request.Command.Dir, Locate: j.locate}, j.Plan.Sandbox.Files
-	run := j.service.Runs.Of(j.Request.Run, j.Request.Workspace)
+	request := j.inRun().Request
+	run := j.service.Runs.Of(request.Run, request.Workspace)
 	return &lineCase{run: run, Case: approval.New(approval.Facts{
-		Request: j.Request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
+		Request: request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
 		Run: run, Grants: j.service.Grants, Contacts: j.contacts,
 		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
 		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },
@@ -82,8 +89,8 @@ func (j *Judge) repeatsOf(command string, within time.Duration) (ops []snapshot.
 
 // earlier yields the changes of the run or, where there is none, of the last hour.
 func (j *Judge) earlier() iter.Seq[snapshot.ChangeSet] {
-	since := time.Now().Add(-24 * time.Hour)
-	if j.Request.Run == "" {
+	run, since := j.inRun().Request.Run, time.Now().Add(-24*time.Hour)
+	if run == "" {
 		since = time.Now().Add(-time.Hour)
 	}
 	return func(yield func(snapshot.ChangeSet) bool) {
@@ -93,7 +100,7 @@ func (j *Judge) earlier() iter.Seq[snapshot.ChangeSet] {
 				return
 			}
 			_, underReview := j.underReview.Load(op.ID)
-			if op.State != snapshot.StateCommitted || op.Run != j.Request.Run || op.Workspace != j.Request.Workspace || op.Kind == snapshot.KindRollback || op.RevertedBy != "" || underReview {
+			if op.State != snapshot.StateCommitted || op.Run != run || op.Workspace != j.Request.Workspace || op.Kind == snapshot.KindRollback || op.RevertedBy != "" || underReview {
 				continue
 			}
 			if set, err := j.service.Store.Changes(op.ID); err == nil && !yield(set) {

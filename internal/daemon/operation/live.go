@@ -36,7 +36,10 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 	}
 	c.mode = l
 	recorder := guardedRecorder{l, c.NewGuard()}
-	l.calls = c.judge.newCallJudge()
+	// An agent's writes are judged whole and afterwards, since one call of an edit, such as a rename over the old file, looks like a loss.
+	if c.agent == nil {
+		l.calls = c.judge.newCallJudge()
+	}
 	work.Live = &sandbox.Live{Recorder: recorder, ReadOnly: recorder.guard.ReadOnly()}
 	c.Plan.Command.Setenv(api.LiveVariable, "1")
 	c.process, err = c.lease.Prepare(c.Request.ID, work)
@@ -111,7 +114,14 @@ func (l *live) judgeChanges(changes recorded) error {
 	return err
 }
 
-func (l *live) idle() bool { return !l.recording.Busy() }
+func (l *live) idle() bool {
+	if l.recording.Busy() {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.unreviewed) == 0
+}
 
 func (l *live) discard(cause error) { l.recording.Discard(cause.Error()) }
 

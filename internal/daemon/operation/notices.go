@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +21,9 @@ type notices struct {
 	mu                  sync.Mutex
 	finishing, detached bool
 	last                []string
+	// keeps is set for a whole agent, whose model reads the lines at its next hook or command. With fullScreen, its user reads them once it has ended.
+	keeps, fullScreen bool
+	forModel, forUser []string
 }
 
 func (n *notices) tell(lines ...string) {
@@ -31,10 +35,31 @@ func (n *notices) tell(lines ...string) {
 			n.leave(line)
 		case n.finishing:
 			n.last = append(n.last, line)
+		case n.fullScreen:
+			n.forModel, n.forUser = withLatest(n.forModel, line), withLatest(n.forUser, line)
 		default:
-			n.notify([]string{line}, nil)
+			if n.notify([]string{line}, nil); n.keeps {
+				n.forModel = withLatest(n.forModel, line)
+			}
 		}
 	}
+}
+
+// withLatest adds a line to the last few, each of which is kept once.
+func withLatest(lines []string, line string) []string {
+	const most = 10
+	lines = slices.DeleteFunc(lines, func(known string) bool { return known == line })
+	return append(lines[max(0, len(lines)+1-most):], line)
+}
+
+// takeForModel returns the lines that an agent's model has not read. It is told again if it tries the same again.
+func (n *notices) takeForModel() (lines []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	lines, n.forModel = n.forModel, nil
+	n.told.Clear()
+	n.toldCount.Store(0)
+	return lines
 }
 
 // tellOnce is like tell, but drops repeats, since a program may retry a refused call many times.
@@ -60,7 +85,7 @@ func (n *notices) attempt(step func()) {
 func (n *notices) finish(lines []string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.finishing, n.last = true, lines
+	n.finishing, n.last = true, append(n.forUser, lines...)
 }
 
 func (n *notices) final() []string {

@@ -17,7 +17,9 @@ import (
 // returns a *api.Failure for them. whole means that the operation is all that its command did, and then all of it is taken back.
 func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet, whole bool) error {
 	line, store := j.current, j.service.Store
-	if command := report.CommandOf(op); op.Job == "" && op.ID != j.Request.ID {
+	if command := report.CommandOf(op); j.Request.Agent != nil {
+		line = j.newCase(command, shellparse.Text{}) // The operation's name is a label, which ran nothing.
+	} else if op.Job == "" && op.ID != j.Request.ID {
 		line = j.newCase(command, shellparse.Read(op.Argv)) // The operation is one line of an interactive shell.
 	}
 	j.underReview.Store(op.ID, true)

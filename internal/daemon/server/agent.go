@@ -21,10 +21,11 @@ func (d *daemon) converseWithAgent(agent *operation.Agent, socket int) {
 		}
 		var reply api.Reply
 		err = panics.Catch(func() (err error) {
-			agent.Flush()
+			notes := agent.Flush()
 			ctx, caller, done := d.follow(d.serving, conn, operation.Caller{Passed: passed})
 			defer done()
 			reply, err = d.commands.Run(ctx, agent.Pin(request.Run), agent.Adopt(caller))
+			reply.Notes = append(notes, reply.Notes...)
 			return err
 		})
 		parting()

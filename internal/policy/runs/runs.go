@@ -2,6 +2,7 @@
 package runs
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,8 +17,9 @@ type Store struct {
 	// Dir keeps what budgets have counted, across restarts of the daemon.
 	Dir string
 
-	mu     sync.Mutex
-	latest []*Run // latest has the newest run last.
+	mu      sync.Mutex
+	latest  []*Run // latest has the newest run last.
+	aliases map[string]string
 }
 
 // Run is what an agent has done for one request. Commands that name no run share one for each workspace.
@@ -41,6 +43,7 @@ func (s *Store) Of(name, workspace string) *Run {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	name = cmp.Or(s.aliases[name], name)
 	run := &Run{name: name}
 	if at := slices.IndexFunc(s.latest, func(known *Run) bool { return known.name == name }); at >= 0 {
 		run = s.latest[at]
@@ -50,6 +53,21 @@ func (s *Store) Of(name, workspace string) *Run {
 	}
 	s.latest = append(s.latest[max(0, len(s.latest)+1-most):], run)
 	return run
+}
+
+// Continue makes a new name stand for an earlier run, with its budget and all else, until forget is called.
+func (s *Store) Continue(name, earlier string) (forget func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.aliases == nil {
+		s.aliases = map[string]string{}
+	}
+	s.aliases[name] = earlier
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.aliases, name)
+	}
 }
 
 // Saw keeps a tool's output, until newer ones push it out, and notes any of the phrases in it.

@@ -1,0 +1,203 @@
+package operation
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
+	"clawrun/internal/config/session"
+	"clawrun/internal/policy/secret"
+)
+
+// conversation is what a whole agent's hooks have reported.
+type conversation struct {
+	// root is the last run that the user is known to have begun. The runs after it share its budget.
+	root string
+	// continued ends that sharing, for each of those runs.
+	continued []func()
+	prompted  bool
+	// open has the calls under way of the tools that may write, and heard has the latest events.
+	open  []*api.Hook
+	heard []heardHook
+}
+
+// heardHook is an event with its answer. An agent that also has the hooks of `clawrun setup` reports each event twice.
+type heardHook struct {
+	moment              api.HookMoment
+	session, call, text string
+	at                  time.Time
+	err                 error
+}
+
+func (s *Service) answerHook(a *Agent, event *api.Hook) (reply api.Reply) {
+	if a == nil {
+		return reply.Last(errors.New("only `clawrun agent` reports its hooks this way"))
+	}
+	err := panics.Catch(func() (err error) {
+		reply, err = a.hook(event)
+		return err
+	})
+	return reply.Last(err)
+}
+
+func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
+	const remembered = 64
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c, heard := &a.conversation, heardHook{moment: event.Moment, session: session.Key(event.Session), call: session.Key(event.Call), text: session.Key(event.Prompt)}
+	if earlier := c.repeated(heard); earlier != nil {
+		return reply, earlier.err
+	}
+	switch event.Moment {
+	case api.HookPrompt:
+		a.endTools()
+		a.beginRun(event)
+	case api.HookTurnOver:
+		a.endTools()
+	case api.HookBeforeTool:
+		err = a.beginTool(event)
+	case api.HookAfterTool:
+		reply.Notes = a.endTool(event)
+	}
+	heard.at, heard.err = time.Now(), err
+	c.heard = append(c.heard[max(0, len(c.heard)+1-remembered):], heard)
+	return reply, err
+}
+
+// repeated returns the event that this one repeats, or nil. Between two real prompts, or two real calls, another event comes.
+func (c *conversation) repeated(event heardHook) *heardHook {
+	const within = 5 * time.Second
+	ofTool := event.moment == api.HookBeforeTool || event.moment == api.HookAfterTool
+	for i, earlier := range slices.Backward(c.heard) {
+		if earlier.session != event.session || ofTool && earlier.call != event.call {
+			continue
+		} else if earlier.moment == event.moment && earlier.text == event.text && time.Since(earlier.at) < within {
+			return &c.heard[i]
+		}
+		break
+	}
+	return nil
+}
+
+// update changes the fields of the request that the agent's next commands and edits get.
+func (a *Agent) update(change func(*api.Run)) {
+	next := *a.judge.inRun()
+	next.Request = new(*next.Request)
+	change(next.Request)
+	a.judge.latest.Store(&next)
+}
+
+// beginRun starts the run of a prompt. Only a prompt that the user is known to have written speaks for them, or gets a new budget.
+func (a *Agent) beginRun(event *api.Hook) {
+	const mostContinued = 100
+	c, before, said := &a.conversation, a.judge.inRun().Request, a.userSaid(event.Prompt)
+	run := cmp.Or(a.Request.Command.Getenv(api.RunVariable), a.Request.Agent.Name+"-"+api.NewID())
+	words := session.WithoutOverride(before.Words)
+	if said {
+		c.root, words = run, session.Words(event.Prompt, before.Words)
+	} else if c.continued = append(c.continued, a.service.Runs.Continue(run, c.root)); len(c.continued) > mostContinued {
+		c.continued[0]()
+		c.continued = c.continued[1:]
+	}
+	a.update(func(r *api.Run) { r.Run, r.Request, r.Words = run, session.Request(event.Prompt), words })
+	a.relabel()
+
+	sessions, name := session.Dir(a.service.Runs.Dir), session.OfAgent(a.Request.Workspace, event.Session)
+	earlier := sessions.Load(name).Runs()
+	if !c.prompted {
+		c.prompted, earlier = true, append(earlier, before.Run)
+		sessions.Prune(session.Kept)
+	}
+	if err := sessions.Save(name, session.Session{Run: run, Earlier: earlier}); err != nil {
+		slog.Warn("could not keep a conversation's earlier runs", "op", a.Request.ID, "error", err)
+	}
+}
+
+func (a *Agent) beginTool(event *api.Hook) error {
+	const mostBackground, mostOpen, longestName = 8, 16, 100
+	if len(event.Background) > 0 {
+		a.update(func(r *api.Run) {
+			r.Background = slices.Concat([]string{session.Key(event.Background[0])}, r.Background[:min(len(r.Background), mostBackground-1)])
+		})
+	}
+	if event.Commands {
+		return nil
+	}
+	event.Tool = strings.ToValidUTF8(event.Tool[:min(len(event.Tool), longestName)], "")
+	op := a.judge.inRun().Operation("")
+	op.ID, op.Argv, op.Removed = api.NewID(), maskArguments([]string{event.Tool}), nil
+	if err := a.service.spend(a.Plan.Profile.Budget, event.Tool+" "+event.Input, op); err != nil || event.Reads {
+		return err
+	}
+	a.job.catchUp()
+	c := &a.conversation
+	c.open = append(c.open[max(0, len(c.open)+1-mostOpen):], &api.Hook{Tool: event.Tool, Call: session.Key(event.Call)})
+	a.relabel()
+	return nil
+}
+
+// endTool makes an operation of what a tool wrote, and returns what its model must be told.
+func (a *Agent) endTool(event *api.Hook) []string {
+	c, now := &a.conversation, a.judge.inRun().Request
+	if event.Output != "" {
+		a.service.Runs.Of(now.Run, now.Workspace).Saw(event.Output, a.Plan.Profile.Policy.Phrases)
+	}
+	if at := slices.IndexFunc(c.open, func(open *api.Hook) bool { return open.Call == session.Key(event.Call) }); at >= 0 {
+		status := 0
+		if event.Failed {
+			status = 1
+		}
+		// The tool that ends is the likeliest writer. Another may be open only because the user refused it, which no hook reports.
+		if at != len(c.open)-1 {
+			a.labelAs(c.open[at].Tool)
+		}
+		if _, err := a.job.settle(checkpoint{exitCode: &status}); err != nil {
+			a.notices.tellOnce(err.Error())
+		}
+		c.open = slices.Delete(c.open, at, at+1)
+		a.relabel()
+	}
+	return a.notices.takeForModel()
+}
+
+// endTools closes the calls whose end no hook reported.
+func (a *Agent) endTools() {
+	if a.job.catchUp(); len(a.conversation.open) > 0 {
+		a.conversation.open = nil
+		a.relabel()
+	}
+}
+
+// relabel names the changes to come after the latest tool under way, or else after the agent.
+func (a *Agent) relabel() {
+	name := a.Request.Agent.Name
+	if open := a.conversation.open; len(open) > 0 {
+		name = cmp.Or(open[len(open)-1].Tool, name)
+	}
+	a.labelAs(name)
+}
+
+func (a *Agent) labelAs(name string) {
+	if err := a.label(name); err != nil {
+		slog.Warn("could not keep the name of an agent's changes for recovery", "op", a.Request.ID, "error", err)
+	}
+}
+
+func (a *Agent) label(name string) error {
+	now := a.judge.inRun().Request
+	return a.recording.Label(secret.Mask(name), now.Run, secret.Mask(now.Request))
+}
+
+// forgetRuns follows the agent's end.
+func (a *Agent) forgetRuns() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, forget := range a.conversation.continued {
+		forget()
+	}
+}
