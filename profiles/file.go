@@ -28,6 +28,8 @@ type file struct {
 	source string
 	text   []byte
 	lines  map[string]int // This is the line of each key that the file sets, by its dotted name.
+	// forms has each of those keys as knownKeys has it, with a * for a name that the user chooses.
+	forms map[string]string
 }
 
 func readFile(path string, flags int) (*file, error) {
@@ -54,7 +56,7 @@ func parse(source string, text []byte) (*file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save it as UTF-8", source, err)
 	}
-	f := &file{source: source, text: text, lines: map[string]int{}}
+	f := &file{source: source, text: text, lines: map[string]int{}, forms: map[string]string{}}
 	if err := f.findKeys(); err != nil {
 		return nil, err
 	}
@@ -95,13 +97,16 @@ func (f *file) explain(cause error) error {
 	line, _ := failure.Position()
 	// go-toml does not export its error for a value of the wrong type, so only the text can tell.
 	if key := strings.Join(failure.Key(), "."); strings.Contains(message, "cannot decode") || strings.Contains(message, "cannot store") {
-		for name, at := range f.lines {
-			if knownKeys()[key] == "" && at == line {
-				key = name
+		if f.takes(key) == "" {
+			key = ""
+			for name, at := range f.lines {
+				if at == line && len(name) > len(key) {
+					key = name
+				}
 			}
 		}
-		if knownKeys()[key] != "" {
-			return fmt.Errorf("%s:%d: %s must be %s", f.source, line, key, knownKeys()[key])
+		if f.takes(key) != "" {
+			return fmt.Errorf("%s:%d: %s must be %s", f.source, line, key, f.takes(key))
 		}
 	}
 	if !strings.Contains(message, "; ") {
@@ -118,10 +123,16 @@ func (f *file) findKeys() error {
 	var visit func(node *unstable.Node, prefix string) (string, error)
 	visit = func(node *unstable.Node, key string) (string, error) {
 		for parts := node.Key(); parts.Next(); {
-			key = strings.TrimPrefix(key+"."+string(parts.Node().Data), ".")
+			part, table := string(parts.Node().Data), f.forms[key]
+			form := strings.TrimPrefix(table+"."+part, ".")
+			if knownKeys()[table+".*"] != "" {
+				form = table + ".*"
+			}
+			key = strings.TrimPrefix(key+"."+part, ".")
+			f.forms[key] = form
 			f.lines[key] = 1 + bytes.Count(f.text[:parts.Node().Raw.Offset], []byte("\n"))
-			if knownKeys()[key] == "" {
-				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, nearestKey(key))
+			if f.takes(key) == "" {
+				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, strings.ReplaceAll(nearestKey(form), "*", "NAME"))
 			}
 		}
 		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
@@ -147,6 +158,8 @@ func (f *file) findKeys() error {
 	return nil // The decoder reports bad syntax, with its position.
 }
 
+func (f *file) takes(key string) string { return knownKeys()[f.forms[key]] }
+
 // knownKeys says what each key takes.
 var knownKeys = sync.OnceValue(func() map[string]string { return keysOf(reflect.TypeFor[Profile](), "") })
 
@@ -154,25 +167,33 @@ func keysOf(table reflect.Type, prefix string) map[string]string {
 	keys := map[string]string{}
 	for field := range table.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
-		switch key, kind := prefix+name, field.Type.Kind(); {
-		case name == "-":
-		case field.Type == reflect.TypeFor[Size]():
-			keys[key] = `a size, like "2GiB"`
-		case field.Type == reflect.TypeFor[Duration]():
-			keys[key] = `a length of time, like "1h"`
-		case kind == reflect.Struct:
-			keys[key] = "a table, [" + key + "]"
-			maps.Copy(keys, keysOf(field.Type, key+"."))
-		case field.Type == reflect.TypeFor[[]int]():
-			keys[key] = "a list of numbers, like [5432]"
-		default:
-			keys[key] = map[reflect.Kind]string{
-				reflect.Slice: `a list of strings, like ["a", "b"]`, reflect.String: "a string in quotes",
-				reflect.Int: "a whole number", reflect.Bool: "true or false",
-			}[kind]
+		if name != "-" {
+			addKey(keys, prefix+name, field.Type)
 		}
 	}
 	return keys
+}
+
+func addKey(keys map[string]string, key string, value reflect.Type) {
+	switch kind, table := value.Kind(), "a table, ["+strings.ReplaceAll(key, "*", "NAME")+"]"; {
+	case value == reflect.TypeFor[Size]():
+		keys[key] = `a size, like "2GiB"`
+	case value == reflect.TypeFor[Duration]():
+		keys[key] = `a length of time, like "1h"`
+	case kind == reflect.Struct:
+		keys[key] = table
+		maps.Copy(keys, keysOf(value, key+"."))
+	case kind == reflect.Map:
+		keys[key] = table
+		addKey(keys, key+".*", value.Elem())
+	case value == reflect.TypeFor[[]int]():
+		keys[key] = "a list of numbers, like [5432]"
+	default:
+		keys[key] = map[reflect.Kind]string{
+			reflect.Slice: `a list of strings, like ["a", "b"]`, reflect.String: "a string in quotes",
+			reflect.Int: "a whole number", reflect.Bool: "true or false",
+		}[kind]
+	}
 }
 
 // nearestKey also finds a key that is right but in the wrong table.

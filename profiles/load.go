@@ -138,6 +138,7 @@ func (f *file) over(parent Profile) Profile {
 	merged.Network.Mode = cmp.Or(f.Network.Mode, parent.Network.Mode)
 	merged.Limits = Limits{cmp.Or(f.Limits.Memory, parent.Limits.Memory), cmp.Or(f.Limits.Processes, parent.Limits.Processes), cmp.Or(f.Limits.Disk, parent.Limits.Disk)}
 	merged.Budget, merged.Policy.ReviewerTimeout = f.budgetOver(parent.Budget), cmp.Or(f.Policy.ReviewerTimeout, parent.Policy.ReviewerTimeout)
+	merged.Agents = joined(parent.Agents, f.Agents, func(base, own Agent) Agent { return own.Over(base) })
 	replace(f, merged.switches(), f.switches())
 	replace(f, merged.texts(), f.texts())
 	replace(f, merged.numbers(), f.numbers())

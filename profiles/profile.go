@@ -22,6 +22,8 @@ type Profile struct {
 	Browser     Browser     `toml:"browser,omitempty" json:"browser"`
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
 	Budget      Budget      `toml:"budget,omitempty" json:"budget"`
+	// Agents describes programs for `clawrun agent`, by name. It adds to what clawrun knows of them.
+	Agents map[string]Agent `toml:"agents,omitempty" json:"agents,omitempty"`
 }
 
 // Filesystem holds paths as they are written; Places expands them.

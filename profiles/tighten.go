@@ -24,6 +24,8 @@ func (p Profile) Tighten(path string) (Profile, error) {
 		return p, fmt.Errorf("%s is a symlink, whose target a command could change unnoticed; make it a regular file", path)
 	case err != nil:
 		return p, err
+	case f.sets("agents"):
+		return p, f.problem("agents", "", "a workspace's file can only tighten, so it cannot describe an agent; move that table to a profile of your own")
 	case f.Extends == "strict":
 		p.Live.Allowed, p.Browser.Level = false, builtins()["strict"].Browser.Level
 		if !f.sets("network.mode") && p.Network.Mode == Open {

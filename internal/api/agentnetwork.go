@@ -5,4 +5,6 @@ type AgentNetwork struct {
 	Domains []string
 	// URLs are those of the models that the user's variables and settings name, which may be on a private address.
 	URLs []string
+	// Proxies has the URLs of the user's proxies.
+	Proxies []string
 }

@@ -3,7 +3,6 @@ package launch
 
 import (
 	"os"
-	"path/filepath"
 
 	"clawrun/internal/api"
 	"clawrun/profiles"
@@ -15,6 +14,8 @@ type Start struct {
 	Request *api.Run
 	// Notes are lines for the user, such as that the agent's own sandbox is off for this start.
 	Notes []string
+	// Unknown means that neither the table nor the profile describes the agent.
+	Unknown bool
 
 	places profiles.Places
 }
@@ -26,8 +27,18 @@ var adapters = map[string]func(*Start) error{"claude": adaptClaude, "codex": ada
 func Prepare(request *api.Run) (*Start, error) {
 	spec := &request.Command
 	s := &Start{Request: request, places: profiles.Places{Home: spec.Getenv("HOME"), Workspace: request.Workspace, Getenv: spec.Getenv}}
-	name := filepath.Base(spec.Argv[0])
-	needs := known()[name]
+	if request.Agent == nil {
+		if err := Identify(request, ""); err != nil {
+			return nil, err
+		}
+	}
+	agents, err := described(request)
+	if err != nil {
+		return nil, err
+	}
+	name := request.Agent.Name
+	needs, isDescribed := agents[name]
+	s.Unknown = !isDescribed
 	request.Agent = &api.Agent{Name: name, Secrets: needs.Secrets, Environment: map[string]string{}, Files: map[string]string{}}
 	for variable, value := range needs.Environment {
 		request.Agent.Environment[variable] = os.Expand(value, spec.Getenv)
