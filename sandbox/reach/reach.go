@@ -57,6 +57,10 @@ type Network struct {
 	AllHostPorts bool
 	ExceptPorts  []uint16 // These ports are left out of AllHostPorts.
 	Ranges       []Range
+	// Endpoints are admitted unless the mode is None: with any protocol, and also on a private address or the host's loopback.
+	Endpoints []Service
+	// Proxies are admitted likewise. Under an allowlist they take only HTTP requests for Domains and Endpoints.
+	Proxies []Service
 }
 
 // Range is addresses to admit, on one port or, with 0, on all.
