@@ -17,6 +17,8 @@ type runOptions struct {
 	session                                        string
 	dryRun, live                                   bool
 	timeout                                        time.Duration
+	// readOnly is a dry run that fails if it changes anything, for an agent whose own mode is read-only.
+	readOnly bool
 }
 
 // AddFlags adds the flags for running a command, so that the help can list them.

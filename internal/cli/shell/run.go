@@ -21,11 +21,7 @@ import (
 	"clawrun/sandbox/command"
 )
 
-func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int, error) {
-	spec := command.Spec{Argv: argv}
-	if viaBash {
-		spec.Program = systemBash()
-	}
+func (o *runOptions) run(flags *pflag.FlagSet, spec command.Spec) (int, error) {
 	inAgent := InsideAgent()
 	if !inAgent && InsideSandbox() {
 		return join(spec, flags)
@@ -46,8 +42,8 @@ func (o *runOptions) run(flags *pflag.FlagSet, argv []string, viaBash bool) (int
 		return 0, err
 	}
 	spec.Dir = here.Dir
-	request.Command, request.OwnDir = spec, snapshotDir(argv)
-	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun, o.live, o.timeout
+	request.Command, request.OwnDir = spec, snapshotDir(spec.Argv)
+	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun || o.readOnly, o.live, o.timeout
 	// SHELL becomes the real bash, since the symlink to clawrun may not be visible inside the sandbox.
 	if IsSelf(os.Getenv("SHELL")) {
 		_ = os.Setenv("SHELL", systemBash())
@@ -111,6 +107,8 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 	o.tell(reply.Ran.Operation, reply.Changes)
 	if reply.Ran.TimedOut {
 		return exitTimedOut, nil
+	} else if o.readOnly && len(reply.Changes) > 0 {
+		return cmp.Or(reply.Ran.Code, exitDenied), nil
 	}
 	return reply.Ran.Code, nil
 }
@@ -130,6 +128,8 @@ func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 	case o.dryRun:
 		Say("dry run, nothing was kept: " + op.Brief())
 		Say(ChangeLines(op.GitAccount, changes)...)
+	case o.readOnly && len(changes) > 0: // Codex knows a refusal by the first words, and then offers to ask the user.
+		Say("read-only file system: the agent's own sandbox mode allows this command no change, so none was kept (" + op.Brief() + "); ask the user to allow it")
 	case op.Summary != api.Summary{} && client.IsTerminal(2):
 		Say(undoLine(op))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"clawrun/internal/broker/host"
 	"clawrun/internal/client"
+	"clawrun/sandbox/command"
 )
 
 // VerbsName is the name under which the program rollback serves all of clawrun's verbs.
@@ -26,9 +27,12 @@ const DaemonSideArgument = "clawrun"
 func Main(name string, args []string) int {
 	client.RunLingering()
 	host.RunHelper()
+	if s, is := asStandIn(args); is {
+		return status(s.run())
+	}
 	if argv, is := asShell(name, args); is {
 		options := &runOptions{}
-		code, err := options.run(options.bind(newFlagSet()), argv, true)
+		code, err := options.run(options.bind(newFlagSet()), inBash(argv))
 		return status(code, blameClaudesSandbox(err))
 	}
 	switch {
@@ -38,7 +42,7 @@ func Main(name string, args []string) int {
 			return status(0, misusedRun("as takes a session and a line"))
 		}
 		options := &runOptions{session: args[1]}
-		return status(options.run(options.bind(newFlagSet()), []string{"bash", "-c", "--", args[2]}, true))
+		return status(options.run(options.bind(newFlagSet()), inBash([]string{"bash", "-c", "--", args[2]})))
 	case mayBeVerb(args):
 		self, _ := os.Executable() // On failure, ExecDaemonSide reports the error.
 		_ = syscall.Exec(filepath.Join(filepath.Dir(self), "rollback"), append([]string{VerbsName}, args...), os.Environ())
@@ -72,8 +76,13 @@ func Run(args, similar []string) int {
 	if err != nil {
 		return status(0, err)
 	}
-	return status(options.run(flags, argv, viaBash))
+	if viaBash {
+		return status(options.run(flags, inBash(argv)))
+	}
+	return status(options.run(flags, command.Spec{Argv: argv}))
 }
+
+func inBash(argv []string) command.Spec { return command.Spec{Argv: argv, Program: systemBash()} }
 
 func newFlagSet() *pflag.FlagSet { return pflag.NewFlagSet("clawrun", pflag.ContinueOnError) }
 

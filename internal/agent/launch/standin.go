@@ -1,0 +1,40 @@
+package launch
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
+)
+
+// standIn shows the agent a stand-in at a path, for one of the machine's programs.
+func (s *Start) standIn(path, name string) {
+	program, _ := exec.LookPath(name) // The stand-in reports a program that is missing.
+	if name == "sh" {
+		// Scripts need the shell that /bin/sh leads to. If it is no link, bash behaves as sh under that name.
+		if program = safefs.Resolve("/bin/sh", safefs.FileType).Path; filepath.Base(program) == "sh" {
+			program = "/bin/bash"
+		}
+	}
+	s.Request.Agent.Files[path] = fmt.Sprintf("#!%s/clawrun %s %s %s\n", api.AgentPrograms, api.StandInFlag, s.Request.Agent.Name, program)
+}
+
+// optionValues returns the value at each use of an option on the agent's command line, under any of its names.
+func (s *Start) optionValues(names ...string) (values []string) {
+	args := s.Request.Command.Argv[1:]
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		for _, name := range names {
+			switch rest, found := strings.CutPrefix(args[i], name); {
+			case !found:
+			case rest == "" && i+1 < len(args):
+				values = append(values, args[i+1])
+			case strings.HasPrefix(rest, "="), rest != "" && len(name) == len("-c"):
+				values = append(values, strings.TrimPrefix(rest, "="))
+			}
+		}
+	}
+	return values
+}
