@@ -19,6 +19,8 @@ type Agent struct {
 	Guarded []string `toml:"guarded,omitempty" json:"guarded,omitempty"`
 	// Caches are directories that it fills by itself. What it writes there stays in a layer that only it sees.
 	Caches []string `toml:"caches,omitempty" json:"caches,omitempty"`
+	// Worktrees lists the directories in its state where it makes git worktrees, which are in history as the workspace is.
+	Worktrees []string `toml:"worktrees,omitempty" json:"worktrees,omitempty"`
 	// Secrets has patterns for the variables that it gets although commands do not.
 	Secrets []string `toml:"secrets,omitempty" json:"secrets,omitempty"`
 	// Hosts are the domains that it reaches under every profile.
@@ -43,6 +45,7 @@ type agentList struct {
 func (a *Agent) lists() []agentList {
 	return []agentList{
 		{"state", &a.State, cleanState}, {"memory", &a.Memory, cleanStatePart}, {"guarded", &a.Guarded, cleanStatePart}, {"caches", &a.Caches, cleanStatePart},
+		{"worktrees", &a.Worktrees, cleanStatePart},
 		{"secrets", &a.Secrets, VariablePattern}, {"hosts", &a.Hosts, cleanAgentHost}, {"urls", &a.URLs, cleanURL}, {"url_variables", &a.URLVariables, cleanVariable},
 	}
 }

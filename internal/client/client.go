@@ -37,6 +37,8 @@ type Client struct {
 	Agent bool
 	// Steps, if it is set, times a Run.
 	Steps *steps.Timer
+	// Keys, if it is set, sees what a Run reads from the terminal, before the command does.
+	Keys func(typed []byte)
 }
 
 // New returns the client that the environment selects.

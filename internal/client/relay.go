@@ -52,7 +52,7 @@ func (r *relay) run(ended int) {
 		}
 		return
 	}
-	unsent, err := feed(r.ours, r.fd, ended, func() bool { return true })
+	unsent, err := feed(r.ours, r.fd, ended, func() bool { return true }, nil)
 	_ = unix.Close(r.ours)
 	// nohup leaves stdin open for writing only, so EBADF means that there is no input, and is no error.
 	if !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
@@ -113,7 +113,7 @@ func drain(destination, source, ended int, tail *tail) (open bool, err error) {
 
 // feed copies input until the command ends or the source does, with io.EOF. It
 // returns how many bytes it took and could not deliver.
-func feed(destination, source, ended int, mayRead func() bool) (int, error) {
+func feed(destination, source, ended int, mayRead func() bool, see func([]byte)) (int, error) {
 	buffer := make([]byte, 64<<10)
 	for {
 		if first, err := waitFor(readable(ended), readable(source)); err != nil || first == 0 {
@@ -129,6 +129,9 @@ func feed(destination, source, ended int, mayRead func() bool) (int, error) {
 		case n == 0:
 			return 0, io.EOF
 		default:
+			if see != nil {
+				see(buffer[:n])
+			}
 			if sent, err := writeAll(destination, buffer[:n], ended); sent < n {
 				return n - sent, err
 			}

@@ -25,6 +25,9 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 	if err != nil {
 		return reply, "", err
 	}
+	if streams.terminal != nil {
+		streams.terminal.keys = c.Keys
+	}
 	request.Outputs, request.Debug = streams.files, c.Steps != nil
 	c.Steps.Done("find the workspace, and open the streams")
 	daemon, err := c.sendOrStart(api.Request{Run: &request}, streams.passed)
@@ -92,7 +95,9 @@ func stopAndWait(pid int) {
 
 // inherit fills in what a child of the caller would have had.
 func inherit(spec *command.Spec) {
-	spec.Env = os.Environ()
+	if spec.Env == nil {
+		spec.Env = os.Environ()
+	}
 	spec.Umask = uint32(unix.Umask(0))
 	unix.Umask(int(spec.Umask))
 	for _, s := range forwarded {

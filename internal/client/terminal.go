@@ -25,8 +25,9 @@ type terminal struct {
 	reading bool
 	// raw is set when stdout is the terminal too, and the command gets every key.
 	// In a pipeline, other programs share the terminal, so its modes are left alone.
-	raw bool
-	eof byte
+	raw  bool
+	eof  byte
+	keys func(typed []byte) // keys is Client.Keys.
 
 	modes    sync.Mutex
 	saved    *term.State
@@ -113,7 +114,7 @@ func inForegroundOf(fd int) bool {
 // forwardKeys copies input to the command. Nothing waits for it, since it may block if another reader takes a key first.
 func (t *terminal) forwardKeys(master, ended int) {
 	for {
-		if _, err := feed(master, 0, ended, t.mayRead); !errors.Is(err, io.EOF) || !IsTerminal(0) {
+		if _, err := feed(master, 0, ended, t.mayRead, t.keys); !errors.Is(err, io.EOF) || !IsTerminal(0) {
 			return
 		}
 		if sent, _ := writeAll(master, []byte{t.eof}, ended); sent == 0 {

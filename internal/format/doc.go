@@ -4,6 +4,7 @@
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.
 //   - gitconfig parses git's configuration files without running git.
 //   - json5 edits JSON and JSON5 in place, and keeps comments and layout.
+//   - keyboard reads a terminal's input as the messages that a person has typed.
 //   - shellparse finds the simple commands in a line of shell.
 //   - sqlite reads rows from a database file, its log and its journal, without SQLite.
 //   - sshconfig finds the Include lines in ssh's configuration.

@@ -21,7 +21,9 @@ type Start struct {
 }
 
 // adapters do for a known agent what its row in the table cannot say, such as reading its settings.
-var adapters = map[string]func(*Start) error{"claude": adaptClaude, "codex": adaptCodex, "gemini": adaptGemini, "opencode": adaptOpenCode, "openclaw": adaptOpenClaw}
+var adapters = map[string]func(*Start) error{
+	"aider": adaptAider, "claude": adaptClaude, "codex": adaptCodex, "gemini": adaptGemini, "opencode": adaptOpenCode, "openclaw": adaptOpenClaw,
+}
 
 // Prepare describes the agent that a request is about to run.
 func Prepare(request *api.Run) (*Start, error) {

@@ -6,15 +6,31 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"strings"
 
 	"clawrun/browser"
 	"clawrun/browser/call"
 	"clawrun/internal/api"
+	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
 )
+
+// showLink passes a link to the user. A whole agent opens one to sign in, which must happen in the user's own browser, and by their choice.
+func showLink(args []string) (int, error) {
+	if len(args) != 1 || !strings.HasPrefix(args[0], "https://") && !strings.HasPrefix(args[0], "http://") {
+		return 1, errors.New("here xdg-open takes one http or https URL, and shows it to the user")
+	}
+	if reply, err := api.AskBroker(api.BrokerRequest{Link: args[0]}); err != nil || reply.NotGranted {
+		return 1, errors.New("open this link in your browser: " + display.Harmless(args[0]))
+	}
+	return 0, nil
+}
 
 // xdgOpen shows a web page in the managed browser.
 func xdgOpen(args []string) (int, error) {
-	if len(args) != 1 {
+	if safefs.FileType(api.AgentDir) != 0 {
+		return showLink(args)
+	} else if len(args) != 1 {
 		return 1, errors.New("here xdg-open takes one http or https URL, and opens it in the managed browser")
 	}
 	const actionFailed = 4 // This is the real xdg-open's exit status.

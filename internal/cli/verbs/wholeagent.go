@@ -2,7 +2,10 @@ package verbs
 
 import (
 	"cmp"
+	"fmt"
 	"os"
+	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +13,8 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
+	"clawrun/internal/policy/hint"
+	"clawrun/profiles"
 )
 
 func (a *app) agentCommand() *cobra.Command {
@@ -24,12 +29,13 @@ Exit status: the agent's; or 125 failure, 126 cannot execute, 127 not found.`,
 	flags.SetInterspersed(false)
 	named := flags.String("workspace", "", "the `DIR` that the agent may change (default: as for a command run here)")
 	profile := flags.String("profile", "", "the `NAME` or file of what the agent and its commands may reach")
+	as := flags.String("as", "", "the `NAME` of the agent that the program is (default: the program's name)")
 	var argv []string
 	verb.Args = func(_ *cobra.Command, args []string) error {
 		if argv = args; len(args) == 0 || args[0] == "" {
 			return misused(verb, "agent takes the program to start, such as claude")
 		}
-		return refuseEmpty(verb, "workspace", "profile")
+		return refuseEmpty(verb, "workspace", "profile", "as")
 	}
 	return a.outside(verb, func(daemon client.Client, _ api.Ref) error {
 		here, err := shell.Surroundings(daemon)
@@ -41,6 +47,16 @@ Exit status: the agent's; or 125 failure, 126 cannot execute, 127 not found.`,
 			return err
 		}
 		request.Command.Argv = argv
+		if err := launch.Identify(&request, *as); err != nil {
+			return err
+		}
+		own, err := launch.Locate(request.Agent.Name, &request.Command)
+		if err == nil && own != "" && cmp.Or(*named, os.Getenv("CLAWRUN_WORKSPACE")) == "" {
+			request.Workspace, err = here.Named(own)
+		}
+		if err != nil {
+			return err
+		}
 		start, err := launch.Prepare(&request)
 		if err != nil {
 			return err
@@ -50,7 +66,51 @@ Exit status: the agent's; or 125 failure, 126 cannot execute, 127 not found.`,
 			shell.Say("the agent can change no project, since " + here.Dir + " " + unsuitable + "; start it in one, or name a directory with --workspace")
 		}
 		shell.Say(start.Notes...)
-		a.status, err = shell.Execute(daemon, request, here)
+		a.status, err = runAgent(daemon, start)
 		return err
 	})
+}
+
+// runAgent runs a whole agent on this process's streams, and returns its exit status.
+func runAgent(daemon client.Client, start *launch.Start) (int, error) {
+	// The agent has the screen, so problems wait for its end.
+	var problems sync.Map
+	keep := func(err error) {
+		if err != nil {
+			problems.Store(err.Error(), true)
+		}
+	}
+	reply, lastErrors, err := daemon.Run(*start.Request, func(reply api.Reply, raw bool) {
+		if reply.Notice != nil {
+			keep(client.Announce(reply.Notice))
+		}
+		for _, line := range reply.Notes {
+			if shell.Say(line); raw && client.IsTerminal(2) {
+				fmt.Fprint(os.Stderr, "\r")
+			}
+		}
+	})
+	for problem := range problems.Range {
+		shell.Say(problem.(string))
+	}
+	if shell.Say(reply.Notes...); err != nil {
+		return 0, err
+	}
+	if line := agentHint(start, reply.Ran, lastErrors); line != "" {
+		shell.Say(line)
+	}
+	return reply.Ran.Code, nil
+}
+
+func agentHint(start *launch.Start, ran *api.Ran, lastErrors string) string {
+	if ran.Obstacles == nil {
+		return ""
+	}
+	request, file := start.Request, ran.Operation.Profile
+	if !profiles.IsFile(file) {
+		file = filepath.Join(request.Profiles, file+".toml")
+	}
+	return hint.Agent{Name: request.Agent.Name, Failed: ran.Code != 0, Unknown: start.Unknown, ProfileFile: file, Failure: hint.Failure{
+		Obstacles: *ran.Obstacles, Errors: lastErrors, Dir: request.Command.Dir, Removed: ran.Operation.RemovedEnv, Profile: ran.Operation.Profile, SearchPath: os.Getenv("PATH"),
+	}}.Line()
 }

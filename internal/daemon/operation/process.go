@@ -73,7 +73,7 @@ func (c *execution) wait(ctx context.Context) (ran outcome) {
 		ran.killedFor = context.Cause(ctx)
 	}
 	ran.overDisk, ran.goesOn = c.process.OverDisk(), ran.lost == nil && !ran.Quiescent
-	if ran.lost == nil && ran.Code != 0 {
+	if ran.lost == nil && (ran.Code != 0 || c.agent != nil) {
 		c.notices.attempt(func() { ran.obstacles = c.obstacles() })
 	}
 	return ran

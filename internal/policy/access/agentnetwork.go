@@ -1,28 +1,30 @@
 package access
 
 import (
+	"slices"
+
 	"clawrun/internal/api"
 	"clawrun/sandbox/reach"
 )
 
 // connectAgent adds a whole agent's model to what its profile reaches.
 func (p *Plan) connectAgent(own api.AgentNetwork) {
-	var models []reach.Service
-	for _, address := range own.URLs {
-		if service, valid := serviceAt(address); valid {
-			models = append(models, service)
-		}
-	}
-	rules, services := p.Sandbox.Network, p.Sandbox.Services
-	p.Sandbox.Services = func() []reach.Service { return append(services(), models...) }
+	models, proxies, ofProfile := servicesAt(own.URLs), servicesAt(own.Proxies), p.Sandbox.Network
 	p.Sandbox.Network = func() reach.Network {
-		network := rules()
-		network.Domains = append(network.Domains, own.Domains...)
-		for _, service := range models {
-			if service.Host == "localhost" || service.Host == "127.0.0.1" {
-				network.HostPorts = append(network.HostPorts, service.Port)
-			}
+		rules := ofProfile()
+		if rules.Mode == reach.None {
+			rules = reach.Network{Mode: reach.Allowlist} // No grant holds in that mode, so the list has only the model.
 		}
-		return network
+		rules.Domains, rules.Endpoints, rules.Proxies = slices.Concat(rules.Domains, own.Domains), models, proxies
+		return rules
 	}
+}
+
+func servicesAt(addresses []string) (found []reach.Service) {
+	for _, address := range addresses {
+		if service, valid := serviceAt(address); valid {
+			found = append(found, service)
+		}
+	}
+	return found
 }

@@ -78,8 +78,8 @@ func plainName(name dnsmessage.Name) string {
 	return strings.ToLower(strings.TrimSuffix(name.String(), "."))
 }
 
-// answer replies to one query. Outside Open mode it asks nobody, so a name
-// cannot carry data out.
+// answer replies to one query. Outside Open mode it asks only for the rules' own
+// names, so a name cannot carry data out.
 func (n *Network) answer(protocol string, query []byte) []byte {
 	var parser dnsmessage.Parser
 	asked, _ := parser.Start(query)
@@ -97,19 +97,28 @@ func (n *Network) answer(protocol string, query []byte) []byte {
 			return answer
 		}
 		reply.RCode = dnsmessage.RCodeServerFailure
-	case rules.Mode != reach.Allowlist || !allowsDomain(rules, name):
-		reply.RCode = dnsmessage.RCodeNameError
-		if !strings.HasSuffix(name, ".arpa") {
+	default:
+		if addresses, allowed := n.addressesOf(rules, name); allowed && rules.Mode == reach.Allowlist {
+			reply.Answers = records(question, addresses)
+		} else if reply.RCode = dnsmessage.RCodeNameError; !strings.HasSuffix(name, ".arpa") {
 			n.deny(reach.Denial{Kind: reach.DeniedDomain, Target: name})
 		}
-	case question.Type == dnsmessage.TypeA:
-		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
-			Body:   &dnsmessage.AResource{A: relay.As4()},
-		}}
 	}
 	packed, _ := reply.Pack() // The client ignores an empty reply as it would a lost one.
+	n.names.learn(plainName(question.Name), packed)
 	return packed
+}
+
+func records(question dnsmessage.Question, addresses []netip.Addr) (answers []dnsmessage.Resource) {
+	header := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET}
+	for _, address := range addresses {
+		if address.Is4() && question.Type == dnsmessage.TypeA {
+			answers = append(answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: address.As4()}})
+		} else if address.Is6() && question.Type == dnsmessage.TypeAAAA {
+			answers = append(answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AAAAResource{AAAA: address.As16()}})
+		}
+	}
+	return answers
 }
 
 // askHost returns the first useful answer of the host's resolvers, or else the last.

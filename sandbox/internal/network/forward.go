@@ -47,7 +47,12 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 		if outside, err := n.dial("tcp", target); err == nil {
 			defer func() { _ = outside.Close() }()
 			n.noteContact(contact{dialled: target, reached: target})
-			serve = func(inside stream) { n.join(inside, outside.(stream)) }
+			serve = func(inside stream) {
+				if rules := n.Rules(); rules.Mode != reach.Open && !inRanges(rules, target) && n.isAt(rules.Proxies, target) {
+					inside = n.screen(inside)
+				}
+				n.join(inside, outside.(stream))
+			}
 		}
 	}
 	if serve == nil {
@@ -134,7 +139,9 @@ func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketB
 		return false // The refusal makes an HTTP/3 client fall back to TCP.
 	}
 	// A name may have to be looked up, which must not stall the link.
-	if rules := n.Rules(); rules.Mode != reach.Open || len(rules.Domains) == 0 {
+	rules := n.Rules()
+	atEndpointsPort := slices.ContainsFunc(endpointsOf(rules), func(service reach.Service) bool { return service.Port == target.Port() })
+	if !atEndpointsPort && (rules.Mode != reach.Open || len(rules.Domains) == 0) {
 		if denial := n.judge(target); denial != nil {
 			n.denyDatagram(target, *denial)
 			return false

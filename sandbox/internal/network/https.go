@@ -23,13 +23,13 @@ func (n *Network) relayHTTPS(inside stream) {
 	case name == "":
 		n.deny(reach.Denial{Kind: reach.DeniedProtocol, Target: "443"})
 		return
-	case !allowsDomain(rules, name):
+	case !allowsHTTPS(rules, name):
 		n.deny(reach.Denial{Kind: reach.DeniedDomain, Target: name})
 		return
 	}
 	for _, address := range n.lookUp(name) {
 		target := netip.AddrPortFrom(address, httpsPort)
-		if !isPublic(address) && !inRanges(rules, target) {
+		if !isPublic(address) && !inRanges(rules, target) && (address.IsLoopback() || address.IsUnspecified() || !n.isAt(rules.Endpoints, target)) {
 			n.deny(reach.Denial{Kind: reach.DeniedAddress, Target: target.String()})
 			continue
 		}

@@ -64,7 +64,11 @@ func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
 }
 
 func grantsPort(rules reach.Network, port uint16) bool {
-	return rules.Mode != reach.None && (rules.AllHostPorts && !slices.Contains(rules.ExceptPorts, port) || slices.Contains(rules.HostPorts, port))
+	return rules.Mode != reach.None && (listsPort(rules, port) || onLoopback(endpointsOf(rules), port))
+}
+
+func listsPort(rules reach.Network, port uint16) bool {
+	return rules.AllHostPorts && !slices.Contains(rules.ExceptPorts, port) || slices.Contains(rules.HostPorts, port)
 }
 
 // connecting proxies a granted port of the host into the task, unless the task has its own listener.
@@ -134,6 +138,9 @@ func (s *side) takeDown(port uint16) {
 // forward joins a proxy's connection to the other side's listener, or resets it if that has gone.
 func (p *ports) forward(near stream, port uint16, there *side) {
 	if far := p.reach(port, there); far != nil {
+		if rules := p.network.Rules(); there == &p.host && rules.Mode != reach.Open && !listsPort(rules, port) && onLoopback(rules.Proxies, port) {
+			near = p.network.screen(near)
+		}
 		p.network.join(near, far)
 		return
 	}

@@ -73,7 +73,7 @@ func (n *Network) judge(target netip.AddrPort) *reach.Denial {
 		}
 		return &reach.Denial{Kind: reach.DeniedProtocol, Target: strconv.Itoa(int(target.Port()))}
 	case address.IsLoopback() || address.IsUnspecified() || address.Is4In6() || guest4.Contains(address):
-	case inRanges(rules, target), rules.Mode == reach.Open && (isPublic(address) || n.isNamed(rules, target)):
+	case inRanges(rules, target), n.isAt(endpointsOf(rules), target), rules.Mode == reach.Open && (isPublic(address) || n.isNamed(rules, target)):
 		return nil
 	}
 	return &reach.Denial{Kind: reach.DeniedAddress, Target: target.String()}
