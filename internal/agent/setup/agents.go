@@ -45,6 +45,8 @@ type place struct {
 	state   statedir.Dir
 	home    string
 	program string // program is the path of clawrun.
+	// service selects OpenClaw's gateway service, which is set up apart from OpenClaw's settings.
+	service bool
 }
 
 func (p place) own(name string) string { return filepath.Join(p.state.Agents(), p.agent, name) }
@@ -59,6 +61,9 @@ func (p place) dir(variable, usual string) string {
 }
 
 func (p place) recipe() recipe {
+	if p.service {
+		return p.gatewayService()
+	}
 	return map[string]func() recipe{"openclaw": p.openClaw, "claude": p.claude, "codex": p.codex, "gemini": p.gemini, "opencode": p.openCode, "aider": p.aider}[p.agent]()
 }
 

@@ -30,7 +30,12 @@ type recordedFile struct {
 	Written  []byte `json:"written"`
 }
 
-func (p place) recordPath() string { return filepath.Join(p.state.Setups(), p.agent+".json") }
+func (p place) recordPath() string {
+	if p.service {
+		return filepath.Join(p.state.Setups(), p.agent+"-service.json")
+	}
+	return filepath.Join(p.state.Setups(), p.agent+".json")
+}
 
 func (p place) loadRecord() (r record, err error) {
 	text, err := os.ReadFile(p.recordPath())

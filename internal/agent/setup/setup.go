@@ -29,6 +29,8 @@ type Options struct {
 	// Roots are projects to record, free of symlinks.
 	Roots               []string
 	Remove, Yes, DryRun bool
+	// Service wraps OpenClaw's gateway service in `clawrun agent`, and leaves OpenClaw's settings alone.
+	Service bool
 }
 
 type dialogue struct {
@@ -53,11 +55,25 @@ func Run(state statedir.Dir, options Options) (done bool, err error) {
 	if d.place, err = newPlace(state, options.Agent); err != nil {
 		return false, err
 	}
+	if d.Remove && d.agent == "openclaw" && !d.Service && ServiceStanding(state).SetUp {
+		service := d
+		service.service = true
+		if done, err = service.run(); !done || err != nil {
+			return done, err
+		}
+	}
+	if d.service = d.Service; d.service && !d.Remove && len(d.gatewayUnits()) == 0 {
+		return false, errNoService
+	}
+	return d.run()
+}
+
+func (d dialogue) run() (done bool, err error) {
 	known, err := d.loadRecord()
 	if err != nil {
 		return false, err
 	}
-	r := d.recipeWith(options.Roots, known)
+	r := d.recipeWith(d.Roots, known)
 	steps, err := plan(r.files, known, d.Remove)
 	if err != nil {
 		return false, err
@@ -83,10 +99,18 @@ func Run(state statedir.Dir, options Options) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if d.service {
+		fmt.Fprintf(d.out, "The gateway is confined from its next start: %s\nTo take this back: clawrun setup openclaw --service --remove\n", r.afterwards)
+		return true, nil
+	}
 	d.offerGrants(&known)
 	proof := d.prove(r)
 	if fmt.Fprintln(d.out, proof.words); proof.confined {
 		fmt.Fprintf(d.out, "To take this back: clawrun setup %s --remove\n", d.agent)
+	}
+	fmt.Fprintf(d.out, "In a terminal, prefer `clawrun agent %s`: it needs no set-up, and confines the agent's own tools too.\n", d.agent)
+	if d.agent == "openclaw" && len(d.gatewayUnits()) > 0 && !ServiceStanding(d.state).SetUp {
+		fmt.Fprintln(d.out, "`clawrun setup openclaw --service` does that for the gateway's service.")
 	}
 	known.Proved = proof.confined && proof.byAgent
 	return proof.confined, d.saveRecord(known)
@@ -102,7 +126,9 @@ func (p place) recipeWith(roots []string, known record) recipe {
 	for _, root := range slices.Concat(r.workspaces, roots) {
 		listed = append(listed, line(root))
 	}
-	r.files = append(r.files, edit(filepath.Join(p.state.Roots(), p.agent), append(listed, skipped{whole("")})...))
+	if !p.service {
+		r.files = append(r.files, edit(filepath.Join(p.state.Roots(), p.agent), append(listed, skipped{whole("")})...))
+	}
 	for path := range known.Files {
 		if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
 			r.files = append(r.files, edit(path, skipped{p.rules()}))
@@ -193,7 +219,9 @@ func (d dialogue) remove(r recipe, steps []step, known record) error {
 	for _, dir := range slices.Backward(dirs) {
 		_ = syscall.Rmdir(dir)
 	}
-	if len(steps) > 0 {
+	if len(steps) > 0 && d.service {
+		fmt.Fprintf(d.out, "The gateway runs outside from its next start: %s\n", r.afterwards)
+	} else if len(steps) > 0 {
 		fmt.Fprintf(d.out, "%s no longer uses clawrun, once it is restarted. History stays.\n", r.title)
 	}
 	return nil
@@ -236,11 +264,15 @@ type Standing struct {
 }
 
 // StandingOf reads an agent's files, and runs nothing.
-func StandingOf(state statedir.Dir, agent string) (s Standing) {
+func StandingOf(state statedir.Dir, agent string) Standing {
 	_, missing := exec.LookPath(agent)
 	p, err := newPlace(state, agent)
+	return p.standing(missing == nil, err)
+}
+
+func (p place) standing(installed bool, err error) (s Standing) {
 	known, unread := p.loadRecord()
-	if s.Installed, s.SetUp = missing == nil, len(known.Files) > 0 || unread != nil; !s.SetUp {
+	if s.Installed, s.SetUp = installed, len(known.Files) > 0 || unread != nil; !s.SetUp {
 		return s
 	}
 	steps, unplanned := plan(p.recipeWith(nil, known).files, known, false)
@@ -249,7 +281,7 @@ func StandingOf(state statedir.Dir, agent string) (s Standing) {
 		s.Problem = err.Error()
 	case len(steps) > 0:
 		s.Problem = steps[0].path + " is not as clawrun needs it"
-	case s.Installed && !known.Proved && launchers[agent] != nil:
+	case s.Installed && !known.Proved && !p.service && launchers[p.agent] != nil:
 		s.Problem = "it has not been seen to confine a command"
 	}
 	return s

@@ -208,9 +208,17 @@ func (d *doctor) agents() {
 		case s.SetUp:
 			d.note(agent, api.Passed, "set up", "")
 		case s.Installed:
-			d.note(agent, api.Warned, "installed, and its commands are not confined", fix)
+			d.note(agent, api.Passed, "installed; start it with `clawrun agent "+agent+"`, or for an editor "+fix, "")
 		default:
 			d.note(agent, api.Absent, "not on PATH, and not set up", "")
 		}
+	}
+	switch s, fix := setup.ServiceStanding(d.state), "run `clawrun setup openclaw --service`"; {
+	case s.Problem != "":
+		d.note("gateway", api.Faulty, display.Harmless(s.Problem), fix)
+	case s.SetUp && s.Installed:
+		d.note("gateway", api.Passed, "OpenClaw's service starts it with `clawrun agent`", "")
+	case s.Installed:
+		d.note("gateway", api.Warned, "OpenClaw's service starts it outside the sandbox", fix)
 	}
 }

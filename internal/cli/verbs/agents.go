@@ -40,6 +40,7 @@ type Setup struct {
 	// Roots are projects to record, free of symlinks.
 	Roots               []string
 	Remove, Yes, DryRun bool
+	Service             bool
 }
 
 // daemonSideVerb completes a verb that the program clawrund serves. It works only outside the sandbox.
@@ -56,9 +57,11 @@ func (a *app) setupCommand() *cobra.Command {
 	var options Setup
 	var named []string
 	verb := &cobra.Command{
-		Use: "setup AGENT", Short: "Make clawrun an agent's shell, and record its edits",
-		Long: `Make clawrun the shell of openclaw, claude, codex, gemini, opencode or aider. It shows
-what it will change, asks, and ends by proving that a command is confined.
+		Use: "setup AGENT", Short: "Set up an agent that an editor or a service starts",
+		Long: `Make clawrun the shell of openclaw, claude, codex, gemini, opencode or aider, for when an
+editor or a service starts it. It shows what it will change, asks, and ends by proving that
+a command is confined. In a terminal, use "clawrun agent AGENT" instead: that needs no
+set-up, and confines the agent's own tools too.
 Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	}
 	for _, agent := range append(slices.Clone(hook.Agents), "aider") {
@@ -69,6 +72,8 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 			return misused(verb, "setup takes one of %s", strings.Join(verb.ValidArgs, ", "))
 		} else if options.Agent = args[0]; options.Remove && len(named) > 0 {
 			return misused(verb, "--remove takes back all of the agent's roots, so leave --root out")
+		} else if options.Service && (options.Agent != string(hook.OpenClaw) || len(named) > 0) {
+			return misused(verb, "--service is for openclaw alone, and takes its workspaces from its settings, not from --root")
 		}
 		return nil
 	}
@@ -76,10 +81,11 @@ Exit status: 0 done; 1 you declined, or it was not proved; 125 failure.`,
 	flags.BoolVar(&options.Remove, "remove", false, "take the set-up back")
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "make the changes without asking, and grant nothing")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes, and make none")
+	flags.BoolVar(&options.Service, "service", false, "only write the systemd drop-in that starts OpenClaw's gateway inside the sandbox")
 	flags.StringArrayVar(&named, "root", nil, "record `DIR` as a project; can be repeated (default: this git checkout)")
 	return a.daemonSideVerb(verb, func(daemon client.Client) error {
 		here, _ := shell.Surroundings(daemon) // This verb also works where there is no project.
-		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove {
+		if found, _ := here.Find(); len(named) == 0 && found != "" && safefs.FileType(found+"/.git") != 0 && !options.Remove && !options.Service {
 			named = []string{found}
 		}
 		for _, name := range named {
