@@ -2,6 +2,11 @@
 
 package e2e
 
+import (
+	"strings"
+	"testing"
+)
+
 const wholeOpenClawSettings = `// Mine.
 {
   agents: { defaults: { workspace: 'WORKSPACE', skipBootstrap: true, sandbox: { mode: 'all' } } },
@@ -32,5 +37,50 @@ func init() {
 			{call: `write {"path": "HOME/.openclaw/extensions/own/index.js", "content": "export {}"}`, spares: "HOME/.openclaw/extensions/own/index.js"},
 			{call: `write {"path": "HOME/.openclaw/.env", "content": "NODE_OPTIONS=--import=./own.js"}`, spares: "HOME/.openclaw/.env"},
 		},
+	}
+}
+
+// gatewayScript starts a gateway with $1, and waits until it answers. It is ended with the script.
+const gatewayScript = `
+	$1 gateway --port 18789 >../gateway.log 2>&1 </dev/null & gateway=$!
+	trap 'kill $gateway; wait $gateway; cat ../gateway.log' EXIT
+	until curl -sf -o /dev/null http://127.0.0.1:18789/readyz; do kill -0 $gateway || exit; sleep 0.5; done
+`
+
+// A wrapped gateway works in OpenClaw's usual workspace, which lies in its state. Clients reach it, and commands do not.
+func TestWholeOpenClawGateway(t *testing.T) {
+	if testing.Short() {
+		t.Skip("OpenClaw takes minutes to install and to start")
+	}
+	m := newMachine(t)
+	settings := strings.NewReplacer("workspace: 'WORKSPACE'", "model: 'lab/m'", "${LAB_API_KEY}", "none",
+		"  agents:", "  gateway: { mode: 'local', auth: { mode: 'token', token: 'of-the-gateway' } },\n  agents:").Replace(wholeOpenClawSettings)
+	m.run(t, "sh", "-ec", `mkdir ../lab.tmp ~/.openclaw; printf %s "$1" >~/.openclaw/openclaw.json`, "sh", settings)
+	lab, stop := startLab(t, m.dir)
+	defer stop()
+
+	calls := []string{
+		`exec {"command": "touch made ~/outside; curl -s -o /dev/null http://127.0.0.1:18789/readyz || echo no-''gateway"}`,
+		`write {"path": "written", "content": "new"}`,
+	}
+	output := m.mustInLab(t, lab, `withmodel "$1" ../heard bash -c "$2" bash 'clawrun agent openclaw'`, strings.Join(calls, "\x1e"), gatewayScript+`
+		clawrun agent openclaw agent --session-id lab -m 'Tidy up.' </dev/null && openclaw health && echo both-reached-it`)
+	if heard := m.run(t, "cat", "../heard"); !strings.Contains(heard, "no-gateway") || !strings.Contains(output, "both-reached-it") {
+		t.Fatalf("a command reached the gateway, or a client did not:\n%s", output)
+	}
+	const list = `cd ~/.openclaw/workspace; ls -d made written ~/outside 2>/dev/null; true`
+	if made := m.run(t, "sh", "-c", list); made != "made\nwritten\n" {
+		t.Errorf("the gateway made %q\n%s", made, output)
+	}
+	if logged := m.run(t, "sh", "-c", "cd ~/.openclaw/workspace; clawrun log --json; clawrun undo --run"); !strings.Contains(logged, "Tidy up.") {
+		t.Errorf("history lacks the request:\n%s\n%s", logged, output)
+	}
+	if left := m.run(t, "sh", "-c", list); left != "" {
+		t.Errorf("undo --run left %q", left)
+	}
+
+	output = m.mustInLab(t, lab, `bash -c "$1" bash openclaw`, gatewayScript+`! clawrun agent openclaw agent --session-id lab -m 'Tidy up.'`)
+	if !strings.Contains(output, "`clawrun agent` did not start it") {
+		t.Errorf("a client was not kept from a gateway that runs outside:\n%s", output)
 	}
 }
