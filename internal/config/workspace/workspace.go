@@ -139,6 +139,9 @@ func (s Surroundings) Find() (workspace, unsuitable string) {
 	return s.Dir, ""
 }
 
+// openClawWorkspaces matches, below home, the workspaces that OpenClaw keeps beside its settings.
+const openClawWorkspaces = "/.openclaw*/workspace*"
+
 func (s Surroundings) unsuitable(dir string) string {
 	if slices.Contains(sharedDirs, dir) {
 		return "is shared by the whole machine"
@@ -149,7 +152,7 @@ func (s Surroundings) unsuitable(dir string) string {
 			return "is your home directory"
 		case safefs.Within(home, dir):
 			return "holds your home directory"
-		case strings.HasPrefix(dir, home+"/."):
+		case strings.HasPrefix(dir, home+"/.") && !safefs.MatchesAbove([]string{openClawWorkspaces}, dir[len(home):]):
 			return "holds settings of your home directory"
 		}
 	}

@@ -42,6 +42,8 @@ func TestFind(t *testing.T) {
 		"home":                     {Surroundings{Dir: home}, ""},
 		"above home":               {Surroundings{Dir: top}, ""},
 		"home's settings":          {Surroundings{Dir: home + "/.config"}, ""},
+		"a workspace of OpenClaw":  {Surroundings{Dir: home + "/.openclaw/workspace-ops"}, home + "/.openclaw/workspace-ops"},
+		"the rest of its state":    {Surroundings{Dir: home + "/.openclaw/extensions"}, ""},
 		"on PATH":                  {Surroundings{Dir: home + "/bin"}, ""},
 		"the state directory":      {Surroundings{Dir: home + "/state"}, ""},
 	} {

@@ -25,8 +25,11 @@ func Inner(argv []string) (string, bool) {
 		}
 		line = u.wrapped[0]
 	}
-	return strings.TrimSpace(line), found
+	return strings.TrimSpace(strings.TrimPrefix(line, openClawsPath)), found
 }
+
+// openClawsPath is what OpenClaw's gateway puts before each line.
+const openClawsPath = `export PATH="${OPENCLAW_PREPEND_PATH}${PATH:+:$PATH}"; unset OPENCLAW_PREPEND_PATH; `
 
 // ClaudesLine returns the model's own line from a command of Claude Code's, or "". Claude Code's
 // wrapper does too much for Inner to prove it harmless, but it always ends the same way.

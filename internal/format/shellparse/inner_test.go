@@ -28,6 +28,7 @@ func TestInnerLeavesOutWrappers(t *testing.T) {
 		"if . '/home/u/.codex/shell_snapshots/1.sh' >/dev/null 2>&1; then :; fi\n\nexec '/bin/bash' -c 'ls'":  "ls",
 		"source ~/.claude/shell-snapshots/s.sh && eval ls":                                                    "ls",
 		`set -e; bash -c "true; eval 'ls'"`:                                                                   "ls",
+		openClawsPath + "make; ls":                                                                            "make; ls",
 	} {
 		if got, found := Inner([]string{"bash", "-c", line}); got != want || !found {
 			t.Errorf("%q gives %q, want %q", line, got, want)
