@@ -36,6 +36,8 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	}
 	access, err := p.root.Decode(call)
 	switch {
+	case err == nil && (p.proxied(access.Target) || p.proxied(access.Source)):
+		return p.delegate(call, access)
 	case err == nil && p.work.Live != nil:
 		err = p.record(call, access)
 	case err == nil:
@@ -174,7 +176,7 @@ func (p *Process) checkSocketFile(call *supervisor.Call) error {
 	case binds && place.Type() == 0 && p.inRoots(place):
 		p.lease.task.endpoints.Making(place.Path)
 		return p.record(call, supervisor.Access{Kind: supervisor.Create, Target: place})
-	case !binds && p.belongsToHost(place):
+	case !binds && (p.belongsToHost(place) || place.Type() == unix.S_IFSOCK && p.proxied(place)):
 		p.attempts.ConnectingUnix(place.Path)
 		return unix.ECONNREFUSED
 	}

@@ -15,8 +15,8 @@ const (
 // Agent says what a whole agent needs beyond its workspace's profile. It comes from the user's own client, outside the sandbox.
 type Agent struct {
 	Name string
-	// State has the absolute paths of its login, settings, memory and transcripts.
-	State []string
+	// State is its own files.
+	State AgentState
 	// Secrets has the patterns of the variables that it gets although commands do not.
 	Secrets []string
 	// Environment has variables to set for it. Its commands get the user's own values back.
@@ -27,6 +27,12 @@ type Agent struct {
 	Network AgentNetwork
 	// StartupDir is the one OwnDir that its commands may ask for.
 	StartupDir string
+}
+
+// AgentState has the absolute paths of an agent's own files, as profiles.Agent describes them.
+type AgentState struct {
+	Paths, Memory, Guarded, Caches []string
+	Settings                       map[string][]string
 }
 
 // Trusted returns the command whose variables decide access. For an agent's command that is the agent as the user started it.

@@ -16,8 +16,11 @@ type Files struct {
 	Programs map[string]string
 	// Links are symlinks that only the view has, with their targets.
 	Links map[string]string
-	// Shared files and directories are written directly, with no overlay and no record.
-	Shared []string
+	// Proxied files and directories are read-only, and a sandbox.Proxy changes them for the command. In a
+	// directory the command sees the host's own inodes, so its locks and databases are shared with the host.
+	Proxied []string
+	// Layered directories are like Prefixes, whatever RealCaches says.
+	Layered []string
 	// Hidden paths are absent. A * stands for any part of a name.
 	Hidden []string
 	// Readable paths are shown although they lie in a hidden or private place.

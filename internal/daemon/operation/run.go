@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/steps"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/daemon/statefiles"
 	"clawrun/internal/daemon/tmpsync"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/secret"
@@ -38,6 +39,7 @@ type execution struct {
 
 	// agent is set if the command is a whole agent.
 	agent    *Agent
+	state    *statefiles.Keeper
 	mode     mode
 	judge    *Judge
 	job      *job
@@ -75,6 +77,9 @@ type checkpoint struct {
 func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api.Reply, error) {
 	c, err := s.admit(request, caller)
 	if err == nil {
+		if c.Plan.State != nil {
+			c.state = statefiles.New(c.Plan.State, stateHistory{c})
+		}
 		err = c.start()
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {
@@ -84,6 +89,9 @@ func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api
 
 	ran := c.wait(ctx)
 	c.steps.Done("run")
+	if c.state != nil {
+		c.notices.attempt(c.state.Close)
+	}
 	var ended []string
 	c.notices.attempt(func() { ended = s.EndDelegations() })
 	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), ended, ran.notes()))

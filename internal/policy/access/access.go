@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
+	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/grants"
 	"clawrun/profiles"
 	"clawrun/sandbox"
@@ -56,6 +57,8 @@ type Plan struct {
 	Command command.Spec
 	Removed []string // Removed has the names of the variables that were taken out of the environment.
 	Homes   []string // Homes has the command's HOME and the account's home directory.
+	// State is set for a whole agent.
+	State *agentstate.Layout
 }
 
 // Profile loads a command's profile, and tightens it by the workspace's own file.
@@ -79,17 +82,20 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	hideState(&files, profile.Agents, places)
 	p.addGiven(&files, request)
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
 	} else if len(files.Caches) > 0 {
 		sharePnpmStore(&files, places)
 	}
+	var state *agentstate.Layout
 	if request.Agent != nil {
+		state = p.openState(&files, request)
 		p.showToAgent(&files, request.Agent)
 		profile.Environment.Pass = slices.Concat(profile.Environment.Pass, request.Agent.Secrets)
 	}
-	plan := &Plan{Profile: profile, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
+	plan := &Plan{Profile: profile, State: state, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.keepReferenced(request.Workspace)
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {

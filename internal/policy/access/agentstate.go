@@ -5,12 +5,35 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/agentstate"
+	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 )
 
-// showState lets an agent see and keep its own files.
-func showState(files *reach.Files, agent *api.Agent) {
-	isOwn := func(pattern string) bool { return safefs.WithinAny(pattern, agent.State) }
+// showState gives an agent's caches their layers.
+func showState(files *reach.Files, agent *api.Agent) { files.Layered = agent.State.Caches }
+
+// openState lets an agent see its own files, and returns what decides how it may change them.
+func (p *Planner) openState(files *reach.Files, request *api.Run) *agentstate.Layout {
+	state := request.Agent.State
+	layout := agentstate.NewLayout(state, files.Hidden, files.Roots, []string{p.state}, request.Workspace)
+	isOwn := func(pattern string) bool { return layout.Shows(state, pattern) }
 	files.Hidden, files.Redacted = slices.DeleteFunc(files.Hidden, isOwn), slices.DeleteFunc(files.Redacted, isOwn)
-	files.Shared = agent.State
+	files.Proxied = layout.Paths
+	return layout
+}
+
+// hideState keeps the files of the agents that a profile describes from everything else. The profile's own list has those of the known agents.
+func hideState(files *reach.Files, agents map[string]profiles.Agent, places profiles.Places) {
+	var state []string
+	for _, agent := range agents {
+		state = append(state, places.Expand(agent.State)...)
+	}
+	slices.Sort(state)
+	files.Hidden = append(files.Hidden, state...)
+	for _, root := range files.Roots {
+		if safefs.WithinAny(root, state) && !slices.Contains(state, root) {
+			files.Readable = append(files.Readable, root) // An agent may keep its workspace among its own files.
+		}
+	}
 }

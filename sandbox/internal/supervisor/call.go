@@ -38,7 +38,7 @@ type notification struct {
 type Answer struct {
 	// The fields match struct seccomp_notif_resp.
 	id    uint64
-	_     int64
+	value int64
 	errno int32
 	flags uint32
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -76,7 +77,7 @@ func (b *builder) attach(mount int, next piece) error {
 	}
 	context, err := unix.Fspick(mount, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
 	if err == nil {
-		b.overlays = append(b.overlays, overlay{context, next.Kind == shown})
+		b.overlays = append(b.overlays, overlay{context, next.Kind == shown, next.Path, new(sync.Mutex)})
 	}
 	return err
 }

@@ -92,8 +92,8 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 		p.addDir(root)
 	}
 	p.replaceSystemFiles()
+	p.addProxied()
 	p.addCaches(home)
-	p.addShared()
 	p.appendToSettings()
 	p.adoptSSHSettings(home)
 	for _, dir := range taskDirs {
@@ -183,11 +183,21 @@ func (p *planner) addCaches(home string) {
 	}
 }
 
-func (p *planner) addShared() {
-	for _, name := range p.files.Shared {
+// addProxied binds directories, since an overlay would give a file another identity than the descriptor from the proxy has.
+func (p *planner) addProxied() {
+	place := func(name string) (string, bool) {
 		found, allowed := p.granted(name)
-		if fileType := p.fileType(found.Path); allowed && p.hiddenBy(found.Path) == "" && (fileType == unix.S_IFDIR || fileType == unix.S_IFREG) {
-			p.add(piece{Kind: shared, Path: found.Path, Source: found.Path, Type: fileType})
+		return found.Path, allowed && p.hiddenBy(found.Path) == "" && p.fileType(found.Path) == unix.S_IFDIR &&
+			!safefs.WithinAny(found.Path, p.files.Roots) && len(p.table.below(found.Path)) == 0
+	}
+	for _, name := range p.files.Layered {
+		if dir, allowed := place(name); allowed {
+			p.add(piece{Kind: cache, Path: dir, Source: dir, Type: unix.S_IFDIR})
+		}
+	}
+	for _, name := range p.files.Proxied {
+		if dir, allowed := place(name); allowed {
+			p.add(piece{Kind: bound, Path: dir, Source: dir, Type: unix.S_IFDIR})
 		}
 	}
 }

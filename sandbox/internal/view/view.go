@@ -76,6 +76,8 @@ type View struct {
 type overlay struct {
 	context  int // This fsopen context reconfigures the overlay.
 	readOnly bool
+	path     string
+	mu       *sync.Mutex // A refresh takes two calls on the context.
 }
 
 // NewKeeper returns a keeper with no view yet.
@@ -181,12 +183,33 @@ func (v *View) refresh() {
 		return
 	}
 	for _, o := range v.overlays {
-		if o.readOnly {
-			_ = unix.FsconfigSetFlag(o.context, "ro") // The next call reports a failure.
+		o.refresh()
+	}
+}
+
+// Forget lets commands see at once what has been changed at a path of the host's.
+func (v *View) Forget(absolute string) {
+	holder := ""
+	for _, next := range v.plan.Pieces {
+		if safefs.Within(absolute, next.Path) {
+			holder = next.Path
 		}
-		if err := unix.FsconfigReconfigure(o.context); err != nil && !errors.Is(err, unix.EBUSY) {
-			slog.Warn("commands may see an outdated host", "error", err) // This is logged once, since a failed context answers EBUSY from then on.
+	}
+	for _, o := range v.overlays {
+		if o.path == holder {
+			o.refresh()
 		}
+	}
+}
+
+func (o overlay) refresh() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.readOnly {
+		_ = unix.FsconfigSetFlag(o.context, "ro") // The next call reports a failure.
+	}
+	if err := unix.FsconfigReconfigure(o.context); err != nil && !errors.Is(err, unix.EBUSY) {
+		slog.Warn("commands may see an outdated host", "error", err) // This is logged once, since a failed context answers EBUSY from then on.
 	}
 }
 
