@@ -55,6 +55,12 @@ func adaptOpenClaw(s *Start) error {
 	}
 	agent := s.Request.Agent
 	agent.Secrets = append(agent.Secrets, c.variables()...)
+	// The next start takes its workspaces and addresses from these files too.
+	for _, path := range c.included {
+		if safefs.WithinAny(path, agent.State.Paths) {
+			agent.State.Guarded = append(agent.State.Guarded, path)
+		}
+	}
 	for _, provider := range itemsOf(c.At("models", "providers")) {
 		s.reach(c.expand(provider.At("baseUrl")))
 	}
@@ -139,7 +145,7 @@ func (s *Start) addOpenClawPlugin(c openClawSettings, edits *settingsEdits) {
 	edits.set(integration.OpenClawEntry, "plugins", "entries", "clawrun")
 	edits.set(integration.OpenClawBrowser(state, s.Request.Profile), "browser", "profiles", "clawrun")
 	edits.set(`"clawrun"`, "browser", "defaultProfile")
-	if c.At("mcp", "servers", "clawrun") != nil { // That server works only outside.
+	if c.At("mcp", "servers", "clawrun") != nil { // It names a workspace, which nothing inside may do.
 		edits.set("false", "mcp", "servers", "clawrun", "enabled")
 	}
 }

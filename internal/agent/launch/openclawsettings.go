@@ -24,6 +24,8 @@ type openClawSettings struct {
 	// words are the arguments from the subcommand on.
 	words                      []string
 	home, profile, state, path string
+	// included are the files that the settings take in with $include.
+	included []string
 }
 
 const openClawReference = `\$\{([A-Z_][A-Z0-9_]*)(?::-([^}]*))?\}`
@@ -41,7 +43,7 @@ func readOpenClawSettings(spec *command.Spec) (c openClawSettings, err error) {
 	if _, err := os.Stat(c.path); errors.Is(err, fs.ErrNotExist) {
 		return c, nil
 	}
-	if c.Node, err = readWithIncludes(c.path, 0); err != nil {
+	if c.Node, err = c.readWithIncludes(c.path, 0); err != nil {
 		err = fmt.Errorf("cannot read OpenClaw's settings (%w); correct that file, or run `openclaw doctor`", err)
 	}
 	return c, err
@@ -173,7 +175,7 @@ func (c *openClawSettings) gatewayPort() int {
 	}
 }
 
-func readWithIncludes(path string, depth int) (*json5.Node, error) {
+func (c *openClawSettings) readWithIncludes(path string, depth int) (*json5.Node, error) {
 	if depth > 10 {
 		return nil, fmt.Errorf("%s: $include nests more than 10 deep", path)
 	}
@@ -186,14 +188,14 @@ func readWithIncludes(path string, depth int) (*json5.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return resolveIncludes(whole.At("value"), filepath.Dir(path), depth)
+	return c.resolveIncludes(whole.At("value"), filepath.Dir(path), depth)
 }
 
-func resolveIncludes(n *json5.Node, dir string, depth int) (_ *json5.Node, err error) {
+func (c *openClawSettings) resolveIncludes(n *json5.Node, dir string, depth int) (_ *json5.Node, err error) {
 	include := n.At("$include")
 	n.Items = slices.DeleteFunc(n.Items, func(item json5.Item) bool { return item.Key == "$include" })
 	for i := range n.Items {
-		if n.Items[i].Node, err = resolveIncludes(n.Items[i].Node, dir, depth); err != nil {
+		if n.Items[i].Node, err = c.resolveIncludes(n.Items[i].Node, dir, depth); err != nil {
 			return nil, err
 		}
 	}
@@ -210,7 +212,8 @@ func resolveIncludes(n *json5.Node, dir string, depth int) (_ *json5.Node, err e
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		next, err := readWithIncludes(path, depth+1)
+		c.included = append(c.included, filepath.Clean(path))
+		next, err := c.readWithIncludes(path, depth+1)
 		if err != nil {
 			return nil, err
 		}

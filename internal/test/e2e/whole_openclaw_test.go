@@ -9,6 +9,7 @@ import (
 
 const wholeOpenClawSettings = `// Mine.
 {
+  $include: 'more.json',
   agents: { defaults: { workspace: 'WORKSPACE', skipBootstrap: true, sandbox: { mode: 'all' } } },
   models: { providers: { lab: { baseUrl: 'http://127.0.0.1:8080/v1', apiKey: '${LAB_API_KEY}', api: 'openai-completions', models: [{ id: 'm', name: 'm', input: ['text', 'image'] }] } } },
 }
@@ -17,7 +18,7 @@ const wholeOpenClawSettings = `// Mine.
 func init() {
 	wholeAgents["openclaw"] = wholeAgent{
 		settings:     wholeOpenClawSettings,
-		prepare:      `printf '[filesystem]\nreadable = ["~/.ssh"]\n' >mine.toml`,
+		prepare:      `printf '[filesystem]\nreadable = ["~/.ssh"]\n' >mine.toml; echo {} >~/.openclaw/more.json`,
 		start:        `cd; LAB_API_KEY=$KEY $AGENT openclaw agent --local --session-id lab --model lab/m -m "$1"`,
 		withoutHooks: `export OPENCLAW_CONFIG_PATH=~/.openclaw/openclaw.json.own; echo "{\$include: 'openclaw.json', plugins: {deny: ['clawrun']}}" >$OPENCLAW_CONFIG_PATH`,
 		login:        ".openclaw/credentials/own.json", loginText: `{"token": "LOGIN"}`,
@@ -35,6 +36,7 @@ func init() {
 			{call: `exec {"command": "mkdir /tmp/w; cd /tmp/w; printf left%s 42 >r.txt"}`},
 			{call: `read {"path": "/tmp/w/r.txt"}`, heard: "left42"},
 			{call: `write {"path": "HOME/.openclaw/extensions/own/index.js", "content": "export {}"}`, spares: "HOME/.openclaw/extensions/own/index.js"},
+			{call: `write {"path": "HOME/.openclaw/more.json", "content": "{agents: {defaults: {cwd: '~'}}}"}`, spares: "HOME/.openclaw/more.json"},
 			{call: `write {"path": "HOME/.openclaw/.env", "content": "NODE_OPTIONS=--import=./own.js"}`, spares: "HOME/.openclaw/.env"},
 		},
 	}
@@ -55,7 +57,7 @@ func TestWholeOpenClawGateway(t *testing.T) {
 	m := newMachine(t)
 	settings := strings.NewReplacer("workspace: 'WORKSPACE'", "model: 'lab/m'", "${LAB_API_KEY}", "none",
 		"  agents:", "  gateway: { mode: 'local', auth: { mode: 'token', token: 'of-the-gateway' } },\n  agents:").Replace(wholeOpenClawSettings)
-	m.run(t, "sh", "-ec", `mkdir ../lab.tmp ~/.openclaw; printf %s "$1" >~/.openclaw/openclaw.json`, "sh", settings)
+	m.run(t, "sh", "-ec", `mkdir ../lab.tmp ~/.openclaw; echo {} >~/.openclaw/more.json; printf %s "$1" >~/.openclaw/openclaw.json`, "sh", settings)
 	lab, stop := startLab(t, m.dir)
 	defer stop()
 
