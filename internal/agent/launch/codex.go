@@ -35,8 +35,7 @@ func adaptCodex(s *Start) error {
 	s.leadCodexToStandIns()
 	s.Notes = append(s.Notes, "Codex's own sandbox is replaced by clawrun's for this start: its approval prompts and read-only mode still apply, but not its rules for the network and for single paths")
 
-	_, hasServer := settings.servers["clawrun"]
-	err := s.extendForCodex(codexManaged, func(text []byte) (string, error) { return manageCodex(text, hasServer) })
+	err := s.extendForCodex(codexManaged, func(text []byte) (string, error) { return manageCodex(text, settings) })
 	if err != nil || settings.noHooks { // Codex would run managed hooks even though the user has turned hooks off.
 		return err
 	}
@@ -94,16 +93,19 @@ func subtable(table tomlTable, name string) tomlTable {
 }
 
 // manageCodex adds to an administrator's settings.
-func manageCodex(text []byte, hasServer bool) (string, error) {
+func manageCodex(text []byte, own codexSettings) (string, error) {
 	settings := tomlTable{}
 	if err := toml.Unmarshal(text, &settings); err != nil {
 		return "", err
 	}
 	settings["check_for_update_on_startup"] = false
-	// Its daemon would listen in /tmp, where commands could reach it. Its Landlock sandbox would cut them off from clawrun's daemon.
+	// Its daemon would listen in /tmp, where commands could reach it.
 	features := subtable(settings, "features")
-	features["daemon_auto_start"], features["use_legacy_landlock"] = false, false
-	if hasServer { // The server from `clawrun setup` works only outside.
+	features["daemon_auto_start"] = false
+	if own.landlock { // That sandbox would cut commands off from clawrun's daemon. Codex warns of the key whatever its value.
+		features["use_legacy_landlock"] = false
+	}
+	if _, hasServer := own.servers["clawrun"]; hasServer { // The server from `clawrun setup` works only outside.
 		subtable(subtable(settings, "mcp_servers"), "clawrun")["enabled"] = false
 	}
 	text, err := toml.Marshal(settings)

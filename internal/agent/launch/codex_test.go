@@ -38,7 +38,7 @@ func TestCodexReachesOnlyItsChosenProvider(t *testing.T) {
 }
 
 func TestCodexKeepsAnAdministratorsSettings(t *testing.T) {
-	managed, err := manageCodex([]byte("approval_policy = 'on-request'\n[features]\napps = false\n"), false)
+	managed, err := manageCodex([]byte("approval_policy = 'on-request'\n[features]\napps = false\n"), codexSettings{})
 	if err != nil || !strings.Contains(managed, "approval_policy = 'on-request'") || !strings.Contains(managed, "apps = false\ndaemon_auto_start = false") {
 		t.Errorf("%v:\n%s", err, managed)
 	}
@@ -47,7 +47,7 @@ func TestCodexKeepsAnAdministratorsSettings(t *testing.T) {
 	if err != nil || !strings.Contains(hooks, `"audit"`) || !strings.Contains(hooks, "clawrun hook codex") {
 		t.Errorf("%v:\n%s", err, hooks)
 	}
-	if _, err := manageCodex([]byte("not toml"), false); err == nil {
+	if _, err := manageCodex([]byte("not toml"), codexSettings{}); err == nil {
 		t.Error("faulty settings were replaced")
 	}
 }

@@ -20,7 +20,8 @@ type codexLayer struct {
 	Providers  map[string]codexEndpoint `toml:"model_providers"`
 	Servers    map[string]codexEndpoint `toml:"mcp_servers"`
 	Features   struct {
-		Hooks *bool `toml:"hooks"`
+		Hooks    *bool `toml:"hooks"`
+		Landlock *bool `toml:"use_legacy_landlock"`
 	} `toml:"features"`
 	// Earlier releases kept their profiles in the one file.
 	Profile  string                `toml:"profile"`
@@ -41,7 +42,7 @@ type codexEndpoint struct {
 // codexSettings is the sum of the layers. A project's own settings are left out, since Codex takes no provider from them.
 type codexSettings struct {
 	provider, openAIURL, chatGPTURL string
-	noHooks                         bool
+	noHooks, landlock               bool
 	// providers and servers have what each layer says of each, with the strongest layer last.
 	providers, servers map[string][]codexEndpoint
 }
@@ -72,8 +73,8 @@ func (s *Start) readCodexSettings(home string) codexSettings {
 		}
 	}
 	for option, value := range map[string]string{"--enable": "true", "--disable": "false"} {
-		if slices.Contains(s.optionValues(option), "hooks") {
-			add("features.hooks=" + value)
+		for _, feature := range s.optionValues(option) {
+			add("features." + feature + "=" + value)
 		}
 	}
 	read(codexManaged)
@@ -83,6 +84,9 @@ func (s *Start) readCodexSettings(home string) codexSettings {
 		sum.provider, sum.openAIURL, sum.chatGPTURL = cmp.Or(layer.Provider, sum.provider), cmp.Or(layer.OpenAIURL, sum.openAIURL), cmp.Or(layer.ChatGPTURL, sum.chatGPTURL)
 		if layer.Features.Hooks != nil {
 			sum.noHooks = !*layer.Features.Hooks
+		}
+		if layer.Features.Landlock != nil {
+			sum.landlock = *layer.Features.Landlock
 		}
 		for name, provider := range layer.Providers {
 			sum.providers[name] = append(sum.providers[name], provider)
