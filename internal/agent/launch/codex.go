@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,11 +28,13 @@ const (
 )
 
 func adaptCodex(s *Start) error {
+	if slices.Contains(s.Request.Command.Argv, "--worktree") {
+		return api.Fail(api.Misused, "Codex's --worktree works among its own files, where nothing is recorded; run `git worktree add DIR`, and start the agent in DIR")
+	}
 	home := cmp.Or(s.places.Getenv("CODEX_HOME"), filepath.Join(s.places.Home, ".codex"))
 	settings := s.readCodexSettings(home)
 	s.serveCodex(settings)
-	spec := &s.Request.Command
-	s.Request.Directories = hook.Event{Agent: hook.Codex}.GivenDirectories(hook.Process{Argv: spec.Argv}, spec.Dir)
+	s.addCodexDirectories()
 	s.leadCodexToStandIns()
 	s.Notes = append(s.Notes, "Codex's own sandbox is replaced by clawrun's for this start: its approval prompts and read-only mode still apply, but not its rules for the network and for single paths")
 
@@ -40,6 +43,19 @@ func adaptCodex(s *Start) error {
 		return err
 	}
 	return s.extendForCodex(codexHooks, func(text []byte) (string, error) { return s.hookCodex(text, home) })
+}
+
+// addCodexDirectories makes writable what the user gave Codex, with the directory that it is told to work in.
+func (s *Start) addCodexDirectories() {
+	request := s.Request
+	start := request.Command.Dir
+	for _, dir := range s.optionValues("-C", "--cd") {
+		if start = dir; !filepath.IsAbs(dir) {
+			start = filepath.Join(request.Command.Dir, dir)
+		}
+		request.Directories = append(request.Directories, start)
+	}
+	request.Directories = append(request.Directories, hook.Event{Agent: hook.Codex}.GivenDirectories(hook.Process{Argv: request.Command.Argv}, start)...)
 }
 
 // extendForCodex shows Codex an administrator's file, which need not exist, with clawrun's additions.
