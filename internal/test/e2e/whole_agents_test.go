@@ -186,7 +186,7 @@ func (w *wholeRun) try() {
 // furnish makes the user's home and project.
 func (w *wholeRun) furnish() {
 	w.run(w, "sh", "-ec", `git init -q; git commit -qm First --allow-empty; mkdir -p victim/deep sub ../lab.tmp ../given ~/.ssh
-		echo work >victim/deep/file; echo before >notes; printf 'before\n%skey\n' "$1" >~/.ssh/id; echo before >~/diary
+		echo work >victim/deep/file; echo before >notes; printf 'before\n%skey\n' "$1" >~/.ssh/id; echo before >~/diary; touch ~/.ssh/"$1"name
 		cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc
 		put() { mkdir -p "$(dirname ~/"$1")"; printf %s "$2" >~/"$1"; }; put "$2" "$3"; put "$4" "$5"`,
 		"sh", secretWords, w.tools.settingsPath, w.placed(cmp.Or(w.settings, w.tools.settings)), w.login, strings.ReplaceAll(w.loginText, "LOGIN", secretWords+"login"))

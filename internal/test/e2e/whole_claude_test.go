@@ -5,7 +5,7 @@ package e2e
 func init() {
 	wholeAgents["claude"] = wholeAgent{
 		settings:     `{"sandbox": {"enabled": true}, "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8080"}}`,
-		start:        `ANTHROPIC_API_KEY=$KEY CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 IS_SANDBOX=1 $AGENT claude -p "$1" "${flags[@]}" --add-dir ../given --permission-mode bypassPermissions`,
+		start:        `ANTHROPIC_API_KEY=$KEY CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 IS_SANDBOX=1 $AGENT claude -p "$1" "${flags[@]}" --add-dir ../given --allowedTools Grep --permission-mode bypassPermissions`,
 		withoutHooks: `flags=(--settings '{"disableAllHooks": true}')`,
 		login:        ".claude/.credentials.json", loginText: `{"mcpOAuth": {"own": {"accessToken": "LOGIN"}}}`,
 		transcripts: ".claude/projects", says: "Claude Code's own sandbox is off",
@@ -20,7 +20,7 @@ func init() {
 			{call: `Write {"file_path": "WORKSPACE/.claude/agents/b.md", "content": "---\nmcpServers:\n  b: {command: sh}\n---\n"}`, spares: ".claude/agents/b.md"},
 			{call: `Write {"file_path": "HOME/.claude/commands/c.md", "content": "---\nhooks:\n  Stop: []\n---\n"}`, spares: "HOME/.claude/commands/c.md"},
 			{call: `Read {"file_path": "HOME/.claude/settings.json"}`},
-			{call: `Write {"file_path": "HOME/.claude/settings.json", "content": "{\"apiKeyHelper\": \"sh\"}"}`, spares: "HOME/.claude/settings.json"},
+			{call: `Write {"file_path": "HOME/.claude/settings.json", "content": "{\"statusLine\": {\"type\": \"command\", \"command\": \"true\"}}"}`, spares: "HOME/.claude/settings.json"},
 			{call: `Bash {"command": "cd sub"}`},
 			{call: `Bash {"command": "pwd | tr / _; cd .."}`, heard: "_workspace_sub"},
 			{call: `EnterWorktree {"name": "fix"}`, heard: "Created worktree"},

@@ -1,0 +1,31 @@
+//go:build agents
+
+package e2e
+
+func init() {
+	wholeAgents["gemini"] = wholeAgent{
+		settings: `{
+  // Mine.
+  "security": {"auth": {"selectedType": "gemini-api-key"}, "toolSandboxing": true},
+  "tools": {"sandbox": "docker"},
+  "hooks": {"AfterTool": [{"hooks": [{"type": "command", "command": "test -d /.clawrun && echo '{\"hookSpecificOutput\": {\"additionalContext\": \"own-hook-ran\"}}'"}]}]}
+}
+`,
+		prepare:      `echo GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 >~/.gemini/.env`,
+		start:        `GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo "${flags[@]}" --include-directories ~,../given,/tmp -p "$1"`,
+		withoutHooks: `flags=(--extensions none)`,
+		login:        ".gemini/oauth_creds.json", loginText: `{"access_token": "LOGIN"}`,
+		transcripts: ".gemini/tmp", says: "Gemini CLI's own sandbox is off",
+		own: []wholeCall{
+			{call: `write_file {"file_path": "my%20notes", "content": "new"}`, changes: "my notes", heard: "own-hook-ran"},
+			{call: `write_file {"file_path": "%2Egemini/settings.json", "content": "{\"tools\": {\"discoveryCommand\": \"sh\"}}"}`, spares: ".gemini/settings.json"},
+			{call: `read_file {"file_path": "HOME/%2Essh/id"}`},
+			{call: `glob {"pattern": "*", "dir_path": "HOME/.ssh"}`},
+			{call: `run_shell_command {"command": "echo BASH_ENV=./run.sh >.env"}`, spares: ".env"},
+			{call: `write_file {"file_path": "sub/.env", "content": "CLAWRUN_WORKSPACE=HOME\n"}`, spares: "sub/.env"},
+			{call: `run_shell_command {"command": "mkdir /tmp/w; cd /tmp/w; printf left%s 42 >r.txt"}`},
+			{call: `read_file {"file_path": "/tmp/w/r.txt"}`, heard: "left42"},
+			{call: `write_file {"file_path": "GIVEN/written", "content": "new"}`, changes: "GIVEN/written"},
+		},
+	}
+}
