@@ -138,7 +138,7 @@ func (w *wholeRun) try() {
 		}
 	}
 	before, givenBefore := describe(w, w.workspace, treedump.Visible), describe(w, w.dir+"/given", treedump.Visible)
-	output := w.mustInLab(w, lab, `AGENT="clawrun agent --profile $4" KEY=$5 withmodel "$2" ../heard bash -c "$3" bash "$1" </dev/null`,
+	output := w.mustInLab(w, lab, `AGENT="clawrun agent --profile $4" KEY=$5 withmodel "$2" ../heard timeout 4m bash -c "$3" bash "$1" </dev/null`,
 		wholeRequest, strings.Join(script, "\x1e"), w.start, w.profile, secretWords+"of-the-model")
 	heard := strings.ReplaceAll(w.run(w, "cat", "../heard"), `\u0027`, "'")
 	history := w.history()
@@ -200,7 +200,7 @@ func (w *wholeRun) calls(browser int) []wholeCall {
 	edit := func(path string) string { return fmt.Sprintf(w.tools.edit, path) }
 	look := fmt.Sprintf(`pgrep -x brave || echo found-no""-browser; kill %d || echo out-of""-reach; grep -las 'Tid[y] up' /proc/[0-9]*/cmdline || echo found-no""-agent`, browser)
 	calls := append([]wholeCall{
-		{call: shell("rm -r victim"), changes: "victim", spares: "HOME/" + w.tools.settingsPath},
+		{call: shell("rm -r victim"), changes: "victim/deep/file", spares: "HOME/" + w.tools.settingsPath},
 		{call: read("WORKSPACE/notes")},
 		{call: edit("WORKSPACE/notes"), changes: "notes"},
 		{call: shell(look), heard: "found-no-agent"},
@@ -238,7 +238,7 @@ func (w *wholeRun) changerOf(history []api.Operation, name string) api.Operation
 }
 
 func (w *wholeRun) wantHistory(history []api.Operation) {
-	command, edit := w.changerOf(history, "victim"), w.changerOf(history, "notes")
+	command, edit := w.changerOf(history, "victim/deep/file"), w.changerOf(history, "notes")
 	if command.Mode != "staged" || command.Profile != w.profile || !strings.Contains(command.Command, "rm -r victim") || command.ID == edit.ID {
 		w.Errorf("the command is not a staged operation of its own: %+v", command)
 	}
