@@ -46,8 +46,8 @@ type Change struct {
 	Flags int
 	Mode  uint32
 
-	times []unix.Timespec
-	view  int
+	times   []unix.Timespec
+	process *Process
 }
 
 var changeKinds = map[supervisor.Variant]ChangeKind{
@@ -72,7 +72,7 @@ func (p *Process) delegate(call *supervisor.Call, a supervisor.Access) superviso
 	} else if !p.proxied(a.Target) {
 		return supervisor.Result(unix.EXDEV)
 	}
-	change := &Change{Path: a.Target.Path, Source: a.Source.Path, Flags: int(a.Flags), Mode: details.Mode, times: details.Times, view: int(p.root)}
+	change := &Change{Path: a.Target.Path, Source: a.Source.Path, Flags: int(a.Flags), Mode: details.Mode, times: details.Times, process: p}
 	switch kind, known := changeKinds[details.Variant]; {
 	case known:
 		change.Kind, change.Flags, change.Source = kind, details.Flags, details.Target
@@ -88,7 +88,7 @@ func (p *Process) delegate(call *supervisor.Call, a supervisor.Access) superviso
 		return supervisor.Proceed // Owners and extended attributes can be set only through a descriptor that is open for writing.
 	}
 	file, err := p.work.Live.Recorder.(Proxy).Perform(change)
-	p.lease.view.Forget(change.Path)
+	change.Show()
 	if err != nil || file == nil {
 		return supervisor.Result(err)
 	}
@@ -97,6 +97,13 @@ func (p *Process) delegate(call *supervisor.Call, a supervisor.Access) superviso
 		return supervisor.Result(file.Truncate(details.Size))
 	}
 	return call.Give(int(file.Fd()), details.Flags&unix.O_CLOEXEC != 0)
+}
+
+// Show lets the command see what the proxy has done, if that was after Perform returned.
+func (c *Change) Show() {
+	if c.process.lease.view.Forget(c.Path); c.Kind == MoveEntry && c.process.proxied(supervisor.Place{Path: c.Source}) {
+		c.process.lease.view.Forget(c.Source)
+	}
 }
 
 // Make carries the change out on the host, with the command's rights. It follows no symlink.
@@ -170,9 +177,14 @@ func setMode(dir *safefs.Dir, name string, mode uint32) error {
 	return node.Chmod(mode)
 }
 
-// ReadSource returns the regular file that is to be moved or linked, as the command sees it. It reads no more than most bytes.
+// ReadSource returns the regular file that is to be moved or linked. It reads no more than most bytes.
 func (c *Change) ReadSource(most int64) (content []byte, mode uint32, err error) {
-	dir, err := safefs.OpenIn(c.view, path.Dir(c.Source))
+	var dir *safefs.Dir
+	if c.process.proxied(supervisor.Place{Path: c.Source}) {
+		dir, err = safefs.Open(path.Dir(c.Source))
+	} else {
+		dir, err = safefs.OpenIn(int(c.process.root), path.Dir(c.Source))
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -199,7 +211,7 @@ func (c *Change) ReadSource(most int64) (content []byte, mode uint32, err error)
 
 // RemoveSource removes the source with the command's own view and rights, for one that is not the proxy's.
 func (c *Change) RemoveSource() error {
-	dir, err := safefs.OpenIn(c.view, path.Dir(c.Source))
+	dir, err := safefs.OpenIn(int(c.process.root), path.Dir(c.Source))
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,11 @@ type guardedRecorder struct {
 func (g guardedRecorder) unless(refused protected.Reason, absolute string, record func() error) error {
 	if refused != "" {
 		g.judge.refusals.add(absolute)
-		g.notices.tellOnce(fmt.Sprintf("refused to change %s (%s), since a live command's changes cannot wait for approval; "+
-			"make that change in a command of its own, with no & and outside an interactive shell", absolute, refused))
+		why := "a live command's changes cannot wait for approval; make that change in a command of its own, with no & and outside an interactive shell"
+		if g.agent != nil {
+			why = "it would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve"
+		}
+		g.notices.tellOnce(fmt.Sprintf("refused to change %s (%s), since %s", absolute, refused, why))
 		return syscall.EPERM
 	}
 	err := g.service.Store.NoteRefWriter(g.Request.ID, absolute, g.Plan.Sandbox.Files.Roots)

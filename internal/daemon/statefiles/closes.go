@@ -3,12 +3,15 @@ package statefiles
 import (
 	"encoding/binary"
 	"os"
+	"path"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/panics"
+	"clawrun/internal/base/safefs"
 )
 
 // closes tells when the agent has closed a file that it was given. Its methods and callbacks run with mu locked.
@@ -16,6 +19,7 @@ type closes struct {
 	mu      *sync.Mutex
 	events  *os.File
 	fd      int
+	ending  bool
 	watches map[int][]func()
 }
 
@@ -34,6 +38,31 @@ func (c *closes) watch(file *os.File, done func()) (*os.File, error) {
 	}
 	c.watches[id] = append(c.watches[id], done)
 	return file, nil
+}
+
+// afterWriters calls done once nobody has a file open for writing, which is usually at once.
+func (c *closes) afterWriters(absolute string, done func()) {
+	dir, err := safefs.Open(path.Dir(absolute))
+	if err != nil {
+		done()
+		return
+	}
+	defer dir.Close()
+	file, err := dir.OpenNode(path.Base(absolute), unix.S_IFREG)
+	if err != nil {
+		done()
+		return
+	}
+	defer file.Close()
+	id, err := unix.InotifyAddWatch(c.fd, file.ProcPath(), unix.IN_CLOSE_WRITE|unix.IN_ONESHOT)
+	// The kernel tells of a close a moment before it stops counting that writer.
+	for pause := 50 * time.Microsecond; file.HasWriter() && err == nil && !c.ending; pause *= 2 {
+		if time.Sleep(pause); pause > 20*time.Millisecond {
+			c.watches[id] = append(c.watches[id], func() { c.afterWriters(absolute, done) })
+			return
+		}
+	}
+	done()
 }
 
 func (c *closes) start() (err error) {
@@ -61,7 +90,7 @@ func (c *closes) start() (err error) {
 
 // catchUp settles what has been closed so far, so that the agent's next call finds it settled.
 func (c *closes) catchUp() {
-	for event := make([]byte, unix.SizeofInotifyEvent); len(c.watches) > 0; {
+	for event := make([]byte, unix.SizeofInotifyEvent); c.events != nil; {
 		if size, _ := unix.Read(c.fd, event); size < len(event) {
 			return
 		}
@@ -78,6 +107,7 @@ func (c *closes) settle(id int) {
 }
 
 func (c *closes) end() {
+	c.ending = true
 	c.catchUp()
 	for id := range c.watches {
 		c.settle(id)

@@ -58,7 +58,7 @@ func readAll(file *os.File) ([]byte, error) {
 }
 
 // openDraft gives the agent a file in memory, in place of the real one.
-func (k *Keeper) openDraft(c *sandbox.Change) (*os.File, error) {
+func (k *Keeper) openDraft(c *sandbox.Change, class agentstate.Class) (*os.File, error) {
 	content, mode, err := read(c.Path)
 	switch {
 	case err != nil:
@@ -85,11 +85,20 @@ func (k *Keeper) openDraft(c *sandbox.Change) (*os.File, error) {
 		_ = draft.Close()
 		return nil, err
 	}
+	if k.lease = nil; class == agentstate.Settings {
+		k.lease = k.takeLease(c.Path)
+	}
+	leased := k.lease
 	return k.closes.watch(given, func() {
 		defer func() { _ = draft.Close() }()
 		written, err := readAll(draft)
+		if err == nil && leased != nil {
+			err = leased.write(content, k.layout.Judge(c.Path, content, written).Now)
+		}
+		k.lease.end()
 		if err == nil && (content == nil || !bytes.Equal(written, content)) {
-			err = k.put(c.Path, k.class(c.Path), written, mode&0o777)
+			err = k.put(c.Path, class, written, mode&0o777)
+			c.Show()
 		}
 		if err != nil && !errors.Is(err, unix.EPERM) {
 			k.history.Tell(fmt.Sprintf("the agent's change to %s was not saved (%v); make it again, or outside clawrun", display.Word(c.Path), err))

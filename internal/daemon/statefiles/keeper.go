@@ -42,6 +42,7 @@ type Keeper struct {
 	// made is true for the directories and programs that this start made, and false for the earlier ones that it took away.
 	made    map[string]bool
 	closes  closes
+	lease   *lease
 	waiting []*hold
 }
 
@@ -79,6 +80,12 @@ func (k *Keeper) Perform(c *sandbox.Change) (*os.File, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.closes.catchUp()
+	k.lease.end()
+	if target, isLink := k.layout.Link(c.Path); isLink && c.Kind == sandbox.MoveEntry && k.Covers(target) {
+		c.Path = target // The user's symlink stays, and the file that it leads to is replaced.
+	} else if isLink && c.Kind != sandbox.MakeDir && c.Kind != sandbox.SetTimes {
+		return nil, k.refuse(c.Path)
+	}
 	class, before := k.class(c.Path), safefs.FileType(c.Path)
 	file, err := k.perform(c, class)
 	if err == nil {
@@ -92,7 +99,7 @@ func (k *Keeper) perform(c *sandbox.Change, class agentstate.Class) (*os.File, e
 	case sandbox.OpenFile:
 		return k.open(c, class)
 	case sandbox.MakeDir:
-		if class == agentstate.Settings || path.Base(c.Path) == ".git" && class == agentstate.Guarded {
+		if class == agentstate.Settings || class == agentstate.Guarded && (path.Base(c.Path) == ".git" || slices.Contains(k.layout.Paths, c.Path)) && safefs.FileType(c.Path) == 0 {
 			return nil, k.refuse(c.Path)
 		}
 	case sandbox.MakeSymlink:
@@ -163,7 +170,7 @@ func (k *Keeper) maySymlink(absolute, text string) bool {
 func (k *Keeper) open(c *sandbox.Change, class agentstate.Class) (*os.File, error) {
 	switch {
 	case class >= agentstate.Settings:
-		return k.openDraft(c)
+		return k.openDraft(c, class)
 	case c.Mode&0o111 != 0 && c.Flags&unix.O_CREAT != 0 && !k.mayRun(c.Path):
 		return nil, k.refuse(c.Path)
 	case class == agentstate.Data:
@@ -178,7 +185,7 @@ func (k *Keeper) open(c *sandbox.Change, class agentstate.Class) (*os.File, erro
 		done()
 		return nil, err
 	}
-	return k.closes.watch(file, done)
+	return k.closes.watch(file, func() { k.closes.afterWriters(c.Path, done) })
 }
 
 func (k *Keeper) remove(c *sandbox.Change, class agentstate.Class) error {
@@ -186,8 +193,8 @@ func (k *Keeper) remove(c *sandbox.Change, class agentstate.Class) error {
 	case slices.Contains(k.layout.Caches, c.Path) && c.Flags&unix.AT_REMOVEDIR != 0:
 		return nil // The agent has emptied its layer, whose mount must stay.
 	case fileType == 0, fileType == unix.S_IFDIR:
-	case class == agentstate.Guarded && k.layout.Class(c.Path) == agentstate.Data && strings.Contains(path.Base(path.Dir(c.Path)), "snapshots"):
-		// Agents clear out the copies of their shells' settings.
+	case class == agentstate.Guarded && k.layout.Class(c.Path) == agentstate.Data && (k.inTmp(c.Path) || strings.Contains(path.Base(path.Dir(c.Path)), "snapshots")):
+		// Agents clear out their temporary programs, and the copies of their shells' settings.
 	case class >= agentstate.Settings, fileType == unix.S_IFLNK && !k.layout.OnlyData(c.Path) && !strings.HasSuffix(c.Path, ".lock"):
 		return k.refuse(c.Path)
 	case class == agentstate.Memory:
@@ -208,7 +215,7 @@ func (k *Keeper) setMode(c *sandbox.Change, class agentstate.Class) error {
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR && !k.layout.OnlyData(c.Path),
 		class >= agentstate.Settings && (gained&0o133 != 0 || stat.Mode&^c.Mode&0o500 != 0), gained&0o111 != 0 && !k.mayRun(c.Path):
 		return k.refuse(c.Path) // Settings that cannot be read would lose their restrictions.
-	case class == agentstate.Memory:
+	case stat.Mode&unix.S_IFMT == unix.S_IFREG && (class == agentstate.Memory || class == agentstate.Guarded):
 		return k.recorded(c.Path, func() error { return makeChange(c) })
 	}
 	return makeChange(c)

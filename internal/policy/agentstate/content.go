@@ -62,6 +62,9 @@ func IsScript(absolute string) bool { return slices.Contains(scriptExtensions, p
 // IsProgram reports whether there is a file at a path that the user's settings could run, such as a status line's script.
 func IsProgram(absolute string) bool {
 	stat, _ := safefs.Lstat(absolute)
+	if stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+		stat, _ = safefs.Lstat(safefs.Resolve(absolute, safefs.FileType).Path)
+	}
 	return stat.Mode&unix.S_IFMT == unix.S_IFREG && (stat.Mode&0o111 != 0 && !safefs.MatchesAnywhere(neverRun, absolute[1:]) || IsScript(absolute))
 }
 

@@ -42,6 +42,7 @@ type Layout struct {
 	settings  map[string]settingsFile
 	beside    []string // These are the patterns of the locks, backups and temporary files that lie beside a file of the state.
 	holders   []string // These directories hold such a file.
+	links     []string // These symlinks lead to a part of the state.
 	roots     []string
 	workspace string
 }
@@ -58,6 +59,7 @@ func NewLayout(state api.AgentState, private, roots, sealed []string, workspace 
 	resolve := func(patterns ...string) (resolved []string) {
 		for _, pattern := range withSymlinks(patterns) {
 			found := safefs.Resolve(pattern, safefs.FileType)
+			l.links = append(l.links, slices.DeleteFunc(slices.Clone(found.Links), func(link string) bool { return safefs.WithinAny(link, roots) || slices.Contains(l.links, link) })...)
 			if found.Through(roots) || safefs.WithinAny(found.Path, sealed) {
 				continue
 			}
@@ -121,8 +123,19 @@ var temporary = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\.tmp([.-][\da-f.-]*\d[\da-f.-]*)?$|/(\.tmp|sed)[A-Za-z\d]{6}$`)
 })
 
+// Link returns where a symlink leads, if it is one by which the agent finds a part of its state.
+func (l *Layout) Link(absolute string) (target string, is bool) {
+	if !slices.Contains(l.links, absolute) || safefs.FileType(absolute) != unix.S_IFLNK {
+		return "", false
+	}
+	return safefs.Resolve(absolute, safefs.FileType).Path, true
+}
+
 // Class tells what a path without symlinks is, by its name alone.
 func (l *Layout) Class(absolute string) Class {
+	if slices.Contains(l.links, absolute) {
+		return Guarded
+	}
 	holder := ""
 	for _, name := range l.Paths {
 		if safefs.Within(absolute, name) && len(name) > len(holder) {
@@ -188,5 +201,5 @@ func (l *Layout) OnlyData(absolute string) bool {
 		return len(parts) >= depth && safefs.Matches(strings.Join(parts[:depth], "/"), absolute)
 	}
 	return l.Class(absolute) == Data && l.Class(absolute+"/entry") == Data &&
-		!slices.ContainsFunc(slices.Concat(l.Paths, l.Caches, l.Memory, l.guarded, l.roots, slices.Collect(maps.Keys(l.settings))), above)
+		!slices.ContainsFunc(slices.Concat(l.Paths, l.Caches, l.Memory, l.guarded, l.links, l.roots, slices.Collect(maps.Keys(l.settings))), above)
 }

@@ -49,6 +49,9 @@ func (b *builder) build() (err error) {
 	if err := b.fillOwn(); err != nil {
 		return err
 	}
+	if err := b.fillMirrors(); err != nil {
+		return err
+	}
 	// All mounts are made before any is attached, since attaching one could cover the layers of another.
 	made := slices.Repeat([]int{-1}, len(b.plan.Pieces))
 	defer func() { ipc.CloseAll(made) }()
@@ -101,6 +104,21 @@ func (b *builder) fillOwn() error {
 	}
 	for _, dir := range dirs {
 		err = errors.Join(err, imitate(b.own+dir, dir))
+	}
+	return err
+}
+
+func (b *builder) fillMirrors() error {
+	if len(b.plan.Mirrored) == 0 {
+		return nil
+	}
+	mount, err := mounts.Clone(b.own, unix.S_IFDIR, mounts.Inert)
+	if err != nil {
+		return err
+	}
+	b.mirrors = os.NewFile(uintptr(mount), b.own)
+	for _, name := range b.plan.Mirrored {
+		err = errors.Join(err, b.mirror(name))
 	}
 	return err
 }

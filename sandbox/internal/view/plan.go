@@ -50,6 +50,7 @@ type plan struct {
 
 	Sealed, Hidden, Patterns []string
 	Redacted                 []string // These files had a secret taken out.
+	Mirrored                 []string // These proxied files lie in a directory that was split.
 	Masks                    map[string]Masks
 }
 
@@ -219,6 +220,9 @@ func (p *planner) show(absolute string) {
 		mount.Mountpoint == absolute && !usable(mount) {
 		return
 	}
+	if slices.Contains(p.files.Proxied, absolute) && p.fileType(absolute) == unix.S_IFREG {
+		return // It is mirrored.
+	}
 	next := piece{Kind: bound, Path: absolute, Source: absolute, Type: p.fileType(absolute)}
 	switch writable := safefs.WithinAny(absolute, p.writable); {
 	case next.Type == unix.S_IFLNK:
@@ -294,6 +298,12 @@ func (p *planner) addDir(dir string) {
 func (p *planner) finish() {
 	for name := range p.Files {
 		p.addDir(path.Dir(name))
+	}
+	for _, name := range p.files.Proxied {
+		_, replaced := p.Files[name]
+		if p.holderOf(name) == "" && p.Dirs[path.Dir(name)] != 0 && p.hiddenBy(name) == "" && !replaced && !safefs.WithinAny(name, p.files.Roots) {
+			p.Mirrored = append(p.Mirrored, name)
+		}
 	}
 	gone := slices.Concat(p.Hidden, p.absent)
 	for i, next := range p.Pieces {

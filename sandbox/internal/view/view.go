@@ -70,6 +70,8 @@ type View struct {
 	dir       string
 	overlays  []overlay
 	caches    *caches
+	mirrors   *os.File // This is a writable mount of the view's own root, if a proxy may need one.
+	mirroring sync.Mutex
 	looked    bool // Commands have looked up paths since the last refresh.
 }
 
@@ -187,21 +189,6 @@ func (v *View) refresh() {
 	}
 }
 
-// Forget lets commands see at once what has been changed at a path of the host's.
-func (v *View) Forget(absolute string) {
-	holder := ""
-	for _, next := range v.plan.Pieces {
-		if safefs.Within(absolute, next.Path) {
-			holder = next.Path
-		}
-	}
-	for _, o := range v.overlays {
-		if o.path == holder {
-			o.refresh()
-		}
-	}
-}
-
 func (o overlay) refresh() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -216,6 +203,9 @@ func (o overlay) refresh() {
 func (v *View) close() {
 	for _, o := range v.overlays {
 		_ = unix.Close(o.context)
+	}
+	if v.mirrors != nil {
+		_ = v.mirrors.Close()
 	}
 	v.caches.release(v)
 	_ = unix.Close(v.Namespace)
