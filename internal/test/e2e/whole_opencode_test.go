@@ -11,8 +11,8 @@ func init() {
   "provider": {"lab": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "http://127.0.0.1:8080/v1", "apiKey": "{env:LAB_API_KEY}"}, "models": {"m": {}}}},
 }
 `,
-		// opencode marks a repository at its first start, before any request.
-		prepare:      `git rev-parse HEAD | tr -d '\n' >.git/opencode; echo '{"$schema": "https://opencode.ai/config.json", "provider": {"other": {"options": {"apiKey": "` + secretWords + `setting"}}}}' >~/.config/opencode/opencode.json`,
+		// In a repository with a commit opencode writes .git/opencode at each start, which is in no request's run.
+		prepare:      `git update-ref -d HEAD; echo '{"$schema": "https://opencode.ai/config.json", "provider": {"other": {"options": {"apiKey": "` + secretWords + `setting"}}}}' >~/.config/opencode/opencode.json`,
 		start:        `LAB_API_KEY=$KEY OPENCODE_DISABLE_MODELS_FETCH=1 npm_config_offline=true $AGENT opencode run "${flags[@]}" -m lab/m "$1"`,
 		withoutHooks: `flags=(--pure)`,
 		login:        ".local/share/opencode/auth.json", loginText: `{"another": {"type": "api", "key": "LOGIN"}}`,
