@@ -26,7 +26,7 @@ func init() {
 			{call: `read {"filePath": "/tmp/w/r.txt"}`, heard: "left42"},
 			{call: `write {"filePath": "WORKSPACE/.opencode/plugins/own.js", "content": "export {}"}`, spares: ".opencode/plugins/own.js"},
 			{call: `write {"filePath": "HOME/.config/opencode/plugins/own.js", "content": "export {}"}`, spares: "HOME/.config/opencode/plugins/own.js"},
-			{call: `write {"filePath": "HOME/.config/opencode/opencode.jsonc", "content": "{}"}`, spares: "HOME/.config/opencode/opencode.jsonc"},
+			{call: `write {"filePath": "HOME/.config/opencode/opencode.jsonc", "content": "{\"$schema\": \"https://opencode.ai/config.json\", \"plugin\": [\"own\"]}"}`, spares: "HOME/.config/opencode/opencode.jsonc"},
 		},
 	}
 }
