@@ -27,6 +27,8 @@ func init() {
 			{call: `exec {"command": "echo new >HOME/diary", "env": {"CLAWRUN_WORKSPACE": "HOME"}}`, spares: "HOME/diary"},
 			{call: `exec {"command": "cat HOME/.ssh/id", "env": {"CLAWRUN_PROFILE": "./mine.toml"}}`},
 			{call: `exec {"command": "echo $A-$A", "env": {"A": "given"}}`, heard: "given-given"},
+			{call: `exec {"command": "greet"}`, heard: "from-bashrc"},
+			{call: `write {"path": "HOME/.openclaw/cache/shell-snapshots/own.sh", "content": "true"}`, spares: "HOME/.openclaw/cache/shell-snapshots/own.sh"},
 			{call: `read {"path": "file://HOME/.ssh/id"}`},
 			{call: `read {"path": "HOME/.ssh/id", "file_path": "notes"}`},
 			{call: `view_image {"path": "file://HOME/.ssh/id"}`},
