@@ -1,11 +1,10 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
-	"strings"
 
 	"clawrun/internal/agent/hook"
 	"clawrun/internal/agent/integration"
@@ -33,13 +32,11 @@ func adaptOpenCode(s *Start) error {
 		text, _ := os.ReadFile(path) // opencode reports a file that it cannot read or parse.
 		texts = append(texts, string(text))
 	}
-	var hasServer bool
 	for _, text := range texts {
 		settings, _ := json5.Parse(text)
 		s.serveOpenCodeProviders(settings)
-		hasServer = hasServer || settings.At("mcp", "clawrun") != nil
 	}
-	if err := s.manageOpenCode(hasServer); err != nil {
+	if err := s.manageOpenCode(); err != nil {
 		return fmt.Errorf("cannot add clawrun's shell to opencode's %s (%w); have that file corrected", openCodeManaged, err)
 	}
 	return nil
@@ -62,7 +59,7 @@ func (s *Start) serveOpenCodeProviders(settings *json5.Node) {
 }
 
 // manageOpenCode shows opencode managed settings, which keep what an administrator has put there.
-func (s *Start) manageOpenCode(hasServer bool) error {
+func (s *Start) manageOpenCode() error {
 	text, _ := os.ReadFile(openCodeManaged)
 	managed, err := json5.Open(string(text))
 	if err != nil {
@@ -73,22 +70,12 @@ func (s *Start) manageOpenCode(hasServer bool) error {
 	// Without $schema, opencode tries to add it to the file.
 	edits.set(`"https://opencode.ai/config.json"`, "$schema")
 	edits.set(json5.Quote(api.AgentShell), "shell")
-	// After `clawrun setup`, opencode has the plugin and the rules already, and a server that works only outside.
-	if hasServer {
-		edits.set("false", "mcp", "clawrun", "enabled")
-	}
-	if !slices.ContainsFunc(s.places.Expand([]string{openCodeDir(s) + "/plugins/clawrun.js"}), func(path string) bool { return safefs.FileType(path) != 0 }) {
+	// After `clawrun setup`, opencode has the plugin and the rules already.
+	if safefs.FileType(cmp.Or(s.places.Getenv("XDG_CONFIG_HOME"), s.places.Home+"/.config")+"/opencode/plugins/clawrun.js") == 0 {
 		files[openCodePlugin], files[openCodeRules] = integration.Plugin(hook.OpenCode, api.AgentPrograms+"/clawrun", api.AgentShell), s.rules()
 		edits.add(json5.Quote("file://"+openCodePlugin), "plugin")
 		edits.add(json5.Quote(openCodeRules), "instructions")
 	}
 	files[openCodeManaged] = managed.Text
 	return edits.err
-}
-
-func openCodeDir(s *Start) string {
-	if strings.HasPrefix(s.places.Getenv("XDG_CONFIG_HOME"), "/") {
-		return "$XDG_CONFIG_HOME/opencode"
-	}
-	return "~/.config/opencode"
 }

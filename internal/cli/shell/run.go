@@ -42,6 +42,9 @@ func (o *runOptions) run(flags *pflag.FlagSet, spec command.Spec) (int, error) {
 		return 0, err
 	}
 	spec.Dir = here.Dir
+	if last := len(spec.Argv) - 1; inAgent && last > 0 {
+		spec.Argv[last] = shareOpenClawSnapshot(spec.Argv[last], "/tmp")
+	}
 	request.Command, request.OwnDir = spec, snapshotDir(spec.Argv)
 	request.Intent, request.DryRun, request.Live, request.Timeout = o.intent, o.dryRun || o.readOnly, o.live, o.timeout
 	// SHELL becomes the real bash, since the symlink to clawrun may not be visible inside the sandbox.

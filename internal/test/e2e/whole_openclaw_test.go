@@ -67,8 +67,9 @@ func TestWholeOpenClawGateway(t *testing.T) {
 		`exec {"command": "touch made ~/outside; curl -s -o /dev/null http://127.0.0.1:18789/readyz || echo no-''gateway"}`,
 		`write {"path": "written", "content": "new"}`,
 	}
-	output := m.mustInLab(t, lab, `withmodel "$1" ../heard bash -c "$2" bash 'clawrun agent openclaw'`, strings.Join(calls, "\x1e"), gatewayScript+`
-		clawrun agent openclaw agent --session-id lab -m 'Tidy up.' </dev/null && openclaw health && echo both-reached-it`)
+	output := m.mustInLab(t, lab, `withmodel "$1" ../heard bash -c "$2" bash "clawrun agent --as openclaw -- node $3"`, strings.Join(calls, "\x1e"), gatewayScript+`
+		clawrun agent openclaw agent --session-id lab -m 'Tidy up.' </dev/null && openclaw health && echo both-reached-it`,
+		binDir()+"/agents/node_modules/openclaw/dist/index.js") // This is how its service starts it.
 	if heard := m.run(t, "cat", "../heard"); !strings.Contains(heard, "no-gateway") || !strings.Contains(output, "both-reached-it") {
 		t.Fatalf("a command reached the gateway, or a client did not:\n%s", output)
 	}
