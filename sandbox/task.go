@@ -153,7 +153,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 // connect gives a running task its network, its broker socket and the keeper of its views.
 func (t *Task) connect(spec Spec) (err error) {
 	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
-	rules := func() reach.Network { return (*t.rules.Load())() }
+	rules := t.networkRules
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
 	}

@@ -60,6 +60,7 @@ type Request struct {
 	Jobs     bool           `cbor:",omitempty"`
 	Status   bool           `cbor:",omitempty"`
 	Signal   syscall.Signal `cbor:",omitempty"`
+	Input    *Input         `cbor:",omitempty"`
 }
 
 // Run asks for a command to be run. Its descriptors come with it.
