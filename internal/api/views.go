@@ -185,6 +185,8 @@ type Job struct {
 	Started    time.Time `json:"started"`
 	Processes  []Process `json:"processes"`
 	Ports      []uint16  `json:"ports"`
+	// Agent is the name of a whole agent, which `clawrun agent` started.
+	Agent string `json:"agent,omitempty"`
 }
 
 // Process is a process of a job. Its PID is the one seen inside the sandbox.
@@ -205,6 +207,8 @@ type Status struct {
 		Namespace string `json:"namespace"`
 	} `json:"containerd"`
 	Tasks []Task `json:"tasks"`
+	// Agents has the whole agents that are running.
+	Agents []Job `json:"agents,omitempty"`
 	// Held counts the operations that wait for a decision. It is nil if only a running daemon could tell.
 	Held *int `json:"held"`
 }

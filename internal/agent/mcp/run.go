@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -49,11 +50,14 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 		return out, err
 	}
 	defer func() { _, _ = idFile.Close(), os.Remove(idFile.Name()) }()
-	command := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "clawrun"), "--workspace", as.Workspace, "--profile", as.Profile, "--op-id-file", idFile.Name(),
+	command := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "clawrun"), "--op-id-file", idFile.Name(),
 		"--intent="+in.Intent, fmt.Sprintf("--timeout=%ds", cmp.Or(in.Timeout, 120)), fmt.Sprintf("--dry-run=%t", in.DryRun), "-c", "--", in.Command)
 	command.Dir = as.Command.Dir
-	command.Env = append(command.Environ(), session.Variable+"="+session.Key(session.OfLine(in.Command)))
-	defer session.Dir(s.Daemon.Home.Sessions()).Forget(session.OfLine(in.Command))
+	if !s.Daemon.Agent { // The daemon knows a whole agent's workspace, profile and run.
+		command.Args = slices.Insert(command.Args, 1, "--workspace", as.Workspace, "--profile", as.Profile)
+		command.Env = append(command.Environ(), session.Variable+"="+session.Key(session.OfLine(in.Command)))
+		defer session.Dir(s.Daemon.Home.Sessions()).Forget(session.OfLine(in.Command))
+	}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The command must not get the agent's terminal.
 	stdout, stderr := &ends{room: longestText}, &ends{room: longestText}
 	if err = runInto(command, stdout, stderr); command.ProcessState == nil {

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 )
 
@@ -19,7 +22,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.json {
+		if status.Agents = runningAgents(daemon); a.json {
 			return a.printJSON(status)
 		}
 		fmt.Fprintf(a.out, "home        %s\n", display.Harmless(status.Home))
@@ -30,12 +33,25 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		fmt.Fprintf(a.out, "daemon      pid %d\n", status.Daemon.PID)
 		fmt.Fprintf(a.out, "containerd  --address %s --namespace %s\n", display.Word(status.Containerd.Address), status.Containerd.Namespace)
+		for _, agent := range status.Agents {
+			fmt.Fprintf(a.out, "agent       %s, running as %s since %s\n", agentAndPlace(agent), agent.ID, agent.Started.Local().Format(time.DateTime))
+		}
 		for _, task := range status.Tasks {
 			fmt.Fprintf(a.out, "task        %s, pid %d, %s running, in %s, profile %s\n",
 				task.ID, task.PID, count(task.Commands, "command"), display.Harmless(cmp.Or(task.Workspace, "no workspace")), display.Harmless(task.Profile))
 		}
 		return nil
 	})
+}
+
+// runningAgents returns none if the daemon does not tell, as one of another release would not.
+func runningAgents(daemon client.Client) []api.Job {
+	jobs, _ := daemon.Jobs()
+	return slices.DeleteFunc(jobs, func(job api.Job) bool { return job.Agent == "" })
+}
+
+func agentAndPlace(agent api.Job) string {
+	return display.Harmless(agent.Agent + " in " + cmp.Or(agent.Workspace, "no workspace"))
 }
 
 func heldLine(held *int) string {
@@ -50,9 +66,13 @@ func heldLine(held *int) string {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	stop := &cobra.Command{Use: "stop", Short: "End the running commands, the managed browser and the daemon; history stays"}
+	stop := &cobra.Command{Use: "stop", Short: "End the running agents and commands, the managed browser and the daemon; history stays"}
 	return a.verb(stop, func(daemon client.Client, _ api.Ref) error {
+		agents := runningAgents(daemon)
 		err := daemon.Stop()
+		for i := 0; i < len(agents) && err == nil; i++ {
+			shell.Say("ended the agent " + agentAndPlace(agents[i]) + "; what it wrote is in history")
+		}
 		switch {
 		case err != nil && !errors.Is(err, client.ErrNotRunning):
 			return err

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) psCommand() *cobra.Command {
-	ps := &cobra.Command{Use: "ps", Short: "List the running commands and background jobs, with their PIDs inside"}
+	ps := &cobra.Command{Use: "ps", Short: "List the running agents, commands and background jobs, with their PIDs inside"}
 	return a.verbAnywhere(ps, false, func(daemon client.Client, _ api.Ref) error { return a.printJobs(daemon.Jobs()) })
 }
 
@@ -41,6 +41,8 @@ func (a *app) printJobs(jobs []api.Job, err error) error {
 		place := "foreground"
 		if job.Background {
 			place = "background"
+		} else if job.Agent != "" {
+			place = "agent"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", job.ID, job.Started.Local().Format(time.DateTime), place, job.Mode,
 			strings.Join(parts, " "), display.Harmless(job.Workspace), shorten(display.CommandLine(job.Argv)))

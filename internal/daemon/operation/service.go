@@ -103,6 +103,9 @@ func (s *Service) Jobs(task *sandbox.Task) []api.Job {
 			ID: c.Request.ID, Mode: string(op.Mode), Workspace: c.Request.Workspace, Argv: c.Request.Command.Argv, Started: report.Operation(op).Started,
 			Ports: append([]uint16{}, slices.Sorted(maps.Keys(c.process.Ports()))...), Processes: []api.Process{}, Background: c.notices.isDetached(),
 		}
+		if c.agent != nil {
+			job.Agent = c.Request.Agent.Name
+		}
 		for _, member := range c.process.Processes() {
 			job.Processes = append(job.Processes, api.Process{PID: member.PID, Name: strings.ToValidUTF8(member.Name, "?")})
 		}
