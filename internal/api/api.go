@@ -79,6 +79,8 @@ type Run struct {
 	Background []string
 	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are absolute, and unresolved.
 	Directories []string
+	// Worktrees are the directories in a whole agent's state where it keeps git worktrees. They are recorded as the workspace is.
+	Worktrees []string `cbor:",omitempty"`
 	// Memory has the patterns of the agent's own memory files, which its file tools may write and its rollbacks may restore.
 	Memory []string
 	// OwnDir is a directory that an agent's start-up script may write directly, with no overlay and no history.

@@ -20,6 +20,9 @@ type Hook struct {
 	Tool, Call, Input string
 	Output            string
 	Failed            bool
+	// Problem is the error of a tool that failed in Dir, and Paths are the files that it was given.
+	Problem, Dir string
+	Paths        []string
 	// Commands is set if the tool runs commands, which are counted and recorded on their own. Reads is set if it changes nothing.
 	Commands, Reads bool
 	// Background has the session key of a line that the agent does not wait for.

@@ -122,6 +122,18 @@ func (e Event) Output() string {
 	return strings.TrimSpace(strings.ToValidUTF8(strings.Replace(text.String(), "Command: "+e.Line(), "", 1), ""))
 }
 
+// Problem returns why a tool failed, or "".
+func (e Event) Problem() string {
+	var response struct {
+		Error json.RawMessage `json:"error"`
+	}
+	_ = json.Unmarshal(e.Response, &response) // A response of any other shape tells of no error.
+	if e.Response = e.Error; !isGiven(e.Error) {
+		e.Response = response.Error
+	}
+	return e.Output()
+}
+
 // Call returns a tool's input without the words that only describe it, which differ from one try to the next.
 func (e Event) Call() string {
 	input := maps.Clone(e.Input)

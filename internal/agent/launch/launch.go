@@ -46,6 +46,7 @@ func Prepare(request *api.Run) (*Start, error) {
 		request.Agent.Environment[variable] = os.Expand(value, spec.Getenv)
 	}
 	s.addState(needs)
+	s.addWorktrees(needs)
 	s.addNetwork(needs)
 	if adapt := adapters[name]; adapt != nil {
 		return s, adapt(s)

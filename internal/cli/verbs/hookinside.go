@@ -60,8 +60,12 @@ func hookReport(event hook.Event) *api.Hook {
 			report.Background = []string{session.Key(strings.TrimSpace(event.Line()))}
 		}
 	case moment == hook.AfterTool, moment == hook.ToolFailed:
-		if report.Moment, report.Failed = api.HookAfterTool, moment == hook.ToolFailed; use != hook.Edits {
+		if report.Moment = api.HookAfterTool; use != hook.Edits {
 			report.Output = event.Output()
+		}
+		problem := event.Problem()
+		if report.Failed = moment == hook.ToolFailed || problem != ""; report.Failed && !report.Commands {
+			report.Problem, report.Dir, report.Paths = problem, event.Dir, event.Files().Paths
 		}
 	default:
 		return nil

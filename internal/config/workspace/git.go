@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/gitconfig"
 )
 
@@ -44,6 +46,23 @@ func LinkedGitDir(workspace string) string {
 		}
 	}
 	return ""
+}
+
+// Worktrees returns where the linked worktrees of the workspace's repository are.
+func Worktrees(workspace string) (tops []string) {
+	dir := cmp.Or(LinkedGitDir(workspace), workspace+"/.git") + "/worktrees"
+	listing, err := safefs.Peek(dir)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = listing.Close() }()
+	names, _ := listing.Readdirnames(-1)
+	for _, name := range names {
+		if pointer := follow(dir+"/"+name, readText(dir+"/"+name+"/gitdir")); pointer != "" {
+			tops = append(tops, filepath.Dir(pointer))
+		}
+	}
+	return tops
 }
 
 // GitIndex returns where the index of the workspace's own repository would be.

@@ -78,6 +78,13 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 	if err := a.noteRefs(op); err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
+	// An agent goes on rewriting its settings while a change to them is held.
+	if merging := options; op.Kind == snapshot.KindEdit && op.Mode == snapshot.ModeStaged {
+		merging.Merge = true
+		if _, err := workspace.PlanApproval(op.ID, merging); err == nil {
+			options = merging
+		}
+	}
 	var applied snapshot.Applied
 	changes, err := a.Store.Changes(op.ID)
 	if err == nil {

@@ -18,8 +18,9 @@ import (
 type Agent struct {
 	*execution
 
-	recording *snapshot.Recording
-	typing    typing
+	recording     *snapshot.Recording
+	typing        typing
+	usedWorktrees sync.Map
 
 	// mu puts its hooks in order, and guards conversation.
 	mu           sync.Mutex
@@ -56,7 +57,7 @@ func (a *Agent) Pin(asked *api.Run) *api.Run {
 	pinned := &api.Run{
 		ID: asked.ID, Command: asked.Command, Intent: asked.Intent, DryRun: asked.DryRun, Live: asked.Live, Outputs: asked.Outputs, Timeout: asked.Timeout, Debug: asked.Debug,
 		Workspace: start.Workspace, Profile: start.Profile, Profiles: start.Profiles, Directories: start.Directories, Memory: start.Memory, Origin: &start.Command,
-		Run: now.Run, Request: now.Request, Words: now.Words, Background: now.Background,
+		Run: now.Run, Request: now.Request, Words: now.Words, Background: now.Background, Worktrees: a.worktrees(),
 	}
 	if asked.OwnDir != "" {
 		pinned.OwnDir = start.Agent.StartupDir

@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/config/session"
+	"clawrun/internal/policy/hint"
 	"clawrun/internal/policy/secret"
 )
 
@@ -162,7 +163,27 @@ func (a *Agent) endTool(event *api.Hook) []string {
 		c.open = slices.Delete(c.open, at, at+1)
 		a.relabel()
 	}
-	return a.notices.takeForModel()
+	notes := a.notices.takeForModel()
+	if line := a.explain(event); line != "" && notes == nil {
+		return []string{line}
+	}
+	return notes
+}
+
+// explain names the hidden or read-only path that a tool ran into. The kernel refuses those with no word to the daemon.
+func (a *Agent) explain(event *api.Hook) string {
+	const longest, mostPaths = 4096, 8
+	if event.Problem == "" && len(event.Paths) == 0 {
+		return ""
+	}
+	line := hint.Failure{
+		Obstacles: *a.Obstacles(), Argv: event.Paths[:min(len(event.Paths), mostPaths)], Errors: event.Problem[:min(len(event.Problem), longest)],
+		Dir: cmp.Or(event.Dir, a.Request.Command.Dir), Profile: a.Plan.Profile.Name, SearchPath: a.Plan.Sandbox.SearchPath,
+	}.Line()
+	if strings.Contains(line, "clawrun allow") {
+		line += "; shell commands get a grant at once, and the agent's own tools at its next start"
+	}
+	return line
 }
 
 // endTools closes the calls whose end no hook reported.

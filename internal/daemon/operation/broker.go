@@ -110,7 +110,8 @@ func (b *Broker) answerInside(c *execution, request api.Request, send func(api.R
 // Contacts implements snapshot.Watcher.
 func (c *execution) Contacts() (contacts []string) {
 	const most = 16
-	if c.process != nil {
+	// An agent talks to its model for as long as it runs, and an undo must not stop to ask about that.
+	if c.process != nil && c.agent == nil {
 		contacts = c.process.Contacts()
 	}
 	c.brokered.mu.Lock()

@@ -36,11 +36,13 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 	}
 	c.mode = l
 	recorder := guardedRecorder{l, c.NewGuard()}
+	work.Live = &sandbox.Live{Recorder: recorder, ReadOnly: recorder.guard.ReadOnly()}
 	// An agent's writes are judged whole and afterwards, since one call of an edit, such as a rename over the old file, looks like a loss.
 	if c.agent == nil {
 		l.calls = c.judge.newCallJudge()
+	} else {
+		work.Live.Recorder = agentRecorder{recorder}
 	}
-	work.Live = &sandbox.Live{Recorder: recorder, ReadOnly: recorder.guard.ReadOnly()}
 	c.Plan.Command.Setenv(api.LiveVariable, "1")
 	c.process, err = c.lease.Prepare(c.Request.ID, work)
 	return err

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
@@ -13,7 +15,7 @@ import (
 // addGiven makes the directories writable that the user gave the agent. Unlike a grant, that shows nothing which
 // the profile hides. A directory that has gone, or to which a command could have redirected the name, is left out, and other work goes on.
 func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
-	if request.Workspace == "" || len(request.Directories) == 0 {
+	if addWorktrees(files, request.Worktrees); request.Workspace == "" || len(request.Directories) == 0 {
 		return
 	}
 	hidden := slices.Clone(files.Hidden)
@@ -26,5 +28,15 @@ func (p *Planner) addGiven(files *reach.Files, request *api.Run) {
 			continue
 		}
 		files.Roots = append(slices.DeleteFunc(files.Roots, func(root string) bool { return safefs.Within(root, dir) }), dir)
+	}
+}
+
+// addWorktrees makes roots of the directories in which a whole agent keeps worktrees, unless they overlap another root or are symlinks.
+func addWorktrees(files *reach.Files, dirs []string) {
+	for _, dir := range dirs {
+		overlaps := slices.ContainsFunc(files.Roots, func(root string) bool { return safefs.Within(root, dir) || safefs.Within(dir, root) })
+		if !overlaps && safefs.Resolve(dir, safefs.FileType).Path == dir && safefs.FileType(dir) == unix.S_IFDIR {
+			files.Roots, files.Readable = append(files.Roots, dir), append(files.Readable, dir)
+		}
 	}
 }

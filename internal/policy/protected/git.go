@@ -137,7 +137,7 @@ func (j *judge) isHook(absolute string) bool {
 }
 
 // isWatchedGitDir reports whether a pointer in dir leads into a .git that lies beside or
-// above it, or that is a root. A command cannot redirect such a path with a symlink.
+// above it, or that is a root or at the top of one. A command cannot redirect such a path with a symlink.
 func (j *judge) isWatchedGitDir(dir string, pointer []byte) bool {
 	written := strings.TrimRight(string(pointer), "\r\n")
 	if written != path.Clean(written) || strings.ContainsAny(written, "\n\x00") {
@@ -145,7 +145,7 @@ func (j *judge) isWatchedGitDir(dir string, pointer []byte) bool {
 	}
 	target := beside(dir, written)
 	owner, _, found := strings.Cut(target+"/", "/.git/")
-	return safefs.WithinAny(target, j.Roots) && (found && (safefs.Within(dir, owner) || slices.Contains(j.Roots, owner+"/.git")) ||
+	return safefs.WithinAny(target, j.Roots) && (found && (safefs.Within(dir, owner) || slices.Contains(j.Roots, owner) || slices.Contains(j.Roots, owner+"/.git")) ||
 		safefs.Within(dir, target) && path.Base(path.Dir(dir)) == "worktrees")
 }
 
