@@ -98,6 +98,10 @@ func (a *Agent) beginRun(event *api.Hook) {
 	const mostContinued = 100
 	c, before, said := &a.conversation, a.judge.inRun().Request, a.userSaid(event.Prompt)
 	run := cmp.Or(a.Request.Command.Getenv(api.RunVariable), a.Request.Agent.Name+"-"+api.NewID())
+	// An agent that was started for one request did all for that, such as making a worktree before its first hook.
+	if said && !c.prompted && slices.ContainsFunc(a.Request.Command.Argv[1:], func(word string) bool { return strings.HasSuffix(word, event.Prompt) }) {
+		run = before.Run
+	}
 	words := session.WithoutOverride(before.Words)
 	if said {
 		c.root, words = run, session.Words(event.Prompt, before.Words)
