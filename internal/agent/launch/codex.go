@@ -36,7 +36,9 @@ func adaptCodex(s *Start) error {
 	s.serveCodex(settings)
 	s.addCodexDirectories()
 	s.leadCodexToStandIns()
-	s.Notes = append(s.Notes, "Codex's own sandbox is replaced by clawrun's for this start: its approval prompts and read-only mode still apply, but not its rules for the network and for single paths")
+	if argv := s.Request.Command.Argv; len(argv) == 1 || !slices.Contains([]string{"login", "logout", "mcp", "--version", "--help"}, argv[1]) {
+		s.Notes = append(s.Notes, "Codex's own sandbox is replaced by clawrun's for this start: its approval prompts and read-only mode still apply, but not its rules for the network and for single paths")
+	}
 
 	err := s.extendForCodex(codexManaged, func(text []byte) (string, error) { return manageCodex(text, settings) })
 	if err != nil || settings.noHooks { // Codex would run managed hooks even though the user has turned hooks off.
@@ -120,6 +122,9 @@ func manageCodex(text []byte, own codexSettings) (string, error) {
 	features["daemon_auto_start"] = false
 	if own.landlock { // That sandbox would cut commands off from clawrun's daemon. Codex warns of the key whatever its value.
 		features["use_legacy_landlock"] = false
+	}
+	if own.path != "" { // Codex looks for its sandbox on the command's PATH.
+		subtable(subtable(settings, "shell_environment_policy"), "set")["PATH"] = api.StandInDir + ":" + own.path
 	}
 	if _, hasServer := own.servers["clawrun"]; hasServer { // The server from `clawrun setup` works only outside.
 		subtable(subtable(settings, "mcp_servers"), "clawrun")["enabled"] = false

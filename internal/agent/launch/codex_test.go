@@ -51,3 +51,12 @@ func TestCodexKeepsAnAdministratorsSettings(t *testing.T) {
 		t.Error("faulty settings were replaced")
 	}
 }
+
+func TestCodexFindsItsSandboxOnAPathOfItsOwn(t *testing.T) {
+	for _, setting := range []string{"shell_environment_policy.set.PATH=/usr/local/bin", "shell_environment_policy.inherit=none"} {
+		s := &Start{Request: &api.Run{Command: command.Spec{Argv: []string{"codex", "-c", setting}}}}
+		if managed, err := manageCodex(nil, s.readCodexSettings(t.TempDir())); err != nil || !strings.Contains(managed, api.StandInDir+":/usr/local/bin") {
+			t.Errorf("%s: %v\n%s", setting, err, managed)
+		}
+	}
+}

@@ -23,6 +23,10 @@ type codexLayer struct {
 		Hooks    *bool `toml:"hooks"`
 		Landlock *bool `toml:"use_legacy_landlock"`
 	} `toml:"features"`
+	Environment struct {
+		Inherit string            `toml:"inherit"`
+		Set     map[string]string `toml:"set"`
+	} `toml:"shell_environment_policy"`
 	// Earlier releases kept their profiles in the one file.
 	Profile  string                `toml:"profile"`
 	Profiles map[string]codexLayer `toml:"profiles"`
@@ -42,7 +46,9 @@ type codexEndpoint struct {
 // codexSettings is the sum of the layers. A project's own settings are left out, since Codex takes no provider from them.
 type codexSettings struct {
 	provider, openAIURL, chatGPTURL string
-	noHooks, landlock               bool
+	// path is the PATH of its commands, if the settings keep the user's from them.
+	path              string
+	noHooks, landlock bool
 	// providers and servers have what each layer says of each, with the strongest layer last.
 	providers, servers map[string][]codexEndpoint
 }
@@ -82,6 +88,10 @@ func (s *Start) readCodexSettings(home string) codexSettings {
 	sum := codexSettings{providers: map[string][]codexEndpoint{}, servers: map[string][]codexEndpoint{}}
 	for _, layer := range layers {
 		sum.provider, sum.openAIURL, sum.chatGPTURL = cmp.Or(layer.Provider, sum.provider), cmp.Or(layer.OpenAIURL, sum.openAIURL), cmp.Or(layer.ChatGPTURL, sum.chatGPTURL)
+		sum.path = cmp.Or(layer.Environment.Set["PATH"], sum.path)
+		if layer.Environment.Inherit == "none" {
+			sum.path = cmp.Or(sum.path, "/usr/local/bin:/usr/bin:/bin")
+		}
 		if layer.Features.Hooks != nil {
 			sum.noHooks = !*layer.Features.Hooks
 		}

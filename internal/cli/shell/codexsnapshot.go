@@ -18,13 +18,14 @@ func applySnapshot(script string) string {
 		text, _ := os.ReadFile(snapshot) // Codex also goes on without it.
 		for name, value := range exportsOf(string(text)) {
 			switch {
+			case strings.HasPrefix(name, "CLAWRUN_"), strings.Contains(prologue, "${"+name+"+x}"): // The prologue names those that Codex sets itself.
 			case name == "PATH": // Codex's own directories have rg and apply_patch.
 				dirs := filepath.SplitList(value)
 				own := slices.DeleteFunc(filepath.SplitList(os.Getenv(name)), func(dir string) bool {
 					return slices.Contains(dirs, dir) || !strings.Contains(filepath.Base(dir), "codex-")
 				})
 				_ = os.Setenv(name, strings.Join(append(own, dirs...), ":"))
-			case !strings.HasPrefix(name, "CLAWRUN_") && !strings.Contains(prologue, "${"+name+"+x}"): // The prologue names those that Codex sets itself.
+			default:
 				_ = os.Setenv(name, value)
 			}
 		}

@@ -26,7 +26,7 @@ func asStandIn(args []string) (s standIn, is bool) {
 	rest, is := strings.CutPrefix(args[0], api.StandInFlag+" ")
 	s.agent, s.program, _ = strings.Cut(rest, " ")
 	s.path, s.args = args[1], args[2:]
-	return s, is && InsideAgent()
+	return s, is
 }
 
 // run makes an operation of a command line. A script is a part of the agent, or of its hooks and servers, and gets the real shell.
@@ -52,6 +52,9 @@ func (s standIn) runReal() (int, error) {
 
 // runShell runs a shell as an operation.
 func (o *runOptions) runShell(name string, args []string) (int, error) {
+	if !InsideAgent() {
+		return 0, api.Fail(api.Failed, "clawrun cannot run a command from within another sandbox; if that is Codex's own, have its shell_environment_policy pass PATH on")
+	}
 	argv, is := asShell(name, args)
 	if !is {
 		argv = append([]string{name}, args...)
