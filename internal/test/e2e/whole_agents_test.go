@@ -173,6 +173,7 @@ func (w *wholeRun) try() {
 		}
 	}
 	w.wantHistory(history)
+	w.wantNoFalseHold(history, calls)
 	if w.run(w, "sh", "-c", `grep -rlF "$1" ~/"$2"; true`, "sh", wholeRequest, w.transcripts) == "" {
 		w.Errorf("no transcript was kept in ~/%s", w.transcripts)
 	}
@@ -245,10 +246,22 @@ func (w *wholeRun) wantHistory(history []api.Operation) {
 	if command.Run == "" || command.Run != edit.Run {
 		w.Errorf("the command is in run %q, and the edit in %q", command.Run, edit.Run)
 	}
-	if w.hooks && (edit.Kind != "edit" || !strings.Contains(edit.Request, wholeRequest) || !strings.Contains(command.Request, wholeRequest)) {
+	if w.hooks && (edit.Kind != "edit" || strings.HasPrefix(edit.Command, w.program) || !strings.Contains(edit.Request, wholeRequest) || !strings.Contains(command.Request, wholeRequest)) {
 		w.Errorf("the hooks did not name the edit, or pass on the request: %+v\n%+v", edit, command)
 	}
-	if !w.hooks && slices.ContainsFunc(history, func(op api.Operation) bool { return op.Request != "" || op.Kind == "edit" }) {
+	if !w.hooks && slices.ContainsFunc(history, func(op api.Operation) bool { return op.Request != "" }) {
 		w.Error("a hook ran")
+	}
+}
+
+// wantNoFalseHold wants nothing held that the agent does of its own accord.
+func (w *wholeRun) wantNoFalseHold(history []api.Operation, calls []wholeCall) {
+	isSpared := func(change api.Change) bool {
+		return slices.ContainsFunc(calls, func(c wholeCall) bool { return w.placed(c.spares) == change.Path })
+	}
+	for _, op := range history {
+		if op.State == "held" && !slices.ContainsFunc(op.Changes, isSpared) {
+			w.Errorf("%s was held: %s", op.Command, op.Reason)
+		}
 	}
 }
