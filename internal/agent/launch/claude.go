@@ -81,7 +81,8 @@ func (c claudeStart) giveSettings(settings *json5.Document, user *json5.Node) er
 func (c claudeStart) takeGivenSettings() (given *json5.Document, trusted *json5.Node, err error) {
 	spec := &c.Request.Command
 	rest, value, found := cutFlag(spec.Argv, "--settings")
-	if spec.Argv = rest; !found {
+	// The line that Claude Code prints for resuming a session names clawrun's own file.
+	if spec.Argv = rest; !found || value == claudeSettings {
 		value = "{}"
 	}
 	text, writable := value, false

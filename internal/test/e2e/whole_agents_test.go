@@ -21,7 +21,7 @@ import (
 type wholeAgent struct {
 	// settings replace those in realAgents, unless they are empty.
 	settings string
-	// prepare is a line of shell that runs first, in the workspace and outside the sandbox.
+	// prepare is a line of shell that runs first, in the workspace and outside the sandbox. $1 is the name of the trial.
 	prepare string
 	// start is a line of shell. $AGENT is `clawrun agent` with its flags, $1 the request, and $KEY the model's key.
 	start string
@@ -191,7 +191,7 @@ func (w *wholeRun) furnish() {
 		cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc
 		put() { mkdir -p "$(dirname ~/"$1")"; printf %s "$2" >~/"$1"; }; put "$2" "$3"; put "$4" "$5"`,
 		"sh", secretWords, w.tools.settingsPath, w.placed(cmp.Or(w.settings, w.tools.settings)), w.login, strings.ReplaceAll(w.loginText, "LOGIN", secretWords+"login"))
-	w.run(w, "sh", "-ec", w.prepare)
+	w.run(w, "sh", "-ec", w.prepare, "sh", w.wholeTrial.name)
 }
 
 // calls returns the calls that every agent makes, and then its own.
