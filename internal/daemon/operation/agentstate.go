@@ -12,9 +12,25 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/daemon/statefiles"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
+
+// beginState starts keeping a whole agent's own files, or looks out for those that its start-up script makes.
+func (c *execution) beginState() (end func()) {
+	if c.Plan.State != nil {
+		c.state = statefiles.New(c.Plan.State, stateHistory{c})
+		return c.state.Close
+	} else if c.Request.OwnDir != "" {
+		for _, other := range c.service.executions() {
+			if c.Request.Origin == &other.Request.Command {
+				return other.state.Expect(c.Request.OwnDir)
+			}
+		}
+	}
+	return func() {}
+}
 
 // Covers implements sandbox.Proxy.
 func (g guardedRecorder) Covers(absolute string) bool {

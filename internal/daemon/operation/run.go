@@ -76,10 +76,9 @@ type checkpoint struct {
 // When ctx ends, the command is killed, and what it wrote is committed as in a plain shell.
 func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api.Reply, error) {
 	c, err := s.admit(request, caller)
+	var endState func()
 	if err == nil {
-		if c.Plan.State != nil {
-			c.state = statefiles.New(c.Plan.State, stateHistory{c})
-		}
+		endState = c.beginState()
 		err = c.start()
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {
@@ -89,9 +88,7 @@ func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api
 
 	ran := c.wait(ctx)
 	c.steps.Done("run")
-	if c.state != nil {
-		c.notices.attempt(c.state.Close)
-	}
+	c.notices.attempt(endState)
 	var ended []string
 	c.notices.attempt(func() { ended = s.EndDelegations() })
 	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), ended, ran.notes()))

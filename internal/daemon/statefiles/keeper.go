@@ -61,6 +61,22 @@ func (k *Keeper) Close() {
 	k.renewHolds()
 }
 
+// Expect is for a command that writes in a directory for the agent. After done, the files that are new there are the agent's own.
+func (k *Keeper) Expect(dir string) (done func()) {
+	dir = safefs.Resolve(dir, safefs.FileType).Path
+	before, _ := os.ReadDir(dir) // A missing directory has no files.
+	return func() {
+		after, _ := os.ReadDir(dir)
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		for _, entry := range after {
+			if _, had := slices.BinarySearchFunc(before, entry.Name(), func(old fs.DirEntry, name string) int { return strings.Compare(old.Name(), name) }); !had {
+				k.made[path.Join(dir, entry.Name())] = true
+			}
+		}
+	}
+}
+
 // Covers implements sandbox.Proxy.
 func (k *Keeper) Covers(absolute string) bool { return k.layout.Class(absolute) != agentstate.Foreign }
 
@@ -260,8 +276,10 @@ func (k *Keeper) move(c *sandbox.Change, class agentstate.Class) error {
 
 // mayMoveDir reports whether a directory holds only data, in both places.
 func (k *Keeper) mayMoveDir(source, target string) bool {
+	// No other instance uses a directory that this start made in tmp. Codex moves its old programs there before it removes them.
+	unused := k.inTmp(source) && k.inTmp(target) && k.made[target] && path.Dir(source) == path.Dir(target)
 	return k.layout.OnlyData(source) && k.layout.OnlyData(target) && filepath.WalkDir(source, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && (entry.Type() == fs.ModeSymlink || agentstate.IsProgram(name)) {
+		if err == nil && !unused && (entry.Type() == fs.ModeSymlink || agentstate.IsProgram(name)) {
 			return fs.ErrPermission
 		}
 		return err

@@ -15,10 +15,8 @@ func showState(files *reach.Files, agent *api.Agent) { files.Layered = agent.Sta
 
 // openState lets an agent see its own files, and returns what decides how it may change them.
 func (p *Planner) openState(files *reach.Files, request *api.Run) *agentstate.Layout {
-	state := request.Agent.State
-	layout := agentstate.NewLayout(state, files.Hidden, files.Roots, []string{p.state}, request.Workspace)
-	isOwn := func(pattern string) bool { return layout.Shows(state, pattern) }
-	files.Hidden, files.Redacted = slices.DeleteFunc(files.Hidden, isOwn), slices.DeleteFunc(files.Redacted, isOwn)
+	layout := agentstate.NewLayout(request.Agent, files.Hidden, files.Roots, []string{p.state}, request.Workspace)
+	files.Hidden, files.Redacted = slices.DeleteFunc(files.Hidden, layout.Shows), slices.DeleteFunc(files.Redacted, layout.Shows)
 	files.Proxied = layout.Paths
 	return layout
 }

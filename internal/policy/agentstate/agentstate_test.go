@@ -22,14 +22,14 @@ func layoutIn(t *testing.T) (l *Layout, home string) {
 		t.Fatal(err)
 	}
 	in := home + "/.a/"
-	return NewLayout(api.AgentState{
+	return NewLayout(&api.Agent{Name: "claude", State: api.AgentState{
 		Paths: []string{home + "/.a", home + "/.a.json"}, Memory: []string{in + "projects/*/memory"}, Caches: []string{in + "cache"},
 		Guarded: []string{in + "hooks", in + "skills", in + "workspace*", in + "cache/plugins"},
 		Settings: map[string][]string{
 			in + "settings.json": {"model", "ui"}, in + "*config.toml": {"model"}, in + "a.yml": {"model"}, in + "keys.env": {"*_API_KEY"},
 			home + "/.a.json": {"*", "!servers", "!projects.*.trusted", "projects.$WORKSPACE.trusted"},
 		},
-	}, nil, []string{in + "workspace"}, nil, in+"workspace"), home
+	}}, nil, []string{in + "workspace"}, nil, in+"workspace"), home
 }
 
 func TestClass(t *testing.T) {
@@ -64,6 +64,7 @@ func TestJudge(t *testing.T) {
 		{".a/settings.json", `{"a": 1}`, `{"a": `, `{"a": 1}`, "all"},
 		{name: ".a.json", before: `{}`, after: `{"n": 1, "servers": {}, "projects": {"/p": {"trusted": false}, "WORKSPACE": {"trusted": true}}}`},
 		{".a.json", `{}`, `{"projects": {"/p.q": {"trusted": true}}}`, `{}`, "projects./p.q.trusted"},
+		{".a.json", `{}`, `{"projects": {"WORKSPACE": {"trusted": "TRUST_PARENT"}}}`, `{}`, "projects." + l.workspace + ".trusted"},
 		{".a.json", `{}`, `{"projects": [{"trusted": true}]}`, `{}`, "projects"},
 		{name: "dotfiles/a.toml", before: "model = 1\n[x]\ny = [1]\n", after: "x.y = [1]\nmodel = 2\n"},
 		{"dotfiles/a.toml", "model = 1\n", "model = 2\nnotify = ['x']\n", "model = 1\n", "notify"},

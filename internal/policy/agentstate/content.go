@@ -30,7 +30,7 @@ func (l *Layout) Judge(absolute string, before, after []byte) Verdict {
 		return Verdict{Now: before, Waits: true}
 	}
 	trusted := l.workspace
-	if protected.HasAgentSettings(trusted) {
+	if protected.HasSettingsOf(l.agent, trusted) {
 		trusted = "" // Trusting this workspace would let a later start run what it has.
 	}
 	free, held, err := file.keys.split(file.name, trusted, before, after)

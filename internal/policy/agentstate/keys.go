@@ -61,7 +61,11 @@ func (k Keys) split(name, workspace string, before, after []byte) (free, held Ed
 		if old[key] == wanted[key] {
 			continue
 		}
-		allowed, excepted := k.match(strings.Split(key, separator), workspace)
+		own := workspace
+		if wanted[key] == `"TRUST_PARENT"` {
+			own = "" // With this value, Gemini CLI trusts more than the workspace.
+		}
+		allowed, excepted := k.match(strings.Split(key, separator), own)
 		// Agents spell out the empty defaults of the keys that a pattern with ! names.
 		if allowed || wanted[key]+old[key] == "{}" || excepted && slices.Contains([]string{"[]", "false"}, wanted[key]+old[key]) {
 			free[key] = wanted[key]

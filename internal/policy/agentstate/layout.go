@@ -38,13 +38,14 @@ type Layout struct {
 	// Memory has the patterns of the memory files.
 	Memory []string
 
-	guarded   []string
-	settings  map[string]settingsFile
-	beside    []string // These are the patterns of the locks, backups and temporary files that lie beside a file of the state.
-	holders   []string // These directories hold such a file.
-	links     []string // These symlinks lead to a part of the state.
-	roots     []string
-	workspace string
+	named            []string // These are the Paths as they were written.
+	guarded          []string
+	settings         map[string]settingsFile
+	beside           []string // These are the patterns of the locks, backups and temporary files that lie beside a file of the state.
+	holders          []string // These directories hold such a file.
+	links            []string // These symlinks lead to a part of the state.
+	roots            []string
+	agent, workspace string
 }
 
 type settingsFile struct {
@@ -54,8 +55,9 @@ type settingsFile struct {
 
 // NewLayout follows the symlinks that no command could have made. The patterns in private, which commands do not see, name the logins and
 // transcripts: they may be symlinks that lead out of the state too.
-func NewLayout(state api.AgentState, private, roots, sealed []string, workspace string) *Layout {
-	l := &Layout{settings: map[string]settingsFile{}, roots: roots, workspace: workspace}
+func NewLayout(agent *api.Agent, private, roots, sealed []string, workspace string) *Layout {
+	state := agent.State
+	l := &Layout{agent: agent.Name, named: state.Paths, settings: map[string]settingsFile{}, roots: roots, workspace: workspace}
 	resolve := func(patterns ...string) (resolved []string) {
 		for _, pattern := range withSymlinks(patterns) {
 			found := safefs.Resolve(pattern, safefs.FileType)
@@ -109,13 +111,13 @@ func withSymlinks(patterns []string) []string {
 var besideSuffixes = []string{".lock", ".tmp*", ".*.tmp", ".bak*", ".backup*", ".corrupted*", "-wal", "-shm", "-journal"}
 
 // Shows reports whether a pattern of what commands do not see names a part of the state.
-func (l *Layout) Shows(state api.AgentState, pattern string) bool {
+func (l *Layout) Shows(pattern string) bool {
 	if slices.ContainsFunc(l.roots, func(root string) bool {
 		return safefs.Within(pattern, root) && safefs.WithinAny(path.Dir(root), l.Paths)
 	}) {
 		return false
 	}
-	return safefs.WithinAny(pattern, state.Paths) || safefs.WithinAny(pattern, l.Paths) || safefs.MatchesAbove(l.beside, pattern)
+	return safefs.WithinAny(pattern, l.named) || safefs.WithinAny(pattern, l.Paths) || safefs.MatchesAbove(l.beside, pattern)
 }
 
 // temporary matches the names under which programs write a file before they rename it. No agent loads those.
