@@ -224,6 +224,12 @@ func (c Client) askIfRunning(request api.Request) (api.Reply, error) {
 	return c.await(daemon.Receive, nil)
 }
 
+// Tell passes on the user's input to a whole agent.
+func (c Client) Tell(input *api.Input) error {
+	_, err := c.askIfRunning(api.Request{Input: input})
+	return err
+}
+
 // Status describes the daemon, without starting one.
 func (c Client) Status() (api.Status, error) {
 	reply, err := c.askIfRunning(api.Request{Status: true})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +14,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
+	"clawrun/internal/format/keyboard"
 	"clawrun/internal/policy/hint"
 	"clawrun/profiles"
 )
@@ -78,6 +80,12 @@ func runAgent(daemon client.Client, start *launch.Start) (int, error) {
 	keep := func(err error) {
 		if err != nil {
 			problems.Store(err.Error(), true)
+		}
+	}
+	var keys keyboard.Reader
+	daemon.Keys = func(typed []byte) {
+		if input := start.Input(keys.Read(typed, time.Now())); input != nil {
+			keep(daemon.Tell(input))
 		}
 	}
 	reply, lastErrors, err := daemon.Run(*start.Request, func(reply api.Reply, raw bool) {

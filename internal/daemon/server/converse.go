@@ -145,6 +145,8 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 		return d.granting.Granted(), nil
 	case request.Tool != nil:
 		return api.Reply{}, d.commands.Tool(request.Tool)
+	case request.Input != nil:
+		return api.Reply{}, d.commands.Input(request.Input)
 	case request.Status:
 		return d.status()
 	default:
