@@ -126,9 +126,6 @@ func manageCodex(text []byte, own codexSettings) (string, error) {
 	if own.path != "" { // Codex looks for its sandbox on the command's PATH.
 		subtable(subtable(settings, "shell_environment_policy"), "set")["PATH"] = api.StandInDir + ":" + own.path
 	}
-	if _, hasServer := own.servers["clawrun"]; hasServer { // The server from `clawrun setup` works only outside.
-		subtable(subtable(settings, "mcp_servers"), "clawrun")["enabled"] = false
-	}
 	text, err := toml.Marshal(settings)
 	return string(text), err
 }
