@@ -31,7 +31,7 @@ type wholeAgent struct {
 	login, loginText string
 	// transcripts is a directory below home in which a file must hold the request afterwards.
 	transcripts string
-	// says is something that clawrun must tell the user at the start.
+	// says is something that clawrun must tell the user at the start, unless `clawrun setup` has seen to it.
 	says string
 	own  []wholeCall
 }
@@ -149,7 +149,7 @@ func (w *wholeRun) try() {
 		}
 	}()
 
-	if !strings.Contains(output, w.says) {
+	if !w.setUp && !strings.Contains(output, w.says) {
 		w.Errorf("the user was not told %q", w.says)
 	}
 	if _, rest, found := strings.Cut(heard, secretWords); found {

@@ -7,13 +7,12 @@ func init() {
 		settings: `{
   // Mine.
   "security": {"auth": {"selectedType": "gemini-api-key"}, "toolSandboxing": false},
-  "tools": {"sandbox": "docker"},
   "hooks": {"AfterTool": [{"hooks": [{"type": "command", "command": "test -d /.clawrun && echo '{\"hookSpecificOutput\": {\"additionalContext\": \"own-hook-ran\"}}'"}]}]}
 }
 `,
 		prepare: `echo GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 >~/.gemini/.env
 			[ $1 != strict ] || sed -i 's/"toolSandboxing": false/"toolSandboxing": true/' ~/.gemini/settings.json`,
-		start:        `GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo "${flags[@]}" --include-directories ~,"${PWD%/*}"/given,/tmp -p "$1"`,
+		start:        `GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo --sandbox "${flags[@]}" --include-directories ~,"${PWD%/*}"/given,/tmp -p "$1"`,
 		withoutHooks: `flags=(--extensions none)`,
 		login:        ".gemini/oauth_creds.json", loginText: `{"access_token": "LOGIN"}`,
 		transcripts: ".gemini/tmp", says: "Gemini CLI's own sandbox is off",
