@@ -88,7 +88,9 @@ func (g geminiStart) giveExtension() {
 	}
 	var events []string
 	for _, h := range integration.Hooks(hook.Gemini, api.AgentPrograms+"/clawrun") {
-		events = append(events, json5.Quote(h.Event)+": ["+h.Group()+"]")
+		if h.Event != "SessionEnd" { // Gemini CLI logs that one to the terminal, and the end of its task tells as much.
+			events = append(events, json5.Quote(h.Event)+": ["+h.Group()+"]")
+		}
 	}
 	files[dir+"/gemini-extension.json"] = `{"name": "clawrun", "version": "1.0.0"}`
 	files[dir+"/hooks/hooks.json"] = `{"hooks": {` + strings.Join(events, ", ") + `}}`
