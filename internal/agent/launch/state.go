@@ -51,7 +51,9 @@ func (s *Start) addState(needs profiles.Agent) {
 		}
 	}
 	for _, dir := range state.Caches {
-		s.makeDir(dir)
+		if safefs.WithinAny(dir, dirs) {
+			s.makeDir(dir)
+		}
 	}
 	s.Request.Memory = append(s.Request.Memory, state.Memory...)
 }

@@ -20,6 +20,7 @@ import (
 // beginState starts keeping a whole agent's own files, or looks out for those that its start-up script makes.
 func (c *execution) beginState() (end func()) {
 	if c.Plan.State != nil {
+		c.Plan.State.Guard(c.scope().Settings)
 		c.state = statefiles.New(c.Plan.State, stateHistory{c})
 		return c.state.Close
 	} else if c.Request.OwnDir != "" {

@@ -15,8 +15,13 @@ func showState(files *reach.Files, agent *api.Agent) { files.Layered = agent.Sta
 
 // openState lets an agent see its own files, and returns what decides how it may change them.
 func (p *Planner) openState(files *reach.Files, request *api.Run) *agentstate.Layout {
-	layout := agentstate.NewLayout(request.Agent, files.Hidden, files.Roots, []string{p.state}, request.Workspace)
+	layout := agentstate.NewLayout(request.Agent, files.Hidden, files.Roots, []string{safefs.Resolve(p.state, safefs.FileType).Path}, request.Workspace)
 	files.Hidden, files.Redacted = slices.DeleteFunc(files.Hidden, layout.Shows), slices.DeleteFunc(files.Redacted, layout.Shows)
+	for _, name := range request.Agent.State.Paths {
+		if safefs.MatchesAbove(files.Hidden, name) {
+			files.Readable = append(files.Readable, name)
+		}
+	}
 	files.Proxied = layout.Paths
 	return layout
 }

@@ -40,6 +40,7 @@ type Layout struct {
 
 	named            []string // These are the Paths as they were written.
 	guarded          []string
+	sealed           []string
 	settings         map[string]settingsFile
 	beside           []string // These are the patterns of the locks, backups and temporary files that lie beside a file of the state.
 	holders          []string // These directories hold such a file.
@@ -57,7 +58,7 @@ type settingsFile struct {
 // transcripts: they may be symlinks that lead out of the state too.
 func NewLayout(agent *api.Agent, private, roots, sealed []string, workspace string) *Layout {
 	state := agent.State
-	l := &Layout{agent: agent.Name, named: state.Paths, settings: map[string]settingsFile{}, roots: roots, workspace: workspace}
+	l := &Layout{agent: agent.Name, named: state.Paths, settings: map[string]settingsFile{}, roots: roots, sealed: sealed, workspace: workspace}
 	resolve := func(patterns ...string) (resolved []string) {
 		for _, pattern := range withSymlinks(patterns) {
 			found := safefs.Resolve(pattern, safefs.FileType)
@@ -94,6 +95,15 @@ func NewLayout(agent *api.Agent, private, roots, sealed []string, workspace stri
 		}
 	}
 	return l
+}
+
+// Guard guards more paths, where they lie in the state.
+func (l *Layout) Guard(paths []string) {
+	for _, name := range paths {
+		if path.IsAbs(name) {
+			l.guarded = append(l.guarded, safefs.Resolve(name, safefs.FileType).Path)
+		}
+	}
 }
 
 // withSymlinks adds to patterns the symlinks that they match.
@@ -147,7 +157,7 @@ func (l *Layout) Class(absolute string) Class {
 	inRoot := func(root string) bool {
 		return safefs.Within(absolute, root) && (holder == "" || root != holder && safefs.Within(root, holder))
 	}
-	if slices.ContainsFunc(l.roots, inRoot) || holder == "" && !l.isBeside(absolute) {
+	if slices.ContainsFunc(l.roots, inRoot) || safefs.WithinAny(absolute, l.sealed) || holder == "" && !l.isBeside(absolute) {
 		return Foreign
 	}
 	_, isSettings := l.settingsAt(absolute)
@@ -203,5 +213,5 @@ func (l *Layout) OnlyData(absolute string) bool {
 		return len(parts) >= depth && safefs.Matches(strings.Join(parts[:depth], "/"), absolute)
 	}
 	return l.Class(absolute) == Data && l.Class(absolute+"/entry") == Data &&
-		!slices.ContainsFunc(slices.Concat(l.Paths, l.Caches, l.Memory, l.guarded, l.links, l.roots, slices.Collect(maps.Keys(l.settings))), above)
+		!slices.ContainsFunc(slices.Concat(l.Paths, l.Caches, l.Memory, l.guarded, l.links, l.roots, l.sealed, slices.Collect(maps.Keys(l.settings))), above)
 }
