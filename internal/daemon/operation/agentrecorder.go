@@ -1,10 +1,9 @@
 package operation
 
 import (
-	"io"
+	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +15,21 @@ import (
 // agentRecorder is the guardedRecorder of a whole agent, which has no staged way to do what its own tools need.
 type agentRecorder struct{ guardedRecorder }
 
+// admit makes a call wait while a checkpoint is judged, so that the agent cannot move away what is about to be taken back.
+func (a agentRecorder) admit(call func() error, paths ...string) error {
+	a.judging.RLock()
+	defer a.judging.RUnlock()
+	if at := slices.IndexFunc(paths, a.judge.overdue.has); at >= 0 {
+		return a.refuseOverdue(paths[at])
+	}
+	return call()
+}
+
+func (a agentRecorder) refuseOverdue(absolute string) error {
+	a.notices.tellOnce(fmt.Sprintf("refused to change %s, since an earlier change there has yet to be taken back; close that file first", display.Word(absolute)))
+	return unix.EPERM
+}
+
 // isInnerProfile reports whether a path is the profile file of a directory inside a root, such as a worktree that the agent's git
 // checks out or removes. No call shows whether that content is the user's, so the change is made, and judged with its checkpoint.
 func (a agentRecorder) isInnerProfile(absolute string) bool {
@@ -23,68 +37,76 @@ func (a agentRecorder) isInnerProfile(absolute string) bool {
 		path.Dir(absolute) != a.Request.Workspace && !safefs.MatchesAbove(a.hidden(), absolute) && a.guard.Remove(path.Dir(absolute)) == ""
 }
 
+// change passes a call on one path to guarded or, for an inner profile, straight to record.
+func (a agentRecorder) change(absolute string, guarded, record func(string) error) error {
+	return a.admit(func() error {
+		if a.isInnerProfile(absolute) {
+			return a.unless("", absolute, func() error { return record(absolute) })
+		}
+		return guarded(absolute)
+	}, absolute)
+}
+
 // Create implements sandbox.Recorder.
 func (a agentRecorder) Create(absolute string) error {
-	if a.isInnerProfile(absolute) {
-		return a.unless("", absolute, func() error { return a.recording.Create(absolute) })
-	}
-	return a.guardedRecorder.Create(absolute)
+	return a.change(absolute, a.guardedRecorder.Create, a.recording.Create)
 }
 
 // Write implements sandbox.Recorder.
 func (a agentRecorder) Write(absolute string) error {
-	if a.isInnerProfile(absolute) {
-		return a.unless("", absolute, func() error { return a.recording.Write(absolute) })
-	}
-	return a.guardedRecorder.Write(absolute)
+	return a.change(absolute, a.guardedRecorder.Write, a.recording.Write)
 }
 
 // Remove implements sandbox.Recorder.
 func (a agentRecorder) Remove(absolute string) error {
-	if a.isInnerProfile(absolute) {
-		return a.unless("", absolute, func() error { return a.recording.Remove(absolute) })
-	}
-	return a.guardedRecorder.Remove(absolute)
+	return a.change(absolute, a.guardedRecorder.Remove, a.recording.Remove)
 }
 
-// Move implements sandbox.Recorder. An agent saves its settings for a project, such as "always allow", by a rename
-// from a temporary name beside them. That content is held, and never reaches the real file, which an agent outside may be watching.
+// Adjust implements sandbox.Recorder.
+func (a agentRecorder) Adjust(absolute string, byDescriptor bool) error {
+	return a.admit(func() error { return a.guardedRecorder.Adjust(absolute, byDescriptor) }, absolute)
+}
+
+// Link implements sandbox.Recorder.
+func (a agentRecorder) Link(source, absolute string) error {
+	return a.admit(func() error { return a.guardedRecorder.Link(source, absolute) }, source, absolute)
+}
+
+// Move implements sandbox.Recorder.
 func (a agentRecorder) Move(source, absolute string, exchange bool, rename func() error) error {
-	if exchange || path.Dir(source) != path.Dir(absolute) || !safefs.Within(absolute, a.Request.Workspace) ||
-		!a.guard.IsAgentSetting(absolute) || a.guard.Remove(source) != "" || safefs.FileType(source) != unix.S_IFREG {
+	return a.admit(func() error {
+		switch {
+		case a.judge.overdue.concerns(source), a.judge.overdue.concerns(absolute):
+			return a.refuseOverdue(source)
+		case !exchange && a.savesSetting(source, absolute):
+			return a.holdMove(source, absolute)
+		}
 		return a.guardedRecorder.Move(source, absolute, exchange, rename)
+	})
+}
+
+// savesSetting reports whether a rename puts an agent's settings for the project in place, from a temporary name beside them.
+func (a agentRecorder) savesSetting(source, absolute string) bool {
+	return path.Dir(source) == path.Dir(absolute) && safefs.Within(absolute, a.Request.Workspace) &&
+		a.guard.IsAgentSetting(absolute) && a.guard.Remove(source) == "" && safefs.FileType(source) == unix.S_IFREG
+}
+
+// holdMove holds new settings, such as "always allow". They never reach the real file, which an agent outside may be watching.
+func (a agentRecorder) holdMove(source, absolute string) error {
+	file, err := readSetting(source)
+	if err == nil {
+		err = a.holdSetting(absolute, file)
+	}
+	if err == nil {
+		err = a.guardedRecorder.Remove(source)
+	}
+	if err != nil {
+		return err
 	}
 	dir, err := safefs.Open(path.Dir(source))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	content, mode, err := readSetting(dir, path.Base(source))
-	if err == nil {
-		_, err = stateHistory{a.execution}.Hold(absolute, content, mode, display.Word(strings.TrimPrefix(absolute, a.Request.Workspace+"/")))
-	}
-	if err == nil {
-		err = a.Remove(source)
-	}
-	if err != nil {
-		return err
-	}
 	return dir.RemoveAll(path.Base(source))
-}
-
-func readSetting(dir *safefs.Dir, name string) (content []byte, mode uint32, err error) {
-	const largest = 4 << 20
-	file, err := dir.OpenNode(name, unix.S_IFREG)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	stat, err := file.Info()
-	if err != nil {
-		return nil, 0, err
-	} else if stat.Size > largest {
-		return nil, 0, unix.EFBIG
-	}
-	content, err = io.ReadAll(io.NewSectionReader(file, 0, stat.Size))
-	return content, stat.Mode & 0o777, err
 }

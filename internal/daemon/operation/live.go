@@ -24,6 +24,8 @@ type live struct {
 	// check is reused for a second at most, since what it remembers goes out of date.
 	check atomic.Pointer[hostCheck]
 	calls *callJudge
+	// judging is locked while a checkpoint is made and judged. Only a whole agent's calls wait for that.
+	judging sync.RWMutex
 
 	mu         sync.Mutex
 	unreviewed []snapshot.Operation
@@ -60,9 +62,11 @@ func (l *live) Recorded(op snapshot.Operation) {
 
 // settle has nothing to commit, since the changes are in the workspace already.
 func (l *live) settle(at checkpoint) (snapshot.Operation, error) {
+	l.judging.Lock()
+	defer l.judging.Unlock()
 	changes := l.collect(at)
 	err := l.judgeChanges(changes)
-	if at.last {
+	if l.takeBackOverdue(at.last); at.last {
 		l.judge.endRefWriting(changes.err == nil)
 	}
 	return changes.op, err
@@ -117,7 +121,7 @@ func (l *live) judgeChanges(changes recorded) error {
 }
 
 func (l *live) idle() bool {
-	if l.recording.Busy() {
+	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() {
 		return false
 	}
 	l.mu.Lock()

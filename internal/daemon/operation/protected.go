@@ -30,7 +30,7 @@ func (j *Judge) findProtected(changes snapshot.ChangeSet, applied bool) (protect
 	provenance, scope := git.Provenance(), j.scope()
 	scope.Git, scope.Applied = provenance, applied
 	g := protectedChanges{changes: changes, movesRefs: provenance.NoteRefs()}
-	g.findings = protected.Review(scope, changes.Effects())
+	g.findings = protected.Review(scope, j.notOverdue(changes.Effects()))
 	for _, absolute := range j.refusals.take() {
 		if g.refused == "" && provenance.ChecksOut(absolute) {
 			g.refused = strings.TrimPrefix(absolute, j.Request.Workspace+"/")

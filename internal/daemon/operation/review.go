@@ -89,17 +89,18 @@ func (j *Judge) takeBackProtected(op snapshot.Operation, changes snapshot.Change
 		j.unnoted.Store(true)
 		slog.Warn("could not note whose commits an operation brought", "op", op.ID, "error", err)
 	}
+	j.overdue.follow(op, changes)
 	switch {
 	case g.whole(), len(g.findings) > 0 && whole && op.Kind == snapshot.KindEdit:
 		all := j.wholeFor(g, api.NewID(), report.CommandOf(op), "")
 		if err := j.takeBack(op, append([]string{"."}, op.Roots...), all.Operation); err != nil {
-			return g, notTakenBack(op, err)
+			return g, j.postpone(op, g, err)
 		}
 		return g, all.failure("took all of it back")
 	case len(g.findings) > 0:
 		part := j.partFor(g)
 		if err := j.takeBack(op, g.paths(), part.Operation); err != nil {
-			part.note = notTakenBack(op, err).Error()
+			part.note = j.postpone(op, g, err).Error()
 		}
 		j.notices.tell(part.note)
 	}
