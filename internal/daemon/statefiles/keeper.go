@@ -173,14 +173,14 @@ func (k *Keeper) mayRun(absolute string) bool {
 func (k *Keeper) maySymlink(absolute, text string) bool {
 	if !k.layout.OnlyData(absolute) || k.class(absolute) != agentstate.Data || !k.mayRun(absolute) {
 		return false
-	} else if k.inTmp(absolute) && path.IsAbs(text) && agentstate.IsProgram(safefs.Resolve(text, safefs.FileType).Path) {
-		return true // Codex gives its own program several names.
+	} else if k.inTmp(absolute) && strings.HasPrefix(path.Base(path.Dir(absolute)), "codex-arg0") && path.IsAbs(text) && agentstate.IsProgram(safefs.Resolve(text, safefs.FileType).Path) {
+		return true // Codex gives its own program several names there, and writes to none of them.
 	}
 	if !path.IsAbs(text) {
 		text = path.Dir(absolute) + "/" + text
 	}
 	target := safefs.Resolve(text, safefs.FileType).Path
-	return !strings.Contains(text+"/", "/../") && k.layout.OnlyData(target) && k.class(target) == agentstate.Data
+	return !strings.Contains(text+"/", "/../") && !k.inTmp(target) && k.layout.OnlyData(target) && k.class(target) == agentstate.Data
 }
 
 func (k *Keeper) open(c *sandbox.Change, class agentstate.Class) (*os.File, error) {
@@ -227,7 +227,7 @@ func (k *Keeper) setMode(c *sandbox.Change, class agentstate.Class) error {
 		return k.holdMode(c.Path, c.Mode)
 	case err != nil, stat.Mode&0o777 == c.Mode:
 		return err
-	case stat.Mode&unix.S_IFMT == unix.S_IFDIR && c.Mode&0o700 == 0o700:
+	case stat.Mode&unix.S_IFMT == unix.S_IFDIR && c.Mode&0o700 == 0o700 && gained&0o022 == 0:
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR && !k.layout.OnlyData(c.Path),
 		class >= agentstate.Settings && (gained&0o133 != 0 || stat.Mode&^c.Mode&0o500 != 0), gained&0o111 != 0 && !k.mayRun(c.Path):
 		return k.refuse(c.Path) // Settings that cannot be read would lose their restrictions.
