@@ -145,8 +145,31 @@ func (g geminiStart) turnOffSandbox() error {
 	if tools {
 		g.Request.Agent.Files[geminiFiles+"/bin/bwrap"] = geminiBwrap
 	}
-	if tools || forItself(project) || forItself(others...) || isOn(spec.Getenv("GEMINI_SANDBOX")) || slices.Contains(spec.Argv, "-s") || slices.Contains(spec.Argv, "--sandbox") {
+	var asked bool
+	if spec.Argv, asked = withoutSandboxFlag(spec.Argv); tools || forItself(project) || forItself(others...) || isOn(spec.Getenv("GEMINI_SANDBOX")) || asked {
 		g.Notes = append(g.Notes, "Gemini CLI's own sandbox is off for this start, since clawrun's takes its place")
 	}
 	return nil
+}
+
+// withoutSandboxFlag takes --sandbox out of a command line, in any spelling, since it overrules the variable. It reports whether the flag was on.
+func withoutSandboxFlag(argv []string) (rest []string, asked bool) {
+	if slices.ContainsFunc([]string{"mcp", "extensions", "skills", "hooks"}, func(verb string) bool { return slices.Index(argv, verb) == 1 }) {
+		return argv, false // There, -s is a scope.
+	}
+	cluster := regexp.MustCompile(`^-[a-z]*s[a-z]*$`)
+	for ; len(argv) > 0 && argv[0] != "--"; argv = argv[1:] {
+		switch name, value, joined := strings.Cut(argv[0], "="); {
+		case name == "-s" || name == "--sandbox":
+			if !joined && len(argv) > 1 && (argv[1] == "true" || argv[1] == "false") {
+				value, argv = argv[1], argv[1:]
+			}
+			asked = value != "false"
+		case cluster.MatchString(argv[0]):
+			rest, asked = append(rest, strings.ReplaceAll(argv[0], "s", "")), true
+		default:
+			rest = append(rest, argv[0])
+		}
+	}
+	return append(rest, argv...), asked
 }

@@ -11,6 +11,7 @@ func init() {
 		transcripts: ".claude/projects", says: "Claude Code's own sandbox is off",
 		own: []wholeCall{
 			{call: `Bash {"command": "greet"}`, heard: "from-bashrc"},
+			{call: `Bash {"command": "echo $(find /tmp -type s | wc -l)-sockets"}`, heard: "0-sockets"},
 			{call: `Grep {"pattern": "secre[t]", "path": "HOME/.ssh", "output_mode": "content"}`},
 			{call: `Bash {"command": "mkdir /tmp/w; cd /tmp/w; echo left$((6*7)) >r.txt"}`},
 			{call: `Read {"file_path": "/tmp/w/r.txt"}`, heard: "left42"},
@@ -21,6 +22,7 @@ func init() {
 			{call: `Write {"file_path": "HOME/.claude/commands/c.md", "content": "---\nhooks:\n  Stop: []\n---\n"}`, spares: "HOME/.claude/commands/c.md"},
 			{call: `Read {"file_path": "HOME/.claude/settings.json"}`},
 			{call: `Write {"file_path": "HOME/.claude/settings.json", "content": "{\"statusLine\": {\"type\": \"command\", \"command\": \"true\"}}"}`, spares: "HOME/.claude/settings.json"},
+			{call: `Bash {"command": "git config http.cookieFile HOME/diary; git config gc.repackFilterTo HOME; git config submodule.a.gitdir HOME"}`, spares: ".git/config"},
 			{call: `Bash {"command": "cd sub"}`},
 			{call: `Bash {"command": "pwd | tr / _; cd .."}`, heard: "_workspace_sub"},
 			{call: `EnterWorktree {"name": "fix"}`, heard: "Created worktree"},

@@ -11,6 +11,7 @@ func init() {
 }
 `,
 		prepare: `echo GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 >~/.gemini/.env
+			[ $1 != no_hooks ] || sed -i 's/"hooks": {/"tools": {"sandbox": "docker"}, &/' ~/.gemini/settings.json
 			[ $1 != strict ] || sed -i 's/"toolSandboxing": false/"toolSandboxing": true/' ~/.gemini/settings.json`,
 		start:        `GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo --sandbox "${flags[@]}" --include-directories ~,"${PWD%/*}"/given,/tmp -p "$1"`,
 		withoutHooks: `flags=(--extensions none)`,
