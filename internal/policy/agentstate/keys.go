@@ -58,22 +58,32 @@ func (k Keys) split(name, workspace string, before, after []byte) (free, held Ed
 	}
 	free, held = Edit{}, Edit{}
 	for _, key := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(wanted))) {
-		if old[key] == wanted[key] {
-			continue
+		if old[key] == wanted[key] || old[key]+wanted[key] == "{}" && (old.hasBelow(key) || wanted.hasBelow(key)) {
+			continue // A table that is filled or emptied is judged by its keys.
 		}
 		own := workspace
 		if wanted[key] == `"TRUST_PARENT"` {
 			own = "" // With this value, Gemini CLI trusts more than the workspace.
 		}
 		allowed, excepted := k.match(strings.Split(key, separator), own)
-		// Agents spell out the empty defaults of the keys that a pattern with ! names.
-		if allowed || wanted[key]+old[key] == "{}" || excepted && slices.Contains([]string{"[]", "false"}, wanted[key]+old[key]) {
+		// Agents spell out the empty defaults of the keys that a pattern with ! names, and of whole sections.
+		isSection := old[key] == "" && wanted[key] == "{}" && !strings.Contains(key, separator)
+		if allowed || isSection || excepted && slices.Contains([]string{"{}", "[]", "false"}, wanted[key]+old[key]) {
 			free[key] = wanted[key]
 		} else {
 			held[key] = wanted[key]
 		}
 	}
 	return free, held, nil
+}
+
+func (l leaves) hasBelow(key string) bool {
+	for other := range l {
+		if strings.HasPrefix(other, key+separator) {
+			return true
+		}
+	}
+	return false
 }
 
 func (k Keys) match(names []string, workspace string) (allowed, excepted bool) {
@@ -88,7 +98,7 @@ func (k Keys) match(names []string, workspace string) (allowed, excepted bool) {
 			matched, _ := path.Match(part, strings.ReplaceAll(name, "/", " "))
 			return matched || part == "$WORKSPACE" && workspace != "" && name == workspace
 		}) {
-			allowed, excepted = !negated, negated
+			allowed, excepted = !negated, negated && len(names) <= len(parts)
 		}
 	}
 	return allowed, excepted
@@ -149,6 +159,8 @@ func (l leaves) addTable(prefix string, table map[string]any) error {
 			return errAmbiguous
 		} else if !isTable {
 			l[prefix+key] = fmt.Sprintf("%#v", value)
+		} else if len(inner) == 0 {
+			l[prefix+key] = "{}"
 		} else if err := l.addTable(prefix+key+separator, inner); err != nil {
 			return err
 		}
