@@ -98,7 +98,7 @@ func lead(command, terminal uintptr) {
 		if _, _, errno := syscall.RawSyscall6(unix.SYS_WAIT4, command, uintptr(unsafe.Pointer(&status)), unix.WUNTRACED, 0, 0, 0); errno != 0 {
 			status = 125 << 8
 		}
-		if status == uint32(unix.SIGTSTP)<<8|stopped {
+		if status == uint32(unix.SIGTSTP)<<8|stopped || status == uint32(unix.SIGSTOP)<<8|stopped {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_KILL, self, uintptr(unix.SIGSTOP), 0, 0, 0, 0) // Init sees this stop.
 		}
 	}
