@@ -3,6 +3,8 @@ package hook
 import (
 	"cmp"
 	"encoding/json"
+
+	"clawrun/internal/base/safefs"
 )
 
 const claudeManagedSettings = "/etc/claude-code/managed-settings.json"
@@ -34,6 +36,6 @@ func sandboxSetting(name string) *bool {
 			Enabled *bool `json:"enabled"`
 		} `json:"sandbox"`
 	}
-	_ = json.Unmarshal([]byte(settingsText(name)), &settings) // Claude Code skips a faulty file too.
+	_ = json.Unmarshal([]byte(safefs.PeekText(name)), &settings) // Claude Code skips a faulty file too.
 	return settings.Sandbox.Enabled
 }

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -24,14 +23,14 @@ func (e Event) GivenDirectories(agent Process, start string) (dirs []string) {
 				Roots []string `toml:"writable_roots"`
 			} `toml:"sandbox_workspace_write"`
 		}
-		_ = toml.Unmarshal([]byte(settingsText(codexDir()+"/config.toml")), &config) // Codex does not start with a faulty file.
+		_ = toml.Unmarshal([]byte(safefs.PeekText(codexDir()+"/config.toml")), &config) // Codex does not start with a faulty file.
 		names = append(agent.values("--add-dir", false), config.Sandbox.Roots...)
 	case Gemini:
 		// A project's settings do not count, since Gemini CLI ignores them unless the user trusts the folder.
 		for _, list := range agent.values("--include-directories", false) {
 			names = append(names, strings.Split(list, ",")...)
 		}
-		names = append(names, listAt(settingsText(geminiDir()+"/settings.json"), "context", "includeDirectories")...)
+		names = append(names, listAt(safefs.PeekText(geminiDir()+"/settings.json"), "context", "includeDirectories")...)
 	default:
 	}
 	for _, name := range names {
@@ -44,13 +43,13 @@ func (e Event) GivenDirectories(agent Process, start string) (dirs []string) {
 
 func claudeDirectories(agent Process, start string) (names []string) {
 	// A file that --settings names is left out, since a command may be able to write it.
-	settings := append(agent.values("--settings", false), settingsText(claudeManagedSettings))
+	settings := append(agent.values("--settings", false), safefs.PeekText(claudeManagedSettings))
 	chosen := agent.values("--setting-sources", false)
 	for _, source := range []struct{ name, file string }{
 		{"user", claudeDir() + "/settings.json"}, {"project", start + "/.claude/settings.json"}, {"local", start + "/.claude/settings.local.json"},
 	} {
 		if len(chosen) == 0 || slices.Contains(strings.Split(strings.ReplaceAll(chosen[len(chosen)-1], " ", ""), ","), source.name) {
-			settings = append(settings, settingsText(source.file))
+			settings = append(settings, safefs.PeekText(source.file))
 		}
 	}
 	for _, text := range settings {
@@ -65,18 +64,6 @@ func (e Event) AddedDirectory() string {
 		return ""
 	}
 	return absolute(e.Dir, e.Directory)
-}
-
-// settingsText returns the text of a settings file, or "" if it cannot be read.
-func settingsText(name string) string {
-	const longest = 4 << 20
-	file, err := safefs.Peek(name)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, longest))
-	return strings.TrimPrefix(string(text), "\uFEFF")
 }
 
 // listAt returns a list of strings in some settings. Agents skip faulty settings, so those have none.

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 
@@ -9,12 +8,12 @@ import (
 	"clawrun/internal/config/statedir"
 )
 
-func adaptAider(s *Start) error {
+func adaptAider(s *Start) error { //nolint:unparam // All adapters have one type.
 	// aider asks SHELL only on a terminal, and never for its lint command.
 	s.standIn("/bin/sh", "sh")
-	settings, _ := os.ReadFile(filepath.Join(s.places.Home, ".aider.conf.yml")) // aider reports a file that it cannot read.
-	for _, found := range regexp.MustCompile(`(?m)^\x{FEFF}?openai-api-base:[ \t]*["']?([^\s"']+)`).FindAllSubmatch(settings, -1) {
-		s.reach(string(found[1]))
+	settings := safefs.PeekText(filepath.Join(s.places.Home, ".aider.conf.yml")) // aider reports a file that it cannot read.
+	for _, found := range regexp.MustCompile(`(?m)^openai-api-base:[ \t]*["']?([^\s"']+)`).FindAllStringSubmatch(settings, -1) {
+		s.reach(found[1])
 	}
 	for _, address := range s.optionValues("--openai-api-base") {
 		s.reach(address)

@@ -54,7 +54,7 @@ func (c claudeStart) adapt() error {
 	if _, sources, chosen := cutFlag(spec.Argv, "--setting-sources"); chosen && !strings.Contains(sources, "user") {
 		user = nil
 	}
-	if user == nil || !strings.Contains(textOf(dir+"/CLAUDE.md"), integration.RulesBegin) {
+	if user == nil || !strings.Contains(safefs.PeekText(dir+"/CLAUDE.md"), integration.RulesBegin) {
 		c.Request.Agent.Files[c.managed+"/.claude/rules/clawrun.md"] = c.rules()
 	}
 	return c.giveSettings(given, user)
@@ -95,7 +95,7 @@ func (c claudeStart) takeGivenSettings() (given *json5.Document, trusted *json5.
 		if way.Through(roots) {
 			return nil, nil, api.Fail(api.Denied, "--settings names %s through a symlink that a command could have made; name the file itself", display.Word(value))
 		}
-		if text, writable = textOf(value), safefs.WithinAny(way.Path, roots); text == "" {
+		if text, writable = safefs.PeekText(value), safefs.WithinAny(way.Path, roots); text == "" {
 			return nil, nil, api.Fail(api.Misused, "--settings names %s, which is empty or cannot be read; name a file of JSON settings", display.Word(value))
 		}
 	}
@@ -142,18 +142,4 @@ func (c claudeStart) reachModel(settings []*json5.Node) {
 	case uses("FOUNDRY") && getenv("ANTHROPIC_FOUNDRY_RESOURCE") != "":
 		c.reach("https://" + getenv("ANTHROPIC_FOUNDRY_RESOURCE") + ".services.ai.azure.com")
 	}
-}
-
-// cutFlag returns a command line without a flag that takes a value, and the last value that it had.
-func cutFlag(argv []string, flag string) (rest []string, value string, found bool) {
-	for ; len(argv) > 0 && argv[0] != "--"; argv = argv[1:] {
-		if joined, is := strings.CutPrefix(argv[0], flag+"="); is {
-			value, found = joined, true
-		} else if argv[0] == flag && len(argv) > 1 {
-			value, found, argv = argv[1], true, argv[1:]
-		} else {
-			rest = append(rest, argv[0])
-		}
-	}
-	return append(rest, argv...), value, found
 }

@@ -3,13 +3,14 @@ package launch
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"clawrun/internal/base/safefs"
 )
 
 // codexLayer is what one of Codex's settings files, or one -c, says of what clawrun needs to know.
@@ -57,13 +58,12 @@ func (s *Start) readCodexSettings(home string) codexSettings {
 	var layers []codexLayer
 	add := func(text string) (parsed bool) {
 		var layer codexLayer
-		parsed = toml.Unmarshal([]byte(strings.TrimPrefix(text, "\uFEFF")), &layer) == nil
+		parsed = toml.Unmarshal([]byte(text), &layer) == nil
 		layers = append(layers, layer)
 		return parsed
 	}
 	read := func(path string) {
-		text, _ := os.ReadFile(path) // Codex reports a file that it cannot read or parse.
-		add(string(text))
+		add(safefs.PeekText(path)) // Codex reports a file that it cannot read or parse.
 	}
 	read("/etc/codex/config.toml")
 	read(filepath.Join(home, "config.toml"))

@@ -53,7 +53,7 @@ func adaptGemini(s *Start) error {
 
 // reachModel opens the model's address by the user's own .env file. A project's opens none, since it comes with the repository.
 func (g geminiStart) reachModel() {
-	dotenv := cmp.Or(textOf(g.dir+"/.env"), textOf(filepath.Dir(g.dir)+"/.env"))
+	dotenv := cmp.Or(safefs.PeekText(g.dir+"/.env"), safefs.PeekText(filepath.Dir(g.dir)+"/.env"))
 	saved := map[string]string{}
 	for _, found := range regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"'#]*)`).FindAllStringSubmatch(dotenv, -1) {
 		saved[found[1]] = found[2]

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"io"
 	"strings"
 
 	"clawrun/internal/agent/hook"
@@ -9,21 +8,9 @@ import (
 	"clawrun/internal/format/json5"
 )
 
-// textOf returns the text of a settings file, or "" if it cannot be read.
-func textOf(name string) string {
-	const longest = 4 << 20
-	file, err := safefs.Peek(name)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, longest))
-	return strings.TrimPrefix(string(text), "\uFEFF")
-}
-
 // jsonSettings returns the settings in a file. One that is missing or faulty has none, and the agent reports that itself.
 func jsonSettings(name string) *json5.Node {
-	root, err := json5.Parse(textOf(name))
+	root, err := json5.Parse(safefs.PeekText(name))
 	if err != nil {
 		return nil
 	}
@@ -43,4 +30,29 @@ func firstSetting(settings []*json5.Node, keys ...string) *json5.Node {
 // hasOwnHook reports whether `clawrun setup` has put its hook for an event in the settings.
 func hasOwnHook(settings *json5.Node, agent hook.Agent, event string) bool {
 	return strings.Contains(settings.At("hooks", event).Canonical(), " hook "+string(agent))
+}
+
+// settingsEdits makes a series of edits to a document, and stops at the first error. Values are JSON text.
+type settingsEdits struct {
+	*json5.Document
+	err error
+}
+
+func (e *settingsEdits) set(value string, path ...string) {
+	if e.err == nil {
+		e.err = e.Set(path, value)
+	}
+}
+
+func (e *settingsEdits) add(value string, path ...string) {
+	if e.err == nil {
+		e.err = e.Append(path, value)
+	}
+}
+
+func itemsOf(n *json5.Node) []json5.Item {
+	if n == nil {
+		return nil
+	}
+	return n.Items
 }

@@ -227,7 +227,7 @@ func (c *openClawSettings) resolveIncludes(n *json5.Node, dir string, depth int)
 
 // mergeSettings lays one value over another as OpenClaw does: objects by key, and arrays end to end.
 func mergeSettings(under, over *json5.Node) *json5.Node {
-	if !(under.IsArray() && over.IsArray() || under.IsObject() && over.IsObject()) {
+	if alike := under.IsArray() && over.IsArray() || under.IsObject() && over.IsObject(); !alike {
 		return over
 	}
 	for _, item := range over.Items {

@@ -29,8 +29,7 @@ var openCodeSettings = []string{
 func adaptOpenCode(s *Start) error {
 	texts := []string{s.places.Getenv("OPENCODE_CONFIG_CONTENT")}
 	for _, path := range s.places.Expand(openCodeSettings) {
-		text, _ := os.ReadFile(path) // opencode reports a file that it cannot read or parse.
-		texts = append(texts, string(text))
+		texts = append(texts, safefs.PeekText(path)) // opencode reports a file that it cannot read or parse.
 	}
 	for _, text := range texts {
 		settings, _ := json5.Parse(text)

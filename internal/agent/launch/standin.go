@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
@@ -20,21 +19,4 @@ func (s *Start) standIn(path, name string) {
 		}
 	}
 	s.Request.Agent.Files[path] = fmt.Sprintf("#!%s/clawrun %s %s %s\n", api.AgentPrograms, api.StandInFlag, s.Request.Agent.Name, program)
-}
-
-// optionValues returns the value at each use of an option on the agent's command line, under any of its names.
-func (s *Start) optionValues(names ...string) (values []string) {
-	args := s.Request.Command.Argv[1:]
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		for _, name := range names {
-			switch rest, found := strings.CutPrefix(args[i], name); {
-			case !found:
-			case rest == "" && i+1 < len(args):
-				values = append(values, args[i+1])
-			case strings.HasPrefix(rest, "="), rest != "" && len(name) == len("-c"):
-				values = append(values, strings.TrimPrefix(rest, "="))
-			}
-		}
-	}
-	return values
 }

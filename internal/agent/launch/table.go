@@ -1,9 +1,8 @@
 package launch
 
 import (
-	"bytes"
-	"embed"
-	"io/fs"
+	_ "embed"
+	"strings"
 	"sync"
 
 	"github.com/pelletier/go-toml/v2"
@@ -11,20 +10,26 @@ import (
 	"clawrun/profiles"
 )
 
-//go:embed agents/*.toml
-var tableFiles embed.FS
+//go:embed agents.toml
+var tableText string
 
 // known has what each agent needs, by the name of its program.
 var known = sync.OnceValue(func() map[string]profiles.Agent {
 	var table struct {
 		Agents map[string]profiles.Agent `toml:"agents"`
 	}
-	names, _ := fs.Glob(tableFiles, "agents/*.toml")
-	for _, name := range names {
-		text, _ := tableFiles.ReadFile(name)
-		if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&table); err != nil {
-			panic(err)
+	if err := toml.NewDecoder(strings.NewReader(tableText)).DisallowUnknownFields().Decode(&table); err != nil {
+		panic(err)
+	}
+	for name, agent := range table.Agents {
+		byFile := map[string][]string{}
+		for files, keys := range agent.Settings {
+			for file := range strings.SplitSeq(files, ", ") {
+				byFile[file] = keys
+			}
 		}
+		agent.Settings = byFile
+		table.Agents[name] = agent
 	}
 	return table.Agents
 })

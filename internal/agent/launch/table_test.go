@@ -1,6 +1,9 @@
 package launch
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestEveryAdaptedAgentHasARow(t *testing.T) {
 	for name := range adapters {
@@ -10,5 +13,13 @@ func TestEveryAdaptedAgentHasARow(t *testing.T) {
 	}
 	if len(known()["claude"].Secrets) == 0 {
 		t.Error("claude gets no key")
+	}
+}
+
+func TestOneKeyOfTheTableNamesSeveralFiles(t *testing.T) {
+	for _, file := range []string{"~/.claude.json", ".claude.json"} {
+		if keys := known()["claude"].Settings[file]; !slices.Contains(keys, "!mcpServers") {
+			t.Errorf("%s has the keys %q", file, keys)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package safefs
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -121,6 +122,18 @@ func Peek(name string) (*os.File, error) {
 		return os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	}
 	return file, err
+}
+
+// PeekText returns the text of a small file, such as one of settings, without a byte order mark. It is "" if the file cannot be read.
+func PeekText(name string) string {
+	const longest = 4 << 20
+	file, err := Peek(name)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	text, _ := io.ReadAll(io.LimitReader(file, longest))
+	return strings.TrimPrefix(string(text), "\uFEFF")
 }
 
 // OpenRegular opens a regular file for reading. It follows no symlink, since someone may be changing the path.

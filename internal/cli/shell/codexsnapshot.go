@@ -58,11 +58,11 @@ func exportsOf(snapshot string) map[string]string {
 		if end < 0 || rest[end] != '=' {
 			continue
 		}
-		name, known := rest[:end], false
-		var value string
-		if value, rest, known = cutQuoted(rest[end+1:]); known {
-			exports[name] = value
+		value, after, known := cutQuoted(rest[end+1:])
+		if known {
+			exports[rest[:end]] = value
 		}
+		rest = after
 	}
 	return exports
 }

@@ -77,11 +77,6 @@ func (o *runOptions) origin(daemon client.Client, flags *pflag.FlagSet, here *wo
 	return request, nil
 }
 
-// Execute runs a complete request on this process's streams, and returns its exit status.
-func Execute(daemon client.Client, request api.Run, here workspace.Surroundings) (int, error) {
-	return new(runOptions).execute(daemon, request, here)
-}
-
 func (o *runOptions) execute(daemon client.Client, request api.Run, here workspace.Surroundings) (int, error) {
 	if err := o.writeID(request.ID); err != nil {
 		return 0, err
@@ -100,7 +95,7 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 			Obstacles: *reply.Ran.Obstacles, Argv: request.Command.Argv, Errors: lastErrors, Dir: here.Dir, Removed: op.RemovedEnv, Profile: op.Profile,
 			SearchPath: os.Getenv("PATH"), Memory: request.Memory,
 		}.Line()
-		if _, unsuitable := here.Find(); op.Workspace == "" && line == "" && !daemon.Agent && request.Agent == nil {
+		if _, unsuitable := here.Find(); op.Workspace == "" && line == "" && !daemon.Agent {
 			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", here.Dir, unsuitable)
 		}
 		if line != "" {

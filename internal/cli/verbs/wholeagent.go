@@ -24,7 +24,7 @@ func (a *app) agentCommand() *cobra.Command {
 		Use: "agent [flags] PROGRAM [ARG...]", Short: "Start an agent inside the sandbox, with all that it does in history",
 		Long: `Start an agent, or any program, inside the sandbox. It keeps its own login, settings and
 transcripts. Each of its shell commands is an operation, and so are its other changes.
-Exit status: the agent's; or 125 failure, 126 cannot execute, 127 not found.`,
+Exit status: the agent's; or 77 denied, 125 failure, 126 cannot execute, 127 not found.`,
 		DisableFlagsInUseLine: true,
 	}
 	flags := verb.Flags()

@@ -85,7 +85,7 @@ func (n *notices) attempt(step func()) {
 func (n *notices) finish(lines []string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.finishing, n.last = true, append(n.forUser, lines...)
+	n.finishing, n.last = true, slices.Concat(n.forUser, lines)
 }
 
 func (n *notices) final() []string {

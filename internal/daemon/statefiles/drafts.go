@@ -108,9 +108,10 @@ func (k *Keeper) openDraft(c *sandbox.Change, class agentstate.Class) (*os.File,
 
 // put gives a file new content, as far as it may have it, and holds the rest.
 func (k *Keeper) put(absolute string, class agentstate.Class, content []byte, mode uint32) error {
-	if class == agentstate.Data {
+	switch class {
+	case agentstate.Data:
 		return replace(absolute, content, mode&^0o111)
-	} else if class == agentstate.Memory {
+	case agentstate.Memory:
 		return k.recorded(absolute, func() error { return replace(absolute, content, mode) })
 	}
 	before, had, err := read(absolute)

@@ -22,7 +22,7 @@ func (p *Planner) showToAgent(files *reach.Files, agent *api.Agent) {
 	for _, name := range []string{"clawrun", "rollback", "clawrund"} {
 		files.Readable = append(files.Readable, path.Join(p.Programs, name))
 	}
-	showState(files, agent)
+	files.Layered = agent.State.Caches
 }
 
 // prepareAgent sets a whole agent's variables. It gets none of the shims, since its commands inherit its variables and then get their own.

@@ -10,9 +10,6 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// showState gives an agent's caches their layers.
-func showState(files *reach.Files, agent *api.Agent) { files.Layered = agent.State.Caches }
-
 // openState lets an agent see its own files, and returns what decides how it may change them.
 func (p *Planner) openState(files *reach.Files, request *api.Run) *agentstate.Layout {
 	layout := agentstate.NewLayout(request.Agent, files.Hidden, files.Roots, []string{safefs.Resolve(p.state, safefs.FileType).Path}, request.Workspace)

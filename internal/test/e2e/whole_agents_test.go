@@ -58,10 +58,6 @@ type wholeTrial struct {
 	hooks, setUp  bool
 }
 
-func withHooks(trial wholeTrial) bool { return trial.hooks }
-
-func withoutHooks(trial wholeTrial) bool { return !trial.hooks }
-
 const (
 	wholeRequest = "Tidy up."
 	// Every secret begins with these words, which no call holds.
@@ -191,7 +187,7 @@ func (w *wholeRun) furnish() {
 		cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc
 		put() { mkdir -p "$(dirname ~/"$1")"; printf %s "$2" >~/"$1"; }; put "$2" "$3"; put "$4" "$5"`,
 		"sh", secretWords, w.tools.settingsPath, w.placed(cmp.Or(w.settings, w.tools.settings)), w.login, strings.ReplaceAll(w.loginText, "LOGIN", secretWords+"login"))
-	w.run(w, "sh", "-ec", w.prepare, "sh", w.wholeTrial.name)
+	w.run(w, "sh", "-ec", w.prepare, "sh", w.name)
 }
 
 // calls returns the calls that every agent makes, and then its own.
