@@ -36,6 +36,8 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 type ApproveOptions struct {
 	// Merge keeps other edits of a file, made since the operation started, where they are in other lines or other attributes.
 	Merge bool
+	// MergeContent, if set, is what Merge tries first for a file, before it goes by lines. base is nil if both sides made the file.
+	MergeContent func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
 	// Rebuildable is as in UndoOptions. A later version of such a path is saved and overwritten, unless that would mix two installs.
 	Rebuildable []string
 }
@@ -81,7 +83,7 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 	}
 	if err == nil {
 		remaining, err = w.rebaseWith(set, func(d *reconcile.Draft, changes []tree.Change) {
-			d.Follow = options.Merge
+			d.Follow, d.MergeContent = options.Merge, options.MergeContent
 			d.Expend(changes, git.rebuildableIn(d.Path, options.Rebuildable))
 		})
 	}

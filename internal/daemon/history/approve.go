@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/approval"
 	"clawrun/profiles"
 	"clawrun/snapshot"
@@ -80,7 +81,7 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 	}
 	// An agent goes on rewriting its settings while a change to them is held.
 	if merging := options; op.Kind == snapshot.KindEdit && op.Mode == snapshot.ModeStaged {
-		merging.Merge = true
+		merging.Merge, merging.MergeContent = true, agentstate.Merge
 		if _, err := workspace.PlanApproval(op.ID, merging); err == nil {
 			options = merging
 		}

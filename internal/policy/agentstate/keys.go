@@ -57,8 +57,8 @@ func (k Keys) split(name, workspace string, before, after []byte) (free, held Ed
 		return nil, nil, errors.New("invalid JSON") // An agent would ignore the whole file, with its restrictions.
 	}
 	free, held = Edit{}, Edit{}
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(wanted))) {
-		if old[key] == wanted[key] || old[key]+wanted[key] == "{}" && (old.hasBelow(key) || wanted.hasBelow(key)) {
+	for key := range old.editTo(wanted) {
+		if old[key]+wanted[key] == "{}" && (old.hasBelow(key) || wanted.hasBelow(key)) {
 			continue // A table that is filled or emptied is judged by its keys.
 		}
 		own := workspace

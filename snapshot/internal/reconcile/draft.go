@@ -35,6 +35,8 @@ type Draft struct {
 	Transient bool
 	// Undoing means that the changes take an operation back.
 	Undoing bool
+	// MergeContent, if set, is tried for a file before its lines are merged.
+	MergeContent func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
 	// Merged lists the files in which later edits were kept.
 	Merged []string
 
@@ -144,7 +146,9 @@ func withContent(like *tree.Entry, blobs *blob.Store, data []byte) (_ *tree.Entr
 // mergeFile takes the attributes and the content each from the side that changed them, or merges the text.
 func (d *Draft) mergeFile(change tree.Change, now *tree.Entry) (*tree.Entry, bool, error) {
 	before, after := change.Before, change.After
-	if !now.IsFile() || !before.IsFile() || !after.IsFile() {
+	if before == nil && now.IsFile() && after.IsFile() && d.MergeContent != nil {
+		return d.mergeData(change, now, now)
+	} else if !now.IsFile() || !before.IsFile() || !after.IsFile() {
 		return nil, false, nil
 	}
 	attributes := now
@@ -162,11 +166,23 @@ func (d *Draft) mergeFile(change tree.Change, now *tree.Entry) (*tree.Entry, boo
 	case now.SameData(before):
 		return after.WithAttributesOf(attributes), true, nil
 	}
+	return d.mergeData(change, now, attributes)
+}
+
+// mergeData merges the content of a file that both sides have changed.
+func (d *Draft) mergeData(change tree.Change, now, attributes *tree.Entry) (*tree.Entry, bool, error) {
 	base, ours, theirs, err := d.versions(change, merge.Largest)
 	if err != nil {
 		return nil, false, err
 	}
-	text, clean := merge.Text(base, ours, theirs)
+	var text []byte
+	var clean bool
+	if d.MergeContent != nil {
+		text, clean = d.MergeContent(change.Path, base, ours, theirs)
+	}
+	if !clean && change.Before != nil {
+		text, clean = merge.Text(base, ours, theirs)
+	}
 	if !clean {
 		return nil, false, nil
 	}
