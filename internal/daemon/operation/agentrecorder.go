@@ -1,34 +1,17 @@
 package operation
 
 import (
-	"fmt"
 	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/profiles"
 )
 
 // agentRecorder is the guardedRecorder of a whole agent, which has no staged way to do what its own tools need.
 type agentRecorder struct{ guardedRecorder }
-
-// admit makes a call wait while a checkpoint is judged, so that the agent cannot move away what is about to be taken back.
-func (a agentRecorder) admit(call func() error, paths ...string) error {
-	a.judging.RLock()
-	defer a.judging.RUnlock()
-	if at := slices.IndexFunc(paths, a.judge.overdue.has); at >= 0 {
-		return a.refuseOverdue(paths[at])
-	}
-	return call()
-}
-
-func (a agentRecorder) refuseOverdue(absolute string) error {
-	a.notices.tellOnce(fmt.Sprintf("refused to change %s, since an earlier change there has yet to be taken back; close that file first", display.Word(absolute)))
-	return unix.EPERM
-}
 
 // isInnerProfile reports whether a path is the profile file of a directory inside a root, such as a worktree that the agent's git
 // checks out or removes. No call shows whether that content is the user's, so the change is made, and judged with its checkpoint.
@@ -39,12 +22,10 @@ func (a agentRecorder) isInnerProfile(absolute string) bool {
 
 // change passes a call on one path to guarded or, for an inner profile, straight to record.
 func (a agentRecorder) change(absolute string, guarded, record func(string) error) error {
-	return a.admit(func() error {
-		if a.isInnerProfile(absolute) {
-			return a.unless("", absolute, func() error { return record(absolute) })
-		}
-		return guarded(absolute)
-	}, absolute)
+	if a.isInnerProfile(absolute) {
+		return a.unless("", absolute, func() error { return record(absolute) })
+	}
+	return guarded(absolute)
 }
 
 // Create implements sandbox.Recorder.
@@ -62,27 +43,12 @@ func (a agentRecorder) Remove(absolute string) error {
 	return a.change(absolute, a.guardedRecorder.Remove, a.recording.Remove)
 }
 
-// Adjust implements sandbox.Recorder.
-func (a agentRecorder) Adjust(absolute string, byDescriptor bool) error {
-	return a.admit(func() error { return a.guardedRecorder.Adjust(absolute, byDescriptor) }, absolute)
-}
-
-// Link implements sandbox.Recorder.
-func (a agentRecorder) Link(source, absolute string) error {
-	return a.admit(func() error { return a.guardedRecorder.Link(source, absolute) }, source, absolute)
-}
-
 // Move implements sandbox.Recorder.
 func (a agentRecorder) Move(source, absolute string, exchange bool, rename func() error) error {
-	return a.admit(func() error {
-		switch {
-		case a.judge.overdue.concerns(source), a.judge.overdue.concerns(absolute):
-			return a.refuseOverdue(source)
-		case !exchange && a.savesSetting(source, absolute):
-			return a.holdMove(source, absolute)
-		}
-		return a.guardedRecorder.Move(source, absolute, exchange, rename)
-	})
+	if !exchange && a.savesSetting(source, absolute) {
+		return a.holdMove(source, absolute)
+	}
+	return a.guardedRecorder.Move(source, absolute, exchange, rename)
 }
 
 // savesSetting reports whether a rename puts an agent's settings for the project in place, from a temporary name beside them.

@@ -1,14 +1,11 @@
 package operation
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path"
 	"syscall"
 
-	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/report"
@@ -46,13 +43,6 @@ func (g guardedRecorder) Perform(change *sandbox.Change) (*os.File, error) {
 // stateHistory records and holds a whole agent's changes to its own files.
 type stateHistory struct{ *execution }
 
-// edit returns the start of an operation that belongs to the agent's current run.
-func (h stateHistory) edit(runs snapshot.Mode, absolute string) snapshot.Operation {
-	op, now := h.Operation(runs), h.agent.Pin(&api.Run{})
-	op.ID, op.Kind, op.Argv, op.Removed, op.Run, op.Request = api.NewID(), snapshot.KindEdit, []string{h.Request.Agent.Name, absolute}, nil, now.Run, now.Request
-	return op
-}
-
 // openFile is the snapshot.Watcher of one file that the agent may still be writing.
 type openFile string
 
@@ -62,7 +52,7 @@ func (openFile) Recorded(snapshot.Operation) {}
 
 // Record implements statefiles.History.
 func (h stateHistory) Record(absolute string) (done func(), err error) {
-	start := h.edit(snapshot.ModeLive, absolute)
+	start := h.editOf(snapshot.ModeLive, absolute)
 	recording, err := h.service.Store.Record(start, []snapshot.Root{{Path: path.Dir(absolute)}}, openFile(absolute))
 	if err == nil {
 		if err = recording.Write(absolute); err == nil && safefs.FileType(absolute) == syscall.S_IFREG {
@@ -92,35 +82,7 @@ func (h stateHistory) Record(absolute string) (done func(), err error) {
 
 // Hold implements statefiles.History.
 func (h stateHistory) Hold(absolute string, content []byte, mode uint32, what string) (string, error) {
-	op := h.edit(snapshot.ModeStaged, absolute)
-	stage, err := h.service.Store.Begin(op, []snapshot.Root{{Path: path.Dir(absolute)}})
-	if err != nil {
-		return "", err
-	}
-	name, reason := path.Join(stage.Layers()[0].Upper, path.Base(absolute)), "the change to "+what+" would take effect when the agent is next started outside the sandbox"
-	if err = cmp.Or(os.WriteFile(name, content, 0o600), os.Chmod(name, os.FileMode(mode))); err != nil {
-		stage.DiscardUnread(err.Error())
-		return "", err
-	}
-	policy := h.Plan.Profile.Policy
-	err = stage.Collect(nil, new(0))
-	if _, clashes := errors.AsType[*snapshot.ConflictError](err); err == nil || clashes {
-		_, err = stage.Hold(reason)
-	}
-	if err != nil {
-		_, _ = stage.Discard(err.Error()) // The first error is the one to report.
-		return "", err
-	} else if policy.Unattended {
-		h.Tell(fmt.Sprintf("left out %s, and this profile has nobody to ask; `clawrun diff %s` shows it, to make outside clawrun", reason, op.ID))
-		_, err = h.service.Store.Reject(op.ID)
-		return op.ID, err
-	}
-	h.Tell(fmt.Sprintf("held %[1]s, since %[2]s; the user can see "+howToDecide, op.ID, reason))
-	_ = h.caller.Send(api.Reply{Notice: &api.Notice{ // If the client is gone, the agent is being ended.
-		Command: policy.Notify, ID: op.ID, Workspace: h.Request.Workspace, Untrusted: h.Plan.Sandbox.Files.Roots,
-		Text: fmt.Sprintf("Held %[1]s, since %[2]s. See: clawrun diff %[1]s", op.ID, reason),
-	}})
-	return op.ID, nil
+	return h.holdContent(absolute, setting{content, mode}, "the change to "+what+" would take effect when the agent is next started outside the sandbox")
 }
 
 // Drop implements statefiles.History.

@@ -34,6 +34,8 @@ type Judge struct {
 	refusals pathSet
 	// unnoted is set if a live command may have moved a git ref without the store recording it.
 	unnoted atomic.Bool
+	// retries is set for a live command, whose later checkpoints take back what is overdue.
+	retries bool
 	overdue overdue
 	// latest is set for a whole agent, whose run and words change with each of the user's requests.
 	latest atomic.Pointer[Confinement]

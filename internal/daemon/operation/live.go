@@ -24,7 +24,7 @@ type live struct {
 	// check is reused for a second at most, since what it remembers goes out of date.
 	check atomic.Pointer[hostCheck]
 	calls *callJudge
-	// judging is locked while a checkpoint is made and judged. Only a whole agent's calls wait for that.
+	// judging is locked while a checkpoint is made and judged. The command's calls wait for that.
 	judging sync.RWMutex
 
 	mu         sync.Mutex
@@ -37,14 +37,15 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 		return report.Unrecorded(err)
 	}
 	c.mode = l
-	recorder := guardedRecorder{l, c.NewGuard()}
-	work.Live = &sandbox.Live{Recorder: recorder, ReadOnly: recorder.guard.ReadOnly()}
+	guarded := guardedRecorder{l, c.NewGuard()}
+	recorder := overdueRecorder{guarded, guarded}
 	// An agent's writes are judged whole and afterwards, since one call of an edit, such as a rename over the old file, looks like a loss.
 	if c.agent == nil {
 		l.calls = c.judge.newCallJudge()
 	} else {
-		work.Live.Recorder = agentRecorder{recorder}
+		recorder.next = agentRecorder{guarded}
 	}
+	work.Live, c.judge.retries = &sandbox.Live{Recorder: recorder, ReadOnly: guarded.guard.ReadOnly()}, true
 	c.Plan.Command.Setenv(api.LiveVariable, "1")
 	c.process, err = c.lease.Prepare(c.Request.ID, work)
 	return err

@@ -2,14 +2,9 @@ package operation
 
 import (
 	"fmt"
-	"io"
 	"iter"
-	"path"
 	"slices"
-	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
@@ -17,7 +12,7 @@ import (
 	"clawrun/snapshot"
 )
 
-// overdue has a whole agent's protected changes that could not be taken back yet, as while it keeps the file open.
+// overdue has a live command's protected changes that could not be taken back yet, as while it keeps the file open.
 // Its calls on those paths are refused, and all that it wrote there is taken back at the first checkpoint that can.
 type overdue struct {
 	mu sync.Mutex
@@ -101,9 +96,9 @@ func (j *Judge) notOverdue(effects iter.Seq[snapshot.Effect]) iter.Seq[snapshot.
 	}
 }
 
-// postpone has a whole agent's protected changes taken back later, and returns the error to report now.
+// postpone has a live command's protected changes taken back later, and returns the error to report now.
 func (j *Judge) postpone(op snapshot.Operation, g protectedChanges, cause error) error {
-	if j.Request.Agent == nil || len(g.findings) == 0 {
+	if !j.retries || len(g.findings) == 0 {
 		return notTakenBack(op, cause)
 	}
 	j.overdue.add(op, g.paths())
@@ -134,38 +129,4 @@ func (l *live) takeBackOverdue(last bool) {
 			l.notices.tell(fmt.Sprintf("took back the change to %s, which could not be held (%v); `clawrun log` has it as discarded", display.Word(absolute), err))
 		}
 	}
-}
-
-// setting is the content of a small file.
-type setting struct {
-	content []byte
-	mode    uint32
-}
-
-func (c *execution) holdSetting(absolute string, file setting) error {
-	_, err := stateHistory{c}.Hold(absolute, file.content, file.mode, display.Word(strings.TrimPrefix(absolute, c.Request.Workspace+"/")))
-	return err
-}
-
-// readSetting follows no symlink, since the agent can change the path meanwhile.
-func readSetting(absolute string) (setting, error) {
-	const largest = 4 << 20
-	dir, err := safefs.Open(path.Dir(absolute))
-	if err != nil {
-		return setting{}, err
-	}
-	defer dir.Close()
-	file, err := dir.OpenNode(path.Base(absolute), unix.S_IFREG)
-	if err != nil {
-		return setting{}, err
-	}
-	defer file.Close()
-	stat, err := file.Info()
-	if err != nil {
-		return setting{}, err
-	} else if stat.Size > largest {
-		return setting{}, unix.EFBIG
-	}
-	content, err := io.ReadAll(io.NewSectionReader(file, 0, stat.Size))
-	return setting{content, stat.Mode & 0o777}, err
 }
