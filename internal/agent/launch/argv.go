@@ -1,6 +1,25 @@
 package launch
 
-import "strings"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// ownArguments returns the index at which the agent's own arguments begin. With a launcher, they follow the package or script.
+func ownArguments(argv []string) int {
+	if !slices.Contains([]string{"npx", "pnpx", "bunx", "node"}, filepath.Base(argv[0])) {
+		return 1
+	}
+	for i := 1; i < len(argv); i++ {
+		if slices.Contains([]string{"-p", "--package", "-r", "--require", "--import"}, argv[i]) {
+			i++
+		} else if !strings.HasPrefix(argv[i], "-") {
+			return i + 1
+		}
+	}
+	return len(argv)
+}
 
 // optionValues returns the value at each use of an option on the agent's command line, under any of its names.
 func (s *Start) optionValues(names ...string) (values []string) {

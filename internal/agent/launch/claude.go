@@ -72,7 +72,8 @@ func (c claudeStart) giveSettings(settings *json5.Document, user *json5.Node) er
 		return api.Fail(api.Misused, "in the value of --settings, %v; correct it", err)
 	}
 	c.Request.Agent.Files[claudeSettings] = settings.Text
-	c.Request.Command.Argv = slices.Insert(c.Request.Command.Argv, 1, "--settings", claudeSettings)
+	argv := c.Request.Command.Argv
+	c.Request.Command.Argv = slices.Insert(argv, ownArguments(argv), "--settings", claudeSettings)
 	return nil
 }
 
