@@ -29,7 +29,7 @@ const (
 
 func adaptCodex(s *Start) error {
 	if slices.Contains(s.Request.Command.Argv, "--worktree") {
-		return api.Fail(api.Misused, "Codex's --worktree works among its own files, where nothing is recorded; run `git worktree add DIR`, and start the agent in DIR")
+		return api.Fail(api.Misused, "Codex's --worktree works among its own files, where nothing is recorded; run `git worktree add ../worktree`, and start the agent there")
 	}
 	home := cmp.Or(s.places.Getenv("CODEX_HOME"), filepath.Join(s.places.Home, ".codex"))
 	settings := s.readCodexSettings(home)
