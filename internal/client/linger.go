@@ -47,7 +47,7 @@ func RunLingering() {
 	for i := range count {
 		relays.Go(func() {
 			source, destination := 3+2*i, 4+2*i
-			_, _ = drain(destination, source, never, nil) // After a failure, the job's next write fails too.
+			_, _ = drain(destination, source, never, func([]byte) {}) // After a failure, the job's next write fails too.
 			_, _ = unix.Close(source), unix.Close(destination)
 		})
 	}

@@ -47,7 +47,7 @@ func newRelay(fd int, input bool, stat *unix.Stat_t) (*relay, error) {
 func (r *relay) run(ended int) {
 	if !r.input {
 		_ = unix.Close(r.theirs)
-		if r.open, r.err = drain(r.fd, r.ours, ended, r.tail); !r.open {
+		if r.open, r.err = drain(r.fd, r.ours, ended, r.tail.add); !r.open {
 			_ = unix.Close(r.ours) // After a failure, this makes the command's next write fail too.
 		}
 		return
@@ -84,7 +84,7 @@ func waitFor(fds ...unix.PollFd) (int, error) {
 // drain copies the command's output from the non-blocking source until its end,
 // or until the command has ended and what it wrote is through. It reports whether
 // the source is still open then.
-func drain(destination, source, ended int, tail *tail) (open bool, err error) {
+func drain(destination, source, ended int, see func([]byte)) (open bool, err error) {
 	// The final copy is bounded by a pipe's largest size, since a background job may never stop writing.
 	buffer, budget := make([]byte, 64<<10), 1<<20
 	for budget > 0 {
@@ -100,7 +100,7 @@ func drain(destination, source, ended int, tail *tail) (open bool, err error) {
 		case n <= 0:
 			return false, nil // A terminal reports its end as EIO.
 		default:
-			if tail.add(buffer[:n]); first == 0 {
+			if see(buffer[:n]); first == 0 {
 				budget -= n
 			}
 			if _, err := writeAll(destination, buffer[:n], never); err != nil {

@@ -76,6 +76,10 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 	if relayErr := streams.finish(reply.Detached); err == nil {
 		err = relayErr
 	}
+	// A command that succeeds may mean to leave a mode on, as tput does.
+	if streams.terminal != nil && (reply.Ran == nil || reply.Ran.Code != 0) {
+		streams.terminal.resetScreen()
+	}
 	c.Steps.Done("wait for the daemon's steps")
 	return reply, string(streams.errors.last), err
 }

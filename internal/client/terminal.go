@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"clawrun/internal/format/screen"
 	"clawrun/sandbox/command"
 )
 
@@ -33,6 +34,7 @@ type terminal struct {
 	saved    *term.State
 	restored bool
 
+	screen screen.Modes
 	master int
 	open   bool // open means that a job still has the other side of the terminal.
 }
@@ -83,7 +85,11 @@ func (s *streams) attachTerminal(master int) (err error) {
 	if t.output == 2 {
 		stderr = &s.errors
 	}
-	s.running.Go(func() { t.open, _ = drain(t.output, master, s.ended, stderr) })
+	see := func(output []byte) {
+		stderr.add(output)
+		t.screen.See(output)
+	}
+	s.running.Go(func() { t.open, _ = drain(t.output, master, s.ended, see) })
 	if t.reading {
 		go t.forwardKeys(master, s.ended)
 	}
@@ -143,5 +149,12 @@ func (t *terminal) restore() {
 	defer t.modes.Unlock()
 	if t.restored = true; t.saved != nil {
 		_ = term.Restore(0, t.saved)
+	}
+}
+
+// resetScreen does what a full-screen program had no time for, so that the user's shell, and clawrun's last words, can be seen.
+func (t *terminal) resetScreen() {
+	if inForegroundOf(t.output) {
+		_, _ = writeAll(t.output, []byte(t.screen.Reset()), never) // This fails only when the terminal is gone.
 	}
 }
