@@ -24,6 +24,12 @@ func described(request *api.Run) (map[string]profiles.Agent, error) {
 	return agents, err
 }
 
+// IsKnown reports whether the table describes an agent.
+func IsKnown(name string) bool {
+	_, is := known()[name]
+	return is
+}
+
 // Identify gives a request the name of the agent that it starts. If the user has chosen a name, that must have a description.
 func Identify(request *api.Run, chosen string) error {
 	agents, err := described(request)

@@ -83,13 +83,18 @@ func parseRun(flags *pflag.FlagSet, args, similar []string) (argv []string, viaB
 		return nil, false, misusedRun("unknown flag %s", rest[0])
 	case !strings.ContainsAny(rest[0], "./") && strings.IndexAny(rest[0], "-+") != 0:
 		if info, err := os.Stat(rest[0]); err != nil || info.IsDir() {
-			return nil, false, unknownWord(rest, similar)
+			return nil, false, unknownWord(args[:own], rest, similar)
 		}
 	}
 	return append([]string{"bash"}, rest...), true, nil
 }
 
-func unknownWord(args, similar []string) error {
+func unknownWord(flags, args, similar []string) error {
+	if len(flags) > 0 && args[0] == "agent" {
+		return misusedRun("a verb goes before its flags; write `clawrun agent %s`", display.CommandLine(slices.Concat(flags, args[1:])))
+	} else if len(flags) > 0 {
+		return misusedRun("%q is not a script here, and a verb goes before its flags; to run a program, write `clawrun %s -- %s`", args[0], display.CommandLine(flags), display.CommandLine(args))
+	}
 	remedy := "to run a program, write `clawrun -- " + display.CommandLine(args) + "`"
 	if len(similar) > 0 {
 		remedy = "did you mean " + strings.Join(similar, " or ") + "? A program goes after --"

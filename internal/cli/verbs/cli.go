@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"clawrun/internal/agent/launch"
 	"clawrun/internal/api"
+	"clawrun/internal/base/display"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 )
@@ -55,6 +57,8 @@ func verbsLike(root *cobra.Command, args []string) []string {
 	const shortest = 4 // Any shorter word is close to some verb.
 	if len(args) == 0 || len(args[0]) < shortest {
 		return nil
+	} else if launch.IsKnown(args[0]) {
+		return []string{"`clawrun agent " + display.CommandLine(args) + "`"}
 	}
 	root.SuggestionsMinimumDistance = 1
 	return root.SuggestionsFor(args[0])

@@ -200,5 +200,5 @@ func execFailure(name string, errno syscall.Errno) *command.Exit {
 	if scratch := protocol.ScratchDirOf(name); scratch != "" {
 		return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: not found; commands have their own %s, and only your own regular files are carried into it", name, scratch)}
 	}
-	return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: command not found; check its name and PATH, or use -c for a line of shell", name)}
+	return &command.Exit{Code: 127, Problem: fmt.Sprintf("%q: command not found; check its name and PATH, or give a line of shell to bash -c", name)}
 }
