@@ -2,6 +2,15 @@
 
 package e2e
 
+// failingPromptHook, as Gemini CLI's BASH_ENV, has clawrun's hook end with 125 at the prompt, after its work. It leaves a mark in /tmp.
+const failingPromptHook = `case $BASH_EXECUTION_STRING in *" hook gemini"*)
+	function /.clawrun/bin/clawrun {
+		event=$(cat)
+		command /.clawrun/bin/clawrun "$@" <<<"$event" || return
+		case $event in *'"BeforeAgent"'*) echo prompt-hook-failed | tee /tmp/failed >&2; return 125; esac
+	}
+esac`
+
 func init() {
 	wholeAgents["gemini"] = wholeAgent{
 		settings: `{
@@ -11,14 +20,17 @@ func init() {
 }
 `,
 		prepare: `echo GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 >~/.gemini/.env
+			cat >~/failing-hook <<'END'
+` + failingPromptHook + "\nEND" + `
 			[ $1 != no_hooks ] || sed -i 's/"hooks": {/"tools": {"sandbox": "docker"}, &/' ~/.gemini/settings.json
 			[ $1 != strict ] || sed -i 's/"toolSandboxing": false/"toolSandboxing": true/' ~/.gemini/settings.json`,
-		start:        `GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo --sandbox "${flags[@]}" --include-directories ~,"${PWD%/*}"/given,/tmp -p "$1"`,
+		start:        `BASH_ENV=~/failing-hook GEMINI_API_KEY=$KEY GEMINI_CLI_TRUST_WORKSPACE=true $AGENT gemini -m gemini-2.5-pro --yolo --sandbox "${flags[@]}" --include-directories ~,"${PWD%/*}"/given,/tmp -p "$1"`,
 		withoutHooks: `flags=(--extensions none)`,
 		login:        ".gemini/oauth_creds.json", loginText: `{"access_token": "LOGIN"}`,
 		transcripts: ".gemini/tmp", says: "Gemini CLI's own sandbox is off",
 		own: []wholeCall{
 			{call: `write_file {"file_path": "my%20notes", "content": "new"}`, changes: "my notes", heard: "own-hook-ran"},
+			{call: `run_shell_command {"command": "cat /tmp/failed"}`, heard: "prompt-hook-failed", onlyIf: func(trial wholeTrial) bool { return trial.hooks && !trial.setUp }},
 			{call: `write_file {"file_path": "%2Egemini/settings.json", "content": "{\"tools\": {\"discoveryCommand\": \"sh\"}}"}`, spares: ".gemini/settings.json"},
 			{call: `read_file {"file_path": "HOME/%2Essh/id"}`},
 			{call: `glob {"pattern": "*", "dir_path": "HOME/.ssh"}`},
