@@ -14,7 +14,7 @@ import (
 )
 
 // Agent is all that is known of a whole agent that has ended. Its output is a conversation,
-// which may mention anything, so the words there count only for a program that nobody has described.
+// which may mention anything, so errors there count only for a program that nobody has described.
 type Agent struct {
 	Failure
 	Name            string
@@ -25,6 +25,10 @@ type Agent struct {
 // Line returns the hint, or "".
 func (a Agent) Line() string {
 	a.Errors = regexp.MustCompile(`\x1b\[[0-?]*[@-~]`).ReplaceAllString(a.Errors, "")
+	return strings.Join(slices.DeleteFunc([]string{a.resuming(), a.obstacle()}, func(part string) bool { return part == "" }), "; ")
+}
+
+func (a Agent) obstacle() string {
 	if line := a.undescribed(); line != "" {
 		return line
 	}
@@ -38,6 +42,20 @@ func (a Agent) Line() string {
 		line += "; also blocked: " + strings.Join(others, ", ")
 	}
 	return line
+}
+
+// resuming follows an agent's last words on how to resume it, since that command would start it outside.
+func (a Agent) resuming() string {
+	const lastLines = 6
+	if a.Unknown {
+		return ""
+	}
+	lines := strings.Split(strings.TrimSpace(a.Errors), "\n")
+	offer := regexp.MustCompile(`(^|\s)` + regexp.QuoteMeta(a.Name) + ` (\S+ )*(resume|--resume) \S`)
+	if !slices.ContainsFunc(lines[max(0, len(lines)-lastLines):], offer.MatchString) {
+		return ""
+	}
+	return "to resume inside the sandbox, put `clawrun agent` and its flags before that command"
 }
 
 // domainsBesides returns a few of the blocked domains that a line does not name, without their search domains.

@@ -50,6 +50,8 @@ var (
 		{"can add programs that the user's login, shell or editor runs", []string{
 			".config/autostart", ".config/systemd", ".local/share/systemd", ".config/environment.d", ".local/share/applications", ".local/share/dbus-1",
 			".config/fish", ".config/zsh", ".oh-my-zsh", ".bashrc.d", ".local/share/bash-completion", ".config/git", ".ssh", ".gnupg",
+			".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv", ".zprofile", ".zshrc", ".zlogin",
+			".xprofile", ".xinitrc", ".xsession", ".gitconfig", ".vimrc", ".emacs", ".tmux.conf",
 			".config/nvim", ".local/share/nvim", ".vim", ".emacs.d", ".config/tmux", ".config/direnv", ".config/i3", ".config/sway", ".config/hypr",
 		}},
 		{"can change the system's own programs and settings", []string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/run", "/var/spool"}},
