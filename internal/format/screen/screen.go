@@ -107,11 +107,12 @@ func (m *Modes) setPrivate(mode string, on bool) {
 }
 
 func (m *Modes) note(undo string, needed bool) {
-	if !needed {
+	switch {
+	case !needed:
 		delete(m.undo, undo)
-	} else if m.undo == nil {
+	case m.undo == nil:
 		m.undo = map[string]bool{undo: true}
-	} else {
+	default:
 		m.undo[undo] = true
 	}
 }
