@@ -23,6 +23,8 @@ const (
 	GrantGitHub    GrantKind = "github"
 	GrantSSH       GrantKind = "ssh"
 	GrantSigning   GrantKind = "signing"
+	GrantGPU       GrantKind = "gpu"
+	GrantDevice    GrantKind = "device"
 	GrantBrowser   GrantKind = "browser"   // This allows the browser's tools of level 2, for one run.
 	GrantOnce      GrantKind = "once"      // This allows, once, a call that was held before it ran. The value is its hash.
 	GrantAlways    GrantKind = "always"    // This allows such a call until the grant expires.

@@ -41,7 +41,7 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 
 func kindAndValues(verb *cobra.Command, args []string) error {
 	if len(args) == 0 || grantKinds[api.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
-		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, browser, command or directory", verb.Name())
+		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, gpu, device, browser, command or directory", verb.Name())
 	}
 	return nil
 }
@@ -61,6 +61,8 @@ func (a *app) allowCommand() *cobra.Command {
   github [HOST]          your token, for gh and for git over HTTPS
   ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
   signing                signing commits and tags with your key
+  gpu                    the machine's GPUs, for CUDA, ROCm, Vulkan and video coding
+  device /dev/kvm        a device, or all in a directory such as /dev/snd
   browser RUN            the browser's tools of level 2, for that run
   command 'rm -r out/{x}'  policy lets such commands pass; {x} stands for a plain name
   directory DIR          policy lets changes there pass, for --for; a diff report comes at the end
@@ -204,7 +206,7 @@ func (a *app) grantsCommand() *cobra.Command {
 // stands for its defaults, or else for all of that kind.
 func (g granting) parse(withDefaults bool) ([]api.Grant, error) {
 	kind, values := api.GrantKind(g.args[0]), g.args[1:]
-	if len(values) == 0 && withDefaults && kind != api.GrantSigning {
+	if len(values) == 0 && withDefaults && !slices.Contains(withoutValue, kind) {
 		if values = g.defaults(kind); len(values) == 0 {
 			return nil, fmt.Errorf("allow %s needs a value; see `clawrun allow --help`", kind)
 		}

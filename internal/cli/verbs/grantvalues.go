@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/config/workspace"
+	"clawrun/internal/policy/devices"
 	"clawrun/profiles"
 	"clawrun/sandbox/command"
 )
@@ -29,6 +30,9 @@ type granting struct {
 }
 
 var errNotText = errors.New("cannot be kept, since its path or the workspace's is not UTF-8; rename it")
+
+// withoutValue lists the kinds of grant that take no value.
+var withoutValue = []api.GrantKind{api.GrantSigning, api.GrantGPU}
 
 // grantKinds checks and normalises the value of each kind of grant. An error continues a sentence that starts with the value.
 var grantKinds = map[api.GrantKind]func(g granting, written string) (string, error){
@@ -69,6 +73,11 @@ var grantKinds = map[api.GrantKind]func(g granting, written string) (string, err
 	api.GrantDirectory: func(g granting, written string) (string, error) {
 		dir, err := g.absolute(written)
 		return safefs.Resolve(dir, safefs.FileType).Path, err
+	},
+	// A device keeps its name too, so that a symlink follows it to another number.
+	api.GrantDevice: granting.absolute,
+	api.GrantGPU: func(granting, string) (string, error) {
+		return "", errors.New("is too much, since gpu takes no value; to pass only some GPUs, name their files with `clawrun allow device`")
 	},
 	api.GrantSigning: func(granting, string) (string, error) {
 		return "", errors.New("is too much, since signing takes no value; git's own settings choose the key")
@@ -112,8 +121,15 @@ func (g granting) defaults(kind api.GrantKind) (values []string) {
 	return values
 }
 
-// check makes sure that a grant of a path or socket can take effect, and decides whether it is to write.
+// check makes sure that a grant can take effect, and decides whether a path is to write.
 func (g granting) check(grant *api.Grant, read, write bool) error {
+	switch grant.Kind {
+	case api.GrantGPU:
+		return devices.Host.CheckGPU()
+	case api.GrantDevice:
+		return devices.Host.Check(grant.Value)
+	default:
+	}
 	if grant.Kind == api.GrantDirectory && (safefs.FileType(grant.Value) != unix.S_IFDIR || !safefs.Within(grant.Value, g.workspace)) {
 		return fmt.Errorf("%s is not a directory in the workspace %s; name one", grant.Value, g.workspace)
 	}
@@ -123,6 +139,8 @@ func (g granting) check(grant *api.Grant, read, write bool) error {
 	found := safefs.Resolve(grant.Value, safefs.FileType)
 	fileType := safefs.FileType(found.Path)
 	switch {
+	case fileType == unix.S_IFCHR, fileType == unix.S_IFBLK:
+		return fmt.Errorf("%s is a device; use `clawrun allow device`", grant.Value)
 	case safefs.Within(found.Path, safefs.Resolve(g.here.State, safefs.FileType).Path), safefs.WithinAny(found.Path, []string{"/proc", "/sys", command.OwnDir}),
 		safefs.Within(found.Path, "/dev") && !safefs.Within(found.Path, "/dev/shm"):
 		return fmt.Errorf("%s belongs to clawrun or to the kernel, and cannot be allowed; do that work outside clawrun", found.Path)
