@@ -37,6 +37,7 @@ func (r *reversal) choose() (c choice, err error) {
 		var run string
 		if run, err = a.findRun(argument); err == nil {
 			c = a.whole(run, choice{ops: rollback.OfRun(a.Store, run), args: []string{"--run", run}})
+			c.notes = append(c.notes, a.stillRunning(func(other *api.Run) bool { return other.Run == run })...)
 		}
 	case api.OfJob:
 		var part snapshot.Operation
@@ -44,9 +45,14 @@ func (r *reversal) choose() (c choice, err error) {
 			c = a.whole(cmp.Or(part.Job, part.ID), choice{ops: rollback.OfJob(a.Store, part), args: []string{"--job", part.ID}})
 		}
 	case api.LastRun:
-		if c.ops = r.lastRun(a.workspaceOr(argument)); len(c.ops) > 0 {
+		workspace := a.workspaceOr(argument)
+		if c.ops = r.lastRun(workspace); len(c.ops) > 0 {
 			c = a.whole(c.ops[0].Run, choice{ops: c.ops, args: []string{"--run", c.ops[0].Run}})
 		}
+		// A newer run is not chosen until it has changed something, yet it may be the one that was meant.
+		c.notes = append(c.notes, a.stillRunning(func(other *api.Run) bool {
+			return other.Workspace == workspace && other.Run != "" && (len(c.ops) == 0 || other.Run == c.ops[0].Run || a.startedAfter(other.ID, c.ops[0]))
+		})...)
 	case api.LastCommand:
 		if c = r.lastChange(a.workspaceOr(argument)); len(c.ops) == 0 && a.inside == nil {
 			c.notes = append(c.notes, a.moveHint(argument)...)
@@ -97,6 +103,26 @@ func (a asker) whole(group string, c choice) choice {
 		c.notes = append(c.notes, fmt.Sprintf("the earliest changes of %s have expired, and stay", display.Word(group)))
 	}
 	return c
+}
+
+// stillRunning has a note for each wanted command that can still write. It leaves out the one that asks, and whole agents.
+func (a asker) stillRunning(wanted func(*api.Run) bool) (notes []string) {
+	for _, running := range a.Commands.Running() {
+		request := running.Request
+		if request.Agent != nil || request.DryRun || a.inside != nil && request.ID == a.inside.Request.ID || !wanted(request) {
+			continue
+		}
+		if op, err := a.Store.Find(request.ID); err == nil && a.sees(op) && len(notes) < mostNamed {
+			notes = append(notes, fmt.Sprintf("%s of the run %s is still running, and what it has yet to save is not taken back; once `clawrun ps` no longer lists it, run `%s`",
+				op.ID, display.Word(request.Run), display.CommandLine([]string{"rollback", "--run", request.Run})))
+		}
+	}
+	return notes
+}
+
+func (a asker) startedAfter(id string, other snapshot.Operation) bool {
+	op, err := a.Store.Find(id)
+	return err == nil && op.Started.After(other.Started)
 }
 
 func (a asker) findEnded(prefix string) (snapshot.Operation, error) {

@@ -33,6 +33,7 @@ type Action string
 const (
 	Created   Action = "created"
 	Cloned    Action = "cloned"
+	Restored  Action = "restored"
 	Deleted   Action = "deleted"
 	Renamed   Action = "renamed"
 	Committed Action = "committed"

@@ -229,6 +229,8 @@ func (c Change) repositoryWords() (lead, details string) {
 		details += fmt.Sprint(", with ", c.Count, " branches")
 	}
 	switch c.Action {
+	case Restored:
+		return "brings back the repository", details
 	case Cloned:
 		return "clones a repository", details
 	case Created:

@@ -39,6 +39,8 @@ func Describe(source Source, dir string) (changes gitchange.Changes) {
 	switch was, is := d.before.isThere(), d.after.isThere(); {
 	case !d.before.exists() && !d.after.exists(), d.changed["HEAD"].RenamePair != "" && was != is:
 		return nil // A repository that is only moved reads better as a renamed directory.
+	case !was && source.Undoing:
+		changes = append(changes, d.whole(d.after, gitchange.Restored))
 	case !was:
 		changes = append(changes, d.whole(d.after, gitchange.Created))
 	case !is:
@@ -150,7 +152,8 @@ func (d *description) whole(side *repository, action gitchange.Action) gitchange
 		c.Old = d.commit(side.ref("HEAD"))
 		return c
 	}
-	if c.New = d.commit(side.ref("HEAD")); slices.ContainsFunc(d.logged("", "HEAD"), func(e logEntry) bool { return e.command() == "clone" }) {
+	c.New = d.commit(side.ref("HEAD"))
+	if action == gitchange.Created && slices.ContainsFunc(d.logged("", "HEAD"), func(e logEntry) bool { return e.command() == "clone" }) {
 		c.Action = gitchange.Cloned
 	}
 	return c
