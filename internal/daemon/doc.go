@@ -14,6 +14,7 @@
 //   - retention applies the settings for how much history is kept.
 //   - livemode finds the signs that a command needs the real files rather than an overlay.
 //   - hostuse finds the programs on the host that still depend on a path.
+//   - unseen tells a command that what it looked for is on the host, out of its sight.
 //   - statefiles makes a whole agent's changes to its own files, and holds those that must wait.
 //   - tmpsync copies files between the host's /tmp and a task's own.
 //   - gitpatch writes an operation's changes as a patch for `git apply`.

@@ -19,6 +19,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/daemon/statefiles"
 	"clawrun/internal/daemon/tmpsync"
+	"clawrun/internal/daemon/unseen"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/secret"
 	"clawrun/sandbox"
@@ -77,8 +78,9 @@ type checkpoint struct {
 func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api.Reply, error) {
 	c, err := s.admit(request, caller)
 	var endState func()
+	var search *unseen.Search
 	if err == nil {
-		endState = c.beginState()
+		endState, search = c.beginState(), c.beginSearch()
 		err = c.start()
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {
@@ -91,7 +93,8 @@ func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api
 	c.notices.attempt(endState)
 	var ended []string
 	c.notices.attempt(func() { ended = s.EndDelegations() })
-	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), ended, ran.notes()))
+	missed := c.endSearch(search, &ran)
+	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), ended, ran.notes(), missed))
 
 	stop := report.Progress(&c.progress, func(p api.Progress) { _ = caller.Send(api.Reply{Progress: &p}) })
 	defer stop()
