@@ -25,6 +25,7 @@ type attempts struct {
 	mu      sync.Mutex
 	list    []reach.Denial // The denials of unix sockets in this list are yet to be checked.
 	dialled []netip.AddrPort
+	sockets []string // These granted sockets were connected to.
 	// A port that the kernel picked is a test's or a helper's, and no server's.
 	chosen    map[uint16]bool
 	listening map[uint16]time.Time
@@ -52,14 +53,30 @@ func (a *attempts) ConnectingTCP(target netip.AddrPort) {
 }
 
 // The C library tries these on its own, and does well without them.
-var optionalSockets = []string{"/nscd/", "/dev/log", "/systemd/userdb/", "/systemd/journal/", "/systemd/resolve/", "/avahi-daemon/", "/sss/pipes/"}
+var optionalSockets = []string{"/nscd/", "/dev/log", "/systemd/userdb/", "/systemd/journal/", "/systemd/resolve/", "/avahi-daemon/", "/sss/pipes/", "/nvidia-persistenced/", "/nvidia-fabricmanager/"}
 
 // ConnectingUnix implements supervisor.Sockets.
 func (a *attempts) ConnectingUnix(name string) {
 	if abstract, is := strings.CutPrefix(name, "@"); is {
 		a.note(reach.Denial{Kind: reach.DeniedAbstract, Target: abstract})
+	} else if a.lease.grantsSocket(name) {
+		a.noteSocket(path.Clean(name))
 	} else if !slices.ContainsFunc(optionalSockets, func(part string) bool { return strings.Contains(name, part) }) {
 		a.note(reach.Denial{Kind: reach.DeniedSocket, Target: path.Clean(name)})
+	}
+}
+
+func (s *Lease) grantsSocket(name string) bool {
+	return len(s.spec.Files.Sockets) > 0 && name != command.BrokerPath && s.view.HasSocket(safefs.Resolve(name, safefs.FileType).Path)
+}
+
+// noteSocket keeps granted sockets apart from the denials, of which only the latest are kept.
+func (a *attempts) noteSocket(name string) {
+	const most = 256
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.sockets) < most && !slices.Contains(a.sockets, name) {
+		a.sockets = append(a.sockets, name)
 	}
 }
 
@@ -118,15 +135,9 @@ func (p *Process) Denials() []reach.Denial {
 // Contacts returns what the command has connected to outside the task: HOST:PORT, or a granted socket's path.
 func (p *Process) Contacts() []string {
 	p.attempts.mu.Lock()
-	dialled, tried := slices.Clone(p.attempts.dialled), slices.Clone(p.attempts.list)
+	dialled, sockets := slices.Clone(p.attempts.dialled), slices.Clone(p.attempts.sockets)
 	p.attempts.mu.Unlock()
-	contacts := p.lease.task.network.ContactsSince(p.started, dialled)
-	for _, attempt := range tried {
-		if attempt.Kind == reach.DeniedSocket && attempt.Target != command.BrokerPath && p.lease.view.HasSocket(safefs.Resolve(attempt.Target, safefs.FileType).Path) {
-			contacts = append(contacts, attempt.Target)
-		}
-	}
-	return contacts
+	return append(p.lease.task.network.ContactsSince(p.started, dialled), sockets...)
 }
 
 // OverDisk reports whether the ended command wrote more than its limit, for which it may have been killed.

@@ -143,13 +143,15 @@ type Ran struct {
 
 // Obstacles is what may have been in a failed command's way.
 type Obstacles struct {
-	Denials     []reach.Denial
-	Mode        reach.Mode
-	Processes   int      // Processes is the command's limit on processes.
-	Debugging   []uint16 // Debugging has the managed browsers' ports.
-	Signs       bool     // Signs means that signing was granted.
-	CouldBeLive bool     // The command was not live, but could have been.
-	Home        string
+	Denials      []reach.Denial
+	Mode         reach.Mode
+	Processes    int      // Processes is the command's limit on processes.
+	Debugging    []uint16 // Debugging has the managed browsers' ports.
+	Signs        bool     // Signs means that signing was granted.
+	Docker       bool     // Docker means that a container engine was granted.
+	DockerLogins string   // DockerLogins is the file whose credentials for registries were kept from the command.
+	CouldBeLive  bool     // The command was not live, but could have been.
+	Home         string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string
 }

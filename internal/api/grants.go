@@ -23,6 +23,7 @@ const (
 	GrantGitHub    GrantKind = "github"
 	GrantSSH       GrantKind = "ssh"
 	GrantSigning   GrantKind = "signing"
+	GrantDocker    GrantKind = "docker" // The value is a container engine's socket.
 	GrantGPU       GrantKind = "gpu"
 	GrantDevice    GrantKind = "device"
 	GrantBrowser   GrantKind = "browser"   // This allows the browser's tools of level 2, for one run.

@@ -12,25 +12,27 @@ import (
 
 // Operation is one entry of the history.
 type Operation struct {
-	ID           string     `json:"id"`
-	Kind         string     `json:"kind"`
-	State        string     `json:"state"`
-	Mode         string     `json:"mode,omitempty"`
-	Profile      string     `json:"profile,omitempty"`
-	Workspace    string     `json:"workspace"`
-	Dir          string     `json:"dir,omitempty"`
-	Argv         []string   `json:"argv"`
-	Command      string     `json:"command"`
-	Run          string     `json:"run,omitempty"`
-	Request      string     `json:"request,omitempty"`
-	Intent       string     `json:"intent,omitempty"`
-	ExitCode     *int       `json:"exit_code"`
-	Started      time.Time  `json:"started"`
-	DurationMS   int64      `json:"duration_ms"`
-	Reason       string     `json:"reason,omitempty"`
-	Reverts      []string   `json:"reverts,omitempty"`
-	Partial      bool       `json:"partial,omitempty"`
-	Connections  []string   `json:"connections,omitempty"`
+	ID          string    `json:"id"`
+	Kind        string    `json:"kind"`
+	State       string    `json:"state"`
+	Mode        string    `json:"mode,omitempty"`
+	Profile     string    `json:"profile,omitempty"`
+	Workspace   string    `json:"workspace"`
+	Dir         string    `json:"dir,omitempty"`
+	Argv        []string  `json:"argv"`
+	Command     string    `json:"command"`
+	Run         string    `json:"run,omitempty"`
+	Request     string    `json:"request,omitempty"`
+	Intent      string    `json:"intent,omitempty"`
+	ExitCode    *int      `json:"exit_code"`
+	Started     time.Time `json:"started"`
+	DurationMS  int64     `json:"duration_ms"`
+	Reason      string    `json:"reason,omitempty"`
+	Reverts     []string  `json:"reverts,omitempty"`
+	Partial     bool      `json:"partial,omitempty"`
+	Connections []string  `json:"connections,omitempty"`
+	// UsedDocker means that it reached a container engine, so a rollback cannot undo all that it did.
+	UsedDocker   bool       `json:"used_docker,omitempty"`
 	Places       []string   `json:"-" cbor:"places"`
 	RolledBackBy string     `json:"rolled_back_by,omitempty"`
 	SplitFrom    string     `json:"split_from,omitempty"`

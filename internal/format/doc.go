@@ -1,6 +1,7 @@
 // Package format is the group of packages that read and edit other programs' formats.
 // They decide nothing, and they treat all input as untrusted.
 //
+//   - docker reads the settings of Docker's command line, and an engine's list of containers.
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.
 //   - gitconfig parses git's configuration files without running git.
 //   - json5 edits JSON and JSON5 in place, and keeps comments and layout.

@@ -41,7 +41,7 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 
 func kindAndValues(verb *cobra.Command, args []string) error {
 	if len(args) == 0 || grantKinds[api.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
-		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, gpu, device, browser, command or directory", verb.Name())
+		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, docker, gpu, device, browser, command or directory", verb.Name())
 	}
 	return nil
 }
@@ -61,6 +61,7 @@ func (a *app) allowCommand() *cobra.Command {
   github [HOST]          your token, for gh and for git over HTTPS
   ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
   signing                signing commits and tags with your key
+  docker [SOCKET]        Docker or Podman, and its containers' ports; this is the power of root
   gpu                    the machine's GPUs, for CUDA, ROCm, Vulkan and video coding
   device /dev/kvm        a device, or all in a directory such as /dev/snd
   browser RUN            the browser's tools of level 2, for that run
@@ -98,11 +99,20 @@ The last two do not hold in prod.`,
 		user := hint.User{Home: g.here.Home, SearchPath: g.here.Path}
 		for _, grant := range granted {
 			if warning := user.WayOut(grant); warning != "" {
-				shell.Say(fmt.Sprintf("this grant is %s; `clawrun revoke %s %s` takes it back", warning, grant.Kind, display.Word(grant.Value)))
+				shell.Say(fmt.Sprintf("this grant is %s; `%s` takes it back", warning, revoking(grant)))
 			}
 		}
 		return a.confirm("Allowed %s in %s.\n", granted)
 	})
+}
+
+// revoking returns the command line that takes a grant back.
+func revoking(grant api.Grant) string {
+	words := []string{"clawrun", "revoke", string(grant.Kind)}
+	if grant.Value != "" {
+		words = append(words, grant.Value)
+	}
+	return display.CommandLine(words)
 }
 
 func (a *app) revokeCommand() *cobra.Command {
@@ -206,6 +216,13 @@ func (a *app) grantsCommand() *cobra.Command {
 // stands for its defaults, or else for all of that kind.
 func (g granting) parse(withDefaults bool) ([]api.Grant, error) {
 	kind, values := api.GrantKind(g.args[0]), g.args[1:]
+	if len(values) == 0 && withDefaults && kind == api.GrantDocker {
+		engine, err := usersEngine()
+		if err != nil {
+			return nil, err
+		}
+		values = []string{engine}
+	}
 	if len(values) == 0 && withDefaults && !slices.Contains(withoutValue, kind) {
 		if values = g.defaults(kind); len(values) == 0 {
 			return nil, fmt.Errorf("allow %s needs a value; see `clawrun allow --help`", kind)

@@ -60,7 +60,8 @@ var grantKinds = map[api.GrantKind]func(g granting, written string) (string, err
 	api.GrantGitHub: func(g granting, written string) (string, error) {
 		return g.host(written[strings.LastIndexByte(written, '@')+1:])
 	},
-	api.GrantSSH: granting.host,
+	api.GrantSSH:    granting.host,
+	api.GrantDocker: granting.engineSocket,
 	api.GrantBrowser: func(_ granting, run string) (string, error) {
 		if run == "" {
 			return "", errors.New("is not a run; `clawrun log` shows the runs")
@@ -124,6 +125,11 @@ func (g granting) defaults(kind api.GrantKind) (values []string) {
 // check makes sure that a grant can take effect, and decides whether a path is to write.
 func (g granting) check(grant *api.Grant, read, write bool) error {
 	switch grant.Kind {
+	case api.GrantDocker:
+		if err := checkEngine(grant.Value); err != nil {
+			return err
+		}
+		return g.check(&api.Grant{Kind: api.GrantSocket, Value: grant.Value}, read, write)
 	case api.GrantGPU:
 		return devices.Host.CheckGPU()
 	case api.GrantDevice:

@@ -139,6 +139,9 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 		if op.Job != "" {
 			command = "(job " + op.Job + ") " + command
 		}
+		if op.UsedDocker {
+			command += a.paint(yellow, "  # used Docker, not wholly undoable")
+		}
 		if len(op.Remarks()) > 0 {
 			command += a.paint(faint, "  # "+places(op))
 		}

@@ -59,6 +59,9 @@ func (a *app) printOperation(op api.Operation) {
 	field("profile", op.Profile)
 	field("removed env", strings.Join(op.RemovedEnv, " "))
 	field("connections", strings.Join(op.Connections, " "))
+	if op.UsedDocker {
+		field("undo", "not wholly undoable, since it used Docker; a rollback leaves "+api.BeyondHistory)
+	}
 	field("job", op.Job)
 	field("split from", op.SplitFrom)
 	field("reverts", strings.Join(op.Reverts, " "))

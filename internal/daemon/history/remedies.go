@@ -181,7 +181,10 @@ func (r *reversal) notUndone() (rest []string) {
 		}
 		rest = append(rest, fmt.Sprintf("the changes to %s, which stays as it is (%s); the tool that made it can make it again", display.Word(left.Path), left.Reason))
 	}
-	if contacts = slices.Compact(slices.Sorted(slices.Values(contacts))); len(contacts) > 0 {
+	if slices.ContainsFunc(contacts, api.IsEngine) {
+		rest = append(rest, "what Docker did: "+api.BeyondHistory)
+	}
+	if contacts = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(contacts, api.IsEngine)))); len(contacts) > 0 {
 		rest = append(rest, "whatever was sent to "+strings.Join(contacts, ", "))
 	}
 	if r.options.Elsewhere && slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool { return len(op.Roots) > 0 }) {

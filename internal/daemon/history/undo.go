@@ -134,6 +134,8 @@ func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, det
 		if stands(op) && r.changesWork(op) {
 			return api.SkippedJob, fmt.Sprintf("it is what a job wrote later; `rollback --job %s` takes back all of that job", op.Job)
 		}
+	case slices.ContainsFunc(op.Contacts, api.IsEngine):
+		return api.SkippedIrreversible, "it used Docker, and clawrun cannot undo " + api.BeyondHistory
 	case slices.ContainsFunc(op.Contacts, isService), len(op.Contacts) > 0 && !stands(op):
 		return api.SkippedIrreversible, "it reached " + strings.Join(op.Contacts, ", ") + ", and clawrun cannot undo what it did there"
 	case stands(op):
@@ -146,7 +148,7 @@ func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, det
 // Those two are left out because most commands that reach them only fetch.
 func isService(contact string) bool {
 	host, port, err := net.SplitHostPort(contact)
-	return strings.HasPrefix(contact, "/") || err == nil && (host == "localhost" || !slices.Contains([]string{"22", "53", "80", "443"}, port))
+	return strings.HasPrefix(contact, "/") || api.IsEngine(contact) || err == nil && (host == "localhost" || !slices.Contains([]string{"22", "53", "80", "443"}, port))
 }
 
 // skipNotes names a few of the skipped operations for each reason.

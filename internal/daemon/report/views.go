@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -31,7 +32,7 @@ func Operation(op snapshot.Operation) api.Operation {
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
-		GitAccount: GitAccount(op.Git),
+		GitAccount: GitAccount(op.Git), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
 	}
 }
 

@@ -64,6 +64,8 @@ func (u User) WayOut(grant api.Grant) string {
 	switch grant.Kind {
 	case api.GrantSocket:
 		effect = ofSocket(grant.Value)
+	case api.GrantDocker:
+		effect = "has the power of root, or with a rootless engine all of the user's: it " + startsContainers + ", and no rollback undoes what they do"
 	case api.GrantPath:
 		effect = u.ofPath(grant.Value, grant.Writable)
 	case api.GrantPort:

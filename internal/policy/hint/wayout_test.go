@@ -14,7 +14,7 @@ const warning = "a way out of the sandbox"
 func TestAHintSaysWhenASocketOrPortIsAWayOut(t *testing.T) {
 	for kind, targets := range map[reach.DenialKind]map[string]bool{
 		reach.DeniedSocket: {
-			"/run/user/1000/bus": true, "/run/dbus/system_bus_socket": true, "/var/run/docker.sock": true, "/run/user/1000/podman/podman.sock": true,
+			"/run/user/1000/bus": true, "/run/dbus/system_bus_socket": true, "/run/user/1000/docker.sock": true, "/run/user/1000/podman/podman.sock": true,
 			"/run/containerd/containerd.sock": true, "/tmp/.X11-unix/X0": true, "/run/user/1000/wayland-0": true, "/run/user/1000/systemd/private": true,
 			"/tmp/tmux-1000/default": true, "/tmp/ssh-XXabc/agent.12": true, "/run/user/1000/keyring/ssh": true, "/run/user/1000/gnupg/S.gpg-agent.ssh": true,
 			"/run/postgresql/.s.PGSQL.5432": false, "/run/redis/redis.sock": false, "/srv/business/app.sock": false,
