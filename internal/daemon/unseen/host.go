@@ -89,8 +89,8 @@ func hostListens(proc string, port uint16) bool {
 	if err != nil {
 		return false
 	}
-	four, _ := fs.NetTCP()
-	six, _ := fs.NetTCP6() // A host may have no IPv6.
+	four, _ := fs.NetTCP() //nolint:staticcheck // The table is read only after a search for a port, so its speed does not matter.
+	six, _ := fs.NetTCP6() //nolint:staticcheck // The same holds here. A host may have no IPv6.
 	for _, socket := range slices.Concat(four, six) {
 		if socket.St == listening && socket.LocalPort == uint64(port) {
 			return true
