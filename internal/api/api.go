@@ -147,6 +147,7 @@ type Obstacles struct {
 	Mode         reach.Mode
 	Processes    int      // Processes is the command's limit on processes.
 	Debugging    []uint16 // Debugging has the managed browsers' ports.
+	Devices      []string // Devices has the paths and patterns of the granted devices.
 	Signs        bool     // Signs means that signing was granted.
 	Docker       bool     // Docker means that a container engine was granted.
 	DockerLogins string   // DockerLogins is the file whose credentials for registries were kept from the command.

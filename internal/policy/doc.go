@@ -5,6 +5,7 @@
 // Before a command runs:
 //
 //   - access turns the profile and the grants into a sandbox's files, network and environment.
+//   - devices knows which devices make up a GPU, which can be granted, and which lead out of the sandbox.
 //   - grants stores what the user has allowed in each workspace.
 //   - intent reads what a command says it will do, and whether the user asked for that.
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.
@@ -22,6 +23,6 @@
 //
 // filedata reads file content for protected and loss. changetest makes change sets for tests.
 //
-// The daemon runs all of these. The command line also uses hint, intent and secret.
+// The daemon runs all of these. The command line also uses devices, hint, intent and secret.
 // The group may import broker, api, the five public packages, config, format and base.
 package policy

@@ -131,7 +131,7 @@ func (g granting) check(grant *api.Grant, read, write bool) error {
 		}
 		return g.check(&api.Grant{Kind: api.GrantSocket, Value: grant.Value}, read, write)
 	case api.GrantGPU:
-		return devices.Host.CheckGPU()
+		return prepareGPU()
 	case api.GrantDevice:
 		return devices.Host.Check(grant.Value)
 	default:

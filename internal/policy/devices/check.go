@@ -15,7 +15,8 @@ import (
 
 // Check returns why a grant of a device, or of a directory of devices, would have no effect.
 func (m Machine) Check(name string) error {
-	target, shown := resolve(name), display.Word(name)
+	found := safefs.Resolve(name, safefs.FileType)
+	target, shown := found.Path, display.Word(name)
 	nodes := m.nodes(name)
 	switch fileType := safefs.FileType(target); {
 	case safefs.WithinAny(target, m.inDev(ofTask)):
@@ -32,10 +33,10 @@ func (m Machine) Check(name string) error {
 		return fmt.Errorf("%s is no device; for a file or a directory, use `clawrun allow path`", shown)
 	case !safefs.Within(target, m.Dev):
 		return fmt.Errorf("%s is not in %s, and only devices there can be passed; name the same device there", shown, m.Dev)
-	case !safefs.Within(name, m.Dev):
-		return fmt.Errorf("%s is a symlink outside %s, which a command might change; name %s itself", shown, m.Dev, display.Word(target))
 	case slices.Contains(m.inDev(standard), target):
 		return fmt.Errorf("every command has %s already, so it needs no grant", target)
+	case !m.staysInDev(found):
+		return fmt.Errorf("%s leads through a symlink outside %s, which a command might change; name %s itself", shown, m.Dev, display.Word(target))
 	}
 	return checkAccess(nodes)
 }

@@ -40,6 +40,23 @@ func isDevice(name string) bool {
 	return fileType == unix.S_IFCHR || fileType == unix.S_IFBLK
 }
 
+// staysInDev reports whether a path and all its symlinks lie in the part of /dev that no command can change.
+func (m Machine) staysInDev(way safefs.Resolution) bool {
+	return !slices.ContainsFunc(append([]string{way.Path}, way.Links...), func(step string) bool {
+		return !safefs.Within(step, m.Dev) || safefs.WithinAny(step, m.inDev(ofTask))
+	})
+}
+
+// NeedsGrant reports whether a path leads to devices that commands have only by a grant.
+func (m Machine) NeedsGrant(way safefs.Resolution) bool {
+	return way.Missing == "" && way.Path != m.Dev && m.staysInDev(way) && !slices.Contains(m.inDev(standard), way.Path) && len(m.nodes(way.Path)) > 0
+}
+
+// Passes reports whether granted paths or patterns pass a device, or one in a directory.
+func (m Machine) Passes(granted []string, name string) bool {
+	return slices.ContainsFunc(m.nodes(granted...), func(node string) bool { return safefs.Within(node, name) })
+}
+
 // nodes returns the devices that paths or patterns stand for now, without symlinks. A directory stands for all below it.
 func (m Machine) nodes(patterns ...string) []string {
 	var found []string
@@ -50,8 +67,8 @@ func (m Machine) nodes(patterns ...string) []string {
 		}
 		for _, name := range names {
 			_ = filepath.WalkDir(resolve(name), func(entry string, _ fs.DirEntry, _ error) error { // What cannot be listed has no devices to give.
-				if node := resolve(entry); isDevice(node) && safefs.Within(node, m.Dev) && !safefs.WithinAny(node, m.inDev(ofTask)) {
-					found = append(found, node)
+				if way := safefs.Resolve(entry, safefs.FileType); isDevice(way.Path) && m.staysInDev(way) {
+					found = append(found, way.Path)
 				}
 				return nil
 			})

@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/devices"
 )
 
 // User is what decides whether a path leads out of the sandbox.
@@ -68,6 +69,8 @@ func (u User) WayOut(grant api.Grant) string {
 		effect = "has the power of root, or with a rootless engine all of the user's: it " + startsContainers + ", and no rollback undoes what they do"
 	case api.GrantPath:
 		effect = u.ofPath(grant.Value, grant.Writable)
+	case api.GrantDevice:
+		effect = devices.Host.WayOut(grant.Value)
 	case api.GrantPort:
 		port, _ := strconv.Atoi(grant.Value)
 		effect = ofPort(port)

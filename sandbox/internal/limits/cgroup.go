@@ -34,6 +34,8 @@ type Group struct {
 	made []string
 	// With version 2, the command is in one cgroup: the one made for it, or its caller's.
 	unified, callers string
+	// With version 1, a command that has devices joins this cgroup.
+	devices string
 }
 
 // NewGroup returns a group without creating any cgroup yet.
@@ -73,19 +75,26 @@ func (g *Group) dirFor(controller Controller) (string, error) {
 		return g.unified, err
 	}
 	dir := path.Join(parent, g.name)
-	if err := g.ledger.note(dir); err != nil {
+	if err := g.create(dir); err != nil {
 		return "", err
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
-		return "", err
-	}
-	if !slices.Contains(g.made, dir) {
-		g.made = append(g.made, dir)
 	}
 	if unified {
 		g.unified = dir
 	}
 	return dir, nil
+}
+
+func (g *Group) create(dir string) error {
+	if err := g.ledger.note(dir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	if !slices.Contains(g.made, dir) {
+		g.made = append(g.made, dir)
+	}
+	return nil
 }
 
 // findParent returns the nearest cgroup, from this process's own upwards, below
@@ -113,11 +122,10 @@ func canMoveWithin(dir string) bool { return unix.Access(dir+"/cgroup.procs", un
 
 // OpenProcs opens the files to which a process writes "0" to join the group.
 func (g *Group) OpenProcs() (fds []int, err error) {
-	dirs := g.made
-	if g.callers != "" {
-		dirs = append(slices.Clone(dirs), g.callers)
-	}
-	for _, dir := range dirs {
+	for _, dir := range append(slices.Clone(g.made), g.callers, g.devices) {
+		if dir == "" {
+			continue
+		}
 		fd, err := unix.Open(dir+"/cgroup.procs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return fds, err
