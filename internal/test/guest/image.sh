@@ -30,7 +30,7 @@ printf '%s\n' '/dev/vda / ext4 noinit_itable 0 0' '/dev/vdb /opt/suite ext4 noin
 printf '%s\n' '[Match]' 'Driver=virtio_net' '[Network]' 'Address=10.0.2.15/24' 'LinkLocalAddressing=no' >/etc/systemd/network/host.network
 systemctl -q enable systemd-networkd
 # Under emulation, these would take the processor from the tests.
-systemctl -q mask systemd-networkd-wait-online.service postgresql.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service man-db.timer
+systemctl -q mask systemd-networkd-wait-online.service postgresql.service docker.service docker.socket containerd.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service man-db.timer
 echo 'KexAlgorithms curve25519-sha256' >/etc/ssh/sshd_config.d/quick.conf
 
 useradd --create-home --shell /bin/bash --password '*' tester
