@@ -21,6 +21,7 @@ type Lease struct {
 	task  *Task
 	spec  Spec
 	view  *view.View
+	home  *view.Home
 	group *limits.Group
 	below submounts.Set
 }
@@ -41,6 +42,7 @@ func (s *Lease) Release() {
 		if s.group != nil {
 			s.group.Remove()
 		}
+		s.closeHome()
 		s.task.views.Release(s.view)
 		s.task.release()
 	})
@@ -144,6 +146,9 @@ func (s *Lease) diskLimit(overlays []Overlay, start time.Time) limits.Disk {
 	disk := limits.Disk{Dirs: []string{s.task.scratchDir(), s.task.cachesDir()}, Since: start, Most: s.spec.Limits.Disk}
 	for _, overlay := range overlays {
 		disk.Dirs = append(disk.Dirs, overlay.Upper)
+	}
+	for _, layer := range s.HomeLayers() {
+		disk.Dirs = append(disk.Dirs, layer.Upper)
 	}
 	return disk
 }

@@ -16,6 +16,7 @@ import (
 func (p *Process) observe(a supervisor.Access) {
 	name := a.Target.Path
 	if !p.inRoots(a.Target) {
+		p.noteMove(a)
 		return
 	}
 	if a.Target.Type() == unix.S_IFREG {

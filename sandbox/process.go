@@ -65,6 +65,7 @@ type Process struct {
 	covers    *covers.Set
 	lastCalls sync.Map // This maps a thread ID to its lastCall.
 	accesses  accessLog
+	moves     moveLog
 }
 
 // Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.
@@ -73,6 +74,7 @@ func (s *Lease) Prepare(id string, work Work) (*Process, error) {
 	for _, overlay := range work.Overlays {
 		p.overlays = append(p.overlays, &fixup.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
 	}
+	p.overlays = append(p.overlays, s.homeFixUps()...)
 	var err error
 	if work.Live != nil {
 		if err = s.CanGoLive(); err == nil {
@@ -107,7 +109,7 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 	}
 	p.init, p.started = ipc.NewConn[protocol.Order, protocol.Report](ends[0]), time.Now()
 	if err = s.task.init.Send(protocol.Setup{}, ends[1]); err == nil {
-		err = p.init.SendFrame(order, slices.Concat([]int{s.view.Namespace}, own, passed)...)
+		err = p.init.SendFrame(order, slices.Concat([]int{s.namespace()}, own, passed)...)
 	}
 	ipc.CloseAll(append(own, ends[1]))
 	var report protocol.Report

@@ -40,6 +40,28 @@ type Files struct {
 	RealCaches bool
 }
 
+// Home says how one command's home differs from the host's.
+type Home struct {
+	// Kept is a directory whose tree is shown over home, or "".
+	Kept string
+	// Removed paths are absent, unless Kept has them.
+	Removed []string
+	// Version must change whenever those two do.
+	Version uint64
+	// Scratch is the directory in which the command gets layers for its writes. If it is "", home is read-only.
+	Scratch string
+}
+
+// HomeLayer is the upper directory of an overlay on home or, where home has mounts in it, on a part.
+// The overlay has the userxattr option. The lists are relative to Root.
+type HomeLayer struct {
+	Root, Upper string
+	// Hidden paths are absent, and Redacted files lack their secrets. A * stands for any part of a name.
+	Hidden, Redacted []string
+	// Imitated directories are shown with the host's mode, but not its other attributes.
+	Imitated []string
+}
+
 // Mode says how much of the network a command reaches.
 type Mode string
 

@@ -21,6 +21,10 @@ type Overlay struct {
 	Root, Upper string
 	// Redirects means that the overlay can rename a directory of its lower layer.
 	Redirects bool
+	// Mounts are the paths below Root that belong to other mounts.
+	Mounts []string
+	// Vast means that it is too large to search for a file's other names.
+	Vast bool
 
 	mu    sync.Mutex
 	links map[uint64][]string
@@ -29,6 +33,13 @@ type Overlay struct {
 // Prepare runs before an access whose paths lie in the overlay. view is the
 // command's root. An error becomes the result of the system call.
 func (o *Overlay) Prepare(view int, call *supervisor.Call, a supervisor.Access) error {
+	if safefs.WithinAny(a.Target.Path, o.Mounts) || a.Source.Path != "" && safefs.WithinAny(a.Source.Path, o.Mounts) {
+		return nil
+	}
+	// mv would answer EXDEV by copying what is mounted below the directory, and then emptying it.
+	if a.Kind == supervisor.Move && safefs.Within(a.Source.Path, o.Root) && slices.ContainsFunc(o.Mounts, func(point string) bool { return safefs.Within(point, a.Source.Path) }) {
+		return unix.EBUSY
+	}
 	// A local clone dies if an object's new name has another inode number, but copies the objects if it cannot link them.
 	if a.Kind == supervisor.Link && strings.Contains(a.Source.Path, "/objects/") && safefs.Within(a.Source.Path, o.Root) &&
 		(!o.Redirects || a.Source.Stat.Nlink > 1) && !o.isInUpper(a.Source) && call.Program() == "git" {
@@ -88,7 +99,7 @@ func (o *Overlay) isInUpper(place supervisor.Place) bool {
 // copyUpTogether copies a file up with all its names. The overlay would copy the
 // one name, and part it from the rest.
 func (o *Overlay) copyUpTogether(root *safefs.Dir, name string, inode uint64) {
-	if safefs.FileType(path.Join(o.Upper, name)) != 0 {
+	if o.Vast || safefs.FileType(path.Join(o.Upper, name)) != 0 {
 		return
 	}
 	if o.links == nil {

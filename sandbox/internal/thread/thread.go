@@ -77,6 +77,23 @@ func Namespace(kind string) (int, error) {
 	return unix.Open("/proc/thread-self/ns/"+kind, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
+// CopyMounts moves the calling thread to a new copy of a mount namespace, which it returns.
+func CopyMounts(namespace int) (int, error) {
+	// The namespace's own /proc may not show this process.
+	own, err := unix.Open("/proc/thread-self/ns", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = unix.Close(own) }()
+	if err := unix.Setns(namespace, unix.CLONE_NEWNS); err != nil {
+		return -1, err
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return -1, err
+	}
+	return unix.Openat(own, "mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
 // WithoutCapabilities calls work with no more rights than a command has.
 func WithoutCapabilities(work func() error) error {
 	runtime.LockOSThread()

@@ -46,7 +46,7 @@ func (b *builder) build() (err error) {
 			return err
 		}
 	}
-	if err := b.fillOwn(); err != nil {
+	if err := b.plan.writeOwn(b.own, "/"); err != nil {
 		return err
 	}
 	if err := b.fillMirrors(); err != nil {
@@ -85,25 +85,26 @@ func (b *builder) attach(mount int, next piece) error {
 	return err
 }
 
-func (b *builder) fillOwn() error {
-	dirs := slices.Sorted(maps.Keys(b.plan.Dirs))
+// writeOwn makes the plan's own directories, links and files at own: those that lie in top, or on the way there.
+func (p *plan) writeOwn(own, top string) error {
+	dirs := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Dirs)), func(dir string) bool { return !safefs.Within(dir, top) && !safefs.Within(top, dir) })
 	var err error
 	for _, dir := range dirs[1:] {
-		err = errors.Join(err, os.Mkdir(b.own+dir, 0o700))
+		err = errors.Join(err, os.Mkdir(own+dir, 0o700))
 	}
-	for _, next := range b.plan.Pieces {
-		if next.Type != unix.S_IFDIR {
-			err = errors.Join(err, os.WriteFile(b.own+next.Path, nil, 0o400))
+	for _, next := range p.Pieces {
+		if next.Type != unix.S_IFDIR && safefs.Within(next.Path, top) {
+			err = errors.Join(err, os.WriteFile(own+next.Path, nil, 0o400))
 		}
 	}
-	for name, content := range b.plan.Files {
-		err = errors.Join(err, os.WriteFile(b.own+name, []byte(content.Content), 0o600), unix.Chmod(b.own+name, content.Mode))
+	for name, content := range below(p.Files, top) {
+		err = errors.Join(err, os.WriteFile(own+name, []byte(content.Content), 0o600), unix.Chmod(own+name, content.Mode))
 	}
-	for name, target := range b.plan.Links {
-		err = errors.Join(err, os.Symlink(target, b.own+name))
+	for name, target := range below(p.Links, top) {
+		err = errors.Join(err, os.Symlink(target, own+name))
 	}
 	for _, dir := range dirs {
-		err = errors.Join(err, imitate(b.own+dir, dir))
+		err = errors.Join(err, imitate(own+dir, dir))
 	}
 	return err
 }
@@ -203,13 +204,17 @@ func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string)
 			layers.Lowers = append(layers.Lowers, next.Source)
 		}
 	}
-	// The kernel makes these with mode 0, which would stop the user's own du or rm.
-	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
-		if workDir != "" {
-			defer func() { _ = os.Chmod(workDir+made, 0o700) }()
-		}
+	if workDir != "" {
+		defer openWork(workDir)
 	}
 	return layers.Create(options...)
+}
+
+// openWork opens up what the kernel makes with mode 0 in a work directory, which would stop the user's own du or rm.
+func openWork(dir string) {
+	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
+		_ = os.Chmod(dir+made, 0o700)
+	}
 }
 
 // onOneFilesystem ignores empty paths.

@@ -43,6 +43,7 @@ type file struct {
 
 // plan is all that a view is made from. Equal plans give equal views.
 type plan struct {
+	Home   string // This is free of symlinks, or "" if there is none or it lies in a root.
 	Pieces []piece
 	Dirs   map[string]uint32 // The view creates these directories, with these modes.
 	Links  map[string]string
@@ -91,6 +92,10 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 		}
 		p.Masks[root] = p.masks(root)
 		p.addDir(root)
+	}
+	if home != "" && p.fileType(home) == unix.S_IFDIR && p.hiddenBy(home) == "" && !safefs.WithinAny(home, files.Roots) {
+		p.Home = home
+		p.addDir(home)
 	}
 	p.replaceSystemFiles()
 	p.addProxied()

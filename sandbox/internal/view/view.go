@@ -73,6 +73,8 @@ type View struct {
 	mirrors   *os.File // This is a writable mount of the view's own root, if a proxy may need one.
 	mirroring sync.Mutex
 	looked    bool // Commands have looked up paths since the last refresh.
+	// The keeper's lock guards these.
+	idleHomes, busyHomes []*Home
 }
 
 type overlay struct {
@@ -155,6 +157,9 @@ func (k *Keeper) Tend() {
 	defer k.mu.Unlock()
 	for v := range k.inUse {
 		v.refresh()
+		for _, h := range v.busyHomes {
+			h.refresh()
+		}
 	}
 	mounts, err := k.host.Mounts.current()
 	if k.mounter.dropUnless(mounts); err == nil && k.current != nil && mounts != k.table &&
@@ -201,6 +206,9 @@ func (o overlay) refresh() {
 }
 
 func (v *View) close() {
+	for _, h := range v.idleHomes {
+		h.close()
+	}
 	for _, o := range v.overlays {
 		_ = unix.Close(o.context)
 	}
