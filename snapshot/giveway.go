@@ -25,7 +25,7 @@ func (st *Stage) applyBesideOthers(quiescent bool) (Applied, error) {
 		}
 		donors := map[string]*safefs.Dir{}
 		for _, l := range st.layers {
-			if quiescent && !st.split && !st.open {
+			if quiescent && !st.split && !st.open && !l.Outside {
 				donors[l.Path] = l.result.Donor()
 			}
 		}

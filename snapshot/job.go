@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -31,7 +32,7 @@ func (j *job) persist() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(j.path(), encoded, 0o600)
+	return errors.Join(os.MkdirAll(path.Dir(j.path()), 0o700), os.WriteFile(j.path(), encoded, 0o600))
 }
 
 func (s *Store) hasJob(name string) bool {

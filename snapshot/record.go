@@ -51,6 +51,8 @@ type record struct {
 	Entangled string `cbor:"35,keyasint,omitempty"`
 	// Git is worked out when the changes are saved, since git may prune the commits later.
 	Git gitchange.Account `cbor:"40,keyasint,omitzero"`
+	// Outside has the upper directories in which a running command writes outside its roots.
+	Outside []string `cbor:"41,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -119,6 +121,7 @@ func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) 
 func (r *record) in(state State, reason string) record {
 	next := *r
 	next.State, next.Reason, next.Applying, next.Layers, next.Ended = state, reason, false, nil, time.Now().UnixNano()
+	next.Outside = nil
 	return next
 }
 

@@ -47,7 +47,7 @@ func (s *Store) recover() error {
 				w.Unlock()
 			}
 		case r.State != StateRunning, jobs[id].store != nil:
-		case slices.Contains(names, id):
+		case slices.Contains(names, id), len(r.Outside) > 0:
 			warn("hold an interrupted command", id, s.holdInterrupted(job{store: s, first: r}))
 		default:
 			warn("discard an operation", id, s.write(r.in(StateDiscarded, reasonInterrupted)))
@@ -92,14 +92,22 @@ func (s *Store) lostItsEnd(intent record) bool {
 // cannot, the layer stays for the next start to try again.
 func (s *Store) holdInterrupted(j job) error {
 	r := j.first
-	w, err := s.Lock(r.Workspace, r.otherRoots()...)
+	outside, err := s.rescueOutside(r)
+	if err != nil {
+		return err
+	}
+	others := r.otherRoots()
+	for _, o := range outside {
+		others = append(others, o.Root)
+	}
+	w, err := s.Lock(r.Workspace, others...)
 	if err != nil {
 		return err
 	}
 	st := &Stage{store: s, job: j, record: j.next(nil, nil), workspace: w}
 	st.record.Duration = 0
 	roots := r.Layers
-	if roots == nil {
+	if roots == nil && r.Workspace != "" {
 		roots = []Root{{Path: r.Workspace}}
 	}
 	for i := 0; i < len(roots) && err == nil; i++ {
@@ -107,6 +115,9 @@ func (s *Store) holdInterrupted(j job) error {
 			started := time.Unix(0, r.Started)
 			st.layers[i].Start = tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}
 		}
+	}
+	for i := 0; i < len(outside) && err == nil; i++ {
+		err = st.TakeOutside(outside[i], nil)
 	}
 	if err == nil {
 		err = st.collect()

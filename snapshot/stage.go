@@ -30,13 +30,22 @@ type Stage struct {
 
 // Begin records that the command op is starting, and prepares an empty layer over
 // each root. The workspace, if it has one, is among them.
-func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) {
+func (s *Store) Begin(op Operation, roots []Root) (*Stage, error) { return s.BeginWith(op, roots, nil) }
+
+// BeginWith is Begin for a command that can also write outside its roots. After a crash, all that it wrote there is held with the rest.
+func (s *Store) BeginWith(op Operation, roots []Root, outside []Outside) (*Stage, error) {
 	if err := s.checkNewID(op.ID); err != nil {
 		return nil, err
 	}
 	st := &Stage{store: s, record: newRecord(op)}
 	if slices.ContainsFunc(roots, func(root Root) bool { return root.Path != op.Workspace || len(root.Covered)+len(root.Hidden) > 0 }) {
 		st.record.Layers = roots
+	}
+	for _, o := range outside {
+		if err := o.describe(); err != nil {
+			return nil, err
+		}
+		st.record.Outside = append(st.record.Outside, o.Upper)
 	}
 	st.job = job{store: s, first: st.record}
 	// This happens under the lock, so that no command starts on half a commit.
@@ -74,7 +83,7 @@ func (st *Stage) KeepOpen(open bool) error {
 	for _, l := range st.layers {
 		l.InUse = open
 	}
-	if st.open = open; open && len(st.layers) > 0 && !st.job.begun {
+	if st.open = open; open && len(st.layers)+len(st.job.first.Outside) > 0 && !st.job.begun {
 		return st.job.persist()
 	}
 	return nil
@@ -154,10 +163,14 @@ func (st *Stage) Save() (ChangeSet, error) {
 // SplitOff takes saved changes out of the stage: those at and below the paths,
 // which are as in an Effect. They become the operation id, held or discarded.
 func (st *Stage) SplitOff(paths []string, id string, state State, reason string) (Operation, error) {
+	rest, splitOff := split(st.parts, st.record.Workspace, paths)
+	return st.splitInto(rest, splitOff, id, state, reason)
+}
+
+func (st *Stage) splitInto(rest, splitOff []part, id string, state State, reason string) (Operation, error) {
 	if err := st.store.checkNewID(id); err != nil {
 		return Operation{}, err
 	}
-	rest, splitOff := split(st.parts, st.record.Workspace, paths)
 	own, err := st.store.save(st.record, rest, st.capture)
 	if err != nil {
 		return Operation{}, err
@@ -181,6 +194,8 @@ func (st *Stage) SplitOff(paths []string, id string, state State, reason string)
 func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	if st.Empty() {
 		return st.end(StateCommitted, "")
+	} else if !st.Outside().Empty() {
+		return Operation{}, errOutside
 	}
 	if err := st.save(st.capture); err != nil {
 		return Operation{}, err
@@ -272,7 +287,7 @@ func (st *Stage) finish(committed bool) {
 	}
 	for _, l := range st.layers {
 		if l.result != nil {
-			l.result.Settle(committed)
+			l.result.Settle(committed && !l.Outside)
 		}
 		l.result = nil
 		l.ReleaseLocks()

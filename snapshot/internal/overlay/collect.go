@@ -93,6 +93,7 @@ func (l *Layer) Collect() (*Result, error) {
 	if r.Changes = tree.Prune(r.Changes); slices.ContainsFunc(r.Changes, func(change tree.Change) bool { return !change.Incidental }) {
 		r.Conflicts = slices.Concat(r.Conflicts, w.vanishedRefs, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
 	}
+	r.dropIncidental()
 	if err := tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) }); err != nil {
 		return nil, err
 	}

@@ -45,6 +45,10 @@ type Layer struct {
 	Appended, Locks, Contended map[string]bool
 	// InUse means that processes may still be writing to the upper.
 	InUse bool
+	// Outside and Imitated are as in snapshot.Outside. Wanted, if set, tells which paths to read.
+	Outside  bool
+	Imitated []string
+	Wanted   func(name string) bool
 
 	seed      *tree.Entry // This is the upper's root as it was before the command ran.
 	indexes   map[string]*safefs.Node
@@ -55,7 +59,7 @@ type Layer struct {
 
 // UserXattr reports whether the overlay keeps its marks in the user namespace
 // of extended attributes, as it must for all but the machine's root.
-func (l *Layer) UserXattr() bool { return !l.Owners.Privileged() }
+func (l *Layer) UserXattr() bool { return l.Outside || !l.Owners.Privileged() }
 
 // Seed makes the empty upper show the workspace as it is: an overlay's root has
 // the attributes of the upper's, not of the lower's.

@@ -81,6 +81,7 @@ type walk struct {
 }
 
 func (w *walk) add(c candidate) {
+	w.disregardImitation(&c)
 	if w.changes, w.facts = append(w.changes, c.Change), append(w.facts, c.facts); c.origin != "" {
 		w.origins[c.Path] = c.origin
 	}
@@ -172,6 +173,9 @@ func (w *walk) dir(v view) error {
 
 func (w *walk) entry(v view, name string) (err error) {
 	found := candidate{Change: tree.Change{Path: path.Join(v.path, name)}, facts: facts{merged: v.merged(), movedIn: v.landed, dirChanged: v.changed}}
+	if w.Wanted != nil && !w.Wanted(found.Path) {
+		return nil
+	}
 	_, replaced := w.Landed[found.Path]
 	found.landed = v.landed || replaced
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
@@ -252,9 +256,9 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 		}
 	}
 	from, fromPath := v.under, v.underPath
-	// With directory renames on, the overlay marks every new directory opaque.
+	// With directory renames or xino on, the overlay marks every new directory opaque.
 	// One that someone else made too hid nothing, and the two merge.
-	madeByBoth := !w.UserXattr() && (w.Landed[found.Path] || child.changed && child.real != nil && tree.BornAfter(&child.real.Node, w.Start))
+	madeByBoth := (w.Outside || !w.UserXattr()) && (w.Landed[found.Path] || child.changed && child.real != nil && tree.BornAfter(&child.real.Node, w.Start))
 	switch redirect := found.redirect; {
 	case found.marks.opaque && !madeByBoth:
 		return child, nil
