@@ -136,6 +136,7 @@ func (f *file) over(parent Profile) Profile {
 	}
 	merged.Network.HostPorts = add(parent.Network.HostPorts, f.Network.HostPorts)
 	merged.Network.Mode = cmp.Or(f.Network.Mode, parent.Network.Mode)
+	merged.Filesystem.Outside = cmp.Or(f.Filesystem.Outside, parent.Filesystem.Outside)
 	merged.Limits = Limits{cmp.Or(f.Limits.Memory, parent.Limits.Memory), cmp.Or(f.Limits.Processes, parent.Limits.Processes), cmp.Or(f.Limits.Disk, parent.Limits.Disk)}
 	merged.Budget, merged.Policy.ReviewerTimeout = f.budgetOver(parent.Budget), cmp.Or(f.Policy.ReviewerTimeout, parent.Policy.ReviewerTimeout)
 	merged.Agents = joined(parent.Agents, f.Agents, func(base, own Agent) Agent { return own.Over(base) })

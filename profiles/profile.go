@@ -37,7 +37,20 @@ type Filesystem struct {
 	Prefixes   []string `toml:"prefixes,omitempty" json:"prefixes,omitempty"`
 	Disposable []string `toml:"disposable,omitempty" json:"disposable,omitempty"`
 	RealCaches bool     `toml:"real_caches,omitempty" json:"real_caches"`
+	// Outside says what becomes of a staged command's writes to the rest of home.
+	Outside Outside `toml:"outside,omitempty" json:"outside"`
+	// Settings are the dot-paths to which a change is held although the command does not name them.
+	Settings []string `toml:"settings,omitempty" json:"settings,omitempty"`
 }
+
+// Outside is a way to treat writes to home.
+type Outside string
+
+// The ways, from the wider to the narrower.
+const (
+	Hold     Outside = "hold"
+	ReadOnly Outside = "read-only"
+)
 
 // Environment holds patterns for the names of variables.
 type Environment struct {
@@ -117,7 +130,7 @@ func (p *Profile) lists() map[string]*[]string {
 	return map[string]*[]string{
 		"filesystem.writable": &f.Writable, "filesystem.readable": &f.Readable, "filesystem.sockets": &f.Sockets,
 		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
-		"filesystem.disposable": &f.Disposable, "live.commands": &p.Live.Commands,
+		"filesystem.disposable": &f.Disposable, "filesystem.settings": &f.Settings, "live.commands": &p.Live.Commands,
 		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
 		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses, "browser.hosts": &p.Browser.Hosts,
 		"policy.protected": &p.Policy.Protected, "policy.rebuildable": &p.Policy.Rebuildable, "policy.phrases": &p.Policy.Phrases, "policy.allow": &p.Policy.Allow,

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +28,7 @@ func (p Profile) Tighten(path string) (Profile, error) {
 	case f.sets("agents"):
 		return p, f.problem("agents", "", "a workspace's file can only tighten, so it cannot describe an agent; move that table to a profile of your own")
 	case f.Extends == "strict":
-		p.Live.Allowed, p.Browser.Level = false, builtins()["strict"].Browser.Level
+		p.Live.Allowed, p.Filesystem.Outside, p.Browser.Level = false, ReadOnly, builtins()["strict"].Browser.Level
 		if !f.sets("network.mode") && p.Network.Mode == Open {
 			f.Network.Mode, f.lines["network.mode"] = builtins()["strict"].Network.Mode, f.lines["extends"]
 		}
@@ -55,7 +56,7 @@ func (f *file) tightenLists(p *Profile) error {
 		if !f.sets(key) || key == "filesystem.hidden" {
 			continue
 		}
-		if key == "environment.remove" || key == "policy.protected" || key == "policy.phrases" {
+		if key == "environment.remove" || key == "filesystem.settings" || key == "policy.protected" || key == "policy.phrases" {
 			if at := slices.IndexFunc(*own[key], func(item string) bool { return item[0] == '!' }); at >= 0 {
 				return f.loosens(p, key, (*own[key])[at])
 			}
@@ -123,6 +124,10 @@ func lower[T int | ~int64](f *file, p *Profile, key string, limit *T, wanted T) 
 }
 
 func (f *file) tightenSwitches(p *Profile) error {
+	if f.Filesystem.Outside == Hold && p.Filesystem.Outside != Hold {
+		return f.loosens(p, "filesystem.outside", string(Hold))
+	}
+	p.Filesystem.Outside = cmp.Or(f.Filesystem.Outside, p.Filesystem.Outside)
 	own, switches := f.switches(), p.switches()
 	for _, key := range slices.Sorted(maps.Keys(own)) {
 		if *own[key] && !*switches[key] {

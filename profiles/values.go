@@ -35,7 +35,7 @@ func (f *file) normalize() error {
 		for i, written := range *lists[key] {
 			cleaned, err := clean(written)
 			if err == nil && strings.HasPrefix(key, "filesystem.") {
-				err = checkPattern(cleaned, key == "filesystem.hidden" || key == "filesystem.redacted" || key == "filesystem.disposable")
+				err = checkPattern(cleaned, slices.Contains([]string{"filesystem.hidden", "filesystem.redacted", "filesystem.disposable", "filesystem.settings"}, key))
 			}
 			if err == nil && key == "filesystem.disposable" && strings.IndexAny(cleaned, "/~$") == 0 {
 				err = errors.New("is not relative; write it like *.pyc or build/cache, which match at any depth")
@@ -53,6 +53,9 @@ func (f *file) normalize() error {
 	}
 	if f.sets("network.mode") && !slices.Contains(modes, f.Network.Mode) {
 		return f.problem("network.mode", "", "network.mode is %q; use one of %q", f.Network.Mode, modes)
+	}
+	if outside := f.Filesystem.Outside; f.sets("filesystem.outside") && outside != Hold && outside != ReadOnly {
+		return f.problem("filesystem.outside", "", "filesystem.outside is %q; use %q or %q", outside, Hold, ReadOnly)
 	}
 	if f.sets("limits.processes") && f.Limits.Processes < 1 {
 		return f.problem("limits.processes", "", "limits.processes is %d; use 1 or more, or leave it out", f.Limits.Processes)
@@ -90,7 +93,7 @@ func (f *file) sets(key string) bool { return f.lines[key] != 0 }
 func checkPattern(name string, starAllowed bool) error {
 	switch {
 	case !starAllowed && strings.Contains(name, "*"):
-		return errors.New("has a *, which only hidden, redacted, disposable and policy paths can have; name each path")
+		return errors.New("has a *, which only hidden, redacted, disposable, settings and policy paths can have; name each path")
 	case starAllowed && (strings.Contains(name, "**") || strings.ContainsAny(name, "?[{")):
 		return errors.New("has **, ?, [ or {; the only pattern is a single *, for any part of one name")
 	}
