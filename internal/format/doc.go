@@ -6,6 +6,7 @@
 //   - gitconfig parses git's configuration files without running git.
 //   - json5 edits JSON and JSON5 in place, and keeps comments and layout.
 //   - keyboard reads a terminal's input as the messages that a person has typed.
+//   - overlayfs tells the entries of an overlay's upper directory apart.
 //   - screen follows the modes that a program's output turns on in a terminal.
 //   - shellparse finds the simple commands in a line of shell.
 //   - sqlite reads rows from a database file, its log and its journal, without SQLite.

@@ -15,6 +15,7 @@
 // After it has run, or before each write of a live command:
 //
 //   - protected finds changes that would take effect outside the sandbox, such as a git hook.
+//   - outside sorts writes to home into those that hold the command, the user's settings, and tools' own files.
 //   - agentstate tells what a whole agent may change of its own files and settings.
 //   - loss finds the files, database rows and commits that a change would lose.
 //   - approval decides whether a command passes or waits for the user.

@@ -42,6 +42,9 @@ func (d Dir) Store() string { return filepath.Join(string(d), "store") }
 // Run returns the directory of all that only a running daemon needs.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 
+// Private returns the directory of the workspaces' private layers over home.
+func (d Dir) Private() string { return filepath.Join(string(d), "private") }
+
 // Caches returns the directory of the overlay layers that keep package caches between commands.
 func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
 

@@ -91,7 +91,9 @@ func isForReading(name string, covered bool) bool {
 
 func writeAsComments(w io.Writer, effect snapshot.Effect) error {
 	text := fmt.Sprintf("%s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path))
-	if effect.Kind != snapshot.Metadata {
+	if effect.Kind == snapshot.Renamed {
+		text = fmt.Sprintf("renamed, which a patch cannot carry: %s -> %s\n", quote(effect.From), quote(effect.Path))
+	} else if effect.Kind != snapshot.Metadata {
 		pair := filePair{before: newSide("before", effect.Before), after: newSide("after", effect.After)}
 		hunks, isText, err := pair.hunks()
 		if err != nil {

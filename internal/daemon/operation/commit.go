@@ -16,6 +16,8 @@ import (
 // commit applies the judged changes, or holds them if they are protected, risky or in conflict.
 func (s *staged) commit(changes judged) (op snapshot.Operation, err error) {
 	switch {
+	case changes.outside:
+		return op, s.holdOutside(changes)
 	case changes.guard.whole():
 		also := ""
 		if approval.Holds(changes.verdict) {
@@ -103,7 +105,10 @@ func (s *staged) merges(op snapshot.Operation) bool {
 
 // holdWhole holds all of a command's changes because some are protected. also is any further reason to hold them.
 func (s *staged) holdWhole(g protectedChanges, also string) error {
-	whole := s.judge.wholeFor(g, s.stage.ID(), s.judge.current.Command, also)
+	return s.endWhole(s.judge.wholeFor(g, s.stage.ID(), s.judge.current.Command, also))
+}
+
+func (s *staged) endWhole(whole heldWhole) error {
 	end := s.stage.Hold
 	if whole.State == snapshot.StateDiscarded {
 		end = s.stage.Discard // The stage's content has been saved.

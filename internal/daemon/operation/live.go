@@ -37,6 +37,7 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 		return report.Unrecorded(err)
 	}
 	c.mode = l
+	c.showHome(false)
 	guarded := guardedRecorder{l, c.NewGuard()}
 	recorder := overdueRecorder{guarded, guarded}
 	// An agent's writes are judged whole and afterwards, since one call of an edit, such as a rename over the old file, looks like a loss.

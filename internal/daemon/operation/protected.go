@@ -118,16 +118,20 @@ type heldWhole struct {
 
 func (j *Judge) wholeFor(g protectedChanges, id, command, also string) heldWhole {
 	const named = 5
-	w := heldWhole{Operation: snapshot.Operation{ID: id, State: snapshot.StateHeld}, waiting: id}
-	w.why = "its change to " + g.name(named) + " would take effect outside the sandbox"
-	if g.whole() {
-		w.why += ", and the rest is not sound without that"
-	}
-	w.why, w.remedy = w.why+also, "stop and ask the user, and do not look for another way; they can see "+howToDecide
 	if g.refused != "" {
-		w.why = fmt.Sprintf("git went on without the change to %q, which a live command may not make", g.refused)
-		w.remedy = "run git in a command of its own, with no & and outside an interactive shell; the user can drop this one with `clawrun reject %[1]s`"
+		return j.heldFor(g, id, command, fmt.Sprintf("git went on without the change to %q, which a live command may not make", g.refused),
+			"run git in a command of its own, with no & and outside an interactive shell; the user can drop this one with `clawrun reject %[1]s`")
 	}
+	why := "its change to " + g.name(named) + " would take effect outside the sandbox"
+	if g.whole() {
+		why += ", and the rest is not sound without that"
+	}
+	return j.heldFor(g, id, command, why+also, "stop and ask the user, and do not look for another way; they can see "+howToDecide)
+}
+
+// heldFor describes the hold of a whole operation. In remedy, %[1]s stands for the ID that waits.
+func (j *Judge) heldFor(g protectedChanges, id, command, why, remedy string) heldWhole {
+	w := heldWhole{Operation: snapshot.Operation{ID: id, State: snapshot.StateHeld}, waiting: id, why: why, remedy: remedy}
 	if w.Reason = w.why; j.Plan.Profile.Policy.Unattended {
 		w.State, w.waiting = snapshot.StateDiscarded, ""
 		return w

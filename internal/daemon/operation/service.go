@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/daemon/livemode"
+	"clawrun/internal/daemon/private"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/daemon/retention"
 	"clawrun/internal/daemon/tmpsync"
@@ -27,6 +28,7 @@ type Service struct {
 	Store        *snapshot.Store
 	Sandbox      *sandbox.Runtime
 	Grants       *grants.Store
+	Private      *private.Store
 	Planner      *access.Planner
 	LiveCommands *livemode.Memory
 	Runs         *runs.Store

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -22,7 +23,9 @@ import (
 // staged is the mode of a command that writes to an overlay. Nothing reaches the workspace before it has been judged.
 type staged struct {
 	*execution
-	stage *snapshot.Stage
+	stage   *snapshot.Stage
+	started time.Time
+	home    homeWrites
 	// diverged is the conflict which showed that the command works on a copy of files that another program is using.
 	diverged atomic.Pointer[error]
 }
@@ -38,14 +41,19 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 		}
 		roots = append(roots, root)
 	}
-	if len(roots) == 0 {
+	c.showHome(true)
+	var outside []snapshot.Outside
+	for _, layer := range c.lease.HomeLayers() {
+		outside = append(outside, outsideOf(layer))
+	}
+	if len(roots)+len(outside) == 0 {
 		op.Mode = snapshot.ModeReadOnly
 	}
-	stage, err := c.service.Store.Begin(op, roots)
+	stage, err := c.service.Store.BeginWith(op, roots, outside)
 	if err != nil {
 		return report.Unrecorded(err)
 	}
-	c.mode, c.Staged = &staged{execution: c, stage: stage}, true
+	c.mode, c.Staged = &staged{execution: c, stage: stage, started: time.Now()}, true
 	work.Changing = stage.Watcher()
 	stage.Report(&c.progress, c.Contacts)
 	for _, layer := range stage.Layers() {
@@ -82,7 +90,10 @@ type collected struct {
 }
 
 func (s *staged) collect(at checkpoint) (collected, error) {
-	err := s.stage.KeepOpen(!at.last)
+	err := s.takeHome()
+	if err == nil {
+		err = s.stage.KeepOpen(!at.last)
+	}
 	if err == nil {
 		err = s.readLayers(at)
 	}
@@ -130,6 +141,8 @@ func (s *staged) readLayers(at checkpoint) error {
 // judged is collected changes with the verdict on them.
 type judged struct {
 	collected
+	// outside means that they reach the user's visible files outside the roots.
+	outside bool
 	guard   protectedChanges
 	finding approval.Finding
 	verdict snapshot.Verdict
@@ -142,6 +155,11 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 	if argv := changes.argv; argv != nil {
 		j.current = j.newCase(report.CommandOf(snapshot.Operation{Argv: argv}), shellparse.Read(argv))
 	}
+	if result.outside = s.heldOutside(); !result.outside && changes.conflict == nil {
+		if err := s.splitSettings(); err != nil {
+			return result, err
+		}
+	}
 	if !s.stage.Empty() {
 		saved, err := s.stage.Save()
 		if err != nil {
@@ -150,7 +168,7 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 		j.current.run.Changed()
 		result.guard, err = j.findProtected(saved, false)
 		result.finding = j.weigh(j.current, saved, false)
-		if err == nil && len(result.guard.findings) > 0 && !result.guard.whole() {
+		if err == nil && len(result.guard.findings) > 0 && !result.guard.whole() && !result.outside {
 			err = s.splitOff(result.guard)
 		}
 		if err != nil {
@@ -176,8 +194,18 @@ func (s *staged) splitOff(g protectedChanges) error {
 	return err
 }
 
-// idle reports whether the command has diverged. Its writes can then only be held, and one hold at its end is enough.
-func (s *staged) idle() bool { return s.diverged.Load() != nil }
+// idle reports whether the command has diverged, or has changed the user's visible files. Its writes can then only be held, and one hold at its end is enough.
+func (s *staged) idle() bool {
+	s.job.settling.Lock()
+	defer s.job.settling.Unlock()
+	select {
+	case <-s.job.ended:
+		return true
+	default:
+		sorted, _ := s.sortHome() // A checkpoint reports the error.
+		return s.diverged.Load() != nil || len(sorted.Visible) > 0
+	}
+}
 
 func (s *staged) copyOut() {
 	s.job.settling.Lock()
@@ -194,7 +222,7 @@ func (s *staged) discard(cause error) {
 func (s *staged) salvage(cause error) error {
 	s.job.takeTurn(true)
 	defer s.job.settling.Unlock()
-	if err := errors.Join(s.stage.KeepOpen(false), s.stage.Collect(nil, nil)); failsOutright(err) {
+	if err := errors.Join(s.takeHome(), s.stage.KeepOpen(false), s.stage.Collect(nil, nil)); failsOutright(err) {
 		return giveUp(s.stage, errors.Join(cause, err))
 	}
 	if s.stage.Empty() {

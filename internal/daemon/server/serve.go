@@ -23,6 +23,7 @@ import (
 	"clawrun/internal/daemon/history"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/private"
 	"clawrun/internal/daemon/retention"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/grants"
@@ -159,6 +160,9 @@ func (d *daemon) open() (lock *os.File, err error) {
 		return nil, d.explain(err)
 	}
 	if d.commands.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
+		service.Private, err = private.Open(d.Home.Private())
+	}
+	if err == nil {
 		service.Store.SetReserve(service.Settings.Reserve)
 		service.Store.SetMask(secret.Mask)
 		d.connectServices()

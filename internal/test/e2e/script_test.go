@@ -94,14 +94,14 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 		ts.Setenv("TASK", status.Tasks[0].ID)
 		ts.Setenv("INIT", strconv.Itoa(status.Tasks[0].PID))
 	}),
-	// remember NAME notes every detail of $WS, and same NAME wants them all back.
+	// remember NAME [DIR] notes every detail of $WS or DIR, and same NAME [DIR] wants them all back.
 	"remember": positive(1, func(ts *testscript.TestScript, args []string) {
-		tree := describe(scriptReporter{ts}, ts.Getenv("WS"), treedump.Exact)
+		tree := describe(scriptReporter{ts}, append(args, ts.Getenv("WS"))[1], treedump.Exact)
 		ts.Check(os.WriteFile(ts.Getenv("WORK")+"/"+args[0]+".tree", []byte(tree), 0o644))
 	}),
 	"same": positive(1, func(ts *testscript.TestScript, args []string) {
 		want := ts.ReadFile(ts.Getenv("WORK") + "/" + args[0] + ".tree")
-		if difference := treedump.Difference(want, describe(scriptReporter{ts}, ts.Getenv("WS"), treedump.Exact)); difference != "" {
+		if difference := treedump.Difference(want, describe(scriptReporter{ts}, append(args, ts.Getenv("WS"))[1], treedump.Exact)); difference != "" {
 			ts.Fatalf("the workspace differs:\n%s", difference)
 		}
 	}),
