@@ -125,6 +125,11 @@ func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
 		}
 		lower(unix.RLIMIT_NPROC, int64(unmet.Amount))
 	}
+	if len(s.spec.Files.Devices) > 0 {
+		if err := s.group.AdmitDevices(int(s.task.pid.Load())); err != nil {
+			return nil, fmt.Errorf("the command cannot get a cgroup that admits its devices (%w); %s, or revoke them", err, s.cgroupRemedy())
+		}
+	}
 	if wanted.Disk > 0 {
 		lower(unix.RLIMIT_FSIZE, wanted.Disk+int64(os.Getpagesize()))
 	}

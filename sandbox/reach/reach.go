@@ -31,6 +31,8 @@ type Files struct {
 	Appended map[string]string
 	// Sockets can be connected to.
 	Sockets []string
+	// Devices can be opened. Each is a device in /dev, a symlink to one, or a directory of them. A * stands for any part of a name.
+	Devices []string
 	// Caches show the host's content, and keep what is written in a lasting layer
 	// of the task's own. Prefixes are the same, but only where the host has them.
 	Caches, Prefixes []string

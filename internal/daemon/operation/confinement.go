@@ -66,7 +66,7 @@ func (c *Confinement) Obstacles() *api.Obstacles {
 	hidden, redacted := c.lease.Withheld()
 	return &api.Obstacles{
 		Mode: reach.Mode(c.Plan.Profile.Network.Mode), Processes: c.Plan.Profile.Limits.Processes,
-		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home,
+		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home, Devices: view.Devices,
 		Debugging: slices.Collect(maps.Values(c.service.Planner.Debugging())),
 		Signs:     c.service.Grants.Of(c.Request.Workspace).Has(api.GrantSigning),
 	}

@@ -82,6 +82,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	addDevices(&files, granted)
 	hideState(&files, profile.Agents, places)
 	p.addGiven(&files, request)
 	if request.OwnDir != "" {

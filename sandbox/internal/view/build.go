@@ -163,7 +163,7 @@ func (b *builder) makeMounts(made []int) (err error) {
 func (b *builder) makeMount(name string, next piece) (int, error) {
 	switch next.Kind {
 	case bound:
-		return mounts.Clone(next.Source, next.Type, mounts.Inert|unix.MOUNT_ATTR_RDONLY)
+		return mounts.Clone(next.Source, next.Type, boundAttributes(next.Type))
 	case shared:
 		return mounts.Clone(next.Source, next.Type, mounts.Inert)
 	case masked:

@@ -115,6 +115,7 @@ func makePlan(host *Host, mounts *table, files reach.Files) (*planner, error) {
 		}
 	}
 	p.addSockets()
+	p.addDevices()
 	p.finish()
 	return p, nil
 }
