@@ -84,6 +84,8 @@ type Network struct {
 	AllHostPorts bool
 	ExceptPorts  []uint16 // These ports are left out of AllHostPorts.
 	Ranges       []Range
+	// Published, if set, is asked about each port of the host's loopback that no other rule admits. It admits those of containers.
+	Published func(port uint16) bool `json:"-"`
 	// Endpoints are admitted unless the mode is None: with any protocol, and also on a private address or the host's loopback.
 	Endpoints []Service
 	// Proxies are admitted likewise. Under an allowlist they take only HTTP requests for Domains and Endpoints.

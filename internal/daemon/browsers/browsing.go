@@ -171,7 +171,7 @@ func Narrow(here, callers reach.Network) reach.Network {
 	case here.Mode == reach.Allowlist:
 		callers.Domains = slices.DeleteFunc(slices.Clone(callers.Domains), func(domain string) bool { return !slices.Contains(here.Domains, domain) })
 	}
-	callers.HostPorts, callers.AllHostPorts = here.HostPorts, here.AllHostPorts
+	callers.HostPorts, callers.AllHostPorts, callers.Published = here.HostPorts, here.AllHostPorts, here.Published
 	return callers
 }
 

@@ -122,7 +122,7 @@ func (c *execution) wantsLive(interactive bool) bool {
 		Dir: c.Request.Command.Dir, Roots: c.Plan.Sandbox.Files.Roots, Outputs: c.Request.Outputs, OneID: c.service.OneID,
 		Production: c.Plan.Profile.Policy.InProduction(),
 	}
-	return interactive || c.text.Detaches || c.text.RollsBack || c.job.serves.Load() || place.NeedsRealFiles(c.text)
+	return interactive || c.text.Detaches || c.text.RollsBack || c.job.serves.Load() || c.usesEngine() || place.NeedsRealFiles(c.text)
 }
 
 func (c *execution) inBackground() bool {

@@ -116,7 +116,7 @@ func (c *execution) Contacts() (contacts []string) {
 	}
 	c.brokered.mu.Lock()
 	defer c.brokered.mu.Unlock()
-	contacts = slices.Concat(c.brokered.reached, contacts)
+	contacts = c.markEngines(slices.Concat(c.brokered.reached, contacts))
 	if len(contacts) > most {
 		return append(contacts[:most], "and more")
 	}

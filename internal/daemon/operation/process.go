@@ -86,6 +86,7 @@ func (c *execution) obstacles() *api.Obstacles {
 	}
 	obstacles := c.Obstacles()
 	obstacles.Denials, obstacles.CouldBeLive = denials, c.Staged && c.couldBeLive()
+	obstacles.Docker, obstacles.DockerLogins = c.Plan.Engines != nil, c.Plan.DockerLogins
 	return obstacles
 }
 

@@ -100,6 +100,7 @@ func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api
 	defer stop()
 	op, err := c.conclude(ran)
 	c.steps.Done("commit")
+	c.notices.attempt(func() { c.adviseOnEngines(ran, op) })
 	return c.reply(ran, op, err)
 }
 

@@ -59,6 +59,10 @@ type Plan struct {
 	Homes   []string // Homes has the command's HOME and the account's home directory.
 	// State is set for a whole agent.
 	State *agentstate.Layout
+	// Engines has the sockets of the container engines that the command may use.
+	Engines []string
+	// DockerLogins is the file of Docker's settings, if the command's copy lacks credentials that it has.
+	DockerLogins string
 }
 
 // Profile loads a command's profile, and tightens it by the workspace's own file.
@@ -114,6 +118,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		return plan, nil
 	}
 	plan.offerTools(granted)
+	plan.offerDocker(granted, trusted.Getenv)
 	plan.adaptTo(p.uid, granted)
 	plan.quietUV()
 	plan.offerBrowser()

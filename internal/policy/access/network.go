@@ -18,6 +18,7 @@ import (
 func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.Network {
 	wanted := profile.Network
 	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(api.GrantDomain))}
+	rules.Published = publishedBy(granted.Values(api.GrantDocker))
 	for _, port := range wanted.HostPorts {
 		rules.HostPorts = append(rules.HostPorts, uint16(port))
 	}

@@ -26,6 +26,7 @@ type ports struct {
 	mu           sync.Mutex
 	task, host   side
 	opened, over bool
+	containers   map[uint16]containerPort
 }
 
 // side is one of the two loopbacks.
@@ -38,9 +39,9 @@ type side struct {
 
 func newPorts(n *Network) *ports {
 	return &ports{
-		network: n,
-		task:    side{census: -1, within: func(work func() error) error { return thread.InNetwork(n.Namespace, work) }, proxies: map[uint16][]net.Listener{}},
-		host:    side{census: -1, within: func(work func() error) error { return work() }, proxies: map[uint16][]net.Listener{}},
+		network: n, containers: map[uint16]containerPort{},
+		task: side{census: -1, within: func(work func() error) error { return thread.InNetwork(n.Namespace, work) }, proxies: map[uint16][]net.Listener{}},
+		host: side{census: -1, within: func(work func() error) error { return work() }, proxies: map[uint16][]net.Listener{}},
 	}
 }
 
@@ -73,9 +74,12 @@ func listsPort(rules reach.Network, port uint16) bool {
 
 // connecting proxies a granted port of the host into the task, unless the task has its own listener.
 func (p *ports) connecting(port uint16) (denial *reach.Denial, toHost bool) {
+	rules := p.network.Rules()
+	if p.connectingToContainer(rules, port) {
+		return nil, true
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	rules := p.network.Rules()
 	if toHost = p.task.proxies[port] != nil && grantsPort(rules, port); toHost || p.listeners(&p.task)[port] != nil {
 		return nil, toHost
 	}
@@ -153,8 +157,13 @@ func (p *ports) reach(port uint16, there *side) (far stream) {
 	p.mu.Lock()
 	addresses := p.listeners(there)[port]
 	p.mu.Unlock()
-	if there == &p.host && !grantsPort(p.network.Rules(), port) {
-		return nil
+	if there == &p.host {
+		if rules := p.network.Rules(); !grantsPort(rules, port) {
+			if !p.ofContainer(rules, port) {
+				return nil
+			}
+			addresses = slices.Concat(addresses, loopbacks) // An engine may forward a port on which nothing listens.
+		}
 	}
 	_ = there.within(func() error {
 		for _, address := range addresses {
@@ -186,8 +195,9 @@ func (p *ports) tend() {
 	}
 	rules, inTask, onHost := p.network.Rules(), p.listeners(&p.task), p.listeners(&p.host)
 	for port := range p.task.proxies {
-		if onHost[port] == nil || !grantsPort(rules, port) {
+		if (onHost[port] == nil || !grantsPort(rules, port)) && !p.keepsContainer(rules, port, onHost[port] != nil) {
 			p.task.takeDown(port)
+			delete(p.containers, port)
 		}
 	}
 	for port := range p.host.proxies {
