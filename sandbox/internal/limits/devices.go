@@ -4,8 +4,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-
-	"golang.org/x/sys/unix"
 )
 
 // AdmitDevices keeps a command out of the cgroup in which runc lets the task of the given
@@ -27,7 +25,7 @@ func (g *Group) AdmitDevices(initPID int) error {
 	case !task.unified():
 		g.devices = mine.dir
 		return nil
-	case g.unified != "" || g.callers != "" || unix.Access(path.Dir(task.dir), unix.W_OK) != nil:
+	case g.unified != "" || g.callers != "" || !canMoveWithin(path.Dir(task.dir)):
 		return nil
 	}
 	// With version 2 the filter is a program on the task's cgroup, which one beside it does not have.
