@@ -69,7 +69,9 @@ func (c *execution) adviseOnEngines(ran outcome, op snapshot.Operation) {
 			break
 		}
 	}
-	if c.Staged && !c.Request.DryRun && op.Summary != (snapshot.Summary{}) {
+	if c.Request.DryRun {
+		c.notices.tell("even a dry run keeps what Docker did: " + api.BeyondHistory)
+	} else if c.Staged && op.Summary != (snapshot.Summary{}) {
 		line := "this command's writes were staged, so a container that mounts the workspace did not see them"
 		if c.couldBeLive() {
 			c.service.LiveCommands.Learn(c.engineKey())

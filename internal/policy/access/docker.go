@@ -17,8 +17,9 @@ import (
 	"clawrun/internal/policy/grants"
 )
 
-// dockerSettings is where commands find a copy of ~/.docker, which stays hidden.
-const dockerSettings = "/.clawrun/docker"
+// dockerSettings is where commands find a copy of ~/.docker, which stays hidden. It must not lie in
+// api.AgentDir, whose presence tells clawrun that it runs in a whole agent.
+const dockerSettings = "/.clawrun-docker"
 
 // offerDocker gives a command the granted engines' sockets, and the user's settings for them.
 func (p *Plan) offerDocker(granted grants.List, getenv func(string) string) {
