@@ -185,6 +185,12 @@ func (c ChangeSet) places() []string {
 			name += "/"
 		}
 		top, _, _ := strings.Cut(name, "/")
+		for _, p := range c.parts {
+			if rest, inside := strings.CutPrefix(name, p.root+"/"); inside {
+				top, _, _ = strings.Cut(rest, "/")
+				top = p.root + "/" + top
+			}
+		}
 		found, known := tops[top]
 		if !known {
 			found.common = name

@@ -82,6 +82,9 @@ func (st *Stage) Outside() ChangeSet {
 	return ChangeSet{st.record.Workspace, outside, st.store.blobs}
 }
 
+// AdmitOutside says whether Commit may apply those changes, as when the user has approved them in advance.
+func (st *Stage) AdmitOutside(admitted bool) { st.admitted = admitted }
+
 // SplitOutside makes those changes, once saved, the operation id, held or discarded.
 func (st *Stage) SplitOutside(id string, state State, reason string) (Operation, error) {
 	inside, outside := st.splitAtOutside()

@@ -14,6 +14,8 @@ import (
 // Stage is a command's operation from its start until it is committed, held or
 // discarded. Exactly one of those must end it, unless it is kept open.
 type Stage struct {
+	// admitted means that the changes outside the roots need no approval.
+	admitted bool
 	store    *Store
 	job      job
 	record   record // This is the record of the changes that are being collected.
@@ -194,7 +196,7 @@ func (st *Stage) splitInto(rest, splitOff []part, id string, state State, reason
 func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	if st.Empty() {
 		return st.end(StateCommitted, "")
-	} else if !st.Outside().Empty() {
+	} else if !st.admitted && !st.Outside().Empty() {
 		return Operation{}, errOutside
 	}
 	if err := st.save(st.capture); err != nil {

@@ -151,7 +151,10 @@ type Obstacles struct {
 	Signs        bool     // Signs means that signing was granted.
 	Docker       bool     // Docker means that a container engine was granted.
 	DockerLogins string   // DockerLogins is the file whose credentials for registries were kept from the command.
-	CouldBeLive  bool     // The command was not live, but could have been.
+	HomeReadOnly bool     // The profile keeps home read-only outside the roots.
+	Live         bool     // The command was live, and is no whole agent.
+	NoWorkspace  bool
+	CouldBeLive  bool // The command was not live, but could have been.
 	Home         string
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.
 	Roots, Sealed, Hidden, Shown, Redacted, Caches []string

@@ -40,6 +40,9 @@ type Grant struct {
 	Kind      GrantKind `json:"kind"`
 	Value     string    `json:"value,omitempty"`
 	Writable  bool      `json:"writable,omitempty"` // Writable applies only to a grant of a path.
+	// OpenedBy is the operation whose approval made a path writable. The grant is Closed while that is rolled back, or the directory is gone.
+	OpenedBy string `json:"opened_by,omitempty"`
+	Closed   bool   `json:"closed,omitempty"`
 	// The fields below are for grants that are limited in time or in uses.
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`

@@ -8,12 +8,14 @@ type Ref struct{ Prefix string }
 // Approve asks for a held operation to be applied.
 type Approve struct {
 	Ref
-	// Always is how long the same command may then pass without approval.
+	// Always is how long the same command, or a change in the same directories outside the workspace, may then pass without approval.
 	Always time.Duration
 	// Merge keeps what has changed since in other lines of the same files.
 	Merge bool
 	// Profiles is the directory of the user's own profiles.
 	Profiles string
+	// Home and SearchPath are the user's HOME and PATH, which decide what may be opened.
+	Home, SearchPath string
 }
 
 // Log asks for operations, newest first.
@@ -31,6 +33,8 @@ type Log struct {
 // Diff asks for an operation's changes as a patch, or for their sizes.
 type Diff struct {
 	Ref
+	// Home is set for a person to read: it is shown as ~, and moves outside the workspace are summed up.
+	Home  string
 	Stat  bool
 	Paths []Path // Paths limits the diff to the changes at these paths.
 }

@@ -3,8 +3,10 @@ package shell
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
@@ -100,14 +102,30 @@ func Announce(notice *api.Notice) {
 
 // ChangeName returns the path of a change, with the old one of a rename.
 func ChangeName(change api.Change) string {
-	name := display.Word(change.Path)
+	slash := ""
 	if change.Type == "directory" {
-		name += "/"
+		slash = "/"
 	}
+	name := display.InHome(change.Path, Home()) + slash
 	if change.From != "" {
-		name = display.Word(change.From) + name[len(display.Word(change.Path)):] + " -> " + name
+		name = display.InHome(change.From, Home()) + slash + " -> " + name
 	}
 	return name
+}
+
+// Home returns the user's home directory free of symlinks, as history names it, or "".
+func Home() string {
+	home.once.Do(func() {
+		if dir := os.Getenv("HOME"); filepath.IsAbs(dir) {
+			home.dir, _ = filepath.EvalSymlinks(dir)
+		}
+	})
+	return home.dir
+}
+
+var home struct {
+	once sync.Once
+	dir  string
 }
 
 // ChangeLines lists what happened to repositories, and then the changes that this leaves out.

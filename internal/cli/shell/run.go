@@ -96,7 +96,12 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 			SearchPath: os.Getenv("PATH"), Memory: request.Memory,
 		}.Line()
 		if _, unsuitable := here.Find(); op.Workspace == "" && line == "" && !daemon.Agent {
-			line = fmt.Sprintf("the command ran read-only, since %s %s; change to a project, or name a directory to write with --workspace", here.Dir, unsuitable)
+			const remedy = "; change to a project, or name a directory to write with --workspace"
+			if op.Mode == "read-only" {
+				line = fmt.Sprintf("the command ran read-only, since %s %s"+remedy, here.Dir, unsuitable)
+			} else if strings.Contains(strings.ToLower(lastErrors), "read-only file system") {
+				line = fmt.Sprintf("the command had no workspace, since %s %s"+remedy, here.Dir, unsuitable)
+			}
 		}
 		if line != "" {
 			Say(line)

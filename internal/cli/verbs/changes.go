@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -48,21 +49,37 @@ func summarize(stats []api.FileStat, whole bool) (groups []group, rest int) {
 }
 
 func groupAt(stats []api.FileStat, depth int) []group {
-	groups := map[[2]string]group{}
+	groups := map[[3]string]group{}
 	for i, stat := range stats {
-		names := strings.SplitN(stat.Path, "/", depth+1)
-		dir := strings.Join(names[:max(1, min(depth, len(names)-1))], "/")
-		key := [2]string{stat.Change.Change, dir}
+		dir := dirAt(stat.Path, depth)
+		key := [3]string{stat.Change.Change, dir}
+		if path.IsAbs(stat.From) {
+			key[2] = dirAt(stat.From, depth)
+		}
 		found, known := groups[key]
 		if !known {
 			groups[key] = group{stat, i, 1}
 			continue
 		}
 		found.Change, found.Binary = api.Change{Path: dir, Change: key[0], Type: "directory"}, false
+		if key[2] != dir {
+			found.From = key[2]
+		}
 		found.count, found.Insertions, found.Deletions = found.count+1, found.Insertions+stat.Insertions, found.Deletions+stat.Deletions
 		groups[key] = found
 	}
 	return slices.Collect(maps.Values(groups))
+}
+
+// dirAt returns the directory of a path, cut to a depth below the workspace, home or the root.
+func dirAt(name string, depth int) string {
+	if home := shell.Home(); home != "" && strings.HasPrefix(name, home+"/") {
+		depth += strings.Count(home, "/")
+	} else if path.IsAbs(name) {
+		depth++
+	}
+	names := strings.SplitN(name, "/", depth+1)
+	return cmp.Or(strings.Join(names[:max(1, min(depth, len(names)-1))], "/"), name)
 }
 
 func (g group) name() string {

@@ -2,6 +2,8 @@ package verbs
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,7 @@ import (
 func (a *app) approveCommand() *cobra.Command {
 	const longest = 72 * time.Hour
 	approve := &cobra.Command{Use: "approve OP...", Short: "Apply held operations, without running them again", Args: someIDs}
-	always := approve.Flags().Duration("always", 0, "do not ask about this very command again, for 72h or as in --always=8h, or until clawrun is upgraded")
+	always := approve.Flags().Duration("always", 0, "do not ask again about this very command, or about the directories that it changes outside the workspace, for 72h or as in --always=8h")
 	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	merge := approve.Flags().Bool("merge", false, "keep other edits of the same files, if they are in other lines")
 	return a.verb(approve, func(daemon client.Client, _ api.Ref) error {
@@ -23,7 +25,7 @@ func (a *app) approveCommand() *cobra.Command {
 			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
 		return a.decide(daemon, approve.Flags().Args(), "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n", func(ref api.Ref) api.Request {
-			return api.Request{Approve: &api.Approve{Ref: ref, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles()}}
+			return api.Request{Approve: &api.Approve{Ref: ref, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
 		})
 	})
 }
@@ -45,6 +47,7 @@ func someIDs(verb *cobra.Command, args []string) error {
 // decided is what --json prints for one operation.
 type decided struct {
 	api.Operation
+	Opened []api.Grant  `json:"opened,omitempty"`
 	Merged []string     `json:"merged,omitempty"`
 	Error  *api.Failure `json:"error,omitempty"`
 }
@@ -94,7 +97,8 @@ func (a *app) decideOne(daemon client.Client, request api.Request, confirmation 
 	if !a.json {
 		a.printDecision(reply, confirmation)
 	}
-	return decided{Operation: reply.Operations[0], Merged: reply.Merged}, nil
+	opened := slices.DeleteFunc(reply.Grants, func(grant api.Grant) bool { return grant.OpenedBy == "" })
+	return decided{Operation: reply.Operations[0], Merged: reply.Merged, Opened: opened}, nil
 }
 
 func (a *app) printDecision(reply api.Reply, confirmation string) {
@@ -108,8 +112,24 @@ func (a *app) printDecision(reply api.Reply, confirmation string) {
 		fmt.Fprintf(a.out, "Merged with other edits: %s\n", display.Word(name))
 	}
 	for _, grant := range reply.Grants {
-		if grant.Kind == api.GrantAlways {
+		if grant.OpenedBy != "" {
+			a.printOpened(grant)
+		} else if grant.Kind == api.GrantAlways {
 			fmt.Fprintf(a.out, "Outside prod, it will not be asked about until %s. To end that: clawrun revoke always %s\n", grant.Expires.Local().Format(time.DateTime), grant.Value)
 		}
 	}
+}
+
+func (a *app) printOpened(grant api.Grant) {
+	dir, whose, where, until := display.InHome(grant.Value, shell.Home()), "Commands with no workspace", "", ""
+	if grant.Workspace != "" {
+		workspace := display.InHome(grant.Workspace, shell.Home())
+		whose, where = "Commands of "+workspace, " --workspace "+workspace
+	} else {
+		where = "  # in ~"
+	}
+	if !grant.Expires.IsZero() {
+		until = ", until " + grant.Expires.Local().Format(time.DateTime)
+	}
+	fmt.Fprintf(a.out, "%s can now change %s, with history%s. To end that: clawrun revoke path %[2]s%[4]s\n", whose, dir, until, where)
 }

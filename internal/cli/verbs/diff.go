@@ -33,7 +33,11 @@ func (a *app) diffCommand() *cobra.Command {
 			return misused(diff, "--all goes with --stat; a patch is always whole")
 		case a.json:
 			return a.printDiffJSON(daemon, request)
-		case !request.Stat:
+		}
+		if !*all {
+			request.Home = shell.Home()
+		}
+		if !request.Stat {
 			return a.printPatch(daemon, request)
 		}
 		reply, err := a.ask(daemon, api.Request{Diff: &request})
@@ -69,7 +73,7 @@ func (a *app) printPatch(daemon client.Client, request api.Diff) error {
 func (a *app) printHeading(op api.Operation, whole bool) {
 	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Brief())
 	if remarks := op.Remarks(); len(remarks) > 0 {
-		fmt.Fprint(a.out, ": ", shorten(display.Harmless(strings.Join(remarks, ", "))))
+		fmt.Fprint(a.out, ": ", places(op))
 	}
 	if s := op.Summary; whole && s.Added+s.Modified+s.Deleted+s.Renamed > mostLines {
 		fmt.Fprint(a.out, "\n", a.paint(faint, "(--stat sums it up by directory, and -- PATH shows a part)"))

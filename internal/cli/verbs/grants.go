@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 		if g.workspace, unsuitable, err = shell.ChooseWorkspace(here, named); err != nil {
 			return err
 		}
-		if all, _ := verb.Flags().GetBool("all"); g.workspace == "" && !all {
+		if all, _ := verb.Flags().GetBool("all"); g.workspace == "" && !all && (verb.Name() == "allow" || here.Dir != shell.Home()) {
 			return misused(verb, "grants belong to a workspace, and %s %s; change to a project, or name one with --workspace", here.Dir, unsuitable)
 		}
 		return run(daemon, g)
@@ -138,7 +139,7 @@ func (a *app) revokeCommand() *cobra.Command {
 			removed = append(removed, reply.Grants...)
 		}
 		if len(removed) == 0 {
-			return api.Fail(api.Misused, "%s has no grant %s; `clawrun grants` lists them", g.workspace, display.CommandLine(g.args))
+			return api.Fail(api.Misused, "%s has no grant %s; `clawrun grants` lists them", cmp.Or(g.workspace, "home"), display.CommandLine(g.args))
 		}
 		return a.confirm("Revoked %s in %s.\n", removed)
 	})
@@ -149,7 +150,7 @@ func (a *app) confirm(format string, changed []api.Grant) error {
 		return a.printJSON(changed)
 	}
 	for _, grant := range changed {
-		fmt.Fprintf(a.out, format, describeGrant(grant), display.Harmless(grant.Workspace))
+		fmt.Fprintf(a.out, format, describeGrant(grant), display.Harmless(cmp.Or(grant.Workspace, "home")))
 	}
 	return nil
 }
@@ -201,7 +202,7 @@ func (a *app) grantsCommand() *cobra.Command {
 		table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 		for _, grant := range listed {
 			if all {
-				fmt.Fprint(table, display.Harmless(grant.Workspace), "\t")
+				fmt.Fprint(table, display.Harmless(cmp.Or(grant.Workspace, "home")), "\t")
 			}
 			fmt.Fprintln(table, describeGrant(grant))
 		}

@@ -153,7 +153,13 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 }
 
 func places(op api.Operation) string {
-	return shorten(display.Harmless(strings.Join(op.Remarks(), ", ")))
+	remarks := slices.Clone(op.Remarks())
+	for i, remark := range remarks {
+		if rest, inHome := strings.CutPrefix(remark, shell.Home()+"/"); inHome && shell.Home() != "" {
+			remarks[i] = "~/" + rest
+		}
+	}
+	return shorten(display.Harmless(strings.Join(remarks, ", ")))
 }
 
 // runLabel shortens an agent's long run ID to a prefix, which --run also accepts.

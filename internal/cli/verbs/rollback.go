@@ -128,7 +128,7 @@ func (a *app) stepCommand(verb *cobra.Command, o *rollbackOptions, selection fun
 			return err
 		}
 		workspace, unsuitable, err := shell.ChooseWorkspace(here, *named)
-		if err == nil && workspace == "" {
+		if err == nil && workspace == "" && here.Dir != shell.Home() {
 			err = fmt.Errorf("%s %s; change to the project, or name it with --workspace", here.Dir, unsuitable)
 		}
 		if o.Args[0] = workspace; err != nil {

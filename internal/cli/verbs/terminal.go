@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -123,6 +124,9 @@ type patchView struct {
 	inHunk, inBinary bool
 }
 
+// outsideHeading begins the change to a path outside the workspace.
+var outsideHeading = regexp.MustCompile(`^(added|modified|deleted|renamed|metadata)  `)
+
 var shownEscapes = strings.NewReplacer("\x1b", "^[", "\r", "^M", "\b", "^H", "\u009b", `\u009b`)
 
 func (v *patchView) Write(data []byte) (int, error) {
@@ -144,6 +148,8 @@ func (v *patchView) style(line string) (text string, c colour, shown bool) {
 	switch {
 	case strings.HasPrefix(line, "diff --git "):
 		v.inHunk, v.inBinary, c = false, false, bold
+	case outsideHeading.MatchString(line):
+		v.inHunk, c = false, bold
 	case line == "GIT binary patch":
 		v.inBinary = true
 		return "(a binary file; in a pipe, the patch has its content)", faint, true

@@ -20,6 +20,11 @@ import (
 // Write prints the patch. Changes that git's format cannot express are listed first, in
 // comment lines that git skips. git stands for the files that it covers, if any of those are among the effects.
 func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Change) error {
+	return Reading{}.Write(w, effects, git...)
+}
+
+// Write is like the function Write, and shows what lies outside the workspace in this way.
+func (r Reading) Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Change) error {
 	account := gitchange.Changes(git)
 	if err := writeAccount(w, effects, account); err != nil {
 		return err
@@ -29,7 +34,7 @@ func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Chan
 	for effect := range effects {
 		pairs := pairsOf(effect)
 		switch covered := account.Cover(effect.Path, effect.From); {
-		case covered && effect.Kind == snapshot.Metadata:
+		case covered && effect.Kind == snapshot.Metadata, isOutside(effect):
 		case isForReading(effect.Path, covered):
 			if err := writeAsComments(w, effect); err != nil {
 				return err
@@ -49,6 +54,9 @@ func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Chan
 		if _, err := fmt.Fprintf(w, "# and %d more files in git directories, which `clawrun show --all` lists\n", uncovered-mostUncovered); err != nil {
 			return err
 		}
+	}
+	if err := r.writeOutside(w, effects, account); err != nil {
+		return err
 	}
 	for effect := range effects {
 		for _, pair := range pairsOf(effect) {
@@ -94,8 +102,7 @@ func writeAsComments(w io.Writer, effect snapshot.Effect) error {
 	if effect.Kind == snapshot.Renamed {
 		text = fmt.Sprintf("renamed, which a patch cannot carry: %s -> %s\n", quote(effect.From), quote(effect.Path))
 	} else if effect.Kind != snapshot.Metadata {
-		pair := filePair{before: newSide("before", effect.Before), after: newSide("after", effect.After)}
-		hunks, isText, err := pair.hunks()
+		hunks, isText, err := contentOf(effect).hunks()
 		if err != nil {
 			return err
 		}
@@ -193,7 +200,11 @@ type Size struct {
 // Measure counts the lines of an effect's patch.
 func Measure(effect snapshot.Effect) (Size, error) {
 	var size Size
-	for _, pair := range pairsOf(effect) {
+	pairs := pairsOf(effect)
+	if isOutside(effect) && effect.Kind != snapshot.Renamed && effect.Kind != snapshot.Metadata {
+		pairs = []filePair{contentOf(effect)}
+	}
+	for _, pair := range pairs {
 		if pair.sameData {
 			continue
 		}

@@ -18,9 +18,10 @@ import (
 // approve lets a held operation through, and notes the user's answer.
 func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	op, err := a.findHeld(request.Ref)
+	opens := a.planOpening(op, request)
 	switch {
 	case err != nil:
-	case request.Always > 0 && (!approval.Holds(op.Verdict) || op.Kind != snapshot.KindCommand):
+	case request.Always > 0 && len(opens.changes) == 0 && (!approval.Holds(op.Verdict) || op.Kind != snapshot.KindCommand):
 		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
 	case op.Permit != "":
 		reply, err = a.permit(op)
@@ -33,7 +34,8 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		return reply, err
 	}
 	a.noteAnswer(op, api.DecidedApprove, &reply)
-	if request.Always > 0 {
+	a.open(opens, request.Always, &reply)
+	if request.Always > 0 && approval.Holds(op.Verdict) && op.Kind == snapshot.KindCommand {
 		grant := approval.OncePermit(op.Dir, report.CommandOf(op))
 		grant.Kind, grant.Workspace, grant.About, grant.Expires, grant.Release = api.GrantAlways, op.Workspace, report.CommandOf(op), time.Now().Add(request.Always), a.Grants.Release
 		if failure := a.Grants.Add([]api.Grant{grant}); failure != nil {

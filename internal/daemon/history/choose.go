@@ -55,7 +55,7 @@ func (r *reversal) choose() (c choice, err error) {
 		})...)
 	case api.LastCommand:
 		if c = r.lastChange(a.workspaceOr(argument)); len(c.ops) == 0 && a.inside == nil {
-			c.notes = append(c.notes, a.moveHint(argument)...)
+			c.notes = append(c.notes, r.whereElse(argument)...)
 		}
 	case api.LastUndo:
 		c = choiceOf(r.lastUndo(a.workspaceOr(argument)))
@@ -64,6 +64,13 @@ func (r *reversal) choose() (c choice, err error) {
 	}
 	c.ops = slices.DeleteFunc(c.ops, func(op snapshot.Operation) bool { return !a.sees(op) })
 	return c, err
+}
+
+func (r *reversal) whereElse(workspace string) []string {
+	if workspace == "" {
+		return r.elsewhereHint(r.request.Dir)
+	}
+	return r.moveHint(workspace)
 }
 
 // moveHint suggests --into if this workspace has no history and another workspace's directory is gone, as after a move.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -136,7 +137,11 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	}
 	reply := api.Reply{Operations: []api.Operation{report.Operation(op)}}
 	paths := resolve(request.Paths, op.Workspace)
-	effects := a.visible(op, changes.Effects(), paths)
+	reading, listed := gitpatch.Reading{Home: request.Home, Brief: request.Home != "" && len(paths) == 0}, changes.Effects()
+	if reading.Brief && len(op.Roots) > 0 {
+		listed = outlinedOutside(changes)
+	}
+	effects := a.visible(op, listed, paths)
 	for _, absolute := range untouched(op, effects, paths) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
 	}
@@ -144,7 +149,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 		err = report.SendStats(a.send, effects)
 	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
-		if err = gitpatch.Write(output, effects, op.Git.Changes...); err == nil {
+		if err = reading.Write(output, effects, op.Git.Changes...); err == nil {
 			err = output.Flush()
 		}
 	}
@@ -152,6 +157,22 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 		return api.Reply{}, fmt.Errorf("%[1]s was discarded (%[2]s) and its content was not kept; `clawrun show %[1]s` lists its paths", op.ID, op.Reason)
 	}
 	return reply, report.Unreadable(op, err)
+}
+
+// outlinedOutside lists each file in the workspace, as a patch needs, and outside it a directory that moved whole as one effect.
+func outlinedOutside(changes snapshot.ChangeSet) iter.Seq[snapshot.Effect] {
+	return func(yield func(snapshot.Effect) bool) {
+		for effect := range changes.Effects() {
+			if !path.IsAbs(effect.Path) && !yield(effect) {
+				return
+			}
+		}
+		for effect := range changes.Outline() {
+			if path.IsAbs(effect.Path) && !yield(effect) {
+				return
+			}
+		}
+	}
 }
 
 // untouched returns those of the absolute paths at and below which the operation changed nothing.

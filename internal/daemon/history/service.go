@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"iter"
 	"path"
+	"slices"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/session"
 	"clawrun/internal/config/settings"
 	"clawrun/internal/daemon/browsers"
 	"clawrun/internal/daemon/operation"
@@ -34,7 +36,9 @@ type Service struct {
 type asker struct {
 	*Service
 	// inside is set if a command asks, which may see only its own workspace's history. It is nil for the user.
-	inside   *operation.Confinement
+	inside *operation.Confinement
+	// earlier has the runs before that command's in its conversation, if it has no workspace.
+	earlier  []string
 	send     func(api.Reply) error
 	progress *snapshot.Progress
 }
@@ -55,6 +59,9 @@ func (s *Service) Answer(ctx context.Context, request api.Request, callerPID int
 // AnswerInside is like Answer, but serves a command, which learns only of the paths that it could reach itself.
 func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error) {
 	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
+	if inside != nil && inside.Request.Workspace == "" && inside.Request.Run != "" {
+		a.earlier = session.Dir(s.Commands.Runs.Dir).Before(inside.Request.Run)
+	}
 	stop := report.Progress(a.progress, func(p api.Progress) { _ = send(api.Reply{Progress: &p}) })
 	defer stop()
 	a.send = func(reply api.Reply) error {
@@ -109,7 +116,12 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 }
 
 func (a asker) sees(op snapshot.Operation) bool {
-	return a.inside == nil || op.Workspace != "" && op.Workspace == a.inside.Request.Workspace
+	if a.inside == nil {
+		return true
+	}
+	// Commands without a workspace have nothing in common but their conversation.
+	own := a.inside.Request
+	return op.Workspace == own.Workspace && (op.Workspace != "" || op.Mode != snapshot.ModeReadOnly && (op.Run == own.Run || slices.Contains(a.earlier, op.Run)))
 }
 
 // reach returns a function that reports whether the asker could read and write a path itself.
@@ -126,6 +138,9 @@ func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect],
 		return effects
 	}
 	reaches := a.reach()
+	if a.inside != nil {
+		reaches = a.inside.Sight()
+	}
 	return func(yield func(snapshot.Effect) bool) {
 		for effect := range effects {
 			wanted := len(paths) == 0 || report.Touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, paths) })

@@ -122,7 +122,11 @@ func (c *execution) wantsLive(interactive bool) bool {
 		Dir: c.Request.Command.Dir, Roots: c.Plan.Sandbox.Files.Roots, Outputs: c.Request.Outputs, OneID: c.service.OneID,
 		Production: c.Plan.Profile.Policy.InProduction(),
 	}
-	return interactive || c.text.Detaches || c.text.RollsBack || c.job.serves.Load() || c.usesEngine() || place.NeedsRealFiles(c.text)
+	if interactive || c.text.Detaches || c.text.RollsBack || c.inBackground() || c.usesEngine() || c.text.Matches(c.Plan.Profile.Live.Commands) {
+		return true
+	}
+	// The other reasons are guesses, and a live command is sure to fail at a change outside the workspace.
+	return (c.job.serves.Load() || place.NeedsRealFiles(c.text)) && !c.namesVisibleChange()
 }
 
 func (c *execution) inBackground() bool {

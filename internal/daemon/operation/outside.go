@@ -198,7 +198,7 @@ func (s *staged) splitSettings() error {
 
 // holdOutside holds all of a command's changes, because some are outside the workspace.
 func (s *staged) holdOutside(changes judged) error {
-	why := "it changes " + s.nameOutside(s.stage.Outside()) + ", outside the workspace"
+	why := "it changes " + s.sumUpOutside(s.stage.Outside()) + ", outside the workspace"
 	if len(changes.guard.findings) > 0 {
 		why += ", and its change to " + changes.guard.name(1) + " would take effect outside the sandbox"
 	}
@@ -208,6 +208,6 @@ func (s *staged) holdOutside(changes judged) error {
 	if changes.conflict != nil {
 		why += ", and " + changes.conflict.Error()
 	}
-	remedy := "nothing is lost and nothing needs to run again; tell the user, who can see " + howToDecide
+	remedy := "nothing is lost and nothing needs to run again; tell the user, who can see " + howToDecide + s.offerToRemember()
 	return s.endWhole(s.judge.heldFor(changes.guard, s.stage.ID(), s.judge.current.Command, why, remedy))
 }

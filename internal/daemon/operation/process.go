@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
+	"clawrun/profiles"
 	"clawrun/sandbox/command"
 )
 
@@ -86,6 +87,8 @@ func (c *execution) obstacles() *api.Obstacles {
 	}
 	obstacles := c.Obstacles()
 	obstacles.Denials, obstacles.CouldBeLive = denials, c.Staged && c.couldBeLive()
+	obstacles.Live, obstacles.NoWorkspace = !c.Staged && c.Request.Agent == nil, c.Request.Workspace == ""
+	obstacles.HomeReadOnly = c.Plan.Profile.Filesystem.Outside != profiles.Hold
 	obstacles.Docker, obstacles.DockerLogins = c.Plan.Engines != nil, c.Plan.DockerLogins
 	return obstacles
 }

@@ -155,7 +155,8 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 	if argv := changes.argv; argv != nil {
 		j.current = j.newCase(report.CommandOf(snapshot.Operation{Argv: argv}), shellparse.Read(argv))
 	}
-	if result.outside = s.heldOutside(); !result.outside && changes.conflict == nil {
+	admitted := s.admitOpened()
+	if result.outside = !admitted && s.heldOutside(); !admitted && !result.outside && changes.conflict == nil {
 		if err := s.splitSettings(); err != nil {
 			return result, err
 		}

@@ -89,6 +89,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	addDevices(&files, granted)
 	hideState(&files, profile.Agents, places)
 	p.addGiven(&files, request)
+	p.addOpened(&files, request, profile.Filesystem)
 	if request.OwnDir != "" {
 		files.Caches, files.Prefixes, files.RealCaches = nil, []string{request.OwnDir}, true
 	} else if len(files.Caches) > 0 {

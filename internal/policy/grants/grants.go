@@ -42,7 +42,7 @@ func Open(path string) (*Store, error) {
 func (s *Store) All() []api.Grant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(s.current(), hasEnded)
+	return slices.DeleteFunc(s.current(), func(grant api.Grant) bool { return hasEnded(grant) || grant.Closed })
 }
 
 func hasEnded(grant api.Grant) bool {
@@ -99,9 +99,9 @@ func (s *Store) Use(wanted api.Grant) bool {
 	return found
 }
 
-// Of returns one workspace's grants.
+// Of returns one workspace's grants, but for those that Opened lists.
 func (s *Store) Of(workspace string) List {
-	return slices.DeleteFunc(s.All(), func(grant api.Grant) bool { return grant.Workspace != workspace })
+	return slices.DeleteFunc(s.All(), func(grant api.Grant) bool { return grant.Workspace != workspace || grant.OpenedBy != "" })
 }
 
 // Add saves grants. Each replaces any with the same workspace, kind and value.

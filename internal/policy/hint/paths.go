@@ -101,9 +101,10 @@ func (f Failure) isHostScratch(name string) bool {
 		!slices.ContainsFunc(f.Roots, func(root string) bool { return safefs.Within(root, name) })
 }
 
-// readOnly explains a write outside the workspace. A command with no workspace gets another hint instead.
+// readOnly explains a write outside the workspace. A command with no workspace gets another hint instead, unless it ran in home.
 func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string {
-	if len(f.Roots) == 0 {
+	home := resolved(f.Home)
+	if (f.NoWorkspace || len(f.Roots) == 0) && !safefs.Within(f.Dir, home) {
 		return ""
 	}
 	// The program that complains is often named too, but before the path.
@@ -123,11 +124,25 @@ func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string
 		case safefs.WithinAny(found.Path, f.Roots), safefs.WithinAny(found.Path, []string{"/proc", "/sys", "/dev"}), dir == "/":
 		case f.isMemory(found.Path):
 			return blocked + useFileTools
+		case f.NoWorkspace:
+			return blocked + f.howToHold(found.Path, home) + "to write there directly, change to a project, or name a directory with --workspace"
 		case slices.Contains(f.Caches, dir):
-			return blocked + noNarrowGrant
+			return blocked + f.howToHold(found.Path, home) + noNarrowGrant
 		default:
-			return blocked + f.user().OfferWriting(dir, flags...)
+			return blocked + f.howToHold(found.Path, home) + f.user().OfferWriting(dir, flags...)
 		}
 	}
 	return "blocked a write outside the workspace; name the file by its absolute path, and clawrun says what would allow it"
+}
+
+// howToHold returns the clause that says how a write to home could be held instead of refused, or "".
+func (f Failure) howToHold(name, home string) string {
+	switch {
+	case !safefs.Within(name, home):
+	case f.HomeReadOnly:
+		return `it would be held for approval if filesystem.outside were "hold", which the user can set in the profile ` + f.Profile + " or in .clawrun.toml; otherwise, "
+	case f.Live:
+		return "this command was live, so run that step as a command of its own, with no --live, server or &, and it is held for approval; otherwise, "
+	}
+	return ""
 }
