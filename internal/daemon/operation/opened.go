@@ -74,7 +74,9 @@ func (s *staged) sumUpOutside(changes snapshot.ChangeSet) string {
 	if total <= most {
 		return s.nameOutside(changes)
 	}
-	slices.SortStableFunc(places, func(a, b *place) int { return b.total - a.total })
+	if len(places) > most {
+		slices.SortStableFunc(places, func(a, b *place) int { return b.total - a.total })
+	}
 	var names []string
 	for _, p := range places[:min(len(places), most)] {
 		name := fmt.Sprintf("%q", secret.Mask("~"+strings.TrimPrefix(p.common, home)))
@@ -101,4 +103,16 @@ func (s *staged) offerToRemember() string {
 		return ""
 	}
 	return "; with `approve --always`, later changes there need no approval"
+}
+
+// removedWorktrees returns the worktrees outside the roots that the command removes or moves, and which so need their git directories no longer.
+func (s *staged) removedWorktrees() (tops []string) {
+	for effect := range s.stage.Outside().Effects() {
+		if path.Base(effect.From) == ".git" {
+			tops = append(tops, path.Dir(effect.From))
+		} else if effect.Kind == snapshot.Deleted && path.Base(effect.Path) == ".git" {
+			tops = append(tops, path.Dir(effect.Path))
+		}
+	}
+	return tops
 }

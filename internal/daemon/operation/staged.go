@@ -129,7 +129,7 @@ func (s *staged) readLayers(at checkpoint) error {
 		return *earlier
 	}
 	diverges := clashes && slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse)
-	if used := s.service.CheckHostUse(s.Plan.Sandbox.Files.Roots, s.Request.Workspace, changes); used != nil {
+	if used := s.service.CheckHostUse(slices.Concat(s.Plan.Sandbox.Files.Roots, s.removedWorktrees()), s.Request.Workspace, changes); used != nil {
 		err, diverges = used, true
 	}
 	if diverges && !s.job.prompts.Load() {
