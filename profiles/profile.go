@@ -41,6 +41,8 @@ type Filesystem struct {
 	Outside Outside `toml:"outside,omitempty" json:"outside"`
 	// Settings are the dot-paths to which a change is held although the command does not name them.
 	Settings []string `toml:"settings,omitempty" json:"settings,omitempty"`
+	// Installs match the programs and packages in caches and prefixes, a change to which is held for the user.
+	Installs []string `toml:"installs,omitempty" json:"installs,omitempty"`
 }
 
 // Outside is a way to treat writes to home.
@@ -130,7 +132,7 @@ func (p *Profile) lists() map[string]*[]string {
 	return map[string]*[]string{
 		"filesystem.writable": &f.Writable, "filesystem.readable": &f.Readable, "filesystem.sockets": &f.Sockets,
 		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
-		"filesystem.disposable": &f.Disposable, "filesystem.settings": &f.Settings, "live.commands": &p.Live.Commands,
+		"filesystem.disposable": &f.Disposable, "filesystem.settings": &f.Settings, "filesystem.installs": &f.Installs, "live.commands": &p.Live.Commands,
 		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
 		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses, "browser.hosts": &p.Browser.Hosts,
 		"policy.protected": &p.Policy.Protected, "policy.rebuildable": &p.Policy.Rebuildable, "policy.phrases": &p.Policy.Phrases, "policy.allow": &p.Policy.Allow,

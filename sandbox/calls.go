@@ -35,6 +35,9 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 		}
 	}
 	access, err := p.root.Decode(call)
+	if err == nil {
+		p.reportOutside(access)
+	}
 	switch {
 	case err == nil && (p.proxied(access.Target) || p.proxied(access.Source)):
 		return p.delegate(call, access)

@@ -66,6 +66,7 @@ type Process struct {
 	lastCalls sync.Map // This maps a thread ID to its lastCall.
 	accesses  accessLog
 	moves     moveLog
+	outside   func(absolute string)
 }
 
 // Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.

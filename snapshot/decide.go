@@ -136,7 +136,9 @@ func (w *Workspace) held(id string) (record, error) {
 }
 
 // Reject discards the held operation with this full ID. Its content stays saved.
-func (s *Store) Reject(id string) (Operation, error) {
+func (s *Store) Reject(id string) (Operation, error) { return s.discardHeld(id, "it was rejected") }
+
+func (s *Store) discardHeld(id, reason string) (Operation, error) {
 	r, _ := s.record(id)
 	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
 		defer w.Unlock()
@@ -146,7 +148,7 @@ func (s *Store) Reject(id string) (Operation, error) {
 	if r, _ = s.record(id); r.State != StateHeld {
 		return Operation{}, ErrNotHeld
 	}
-	r = r.in(StateDiscarded, "it was rejected")
+	r = r.in(StateDiscarded, reason)
 	return r.operation(), s.writeDurably(r)
 }
 

@@ -16,6 +16,7 @@
 //   - hostuse finds the programs on the host that still depend on a path.
 //   - unseen tells a command that what it looked for is on the host, out of its sight.
 //   - statefiles makes a whole agent's changes to its own files, and holds those that must wait.
+//   - installs finds what a command has installed into caches and prefixes.
 //   - private keeps what commands write to dot-paths in home, for later commands to see.
 //   - tmpsync copies files between the host's /tmp and a task's own.
 //   - gitpatch writes an operation's changes as a patch for `git apply`.

@@ -151,7 +151,7 @@ func (a asker) reject(ref api.Ref) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}
-	reply := api.Reply{Operations: []api.Operation{report.Operation(rejected)}}
+	reply := api.Reply{Operations: []api.Operation{report.Operation(rejected)}, Notes: a.forgetInstall(op)}
 	a.noteAnswer(op, api.DecidedReject, &reply)
 	return reply, nil
 }

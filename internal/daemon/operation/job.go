@@ -42,6 +42,7 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 	}()
 	defer panics.Recover(&err)
 	at.argv = maskArguments(at.argv)
+	j.notices.attempt(func() { j.settleInstalls(at) })
 	return j.mode.settle(at)
 }
 

@@ -93,6 +93,8 @@ func (s *staged) sortHome() (sorted outside.Sorted, err error) {
 func (s *staged) takeHome() (err error) {
 	if s.home.Sorted, err = s.sortHome(); err != nil {
 		return err
+	} else if err = s.takeFromCaches(); err != nil {
+		return err
 	}
 	held := slices.Concat(s.home.Visible, s.home.Settings)
 	if len(s.home.Visible) > 0 {

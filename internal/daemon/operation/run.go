@@ -45,6 +45,7 @@ type execution struct {
 	judge    *Judge
 	job      *job
 	notices  *notices
+	caches   *cacheWatch
 	brokered brokeredHosts
 }
 
@@ -81,6 +82,7 @@ func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api
 	var search *unseen.Search
 	if err == nil {
 		endState, search = c.beginState(), c.beginSearch()
+		c.watchInstalls()
 		err = c.start()
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {

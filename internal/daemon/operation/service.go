@@ -46,6 +46,7 @@ type Service struct {
 
 	holdingUnrun sync.Mutex // holdingUnrun keeps two identical calls at once from both being held.
 	mailbox      mailbox
+	installs     sync.Map // installs has a tracker for each private.Owner.
 	mu           sync.Mutex
 	running      []*execution
 }
@@ -90,6 +91,9 @@ func (s *Service) leave(c *execution) {
 	s.mu.Lock()
 	s.running = slices.DeleteFunc(s.running, func(other *execution) bool { return other == c })
 	s.mu.Unlock()
+	if c.caches != nil {
+		c.caches.End()
+	}
 	c.Release()
 }
 

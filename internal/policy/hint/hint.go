@@ -32,7 +32,7 @@ type Failure struct {
 
 // Line returns the hint, or "".
 func (f Failure) Line() string {
-	for _, find := range []func() string{f.sudo, f.gitOverSSH, f.docker, f.denial, f.credentials, f.processes, f.foreign, f.device, f.pathInErrors, f.variable, f.pathInCommand} {
+	for _, find := range []func() string{f.sudo, f.gitOverSSH, f.docker, f.denial, f.credentials, f.processes, f.foreign, f.device, f.npmPrefix, f.pathInErrors, f.variable, f.pathInCommand} {
 		if line := find(); line != "" {
 			return line
 		}
