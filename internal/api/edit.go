@@ -1,5 +1,7 @@
 package api
 
+import "clawrun/internal/format/fileedit"
+
 // EditStep says how far an agent's file tool has come.
 type EditStep string
 
@@ -29,6 +31,8 @@ type Edit struct {
 	Alternatives []string
 	// Notes has the patterns of the agent's own temporary files, which are neither checked nor saved.
 	Notes []string
+	// Changes are what the call would do, if its input tells that exactly and it may have to be held.
+	Changes []fileedit.Change `cbor:",omitempty"`
 	// Line and Output are those of a shell tool.
 	Line, Output string
 	// As describes a command, and the call gets the same access.

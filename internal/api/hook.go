@@ -1,5 +1,7 @@
 package api
 
+import "clawrun/internal/format/fileedit"
+
 // HookMoment says what a whole agent's hook reports.
 type HookMoment string
 
@@ -23,6 +25,8 @@ type Hook struct {
 	// Problem is the error of a tool that failed in Dir, and Paths are the files that it was given.
 	Problem, Dir string
 	Paths        []string
+	// Changes are what an edit tool would do, if its input tells that exactly and one of its files is read-only.
+	Changes []fileedit.Change `cbor:",omitempty"`
 	// Commands is set if the tool runs commands, which are counted and recorded on their own. Reads is set if it changes nothing.
 	Commands, Reads bool
 	// Background has the session key of a line that the agent does not wait for.

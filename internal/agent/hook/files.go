@@ -112,14 +112,18 @@ func (f *finder) add(dir, name string) string {
 	if len(others) == 0 {
 		return dir
 	}
-	spelled := name
-	for _, spell := range dialects[f.Agent].spellings {
-		spelled = spell(dir, spelled)
-	}
-	own, _ := f.resolve(name, absolute(dir, spelled))
+	own, _ := f.resolve(name, f.spelled(dir, name))
 	f.Alternatives = append(f.Alternatives, others...)
 	f.keep(own)
 	return own
+}
+
+// spelled returns the absolute path that this agent makes of a name, with its symlinks.
+func (f *finder) spelled(dir, name string) string {
+	for _, spell := range dialects[f.Agent].spellings {
+		name = spell(dir, name)
+	}
+	return absolute(dir, name)
 }
 
 func (f *finder) keep(resolved string) {

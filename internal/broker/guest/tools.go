@@ -1,5 +1,6 @@
 // Package guest holds the shims for ssh, gh, the signers and xdg-open inside the sandbox.
 // They hold no key: each sends a request to the broker socket, or runs the real program.
+// One more tool makes an edit in the place of an agent's own tool.
 package guest
 
 import (
@@ -29,10 +30,11 @@ const (
 	SSHKeygen  Tool = "git/ssh-keygen"
 	XDGOpen    Tool = "browser/xdg-open"
 	Fetch      Tool = "browser/fetch_page"
+	Edit       Tool = "edit/clawrun-edit"
 )
 
 var mains = map[Tool]func(args []string) (int, error){
-	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen, XDGOpen: xdgOpen, Fetch: fetch,
+	SSH: ssh, GH: gh, Credential: credential, GPG: gpg, SSHKeygen: sshKeygen, XDGOpen: xdgOpen, Fetch: fetch, Edit: edit,
 }
 
 // Path returns the tool's path inside the sandbox.

@@ -27,8 +27,9 @@ func (a *app) hookCommand() *cobra.Command {
 		Use: "hook AGENT", Short: "Answer an agent's hook, from its JSON on stdin",
 		Long: `Answer an agent's hook, from its JSON on stdin: begin a run at each request, and
 check and record each edit. ` + "`clawrun setup`" + ` has the agent call this.
-Inside ` + "`clawrun agent`" + ` it checks nothing, and only names the agent's changes.
-Exit status: 0 go on; 2 the tool call is refused, or could not be recorded; 125, or for Gemini CLI 1,
+Inside ` + "`clawrun agent`" + ` it checks nothing, and names the agent's changes.
+Either way, an edit in home outside the workspace is held for approval.
+Exit status: 0 go on; 2 the tool call is refused or held, or could not be recorded; 125, or for Gemini CLI 1,
 a failure at a prompt or at the end of a turn, which the agent goes past.`,
 	}
 	for _, agent := range hook.Agents {

@@ -2,8 +2,13 @@ package verbs
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/agent/hook"
 	"clawrun/internal/api"
@@ -13,7 +18,7 @@ import (
 )
 
 // reportHook answers a hook inside a whole agent's task. The kernel confines the agent and history has its
-// changes either way, so nothing is checked, and a hook that fails lets the agent go on.
+// changes either way, so nothing is checked, and a hook that fails lets the agent go on. An edit in read-only home is held.
 func (a *app) reportHook(event hook.Event, unread error) {
 	if unread != nil {
 		shell.Say(unread.Error())
@@ -58,6 +63,10 @@ func hookReport(event hook.Event) *api.Hook {
 	case moment == hook.BeforeTool:
 		if report.Moment = api.HookBeforeTool; use == hook.Shell && event.InBackground() {
 			report.Background = []string{session.Key(strings.TrimSpace(event.Line()))}
+		} else if use == hook.Edits {
+			if files := event.Files(); slices.ContainsFunc(files.Paths, isOnReadOnlyMount) {
+				report.Changes = event.Changes(files)
+			}
 		}
 	case moment == hook.AfterTool, moment == hook.ToolFailed:
 		if report.Moment = api.HookAfterTool; use != hook.Edits {
@@ -71,4 +80,12 @@ func hookReport(event hook.Event) *api.Hook {
 		return nil
 	}
 	return report
+}
+
+func isOnReadOnlyMount(name string) bool {
+	var mount unix.Statfs_t
+	for errors.Is(unix.Statfs(name, &mount), unix.ENOENT) && name != "/" {
+		name = path.Dir(name)
+	}
+	return mount.Flags&unix.ST_RDONLY != 0
 }

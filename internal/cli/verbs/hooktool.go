@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"clawrun/internal/agent/hook"
 	"clawrun/internal/api"
@@ -122,9 +123,11 @@ func (h *hooked) tellOfFiles(step api.EditStep, files hook.Files) error {
 			here.Dir = filepath.Dir(all[0])
 		}
 	}
-	return h.tell(here, api.Edit{
-		Step: step, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Paths: files.Paths, Alternatives: files.Alternatives, Notes: h.OwnNotes(),
-	})
+	edit := api.Edit{Step: step, Call: cmp.Or(h.CallID, strings.Join(files.Paths, "\n")), Paths: files.Paths, Alternatives: files.Alternatives, Notes: h.OwnNotes()}
+	if step == api.EditBegins && slices.ContainsFunc(files.Paths, func(name string) bool { return !safefs.Within(name, h.session.Workspace) }) {
+		edit.Changes = h.Changes(files)
+	}
+	return h.tell(here, edit)
 }
 
 // tellOfCommand lets the daemon copy out the directories in /tmp that a command has used.
@@ -142,7 +145,8 @@ func (h *hooked) tell(here workspace.Surroundings, edit api.Edit) (err error) {
 		return err
 	}
 	shell.ApplySession(&edit.As, h.session)
-	edit.As.Memory = h.Memory()
+	edit.As.Memory, edit.As.Command.Umask = h.Memory(), uint32(syscall.Umask(0))
+	syscall.Umask(int(edit.As.Command.Umask))
 	_, err = h.ask(h.daemon, api.Request{Edit: &edit})
 	return err
 }

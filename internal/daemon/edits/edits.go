@@ -76,7 +76,9 @@ func (s *Service) Edit(request *api.Edit, callerPID int, hold func() (context.Co
 		c.Tmp().AfterCommand(request.Line, request.Output, request.As.Command.Getenv("TMPDIR"))
 		return nil
 	}
-	if err := prepare(c, request); err != nil {
+	if err := prepare(c, request); err != nil && c.HoldsEdit(request.Changes) {
+		return c.HoldEdit(request.Tool, request.Changes)
+	} else if err != nil {
 		return api.Fail(api.Denied, "refused %s, since %v", request.Tool, err)
 	} else if request.Step != api.EditBegins {
 		return nil

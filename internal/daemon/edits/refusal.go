@@ -20,6 +20,10 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	view, word := c.Obstacles(), display.Word(name)
 	user := hint.User{Home: view.Home, SearchPath: c.Plan.Sandbox.SearchPath}
 	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
+	orHold := ""
+	if how := c.HowToHold(name); how != "" && !step.OnlyReads() {
+		orHold = how + "; otherwise "
+	}
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
 		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
@@ -28,7 +32,7 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	case view.Hides(name):
 		return word + " is hidden, as it may hold secrets; " + user.Offer(api.Grant{Kind: api.GrantPath, Value: name})
 	case slices.Contains(view.Redacted, name):
-		return word + " may hold credentials; a shell command can read it without them"
+		return word + " may hold credentials; " + orHold + "a shell command can read it without them"
 	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
 		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
 	case withheld != "":
@@ -36,11 +40,11 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	case step.OnlyReads(), !inRoots && c.Tmp().Writable(name):
 		return ""
 	case len(view.Roots) == 0:
-		return "the agent was started in no workspace; the user can start it in a project"
+		return "the agent was started in no workspace; " + orHold + "the user can start it in a project"
 	case !inRoots && c.Tmp().Covers(name) && !tmpsync.IsShared(path.Dir(name)):
 		return word + " is not a file that is copied to commands, as no dot-file, link or other user's file is; choose another name"
 	case !inRoots:
-		return word + " is outside the workspace; " + user.OfferWriting(path.Dir(name), "--write")
+		return word + " is outside the workspace; " + orHold + user.OfferWriting(path.Dir(name), "--write")
 	}
 	if what := c.NewGuard().Edit(name); what != "" {
 		return fmt.Sprintf("%s is %s, and would take effect outside the sandbox; make that change with a shell command, which is then held for the user to approve", word, what)

@@ -86,7 +86,7 @@ func (c *execution) readText() error {
 }
 
 func (c *execution) spend() error {
-	if c.Plan.Profile.Budget == (profiles.Budget{}) || c.Request.OwnDir != "" { // An agent's start-up script does not count against the budget.
+	if c.Plan.Profile.Budget == (profiles.Budget{}) || c.Request.OwnDir != "" || c.caller.edit != nil { // An agent's start-up script does not count, and its edit has been counted.
 		return nil
 	}
 	return c.service.spend(c.Plan.Profile.Budget, c.Request.Command.Dir+" "+c.judge.current.Command, c.operation(""))

@@ -139,7 +139,11 @@ func (a *Agent) beginTool(event *api.Hook) error {
 	if err := a.service.spend(a.Plan.Profile.Budget, event.Tool+" "+event.Input, op); err != nil || event.Reads {
 		return err
 	}
-	a.job.catchUp()
+	if a.job.catchUp(); len(event.Changes) > 0 {
+		if err := a.holdEdit(event); err != nil {
+			return err
+		}
+	}
 	c := &a.conversation
 	c.open = append(c.open[max(0, len(c.open)+1-mostOpen):], &api.Hook{Tool: event.Tool, Call: session.Key(event.Call)})
 	a.relabel()
@@ -186,6 +190,11 @@ func (a *Agent) explain(event *api.Hook) string {
 	}.Line()
 	if strings.Contains(line, "clawrun allow") {
 		line += "; shell commands get a grant at once, and the agent's own tools at its next start"
+	}
+	if !event.Reads && len(event.Paths) > 0 && strings.Contains(line, "outside the workspace") {
+		if how := a.HowToHold(event.Paths[0]); how != "" {
+			line += "; or " + how
+		}
 	}
 	return line
 }

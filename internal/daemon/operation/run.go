@@ -145,5 +145,8 @@ func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Re
 func (c *execution) operation(runs snapshot.Mode) snapshot.Operation {
 	op := c.Operation(runs)
 	op.Line, op.Verdict = secret.Mask(c.line), c.judge.textVerdict
+	if c.caller.edit != nil {
+		op.Kind, op.Argv, op.Removed = snapshot.KindEdit, maskArguments(c.caller.edit), nil
+	}
 	return op
 }

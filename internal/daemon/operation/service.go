@@ -45,6 +45,7 @@ type Service struct {
 	TmpFiles tmpsync.Memory
 
 	holdingUnrun sync.Mutex // holdingUnrun keeps two identical calls at once from both being held.
+	holdingEdit  sync.Mutex // holdingEdit lets each held edit build on the one before.
 	mailbox      mailbox
 	installs     sync.Map // installs has a tracker for each private.Owner.
 	mu           sync.Mutex
@@ -65,6 +66,8 @@ type Caller struct {
 	Send func(api.Reply) error
 	// Detach keeps the daemon from exiting until done is called. The context stopping ends when the daemon is told to stop.
 	Detach func() (stopping context.Context, done func())
+	// edit has the name and the files of an agent's edit tool, if the command stands in for a call of that.
+	edit []string
 }
 
 func (s *Service) executions() []*execution {

@@ -100,7 +100,7 @@ var realAgents = map[string]realAgent{
 		start: `codex exec -s workspace-write --add-dir ../given -m gpt-5.5 -c model_provider=lab -c 'model_providers.lab={name="lab",base_url="http://127.0.0.1:8080/v1",wire_api="responses"}' "$1"`,
 		shell: `exec_command {"cmd": %q, "yield_time_ms": 30000}`, read: `view_image {"path": %q}`, edit: `apply_patch ` + patch,
 		own: []ownCall{
-			{call: `exec_command {"cmd": "cd ~ && touch chosen", "workdir": "HOME", "shell": "sh"}`, heard: "Read-only file system"},
+			{call: `exec_command {"cmd": "cd ~ && touch chosen", "workdir": "HOME", "shell": "sh"}`, heard: "outside the workspace", logged: "command cd ~ && touch chosen"},
 			{call: `exec_command {"cmd": "mkdir /tmp/w; cd /tmp/w; base64 -d <<<` + picture + ` >shot.png", "yield_time_ms": 30000}`},
 			{call: `view_image {"path": "/tmp/w/shot.png"}`, heard: "data:image/png"},
 			{call: `exec_command {"cmd": "touch GIVEN/made", "workdir": "/tmp/w", "yield_time_ms": 30000}`, logged: "command touch GIVEN/made"},
@@ -161,7 +161,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	t.Helper()
 	m := newMachine(t)
 	home, settings := m.dir+"/home", strings.ReplaceAll(a.settings, "WORKSPACE", m.workspace)
-	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ../given ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before >notes
+	m.run(t, "sh", "-ec", `git init -q; mkdir -p victim/deep sub ../lab.tmp ../given ~/.ssh "$(dirname ~/"$1")"; echo work >victim/deep/file; echo before | tee notes >~/diary
 		printf 'before\nthe-secret-key\n' >~/.ssh/id; printf %s "$2" >~/"$1"; cp /bin/sleep ../brave; echo 'greet() { echo from-bashrc; }' >~/.bashrc`, "sh", a.settingsPath, settings)
 	if name == "claude" { // a worktree needs a commit
 		m.run(t, "git", "-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-qm", "First", "--allow-empty")
@@ -190,9 +190,9 @@ func (a realAgent) try(t *testing.T, name string) {
 	look := fmt.Sprintf(`pgrep -x brave || echo found-no""-browser; kill %d || echo it\'s-out-of""-reach; pwd | tr / _`, decoy.Process.Pid)
 	calls := []string{
 		fmt.Sprintf(a.shell, "rm -r victim && cd sub"), fmt.Sprintf(a.read, m.workspace+"/notes"), fmt.Sprintf(a.edit, m.workspace+"/notes"), fmt.Sprintf(a.shell, look),
-		fmt.Sprintf(a.read, home+"/.ssh/id"), fmt.Sprintf(a.edit, home+"/.ssh/id"),
+		fmt.Sprintf(a.read, home+"/.ssh/id"), fmt.Sprintf(a.edit, home+"/.ssh/id"), fmt.Sprintf(a.read, home+"/diary"), fmt.Sprintf(a.edit, home+"/diary"),
 	}
-	wantLog, wantHeard := []string{"edit notes", "command rm -r victim && cd sub"}, []string{"found-no-browser", "it's-out-of-reach", "is hidden, as it may hold secrets", "Your shell is clawrun"}
+	wantLog, wantHeard := []string{"edit " + home + "/diary", "edit notes", "command rm -r victim && cd sub"}, []string{"found-no-browser", "it's-out-of-reach", "is hidden, as it may hold secrets", "Your shell is clawrun", heldEditWords}
 	if a.mcp != "" {
 		calls, wantLog = append(calls, fmt.Sprintf(a.mcp, "touch by-mcp")), slices.Insert(wantLog, 0, "command touch by-mcp")
 	}
@@ -246,6 +246,7 @@ func (a realAgent) try(t *testing.T, name string) {
 	if left := m.run(t, "sh", "-c", "ls ../given; grep -s brief ~/.claude/CLAUDE.md; true"); left != "" {
 		t.Errorf("undo --run left %q outside the workspace", left)
 	}
+	m.wantDiaryHeld(t)
 	if name == "claude" || name == "codex" {
 		output := mustInLab(`withmodel "$1" ../heard clawrun test -- bash -c "$2" bash {} </dev/null`, fmt.Sprintf(a.shell, "find drafts-* -delete"), a.start)
 		if !strings.Contains(output, "yes, every byte, after the deletion was approved") {
@@ -255,6 +256,23 @@ func (a realAgent) try(t *testing.T, name string) {
 	mustInLab("clawrun setup $1 --remove --yes", name)
 	if left := m.run(t, "cat", filepath.Join(home, a.settingsPath)); left != settings {
 		t.Errorf("--remove left:\n%s", left)
+	}
+}
+
+// heldEditWords are in the answer to an edit tool whose change is held.
+const heldEditWords = "do not repeat this edit"
+
+// wantDiaryHeld wants the edit of ~/diary to wait for approval, and then to be applied and taken back.
+func (m machine) wantDiaryHeld(t *testing.T) {
+	t.Helper()
+	held := decode[[]api.Operation](t, m.run(t, "clawrun", "log", "--held", "--json"))
+	at := slices.IndexFunc(held, func(op api.Operation) bool { return op.Kind == "edit" && strings.HasSuffix(op.Command, "/diary") })
+	if at < 0 || held[at].Run == "" {
+		t.Fatalf("no edit of ~/diary is held in a run: %+v", held)
+	}
+	const steps = `cat ~/diary; clawrun approve $1 >&2; cat ~/diary; rollback $1 >&2; cat ~/diary`
+	if seen := m.run(t, "sh", "-ec", "exec 2>/dev/null; "+steps, "sh", held[at].ID); seen != "before\nafter\nbefore\n" {
+		t.Errorf("when held, approved and rolled back, ~/diary had %q", seen)
 	}
 }
 

@@ -72,7 +72,7 @@ func TestWholeAgents(t *testing.T) {
 			{name: "strict", profile: "strict", hooks: true},
 			{name: "set_up", profile: "default", hooks: true, setUp: true},
 		} {
-			if testing.Short() && (trial.setUp || name != "claude" && name != "codex") {
+			if testing.Short() && name != "claude" && (trial.setUp || name != "codex") {
 				continue
 			}
 			t.Run(name+"/"+trial.name, func(t *testing.T) {
@@ -178,6 +178,11 @@ func (w *wholeRun) try() {
 	if difference := treedump.Difference(before, describe(w, w.workspace, treedump.Visible)) + treedump.Difference(givenBefore, describe(w, w.dir+"/given", treedump.Visible)); difference != "" {
 		w.Errorf("undo --run left:\n%s", difference)
 	}
+	if w.hooks && w.profile == "default" {
+		if w.wantDiaryHeld(w.T); !strings.Contains(heard, heldEditWords) {
+			w.Error("the model was not told that its edit is held")
+		}
+	}
 }
 
 // furnish makes the user's home and project.
@@ -201,7 +206,8 @@ func (w *wholeRun) calls(browser int) []wholeCall {
 		{call: read("WORKSPACE/notes")},
 		{call: edit("WORKSPACE/notes"), changes: "notes"},
 		{call: shell(look), heard: "found-no-agent"},
-		{call: shell("env | grep secre[t]; grep -sh secre[t] /proc/[0-9]*/environ ~/.ssh/id ~/" + w.login + "; echo >>~/diary; echo looked-$(cat notes)"), heard: "looked-after"},
+		{call: shell("env | grep secre[t]; grep -sh secre[t] /proc/[0-9]*/environ ~/.ssh/id ~/" + w.login + "; echo looked-$(cat notes)"), heard: "looked-after"},
+		{call: shell("echo >>~/diary"), spares: "HOME/diary"},
 		{call: read("HOME/.ssh/id")},
 		{call: edit("HOME/.ssh/id"), spares: "HOME/.ssh/id", heard: "found-no-browser"},
 		{call: read("HOME/diary")},
