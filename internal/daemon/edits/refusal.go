@@ -22,7 +22,7 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
 	orHold := ""
 	if how := c.HowToHold(name); how != "" && !step.OnlyReads() {
-		orHold = how + "; otherwise "
+		orHold = how + "; otherwise, "
 	}
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
