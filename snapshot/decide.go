@@ -138,11 +138,6 @@ func (w *Workspace) held(id string) (record, error) {
 // Reject discards the held operation with this full ID. Its content stays saved.
 func (s *Store) Reject(id string) (Operation, error) { return s.discardHeld(id, "it was rejected") }
 
-// Supersede is Reject for an operation whose changes a later one has taken over.
-func (s *Store) Supersede(id, by string) (Operation, error) {
-	return s.discardHeld(id, "it was replaced by "+by)
-}
-
 func (s *Store) discardHeld(id, reason string) (Operation, error) {
 	r, _ := s.record(id)
 	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
