@@ -50,7 +50,7 @@ func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 	task := r.use(spec)
 	if err := task.started(); err != nil {
 		task.abandon()
-		task.release()
+		task.release(nil)
 		return nil, err
 	}
 	return task.newLease(spec, below)
@@ -67,6 +67,7 @@ func (r *Runtime) use(spec Spec) *Task {
 		r.tasks[key] = r.newTask(key, spec)
 	}
 	task := r.tasks[key]
+	task.countUse(1, 0)
 	task.rules.Store(&spec.Network)
 	defer task.stir()
 	if task.users++; task.idle != nil {
@@ -75,10 +76,28 @@ func (r *Runtime) use(spec Spec) *Task {
 	return task
 }
 
-func (t *Task) release() {
+// release ends a use of the task. tidy, if set, runs first in the background.
+func (t *Task) release(tidy func()) {
+	r := t.runtime
+	r.mu.Lock()
+	t.countUse(0, 1)
+	r.mu.Unlock()
+	if tidy == nil {
+		t.leave()
+		return
+	}
+	r.ending.Go(func() {
+		tidy()
+		t.leave()
+	})
+}
+
+func (t *Task) leave() {
 	r := t.runtime
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	t.countUse(-1, -1)
+	r.released.Broadcast()
 	if t.users--; t.users > 0 {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/config/layerdir"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/protocol"
@@ -29,7 +30,7 @@ type Lease struct {
 func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 	current, err := t.views.Acquire(spec.Files)
 	if err != nil {
-		t.release()
+		t.release(nil)
 		return nil, err
 	}
 	return &Lease{task: t, spec: spec, view: current, below: below}, nil
@@ -37,14 +38,14 @@ func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 
 // Release ends the use of the task, and tidies up without making the caller wait.
 func (s *Lease) Release() {
-	s.task.runtime.ending.Go(func() {
+	s.task.release(func() {
 		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
 		if s.group != nil {
 			s.group.Remove()
 		}
 		s.closeHome()
 		s.task.views.Release(s.view)
-		s.task.release()
+		layerdir.Touch(s.task.caches)
 	})
 }
 

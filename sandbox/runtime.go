@@ -70,13 +70,16 @@ type Runtime struct {
 	scratch string
 	ending  sync.WaitGroup
 
-	mu    sync.Mutex
-	tasks map[taskKey]*Task
+	mu        sync.Mutex
+	tasks     map[taskKey]*Task
+	cacheUses map[string]cacheUse
+	released  sync.Cond // This is signalled whenever a lease has ended.
 }
 
 // Open prepares a runtime. When it returns, no task of an earlier one is running.
 func Open(config Config) (*Runtime, error) {
-	r := &Runtime{config: config, tasks: map[taskKey]*Task{}}
+	r := &Runtime{config: config, tasks: map[taskKey]*Task{}, cacheUses: map[string]cacheUse{}}
+	r.released.L = &r.mu
 	var err error
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err

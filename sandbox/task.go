@@ -14,6 +14,7 @@ import (
 
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/layerdir"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/endpoints"
 	"clawrun/sandbox/internal/engine"
@@ -31,6 +32,7 @@ type Task struct {
 	runtime   *Runtime
 	key       taskKey
 	id, dir   string
+	caches    string
 	started   func() error
 	pid       atomic.Int32 // This is init's PID, or 0 until init is ready.
 	init      *ipc.Conn[protocol.Setup, protocol.Ready]
@@ -57,7 +59,7 @@ type Task struct {
 func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
 	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{}), stopped: make(chan struct{})}
 	t.stirred = make(chan struct{}, 1)
-	t.dir = filepath.Join(r.tasksDir(), t.id)
+	t.dir, t.caches = filepath.Join(r.tasksDir(), t.id), t.cachesDir()
 	t.started = sync.OnceValue(func() error { return t.start(spec) })
 	return t
 }
@@ -152,6 +154,9 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 
 // connect gives a running task its network, its broker socket and the keeper of its views.
 func (t *Task) connect(spec Spec) (err error) {
+	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
+		slog.Warn("cannot note whose caches these are", "error", err)
+	}
 	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
 	rules := t.networkRules
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {

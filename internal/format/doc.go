@@ -8,6 +8,7 @@
 //   - keyboard reads a terminal's input as the messages that a person has typed.
 //   - overlayfs tells the entries of an overlay's upper directory apart.
 //   - screen follows the modes that a program's output turns on in a terminal.
+//   - shadow drops from an overlay's lasting layer what the host has changed since.
 //   - shellparse finds the simple commands in a line of shell.
 //   - sqlite reads rows from a database file, its log and its journal, without SQLite.
 //   - sshconfig finds the Include lines in ssh's configuration.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/layerdir"
 	"clawrun/internal/format/shadow"
 )
 
@@ -19,10 +20,11 @@ func (l *Layer) Forget(paths []string) (err error) {
 	removed := slices.Clone(l.removed)
 	for _, absolute := range paths {
 		if absolute != l.owner.Home && safefs.Within(absolute, l.owner.Home) {
-			err = errors.Join(err, shadow.Forget(l.files(), absolute[len(l.owner.Home)+1:]))
+			err = errors.Join(err, shadow.Forget(l.files(), l.relative(absolute)))
 			removed = slices.DeleteFunc(removed, func(name string) bool { return safefs.Within(name, absolute) || safefs.Within(absolute, name) })
 		}
 	}
 	l.version++
+	layerdir.Touch(l.dir)
 	return errors.Join(err, l.setRemoved(removed))
 }

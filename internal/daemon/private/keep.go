@@ -1,6 +1,7 @@
 package private
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -11,13 +12,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/layerdir"
 	"clawrun/internal/format/overlayfs"
+	"clawrun/internal/format/shadow"
 )
 
 // Source is the upper directory of one command's overlay on a part of home.
 type Source struct {
 	Root, Upper string
 	Started     time.Time
+	// Withheld is what the command could not read. If it is nil, that of the latest Refresh counts.
+	Withheld *shadow.Withheld
 	// kept has the entries that were taken already, so that a job does not undo what later commands wrote.
 	kept map[string]stamp
 }
@@ -59,12 +64,14 @@ func (l *Layer) Keep(from *Source, paths []string, copies bool) error {
 	if k.changed {
 		l.version++
 	}
-	return errors.Join(err, l.setRemoved(k.removed))
+	layerdir.Touch(l.dir)
+	return errors.Join(err, l.setRemoved(k.removed), l.dropStale(*cmp.Or(from.Withheld, &l.withheld), from.Started))
 }
 
 // openFiles opens the layer's directory for a directory of home.
 func (l *Layer) openFiles(absolute string) (*safefs.Dir, error) {
-	if err := os.MkdirAll(l.files(), 0o700); err != nil {
+	owner := layerdir.Owner{Workspace: l.owner.Workspace, Profile: l.owner.Profile}
+	if err := errors.Join(layerdir.Create(l.dir, owner), os.MkdirAll(l.files(), 0o700), os.MkdirAll(l.removedDir(), 0o700)); err != nil {
 		return nil, err
 	}
 	l.exists = true

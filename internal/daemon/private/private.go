@@ -2,7 +2,7 @@
 // which later commands see and the user does not.
 //
 //	KEY/files      a plain tree, laid over home
-//	KEY/removed    the absolute paths that commands have removed, each ended by a NUL
+//	KEY/removed    an empty file at each path that commands have removed
 //	scratch        the upper directories of running commands
 package private
 
@@ -12,11 +12,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/layerdir"
+	"clawrun/internal/format/shadow"
 	"clawrun/sandbox/reach"
 )
 
@@ -49,6 +50,10 @@ type Layer struct {
 	exists  bool
 	removed []string // The list is replaced, and never changed, since commands share it.
 	version uint64
+
+	copies, removals *shadow.Tracker
+	withheld         shadow.Withheld
+	used             time.Time
 }
 
 // Of returns an owner's layer, which is not on disk until something is kept in it.
@@ -58,8 +63,7 @@ func (s *Store) Of(owner Owner) *Layer {
 	if s.layers[owner] == nil {
 		key := sha256.Sum256([]byte(owner.Workspace + "\x00" + owner.Profile + "\x00" + owner.Home))
 		l := &Layer{owner: owner, dir: filepath.Join(s.dir, fmt.Sprintf("%.8x", key))}
-		listed, _ := os.ReadFile(l.removedFile()) // A missing list is an empty one.
-		l.exists, l.removed = safefs.FileType(l.files()) != 0, strings.FieldsFunc(string(listed), func(char rune) bool { return char == 0 })
+		l.exists, l.removed = safefs.FileType(l.files()) != 0, l.readRemoved()
 		s.layers[owner] = l
 	}
 	return s.layers[owner]
@@ -67,7 +71,7 @@ func (s *Store) Of(owner Owner) *Layer {
 
 func (l *Layer) files() string { return filepath.Join(l.dir, "files") }
 
-func (l *Layer) removedFile() string { return filepath.Join(l.dir, "removed") }
+func (l *Layer) removedDir() string { return filepath.Join(l.dir, "removed") }
 
 // Shown returns the home that commands get.
 func (l *Layer) Shown() reach.Home {
@@ -79,25 +83,29 @@ func (l *Layer) Shown() reach.Home {
 	return reach.Home{Kept: l.files(), Removed: l.removed, Version: l.version}
 }
 
-// setRemoved stores the fewest of the paths that cover them all.
-func (l *Layer) setRemoved(paths []string) error {
-	listed := map[string]bool{}
-	for _, name := range paths {
-		listed[name] = true
-	}
-	var fewest []string
-	for name := range listed {
-		covered := false
-		for dir := filepath.Dir(name); dir != "/" && !covered; dir = filepath.Dir(dir) {
-			covered = listed[dir]
-		}
-		if !covered {
-			fewest = append(fewest, name)
+// Discard empties the layer in a directory, which no command may be using. layerdir.EmptyTrash then frees its space.
+func (s *Store) Discard(dir string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.layers {
+		if l.dir == dir {
+			return l.discard()
 		}
 	}
-	if slices.Sort(fewest); slices.Equal(fewest, l.removed) {
-		return nil
+	return layerdir.Discard(dir)
+}
+
+func (l *Layer) discard() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := layerdir.Discard(l.dir); err != nil {
+		return err
 	}
-	l.removed = fewest
-	return safefs.WriteDurably(l.removedFile(), []byte(strings.Join(fewest, "\x00")+"\x00"))
+	if l.copies != nil {
+		l.copies.Close()
+		l.removals.Close()
+	}
+	l.exists, l.removed, l.copies, l.removals = false, nil, nil, nil
+	l.version++
+	return nil
 }

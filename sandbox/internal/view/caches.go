@@ -1,11 +1,9 @@
 package view
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"maps"
-	"path"
 	"reflect"
 	"sync"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/shadow"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/upper"
 )
@@ -39,6 +38,9 @@ type cacheLayer struct {
 	unmounted <-chan struct{}
 	// Each earlier overlay uses a fork of the upper, and is keyed by the fork's ID.
 	forks map[string]<-chan struct{}
+
+	tracker *shadow.Tracker
+	synced  time.Time
 }
 
 // content is all that one overlay of a view is made from.
@@ -85,7 +87,10 @@ func (c *caches) mount(v *View, next piece, create func(upper.Dir) (int, error))
 	wanted := v.plan.contentOf(next)
 	mount, err := layer.share(v, wanted)
 	if err == nil && mount < 0 {
-		dir := upper.Dir(path.Join(c.dir, fmt.Sprintf("%.8x", sha256.Sum256([]byte(next.Path)))))
+		dir := upper.Dir(upperOf(c.dir, next.Path))
+		if layer.tracker != nil {
+			layer.tracker.Rescan()
+		}
 		if err = layer.vacate(dir); err == nil {
 			mount, err = create(dir)
 		}

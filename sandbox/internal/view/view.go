@@ -106,6 +106,7 @@ func (k *Keeper) Acquire(files reach.Files) (*View, error) {
 			return nil, err
 		}
 	}
+	k.current.looked = k.caches.dropStale(k.current) || k.current.looked
 	k.current.refresh()
 	k.current.looked = true
 	k.inUse[k.current]++
@@ -136,6 +137,7 @@ func (k *Keeper) update(mounts *table, files reach.Files) error {
 
 // Release ends a use of a view.
 func (k *Keeper) Release(v *View) {
+	k.caches.dropStale(v) // This records what the command's copies hide, while the host still has it.
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.inUse[v]--; k.inUse[v] > 0 {
