@@ -1,6 +1,10 @@
 package sandbox
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"clawrun/internal/config/layerdir"
+)
 
 // CachesOf returns the directory of the lasting layers over the caches and prefixes of a workspace and profile.
 func (r *Runtime) CachesOf(workspace, profile string) string {
@@ -10,6 +14,7 @@ func (r *Runtime) CachesOf(workspace, profile string) string {
 // ForgetCached drops what the layers in such a directory have at and below some absolute paths, so that later commands
 // see the host's files there. It passes over a path that is in no cache.
 func (r *Runtime) ForgetCached(dir string, paths []string) error {
+	defer layerdir.Touch(dir)
 	return r.host.ForgetCached(dir, paths)
 }
 

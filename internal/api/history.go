@@ -93,6 +93,8 @@ type Collect struct {
 	MaxSize       *int64
 	ForgetDamaged bool
 	DryRun        bool
+	// ResetLayers, if set, is done in place of a collection.
+	ResetLayers *ResetLayers
 }
 
 // Progress is how far some long work has come. Total is 0 if that is not known.
@@ -108,6 +110,9 @@ type Collected struct {
 	Kept    int   `json:"kept"`
 	Freed   int64 `json:"freed_bytes"`
 	Size    int64 `json:"size_bytes"`
+	// The figures above are of history, and these of the private layers.
+	FreedLayers []Layers `json:"freed_layers"`
+	LayersSize  int64    `json:"layers_bytes"`
 }
 
 // Checked is the outcome of checking the store.

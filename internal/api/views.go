@@ -212,7 +212,8 @@ type Status struct {
 	// Agents has the whole agents that are running.
 	Agents []Job `json:"agents,omitempty"`
 	// Held counts the operations that wait for a decision. It is nil if only a running daemon could tell.
-	Held *int `json:"held"`
+	Held   *int     `json:"held"`
+	Layers []Layers `json:"layers"`
 }
 
 // Task is a warm containerd task.

@@ -16,17 +16,20 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	status := &cobra.Command{Use: "status", Short: "Count the held operations, and describe the daemon and its tasks"}
+	status := &cobra.Command{Use: "status", Short: "Count the held operations, and describe the private layers, the daemon and its tasks"}
 	return a.verb(status, func(daemon client.Client, _ api.Ref) error {
 		status, err := daemon.Status()
 		if err != nil {
 			return err
 		}
-		if status.Agents = runningAgents(daemon); a.json {
+		if status.Agents, status.Layers = runningAgents(daemon), measureLayers(daemon.Home); a.json {
 			return a.printJSON(status)
 		}
 		fmt.Fprintf(a.out, "home        %s\n", display.Harmless(status.Home))
 		fmt.Fprintf(a.out, "held        %s\n", heldLine(status.Held))
+		for _, layers := range status.Layers {
+			fmt.Fprintf(a.out, "layers      %s, last used %s\n", describeLayers(layers), layers.Used.Local().Format(time.DateTime))
+		}
 		if !status.Running {
 			fmt.Fprintln(a.out, "daemon      not running; the next command starts it")
 			return nil

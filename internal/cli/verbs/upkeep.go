@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,11 +18,31 @@ func (a *app) gcCommand() *cobra.Command {
 	var request api.Collect
 	var age settings.Age
 	var size settings.Size
+	var reset bool
+	var workspace string
+	var paths []string
 	gc := &cobra.Command{
-		Use:   "gc",
-		Short: "Let old operations expire, and free their space",
+		Use:   "gc [--reset-layers [PATH...]]",
+		Short: "Free old operations and private layers, or reset a workspace's layers",
 		Long: `Let old operations expire, and free their space, as the daemon also does on its own.
-An expired operation cannot be rolled back. Held and running ones never expire.`,
+An expired operation cannot be rolled back. Held and running ones never expire.
+
+Private layers hold what commands wrote to caches and to dot-paths in home. They count towards
+the size, and go before history does, least recently used first.`,
+		Args: func(gc *cobra.Command, args []string) error {
+			switch flags := gc.Flags(); {
+			case !reset && (len(args) > 0 || flags.Changed("workspace")):
+				return misused(gc, "gc takes no argument and no --workspace, except with --reset-layers")
+			case reset && (flags.Changed("older-than") || flags.Changed("max-size") || request.ForgetDamaged):
+				return misused(gc, "--reset-layers leaves history alone, so it takes no --older-than, --max-size or --forget-damaged")
+			case len(args) > 0 && request.DryRun:
+				return misused(gc, "--dry-run cannot tell what a path would free; leave out one of them")
+			case slices.Contains(args, ""):
+				return misused(gc, "a path is empty")
+			}
+			paths = args
+			return nil
+		},
 	}
 	flags := gc.Flags()
 	flags.Var(&age, "older-than", "expire what is older than `AGE`, such as 12h (default: the settings', or 7d)")
@@ -29,7 +50,14 @@ An expired operation cannot be rolled back. Held and running ones never expire.`
 	flags.Lookup("max-size").DefValue = ""
 	flags.BoolVar(&request.ForgetDamaged, "forget-damaged", false, "give up the operations that fsck names")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
-	return a.verb(gc, func(daemon client.Client, _ api.Ref) error {
+	flags.BoolVar(&reset, "reset-layers", false, "only empty this workspace's private layers, or the given paths in them")
+	flags.StringVar(&workspace, "workspace", "", "with --reset-layers, the workspace `DIR` (default: the one here)")
+	return a.verb(gc, func(daemon client.Client, _ api.Ref) (err error) {
+		if reset {
+			if request.ResetLayers, err = layersToReset(daemon, workspace, paths); err != nil {
+				return err
+			}
+		}
 		if flags.Changed("older-than") {
 			request.OlderThan = new(time.Duration(age))
 		}
@@ -41,6 +69,12 @@ An expired operation cannot be rolled back. Held and running ones never expire.`
 			return err
 		} else if a.json {
 			return a.printJSON(reply.Collected)
+		}
+		if a.printFreedLayers(reply.Collected); reset {
+			if len(reply.Collected.FreedLayers) == 0 {
+				fmt.Fprintln(a.out, "There was no space to free. Commands see the real files there.")
+			}
+			return nil
 		}
 		format, c := "Expired %s and freed %v. History has %s in %v.\n", reply.Collected
 		if c.DryRun {

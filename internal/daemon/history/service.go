@@ -27,6 +27,7 @@ type Service struct {
 	Store    *snapshot.Store
 	Grants   *grants.Store
 	Settings *retention.Settings
+	Layers   retention.Layers
 	// Commands knows what is running, which a rollback or an approval must take into account.
 	Commands *operation.Service
 	Browsers *browsers.Manager

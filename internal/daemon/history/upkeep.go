@@ -14,6 +14,9 @@ import (
 )
 
 func (a asker) collect(ctx context.Context, request *api.Collect) (reply api.Reply, err error) {
+	if request.ResetLayers != nil {
+		return a.resetLayers(ctx, request)
+	}
 	history, err := a.Settings.Load()
 	if err != nil {
 		return reply, err
@@ -26,6 +29,10 @@ func (a asker) collect(ctx context.Context, request *api.Collect) (reply api.Rep
 	if request.MaxSize != nil {
 		keep.Size, keep.Grace = *request.MaxSize, 0
 	}
+	pruned, err := a.Layers.Prune(ctx, keep)
+	if err != nil {
+		reply.Notes = []string{fmt.Sprintf("could not free all the private layers that are due (%v); %s", err, report.RemedyFor(err))}
+	}
 	collected, err := a.Store.Collect(ctx, keep, a.progress)
 	switch {
 	case errors.Is(err, snapshot.ErrDamaged):
@@ -36,13 +43,16 @@ func (a asker) collect(ctx context.Context, request *api.Collect) (reply api.Rep
 	case err != nil:
 		return reply, fmt.Errorf("could not finish collecting (%w), which harms no operation that is kept; %s", err, report.RemedyFor(err))
 	}
-	reply.Collected = &api.Collected{DryRun: request.DryRun, Expired: collected.Expired, Kept: collected.Kept, Freed: collected.Freed, Size: collected.Size}
+	reply.Collected = withLayers(&api.Collected{DryRun: request.DryRun, Expired: collected.Expired, Kept: collected.Kept, Freed: collected.Freed, Size: collected.Size}, pruned)
 	if collected.Size > keep.Size {
 		spared := "held and running operations, and the last change, are always kept"
 		if keep.Grace > 0 {
 			spared = fmt.Sprintf("all of the last %v is kept (keep_at_least), unless you give --max-size", history.KeepAtLeast)
 		}
-		reply.Notes = []string{fmt.Sprintf("history is still over %v: %s", settings.Size(keep.Size), spared)}
+		reply.Notes = append(reply.Notes, fmt.Sprintf("history is still over %v: %s", settings.Size(keep.Size), spared))
+	}
+	if pruned.Size > 0 && pruned.Size > keep.Size-collected.Size {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("private layers still take %v: none is freed while a command or job uses it; `clawrun ps` lists those", settings.Size(pruned.Size)))
 	}
 	return reply, nil
 }

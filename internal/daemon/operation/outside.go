@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/private"
+	"clawrun/internal/format/shadow"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/outside"
 	"clawrun/internal/policy/secret"
@@ -37,11 +38,19 @@ func (c *Confinement) privateLayer() *private.Layer {
 	return c.service.Private.Of(private.Owner{Workspace: c.Request.Workspace, Profile: c.Plan.Profile.Name, Home: home})
 }
 
+func (c *Confinement) withheld() *shadow.Withheld {
+	hidden, redacted := c.lease.Withheld()
+	return &shadow.Withheld{Hidden: hidden, Redacted: redacted}
+}
+
 // showHome gives the command its private layer and, if it is staged, layers of its own for its writes there.
 func (c *execution) showHome(writable bool) {
 	layer := c.privateLayer()
 	if layer == nil {
 		return
+	}
+	if err := layer.Refresh(*c.withheld()); err != nil {
+		slog.Warn("a command may see an outdated copy in home", "error", err)
 	}
 	home := layer.Shown()
 	if writable {
@@ -138,7 +147,7 @@ func (s *staged) keepPrivate(paths []string, copies bool) {
 		return
 	}
 	for _, layer := range s.lease.HomeLayers()[len(s.home.sources):] {
-		s.home.sources = append(s.home.sources, &private.Source{Root: layer.Root, Upper: layer.Upper, Started: s.started})
+		s.home.sources = append(s.home.sources, &private.Source{Root: layer.Root, Upper: layer.Upper, Started: s.started, Withheld: s.withheld()})
 	}
 	for _, source := range s.home.sources {
 		if err := s.privateLayer().Keep(source, paths, copies); err != nil {

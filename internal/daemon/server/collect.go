@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"sync"
@@ -61,8 +62,9 @@ func (d *daemon) collectIfDue(ctx context.Context, leaving bool) bool {
 	c.done.Go(func() {
 		defer c.running.Store(false)
 		err := panics.Catch(func() error {
+			_, pruneErr := d.history.Layers.Prune(ctx, keep)
 			_, err := d.commands.Store.Collect(ctx, keep, nil)
-			return err
+			return errors.Join(pruneErr, err)
 		})
 		if err != nil && ctx.Err() == nil {
 			slog.Warn("history was not collected; `clawrun gc` says what to do", "error", err)

@@ -55,9 +55,6 @@ func Track(tree, host string) *Tracker {
 
 func (t *Tracker) file() string { return t.tree + ".shadows" }
 
-// Rescan makes the next Sync look at everything. Call it when another directory has taken the tree's place.
-func (t *Tracker) Rescan() { t.scanned = false }
-
 // Close ends the tracker's watches.
 func (t *Tracker) Close() { t.root.unwatch() }
 

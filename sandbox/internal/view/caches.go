@@ -88,10 +88,8 @@ func (c *caches) mount(v *View, next piece, create func(upper.Dir) (int, error))
 	mount, err := layer.share(v, wanted)
 	if err == nil && mount < 0 {
 		dir := upper.Dir(upperOf(c.dir, next.Path))
-		if layer.tracker != nil {
-			layer.tracker.Rescan()
-		}
 		if err = layer.vacate(dir); err == nil {
+			layer.beforeMount(dir, next)
 			mount, err = create(dir)
 		}
 		if err == nil {

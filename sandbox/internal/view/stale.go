@@ -2,9 +2,12 @@ package view
 
 import (
 	"log/slog"
+	"os"
 	"time"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/shadow"
+	"clawrun/sandbox/internal/upper"
 )
 
 // dropStale takes out of a view's caches what the host has changed since, or the view withholds. It reports whether there was any.
@@ -26,6 +29,25 @@ func (c *caches) dropStale(v *View) (dropped bool) {
 		layer.synced, dropped = now, dropped || some
 	}
 	return dropped
+}
+
+// beforeMount notes which cache an upper is for, and ends its tracker, since a fork may have replaced the directory.
+func (l *cacheLayer) beforeMount(dir upper.Dir, next piece) {
+	if note := string(dir) + pathNote; safefs.FileType(note) == 0 {
+		_ = os.WriteFile(note, []byte(next.Path), 0o600) // Without it, only a reset of a path above the cache misses it.
+	}
+	if l.tracker != nil {
+		l.tracker.Close()
+		l.tracker = nil
+	}
+	if next.Source == "" && safefs.FileType(next.Path) == 0 {
+		// The host may have removed the whole cache, and then the copies of its files go.
+		once := shadow.Track(string(dir), next.Path)
+		defer once.Close()
+		if _, err := once.Sync(shadow.Withheld{}, time.Now()); err != nil {
+			slog.Warn("commands may see an outdated copy in a cache", "cache", next.Path, "error", err)
+		}
+	}
 }
 
 // CloseCaches forgets the uppers in dir, which no view may be using.

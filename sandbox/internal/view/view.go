@@ -119,6 +119,9 @@ func (k *Keeper) update(mounts *table, files reach.Files) error {
 		return err
 	}
 	if k.current == nil || !reflect.DeepEqual(planned.plan, k.current.plan) {
+		if k.current != nil {
+			k.caches.dropStale(k.current) // A fork would change the times that this goes by.
+		}
 		k.drop()
 		next := &View{Namespace: -1, plan: planned.plan, caches: k.caches, essential: append(planned.needed, "/usr", "/etc")}
 		if next.dir, err = os.MkdirTemp(k.task.Dir, "view"); err != nil {
