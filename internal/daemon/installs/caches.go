@@ -37,6 +37,10 @@ func (c Caches) open(dir string) (*safefs.Dir, error) {
 	if !found {
 		return nil, unix.ENOENT
 	}
+	// Every command asks, and usually there is nothing, which one call can tell.
+	if _, err := safefs.Lstat(layer.Upper + dir[len(layer.Root):]); safefs.IsMissing(err) {
+		return nil, err
+	}
 	upper, err := safefs.Open(layer.Upper)
 	if err != nil {
 		return nil, err
@@ -99,11 +103,11 @@ func (c Caches) Glob(pattern string) (found []string) {
 	defer dir.Close()
 	names, _ := dir.Names() // Only a directory that has just been removed cannot be listed.
 	for _, name := range names {
-		if !safefs.Matches(wild, name) {
-			continue
-		} else if rest == "" || strings.Contains(name, "*") {
+		switch {
+		case !safefs.Matches(wild, name):
+		case rest == "" || strings.Contains(name, "*"):
 			found = append(found, path.Join(parent, name, rest))
-		} else {
+		default:
 			found = append(found, c.Glob(path.Join(parent, name, rest))...)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 )
 
@@ -18,6 +19,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	t.Helper()
 	return &rig{T: t, layer: reach.CacheLayer{Root: t.TempDir(), Upper: t.TempDir()}}
 }
 
@@ -96,5 +98,22 @@ func TestASymlinkInAnUpperIsNotFollowed(t *testing.T) {
 	_ = w.Copy(r.layer.Root+"/bin/secret", r.layer.Root, to)
 	if entries, _ := os.ReadDir(to); len(entries) > 0 {
 		t.Errorf("copied %v", entries)
+	}
+}
+
+// BenchmarkNothingInstalled is what every command pays.
+func BenchmarkNothingInstalled(b *testing.B) {
+	profile, err := profiles.Library("").Load(profiles.Default)
+	if err != nil {
+		b.Fatal(err)
+	}
+	places := profiles.Places{Home: b.TempDir(), Getenv: func(string) string { return "" }}
+	var caches Caches
+	for _, root := range places.Expand(profile.Filesystem.Caches) {
+		caches.Layers = append(caches.Layers, reach.CacheLayer{Root: root, Upper: b.TempDir()})
+	}
+	var tracker Tracker
+	for b.Loop() {
+		tracker.Watch(caches, places.Expand(profile.Filesystem.Installs)).Take()
 	}
 }
