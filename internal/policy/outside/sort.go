@@ -16,7 +16,7 @@ type Sorted struct {
 	Visible []string
 	// Settings become a held operation of their own.
 	Settings []string
-	// Private paths go to the workspace's private layer. So do Removals of the user's dot-paths, unless the whole command is held.
+	// Private paths go to the workspace's private layer. So do Removals of dot-paths, unless the whole command is held.
 	Private, Removals []string
 }
 
@@ -64,7 +64,7 @@ func (r Rules) sortEntry(sorted *Sorted, dir *safefs.Dir, name, absolute string)
 	case setting:
 		sorted.Settings = append(sorted.Settings, absolute)
 	case private:
-		if removes {
+		if removes || kind == overlayfs.Whiteout {
 			sorted.Removals = append(sorted.Removals, absolute)
 		} else if stat.Mode&unix.S_IFMT == unix.S_IFDIR && !isEmpty(dir, name) && (merges || r.leadsToOther(absolute)) {
 			return r.sortEntries(sorted, dir, name, absolute)

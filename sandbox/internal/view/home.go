@@ -27,6 +27,7 @@ type Home struct {
 	dir      string
 	modes    []uint32 // These are the first modes of the uppers.
 	overlays []overlay
+	copied   *survey // This has the host's files of which the overlays show copies.
 }
 
 // TakeHome returns a home for a view that is in use, or nil if the view shows none of the host's. Call ReturnHome afterwards.
@@ -53,7 +54,7 @@ func (k *Keeper) takeIdle(v *View, spec reach.Home) *Home {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	v.idleHomes = slices.DeleteFunc(v.idleHomes, func(h *Home) bool {
-		outdated := h.spec.Version != spec.Version
+		outdated := h.spec.Version != spec.Version || !h.copied.holds()
 		if outdated {
 			go h.close()
 		}

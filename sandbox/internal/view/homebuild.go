@@ -31,20 +31,12 @@ func (p *plan) homeAreas() []piece {
 			holder = next
 		}
 	}
-	whole := piece{Kind: shown, Path: p.Home, Type: unix.S_IFDIR}
-	if holder.Path != "" && holder.Kind == shown {
-		whole.Source, whole.Gone = p.Home, inside(holder.Gone, p.Home)
-		return []piece{whole}
-	} else if holder.Path != "" {
+	if holder.Path == "" {
+		return p.splitAreas()
+	} else if holder.Kind != shown {
 		return nil
 	}
-	areas := []piece{whole}
-	for _, next := range p.outermostIn(p.Home, nil) {
-		if next.Kind == shown {
-			areas = append(areas, next)
-		}
-	}
-	return areas
+	return []piece{{Kind: shown, Path: p.Home, Source: p.Home, Type: unix.S_IFDIR, Gone: inside(holder.Gone, p.Home)}}
 }
 
 // outermostIn returns the pieces below dir that lie in no other there. It looks through those that are left out.
@@ -76,7 +68,9 @@ type homeBuilder struct {
 	*Home
 	view  *View
 	areas []piece
-	empty string
+	// replaced are the pieces that the overlays show in their stead: the areas, and the files that were copied.
+	replaced []piece
+	empty    string
 	// These hold the layers between the upper and the host, topmost first. Each but kept has the host's absolute paths.
 	kept, removed, own, gone string
 }
@@ -106,6 +100,8 @@ func (b *homeBuilder) fill() error {
 	if err := errors.Join(os.Mkdir(b.own, 0o700), plan.writeOwn(b.own, plan.Home)); err != nil {
 		return err
 	}
+	b.replaced = slices.Clone(b.areas)
+	b.copySplitFiles()
 	needed := slices.Concat(slices.Collect(maps.Keys(below(plan.Dirs, plan.Home))), b.anchors())
 	removed := slices.DeleteFunc(slices.Clone(b.spec.Removed), func(name string) bool { return slices.Contains(needed, name) })
 	if err := writeWhiteouts(b.removed, removed); err != nil || b.spec.Kept == "" {
@@ -132,7 +128,7 @@ func (b *homeBuilder) fill() error {
 }
 
 func (b *homeBuilder) anchors() (paths []string) {
-	for _, next := range b.view.plan.outermostIn(b.view.plan.Home, b.areas) {
+	for _, next := range b.view.plan.outermostIn(b.view.plan.Home, b.replaced) {
 		paths = append(paths, next.Path)
 	}
 	return paths
@@ -191,7 +187,7 @@ func (b *homeBuilder) assemble(made []int) (err error) {
 	if b.Namespace, err = thread.CopyMounts(b.view.Namespace); err != nil {
 		return err
 	}
-	children := plan.outermostIn(plan.Home, b.areas)
+	children := plan.outermostIn(plan.Home, b.replaced)
 	copies := slices.Repeat([]int{-1}, len(children))
 	defer func() { ipc.CloseAll(copies) }()
 	for i, child := range children {
