@@ -180,7 +180,7 @@ func (w *Workspace) run(done record, parts []part, donors map[string]*safefs.Dir
 		job := &jobs[i]
 		*job = apply.Job{
 			Root: root, Changes: p.changes, Blobs: blobs, Owners: s.owners.In(root), Kept: s.kept, BeforeStep: s.beforeStep,
-			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming,
+			Undoing: done.Kind == KindRollback, Again: try.again, Resuming: try.resuming, Vast: p.root != done.Workspace,
 			Displaced: func(file apply.Displaced) {
 				displaced = append(displaced, displacedFile{Displaced: file, root: p.root, caches: try.caches})
 			},

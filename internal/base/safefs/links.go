@@ -2,6 +2,7 @@ package safefs
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"path"
 
@@ -16,21 +17,29 @@ func (d *Dir) LinkedFiles() map[uint64][]string {
 // FindInodes walks the whole tree, and returns the paths of the wanted entries by inode number.
 // It leaves out directories, what it cannot read, and other volumes, which have other numbers.
 func (d *Dir) FindInodes(wanted func(*unix.Stat_t) bool) map[uint64][]string {
+	return d.FindInodesAmong(math.MaxInt, wanted)
+}
+
+// FindInodesAmong is FindInodes that gives up after so many entries.
+func (d *Dir) FindInodesAmong(most int, wanted func(*unix.Stat_t) bool) map[uint64][]string {
 	found := map[uint64][]string{}
-	d.findInodes(".", wanted, found)
+	d.findInodes(".", &most, wanted, found)
 	return found
 }
 
-func (d *Dir) findInodes(dirPath string, wanted func(*unix.Stat_t) bool, found map[uint64][]string) {
+func (d *Dir) findInodes(dirPath string, left *int, wanted func(*unix.Stat_t) bool, found map[uint64][]string) {
 	names, _ := d.Names()
 	for _, name := range names {
+		if *left--; *left < 0 {
+			return
+		}
 		stat, err := d.Stat(name)
 		switch {
 		case err != nil:
 		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 			if child, err := d.OpenDir(name); err == nil {
 				if child.SameVolume(&d.Node) {
-					child.findInodes(path.Join(dirPath, name), wanted, found)
+					child.findInodes(path.Join(dirPath, name), left, wanted, found)
 				}
 				child.Close()
 			}

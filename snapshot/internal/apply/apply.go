@@ -49,6 +49,8 @@ type Job struct {
 	Trash *Trash
 	// Kept holds inodes that lost some of their names, to link back to.
 	Kept *safefs.Dir
+	// Vast means that Root may be as large as a home, so that only a part of it is searched for a file's other names.
+	Vast bool
 	// Undoing means that the changes take an operation back, and need not be reversible themselves.
 	Undoing bool
 	// Again means that a run of these changes was taken back, which has moved change times.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"math"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,9 @@ type links struct {
 	wanted   map[uint64]place // The key is the inode number, and the place is zero until it is found.
 	unlinked []string
 }
+
+// mostSearched bounds the search in a vast root.
+const mostSearched = 20_000
 
 type place struct {
 	root *safefs.Dir
@@ -98,7 +102,11 @@ func (r *run) stillHolds(at place, entry *tree.Entry) bool {
 
 // search looks in the root for the wanted inodes that have no place yet.
 func (r *run) search() {
-	for inode, paths := range r.Root.FindInodes(func(stat *unix.Stat_t) bool {
+	most := math.MaxInt
+	if r.Vast {
+		most = mostSearched
+	}
+	for inode, paths := range r.Root.FindInodesAmong(most, func(stat *unix.Stat_t) bool {
 		at, wanted := r.links.wanted[stat.Ino]
 		return wanted && at.root == nil
 	}) {
