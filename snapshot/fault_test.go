@@ -131,7 +131,7 @@ func inOwnProcess(t *testing.T) bool {
 	if os.Getenv(variable) != "" {
 		return true
 	}
-	again := exec.Command(must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v="+strconv.FormatBool(testing.Verbose()))
+	again := exec.Command(must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v="+strconv.FormatBool(testing.Verbose()), "-test.short="+strconv.FormatBool(testing.Short()))
 	again.Env, again.SysProcAttr = append(os.Environ(), variable+"=1"), &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
 	if os.Geteuid() != 0 {
 		again.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
@@ -159,7 +159,11 @@ func TestMain(m *testing.M) {
 		}
 		return nil
 	}
-	panic(fmt.Sprint("it did not crash: ", scenarios[os.Args[2]].change(r)))
+	s, found := scenarios[os.Args[2]]
+	if !found {
+		s = homeScenarios[os.Args[2]]
+	}
+	panic(fmt.Sprint("it did not crash: ", s.change(r)))
 }
 
 func (r *rig) crash(scenarioName string, step int) {

@@ -30,6 +30,8 @@ var scenarios = map[string]scenario{
 		r.shell(r.workspace(), "echo human >dir-to-file; echo human >file-to-dir/f; touch -d 2004-04-04 dir-to-file file-to-dir/f file-to-dir")
 		return err
 	}, func(r *rig) error { return r.rollBack(rollbackID, UndoOptions{Force: true}, otherID, commandID) }},
+	"approval, home around": homeScenarios["approval, home around"],
+	"rollback, home around": homeScenarios["rollback, home around"],
 	// One pack goes whole, and another keeps what the held operation and the last need.
 	"gc": {"", func(r *rig) error {
 		r.write("a0a0a0a0a0a0", "seq 5000 >first", StateCommitted)

@@ -10,12 +10,15 @@ import (
 	"pgregory.net/rapid"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/treedump"
 )
 
 // modelRun drives the programs and the model side by side.
 type modelRun struct {
 	*rapid.T
 	machine
+	// inHome has the first letters of the model's paths that lie in home, and not in the workspace.
+	inHome  string
 	history modelHistory
 	// undisturbed is the first operation since which nobody has edited anything outside.
 	undisturbed int
@@ -25,11 +28,18 @@ type modelRun struct {
 
 // Over random commands, outside edits, collections, restarts and rollbacks in any
 // order, each rollback is done or refused as the model says, and leaves the model's tree.
+// That tree lies in the workspace alone, or partly in a home that is beside the workspace or around it.
 func TestHistoryAgreesWithTheModel(t *testing.T) {
 	m, outcomes := newMachine(t), map[string]int{}
 	seeded(t, func(t *rapid.T) {
-		m.run(t, "sh", "-ec", "find . -mindepth 1 -delete; clawrun gc --older-than 0")
 		r := &modelRun{T: t, machine: m, outcomes: outcomes}
+		switch pick(t, "home", []string{"unused", "beside", "around"}) {
+		case "beside":
+			r.inHome = "be"
+		case "around":
+			r.inHome, r.workspace = "be", m.dir+"/home/ws"
+		}
+		m.run(t, "sh", "-ec", "mkdir -p ~/ws; rm -rf ~/b ~/e; find . ~/ws -mindepth 1 -delete; clawrun gc --older-than 0")
 		r.outside()
 		r.command()
 		steps := []func(){r.command, r.command, r.command, r.command, r.outside, r.rollBackSome, r.rollBackSome, r.rollBackSome, r.rollBackPath, r.force, r.goBack, r.upkeep}
@@ -38,9 +48,9 @@ func TestHistoryAgreesWithTheModel(t *testing.T) {
 		}
 		m.run(t, "clawrun", "fsck")
 	})
-	leastOutcomes := 6
+	leastOutcomes := 7
 	if testing.Short() {
-		leastOutcomes = 5
+		leastOutcomes = 6
 	}
 	if t.Log(outcomes); len(outcomes) < leastOutcomes {
 		t.Error("some outcomes never came up")
@@ -75,18 +85,61 @@ func (r *modelRun) edits(spared []string) string {
 			`mkdir -p $1`, `test -f $1 && chmod 600 $1`, `ln -sfT /nowhere/$3 $1`, `mv -T $1 $2`,
 		})
 		if r.written++; !slices.ContainsFunc(spared, func(own string) bool { return atOrBelow(own, name) || atOrBelow(own, other) }) {
-			fmt.Fprintf(&script, "set -- %s %s text%d; %s\n", name, other, r.written, edit)
+			fmt.Fprintf(&script, "set -- %s %s text%d; %s\n", r.place(name), r.place(other), r.written, edit)
 		}
 	}
 	return "exec 2>/dev/null\n" + script.String() + "exit 0"
 }
 
-func (r *modelRun) now() modelTree { return readModelTree(r, r.workspace) }
+// place returns where one of the model's paths really is.
+func (r *modelRun) place(name string) string {
+	if strings.Contains(r.inHome, name[:1]) {
+		return r.dir + "/home/" + name
+	}
+	return name
+}
+
+func (r *modelRun) now() modelTree {
+	tree := readModelTree(r, r.workspace)
+	for name, what := range readModelTree(r, r.dir+"/home") {
+		if r.place(name) != name {
+			tree[name] = what
+		}
+	}
+	return tree
+}
+
+// exact describes every detail of the workspace and of home.
+func (r *modelRun) exact() string {
+	if r.inHome == "" {
+		return r.tree(r)
+	}
+	return r.tree(r) + describe(r, r.dir+"/home", treedump.Exact)
+}
+
+func (r *modelRun) wantExactly(want, when string) {
+	r.Helper()
+	if difference := treedump.Difference(want, r.exact()); difference != "" {
+		r.Fatalf("the tree is wrong %s:\n%s", when, difference)
+	}
+}
 
 func (r *modelRun) command() {
 	before, script, mode := r.now(), r.edits(nil), pick(r.T, "mode", modes)
-	id, _ := r.confinedAs(r, mode, "sh", "-c", script)
+	if r.inHome != "" {
+		mode = "staged" // A live command cannot write to home.
+	}
+	id, held := r.mayBeHeld(r, mode, script)
 	r.Log(id, mode, script)
+	for _, name := range (modelOperation{before: before, after: r.now()}).changed() {
+		if held || r.place(name) != name {
+			r.Fatalf("%s was changed without approval", name)
+		}
+	}
+	if held {
+		r.run(r, "clawrun", "approve", id)
+		r.outcomes["approved"]++
+	}
 	if op := (modelOperation{id: id, before: before, after: r.now()}); len(op.changed()) > 0 {
 		r.history = append(r.history, op)
 	}
@@ -108,7 +161,7 @@ func (r *modelRun) outside() {
 
 // rollback runs one twice, and wants the second to change nothing. It returns the first's exit status.
 func (r *modelRun) rollback(args ...string) int {
-	op, exact := modelOperation{before: r.now()}, r.tree(r)
+	op, exact := modelOperation{before: r.now()}, r.exact()
 	command := r.machine.command("rollback", append([]string{"--json"}, args...)...)
 	output, _ := command.Output()
 	code, result := command.ProcessState.ExitCode(), decode[api.RolledBack](r, string(output))
@@ -119,15 +172,15 @@ func (r *modelRun) rollback(args ...string) int {
 	}
 	r.outcomes[outcome]++
 	if result.Result != api.RollbackDone {
-		r.wantTree(r, exact, "after a rollback that was not done")
+		r.wantExactly(exact, "after a rollback that was not done")
 		return code
 	}
 	if op.id, op.after = result.ID, r.now(); !result.Partial {
 		op.reverts = result.Reverts
 	}
-	r.history, exact = append(r.history, op), r.tree(r)
+	r.history, exact = append(r.history, op), r.exact()
 	r.run(r, "rollback", args...)
-	r.wantTree(r, exact, "after the same rollback again")
+	r.wantExactly(exact, "after the same rollback again")
 	return code
 }
 
@@ -186,7 +239,7 @@ func (r *modelRun) standing() (op modelOperation, found bool) {
 func (r *modelRun) rollBackPath() {
 	if op, found := r.standing(); found && len(op.moved())+len(op.reverts) == 0 {
 		top := pick(r.T, "path", op.changed())[:1]
-		r.undoes([]modelOperation{op}, func(name string) bool { return atOrBelow(name, top) }, "--path", top)
+		r.undoes([]modelOperation{op}, func(name string) bool { return atOrBelow(name, top) }, "--path", r.place(top))
 	}
 }
 
