@@ -101,7 +101,7 @@ func LastUndoAmong(store *snapshot.Store, workspace string, counts func(snapshot
 		switch {
 		case op.Workspace == workspace && changedSomething(op) && isOwnCommand(op) && counts(op):
 			return nil
-		case slices.Contains(op.AllRoots(), workspace) && stands(op) && isUndo(store, op) && counts(op):
+		case (op.Workspace == workspace || slices.Contains(op.Roots, workspace)) && stands(op) && isUndo(store, op) && counts(op):
 			return []snapshot.Operation{op}
 		}
 	}

@@ -15,3 +15,11 @@ func InHome(name, home string) string {
 	}
 	return Word(name)
 }
+
+// Tildes writes ~ for home in the paths that a sentence names.
+func Tildes(sentence, home string) string {
+	if home == "" {
+		return sentence
+	}
+	return strings.ReplaceAll(" "+sentence, " "+home+"/", " ~/")[1:]
+}

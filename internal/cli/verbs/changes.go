@@ -122,7 +122,7 @@ func (a *app) printAccount(git api.GitAccount, changes []api.Change, whole bool,
 
 func (a *app) printGit(git api.GitAccount) {
 	for _, line := range git.Git.Lines() {
-		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(cyan, shell.GitLabel(line)), display.Harmless(line))
+		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(cyan, shell.GitLabel(line)), display.Harmless(display.Tildes(line, shell.Home())))
 	}
 }
 

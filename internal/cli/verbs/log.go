@@ -153,13 +153,7 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 }
 
 func places(op api.Operation) string {
-	remarks := slices.Clone(op.Remarks())
-	for i, remark := range remarks {
-		if rest, inHome := strings.CutPrefix(remark, shell.Home()+"/"); inHome && shell.Home() != "" {
-			remarks[i] = "~/" + rest
-		}
-	}
-	return shorten(display.Harmless(strings.Join(remarks, ", ")))
+	return shorten(display.Harmless(display.Tildes(strings.Join(op.Remarks(), ", "), shell.Home())))
 }
 
 // runLabel shortens an agent's long run ID to a prefix, which --run also accepts.

@@ -35,7 +35,10 @@ func routeOf(effect snapshot.Effect) (route, bool) {
 	return route{path.Dir(effect.From), path.Dir(effect.Path)}, effect.Kind == snapshot.Renamed && path.Base(effect.From) == path.Base(effect.Path)
 }
 
-func isOutside(effect snapshot.Effect) bool { return path.IsAbs(effect.Path) && !inGitDir(effect.Path) }
+// isOutside selects the changes outside the workspace, but for git's bookkeeping.
+func isOutside(effect snapshot.Effect) bool {
+	return path.IsAbs(effect.Path) && isForReading(effect.Path, false)
+}
 
 // writeOutside lists the changes outside the workspace for a person. It writes none of a patch's headers, so `git apply` skips them.
 func (r Reading) writeOutside(w io.Writer, effects iter.Seq[snapshot.Effect], account gitchange.Changes) error {
@@ -94,6 +97,9 @@ func (r Reading) describe(effect snapshot.Effect) (string, error) {
 	diff, isText, err := pair.hunks()
 	if err != nil || !isText {
 		return fmt.Sprintf("%s (binary, %s -> %s)\n", heading, units.BytesSize(float64(pair.before.size())), units.BytesSize(float64(pair.after.size()))), err
+	}
+	if isGitConfig(effect.Path) {
+		maskAddresses(diff)
 	}
 	var text strings.Builder
 	text.WriteString(heading + "\n")

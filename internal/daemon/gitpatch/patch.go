@@ -12,6 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/display"
 	"clawrun/internal/base/linediff"
 	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot"
@@ -26,7 +27,7 @@ func Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Chan
 // Write is like the function Write, and shows what lies outside the workspace in this way.
 func (r Reading) Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gitchange.Change) error {
 	account := gitchange.Changes(git)
-	if err := writeAccount(w, effects, account); err != nil {
+	if err := r.writeAccount(w, effects, account); err != nil {
 		return err
 	}
 	const mostUncovered = 50
@@ -68,13 +69,13 @@ func (r Reading) Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gi
 	return nil
 }
 
-func writeAccount(w io.Writer, effects iter.Seq[snapshot.Effect], account gitchange.Changes) error {
+func (r Reading) writeAccount(w io.Writer, effects iter.Seq[snapshot.Effect], account gitchange.Changes) error {
 	if len(account) == 0 {
 		return nil
 	}
 	for effect := range effects {
 		if account.Cover(effect.Path, effect.From) {
-			_, err := io.WriteString(w, "# git: "+strings.Join(account.Lines(), "\n# git: ")+"\n")
+			_, err := io.WriteString(w, "# git: "+display.Tildes(strings.Join(account.Lines(), "\n# git: "), r.Home)+"\n")
 			return err
 		}
 	}
