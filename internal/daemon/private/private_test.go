@@ -25,6 +25,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
+	t.Helper()
 	w := &world{T: t, home: t.TempDir(), state: t.TempDir()}
 	w.restart()
 	return w
