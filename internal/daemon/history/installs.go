@@ -14,6 +14,16 @@ import (
 func (s *Service) forgetInstall(held snapshot.Operation) (notes []string) {
 	if !installs.IsHold(held) {
 		return nil
+	} else if err := s.dropInstalled(held); err != nil {
+		return []string{fmt.Sprintf("later commands may still see what %s installed (%v); run `clawrun gc --reset-layers` in its workspace", held.ID, err)}
+	}
+	return []string{fmt.Sprintf("later commands no longer see %s either, and get what you have installed", held.ID)}
+}
+
+// dropInstalled drops the commands' own copy of an install that was held, so that they see the user's files there.
+func (s *Service) dropInstalled(held snapshot.Operation) error {
+	if !installs.IsHold(held) {
+		return nil
 	}
 	profile, err := s.Commands.Planner.Profile(&api.Run{Profile: held.Profile, Workspace: held.Workspace})
 	if err != nil {
@@ -24,12 +34,9 @@ func (s *Service) forgetInstall(held snapshot.Operation) (notes []string) {
 		patterns = append(patterns, profiles.Places{Home: home, Getenv: os.Getenv}.Expand(profile.Filesystem.Installs)...)
 	}
 	changes, err := s.Store.Changes(held.ID)
-	if err == nil {
-		runtime := s.Commands.Sandbox
-		err = runtime.ForgetCached(runtime.CachesOf(held.Workspace, held.Profile), installs.PathsOf(changes, patterns))
-	}
 	if err != nil {
-		return []string{fmt.Sprintf("later commands may still see what %s installed (%v); uninstall it with a command", held.ID, err)}
+		return err
 	}
-	return []string{fmt.Sprintf("later commands no longer see %s either, and get what you have installed", held.ID)}
+	runtime := s.Commands.Sandbox
+	return runtime.ForgetCached(runtime.CachesOf(held.Workspace, held.Profile), installs.PathsOf(changes, patterns))
 }

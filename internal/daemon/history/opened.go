@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
+	"clawrun/internal/daemon/installs"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/hint"
@@ -37,6 +38,9 @@ type opening struct {
 
 // planOpening looks at home as it is before the operation is applied.
 func (a asker) planOpening(op snapshot.Operation, request *api.Approve) opening {
+	if installs.IsHold(op) { // A new ~/go is no project, and what is installed there runs outside the sandbox.
+		return opening{}
+	}
 	o := opening{op: op, user: hint.User{Home: safefs.Resolve(request.Home, safefs.FileType).Path, SearchPath: request.SearchPath}}
 	if len(op.Roots) == 0 || op.Permit != "" || request.Home == "" {
 		return o
