@@ -28,7 +28,7 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 	}
 	op.Workspace = w.path
 	r := newRecord(op)
-	r.ExitCode = new(0)
+	r.ExitCode, r.Settings = new(0), w.store.settingsOf(op.Reverts)
 	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
 }
 
@@ -38,6 +38,8 @@ type ApproveOptions struct {
 	Merge bool
 	// MergeContent, if set, is what Merge tries first for a file, before it goes by lines. base is nil if both sides made the file.
 	MergeContent func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
+	// MergeSetting, if set, applies the changes to the operation's Settings to the files as they are now, with or without Merge.
+	MergeSetting func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
 	// Rebuildable is as in UndoOptions. A later version of such a path is saved and overwritten, unless that would mix two installs.
 	Rebuildable []string
 }
@@ -50,6 +52,10 @@ func (w *Workspace) ApproveWith(id string, options ApproveOptions) (Applied, err
 	r, remaining, err := w.planApproval(id, options)
 	if err != nil {
 		return Applied{}, err
+	}
+	if r.Settings != nil {
+		r.Settings = new(*r.Settings)
+		r.Settings.Real = true
 	}
 	applied, err := w.saveAndApply(r, remaining.parts)
 	if err == nil {
@@ -84,6 +90,9 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 	if err == nil {
 		remaining, err = w.rebaseWith(set, func(d *reconcile.Draft, changes []tree.Change) {
 			d.Follow, d.MergeContent = options.Merge, options.MergeContent
+			if r.Settings != nil {
+				d.MergeSetting, d.Settings = options.MergeSetting, r.Settings.Paths
+			}
 			d.Expend(changes, git.rebuildableIn(d.Path, options.Rebuildable))
 		})
 	}

@@ -38,6 +38,8 @@ type Effect struct {
 type Version struct {
 	entry *tree.Entry
 	blobs *blob.Store
+	// rewritten, if set, is shown in place of the saved content.
+	rewritten *string
 }
 
 // Mode returns the type and permissions as in st_mode, and 0 if nothing was there.
@@ -60,6 +62,10 @@ func (v Version) Target() string { return v.entry.More().Target }
 // Copy writes a regular file's content to w. The store has it unless the effect
 // is Metadata or Renamed, or belongs to a dry run.
 func (v Version) Copy(w io.Writer) error {
+	if v.rewritten != nil {
+		_, err := io.WriteString(w, *v.rewritten)
+		return err
+	}
 	reader := v.entry.Content.Reader(v.blobs)
 	defer reader.Close()
 	_, err := io.Copy(w, reader)
@@ -99,7 +105,7 @@ func (p part) effects(blobs *blob.Store, outline bool, yield func(Effect) bool) 
 		sources[to] = from
 	}
 	for i, change := range p.changes {
-		effect := Effect{Path: change.Path, Before: Version{change.Before, blobs}, After: Version{change.After, blobs}}
+		effect := Effect{Path: change.Path, Before: Version{entry: change.Before, blobs: blobs}, After: Version{entry: change.After, blobs: blobs}}
 		holdsMore := i+1 < len(p.changes) && tree.Below(p.changes[i+1].Path, change.Path)
 		switch source, renamed := sources[i]; {
 		case change.Incidental, moved[i], holdsMore && !renamed && (change.Before == nil || change.After == nil):

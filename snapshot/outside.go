@@ -22,6 +22,8 @@ type Outside struct {
 	Hidden []string `cbor:"2,keyasint,omitempty"`
 	// Imitated directories were shown to the command with their real mode, but not their other attributes. So were all dot-paths.
 	Imitated []string `cbor:"3,keyasint,omitempty"`
+	// StandInAt, if set, returns what the command was shown at a path, if that was not the real file. Its change starts from there.
+	StandInAt func(name string) (StandIn, bool) `cbor:"-"`
 }
 
 // aboutSuffix names the file beside an upper from which recovery reads its Outside. One upper serves many
@@ -62,6 +64,12 @@ func (st *Stage) TakeOutside(o Outside, wanted func(name string) bool) error {
 		Path: o.Root, Upper: upper, Lower: lower, Owners: st.store.owners.In(lower), Hidden: o.Hidden, Outside: true, Imitated: o.Imitated, Wanted: wanted,
 		Start: tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}, Landed: map[string]bool{}, Adjusted: map[string]bool{},
 	}})
+	if o.StandInAt != nil {
+		st.layers[len(st.layers)-1].StandInAt = func(name string) (overlay.StandIn, bool) {
+			shown, found := o.StandInAt(name)
+			return overlay.StandIn(shown), found
+		}
+	}
 	return nil
 }
 

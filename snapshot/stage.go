@@ -22,6 +22,7 @@ type Stage struct {
 	open     bool
 	progress *Progress
 	layers   []*layer
+	settings *Settings
 
 	workspace *Workspace // The workspace is locked from Collect until the operation ends.
 	parts     []part
@@ -98,6 +99,7 @@ func (st *Stage) KeepOpen(open bool) error {
 // A *ConflictError means that the changes are known but must not be committed.
 func (st *Stage) Collect(argv []string, exitCode *int) error {
 	st.record, st.yielded = st.job.next(argv, exitCode), nil
+	st.record.Settings, st.settings = st.settings, nil
 	st.record.Continued = st.open && !st.job.begun
 	st.workspace = st.store.lock(st.record.Workspace, st.roots())
 	st.workspace.Report(st.progress)

@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/dotfile"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -27,7 +28,7 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		reply, err = a.permit(op)
 	default:
 		reply, err = a.applyHeld(op, snapshot.ApproveOptions{
-			Merge: request.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}),
+			Merge: request.Merge, MergeSetting: dotfile.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}),
 		})
 	}
 	if err != nil {
@@ -89,6 +90,7 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 		}
 	}
 	var applied snapshot.Applied
+	settings := a.Commands.SettingsChanged(op)
 	changes, err := a.Store.Changes(op.ID)
 	if err == nil {
 		err = a.Commands.CheckHostUse(op.AllRoots(), op.Workspace, changes)
@@ -101,7 +103,7 @@ func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions)
 	} else if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
-	return api.Reply{Operations: []api.Operation{report.Operation(applied.Operation)}, Merged: applied.Merged, Notes: unlinkedNotes(applied)}, nil
+	return api.Reply{Operations: []api.Operation{report.Operation(applied.Operation)}, Merged: applied.Merged, Notes: append(unlinkedNotes(applied), a.showSettings(op, settings)...)}, nil
 }
 
 // staysHeld explains a refused approval. It tries the other way to approve, and offers that only if it would work.
@@ -115,6 +117,9 @@ func (a asker) staysHeld(workspace *snapshot.Workspace, op snapshot.Operation, o
 		}
 	}
 	failure := api.Fail(api.Held, "%[1]s stays held: %[2]s; take what you need from `clawrun diff %[1]s`, or run the command again, then `clawrun reject %[1]s`", id, problem)
+	if remedy := a.settingsRemedy(op, clash.Conflicts[0]); remedy != "" {
+		failure = api.Fail(api.Held, "%s stays held: the change does not fit the real file, since %s; %s", id, clash.Error(), remedy)
+	}
 	options.Merge = !options.Merge
 	if _, err := workspace.PlanApproval(id, options); err == nil && !slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse) {
 		failure = api.Fail(api.Held, "%[1]s stays held: %[2]s; `%[3]s` %[4]s, and `clawrun reject %[1]s` drops it", id, problem, other.Command, other.Effect)
@@ -151,7 +156,7 @@ func (a asker) reject(ref api.Ref) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}
-	reply := api.Reply{Operations: []api.Operation{report.Operation(rejected)}, Notes: a.forgetInstall(op)}
+	reply := api.Reply{Operations: []api.Operation{report.Operation(rejected)}, Notes: append(a.forgetInstall(op), a.showSettings(op, a.Commands.SettingsChanged(op))...)}
 	a.noteAnswer(op, api.DecidedReject, &reply)
 	return reply, nil
 }

@@ -141,7 +141,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	if reading.Brief && len(op.Roots) > 0 {
 		listed = outlinedOutside(changes)
 	}
-	effects := a.visible(op, listed, paths)
+	effects := withoutCredentials(op, a.visible(op, listed, paths))
 	for _, absolute := range untouched(op, effects, paths) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
 	}

@@ -297,7 +297,7 @@ func (r *reversal) apply() (*api.RolledBack, error) {
 		return result, err
 	}
 	result.Result, result.ID = api.RollbackDone, applied.Operation.ID
-	r.notes = append(r.notes, unlinkedNotes(applied)...)
+	r.notes = slices.Concat(r.notes, unlinkedNotes(applied), r.showSettings(applied.Operation, r.Commands.SettingsChanged(applied.Operation)))
 	r.reviewOpened()
 	if r.inside != nil && r.inside.Staged {
 		r.notes = append(r.notes, "the command that asked for this may go on seeing the files as they were; the next command sees them rolled back")

@@ -25,7 +25,10 @@ import (
 // homeWrites is what a staged command has written to home, outside its roots.
 type homeWrites struct {
 	outside.Sorted
-	sources []*private.Source
+	sources  []*private.Source
+	settings snapshot.Settings
+	// overtaken means that another command changed one of those settings while this one ran.
+	overtaken bool
 }
 
 // privateLayer returns the layer over home that the command sees, or nil. An agent and its start-up script
@@ -84,6 +87,7 @@ func (s *staged) homeRules() outside.Rules {
 	}
 	maps.DeleteFunc(rules.Moves, func(_, source string) bool { return safefs.FileType(source) == 0 })
 	rules.Named = rules.NamedBy(outside.Command{Line: s.judge.current.Command, Text: s.text, Dir: s.Request.Command.Dir, Getenv: s.Plan.Command.Getenv})
+	rules.FollowLinks()
 	return rules
 }
 
@@ -110,13 +114,14 @@ func (s *staged) takeHome() (err error) {
 		held, s.home.Removals = append(held, s.home.Removals...), nil
 	}
 	s.keepPrivate(slices.Concat(s.home.Private, s.home.Removals), false)
-	if len(held) == 0 {
+	if s.tellOfHidden(); len(held) == 0 {
 		return nil
 	}
 	wanted := pathsAround(held)
+	s.noteSettings(wanted)
 	for _, layer := range s.lease.HomeLayers() {
 		if entries, _ := os.ReadDir(layer.Upper); len(entries) > 0 || slices.Contains(held, layer.Root) {
-			err = errors.Join(err, s.stage.TakeOutside(outsideOf(layer), func(name string) bool { return wanted(path.Join(layer.Root, name)) }))
+			err = errors.Join(err, s.stage.TakeOutside(s.withStandIns(layer), func(name string) bool { return wanted(path.Join(layer.Root, name)) }))
 		}
 	}
 	return err
@@ -184,7 +189,6 @@ func (s *staged) nameOutside(changes snapshot.ChangeSet) string {
 // splitSettings makes the changes to the user's settings an operation of their own. Later commands see them meanwhile.
 func (s *staged) splitSettings() error {
 	changes := s.stage.Outside()
-	defer s.keepPrivate(s.home.Settings, true)
 	if changes.Empty() {
 		return nil
 	}
@@ -200,8 +204,9 @@ func (s *staged) splitSettings() error {
 	if s.Plan.Profile.Policy.Unattended {
 		state, note = snapshot.StateDiscarded, fmt.Sprintf("only later commands see the change to %s, since this profile has nobody to approve it; `clawrun diff %s` shows it", what, id)
 	}
-	_, err := s.stage.SplitOutside(id, state, reason)
+	held, err := s.stage.SplitOutside(id, state, reason)
 	if err == nil {
+		s.keepSettings(held)
 		s.notices.tell(note)
 	}
 	return err

@@ -44,6 +44,8 @@ type Service struct {
 	// TmpFiles knows what has been copied between the host's /tmp and the tasks'.
 	TmpFiles tmpsync.Memory
 
+	showingSettings sync.Mutex
+
 	holdingUnrun sync.Mutex // holdingUnrun keeps two identical calls at once from both being held.
 	holdingEdit  sync.Mutex // holdingEdit lets each held edit build on the one before.
 	mailbox      mailbox

@@ -135,6 +135,7 @@ func (m lineMerge) drop(change hunk) bool {
 			m.dropped[place] = true
 		case place >= 0: // The line has a credential.
 			return false
+		case strings.TrimSpace(m.seen[i]) == "":
 		case m.keyed && key != "":
 			if slices.ContainsFunc(m.present, func(line string) bool { return keyOf(line) == key && !slices.Contains(change.added, line) }) {
 				return false

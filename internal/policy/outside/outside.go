@@ -16,6 +16,8 @@ type Rules struct {
 	ToolDirs []string
 	// Settings, Named and Hidden are patterns: the user's own settings, what the command names, and what it may not see.
 	Settings, Named, Hidden []string
+	// Linked has the targets of the settings that are symlinks. They are settings even where they are visible.
+	Linked []string
 	// Moves has the old path of each of the user's files that the command moved, by its new path.
 	Moves map[string]string
 	// Disposable patterns are relative, and match at any depth.
@@ -40,7 +42,7 @@ func (r Rules) IsDotPath(absolute string) bool {
 func (r Rules) classOf(absolute string, removes bool) class {
 	source, moved := r.Moves[absolute]
 	switch {
-	case !r.IsDotPath(absolute), moved && !r.IsDotPath(source), moved && !safefs.Within(source, r.Home):
+	case !r.IsDotPath(absolute) && !safefs.WithinAny(absolute, r.Linked), moved && !r.IsDotPath(source), moved && !safefs.Within(source, r.Home):
 		return visible
 	case safefs.MatchesAbove(r.Hidden, absolute):
 		return private

@@ -18,6 +18,8 @@ type Sorted struct {
 	Settings []string
 	// Private paths go to the workspace's private layer. So do Removals of dot-paths, unless the whole command is held.
 	Private, Removals []string
+	// Unreached has those of the private paths that are hidden, and that the command named or that are settings.
+	Unreached []string
 }
 
 // Sort adds the entries of the upper directory of an overlay on root.
@@ -56,7 +58,7 @@ func (r Rules) sortEntry(sorted *Sorted, dir *safefs.Dir, name, absolute string)
 	removes := hosts.Mode != 0 && !merges && (kind != overlayfs.File || hostHasDir) && !safefs.MatchesAbove(r.Hidden, absolute)
 	switch r.classOf(absolute, removes) {
 	case visible:
-		if merges && hosts.Mode == stat.Mode && r.isShared(absolute) {
+		if merges && hosts.Mode == stat.Mode && (r.isShared(absolute) || r.leadsToLinked(absolute)) {
 			return r.sortEntries(sorted, dir, name, absolute)
 		} else if !r.onlyDisposable(dir, name, absolute) {
 			sorted.Visible = append(sorted.Visible, absolute)
@@ -69,7 +71,9 @@ func (r Rules) sortEntry(sorted *Sorted, dir *safefs.Dir, name, absolute string)
 		} else if stat.Mode&unix.S_IFMT == unix.S_IFDIR && !isEmpty(dir, name) && (merges || r.leadsToOther(absolute)) {
 			return r.sortEntries(sorted, dir, name, absolute)
 		} else {
-			sorted.Private = append(sorted.Private, absolute)
+			if sorted.Private = append(sorted.Private, absolute); r.isMeant(absolute) {
+				sorted.Unreached = append(sorted.Unreached, absolute)
+			}
 		}
 	}
 	return nil

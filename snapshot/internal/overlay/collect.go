@@ -97,6 +97,7 @@ func (l *Layer) Collect() (*Result, error) {
 	if err := tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) }); err != nil {
 		return nil, err
 	}
+	r.finishStandIns()
 	mixed := r.mixedTrees(during, lower)
 	r.settleCaches(lower)
 	r.Conflicts = append(mixed, r.Conflicts...)
@@ -247,7 +248,11 @@ func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(t
 		if !wanted(change) {
 			continue
 		}
-		capture.Add(lower, change.Path, change.Before)
+		if standIn, err := r.layer.saveStandIn(blobs, change.Before); err != nil {
+			return errors.Join(err, capture.Wait(), ofUpper.Wait())
+		} else if !standIn {
+			capture.Add(lower, change.Path, change.Before)
+		}
 		if origin, moved := r.origins[change.Path]; moved {
 			capture.Add(lower, origin, change.After)
 		} else {

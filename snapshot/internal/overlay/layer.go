@@ -49,11 +49,14 @@ type Layer struct {
 	Outside  bool
 	Imitated []string
 	Wanted   func(name string) bool
+	// StandInAt is as in snapshot.Outside.
+	StandInAt func(name string) (StandIn, bool)
 
 	seed      *tree.Entry // This is the upper's root as it was before the command ran.
 	indexes   map[string]*safefs.Node
 	locked    []*safefs.Node // The layer holds the locks of these real files for the command.
 	originals originals
+	standIns  map[*tree.Entry][]byte // This has the content of the entries that stand for no real file.
 	memory
 }
 

@@ -211,6 +211,9 @@ func (w *walk) entry(v view, name string) (err error) {
 	if found.Before, err = w.Owners.Describe(v.real, name); err != nil {
 		return err
 	}
+	if err := w.startFromStandIn(&found); err != nil {
+		return err
+	}
 	if found.Before == nil && found.After == nil {
 		if absolute := path.Join(w.Path, found.Path); removed && v.merged() && strings.Contains(absolute, ".git/refs/") && !w.isHidden(found.Path) {
 			w.vanishedRefs = append(w.vanishedRefs, tree.Conflict{Path: found.Path, Reason: tree.ReasonEntangled})

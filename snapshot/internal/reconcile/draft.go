@@ -37,6 +37,9 @@ type Draft struct {
 	Undoing bool
 	// MergeContent, if set, is tried for a file before its lines are merged.
 	MergeContent func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
+	// MergeSetting, if set, alone merges the files at and below the absolute paths in Settings.
+	MergeSetting func(name string, base, ours, theirs []byte) (merged []byte, clean bool)
+	Settings     []string
 	// Merged lists the files in which later edits were kept.
 	Merged []string
 
@@ -65,6 +68,8 @@ func (d *Draft) resolve(change tree.Change, now *tree.Entry) (after *tree.Entry,
 		return now, true, nil // Git rewrote the file with the same content.
 	case isIndex && change.NeedsContent():
 		after, resolved, err = d.mergeIndex(gitDir, change, now)
+	case !inGitDir && d.isSetting(change.Path):
+		after, resolved, err = d.mergeSetting(change, now)
 	case d.Follow && (!inGitDir || isEditable(rest)):
 		if after, resolved, err = d.mergeFile(change, now); resolved {
 			d.Merged = append(d.Merged, change.Path)

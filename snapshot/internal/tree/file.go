@@ -163,7 +163,7 @@ func SaveBytes(blobs *blob.Store, data []byte) (Content, error) {
 			offset += blob.MaxSize
 			continue
 		}
-		id, err := blobs.Put(piece)
+		id, err := putOrSum(blobs, piece)
 		if err != nil {
 			return content, err
 		}
@@ -171,4 +171,12 @@ func SaveBytes(blobs *blob.Store, data []byte) (Content, error) {
 		offset += len(piece)
 	}
 	return content, nil
+}
+
+// putOrSum only hashes the piece if blobs is nil.
+func putOrSum(blobs *blob.Store, piece []byte) (blob.ID, error) {
+	if blobs == nil {
+		return blob.Sum(piece), nil
+	}
+	return blobs.Put(piece)
 }
