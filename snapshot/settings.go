@@ -21,6 +21,8 @@ type Settings struct {
 	Redacted []string `cbor:"3,keyasint,omitempty"`
 	// Appended has the lines that commands see at the end of a file.
 	Appended map[string]string `cbor:"4,keyasint,omitempty"`
+	// Cached has those of the paths that commands see through the overlay of a cache.
+	Cached []string `cbor:"6,keyasint,omitempty"`
 	// Real means that the changes are now those of the real files, with their credentials, and no longer of their stand-ins.
 	Real bool `cbor:"5,keyasint,omitempty"`
 }

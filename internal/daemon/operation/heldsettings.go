@@ -51,6 +51,9 @@ func (s *Service) ShowSettings(op snapshot.Operation, paths []string) (err error
 	holds := map[private.Owner][]snapshot.Operation{}
 	if op.Kind != snapshot.KindRollback {
 		holds[ownerOf(op)] = nil
+		if len(op.Settings.Cached) > 0 {
+			err = s.Sandbox.ForgetCached(s.Sandbox.CachesOf(op.Workspace, op.Profile), op.Settings.Cached)
+		}
 	}
 	for _, held := range slices.Backward(s.Store.Held()) {
 		if isHeldPart(held) && held.Settings != nil && slices.ContainsFunc(paths, func(name string) bool { return safefs.WithinAny(name, held.Settings.Paths) }) {
@@ -91,7 +94,10 @@ func (s *Service) showHeld(owner private.Owner, holds []snapshot.Operation, path
 		if err != nil {
 			return err
 		}
-		for effect := range effectsWhere(changes.Effects(), func(effect snapshot.Effect) bool { return wanted(effect.Path) && effect.Kind != snapshot.Renamed }) {
+		for effect := range changes.Effects() {
+			if !wanted(effect.Path) || effect.Kind == snapshot.Renamed || safefs.WithinAny(effect.Path, op.Settings.Cached) {
+				continue
+			}
 			present, known := shown[effect.Path]
 			if !known {
 				present.file = asShown(effect.Path, op.Settings)

@@ -31,6 +31,7 @@ func (s *staged) noteSettings(near func(absolute string) bool) {
 		return !near(pattern) && (!strings.Contains(pattern, "*") || !near(path.Dir(pattern))) || safefs.WithinAny(pattern, view.Readable)
 	})
 	s.home.settings = snapshot.Settings{Home: rules.Home, Paths: s.home.Settings, Redacted: redacted, Appended: map[string]string{}}
+	s.home.settings.Cached = slices.DeleteFunc(slices.Clone(s.home.Settings), func(name string) bool { return !safefs.WithinAny(name, view.Caches) })
 	for name, lines := range view.Appended {
 		s.home.settings.Appended[safefs.Resolve(name, safefs.FileType).Path] = lines
 	}
