@@ -192,3 +192,18 @@ func (s *staged) keepSettings(held snapshot.Operation) {
 		s.notices.tellOnce("later commands may miss some of the held changes to settings (" + err.Error() + ")")
 	}
 }
+
+// refresh drops the layer's stale copies. Where the user has edited a setting, its held changes are shown again on top of that.
+func (c *Confinement) refresh(layer *private.Layer) error {
+	version := layer.Shown().Version
+	err := layer.Refresh(*c.withheld())
+	if layer.Shown().Version == version {
+		return err
+	}
+	for _, op := range c.service.Store.Held() {
+		if isHeldPart(op) && op.Settings != nil && len(op.Settings.Cached) == 0 && c.service.Private.Of(ownerOf(op)) == layer {
+			err = errors.Join(err, c.service.ShowSettings(op, c.service.SettingsChanged(op)))
+		}
+	}
+	return err
+}

@@ -52,7 +52,7 @@ func (c *execution) showHome(writable bool) {
 	if layer == nil {
 		return
 	}
-	if err := layer.Refresh(*c.withheld()); err != nil {
+	if err := c.refresh(layer); err != nil {
 		slog.Warn("a command may see an outdated copy in home", "error", err)
 	}
 	home := layer.Shown()
