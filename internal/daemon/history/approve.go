@@ -35,6 +35,7 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		return reply, err
 	}
 	a.noteAnswer(op, api.DecidedApprove, &reply)
+	_ = a.dropInstalled(op) // A copy that stays is the same as the real file, and goes once that changes.
 	a.open(opens, request.Always, &reply)
 	if request.Always > 0 && approval.Holds(op.Verdict) && op.Kind == snapshot.KindCommand {
 		grant := approval.OncePermit(op.Dir, report.CommandOf(op))
