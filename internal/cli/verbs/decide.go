@@ -121,12 +121,10 @@ func (a *app) printDecision(reply api.Reply, confirmation string) {
 }
 
 func (a *app) printOpened(grant api.Grant) {
-	dir, whose, where, until := display.InHome(grant.Value, shell.Home()), "Commands with no workspace", "", ""
+	dir, whose, where, until := display.InHome(grant.Value, shell.Home()), "Commands with no workspace", "  # in ~", ""
 	if grant.Workspace != "" {
 		workspace := display.InHome(grant.Workspace, shell.Home())
 		whose, where = "Commands of "+workspace, " --workspace "+workspace
-	} else {
-		where = "  # in ~"
 	}
 	if !grant.Expires.IsZero() {
 		until = ", until " + grant.Expires.Local().Format(time.DateTime)

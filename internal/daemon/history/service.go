@@ -139,7 +139,8 @@ func (a asker) visible(op snapshot.Operation, effects iter.Seq[snapshot.Effect],
 		return effects
 	}
 	reaches := a.reach()
-	if a.inside != nil {
+	// What an applied operation replaced is gone from home, so only a command that could roll it back may read that.
+	if a.inside != nil && op.State != snapshot.StateCommitted {
 		reaches = a.inside.Sight()
 	}
 	return func(yield func(snapshot.Effect) bool) {

@@ -104,12 +104,12 @@ func (c *Confinement) runEdit(tool string, changes []fileedit.Change) (reply api
 	if err != nil {
 		return reply, "", err
 	}
-	defer input.Close()
+	defer func() { _ = input.Close() }()
 	output, passedOutput, err := memoryFile(nil)
 	if err != nil {
 		return reply, "", errors.Join(err, unix.Close(passedInput))
 	}
-	defer output.Close()
+	defer func() { _ = output.Close() }()
 
 	request, paths := *c.Request, fileedit.Paths(changes)
 	request.Timeout, request.Command = patience, command.Spec{

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/protected"
 	"clawrun/internal/policy/secret"
@@ -166,11 +167,15 @@ func (j *Judge) recallHolds(line *lineCase, g protectedChanges) {
 		return
 	}
 	told, justHeld := 0, g.paths()
+	// Commands see the held changes to settings and installs, so git has not run without those.
+	missed := func(op snapshot.Operation, e snapshot.Effect) bool {
+		return !slices.Contains(justHeld, e.Path) && safefs.WithinAny(op.Absolute(e.Path), j.Plan.Sandbox.Files.Roots)
+	}
 	for op, changes := range j.holdsHere(isHeldPart) {
 		has := func(wanted func(snapshot.Effect) bool) bool { return anyEffect(changes.Effects(), wanted) }
 		// A live git command that was taken back whole has left nothing behind.
 		if has(func(e snapshot.Effect) bool { return inGit(e) && path.Base(e.Path) == "index" }) ||
-			!has(func(e snapshot.Effect) bool { return !slices.Contains(justHeld, e.Path) }) || protected.InPlace(op.Workspace, changes.Effects()) {
+			!has(func(e snapshot.Effect) bool { return missed(op, e) }) || protected.InPlace(op.Workspace, changes.Effects()) {
 			continue
 		}
 		if told++; told > most {

@@ -66,11 +66,12 @@ func (r Rules) sortEntry(sorted *Sorted, dir *safefs.Dir, name, absolute string)
 	case setting:
 		sorted.Settings = append(sorted.Settings, absolute)
 	case private:
-		if removes || kind == overlayfs.Whiteout {
+		switch {
+		case removes, kind == overlayfs.Whiteout:
 			sorted.Removals = append(sorted.Removals, absolute)
-		} else if stat.Mode&unix.S_IFMT == unix.S_IFDIR && !isEmpty(dir, name) && (merges || r.leadsToOther(absolute)) {
+		case stat.Mode&unix.S_IFMT == unix.S_IFDIR && !isEmpty(dir, name) && (merges || r.leadsToOther(absolute)):
 			return r.sortEntries(sorted, dir, name, absolute)
-		} else {
+		default:
 			if sorted.Private = append(sorted.Private, absolute); r.isMeant(absolute) {
 				sorted.Unreached = append(sorted.Unreached, absolute)
 			}

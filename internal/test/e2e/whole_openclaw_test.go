@@ -64,7 +64,8 @@ func TestWholeOpenClawGateway(t *testing.T) {
 	defer stop()
 
 	calls := []string{
-		`exec {"command": "touch made ~/outside; curl -s -o /dev/null http://127.0.0.1:18789/readyz || echo no-''gateway"}`,
+		`exec {"command": "touch ~/outside"}`,
+		`exec {"command": "touch made; curl -s -o /dev/null http://127.0.0.1:18789/readyz || echo no-''gateway"}`,
 		`write {"path": "written", "content": "new"}`,
 	}
 	output := m.mustInLab(t, lab, `withmodel "$1" ../heard bash -c "$2" bash "clawrun agent --as openclaw -- node $3"`, strings.Join(calls, "\x1e"), gatewayScript+`
