@@ -3,20 +3,14 @@ package operation
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"path"
 	"slices"
-	"strings"
 
-	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/private"
-	"clawrun/internal/format/shadow"
-	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/outside"
-	"clawrun/internal/policy/secret"
 	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -29,39 +23,6 @@ type homeWrites struct {
 	settings snapshot.Settings
 	// overtaken means that another command changed one of those settings while this one ran.
 	overtaken bool
-}
-
-// privateLayer returns the layer over home that the command sees, or nil. An agent and its start-up script
-// have a login or a real directory within reach, so they must not run what commands have left there.
-func (c *Confinement) privateLayer() *private.Layer {
-	home := c.lease.Home()
-	if home == "" || c.Request.Agent != nil || c.Request.OwnDir != "" || c.Plan.Profile.Filesystem.Outside != profiles.Hold {
-		return nil
-	}
-	return c.service.Private.Of(private.Owner{Workspace: c.Request.Workspace, Profile: c.Plan.Profile.Name, Home: home})
-}
-
-func (c *Confinement) withheld() *shadow.Withheld {
-	hidden, redacted := c.lease.Withheld()
-	return &shadow.Withheld{Hidden: hidden, Redacted: redacted}
-}
-
-// showHome gives the command its private layer and, if it is staged, layers of its own for its writes there.
-func (c *execution) showHome(writable bool) {
-	layer := c.privateLayer()
-	if layer == nil {
-		return
-	}
-	if err := c.refresh(layer); err != nil {
-		slog.Warn("a command may see an outdated copy in home", "error", err)
-	}
-	home := layer.Shown()
-	if writable {
-		home.Scratch = c.service.Private.Scratch()
-	}
-	if err := c.lease.SetHome(home); err != nil {
-		slog.Warn("home stays read-only for a command", "error", err)
-	}
 }
 
 func outsideOf(layer reach.HomeLayer) snapshot.Outside {
@@ -159,71 +120,4 @@ func (s *staged) keepPrivate(paths []string, copies bool) {
 			s.notices.tellOnce(fmt.Sprintf("later commands will miss some of what this one wrote to dot-paths in home (%v)", err))
 		}
 	}
-}
-
-// heldOutside reports whether the collected changes touch the user's visible files, which holds the whole command.
-func (s *staged) heldOutside() bool {
-	if len(s.home.Visible) == 0 {
-		return false
-	}
-	near := pathsAround(s.home.Visible)
-	return anyEffect(s.stage.Outside().Effects(), func(effect snapshot.Effect) bool { return near(effect.Path) || effect.From != "" && near(effect.From) })
-}
-
-// nameOutside returns the first few of the places that changes outside the workspace lie in.
-func (s *staged) nameOutside(changes snapshot.ChangeSet) string {
-	const most = 3
-	var names []string
-	count := 0
-	for effect := range changes.Outline() {
-		if count++; count <= most {
-			names = append(names, fmt.Sprintf("%q", secret.Mask("~"+strings.TrimPrefix(effect.Path, s.lease.Home()))))
-		}
-	}
-	if count > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), count-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-// splitSettings makes the changes to the user's settings an operation of their own. Later commands see them meanwhile.
-func (s *staged) splitSettings() error {
-	changes := s.stage.Outside()
-	if changes.Empty() {
-		return nil
-	}
-	what, id := s.nameOutside(changes), api.NewID()
-	state, reason, waiting := snapshot.StateHeld, "it changes "+what+", outside the workspace", id
-	for op, earlier := range s.judge.holdsHere(isHeldPart) {
-		if sameEffects(earlier.Effects(), changes.Effects()) {
-			state, reason, waiting = snapshot.StateDiscarded, sameChangeAs(op.ID), op.ID
-			break
-		}
-	}
-	note := fmt.Sprintf("held the change to %[2]s as %[1]s; later commands see it, but the real file is unchanged until the user approves it: they can see "+howToDecide, waiting, what)
-	if s.Plan.Profile.Policy.Unattended {
-		state, note = snapshot.StateDiscarded, fmt.Sprintf("only later commands see the change to %s, since this profile has nobody to approve it; `clawrun diff %s` shows it", what, id)
-	}
-	held, err := s.stage.SplitOutside(id, state, reason)
-	if err == nil {
-		s.keepSettings(held)
-		s.notices.tell(note)
-	}
-	return err
-}
-
-// holdOutside holds all of a command's changes, because some are outside the workspace.
-func (s *staged) holdOutside(changes judged) error {
-	why := "it changes " + s.sumUpOutside(s.stage.Outside()) + ", outside the workspace"
-	if len(changes.guard.findings) > 0 {
-		why += ", and its change to " + changes.guard.name(1) + " would take effect outside the sandbox"
-	}
-	if approval.Holds(changes.verdict) {
-		why += ", and " + secret.Mask(changes.finding.String())
-	}
-	if changes.conflict != nil {
-		why += ", and " + changes.conflict.Error()
-	}
-	remedy := "nothing is lost and nothing needs to run again; tell the user, who can see " + howToDecide + s.offerToRemember()
-	return s.endWhole(s.judge.heldFor(changes.guard, s.stage.ID(), s.judge.current.Command, why, remedy))
 }
