@@ -46,6 +46,7 @@ func newServer(options Options) (*mcp.Server, error) {
 	return m, errors.Join(
 		add(m, s.run, "run", &mcp.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(true)},
 			"Run a line of bash in a sandbox. Its changes to the workspace become one operation, which rollback can undo. "+
+				"A change to the user's other files in their home is held for their approval. "+
 				"The user's processes, browser and secrets are out of reach. If the state is held, stop and ask the user."),
 		add(m, s.list, "list_operations", looks, "List the workspace's operations that changed something, newest first."),
 		add(m, s.show, "show_operation", looks, "Describe one operation, with the paths that it changed and, if asked, its patch."),

@@ -12,7 +12,8 @@ func rootCommand() *cobra.Command {
 		Version: Version(),
 		Short:   "Run an agent's commands confined, and undo any of them",
 		Long: `Run a command with your processes, browser and secrets out of its reach, and
-keep what is needed to undo its changes to the workspace.
+keep what is needed to undo its changes to the workspace. A change to your
+other files in home is held until you approve it.
 
   clawrun [flags] -- CMD [ARG...]             a program
   clawrun [flags] -c STRING [NAME [ARG...]]   a line for bash; bash's own flags pass through
