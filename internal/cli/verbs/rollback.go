@@ -215,15 +215,15 @@ func (a *app) printRolledBack(o *rollbackOptions, reply api.Reply) {
 	case result.Partial && len(result.NotUndone) > 0:
 		fmt.Fprintf(a.out, "Nothing was rolled back of %s.\n", strings.TrimPrefix(subject, "part of "))
 	case len(result.Skipped) > 0 && len(result.Reverts) == 0:
-		fmt.Fprintln(a.out, "Nothing to undo: no real change of your own stands in this workspace.")
+		fmt.Fprintln(a.out, "Nothing to undo: no real change of your own stands here.")
 	case len(result.Reverts) > 0:
 		fmt.Fprintf(a.out, "Nothing to roll back: the workspace holds no change of %s.\n", subject)
 	case o.Select == api.LastUndo && o.Run != "":
 		fmt.Fprintln(a.out, "Nothing to redo: you have rolled nothing back here since your last change. `clawrun log` lists others' rollbacks, and `rollback` with the ID of one redoes it.")
 	default:
 		fmt.Fprintln(a.out, cmp.Or(map[api.Selection]string{
-			api.LastCommand: "Nothing to undo: no command's changes stand in this workspace.",
-			api.LastRun:     "Nothing to undo: no changes of an agent's run stand in this workspace. `clawrun undo` takes back a single command.",
+			api.LastCommand: "Nothing to undo: no command's changes stand here.",
+			api.LastRun:     "Nothing to undo: no changes of an agent's run stand here. `clawrun undo` takes back a single command.",
 			api.LastUndo:    "Nothing to redo: nothing has been rolled back here since the last command that changed something.",
 		}[o.Select], "Nothing to roll back: no such operation changed anything."))
 	}

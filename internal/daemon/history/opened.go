@@ -34,6 +34,7 @@ type opening struct {
 	user     hint.User
 	changes  []outside.Change
 	projects []string
+	caches   []string
 }
 
 // planOpening looks at home as it is before the operation is applied.
@@ -51,7 +52,11 @@ func (a asker) planOpening(op snapshot.Operation, request *api.Approve) opening 
 	}
 	writable := a.Grants.Opened(op.Workspace)
 	if plan, err := a.Commands.Planner.Profile(&api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}); err == nil {
-		writable = append(writable, profiles.Places{Home: request.Home, Workspace: op.Workspace, Getenv: func(string) string { return "" }}.Expand(plan.Filesystem.Writable)...)
+		places := profiles.Places{Home: request.Home, Workspace: op.Workspace, Getenv: func(string) string { return "" }}
+		writable = append(writable, places.Expand(plan.Filesystem.Writable)...)
+		for _, cache := range places.Expand(slices.Concat(plan.Filesystem.Caches, plan.Filesystem.Prefixes)) {
+			o.caches = append(o.caches, outside.Resolve(cache))
+		}
 	}
 	for _, grant := range a.Grants.Of(op.Workspace) {
 		if grant.Writable {
@@ -76,6 +81,8 @@ func (o opening) whyNot(dir string) string {
 		return "would be a way out of the sandbox"
 	case o.op.Workspace != "" && safefs.Within(o.op.Workspace, dir):
 		return "holds the workspace"
+	case slices.ContainsFunc(o.caches, func(cache string) bool { return safefs.Within(cache, dir) }): // Installs there would need no approval.
+		return "holds a cache or installed programs"
 	case !utf8.ValidString(o.op.Workspace+dir) || strings.Contains(dir, "*"):
 		return "has a name that a grant cannot hold"
 	case hasMountBelow(dir):

@@ -137,8 +137,18 @@ func (f Failure) processes() string {
 }
 
 func (f Failure) foreign() string {
-	if f.CouldBeLive && f.match(`(?i)value too large for defined data type|EOVERFLOW`) != nil {
-		return "an overlay cannot change a file or directory of another owner or group; put `clawrun --live --` before the command, also from inside"
+	const cause = "an overlay cannot change a file or directory of another owner or group; "
+	line := f.match(`(?i).*(?:value too large for defined data type|EOVERFLOW).*`)
+	if line == nil {
+		return ""
+	}
+	// Home is read-only for a live command.
+	if slices.ContainsFunc(f.mentioned(line[0]), func(found safefs.Resolution) bool {
+		return found.Missing == "" && safefs.Within(found.Path, resolved(f.Home)) && !safefs.WithinAny(found.Path, f.Roots)
+	}) {
+		return cause + "ask the user to make this change outside clawrun"
+	} else if f.CouldBeLive {
+		return cause + "put `clawrun --live --` before the command, also from inside"
 	}
 	return ""
 }

@@ -15,7 +15,7 @@ func TestLine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"/home/.ssh", "/state", "/work", "/data"} {
+	for _, name := range []string{"/home/.ssh", "/home/shared", "/state", "/work", "/data"} {
 		if err := os.MkdirAll(dir+name, 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -40,6 +40,7 @@ func TestLine(t *testing.T) {
 		{"ls: ~/.ssh: cannot open", nil, "`clawrun allow path " + dir + "/home/.ssh`"},
 		{"ls: ../state: cannot open", nil, "clawrun's own state"},
 		{"touch: ../data/new: Read-only file system", nil, "`clawrun allow path " + dir + "/data`"},
+		{"rm: cannot remove '~/shared': Value too large for defined data type", nil, "ask the user to make this change outside"},
 		{"touch: ~/new: Read-only file system", nil, "no narrow grant"},
 	} {
 		got := Failure{
