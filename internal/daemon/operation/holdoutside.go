@@ -74,5 +74,8 @@ func (s *staged) holdOutside(changes judged) error {
 		why += ", and " + changes.conflict.Error()
 	}
 	remedy := "nothing is lost and nothing needs to run again; tell the user, who can see " + howToDecide + s.offerToRemember()
+	if raced(changes.conflict) {
+		remedy = "approving overwrites that change, so to keep it, reject this and run the command again; tell the user, who can see " + howToDecide
+	}
 	return s.endWhole(s.judge.heldFor(changes.guard, s.stage.ID(), s.judge.current.Command, why, remedy))
 }
