@@ -113,23 +113,9 @@ func (c Caches) copyEntry(from, to *safefs.Dir, absolute string, whole bool) err
 	case kind == overlayfs.Whiteout:
 		return to.Mknod(name, unix.S_IFCHR, 0)
 	case stat.Mode&unix.S_IFMT == unix.S_IFLNK:
-		target, err := from.Readlink(name)
-		if err != nil {
-			return err
-		}
-		return to.Symlink(target, name)
+		return from.CopySymlink(name, to, name)
 	}
-	source, err := from.OpenNode(name, unix.S_IFREG)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	file, err := to.Create(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return errors.Join(file.CopyFrom(source), copyAttributes(source, stat, file))
+	return from.CopyFile(name, to, name, func(source, copied *safefs.Node) error { return copyAttributes(source, stat, copied) })
 }
 
 func (c Caches) copyDir(from, to *safefs.Dir, absolute string, opaque, whole bool) error {

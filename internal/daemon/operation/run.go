@@ -2,9 +2,9 @@
 //
 //	admit    admit.go      plan, lease, budget, judge the text, choose the mode
 //	run      process.go    start and wait; job.go makes checkpoints if it goes on
-//	collect  staged.go     read the overlay's upper layer (live.go: checkpoint the recording)
+//	collect  staged.go     read the overlay's upper layer (live.go: checkpoint the recording); outside.go sorts writes to home
 //	judge    judge.go      gather the facts for policy; protected.go finds what takes effect outside
-//	commit   commit.go     apply or hold (live.go: take back what must wait)
+//	commit   commit.go     apply or hold (live.go: take back what must wait); holdoutside.go holds those to home
 package operation
 
 import (

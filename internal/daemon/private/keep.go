@@ -181,21 +181,9 @@ func (k *keeping) takeFile(upper, kept *safefs.Dir, name string, stat unix.Stat_
 
 func copyFile(from *safefs.Dir, name string, stat unix.Stat_t, to *safefs.Dir, newName string) error {
 	if stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		target, err := from.Readlink(name)
-		if err != nil {
-			return err
-		}
-		return to.Symlink(target, newName)
+		return from.CopySymlink(name, to, newName)
 	}
-	source, err := from.OpenNode(name, unix.S_IFREG)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	file, err := to.Create(newName)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return errors.Join(file.CopyFrom(source), file.Chmod(stat.Mode&^unix.S_IFMT), file.SetTimes(stat.Atim, stat.Mtim))
+	return from.CopyFile(name, to, newName, func(_, copied *safefs.Node) error {
+		return errors.Join(copied.Chmod(stat.Mode&^unix.S_IFMT), copied.SetTimes(stat.Atim, stat.Mtim))
+	})
 }

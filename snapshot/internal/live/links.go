@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
@@ -96,17 +94,9 @@ func (t *Tree) unshare(names []string, entry *tree.Entry) error {
 }
 
 func (t *Tree) copy(dir *safefs.Dir, name, newName string, entry *tree.Entry) error {
-	source, err := dir.OpenNode(name, unix.S_IFREG)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	copied, err := dir.Create(newName)
-	if err != nil {
-		return err
-	}
-	defer copied.Close()
-	return errors.Join(copied.CopyFrom(source), t.Owners.Restore(copied, entry), copied.Sync())
+	return dir.CopyFile(name, dir, newName, func(_, copied *safefs.Node) error {
+		return errors.Join(t.Owners.Restore(copied, entry), copied.Sync())
+	})
 }
 
 // KeepLinks moves the held inodes that a rollback will need to kept, and lets the rest go.
