@@ -3,7 +3,7 @@ package sandbox
 import (
 	"path/filepath"
 
-	"clawrun/internal/config/layerdir"
+	"clawrun/internal/base/layerdir"
 )
 
 // CachesOf returns the directory of the lasting layers over the caches and prefixes of a workspace and profile.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"clawrun/internal/config/layerdir"
+	"clawrun/internal/base/layerdir"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/protocol"

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"clawrun/internal/base/ipc"
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/config/layerdir"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/endpoints"
 	"clawrun/sandbox/internal/engine"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"clawrun/internal/config/layerdir"
+	"clawrun/internal/base/layerdir"
 )
 
 // ResetLayers asks for a workspace's private layers to be emptied, or only some absolute paths in them.

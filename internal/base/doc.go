@@ -4,6 +4,7 @@
 //   - ipc sends typed messages and descriptors over unix sockets.
 //   - linediff finds the lines that differ between two texts.
 //   - rebuildable tells the files that a tool makes again, and the package trees among them.
+//   - layerdir says whose a lasting overlay layer is, when it was used, and how large it is.
 //   - display makes untrusted text safe to print on a terminal.
 //   - panics keeps a panic in one goroutine from ending the process.
 //   - steps times the steps of a command, for CLAWRUN_DEBUG.

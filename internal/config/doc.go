@@ -1,7 +1,6 @@
 // Package config is the group of packages that say where things are and what the user has set.
 //
 //   - statedir names the files and directories in which clawrun keeps its state.
-//   - layerdir says whose each private layer is, when it was used, and how large it is.
 //   - settings reads settings.toml, which says how much history to keep.
 //   - workspace chooses the directory that a command may change.
 //   - session stores what an agent's hooks leave for its commands, such as the current run.

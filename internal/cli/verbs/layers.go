@@ -12,10 +12,10 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
-	"clawrun/internal/config/layerdir"
 	"clawrun/internal/config/settings"
 	"clawrun/internal/config/statedir"
 )

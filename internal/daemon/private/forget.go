@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/config/layerdir"
 	"clawrun/internal/format/shadow"
 )
 

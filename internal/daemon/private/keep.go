@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/config/layerdir"
 	"clawrun/internal/format/overlayfs"
 	"clawrun/internal/format/shadow"
 )

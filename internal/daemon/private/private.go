@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/config/layerdir"
 	"clawrun/internal/format/shadow"
 	"clawrun/sandbox/reach"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"clawrun/internal/config/layerdir"
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/format/shadow"
 )
 

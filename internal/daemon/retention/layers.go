@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/base/layerdir"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/config/layerdir"
 	"clawrun/internal/config/statedir"
 	"clawrun/internal/daemon/private"
 	"clawrun/sandbox"

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/config/layerdir"
+	"clawrun/internal/base/layerdir"
 )
 
 func TestPruneOrder(t *testing.T) {
