@@ -47,7 +47,7 @@ type Grant struct {
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 	Uses    int       `json:"uses,omitempty"`
-	Since   time.Time `json:"since,omitzero"`    // Since is when a grant of a directory began.
+	Since   time.Time `json:"since,omitzero"`    // Since is when a grant of a directory began, or an approval opened a path.
 	Release int64     `json:"release,omitempty"` // The grant ends when this build of clawrund is replaced.
 }
 

@@ -102,7 +102,7 @@ func (a asker) open(o opening, always time.Duration, reply *api.Reply) {
 			refused = append(refused, fmt.Sprintf("%s is beyond the %d directories that one approval opens", display.InHome(dir, o.user.Home), mostOpened))
 		} else {
 			opened = append(opened, api.Grant{
-				Workspace: o.op.Workspace, Kind: api.GrantPath, Value: dir, Writable: true, OpenedBy: o.op.ID, About: report.CommandOf(o.op), Expires: expires,
+				Workspace: o.op.Workspace, Kind: api.GrantPath, Value: dir, Writable: true, OpenedBy: o.op.ID, About: report.CommandOf(o.op), Since: time.Now(), Expires: expires,
 			})
 		}
 	}
@@ -142,8 +142,8 @@ func (r *reversal) reviewOpened() {
 			return grants.Gone
 		case op.RevertedBy != "", safefs.FileType(grant.Value) != unix.S_IFDIR:
 			return grants.Closed
-		case !grant.Closed:
-			return grants.Active
+		case !grant.Closed && !grants.IsReplaced(grant):
+			return grants.Unchanged
 		}
 		if paths == nil {
 			for effect := range r.plan.Changes.Outline() {
@@ -160,7 +160,7 @@ func (r *reversal) reviewOpened() {
 		return
 	}
 	for _, grant := range changed {
-		if grant.Closed {
+		if op, _ := r.Store.Find(grant.OpenedBy); grant.Closed && op.RevertedBy != "" {
 			r.notes = append(r.notes, "a change in "+display.Word(grant.Value)+" needs approval again")
 		}
 	}

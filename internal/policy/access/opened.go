@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
@@ -22,18 +20,17 @@ func (p *Planner) Opened(request *api.Run, wanted profiles.Filesystem) []string 
 	if len(dirs) == 0 || wanted.Outside != profiles.Hold || request.OwnDir != "" {
 		return nil
 	}
-	// A directory that someone makes there later, or a symlink, is not what was approved.
-	isGone := func(dir string) bool {
-		return safefs.FileType(dir) != unix.S_IFDIR || safefs.Resolve(dir, safefs.FileType).Path != dir
-	}
-	if slices.ContainsFunc(dirs, isGone) {
-		_, _ = p.grants.Review(func(grant api.Grant) grants.Standing { // If this fails, the next command tries again.
-			if grant.Closed || isGone(grant.Value) {
-				return grants.Closed
+	var gone []string
+	_, _ = p.grants.Review(func(grant api.Grant) grants.Standing { // If this fails, the next command tries again.
+		if grant.Closed || grant.Workspace == request.Workspace && grants.IsReplaced(grant) {
+			if !grant.Closed {
+				gone = append(gone, grant.Value)
 			}
-			return grants.Active
-		})
-	}
+			return grants.Closed
+		}
+		return grants.Unchanged
+	})
+	isGone := func(dir string) bool { return slices.Contains(gone, dir) }
 	trusted := request.Trusted()
 	here := workspace.Surroundings{Home: trusted.Getenv("HOME"), Path: trusted.Getenv("PATH"), State: p.state}
 	return here.Given(slices.DeleteFunc(dirs, isGone), cmp.Or(request.Workspace, p.state))

@@ -2,8 +2,12 @@ package grants
 
 import (
 	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/safefs"
 )
 
 // Opened returns the directories that approvals have made writable for a workspace. Unlike a path that the user allowed, they show nothing hidden.
@@ -16,12 +20,23 @@ func (s *Store) Opened(workspace string) (dirs []string) {
 	return dirs
 }
 
+// IsReplaced reports whether the directory that an approval opened is no longer there. One that someone
+// has made at its path since, or a symlink, is not what was approved.
+func IsReplaced(grant api.Grant) bool {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, grant.Value, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE|unix.STATX_BTIME, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return true
+	}
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).After(grant.Since) || safefs.Resolve(grant.Value, safefs.FileType).Path != grant.Value
+}
+
 // Standing is what has become of a grant that an approval made.
 type Standing uint8
 
-// A grant is Active while it counts, Closed while a rollback could bring it back, and else Gone.
+// A grant is Active while it counts, Closed while a rollback could bring it back, and else Gone. Unchanged leaves it as it is.
 const (
-	Active Standing = iota
+	Unchanged Standing = iota
+	Active
 	Closed
 	Gone
 )
@@ -35,7 +50,10 @@ func (s *Store) Review(standing func(api.Grant) Standing) (changed []api.Grant, 
 	for _, grant := range all {
 		if grant.OpenedBy != "" {
 			now := standing(grant)
-			if closed := now != Active; closed != grant.Closed {
+			if now == Active && IsReplaced(grant) {
+				grant.Since = time.Now() // A rollback has made the directory anew.
+			}
+			if closed := now != Active; now != Unchanged && closed != grant.Closed {
 				grant.Closed = closed
 				changed = append(changed, grant)
 			}

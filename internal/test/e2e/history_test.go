@@ -137,7 +137,8 @@ func (r *modelRun) command() {
 		}
 	}
 	if held {
-		r.run(r, "clawrun", "approve", id)
+		// An approval opens a new directory in home, and the model wants every change there held.
+		r.run(r, "sh", "-ec", `clawrun approve $1; ! clawrun grants | grep -q path || clawrun revoke path`, "sh", id)
 		r.outcomes["approved"]++
 	}
 	if op := (modelOperation{id: id, before: before, after: r.now()}); len(op.changed()) > 0 {
