@@ -29,11 +29,13 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 	op.Workspace = w.path
 	r := newRecord(op)
 	r.ExitCode, r.Settings = new(0), w.store.settingsOf(op.Reverts)
-	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts)
+	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts, nil)
 }
 
 // ApproveOptions says how to apply a held operation.
 type ApproveOptions struct {
+	// Answer is recorded if the operation is applied.
+	Answer *Answer
 	// Merge keeps other edits of a file, made since the operation started, where they are in other lines or other attributes.
 	Merge bool
 	// MergeContent, if set, is what Merge tries first for a file, before it goes by lines. base is nil if both sides made the file.
@@ -57,7 +59,7 @@ func (w *Workspace) ApproveWith(id string, options ApproveOptions) (Applied, err
 		r.Settings = new(*r.Settings)
 		r.Settings.Real = true
 	}
-	applied, err := w.saveAndApply(r, remaining.parts)
+	applied, err := w.saveAndApply(r, remaining.parts, options.Answer)
 	if err == nil {
 		applied.Merged = remaining.merged
 	}
@@ -148,6 +150,10 @@ func (w *Workspace) held(id string) (record, error) {
 func (s *Store) Reject(id string) (Operation, error) { return s.discardHeld(id, "it was rejected") }
 
 func (s *Store) discardHeld(id, reason string) (Operation, error) {
+	return s.discardAnswered(id, reason, nil)
+}
+
+func (s *Store) discardAnswered(id, reason string, answer *Answer) (Operation, error) {
 	r, _ := s.record(id)
 	if w, err := s.Lock(r.Workspace, r.otherRoots()...); err == nil {
 		defer w.Unlock()
@@ -158,6 +164,7 @@ func (s *Store) discardHeld(id, reason string) (Operation, error) {
 		return Operation{}, ErrNotHeld
 	}
 	r = r.in(StateDiscarded, reason)
+	r.Answer = answer
 	return r.operation(), s.writeDurably(r)
 }
 
@@ -173,12 +180,17 @@ func (s *Store) Note(op Operation, state State, reason string) (Operation, error
 
 // Permit ends the wait of the operation with this full ID, which was held before it ran.
 func (s *Store) Permit(id string) (Operation, error) {
+	return s.permit(id, "it was approved, and passes when it is tried again", nil)
+}
+
+func (s *Store) permit(id, reason string, answer *Answer) (Operation, error) {
 	s.amending.Lock() // The lock keeps two approvals from both passing.
 	defer s.amending.Unlock()
 	r, _ := s.record(id)
 	if r.State != StateHeld || r.Permit == "" {
 		return Operation{}, ErrNotHeld
 	}
-	r = r.in(StateCommitted, "it was approved, and passes when it is tried again")
+	r = r.in(StateCommitted, reason)
+	r.Answer = answer
 	return r.operation(), s.writeDurably(r)
 }

@@ -75,6 +75,7 @@ type Operation struct {
 	Summary   Summary
 	Git       gitchange.Account // This is what its changes do to git repositories.
 	Settings  *Settings         // This is nil unless it changes some of the user's settings.
+	Answer    *Answer           // This is nil unless it was held, and the user has decided.
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.

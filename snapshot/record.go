@@ -54,6 +54,7 @@ type record struct {
 	// Outside has the upper directories in which a running command writes outside its roots.
 	Outside  []string  `cbor:"41,keyasint,omitempty"`
 	Settings *Settings `cbor:"50,keyasint,omitempty"`
+	Answer   *Answer   `cbor:"51,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -95,7 +96,7 @@ func (r *record) operation() Operation {
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit, Verdict: r.Verdict, User: r.User,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git, Settings: r.Settings,
-		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0,
+		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0, Answer: r.Answer,
 	}
 }
 

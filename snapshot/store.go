@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -52,6 +53,7 @@ type Store struct {
 	tending sync.Mutex
 	// amending is held while a record is read, changed and written again.
 	amending sync.Mutex
+	changed  atomic.Pointer[chan struct{}]
 	// beforeStep is called between the steps of every change, so tests can fail each.
 	beforeStep func(step string) error
 	mask       func(string) string

@@ -11,7 +11,11 @@ func (s *Store) write(r record) error {
 	if err := s.beforeStep("journal"); err != nil {
 		return err
 	}
-	return s.history.Append(r)
+	err := s.history.Append(r)
+	if r.State != StateRunning {
+		s.announceChange()
+	}
+	return err
 }
 
 func (s *Store) writeDurably(r record) error {

@@ -16,7 +16,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version and Built,
 // must never change, since a client relies on them to replace an older daemon.
-const Version = 10
+const Version = 11
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -50,8 +50,9 @@ type Request struct {
 	Diff     *Diff          `cbor:",omitempty"`
 	Rollback *Rollback      `cbor:",omitempty"`
 	Approve  *Approve       `cbor:",omitempty"`
-	Reject   *Ref           `cbor:",omitempty"`
+	Reject   *Reject        `cbor:",omitempty"`
 	FindHeld []Ref          `cbor:",omitempty"` // FindHeld asks for these operations, each once, and fails unless all are held.
+	Watch    bool           `cbor:",omitempty"` // Watch asks for a reply with Changed at each change in history, until the client leaves.
 	Collect  *Collect       `cbor:",omitempty"`
 	Check    bool           `cbor:",omitempty"`
 	Allow    []Grant        `cbor:",omitempty"`
@@ -104,6 +105,7 @@ type Reply struct {
 	Output       []byte             `cbor:",omitempty"`       // Output is the next part of a patch.
 	Stopped      bool               `cbor:",omitempty"`       // The command has been suspended.
 	Detached     bool               `cbor:",omitempty"`       // The command left something running.
+	Changed      bool               `cbor:",omitempty"`
 	Jobs         []Job              `cbor:",omitempty"`
 	Done         bool               `cbor:",omitempty"`
 	Failure      *Failure           `cbor:",omitempty"`

@@ -8,6 +8,7 @@ type Ref struct{ Prefix string }
 // Approve asks for a held operation to be applied.
 type Approve struct {
 	Ref
+	Route Route
 	// Always is how long the same command, or a change in the same directories outside the workspace, may then pass without approval.
 	Always time.Duration
 	// Merge keeps what has changed since in other lines of the same files.

@@ -40,6 +40,7 @@ type Operation struct {
 	RemovedEnv   []string   `json:"removed_env,omitempty"`
 	User         string     `json:"user,omitempty"`
 	Judgement    *Judgement `json:"verdict,omitempty"`
+	Answer       *Answer    `json:"answer,omitempty"`
 	Summary      Summary    `json:"summary"`
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
 	GitAccount

@@ -200,7 +200,7 @@ func (t test) rejectHeld() error {
 	ops, err := t.operations()
 	for _, op := range ops {
 		if op.State == "held" && err == nil {
-			_, err = t.daemon.Ask(api.Request{Reject: &api.Ref{Prefix: op.ID}}, nil)
+			_, err = t.daemon.Ask(api.Request{Reject: &api.Reject{Ref: api.Ref{Prefix: op.ID}, Route: api.ByCommand}}, nil)
 		}
 	}
 	return err

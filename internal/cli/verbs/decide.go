@@ -25,7 +25,7 @@ func (a *app) approveCommand() *cobra.Command {
 			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
 		return a.decide(daemon, approve.Flags().Args(), "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n", func(ref api.Ref) api.Request {
-			return api.Request{Approve: &api.Approve{Ref: ref, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
+			return api.Request{Approve: &api.Approve{Ref: ref, Route: api.ByCommand, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
 		})
 	})
 }
@@ -33,7 +33,7 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) rejectCommand() *cobra.Command {
 	reject := &cobra.Command{Use: "reject OP...", Short: "Discard held operations", Args: someIDs}
 	return a.verb(reject, func(daemon client.Client, _ api.Ref) error {
-		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request { return api.Request{Reject: &ref} })
+		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request { return api.Request{Reject: &api.Reject{Ref: ref, Route: api.ByCommand}} })
 	})
 }
 

@@ -12,23 +12,27 @@ import (
 	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/dotfile"
+	"clawrun/internal/policy/secret"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
 
 // approve lets a held operation through, and notes the user's answer.
 func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
-	op, err := a.findHeld(request.Ref)
-	opens := a.planOpening(op, request)
+	op, done, err := a.takeTurn(request.Ref)
+	if err != nil {
+		return reply, err
+	}
+	defer done()
+	opens, answer := a.planOpening(op, request), snapshot.Answer{Approved: true, Route: string(request.Route)}
 	switch {
-	case err != nil:
 	case request.Always > 0 && len(opens.changes) == 0 && (!approval.Holds(op.Verdict) || op.Kind != snapshot.KindCommand):
 		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
 	case op.Permit != "":
-		reply, err = a.permit(op)
+		reply, err = a.permit(op, answer)
 	default:
 		reply, err = a.applyHeld(op, snapshot.ApproveOptions{
-			Merge: request.Merge, MergeSetting: dotfile.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}),
+			Answer: &answer, Merge: request.Merge, MergeSetting: dotfile.Merge, Rebuildable: a.rebuildableBy(api.Run{Profile: op.Profile, Profiles: request.Profiles, Workspace: op.Workspace}),
 		})
 	}
 	if err != nil {
@@ -134,10 +138,10 @@ func (a asker) staysHeld(workspace *snapshot.Workspace, op snapshot.Operation, o
 // permitLives says how long an approval stays valid: for a single call, and for a run's use of the browser.
 var permitLives = map[api.GrantKind]time.Duration{api.GrantOnce: time.Hour, api.GrantBrowser: 24 * time.Hour}
 
-func (a asker) permit(op snapshot.Operation) (api.Reply, error) {
+func (a asker) permit(op snapshot.Operation, answer snapshot.Answer) (api.Reply, error) {
 	kind, value, _ := strings.Cut(op.Permit, ":")
 	grant := api.Grant{Workspace: op.Workspace, Kind: api.GrantKind(kind), Value: value, About: report.CommandOf(op), Expires: time.Now().Add(permitLives[api.GrantKind(kind)])}
-	permitted, err := a.Store.Permit(op.ID)
+	permitted, err := a.Store.Answered(op.ID, answer, "it was approved, and passes when it is tried again")
 	if err == nil {
 		err = a.Grants.Add([]api.Grant{grant})
 	}
@@ -148,12 +152,13 @@ func (a asker) permit(op snapshot.Operation) (api.Reply, error) {
 }
 
 // reject discards a held operation.
-func (a asker) reject(ref api.Ref) (api.Reply, error) {
-	op, err := a.findHeld(ref)
+func (a asker) reject(request api.Reject) (api.Reply, error) {
+	op, done, err := a.takeTurn(request.Ref)
 	if err != nil {
 		return api.Reply{}, err
 	}
-	rejected, err := a.Store.Reject(op.ID)
+	defer done()
+	rejected, err := a.Store.Answered(op.ID, snapshot.Answer{Route: string(request.Route), Reason: secret.Mask(request.Reason)}, "it was rejected")
 	if err != nil {
 		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}

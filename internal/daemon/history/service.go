@@ -9,6 +9,7 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"sync"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
@@ -31,6 +32,8 @@ type Service struct {
 	// Commands knows what is running, which a rollback or an approval must take into account.
 	Commands *operation.Service
 	Browsers *browsers.Manager
+
+	answering sync.Map // answering has a *sync.Mutex for each held operation that has been answered, by its ID.
 }
 
 // asker is a client that asks about history.
@@ -101,6 +104,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return api.Reply{}, api.Fail(api.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:
 		return a.approve(request.Approve)
+	case request.Watch:
+		return a.watch(ctx)
 	case request.Export:
 		return a.export()
 	case request.Reject != nil:

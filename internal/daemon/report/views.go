@@ -24,8 +24,12 @@ func Operation(op snapshot.Operation) api.Operation {
 	if v := op.Verdict; v.Decision != "" {
 		judgement = &api.Judgement{Decision: api.Decision(v.Decision), Risk: v.Risk, Reason: v.Reason, AskedBy: v.AskedBy, Because: v.Because}
 	}
+	var answer *api.Answer
+	if given := op.Answer; given != nil {
+		answer = &api.Answer{Approved: given.Approved, Route: api.Route(given.Route), Reason: given.Reason}
+	}
 	return api.Operation{
-		User: op.User, Judgement: judgement,
+		User: op.User, Judgement: judgement, Answer: answer,
 		ID: op.ID, Kind: string(op.Kind), State: string(op.State), Mode: string(op.Mode),
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),
