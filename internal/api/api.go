@@ -199,6 +199,9 @@ type Failure struct {
 	Port   *call.PortError `json:"port_in_use,omitempty"`
 	Host   string          `json:"host,omitempty"`
 	Notice *Notice         `json:"-" cbor:"notice,omitempty"`
+	// NeedsTerminal means that the operation stays held until `clawrun approve` runs on the user's terminal.
+	NeedsTerminal bool       `json:"needs_terminal,omitempty"`
+	Challenge     *Challenge `json:"-" cbor:"challenge,omitempty"`
 }
 
 // Notice asks the client to tell the user of a held operation.

@@ -17,6 +17,8 @@ type Approve struct {
 	Profiles string
 	// Home and SearchPath are the user's HOME and PATH, which decide what may be opened.
 	Home, SearchPath string
+	// Proof answers the Challenge with which the same request was refused.
+	Proof *Proof
 }
 
 // Log asks for operations, newest first.

@@ -20,12 +20,18 @@ func (a *app) approveCommand() *cobra.Command {
 	always := approve.Flags().Duration("always", 0, "do not ask again about this very command, or about the directories that it changes outside the workspace, for 72h or as in --always=8h")
 	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	merge := approve.Flags().Bool("merge", false, "keep other edits of the same files, if they are in other lines")
+	fromInbox := approve.Flags().Bool("from-inbox", false, "record that the answer was given in the inbox")
+	approve.Flags().Lookup("from-inbox").Hidden = true
 	return a.verb(approve, func(daemon client.Client, _ api.Ref) error {
+		route := api.ByCommand
+		if *fromInbox {
+			route = api.ByInbox
+		}
 		if approve.Flags().Changed("always") && (*always <= 0 || *always > longest) {
 			return misused(approve, "--always takes a time above 0 and up to 72h")
 		}
 		return a.decide(daemon, approve.Flags().Args(), "Applied %[1]s: %[2]v. To undo: rollback %[1]s\n", func(ref api.Ref) api.Request {
-			return api.Request{Approve: &api.Approve{Ref: ref, Route: api.ByCommand, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
+			return api.Request{Approve: &api.Approve{Ref: ref, Route: route, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
 		})
 	})
 }

@@ -1,0 +1,34 @@
+package api
+
+// ProofLevel is how the user shows that an approval is theirs. The zero value is a plain approval.
+type ProofLevel string
+
+// These are the levels above a plain approval, from the weaker to the stronger.
+const (
+	ByPassword  ProofLevel = "password"
+	BySignature ProofLevel = "signature"
+)
+
+// SignatureNamespace keeps a signature for clawrun from being valid for anything else.
+const SignatureNamespace = "approval@clawrun"
+
+// Proof is what the user gave with an approval.
+type Proof struct {
+	Level ProofLevel `json:"level"`
+	// Hash stands for all that was approved, and is the text that is signed.
+	Hash string `json:"hash"`
+	// Checker is the system's program that checked the password.
+	Checker string `json:"checked_by,omitempty"`
+	// Signature is as ssh-keygen writes it. The daemon finds its Signer and the fingerprint of its Key.
+	Signature string `json:"signature,omitempty"`
+	Signer    string `json:"signer,omitempty"`
+	Key       string `json:"key,omitempty"`
+}
+
+// Challenge says which proof a request lacks.
+type Challenge struct {
+	Level ProofLevel
+	Hash  string
+	// About says what the proof would approve, for the user to read first.
+	About string
+}
