@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/cli/bugreport"
 	"clawrun/internal/cli/doctor"
+	"clawrun/internal/cli/inbox"
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
 )
@@ -43,5 +44,6 @@ var daemonSide = &verbs.DaemonSide{
 		}
 		return page.Write(out)
 	},
-	Test: injection.Run,
+	Test:  injection.Run,
+	Inbox: inbox.Run,
 }

@@ -31,6 +31,7 @@ type Log struct {
 	Deleted bool      // Deleted selects those that deleted something, at Paths if there are any.
 	Held    bool      // Held selects those that wait for a decision.
 	Run     string    // Run selects those of one run, by any unique prefix of its ID.
+	Before  string    // Before selects those that came before the operation with this ID, in its workspace.
 }
 
 // Diff asks for an operation's changes as a patch, or for their sizes.

@@ -2,6 +2,7 @@
 //
 //   - shell parses the flags of a command, runs it, and reports how it ended.
 //   - verbs has the flags, help and output of every verb, such as log and rollback.
+//   - inbox is the terminal interface for holds and history.
 //   - doctor checks the machine and the agents' set-up.
 //   - bugreport gathers versions, checks and the daemon's log, with secrets masked.
 //

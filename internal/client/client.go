@@ -35,6 +35,8 @@ type Client struct {
 	Inside bool
 	// Agent is set within a whole agent's task, from which commands are run through the broker socket too.
 	Agent bool
+	// Quiet keeps progress off the terminal, for a caller that draws the whole screen.
+	Quiet bool
 	// Steps, if it is set, times a Run.
 	Steps *steps.Timer
 	// Keys, if it is set, sees what a Run reads from the terminal, before the command does.
@@ -130,7 +132,7 @@ func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
 	clawrund := filepath.Join(filepath.Dir(self), "clawrund")
 	request.Built = api.Built(clawrund)
 	const mostLaunches, patience = 5, time.Minute
-	var waiting statusLine
+	waiting := statusLine{off: c.Quiet}
 	defer waiting.clear()
 	for launches, started := 0, time.Now(); launches < mostLaunches; {
 		daemon, err := c.send(request, fds)
@@ -154,7 +156,7 @@ func (c Client) sendOrStart(request api.Request, fds []int) (*conn, error) {
 // await reads replies up to the last one, into which it merges the batched lists. It passes the
 // earlier replies to each, if that is set. The error is the last reply's Failure, if it has one.
 func (c Client) await(receive func() (api.Reply, []int, error), each func(api.Reply, []int) error) (api.Reply, error) {
-	var status statusLine
+	status := statusLine{off: c.Quiet}
 	var gathered api.Reply
 	for {
 		reply, fds, err := receive()
@@ -215,13 +217,23 @@ func (c Client) askBroker(request api.Request, each func(api.Reply, []int) error
 	}, each)
 }
 
-func (c Client) askIfRunning(request api.Request) (api.Reply, error) {
+// AskIfRunning is like Ask from outside the sandbox, but returns ErrNotRunning rather than start the daemon.
+func (c Client) AskIfRunning(request api.Request, each func(api.Reply) error) (api.Reply, error) {
 	daemon, err := c.send(request, nil)
 	if err != nil {
 		return api.Reply{}, err
 	}
 	defer daemon.Close()
-	return c.await(daemon.Receive, nil)
+	return c.await(daemon.Receive, func(reply api.Reply, _ []int) error {
+		if each == nil {
+			return nil
+		}
+		return each(reply)
+	})
+}
+
+func (c Client) askIfRunning(request api.Request) (api.Reply, error) {
+	return c.AskIfRunning(request, nil)
 }
 
 // Tell passes on the user's input to a whole agent.

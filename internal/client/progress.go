@@ -17,11 +17,12 @@ import (
 type statusLine struct {
 	since time.Time
 	shown bool
+	off   bool
 }
 
 func (s *statusLine) show(progress api.Progress) {
 	width, _, err := term.GetSize(2)
-	if err != nil || !inForegroundOf(2) || os.Getenv("TERM") == "dumb" {
+	if s.off || err != nil || !inForegroundOf(2) || os.Getenv("TERM") == "dumb" {
 		return
 	}
 	if s.since.IsZero() {

@@ -32,6 +32,7 @@ type DaemonSide struct {
 	Audit    func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)
 	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
 	Test     func(daemon client.Client, agent []string, keep bool) (api.InjectionTest, error)
+	Inbox    func(client.Client) error
 }
 
 // Setup holds the options of `clawrun setup`.

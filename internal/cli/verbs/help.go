@@ -10,7 +10,7 @@ import (
 // tasks is the order of `clawrun --help`. Every verb belongs to one task.
 var tasks = []struct{ title, verbs string }{
 	{"Every day", "log show diff undo rollback"},
-	{"Decide about a held command", "approve reject"},
+	{"Decide about a held command", "inbox approve reject"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
 	{"Connect an agent", "agent setup test mcp hook"},
 	{"Review an agent's work", "timeline audit export"},
@@ -32,6 +32,7 @@ rollback 7f3a                       # take back that operation, and keep the lat
 rollback 7f3a --path notes.md       # take back only its change to one file
 rollback --to 7f3a                  # return to the state just after it
 clawrun redo                        # bring back what the last undo took away
+clawrun inbox                       # see and answer holds as they arrive
 clawrun approve 7f3a                # apply the changes that were held
 clawrun approve 7f3a --merge        # and keep your own edits of the same files
 clawrun approve 7f3a --always=8h    # and do not ask about this command for 8 hours

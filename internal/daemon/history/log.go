@@ -34,6 +34,13 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 	} else if query.All {
 		ops = a.Store.Operations()
 	}
+	if query.Before != "" {
+		later, err := a.find(api.Ref{Prefix: query.Before})
+		if err != nil {
+			return reply, err
+		}
+		ops = before(later, ops)
+	}
 	var unread []string
 	for op := range ops {
 		if len(reply.Operations) == query.Limit {
@@ -68,6 +75,20 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("left out %s, whose changes cannot be read; `clawrun fsck` says more", firstOf(unread)))
 	}
 	return reply, nil
+}
+
+// before yields what follows later in ops, from its workspace. Without a workspace, only a run ties commands together.
+func before(later snapshot.Operation, ops iter.Seq[snapshot.Operation]) iter.Seq[snapshot.Operation] {
+	return func(yield func(snapshot.Operation) bool) {
+		passed := false
+		for op := range ops {
+			related := op.Workspace == later.Workspace && (op.Workspace != "" || op.Run == later.Run)
+			if passed && related && op.Job == "" && !yield(op) {
+				return
+			}
+			passed = passed || op.ID == later.ID
+		}
+	}
 }
 
 func matches(op snapshot.Operation, query *api.Log) bool {
