@@ -76,6 +76,7 @@ type Operation struct {
 	Git       gitchange.Account // This is what its changes do to git repositories.
 	Settings  *Settings         // This is nil unless it changes some of the user's settings.
 	Answer    *Answer           // This is nil unless it was held, and the user has decided.
+	Sudo      *Sudo             // This is nil unless it asks the user to run a line with sudo.
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.

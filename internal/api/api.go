@@ -37,31 +37,33 @@ func NewID() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 
 // Request is a client's first message, with one request set, or a later one with Signal.
 type Request struct {
-	Version  int            `cbor:",omitempty"`
-	Built    int64          `cbor:",omitempty"` // Built is the modification time of the clawrund that the client would start.
-	Run      *Run           `cbor:",omitempty"`
-	Edit     *Edit          `cbor:",omitempty"`
-	Tool     *Tool          `cbor:",omitempty"`
-	Export   bool           `cbor:",omitempty"`
-	Browse   *Browse        `cbor:",omitempty"`
-	As       *Run           `cbor:",omitempty"` // As limits the history in the answer to what this command may see.
-	Log      *Log           `cbor:",omitempty"`
-	Show     *Ref           `cbor:",omitempty"`
-	Diff     *Diff          `cbor:",omitempty"`
-	Rollback *Rollback      `cbor:",omitempty"`
-	Approve  *Approve       `cbor:",omitempty"`
-	Reject   *Reject        `cbor:",omitempty"`
-	FindHeld []Ref          `cbor:",omitempty"` // FindHeld asks for these operations, each once, and fails unless all are held.
-	Watch    bool           `cbor:",omitempty"` // Watch asks for a reply with Changed at each change in history, until the client leaves.
-	Collect  *Collect       `cbor:",omitempty"`
-	Check    bool           `cbor:",omitempty"`
-	Allow    []Grant        `cbor:",omitempty"`
-	Revoke   *Grant         `cbor:",omitempty"`
-	Grants   bool           `cbor:",omitempty"`
-	Jobs     bool           `cbor:",omitempty"`
-	Status   bool           `cbor:",omitempty"`
-	Signal   syscall.Signal `cbor:",omitempty"`
-	Input    *Input         `cbor:",omitempty"`
+	Version  int       `cbor:",omitempty"`
+	Built    int64     `cbor:",omitempty"` // Built is the modification time of the clawrund that the client would start.
+	Run      *Run      `cbor:",omitempty"`
+	Edit     *Edit     `cbor:",omitempty"`
+	Tool     *Tool     `cbor:",omitempty"`
+	Export   bool      `cbor:",omitempty"`
+	Browse   *Browse   `cbor:",omitempty"`
+	As       *Run      `cbor:",omitempty"` // As limits the history in the answer to what this command may see.
+	Log      *Log      `cbor:",omitempty"`
+	Show     *Ref      `cbor:",omitempty"`
+	Diff     *Diff     `cbor:",omitempty"`
+	Rollback *Rollback `cbor:",omitempty"`
+	Approve  *Approve  `cbor:",omitempty"`
+	Reject   *Reject   `cbor:",omitempty"`
+	FindHeld []Ref     `cbor:",omitempty"` // FindHeld asks for these operations, each once, and fails unless all are held.
+	Watch    bool      `cbor:",omitempty"` // Watch asks for a reply with Changed at each change in history, until the client leaves.
+	Collect  *Collect  `cbor:",omitempty"`
+	Check    bool      `cbor:",omitempty"`
+	Allow    []Grant   `cbor:",omitempty"`
+	Revoke   *Grant    `cbor:",omitempty"`
+	Grants   bool      `cbor:",omitempty"`
+	Jobs     bool      `cbor:",omitempty"`
+	Status   bool      `cbor:",omitempty"`
+	// SudoEnded follows the approval of a line with sudo.
+	SudoEnded *SudoEnded     `cbor:",omitempty"`
+	Signal    syscall.Signal `cbor:",omitempty"`
+	Input     *Input         `cbor:",omitempty"`
 }
 
 // Run asks for a command to be run. Its descriptors come with it.
@@ -199,6 +201,8 @@ type Failure struct {
 	Port   *call.PortError `json:"port_in_use,omitempty"`
 	Host   string          `json:"host,omitempty"`
 	Notice *Notice         `json:"-" cbor:"notice,omitempty"`
+	// Sudo is what the user has yet to confirm.
+	Sudo *SudoPlan `json:"-" cbor:"sudo,omitempty"`
 	// NeedsTerminal means that the operation stays held until `clawrun approve` runs on the user's terminal.
 	NeedsTerminal bool       `json:"needs_terminal,omitempty"`
 	Challenge     *Challenge `json:"-" cbor:"challenge,omitempty"`

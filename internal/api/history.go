@@ -11,6 +11,8 @@ type Approve struct {
 	Route Route
 	// Always is how long the same command, or a change in the same directories outside the workspace, may then pass without approval.
 	Always time.Duration
+	// Confirmed is the line with sudo that the user has agreed to, which the client will run.
+	Confirmed *SudoPlan
 	// Merge keeps what has changed since in other lines of the same files.
 	Merge bool
 	// Profiles is the directory of the user's own profiles.

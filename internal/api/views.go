@@ -41,6 +41,7 @@ type Operation struct {
 	User         string     `json:"user,omitempty"`
 	Judgement    *Judgement `json:"verdict,omitempty"`
 	Answer       *Answer    `json:"answer,omitempty"`
+	Sudo         *Sudo      `json:"sudo,omitempty"`
 	Summary      Summary    `json:"summary"`
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
 	GitAccount

@@ -9,6 +9,7 @@
 //   - grants stores what the user has allowed in each workspace.
 //   - intent reads what a command says it will do, and whether the user asked for that.
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.
+//   - sudo finds what a line that needs root depends on, before the user runs it outside.
 //   - runs remembers an agent's earlier steps, and counts them against its budget.
 //   - secret recognises credentials in variables, settings files and messages.
 //

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -97,7 +98,9 @@ func (a *app) decide(daemon client.Client, ids []string, confirmation string, re
 
 func (a *app) decideOne(daemon client.Client, request api.Request, confirmation string) (decided, error) {
 	reply, err := a.ask(daemon, request)
-	if err != nil {
+	if refusal, is := errors.AsType[*api.Failure](err); is && refusal.Sudo != nil {
+		return a.approveSudo(daemon, *request.Approve, refusal)
+	} else if err != nil {
 		return decided{}, err
 	}
 	if !a.json {

@@ -82,5 +82,6 @@ func (a *app) printOperation(op api.Operation) {
 	if op.RolledBackBy != "" {
 		field("rolled back", "by "+op.RolledBackBy)
 	}
+	printSudo(op, field)
 	field("changes", op.Brief())
 }

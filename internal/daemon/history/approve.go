@@ -24,10 +24,15 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		return reply, err
 	}
 	defer done()
+	if err := a.checkSudo(op, request); err != nil {
+		return reply, err
+	}
 	opens, answer := a.planOpening(op, request), snapshot.Answer{Approved: true, Route: string(request.Route)}
 	switch {
 	case request.Always > 0 && len(opens.changes) == 0 && (!approval.Holds(op.Verdict) || op.Kind != snapshot.KindCommand):
 		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
+	case op.Sudo != nil:
+		reply, err = a.startSudo(op, answer)
 	case op.Permit != "":
 		reply, err = a.permit(op, answer)
 	default:

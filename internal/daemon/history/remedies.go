@@ -163,6 +163,9 @@ func (r *reversal) notUndone() (rest []string) {
 		if op.RevertedBy == "" {
 			contacts = append(contacts, op.Contacts...)
 		}
+		if ranSudo(op) {
+			rest = append(rest, op.ID+", which "+sudoIsFinal)
+		}
 		for _, id := range []string{op.ID, op.Job} {
 			if running[id] {
 				rest, running[id] = append(rest, fmt.Sprintf("the processes of %s, which are still running; `clawrun ps` lists them", id)), false

@@ -104,6 +104,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return api.Reply{}, api.Fail(api.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:
 		return a.approve(request.Approve)
+	case request.SudoEnded != nil:
+		return a.endSudo(request.SudoEnded)
 	case request.Watch:
 		return a.watch(ctx)
 	case request.Export:

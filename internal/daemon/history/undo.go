@@ -109,7 +109,7 @@ func (r *reversal) explainSkips(c *choice, workspace string, done map[string]boo
 		if reason == "" || reason == api.SkippedJob && jobs[op.Job] {
 			continue
 		}
-		if jobs[op.Job] = true; reason == api.SkippedIrreversible && slices.ContainsFunc(op.Contacts, isService) {
+		if jobs[op.Job] = true; reason == api.SkippedIrreversible && (ranSudo(op) || slices.ContainsFunc(op.Contacts, isService)) {
 			services++
 		}
 		c.skipped = append(c.skipped, api.Skipped{ID: op.ID, Command: report.CommandOf(op), Reason: reason, Detail: detail})
@@ -134,6 +134,8 @@ func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, det
 		if stands(op) && r.changesWork(op) {
 			return api.SkippedJob, fmt.Sprintf("it is what a job wrote later; `rollback --job %s` takes back all of that job", op.Job)
 		}
+	case ranSudo(op):
+		return api.SkippedIrreversible, "it " + sudoIsFinal
 	case slices.ContainsFunc(op.Contacts, api.IsEngine):
 		return api.SkippedIrreversible, "it used Docker, and clawrun cannot undo " + api.BeyondHistory
 	case slices.ContainsFunc(op.Contacts, isService), len(op.Contacts) > 0 && !stands(op):

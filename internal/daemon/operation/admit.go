@@ -94,6 +94,9 @@ func (c *execution) spend() error {
 
 // judgeText holds a command before it runs, if its text shows an act that could not be undone.
 func (c *execution) judgeText() error {
+	if c.asksForSudo() {
+		return c.holdSudo()
+	}
 	j := c.judge
 	f := j.current.BeforeRunning()
 	if j.textVerdict = j.decide(j.current, f); !approval.Holds(j.textVerdict) {

@@ -28,8 +28,12 @@ func Operation(op snapshot.Operation) api.Operation {
 	if given := op.Answer; given != nil {
 		answer = &api.Answer{Approved: given.Approved, Route: api.Route(given.Route), Reason: given.Reason}
 	}
+	var sudo *api.Sudo
+	if op.Sudo != nil {
+		sudo = &api.Sudo{Line: op.Sudo.Line, Output: op.Sudo.Output}
+	}
 	return api.Operation{
-		User: op.User, Judgement: judgement, Answer: answer,
+		User: op.User, Judgement: judgement, Answer: answer, Sudo: sudo,
 		ID: op.ID, Kind: string(op.Kind), State: string(op.State), Mode: string(op.Mode),
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),

@@ -55,7 +55,7 @@ func (f Failure) sudo() string {
 
 // NoRoot explains why sudo and its like do not work.
 const NoRoot = "refused sudo, since a command cannot gain privileges in the sandbox, and no grant lifts that; " +
-	"do without it, as by installing into the project or the home directory, or ask the user to run that step outside clawrun"
+	"do without it, as by installing into the project or the home directory, or write sudo in the command line itself and not in a script, which asks the user to run that line unless policy.unattended is set"
 
 // gitOverSSH explains a refused git connection. It is tried early, since granting only ssh's port would not be enough.
 func (f Failure) gitOverSSH() string {
