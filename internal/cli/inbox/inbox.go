@@ -39,15 +39,15 @@ func Run(daemon client.Client) error {
 // watch reports each change in history. It waits for a daemon that has ended, since starting one would undo `clawrun stop`.
 func watch(ctx context.Context, daemon client.Client, send func(tea.Msg)) {
 	for {
+		connected := false
 		_, err := daemon.AskIfRunning(api.Request{Watch: true}, func(reply api.Reply) error {
-			if reply.Changed {
+			if connected = true; reply.Changed {
 				send(changed{})
 			}
 			return ctx.Err()
 		})
-		// Only a later attempt can tell why the daemon is out of reach, so a watch that merely ended says nothing.
-		if _, failure := daemon.AskIfRunning(api.Request{Log: &api.Log{Held: true}}, nil); err != nil && failure != nil {
-			send(disconnected{failure})
+		if err != nil && !connected {
+			send(disconnected{err})
 		}
 		select {
 		case <-ctx.Done():

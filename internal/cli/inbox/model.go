@@ -150,7 +150,7 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 
 func (m *model) lose(err error) {
 	if m.offline = err.Error(); errors.Is(err, client.ErrNotRunning) {
-		m.offline = "The daemon has stopped. The next command or answer starts it."
+		m.offline = "The daemon is not running. The next command or answer starts it."
 	}
 }
 

@@ -59,6 +59,12 @@ func (a *activity) serve(converse func(parting func())) {
 	}()
 }
 
+// discount leaves the calling client out of the count, until it calls restore.
+func (a *activity) discount() (restore func()) {
+	a.change(-1, 0)
+	return func() { a.change(1, 0) }
+}
+
 func (a *activity) idleFor(limit time.Duration) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -152,6 +152,11 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 	default:
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
+		if request.Watch {
+			// A watch may last for days, so it must not put off gc, an upgrade or the exit after a panic.
+			defer d.activity.discount()()
+			defer context.AfterFunc(d.leaving, func() { cancel(nil) })()
+		}
 		return d.history.Answer(ctx, request, callerPID, func(reply api.Reply) error {
 			err := conn.Send(reply)
 			if err != nil {
