@@ -21,6 +21,7 @@ type Profile struct {
 	Limits      Limits      `toml:"limits,omitempty" json:"limits"`
 	Browser     Browser     `toml:"browser,omitempty" json:"browser"`
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
+	Approval    Approval    `toml:"approval,omitempty" json:"approval,omitzero"`
 	Budget      Budget      `toml:"budget,omitempty" json:"budget"`
 	// Agents describes programs for `clawrun agent`, by name. It adds to what clawrun knows of them.
 	Agents map[string]Agent `toml:"agents,omitempty" json:"agents,omitempty"`
@@ -145,6 +146,7 @@ func (p *Profile) texts() map[string]*string {
 		"browser.program": &p.Browser.Program, "browser.search": &p.Browser.Search, "browser.search_url": &p.Browser.SearchURL,
 		"policy.mode": &p.Policy.Mode, "policy.environment": &p.Policy.Environment, "policy.notify": &p.Policy.Notify,
 		"policy.reviewer_url": &p.Policy.ReviewerURL, "policy.reviewer_model": &p.Policy.ReviewerModel,
+		"approval.password_from": &p.Approval.PasswordFrom, "approval.signature_from": &p.Approval.SignatureFrom, "approval.signers": &p.Approval.Signers,
 	}
 }
 

@@ -5,6 +5,8 @@ type Answer struct {
 	Approved bool   `cbor:"1,keyasint"`
 	Route    string `cbor:"2,keyasint,omitempty"` // The answer came this way.
 	Reason   string `cbor:"3,keyasint,omitempty"`
+	Risk     string `cbor:"52,keyasint,omitempty"` // This risk decided which proof an approval needed.
+	Proof    *Proof `cbor:"53,keyasint,omitempty"`
 }
 
 // Answered ends the wait of the operation with this full ID, without applying anything. An approval

@@ -76,6 +76,9 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 	if r, err = w.held(id); err != nil {
 		return r, remaining, err
 	}
+	if answer := options.Answer; answer != nil && answer.Proof != nil && answer.Proof.Changes != r.digest() {
+		return r, remaining, errOtherChanges
+	}
 	if r.Entangled != "" {
 		reason := tree.ReasonEntangled
 		if rebuildable.PackageTree(r.Entangled) == r.Entangled {

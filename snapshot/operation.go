@@ -72,6 +72,7 @@ type Operation struct {
 	Permit    string    // This is what approval allows, if the operation was held before it ran.
 	User      string    // The daemon ran for this account.
 	Verdict   Verdict
+	ProofRule ProofRule
 	Summary   Summary
 	Git       gitchange.Account // This is what its changes do to git repositories.
 	Settings  *Settings         // This is nil unless it changes some of the user's settings.

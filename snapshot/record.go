@@ -52,10 +52,11 @@ type record struct {
 	// Git is worked out when the changes are saved, since git may prune the commits later.
 	Git gitchange.Account `cbor:"40,keyasint,omitzero"`
 	// Outside has the upper directories in which a running command writes outside its roots.
-	Outside  []string  `cbor:"41,keyasint,omitempty"`
-	Settings *Settings `cbor:"50,keyasint,omitempty"`
-	Answer   *Answer   `cbor:"51,keyasint,omitempty"`
-	Sudo     *Sudo     `cbor:"56,keyasint,omitempty"`
+	Outside   []string  `cbor:"41,keyasint,omitempty"`
+	Settings  *Settings `cbor:"50,keyasint,omitempty"`
+	Answer    *Answer   `cbor:"51,keyasint,omitempty"`
+	ProofRule ProofRule `cbor:"52,keyasint,omitzero"`
+	Sudo      *Sudo     `cbor:"56,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -86,7 +87,7 @@ func newRecord(op Operation) record {
 		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
 		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
 		Profile: op.Profile, Removed: op.Removed, Run: op.Run, Partial: op.Partial, Request: op.Request, Line: op.Line, Permit: op.Permit,
-		Verdict: op.Verdict, User: op.User, Sudo: op.Sudo,
+		Verdict: op.Verdict, User: op.User, ProofRule: op.ProofRule, Sudo: op.Sudo,
 	}
 }
 
@@ -97,7 +98,7 @@ func (r *record) operation() Operation {
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit, Verdict: r.Verdict, User: r.User,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git, Settings: r.Settings,
-		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0, Answer: r.Answer, Sudo: r.Sudo,
+		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0, Answer: r.Answer, ProofRule: r.ProofRule, Sudo: r.Sudo,
 	}
 }
 

@@ -20,6 +20,7 @@ type Answer struct {
 	Approved bool   `json:"approved"`
 	Route    Route  `json:"by"`
 	Reason   string `json:"reason,omitempty"`
+	Proof    *Proof `json:"proof,omitempty"`
 }
 
 // Reject asks for a held operation to be discarded.

@@ -60,6 +60,8 @@ type Request struct {
 	Grants   bool      `cbor:",omitempty"`
 	Jobs     bool      `cbor:",omitempty"`
 	Status   bool      `cbor:",omitempty"`
+	// Delegation goes with Allow.
+	Delegation *Delegation `cbor:",omitempty"`
 	// SudoEnded follows the approval of a line with sudo.
 	SudoEnded *SudoEnded     `cbor:",omitempty"`
 	Signal    syscall.Signal `cbor:",omitempty"`

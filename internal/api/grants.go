@@ -43,6 +43,8 @@ type Grant struct {
 	// OpenedBy is the operation whose approval made a path writable. The grant is Closed while that is rolled back, or the directory is gone.
 	OpenedBy string `json:"opened_by,omitempty"`
 	Closed   bool   `json:"closed,omitempty"`
+	// Proof is the level that was given for a grant that lets policy pass commands. It passes no risk that needs more.
+	Proof ProofLevel `json:"proof,omitempty"`
 	// The fields below are for grants that are limited in time or in uses.
 	About   string    `json:"about,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`

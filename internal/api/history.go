@@ -123,12 +123,14 @@ type Collected struct {
 
 // Checked is the outcome of checking the store.
 type Checked struct {
-	OK         bool     `json:"ok"`
-	Operations int      `json:"operations"`
-	Blobs      int      `json:"blobs"`
-	BadBlobs   int      `json:"damaged_blobs"`
-	Gaps       int      `json:"journal_gaps"`
-	Damage     []Damage `json:"damaged_operations"`
+	OK         bool       `json:"ok"`
+	Operations int        `json:"operations"`
+	Blobs      int        `json:"blobs"`
+	BadBlobs   int        `json:"damaged_blobs"`
+	Gaps       int        `json:"journal_gaps"`
+	Damage     []Damage   `json:"damaged_operations"`
+	Proofs     int        `json:"valid_proofs,omitempty"`
+	BadProofs  []BadProof `json:"bad_proofs,omitempty"`
 }
 
 // Damage is what is lost of one operation.

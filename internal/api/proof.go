@@ -32,3 +32,23 @@ type Challenge struct {
 	// About says what the proof would approve, for the user to read first.
 	About string
 }
+
+// Covers reports whether a proof of this level is enough where the other is needed.
+func (l ProofLevel) Covers(needed ProofLevel) bool {
+	return needed == "" || l == needed || l == BySignature
+}
+
+// Delegation goes with grants that let policy pass commands, which need the proof of what they could pass.
+type Delegation struct {
+	// As has a new ID for the record, and says which profile applies.
+	As    Run
+	Home  string
+	Proof *Proof
+}
+
+// BadProof is an approval whose proof does not hold.
+type BadProof struct {
+	ID      string `json:"id"`
+	Command string `json:"command,omitempty"`
+	Problem string `json:"problem"`
+}

@@ -29,6 +29,7 @@ const (
 
 // app is the state of one invocation of clawrun or rollback.
 type app struct {
+	key  string // key is the file of the SSH key that signs a request.
 	out  *bufio.Writer
 	json bool
 	// misuse is the exit status for bad usage. It is 125 wherever a command's own

@@ -21,6 +21,7 @@ func (a *app) approveCommand() *cobra.Command {
 	always := approve.Flags().Duration("always", 0, "do not ask again about this very command, or about the directories that it changes outside the workspace, for 72h or as in --always=8h")
 	approve.Flags().Lookup("always").NoOptDefVal = longest.String()
 	merge := approve.Flags().Bool("merge", false, "keep other edits of the same files, if they are in other lines")
+	a.takeKey(approve)
 	fromInbox := approve.Flags().Bool("from-inbox", false, "record that the answer was given in the inbox")
 	approve.Flags().Lookup("from-inbox").Hidden = true
 	return a.verb(approve, func(daemon client.Client, _ api.Ref) error {
@@ -97,7 +98,7 @@ func (a *app) decide(daemon client.Client, ids []string, confirmation string, re
 }
 
 func (a *app) decideOne(daemon client.Client, request api.Request, confirmation string) (decided, error) {
-	reply, err := a.ask(daemon, request)
+	reply, err := a.askDecision(daemon, request)
 	if refusal, is := errors.AsType[*api.Failure](err); is && refusal.Sudo != nil {
 		return a.approveSudo(daemon, *request.Approve, refusal)
 	} else if err != nil {

@@ -73,6 +73,7 @@ The last two do not hold in prod.`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
+	a.takeKey(allow)
 	const longest = 24 * time.Hour
 	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
 	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
@@ -94,7 +95,7 @@ The last two do not hold in prod.`,
 		if err != nil {
 			return api.Fail(api.Misused, "%v", err)
 		}
-		if _, err := a.ask(daemon, api.Request{Allow: granted}); err != nil {
+		if _, err := a.askAllow(daemon, granted); err != nil {
 			return err
 		}
 		user := hint.User{Home: g.here.Home, SearchPath: g.here.Path}
@@ -167,6 +168,9 @@ func describeGrant(grant api.Grant) string {
 	}
 	if !grant.Expires.IsZero() {
 		text += ", until " + grant.Expires.Local().Format(time.DateTime)
+	}
+	if grant.Proof != "" {
+		text += ", with your " + string(grant.Proof)
 	}
 	if grant.Uses > 0 {
 		text += ", used " + count(grant.Uses, "time")

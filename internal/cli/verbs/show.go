@@ -79,6 +79,7 @@ func (a *app) printOperation(op api.Operation) {
 	if op.Judgement == nil || !strings.Contains(op.Reason, op.Judgement.Reason) {
 		field("reason", op.Reason)
 	}
+	field("proof", describeProof(op.Answer))
 	if op.RolledBackBy != "" {
 		field("rolled back", "by "+op.RolledBackBy)
 	}

@@ -39,7 +39,7 @@ func (a *app) approveSudo(daemon client.Client, approve api.Approve, refusal *ap
 		return decided{}, api.Fail(api.Denied, "%[1]s stays held, and nothing has run: `sudo -v` failed (%[2]v); try again, or run `clawrun reject %[1]s`", plan.ID, err)
 	}
 	approve.Ref, approve.Confirmed = api.Ref{Prefix: plan.ID}, plan
-	if _, err := a.ask(daemon, api.Request{Approve: &approve}); err != nil {
+	if _, err := a.askDecision(daemon, api.Request{Approve: &approve}); err != nil {
 		return decided{}, err
 	}
 	// These signals end the line, and this process stays to record that.

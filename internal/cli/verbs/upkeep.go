@@ -88,8 +88,8 @@ the size, and go before history does, least recently used first.`,
 func (a *app) fsckCommand() *cobra.Command {
 	fsck := &cobra.Command{
 		Use: "fsck", Short: "Check all saved content and the journal",
-		Long: `Check all saved content and the journal's hash chain, and name the operations that
-any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
+		Long: `Check all saved content, the journal's hash chain and the proofs of approvals, and name the
+operations that any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
 	}
 	return a.verb(fsck, func(daemon client.Client, _ api.Ref) error {
 		reply, err := a.ask(daemon, api.Request{Check: true})
@@ -103,6 +103,7 @@ any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
 			return a.printJSON(reply.Checked)
 		}
 		a.printChecked(reply.Checked, daemon.Home.Store())
+		a.printProofs(reply.Checked)
 		return nil
 	})
 }
@@ -118,6 +119,9 @@ func (a *app) printChecked(c *api.Checked, store string) {
 	fmt.Fprintf(a.out, "Checked %s, %s and the journal: ", count(c.Operations, "operation"), count(c.Blobs, "blob"))
 	if c.OK {
 		fmt.Fprintln(a.out, "all sound.")
+		return
+	} else if c.BadBlobs+c.Gaps+len(c.Damage) == 0 {
+		fmt.Fprintln(a.out, "nothing is lost.")
 		return
 	}
 	fmt.Fprintf(a.out, "%s, %s in the chain, %s affected.\n", count(c.BadBlobs, "damaged blob"), count(c.Gaps, "break"), count(len(c.Damage), "operation"))

@@ -115,6 +115,7 @@ func (s *Service) checkLevel(v Visit) error {
 	reason := fmt.Sprintf("it is a browser call of level %d, and the profile %s allows %d without asking", level, v.Plan.Profile.Name, allowed)
 	id, err := s.HoldUnrun(snapshot.Operation{
 		ID: api.NewID(), Kind: snapshot.KindBrowser, Workspace: v.As.Workspace, Profile: v.Plan.Profile.Name, Run: v.As.Run, Request: v.As.Request, Argv: argvOf(v.Call),
+		ProofRule: v.Plan.ProofRule(),
 	}, permit, reason)
 	if err != nil {
 		return err

@@ -27,7 +27,11 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	if err := a.checkSudo(op, request); err != nil {
 		return reply, err
 	}
-	opens, answer := a.planOpening(op, request), snapshot.Answer{Approved: true, Route: string(request.Route)}
+	answer, err := a.Gate().Approve(op, request)
+	if err != nil {
+		return reply, err
+	}
+	opens := a.planOpening(op, request)
 	switch {
 	case request.Always > 0 && len(opens.changes) == 0 && (!approval.Holds(op.Verdict) || op.Kind != snapshot.KindCommand):
 		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
@@ -49,6 +53,7 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	if request.Always > 0 && approval.Holds(op.Verdict) && op.Kind == snapshot.KindCommand {
 		grant := approval.OncePermit(op.Dir, report.CommandOf(op))
 		grant.Kind, grant.Workspace, grant.About, grant.Expires, grant.Release = api.GrantAlways, op.Workspace, report.CommandOf(op), time.Now().Add(request.Always), a.Grants.Release
+		grant.Proof = approval.ProofOf(&answer)
 		if failure := a.Grants.Add([]api.Grant{grant}); failure != nil {
 			reply.Notes = append(reply.Notes, failure.Error())
 		} else {
@@ -146,6 +151,7 @@ var permitLives = map[api.GrantKind]time.Duration{api.GrantOnce: time.Hour, api.
 func (a asker) permit(op snapshot.Operation, answer snapshot.Answer) (api.Reply, error) {
 	kind, value, _ := strings.Cut(op.Permit, ":")
 	grant := api.Grant{Workspace: op.Workspace, Kind: api.GrantKind(kind), Value: value, About: report.CommandOf(op), Expires: time.Now().Add(permitLives[api.GrantKind(kind)])}
+	grant.Proof = approval.ProofOf(&answer)
 	permitted, err := a.Store.Answered(op.ID, answer, "it was approved, and passes when it is tried again")
 	if err == nil {
 		err = a.Grants.Add([]api.Grant{grant})

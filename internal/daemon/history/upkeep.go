@@ -70,5 +70,8 @@ func (a asker) check(ctx context.Context) (api.Reply, error) {
 		op, _ := a.Store.Find(damage.ID) // All of the operation's records may be lost.
 		view.Damage = append(view.Damage, api.Damage{ID: damage.ID, Lost: string(damage.Kind), Command: report.CommandOf(op), Paths: damage.Paths})
 	}
+	if err := a.Gate().Check(ctx, view); err != nil {
+		return api.Reply{}, fmt.Errorf("cannot check the proofs of approval (%w); %s", err, report.RemedyFor(err))
+	}
 	return api.Reply{Checked: view}, nil
 }

@@ -20,7 +20,7 @@ type callJudge struct {
 }
 
 func (j *Judge) newCallJudge() *callJudge {
-	if _, overridden := j.current.Override(); overridden || !j.Plan.Profile.Policy.Enforces() {
+	if j.current.OverridesAll() || !j.Plan.Profile.Policy.Enforces() {
 		return nil
 	}
 	return &callJudge{Judge: j, known: j.current.Losses(j.earlier()), made: map[string]bool{}}

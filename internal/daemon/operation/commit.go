@@ -74,7 +74,7 @@ func raced(conflict error) bool {
 
 // holdConflict holds changes that conflict. also is any further reason to hold them.
 func (s *staged) holdConflict(conflict error, also string) error {
-	waiting, _, err := s.holdOnce("while the command ran, "+conflict.Error()+also, "")
+	waiting, _, err := s.holdOnce(approval.ConflictReason+conflict.Error()+also, "")
 	if err != nil {
 		return giveUp(s.stage, err)
 	}

@@ -55,7 +55,7 @@ func (c *Confinement) Release() { c.lease.Release() }
 // Operation returns the start of the request's record.
 func (c *Confinement) Operation(runs snapshot.Mode) snapshot.Operation {
 	return c.service.forRecord(snapshot.Operation{
-		ID: c.Request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.Plan.Profile.Name, Removed: c.Plan.Removed,
+		ID: c.Request.ID, Kind: snapshot.KindCommand, Mode: runs, Profile: c.Plan.Profile.Name, Removed: c.Plan.Removed, ProofRule: c.Plan.ProofRule(),
 		Workspace: c.Request.Workspace, Dir: c.Request.Command.Dir, Argv: c.Request.Command.Argv, Intent: c.Request.Intent, Run: c.Request.Run, Request: c.Request.Request,
 	})
 }

@@ -27,6 +27,9 @@ func Operation(op snapshot.Operation) api.Operation {
 	var answer *api.Answer
 	if given := op.Answer; given != nil {
 		answer = &api.Answer{Approved: given.Approved, Route: api.Route(given.Route), Reason: given.Reason}
+		if p := given.Proof; p != nil {
+			answer.Proof = &api.Proof{Level: api.ProofLevel(p.Level), Hash: p.Hash, Checker: p.Checker, Signature: p.Signature, Signer: p.Signer, Key: p.Key}
+		}
 	}
 	var sudo *api.Sudo
 	if op.Sudo != nil {

@@ -138,6 +138,11 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 	case request.Jobs:
 		return api.Reply{Jobs: d.commands.Jobs(nil)}, nil
 	case request.Allow != nil:
+		if request.Delegation != nil {
+			if err := d.history.Gate().Delegate(request.Allow, request.Delegation); err != nil {
+				return api.Reply{}, err
+			}
+		}
 		return d.granting.Allow(request.Allow)
 	case request.Revoke != nil:
 		return d.granting.Revoke(*request.Revoke)

@@ -42,9 +42,8 @@ type Run interface {
 	IsSuspect(name string) bool
 }
 
-// Grants is what the user has allowed beforehand. Use and UseFirst count a use of the grant that they find.
+// Grants is what the user has allowed beforehand. UseFirst counts a use of the grant that it finds.
 type Grants interface {
-	Use(wanted api.Grant) bool
 	UseFirst(wanted func(api.Grant) bool) (api.Grant, bool)
 	First(wanted func(api.Grant) bool) (api.Grant, bool)
 }

@@ -36,7 +36,7 @@ func (c *Case) Decide(f Finding) snapshot.Verdict {
 
 // DecideCall returns the refusal of a live command's call, which cannot wait for an answer, or else the zero verdict. It uses up no grant.
 func (c *Case) DecideCall(f Finding) snapshot.Verdict {
-	if !c.needsAnswer(f) || !c.Profile.Policy.InProduction() && c.standingGrant(f, c.Grants.First) != "" {
+	if !c.needsAnswer(f) || c.overrides(f) || !c.Profile.Policy.InProduction() && c.standingGrant(f, c.Grants.First) != "" {
 		return snapshot.Verdict{}
 	}
 	return f.verdict(api.DecidedRefuse, "")
@@ -57,12 +57,12 @@ func (c *Case) Override() (reason string, given bool) {
 // answer looks for an approval that the user gave beforehand, and otherwise holds the operation for them.
 func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 	rules := c.Profile.Policy
-	if reason, given := c.Override(); given {
+	if reason, _ := c.Override(); c.overrides(f) {
 		return api.DecidedOverride, reason
-	} else if f.Paths == nil && c.Grants.Use(c.Permit()) {
+	} else if f.Paths == nil && c.usePermit(f) {
 		return api.DecidedAllow, "the user approved it"
 	} else if rules.InProduction() {
-		return api.DecidedHold, ""
+		return api.DecidedHold, c.lackingProof(f)
 	} else if because = c.standingGrant(f, c.Grants.UseFirst); because != "" {
 		return api.DecidedAllow, because
 	}
@@ -70,9 +70,9 @@ func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 	case !rules.Enforces():
 		return api.DecidedWouldHold, ""
 	case f.grave || f.Asker == intent.Echo:
-	case f.Paths != nil && c.isHabit():
+	case f.Paths != nil && c.isHabit(c.proofNeeded(f)):
 		return api.DecidedAllow, "the user has approved it twice in the last five minutes"
-	case rules.ReviewerURL != "" && c.words != "":
+	case rules.ReviewerURL != "" && c.words != "" && c.proofNeeded(f) == "":
 		approved, err := c.SecondOpinion(secret.Mask(string(c.words)), secret.Mask(c.Command))
 		if approved {
 			return api.DecidedAllow, "the second opinion, of " + rules.ReviewerModel + ", is that the user requested it"
@@ -80,7 +80,7 @@ func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 			return api.DecidedHold, fmt.Sprintf("there was no second opinion (%v)", err)
 		}
 	}
-	return api.DecidedHold, ""
+	return api.DecidedHold, c.lackingProof(f)
 }
 
 // Permit is the grant that approving this very command gives.
@@ -96,12 +96,12 @@ func (c *Case) standingGrant(f Finding, first func(func(api.Grant) bool) (api.Gr
 	fits := func(template string) bool {
 		return c.Request.Command.Dir == c.Request.Workspace && intent.Fits(template, c.Command)
 	}
-	if at := slices.IndexFunc(c.Profile.Policy.Allow, fits); at >= 0 {
+	if at := slices.IndexFunc(c.Profile.Policy.Allow, fits); at >= 0 && c.proofNeeded(f) == "" {
 		return "it fits " + c.Profile.Policy.Allow[at] + " in policy.allow"
 	}
 	grant, found := first(func(grant api.Grant) bool {
 		switch {
-		case grant.Workspace != c.Request.Workspace:
+		case grant.Workspace != c.Request.Workspace, !grant.Proof.Covers(c.proofNeeded(f)):
 		case grant.Kind == api.GrantCommand:
 			return fits(grant.Value)
 		case grant.Kind == api.GrantAlways:
@@ -145,8 +145,8 @@ func Graver(before, after snapshot.Verdict) snapshot.Verdict {
 	return after
 }
 
-// isHabit reports whether the user has recently approved the same command twice in a project, and has neither rejected it nor rolled it back.
-func (c *Case) isHabit() bool {
+// isHabit reports whether the user has recently approved the same command twice in a project, with the proof that is needed, and has neither rejected it nor rolled it back.
+func (c *Case) isHabit(needed api.ProofLevel) bool {
 	const window, enough = 5 * time.Minute, 2
 	if !safefs.Within(c.Request.Command.Dir, c.Request.Workspace) || safefs.Within(c.Home, c.Request.Workspace) {
 		return false
@@ -156,7 +156,7 @@ func (c *Case) isHabit() bool {
 		switch {
 		case op.RevertedBy != "", op.Verdict.Decision == string(api.DecidedReject):
 			return false
-		case op.Verdict.Decision == string(api.DecidedApprove):
+		case op.Verdict.Decision == string(api.DecidedApprove) && ProofOf(op.Answer).Covers(needed):
 			approved++
 		}
 	}

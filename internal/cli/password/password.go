@@ -1,0 +1,64 @@
+// Package password has the system check the user's password. su reads it from the terminal, so it never passes through clawrun.
+package password
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"clawrun/internal/base/system"
+)
+
+// ErrNotAsked means that the system let the user through without a password, which proves nothing.
+var ErrNotAsked = errors.New("the system asks this account for no password")
+
+// Check runs su to the user's own account on the terminal, and returns its path. Unlike sudo, su keeps no ticket and serves every account.
+func Check() (checker string, err error) {
+	if os.Getuid() == 0 {
+		return "", ErrNotAsked
+	}
+	account, err := user.Current()
+	if err != nil {
+		return "", err
+	}
+	if checker, err = system.Program("su"); err != nil {
+		return "", err
+	}
+	before, err := unix.IoctlGetTermios(0, unix.TCGETS)
+	if err != nil || !term.IsTerminal(2) {
+		return "", errors.New("there is no terminal to type it on")
+	}
+	echoing := *before
+	echoing.Lflag |= unix.ECHO
+	if err := unix.IoctlSetTermios(0, unix.TCSETS, &echoing); err != nil {
+		return "", err
+	}
+	defer func() { _ = unix.IoctlSetTermios(0, unix.TCSETS, before) }()
+	var prompts promptWatcher
+	su := exec.Command(checker, "-c", "true", "--", account.Username)
+	su.Stdin, su.Stdout, su.Stderr, su.Dir, su.Env = os.Stdin, os.Stderr, &prompts, "/", []string{"PATH=/usr/bin:/bin", "LANG=" + os.Getenv("LANG")}
+	if err := su.Run(); err != nil {
+		return "", fmt.Errorf("%s did not accept it (%w)", checker, err)
+	} else if !prompts.askedSecret {
+		return "", ErrNotAsked
+	}
+	return checker, nil
+}
+
+// promptWatcher passes on what su says, and notes whether su hid the typing meanwhile, as it does only to read a secret.
+type promptWatcher struct{ askedSecret bool }
+
+func (w *promptWatcher) Write(text []byte) (int, error) {
+	// Some versions of PAM print the prompt just before they turn the echo off.
+	for deadline := time.Now().Add(time.Second); !w.askedSecret && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		now, err := unix.IoctlGetTermios(0, unix.TCGETS)
+		w.askedSecret = err == nil && now.Lflag&unix.ECHO == 0 && now.Lflag&unix.ICANON != 0
+	}
+	return os.Stderr.Write(text)
+}
