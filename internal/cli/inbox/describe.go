@@ -65,7 +65,7 @@ func (m *model) operationLines() (lines []line) {
 }
 
 func whyHeld(op api.Operation) string {
-	if j := op.Judgement; j != nil && j.Risk != "" {
+	if j := op.Judgement; j != nil && j.Risk != "" && !strings.Contains(op.Reason, j.Risk+" risk") {
 		return cmp.Or(op.Reason, "it "+j.Reason) + " (" + j.Risk + " risk)"
 	}
 	return op.Reason

@@ -110,11 +110,13 @@ func (m *model) footer() []string {
 		return []string{bold.paint(prompt) + typed + reversed.paint(" "), reversed.paint(fit("enter reject "+r.id+" and tell the agent  esc cancel", m.width))}
 	}
 	var rows []string
-	if message := cmp.Or(m.message, line{text: m.offline, style: yellow}); message.text != "" {
-		message.prose = true
-		if rows = message.rows(m.width); len(rows) > m.height/3 {
-			rows = append(rows[:m.height/3-1], "…")
+	for _, message := range []line{{text: m.offline, style: yellow}, m.message} {
+		if message.prose = true; message.text != "" {
+			rows = append(rows, message.rows(m.width)...)
 		}
+	}
+	if len(rows) > m.height/3 {
+		rows = append(rows[:m.height/3-1], "…")
 	}
 	return append(rows, reversed.paint(fit(keyHints[m.tab], m.width)))
 }
