@@ -40,13 +40,6 @@ func (l *grantList) UseFirst(wanted func(api.Grant) bool) (api.Grant, bool) {
 	return grant, found
 }
 
-func (l *grantList) Use(wanted api.Grant) bool {
-	_, found := l.UseFirst(func(g api.Grant) bool {
-		return g.Kind == wanted.Kind && g.Value == wanted.Value && g.Workspace == wanted.Workspace
-	})
-	return found
-}
-
 // caseOf returns the case of a line under an enforcing profile, after the changes to its facts.
 func caseOf(line string, changes ...func(*Facts)) *Case {
 	facts := Facts{

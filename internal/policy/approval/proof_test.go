@@ -2,6 +2,7 @@ package approval
 
 import (
 	"testing"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/policy/intent"
@@ -34,6 +35,34 @@ func TestEveryHoldHasARisk(t *testing.T) {
 	} {
 		if got := RiskOfHold(c.op); got != c.want {
 			t.Errorf("%q has %s risk, want %s", c.op.Reason, got, c.want)
+		}
+	}
+}
+
+func TestNothingPassesAboveItsProof(t *testing.T) {
+	finding := Finding{Level: intent.High, Asker: intent.Nobody, Reason: "deletes a", Paths: []string{"a"}}
+	signed := func(f *Facts) { f.Profile.Approval.SignatureFrom = "high" }
+	for _, level := range []api.ProofLevel{"", api.ByPassword, api.BySignature} {
+		approved := snapshot.Operation{Verdict: snapshot.Verdict{Decision: string(api.DecidedApprove)}, Answer: &snapshot.Answer{Proof: &snapshot.Proof{Level: string(level)}}}
+		for name, change := range map[string]func(*Facts){
+			"directory": granted(api.Grant{Workspace: workspace, Kind: api.GrantDirectory, Value: workspace, Proof: level}),
+			"template":  granted(api.Grant{Workspace: workspace, Kind: api.GrantCommand, Value: "rm {x}", Proof: level}),
+			"always":    granted(api.Grant{Workspace: workspace, Kind: api.GrantAlways, Value: OncePermit(workspace, "rm a").Value, Proof: level}),
+			"habit": func(f *Facts) {
+				f.Repeats = func(time.Duration) []snapshot.Operation { return []snapshot.Operation{approved, approved} }
+			},
+		} {
+			if verdict := caseOf("rm a", signed, change).Decide(finding); Holds(verdict) != (level != api.BySignature) {
+				t.Errorf("%s with the proof %q: %s", name, level, verdict.Decision)
+			}
+		}
+	}
+	for name, change := range map[string]func(*Facts){
+		"!!override":   saying("!!override I am sure"),
+		"policy.allow": func(f *Facts) { f.Profile.Policy.Allow = []string{"rm {x}"} },
+	} {
+		if Holds(caseOf("rm a", change).Decide(finding)) || !Holds(caseOf("rm a", signed, change).Decide(finding)) {
+			t.Errorf("%s must pass just the risks that need no proof", name)
 		}
 	}
 }
