@@ -36,6 +36,9 @@ func (t *Task) tend() {
 	}
 }
 
+// Refresh makes the view show the host's latest edits now, rather than within half a second.
+func (s *Lease) Refresh() { s.task.views.Tend() }
+
 // mayRest reports whether the task has no command, or only an agent, which makes a trapped call whenever it has work.
 func (t *Task) mayRest() bool { return t.key.apart != "" || t.Status().Commands == 0 }
 

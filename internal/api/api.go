@@ -53,6 +53,7 @@ type Request struct {
 	Reject   *Reject   `cbor:",omitempty"`
 	FindHeld []Ref     `cbor:",omitempty"` // FindHeld asks for these operations, each once, and fails unless all are held.
 	Watch    bool      `cbor:",omitempty"` // Watch asks for a reply with Changed at each change in history, until the client leaves.
+	Wait     *Wait     `cbor:",omitempty"`
 	Collect  *Collect  `cbor:",omitempty"`
 	Check    bool      `cbor:",omitempty"`
 	Allow    []Grant   `cbor:",omitempty"`

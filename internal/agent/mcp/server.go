@@ -50,6 +50,7 @@ func newServer(options Options) (*mcp.Server, error) {
 				"The user's processes, browser and secrets are out of reach. If the state is held, stop and ask the user."),
 		add(m, s.list, "list_operations", looks, "List the workspace's operations that changed something, newest first."),
 		add(m, s.show, "show_operation", looks, "Describe one operation, with the paths that it changed and, if asked, its patch."),
+		add(m, s.wait, "wait_for_answer", looks, "Wait until the user has approved or rejected a held operation, or the time is up. Tell the user of the hold first."),
 		add(m, s.rollback, "rollback", &mcp.ToolAnnotations{DestructiveHint: new(true), IdempotentHint: true, OpenWorldHint: new(false)},
 			"Undo one operation, wholly or not at all, and leave all else as it is. It is refused if a later change touches the same path. "+
 				"The rollback is itself an operation, so rolling it back redoes."),

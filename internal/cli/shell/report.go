@@ -18,7 +18,7 @@ const (
 	exitConflict = 1
 	ExitUsage    = 2
 	ExitHeld     = 75
-	exitDenied   = 77
+	ExitDenied   = 77
 	exitTimedOut = 124
 	ExitFailed   = 125
 )
@@ -37,7 +37,7 @@ func Report(err error, misuse int) int {
 		sayConflicts(failure)
 		return exitConflict
 	case api.Denied:
-		return exitDenied
+		return ExitDenied
 	case api.Held:
 		return ExitHeld
 	default:

@@ -111,7 +111,7 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 	if reply.Ran.TimedOut {
 		return exitTimedOut, nil
 	} else if o.readOnly && len(reply.Changes) > 0 {
-		return cmp.Or(reply.Ran.Code, exitDenied), nil
+		return cmp.Or(reply.Ran.Code, ExitDenied), nil
 	}
 	return reply.Ran.Code, nil
 }

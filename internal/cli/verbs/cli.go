@@ -79,7 +79,7 @@ func (a *app) takesVerb(root *cobra.Command, args []string) bool {
 
 func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
-		a.inboxCommand(), a.approveCommand(), a.rejectCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
+		a.inboxCommand(), a.approveCommand(), a.rejectCommand(), a.waitCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
 		a.browserCommand(), a.agentCommand(), a.setupCommand(), a.doctorCommand(), a.reportCommand(), a.hookCommand(), a.mcpInsideAgent(a.mcpCommand()),
 		a.auditCommand(), a.timelineCommand(), a.testCommand())

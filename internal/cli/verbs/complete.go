@@ -55,7 +55,7 @@ func addCompletions(verb *cobra.Command) {
 	ids, held := fromHistory(api.Log{}, id), fromHistory(api.Log{Held: true}, id)
 	dirs := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	verb.ValidArgsFunction = map[string]cobra.CompletionFunc{
-		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held,
+		"rollback": ids, "clawrun rollback": ids, "clawrun show": ids, "clawrun diff": ids, "clawrun approve": held, "clawrun reject": held, "clawrun wait": held,
 		"clawrun allow": kindNames, "clawrun revoke": kindNames, "clawrun profile show": profileNames,
 	}[verb.CommandPath()]
 	for name, complete := range map[string]cobra.CompletionFunc{

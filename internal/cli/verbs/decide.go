@@ -40,8 +40,11 @@ func (a *app) approveCommand() *cobra.Command {
 
 func (a *app) rejectCommand() *cobra.Command {
 	reject := &cobra.Command{Use: "reject OP...", Short: "Discard held operations", Args: someIDs}
+	reason := reject.Flags().String("reason", "", "tell the agent why")
 	return a.verb(reject, func(daemon client.Client, _ api.Ref) error {
-		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request { return api.Request{Reject: &api.Reject{Ref: ref, Route: api.ByCommand}} })
+		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request {
+			return api.Request{Reject: &api.Reject{Ref: ref, Route: api.ByCommand, Reason: *reason}}
+		})
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 // tasks is the order of `clawrun --help`. Every verb belongs to one task.
 var tasks = []struct{ title, verbs string }{
 	{"Every day", "log show diff undo rollback"},
-	{"Decide about a held command", "inbox approve reject"},
+	{"Decide about a held command", "inbox approve reject wait"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
 	{"Connect an agent", "agent setup test mcp hook"},
 	{"Review an agent's work", "timeline audit export"},
@@ -37,6 +37,9 @@ clawrun approve 7f3a                # apply the changes that were held
 clawrun approve 7f3a --merge        # and keep your own edits of the same files
 clawrun approve 7f3a --always=8h    # and do not ask about this command for 8 hours
 clawrun reject 7f3a 2c6d            # throw the changes of both away
+clawrun reject 7f3a --reason 'keep the logs'
+clawrun wait 7f3a && make           # go on as soon as it is approved
+clawrun wait 7f3a --timeout 90s
 clawrun allow port 5432             # let commands reach your local PostgreSQL
 clawrun allow path ~/data --read    # let them read a hidden directory
 clawrun revoke port 5432            # close that port to them again

@@ -48,6 +48,9 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 		if err == nil {
 			reply, err = event.Answer(hookPatience, func() (hook.Rewrite, error) { return a.answerHook(event) })
 		}
+		if err == nil && reply == nil {
+			reply = remarkOnRejections(event)
+		}
 		if err != nil {
 			a.status = event.FailureStatus()
 			shell.Say(err.Error())

@@ -71,6 +71,7 @@ func (a *app) printOperation(op api.Operation) {
 		field("exit status", strconv.Itoa(*op.ExitCode))
 	}
 	field("state", op.State)
+	field("answer", describeAnswer(op.Answer))
 	if j := op.Judgement; j != nil {
 		field("verdict", strings.ReplaceAll(string(j.Decision), "_", " ")+", "+j.Risk+" risk: it "+j.Reason)
 		field("asked by", j.AskedBy)

@@ -95,6 +95,9 @@ func (d Dir) HeldCount() string { return filepath.Join(d.Run(), "held") }
 // Sessions returns the directory of what hooks leave for commands.
 func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
 
+// Rejections returns the directory of the reasons for rejections that no agent has read yet.
+func (d Dir) Rejections() string { return filepath.Join(d.Run(), "rejections") }
+
 // TmpCopies returns the list of the files in the host's /tmp that are only copies of a task's.
 func (d Dir) TmpCopies() string { return filepath.Join(d.Run(), "tmp-copies") }
 

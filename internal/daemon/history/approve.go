@@ -169,11 +169,12 @@ func (a asker) reject(request api.Reject) (api.Reply, error) {
 		return api.Reply{}, err
 	}
 	defer done()
-	rejected, err := a.Store.Answered(op.ID, snapshot.Answer{Route: string(request.Route), Reason: secret.Mask(request.Reason)}, "it was rejected")
+	rejected, err := a.Store.Answered(op.ID, snapshot.Answer{Route: string(request.Route), Reason: secret.Mask(strings.ToValidUTF8(strings.TrimSpace(request.Reason), "?"))}, "it was rejected")
 	if err != nil {
 		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}
 	reply := api.Reply{Operations: []api.Operation{report.Operation(rejected)}, Notes: append(a.forgetInstall(op), a.showSettings(op, a.Commands.SettingsChanged(op))...)}
+	reply.Notes = append(reply.Notes, a.passOnReason(rejected)...)
 	a.noteAnswer(op, api.DecidedReject, &reply)
 	return reply, nil
 }

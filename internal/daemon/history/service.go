@@ -1,5 +1,5 @@
 // Package history serves the verbs that read or change what has been recorded:
-// log, show, diff, rollback, approve, reject, gc and fsck.
+// log, show, diff, rollback, approve, reject, wait, gc and fsck.
 package history
 
 import (
@@ -100,6 +100,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return a.diff(request.Diff)
 	case request.Rollback != nil:
 		return a.rollback(request.Rollback)
+	case request.Wait != nil:
+		return a.wait(ctx, request.Wait)
 	case a.inside != nil:
 		return api.Reply{}, api.Fail(api.Denied, "a command cannot ask for that; the user can, in a shell outside")
 	case request.Approve != nil:

@@ -129,7 +129,7 @@ func (c *execution) wantsLive(interactive bool) bool {
 		return true
 	}
 	// The other reasons are guesses, and a live command is sure to fail at a change outside the workspace.
-	return (c.job.serves.Load() || place.NeedsRealFiles(c.text)) && !c.namesVisibleChange()
+	return (c.job.serves.Load() || c.text.Waits && len(c.text.Commands) > 1 || place.NeedsRealFiles(c.text)) && !c.namesVisibleChange()
 }
 
 func (c *execution) inBackground() bool {

@@ -192,3 +192,6 @@ func (s *Service) ownFiles() []string {
 	}
 	return own
 }
+
+// SeeHost lets the command see at once what has just changed on the host, outside its roots.
+func (c *Confinement) SeeHost() { c.lease.Refresh() }

@@ -81,7 +81,7 @@ func (c *Confinement) HoldEdit(tool string, changes []fileedit.Change) *api.Fail
 	}
 	if held || err == nil {
 		for _, id := range earlier {
-			if _, err := s.Store.Supersede(id, "it was replaced by "+c.Request.ID); err == nil {
+			if _, err := s.Store.Supersede(id, replacedBy(c.Request.ID)); err == nil {
 				lines = append(lines, "this edit includes and replaces "+id)
 			}
 		}

@@ -183,7 +183,7 @@ func (c *execution) holdInstalls(found installs.Found, at checkpoint) error {
 		instead = ", in place of " + strings.Join(slices.Sorted(maps.Keys(outdated)), ", ")
 	}
 	c.notices.tell(fmt.Sprintf(note+howToDecide, id, what, instead))
-	c.dropHolds(outdated, id+" took its place", "")
+	c.dropHolds(outdated, outdatedBy(id), "")
 	return nil
 }
 

@@ -77,7 +77,7 @@ func (g protectedChanges) name(most int) string {
 	return text
 }
 
-const howToDecide = "`clawrun diff %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s`"
+const howToDecide = "`clawrun diff %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s` (or use `clawrun inbox`; `clawrun wait %[1]s` awaits the answer)"
 
 // heldPart describes the held operation that the protected changes become, while the rest is committed.
 type heldPart struct {
@@ -138,7 +138,7 @@ func (j *Judge) heldFor(g protectedChanges, id, command, why, remedy string) hel
 		return w
 	}
 	if earlier := j.heldAlready(attempt{effects: g.changes.Effects(), command: command, reason: w.why}); earlier != "" {
-		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, "the same command is held as "+earlier, earlier
+		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, sameCommandAs(earlier), earlier
 	} else if g.refused == "" {
 		w.notice = &api.Notice{
 			Command: j.Plan.Profile.Policy.Notify, ID: id, Workspace: j.Request.Workspace, Untrusted: j.Plan.Sandbox.Files.Roots,

@@ -41,8 +41,6 @@ func (j *Judge) heldAlready(a attempt) string {
 	return ""
 }
 
-func sameChangeAs(id string) string { return "the same change is held as " + id }
-
 // withoutNotice is for a hold that the user has been told of.
 func withoutNotice(failure *api.Failure) *api.Failure {
 	failure.Notice = nil

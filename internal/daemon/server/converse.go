@@ -161,6 +161,8 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 			// A watch may last for days, so it must not put off gc, an upgrade or the exit after a panic.
 			defer d.activity.discount()()
 			defer context.AfterFunc(d.leaving, func() { cancel(nil) })()
+		} else if request.Wait != nil {
+			panics.Go(func() { d.yieldToNewer(ctx, cancel) })
 		}
 		return d.history.Answer(ctx, request, callerPID, func(reply api.Reply) error {
 			err := conn.Send(reply)
@@ -169,6 +171,15 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 			}
 			return err
 		})
+	}
+}
+
+// yieldToNewer ends a wait once a client has a newer clawrund, which it must not keep from starting. Its own client asks again.
+func (d *daemon) yieldToNewer(ctx context.Context, cancel context.CancelCauseFunc) {
+	select {
+	case <-d.retiring:
+		cancel(nil)
+	case <-ctx.Done():
 	}
 }
 

@@ -31,6 +31,8 @@ type Text struct {
 
 	// RollsBack means that one of its commands is a rollback, which only a live command sees at once.
 	RollsBack bool
+	// Waits means that one of its commands is `clawrun wait`, after which the others expect the approved files.
+	Waits bool
 	// Unread means that it is too long or nested too deeply, so that it may have more commands than these.
 	Unread bool
 }
@@ -133,6 +135,7 @@ func (r *reader) command(argv []string, depth int) {
 		r.Programs = append(r.Programs, argv[0])
 		r.AsksLive = r.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
 		r.RollsBack = r.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
+		r.Waits = r.Waits || name == "clawrun" && len(argv) > 1 && argv[1] == "wait"
 		r.Detaches = r.Detaches && name != "wait"
 	}
 }

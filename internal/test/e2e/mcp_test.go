@@ -62,7 +62,7 @@ func TestMCP(t *testing.T) {
 	}
 	const want = "close_browser false true false, download false false true, expand_readonly true false true, extract_fields true false true, fetch_page true false true, " +
 		"fill_form false false true, inspect_page true false true, list_operations true false false, open_browser false false true, read_console true false true, rollback false true false, " +
-		"run false true true, screenshot true false true, search_web true false true, show_operation true false false"
+		"run false true true, screenshot true false true, search_web true false true, show_operation true false false, wait_for_answer true false false"
 	if got := strings.Join(tools, ", "); got != want {
 		t.Errorf("the tools, with whether they are read-only, destructive and open, are %s", got)
 	}
@@ -73,6 +73,7 @@ func TestMCP(t *testing.T) {
 	id := call("run", `{"command": "rm ../file; cat /proc/1/comm; echo oops >&2; exit 3", "directory": "sub", "intent": "tidy"}`,
 		`"stdout":"clawrun-init\n"`, `"stderr":"oops\n"`, `"exit_code":3`, `"state":"committed"`, `{"change":"deleted","path":"file"}`)
 	call("list_operations", `{"deleted": true, "path": "file"}`, id, `"intent":"tidy"`, `"more":false`)
+	call("wait_for_answer", `{"id": "`+id+`", "timeout_seconds": 1}`, id, `"result":"approved"`)
 	call("show_operation", byID(id[:6], `, "patch": true`), `-precious`)
 	call("rollback", byID(id, `, "dry_run": true`), `"result":"dry_run"`)
 	call("rollback", byID(id, ""), `"result":"rolled_back"`)

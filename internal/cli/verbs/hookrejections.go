@@ -1,0 +1,33 @@
+package verbs
+
+import (
+	"strings"
+
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/config/rejections"
+	"clawrun/internal/config/session"
+	"clawrun/internal/config/statedir"
+	"clawrun/internal/config/workspace"
+)
+
+// remarkOnRejections returns a hook's reply with the user's reasons that the agent has not read, or nil.
+// They stay for the next command if this hook cannot reach the model.
+func remarkOnRejections(event hook.Event) []byte {
+	home, err := statedir.Find()
+	if moment := event.Moment(); err != nil || moment != hook.Prompt && moment != hook.AfterTool || event.Remark("") == nil || shell.InsideSandbox() {
+		return nil
+	}
+	where := session.Dir(home.Sessions()).Load(event.Session).Workspace
+	if where == "" {
+		return nil
+	} else if where == workspace.None {
+		where = ""
+	}
+	lines := rejections.Dir(home.Rejections()).Take(where)
+	if lines == nil {
+		return nil
+	}
+	return event.Remark(display.Harmless("clawrun: " + strings.Join(lines, "; ")))
+}
