@@ -39,7 +39,7 @@ func (m *model) approve(a approval) tea.Cmd {
 		switch failure := api.AsFailure(err); {
 		case failure.NeedsTerminal:
 			return needsTerminal{a}
-		case failure.Kind == api.Misused && a.always > 0 && strings.Contains(failure.Message, "--always"):
+		case a.always > 0 && strings.HasSuffix(failure.Message, "leave --always out"):
 			err = errors.New(a.id + " cannot be approved for a while, since such a hold always asks. The key a approves it once.")
 		case slices.ContainsFunc(failure.Remedies, func(r api.Remedy) bool { return strings.HasSuffix(r.Command, " --merge") }):
 			err = fmt.Errorf("%w. The key m merges", err)
@@ -75,7 +75,7 @@ func approvedText(id string, reply api.Reply) string {
 
 func afterTerminal(id string, err error) finished {
 	if err != nil {
-		return failed(fmt.Errorf("`clawrun approve %s` ended with: %w", id, err))
+		return failed(fmt.Errorf("`clawrun approve %s` ended with %w", id, err))
 	}
 	return succeeded("Approved "+id+".", nil)
 }

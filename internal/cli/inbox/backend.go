@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -82,7 +83,8 @@ func (r remote) details(op api.Operation) details {
 		return nil
 	})
 	if errors.Is(err, errEnough) {
-		return details{before: earlier.Operations, patch: string(patch[:mostPatchBytes]), cut: true}
+		wholeLines := patch[:bytes.LastIndexByte(patch[:mostPatchBytes], '\n')+1]
+		return details{before: earlier.Operations, patch: string(wholeLines), cut: true}
 	}
 	return details{before: earlier.Operations, patch: string(patch), err: err}
 }

@@ -73,10 +73,16 @@ func whyHeld(op api.Operation) string {
 
 // effectOfApproval explains a hold that has no patch.
 func effectOfApproval(op api.Operation) string {
-	if op.ExitCode != nil {
+	switch {
+	case op.Sudo != nil:
+		return "It has not run. The key a shows it again and asks, and your own sudo then runs it."
+	case op.Kind == "access":
+		return "The connection was blocked. Approving lets commands here make it from now on."
+	case op.ExitCode != nil:
 		return "It changed no files."
+	default:
+		return "It has not run. Once approved, it passes when it is tried again."
 	}
-	return "It has not run. Once approved, it passes when it is tried again."
 }
 
 func standing(op api.Operation) string {
@@ -85,7 +91,7 @@ func standing(op api.Operation) string {
 		return "rolled back"
 	case op.Answer != nil && !op.Answer.Approved:
 		return "rejected"
-	case op.Answer != nil && !hasChanges(op):
+	case op.Answer != nil && op.ExitCode == nil && !hasChanges(op):
 		return "approved"
 	case op.State != "committed":
 		return op.State

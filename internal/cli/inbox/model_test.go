@@ -169,6 +169,10 @@ func TestScreenExplains(t *testing.T) {
 		}
 	}
 	shows("It has not run")
+	r.become(api.Operation{ID: "one", State: "held", Kind: "access"})
+	shows("The connection was blocked")
+	r.become(api.Operation{ID: "one", State: "held", Sudo: &api.Sudo{}})
+	shows("The key a shows it again")
 	r.refusal = api.Fail(api.Held, "one stays held")
 	r.keys(time.Second, "a")
 	shows("one stays held")

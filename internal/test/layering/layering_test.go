@@ -98,9 +98,18 @@ func TestEveryGroupIsDescribed(t *testing.T) {
 	}
 }
 
+// Lip Gloss runs tmux when it is initialised, which a task's init and shims must not do.
+func TestNothingLinksLipGloss(t *testing.T) {
+	for _, dependency := range listPackages(t, "Deps")["clawrun/cmd/clawrund"] {
+		if strings.Contains(dependency, "lipgloss") {
+			t.Errorf("clawrund links %s", dependency)
+		}
+	}
+}
+
 func TestClientsStayLight(t *testing.T) {
 	packages := listPackages(t, "Deps")
-	slowToStart := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "clawrun/snapshot"}
+	slowToStart := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "charm", "clawrun/snapshot"}
 	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, slowToStart...), "clawrun/cmd/rollback": slowToStart} {
 		if !slices.Contains(packages[client], "clawrun/internal/cli/shell") {
 			t.Fatalf("%s was not listed", client)
