@@ -44,7 +44,7 @@ func (m *model) operationLines() (lines []line) {
 	}
 	label = "Before"
 	for _, earlier := range m.details.before {
-		lines, label = append(lines, line{label: label, text: fmt.Sprintf("%-7s %s", standing(earlier), earlier.Command), short: true}), " "
+		lines, label = append(lines, line{label: label, text: fmt.Sprintf("%-8s %s", standing(earlier), earlier.Command), short: true}), " "
 	}
 	if hasChanges(op) {
 		say("Changes", op.Outcome(), plain)
