@@ -51,7 +51,7 @@ var selfContained = strings.Fields(`
 // Variables has the names that the line gets from the user's environment, besides PATH.
 var Variables = []string{"HOME", "USER", "LOGNAME", "TERM", "LANG", "LC_ALL", "TZ", "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
-var setByShell = []string{"PATH", "PWD", "OLDPWD", "UID", "EUID", "HOSTNAME", "RANDOM", "PIPESTATUS", "REPLY", "?", "$", "!"}
+var setByShell = []string{"PATH", "PWD", "OLDPWD", "UID", "EUID", "HOSTNAME", "RANDOM", "PPID", "PIPESTATUS", "REPLY", "?", "$", "!"}
 
 // Read looks into a line for bash. It fails if the line would not mean the same outside the sandbox.
 func Read(text string) (Line, error) {
