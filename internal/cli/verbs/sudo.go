@@ -28,7 +28,7 @@ func (a *app) approveSudo(daemon client.Client, approve api.Approve, refusal *ap
 	}
 	_ = a.out.Flush()                                   // The last flush reports a failure.
 	_ = unix.IoctlSetInt(0, unix.TCFLSH, unix.TCIFLUSH) // What was typed before the line was shown is no answer to it.
-	fmt.Fprint(os.Stderr, sudoWarning(plan), "Type yes to run it: ")
+	fmt.Fprint(os.Stderr, sudoWarning(plan), "Type yes to run it unconfined: ")
 	if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !strings.EqualFold(strings.TrimSpace(answer), "yes") {
 		return decided{}, api.Fail(api.Held, "%[1]s stays held, and nothing has run; `clawrun reject %[1]s` discards it", plan.ID)
 	}
