@@ -5,11 +5,8 @@ type Sudo struct {
 	Line string `json:"line"`
 	// Output is what the line printed. The operation has an exit code once that is known.
 	Output string `json:"output,omitempty"`
-}
-
-// SudoPending reports whether the operation's line has been approved, and its end has not been recorded.
-func (op Operation) SudoPending() bool {
-	return op.Sudo != nil && op.Answer != nil && op.Answer.Approved && op.ExitCode == nil
+	// Running is set by a wait whose time was up before the line had ended.
+	Running bool `json:"running,omitempty"`
 }
 
 // SudoPlan is what the user must confirm on their terminal, and how their client then runs it.

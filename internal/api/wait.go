@@ -21,6 +21,9 @@ const (
 
 // WaitResult returns what a wait that ends at this operation has come to.
 func (op Operation) WaitResult() WaitResult {
+	if op.Sudo != nil && op.Sudo.Running {
+		return WaitHeld
+	}
 	switch op.State {
 	case "committed":
 		return WaitApproved

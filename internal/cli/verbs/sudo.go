@@ -16,6 +16,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 )
@@ -38,6 +39,11 @@ func (a *app) approveSudo(daemon client.Client, approve api.Approve, refusal *ap
 	if err := validate.Run(); err != nil {
 		return decided{}, api.Fail(api.Denied, "%[1]s stays held, and nothing has run: `sudo -v` failed (%[2]v); try again, or run `clawrun reject %[1]s`", plan.ID, err)
 	}
+	running, err := safefs.Lock(daemon.Home.SudoLock(plan.ID), time.Second)
+	if err != nil {
+		return decided{}, api.Fail(api.Held, "did not run %[1]s here, since another approval of it may be under way (%[2]v); see `clawrun show %[1]s`", plan.ID, err)
+	}
+	defer func() { _ = running.Close() }()
 	approve.Ref, approve.Confirmed = api.Ref{Prefix: plan.ID}, plan
 	if _, err := a.askDecision(daemon, api.Request{Approve: &approve}); err != nil {
 		return decided{}, err
@@ -51,6 +57,7 @@ func (a *app) approveSudo(daemon client.Client, approve api.Approve, refusal *ap
 	if err != nil {
 		return decided{}, err
 	}
+	_ = os.Remove(running.Name()) // A file that stays does no harm.
 	if !a.json {
 		fmt.Fprintf(a.out, "Ran %s outside the sandbox: exit status %d. It cannot be undone.\n", plan.ID, ended.Code)
 	}
@@ -137,6 +144,15 @@ func (r *recording) Write(data []byte) (int, error) {
 		r.last, r.cut = r.last[len(r.last)-api.MostSudoOutput:], true
 	}
 	return len(data), nil
+}
+
+func (a *app) printSudoOutput(op api.Operation) {
+	if op.Sudo == nil {
+		return
+	}
+	for line := range strings.Lines(op.Sudo.Output) {
+		fmt.Fprintln(a.out, display.Harmless(strings.TrimRight(line, "\r\n")))
+	}
 }
 
 // printSudo adds to an operation's fields what is known of its line with sudo.

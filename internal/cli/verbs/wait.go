@@ -52,12 +52,19 @@ Exit status: 0 approved; 77 rejected; 75 still held when the time is up.`,
 			fmt.Fprintf(a.out, "The answer to %s is the answer to %s.\n", outcome.Followed[0], outcome.ID)
 		}
 		fmt.Fprintln(a.out, display.Harmless(describeWait(outcome.Operation)))
+		a.printSudoOutput(outcome.Operation)
 		return nil
 	})
 }
 
 func describeWait(op api.Operation) string {
 	switch result := op.WaitResult(); {
+	case op.Sudo != nil && op.Sudo.Running:
+		return fmt.Sprintf("The user approved %s, and it is still running.", op.ID)
+	case op.Sudo != nil && op.ExitCode != nil:
+		return fmt.Sprintf("The user ran %s with sudo, and it exited with %d.", op.ID, *op.ExitCode)
+	case op.Sudo != nil && result == api.WaitApproved:
+		return fmt.Sprintf("The user approved %s, but its outcome was lost. It may have run, so check that before you ask again.", op.ID)
 	case result == api.WaitHeld:
 		return fmt.Sprintf("%s is still %s.", op.ID, op.State)
 	case result == api.WaitRejected && op.Answer == nil:

@@ -1,4 +1,4 @@
-// Package rejections keeps the user's reasons for rejecting operations until an agent has read them.
+// Package rejections keeps the user's reasons for rejecting operations, and the outcomes of lines with sudo, until an agent has read them.
 // They are files, since the daemon may have left by the time the agent goes on.
 package rejections
 
@@ -19,12 +19,17 @@ func (d Dir) of(workspace string) string { return filepath.Join(string(d), sessi
 
 // Leave keeps the reason for rejecting an operation, for the next reader in its workspace.
 func (d Dir) Leave(workspace, id, reason string) error {
+	return d.LeaveLine(workspace, id, fmt.Sprintf("the user rejected %s, and said: %s", id, reason))
+}
+
+// LeaveLine is like Leave, for a whole line about the operation.
+func (d Dir) LeaveLine(workspace, id, line string) error {
 	if err := os.MkdirAll(d.of(workspace), 0o700); err != nil {
 		return err
 	}
 	// The file is written beside the directory, so that no reader finds half of it.
 	draft := filepath.Join(string(d), id)
-	if err := safefs.WriteDurably(draft, []byte(reason)); err != nil {
+	if err := safefs.WriteDurably(draft, []byte(line)); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, filepath.Join(d.of(workspace), id)); err != nil {
@@ -43,8 +48,8 @@ func (d Dir) Take(workspace string) (lines []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries[:min(most, len(entries))] {
 		name := filepath.Join(dir, entry.Name())
-		if reason, err := os.ReadFile(name); err == nil && os.Remove(name) == nil {
-			lines = append(lines, fmt.Sprintf("the user rejected %s, and said: %s", entry.Name(), reason))
+		if line, err := os.ReadFile(name); err == nil && os.Remove(name) == nil {
+			lines = append(lines, string(line))
 		}
 	}
 	return lines

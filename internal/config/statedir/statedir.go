@@ -95,6 +95,9 @@ func (d Dir) HeldCount() string { return filepath.Join(d.Run(), "held") }
 // Sessions returns the directory of what hooks leave for commands.
 func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
 
+// SudoLock returns the file that a client keeps locked while it runs an operation's line with sudo.
+func (d Dir) SudoLock(id string) string { return filepath.Join(d.Run(), "sudo-"+id+".lock") }
+
 // Rejections returns the directory of the reasons for rejections that no agent has read yet.
 func (d Dir) Rejections() string { return filepath.Join(d.Run(), "rejections") }
 

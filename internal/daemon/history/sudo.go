@@ -1,9 +1,13 @@
 package history
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -87,6 +91,12 @@ func (a asker) startSudo(op snapshot.Operation, answer snapshot.Answer) (api.Rep
 }
 
 func (a asker) endSudo(ended *api.SudoEnded) (api.Reply, error) {
+	// A client that waits takes this turn too, and so finds the note that it makes needless.
+	shared, _ := a.answering.LoadOrStore(ended.ID, new(sync.Mutex))
+	turn := shared.(*sync.Mutex)
+	turn.Lock()
+	defer turn.Unlock()
+	defer a.answering.Delete(ended.ID)
 	output, cut := string(ended.Output), ended.Cut
 	if over := len(output) - api.MostSudoOutput; over > 0 {
 		output, cut = output[over:], true
@@ -103,8 +113,39 @@ func (a asker) endSudo(ended *api.SudoEnded) (api.Reply, error) {
 	if err != nil {
 		return api.Reply{}, fmt.Errorf("%s has run, but its outcome was not recorded (%w); tell the agent how it ended", ended.ID, err)
 	}
-	a.Commands.TellOfSudo(op)
-	return api.Reply{Operations: []api.Operation{report.Operation(op)}}, nil
+	reply := api.Reply{Operations: []api.Operation{report.Operation(op)}}
+	if err := a.Commands.TellOfSudo(op); err != nil {
+		reply.Notes = []string{fmt.Sprintf("the outcome is recorded, but the agent gets it only if it waits (%v); tell it yourself", err)}
+	}
+	return reply, nil
+}
+
+// sudoRuns reports whether the client that approved a line is still there to record its end.
+func (a asker) sudoRuns(op snapshot.Operation) bool {
+	if !ranSudo(op) || op.ExitCode != nil {
+		return false
+	}
+	file, err := os.Open(a.Layers.Home.SudoLock(op.ID))
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		if unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil {
+			return true
+		}
+	}
+	// If it has ended just now, the change in history brings the caller back.
+	now, _ := a.Store.Find(op.ID)
+	return now.ExitCode != nil
+}
+
+// awaitSudo is like await, but also returns after a moment, since a client that dies changes nothing in history.
+func (a asker) awaitSudo(ctx context.Context, changed <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-changed:
+	case <-time.After(time.Second):
+	}
+	return a.send(api.Reply{}) == nil
 }
 
 func ranSudo(op snapshot.Operation) bool {

@@ -40,6 +40,9 @@ func (a asker) wait(ctx context.Context, request *api.Wait) (reply api.Reply, _ 
 		}
 		if last := chain[len(chain)-1]; isOpen(last) {
 			waiting = a.await(ctx, changed)
+		} else if a.sudoRuns(last) {
+			reply.Operations[len(chain)-1].Sudo.Running = true
+			waiting = a.awaitSudo(ctx, changed)
 		} else {
 			a.handOver(last)
 			waiting = false

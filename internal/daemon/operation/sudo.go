@@ -37,7 +37,7 @@ func (c *execution) holdSudo() error {
 		return err
 	}
 	failure := c.judge.current.HeldFailure(id, "did not run it", finding, op.Verdict)
-	failure.Message += fmt.Sprintf("; approving runs it, so change no file that it uses and do not run it again; `clawrun show %s` then has its output", id)
+	failure.Message += fmt.Sprintf("; approving runs it, so change no file that it uses and do not run it again; `clawrun wait %s` gives you its output", id)
 	if id != c.Request.ID {
 		return withoutNotice(failure)
 	}
@@ -66,7 +66,7 @@ func (c *execution) describeSudo(op *snapshot.Operation) (sudo.Line, error) {
 }
 
 // TellOfSudo leaves the outcome of an approved line for the workspace's next command.
-func (s *Service) TellOfSudo(op snapshot.Operation) {
+func (s *Service) TellOfSudo(op snapshot.Operation) error {
 	const longest = 600
 	note := fmt.Sprintf("the user ran %s with sudo, and it exited with %d", op.ID, *op.ExitCode)
 	if output := []rune(strings.TrimSpace(op.Sudo.Output)); len(output) > longest {
@@ -74,5 +74,5 @@ func (s *Service) TellOfSudo(op snapshot.Operation) {
 	} else if len(output) > 0 {
 		note += "; it printed: " + string(output)
 	}
-	s.mailbox.leave(op.Workspace, note)
+	return s.Rejections.LeaveLine(op.Workspace, op.ID, note)
 }
