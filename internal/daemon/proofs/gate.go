@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -154,7 +153,7 @@ func (g Gate) admit(c claim) (*snapshot.Proof, error) {
 		return nil, nil
 	}
 	// The system asks root for no password, so only a signature proves anything.
-	if given != nil && given.Level == api.BySignature || os.Getuid() == 0 {
+	if given != nil && given.Level == api.BySignature || g.Planner.IsRoot() {
 		needed = api.BySignature
 	}
 	proof.Hash = hashOf(c.op, proof)

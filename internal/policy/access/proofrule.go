@@ -30,3 +30,6 @@ func ProofRule(rules profiles.Approval, home string) snapshot.ProofRule {
 func (p *Plan) ProofRule() snapshot.ProofRule {
 	return ProofRule(p.Profile.Approval, p.Sandbox.Files.Home)
 }
+
+// IsRoot reports whether the user is root. The daemon's own ID does not tell, since it is 0 in its user namespace.
+func (p *Planner) IsRoot() bool { return p.uid == 0 }
