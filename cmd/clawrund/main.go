@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/agent/fakemodel"
 	"clawrun/internal/broker/guest"
+	"clawrun/internal/cli/desktop"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
@@ -22,6 +23,7 @@ func main() {
 	sandbox.RunHelper()
 	fakemodel.RunHelper()
 	server.RunHelper()
+	desktop.RunHelper()
 	if len(os.Args) > 1 && os.Args[1] == shell.DaemonSideArgument {
 		os.Exit(verbs.Clawrun(os.Args[2:], daemonSide))
 	}

@@ -4,6 +4,7 @@
 //   - verbs has the flags, help and output of every verb, such as log and rollback.
 //   - inbox is the terminal interface for holds and history.
 //   - doctor checks the machine and the agents' set-up.
+//   - desktop shows holds as desktop notices, and acts on their buttons.
 //   - bugreport gathers versions, checks and the daemon's log, with secrets masked.
 //
 // The code is spread over three programs, because a program pays at every start for

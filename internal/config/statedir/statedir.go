@@ -101,6 +101,9 @@ func (d Dir) SudoLock(id string) string { return filepath.Join(d.Run(), "sudo-"+
 // Rejections returns the directory of the reasons for rejections that no agent has read yet.
 func (d Dir) Rejections() string { return filepath.Join(d.Run(), "rejections") }
 
+// Notices returns the directory of the notices that are on their way to the desktop.
+func (d Dir) Notices() string { return filepath.Join(d.Run(), "notices") }
+
 // TmpCopies returns the list of the files in the host's /tmp that are only copies of a task's.
 func (d Dir) TmpCopies() string { return filepath.Join(d.Run(), "tmp-copies") }
 

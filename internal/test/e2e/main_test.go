@@ -53,7 +53,7 @@ func slowed(wait time.Duration) time.Duration {
 }
 
 // helpers are programs for the tests to run, inside the sandbox and out.
-var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer}
+var helpers = map[string]func([]string) error{"treetest": describeTree, "fscalls": makeCalls, "netpeer": servePeer, "playdesktop": playDesktop}
 
 func TestMain(m *testing.M) {
 	if helper := helpers[filepath.Base(os.Args[0])]; helper != nil {

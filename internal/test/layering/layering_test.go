@@ -109,7 +109,7 @@ func TestNothingLinksLipGloss(t *testing.T) {
 
 func TestClientsStayLight(t *testing.T) {
 	packages := listPackages(t, "Deps")
-	slowToStart := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "net/http", "yaml", "charm", "clawrun/snapshot"}
+	slowToStart := []string{"containerd", "grpc", "protobuf", "klauspost", "gvisor", "modelcontextprotocol", "dbus", "net/http", "yaml", "charm", "clawrun/snapshot"}
 	for client, unwanted := range map[string][]string{"clawrun/cmd/clawrun": append([]string{"cobra", "toml", "mvdan"}, slowToStart...), "clawrun/cmd/rollback": slowToStart} {
 		if !slices.Contains(packages[client], "clawrun/internal/cli/shell") {
 			t.Fatalf("%s was not listed", client)
