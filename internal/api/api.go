@@ -67,6 +67,8 @@ type Request struct {
 	SudoEnded *SudoEnded     `cbor:",omitempty"`
 	Signal    syscall.Signal `cbor:",omitempty"`
 	Input     *Input         `cbor:",omitempty"`
+	Message   *Message       `cbor:",omitempty"`
+	Foresee   *Run           `cbor:",omitempty"` // Foresee asks for a note on why this command would be held before it runs, if it would.
 }
 
 // Run asks for a command to be run. Its descriptors come with it.
@@ -81,6 +83,7 @@ type Run struct {
 	Request   string // Request is the start of the prompt that began the run.
 	Words     string // Words is the whole prompt. If that is a bare yes, the earlier prompt comes first.
 	Override  string // Override is a person's reason to bypass policy.
+	Asking    Asking `cbor:",omitempty"`
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
 	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are absolute, and unresolved.

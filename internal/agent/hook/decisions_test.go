@@ -125,7 +125,7 @@ func TestClaudesOwnSandbox(t *testing.T) {
 		{"$W/.claude/settings.local.json", `{"sandbox": {"enabled": false}}`, ""},
 	} {
 		p.write(t, step.file, step.text)
-		reply, err := e.Answer(time.Minute, func() (Rewrite, error) { return e.OutOfOwnSandbox(), nil })
+		reply, err := e.Answer(time.Minute, func() (Decision, error) { return Decision{Rewrite: e.OutOfOwnSandbox()}, nil })
 		if err != nil || (reply == nil) != (step.want == "") || !strings.Contains(string(reply), step.want) || strings.Contains(string(reply), "allow") {
 			t.Errorf("after %s in %s: %s, %v", step.text, step.file, reply, err)
 		}
@@ -157,10 +157,10 @@ func TestFailuresStopToolsAndNeverPrompts(t *testing.T) {
 func TestASlowOrBrokenDecisionRefuses(t *testing.T) {
 	e, never := Event{Name: "BeforeTool"}, make(chan error)
 	defer close(never)
-	for name, decide := range map[string]func() (Rewrite, error){
-		"slow":    func() (Rewrite, error) { return WithLine("ls"), <-never },
-		"panics":  func() (Rewrite, error) { panic("a bug") },
-		"refuses": func() (Rewrite, error) { return WithLine("ls"), errors.New("no") },
+	for name, decide := range map[string]func() (Decision, error){
+		"slow":    func() (Decision, error) { return Decision{Rewrite: WithLine("ls")}, <-never },
+		"panics":  func() (Decision, error) { panic("a bug") },
+		"refuses": func() (Decision, error) { return Decision{Rewrite: WithLine("ls")}, errors.New("no") },
 	} {
 		if reply, err := e.Answer(time.Millisecond, decide); err == nil || reply != nil {
 			t.Errorf("%s: %s, %v", name, reply, err)

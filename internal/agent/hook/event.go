@@ -13,8 +13,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"clawrun/internal/config/session"
 )
 
 // Agent names an agent that has hooks.
@@ -65,10 +63,15 @@ type Event struct {
 	TurnID   string                     `json:"turn_id"`
 	Tool     string                     `json:"tool_name"`
 	Input    map[string]json.RawMessage `json:"-"`
+	// Typed is the user's message alone, and Sent is when it came, in Unix milliseconds. Only OpenClaw's plugin sends them.
+	Typed    string `json:"typed"`
+	Sent     int64  `json:"sent"`
+	Subagent string `json:"agent_id"`
+	Mode     string `json:"permission_mode"`
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
-	// Directory is what Claude Code has added to its working directories, and Source says on whose word.
+	// Directory is what Claude Code has added to its working directories, and Source says on whose word that, or a prompt, came.
 	Directory string `json:"directory"`
 	Source    string `json:"source"`
 	// RawInput and Response are the tool's input and output, which may be any JSON.
@@ -103,9 +106,6 @@ func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 
 // IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
-
-// Words returns what the user has asked for, given their earlier request.
-func (e Event) Words(earlier string) string { return session.Words(e.Prompt, earlier) }
 
 // Output returns the start of all the text in a tool's response, without the call's own line.
 func (e Event) Output() string {

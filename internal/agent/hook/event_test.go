@@ -3,6 +3,8 @@ package hook
 import (
 	"strings"
 	"testing"
+
+	"clawrun/internal/config/session"
 )
 
 func mustRead(t *testing.T, agent Agent, payload string) Event {
@@ -43,7 +45,7 @@ func TestAnUnreadablePayloadBlocksTheTool(t *testing.T) {
 
 func TestABareYesRepeatsTheRequestButNotItsOverride(t *testing.T) {
 	for prompt, want := range map[string]string{"Yes, go ahead!": "delete old\n\nYes, go ahead!", "yes, but keep a copy": "yes, but keep a copy"} {
-		if got := (Event{Prompt: prompt}).Words("!!override delete old"); got != want {
+		if got := session.Words(prompt, "!!override delete old"); got != want {
 			t.Errorf("%q stands for %q", prompt, got)
 		}
 	}

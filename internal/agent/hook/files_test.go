@@ -236,7 +236,7 @@ func FuzzEvent(f *testing.F) {
 		}
 		withoutEnv, _ := e.WithEnvInLine()
 		for _, rewrite := range []Rewrite{files.Rewrite, withoutEnv} {
-			if reply, err := e.reply(rewrite); err != nil || !json.Valid(reply) {
+			if reply, err := e.reply(Decision{Rewrite: rewrite}); err != nil || !json.Valid(reply) {
 				t.Errorf("the reply is %s: %v", reply, err)
 			}
 		}

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
+	"clawrun/internal/base/display"
 	"clawrun/internal/base/panics"
 )
 
@@ -40,14 +42,23 @@ func rewriteText(key, value string) Rewrite {
 	return Rewrite{key: text}
 }
 
-// Answer returns the hook's output for what decide returns, which is nil unless that is a rewrite.
+// Decision is what a hook has to say. The zero value lets the agent go on.
+type Decision struct {
+	Rewrite Rewrite
+	// Question is what the agent must ask the user before the tool runs.
+	Question string
+	// Notes tell the model, and the user, what a prompt has settled.
+	Notes []string
+}
+
+// Answer returns the hook's output for what decide returns, which is nil if that has nothing to say.
 // Agents run a tool whose hook has timed out, so a slow decision before a tool becomes a refusal.
-func (e Event) Answer(patience time.Duration, decide func() (Rewrite, error)) ([]byte, error) {
-	var rewrite Rewrite
+func (e Event) Answer(patience time.Duration, decide func() (Decision, error)) ([]byte, error) {
+	var decision Decision
 	decided := make(chan error, 1)
 	go func() {
 		decided <- panics.Catch(func() (err error) {
-			rewrite, err = decide()
+			decision, err = decide()
 			return err
 		})
 	}()
@@ -57,10 +68,10 @@ func (e Event) Answer(patience time.Duration, decide func() (Rewrite, error)) ([
 	}
 	select {
 	case err := <-decided:
-		if err != nil || rewrite == nil {
-			return nil, err
+		if err != nil || decision.Rewrite == nil && decision.Question == "" {
+			return e.Outcome(decision.Notes), err
 		}
-		return e.reply(rewrite)
+		return e.reply(decision)
 	case <-late:
 		return nil, fmt.Errorf("refused %s, since it could not be checked in %v; try again, and if that fails too, the user can run `clawrun doctor`", e.Tool, patience)
 	}
@@ -72,18 +83,32 @@ func (e Event) Remark(text string) []byte {
 	if e.Use() == Edits || e.Agent == OpenClaw || e.Agent == OpenCode {
 		return nil
 	}
+	return e.context(text, "")
+}
+
+// Outcome returns the output that tells the model and the user what a prompt has settled, or nil if there are no notes.
+func (e Event) Outcome(notes []string) []byte {
+	if len(notes) == 0 {
+		return nil
+	}
+	text := display.Harmless("clawrun: " + strings.Join(notes, "; "))
+	return e.context(text, text)
+}
+
+func (e Event) context(forModel, forUser string) []byte {
 	var reply struct {
+		Shown  string `json:"systemMessage,omitempty"`
 		Output struct {
 			Event   string `json:"hookEventName"`
 			Context string `json:"additionalContext"`
 		} `json:"hookSpecificOutput"`
 	}
-	reply.Output.Event, reply.Output.Context = e.Name, text
+	reply.Output.Event, reply.Output.Context, reply.Shown = e.Name, forModel, forUser
 	encoded, _ := json.Marshal(reply) // Encoding strings cannot fail.
 	return encoded
 }
 
-func (e Event) reply(rewrite Rewrite) ([]byte, error) {
+func (e Event) reply(decision Decision) ([]byte, error) {
 	var reply struct {
 		Output struct {
 			Event    string  `json:"hookEventName"`
@@ -93,10 +118,15 @@ func (e Event) reply(rewrite Rewrite) ([]byte, error) {
 			Input    Rewrite `json:"tool_input,omitempty"`
 		} `json:"hookSpecificOutput"`
 	}
-	input := Rewrite{}
+	input, rewrite := Rewrite{}, decision.Rewrite
 	maps.Copy(input, e.Input)
 	maps.Copy(input, rewrite)
 	switch reply.Output.Event = e.Name; {
+	case decision.Question != "":
+		reply.Output.Decision, reply.Output.Reason = "ask", display.Harmless("clawrun: "+decision.Question)
+		if rewrite != nil {
+			reply.Output.Updated = input
+		}
 	case e.Agent == Gemini:
 		reply.Output.Input = input
 	case e.Agent != Claude:

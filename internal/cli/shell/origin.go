@@ -82,7 +82,7 @@ func OwnSession(daemon client.Client, named string, here workspace.Surroundings)
 // ApplySession makes a request part of a session.
 func ApplySession(request *api.Run, s session.Session) {
 	request.Request, request.Words, request.Background = s.Request, cmp.Or(s.Words, s.Request), s.Background
-	request.Directories, request.Memory = s.Directories, s.Memory
+	request.Directories, request.Memory, request.Asking = s.Directories, s.Memory, s.Asking
 	request.Run = cmp.Or(os.Getenv(api.RunVariable), s.Run)
 }
 

@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/config/session"
 	"clawrun/internal/config/workspace"
+	"clawrun/internal/policy/chat"
 )
 
 // hookPatience is less than the minute after which Gemini CLI gives up on a hook, and runs the tool unchecked.
@@ -46,7 +47,7 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 		}
 		var reply []byte
 		if err == nil {
-			reply, err = event.Answer(hookPatience, func() (hook.Rewrite, error) { return a.answerHook(event) })
+			reply, err = event.Answer(hookPatience, func() (hook.Decision, error) { return a.answerHook(event) })
 		}
 		if err == nil && reply == nil {
 			reply = remarkOnRejections(event)
@@ -72,32 +73,36 @@ type hooked struct {
 	session  session.Session
 }
 
-func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
+func (a *app) answerHook(event hook.Event) (none hook.Decision, err error) {
 	if shell.InsideSandbox() && agentIsInside() {
-		return nil, nil // Everything that the agent does belongs to the running operation.
+		return none, nil // Everything that the agent does belongs to the running operation.
 	} else if shell.InsideSandbox() {
-		return nil, fmt.Errorf("the agent runs its hooks through clawrun too, where they cannot record its edits; "+
+		return none, fmt.Errorf("the agent runs its hooks through clawrun too, where they cannot record its edits; "+
 			"unset CLAUDE_CODE_SHELL_PREFIX, or take clawrun's bash off its PATH, and run `clawrun setup %s`", event.Agent)
 	}
 	h := &hooked{app: a, Event: event}
 	if !filepath.IsAbs(h.Dir) {
 		if h.Dir, err = os.Getwd(); err != nil {
-			return nil, fmt.Errorf("the agent's directory is gone (%w); start it again in one that exists", err)
+			return none, fmt.Errorf("the agent's directory is gone (%w); start it again in one that exists", err)
 		}
 	}
 	moment := h.Moment()
 	// The environment is checked only before new work, since an edit that has begun must still be ended.
 	if moment == hook.Prompt || moment == hook.BeforeTool {
 		if err = h.CheckEnvironment(); err != nil {
-			return nil, err
+			return none, err
 		}
 	}
 	if h.daemon, err = client.New(); err != nil {
-		return nil, err
+		return none, err
 	}
 	h.sessions = session.Dir(h.daemon.Home.Sessions())
 	h.session = h.sessions.Load(h.Session)
-	if moment == hook.Prompt && h.IsUsers() || moment == hook.BeforeTool && h.session.Run == "" {
+	if moment == hook.Prompt && h.IsUsers() {
+		return h.prompt()
+	} else if moment == hook.Prompt {
+		h.sessions.Forget(session.OfTold(h.session.Run)) // The agent's last words will be about something else.
+	} else if moment == hook.BeforeTool && h.session.Run == "" {
 		err = h.beginRun()
 	}
 	if err == nil {
@@ -105,21 +110,21 @@ func (a *app) answerHook(event hook.Event) (_ hook.Rewrite, err error) {
 	}
 	switch {
 	case err != nil:
-		return nil, err
-	case moment == hook.Prompt && h.IsUsers(), moment == hook.TurnOver:
-		return nil, h.daemon.AbandonEdits(h.Session)
+		return none, err
+	case moment == hook.TurnOver:
+		return none, h.daemon.AbandonEdits(h.Session)
 	case moment == hook.DirectoryAdded:
-		return nil, h.addDirectory()
+		return none, h.addDirectory()
 	case h.Use() == hook.Shell && (moment == hook.AfterTool || moment == hook.ToolFailed), h.Use() == hook.OwnMCP && moment == hook.AfterTool:
-		return nil, h.tellOfCommand()
+		return none, h.tellOfCommand()
 	case moment == hook.BeforeTool:
 		return h.beforeTool()
 	case h.Use() == hook.Edits && moment == hook.AfterTool:
-		return nil, h.tellOfFiles(api.EditDone, h.Files())
+		return none, h.tellOfFiles(api.EditDone, h.Files())
 	case h.Use() == hook.Edits && moment == hook.ToolFailed:
-		return nil, h.tellOfFiles(api.EditFailed, h.Files())
+		return none, h.tellOfFiles(api.EditFailed, h.Files())
 	default:
-		return nil, nil
+		return none, nil
 	}
 }
 
@@ -146,10 +151,11 @@ func (h *hooked) beginRun() error {
 		here.Pinned = h.session.Workspace
 	}
 	found, _ := here.Find()
-	words := h.Words(cmp.Or(h.session.Words, h.session.Request))
+	words := chat.Words(h.Prompt, h.Message(), cmp.Or(h.session.Words, h.session.Request))
 	h.session = session.Session{
 		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
 		Request: session.Request(h.Prompt), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
+		Turn: h.Run(), Asking: h.Asking(),
 	}
 	if words != h.session.Request {
 		h.session.Words = words
@@ -173,10 +179,8 @@ func (h *hooked) tellOfTool() (err error) {
 	if h.session.Run == "" || tool.Output == "" && (h.Moment() != hook.BeforeTool || h.Use() == hook.Shell || h.Use() == hook.OwnMCP) {
 		return nil
 	}
-	here := shell.SurroundingsAt(h.daemon, h.Dir)
-	here.Pinned, tool.Input = h.session.Workspace, session.Key(h.Call())
-	if tool.As, err = shell.BaseRequest(h.daemon, here, "", ""); err == nil {
-		shell.ApplySession(&tool.As, h.session)
+	tool.Input = session.Key(h.Call())
+	if tool.As, err = h.request(); err == nil {
 		_, err = h.ask(h.daemon, api.Request{Tool: &tool})
 	}
 	return err

@@ -40,6 +40,8 @@ func (a *app) reportHook(event hook.Event, unread error) {
 		}
 	} else if len(reply.Notes) == 0 {
 		return
+	} else if report.Moment == api.HookPrompt {
+		fmt.Fprintf(a.out, "%s\n", event.Outcome(reply.Notes))
 	} else if remark := event.Remark(display.Harmless("clawrun: " + strings.Join(reply.Notes, "; "))); remark != nil {
 		fmt.Fprintf(a.out, "%s\n", remark)
 	} else {
@@ -57,7 +59,7 @@ func hookReport(event hook.Event) *api.Hook {
 	}
 	switch moment := event.Moment(); {
 	case moment == hook.Prompt && event.IsUsers():
-		report.Moment, report.Prompt = api.HookPrompt, event.Prompt
+		report.Moment, report.Prompt = api.HookPrompt, event.Message()
 	case moment == hook.TurnOver:
 		report.Moment = api.HookTurnOver
 	case moment == hook.BeforeTool:

@@ -20,18 +20,25 @@ import (
 )
 
 // beforeTool decides whether a tool may run, and with which inputs.
-func (h *hooked) beforeTool() (hook.Rewrite, error) {
-	if err := cmp.Or(h.Refusal(), h.checkSpawn()); err != nil {
-		return nil, err
+func (h *hooked) beforeTool() (decision hook.Decision, err error) {
+	if err := cmp.Or(h.Refusal(), h.checkSpawn(), h.noteLaterPrompts()); err != nil {
+		return decision, err
 	}
 	switch h.Use() {
 	case hook.Shell:
-		return h.shellTool()
+		if decision.Rewrite, err = h.shellTool(); err == nil {
+			_, line := h.WithEnvInLine()
+			decision.Question, err = h.question(line)
+		}
 	case hook.OwnMCP:
-		return nil, h.sessions.Save(session.OfLine(h.Line()), h.session)
+		if h.session.Asking == api.AskPrompt {
+			h.session.Asking = api.AskMessage // The user is asked only about the agent's own shell tool.
+		}
+		err = h.sessions.Save(session.OfLine(h.Line()), h.session)
 	default:
-		return h.fileTool()
+		decision.Rewrite, err = h.fileTool()
 	}
+	return decision, err
 }
 
 // checkSpawn keeps a model from giving its subagent a workspace that it does not have itself.

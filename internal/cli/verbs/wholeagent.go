@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"clawrun/internal/agent/hook"
 	"clawrun/internal/agent/launch"
 	"clawrun/internal/api"
 	"clawrun/internal/cli/shell"
@@ -62,6 +63,10 @@ Exit status: the agent's; or 77 denied, 125 failure, 126 cannot execute, 127 not
 		start, err := launch.Prepare(&request)
 		if err != nil {
 			return err
+		}
+		// Only what is typed at this terminal can answer a hold. The agent's process could forge the answer to a permission prompt.
+		if request.Asking = api.AskMessage; !client.IsTerminal(0) || !client.IsTerminal(1) || hook.IsOneShot(hook.Agent(request.Agent.Name), argv[1:]) {
+			request.Asking = api.AskNobody
 		}
 		request.Run = cmp.Or(os.Getenv(api.RunVariable), request.Agent.Name+"-"+request.ID)
 		if _, unsuitable := here.Find(); request.Workspace == "" {

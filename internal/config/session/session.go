@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 )
 
@@ -35,6 +36,12 @@ type Session struct {
 	Start string `json:"start,omitempty"`
 	// Background has the keys of the latest lines that the agent ran in the background.
 	Background []string `json:"background,omitempty"`
+	// Turn is the agent's own ID for the request, and Asking says how the user can answer a hold in it.
+	Turn   string     `json:"turn,omitempty"`
+	Asking api.Asking `json:"asking,omitempty"`
+	// Told has the holds that a run's agent has been told of, last at ToldAt, in Unix nanoseconds.
+	Told   []string `json:"told,omitempty"`
+	ToldAt int64    `json:"told_at,omitempty"`
 }
 
 // Runs returns the conversation's latest runs, oldest first.
@@ -71,6 +78,15 @@ func OfAgent(workspace, id string) string { return "agent " + workspace + "\x00"
 // OfLine returns the name under which a hook leaves its session for a line that comes through MCP.
 func OfLine(line string) string { return "line " + line }
 
+// OfTold returns the name under which the daemon keeps the holds that it has told a run's agent of.
+func OfTold(run string) string { return "told " + run }
+
+// OfQuestion returns the name under which a hook notes that the user is being asked about a line.
+func OfQuestion(run, line string) string { return "question " + run + "\x00" + strings.TrimSpace(line) }
+
+// OfScripted returns the name under which a hook notes that a model has written a later prompt.
+func OfScripted(prompt string) string { return "scripted " + strings.Join(strings.Fields(prompt), " ") }
+
 // Load returns a session, or the zero one.
 func (d Dir) Load(name string) (s Session) {
 	if text, err := os.ReadFile(filepath.Join(string(d), Key(name))); err != nil || json.Unmarshal(text, &s) != nil {
@@ -104,7 +120,10 @@ func (d Dir) Save(name string, s Session) error {
 }
 
 // Forget removes a session.
-func (d Dir) Forget(name string) { _ = os.Remove(filepath.Join(string(d), Key(name))) }
+func (d Dir) Forget(name string) { d.Take(name) }
+
+// Take removes a session, and reports whether it was there. Of two callers at once, only one finds it.
+func (d Dir) Take(name string) bool { return os.Remove(filepath.Join(string(d), Key(name))) == nil }
 
 // Kept is how long a conversation can be resumed with its earlier runs.
 const Kept = 30 * 24 * time.Hour

@@ -103,9 +103,16 @@ func (c *execution) judgeText() error {
 		j.current.run.Fetched(j.current.Reading.Fetches)
 		return nil
 	}
-	id, err := c.service.HoldUnrun(c.operation(""), j.current.Permit(), secret.Mask(f.String()))
+	held, asked := c.operation(""), c.takeQuestion()
+	if asked {
+		held.ID = api.NewID() // The command keeps its own ID for when it runs.
+	}
+	id, err := c.service.HoldUnrun(held, j.current.Permit(), secret.Mask(f.String()))
 	if err != nil {
 		return err
+	}
+	if asked {
+		return c.passByPrompt(id, f)
 	}
 	failure := j.current.HeldFailure(id, "did not run it", f, j.textVerdict)
 	if id != c.Request.ID {

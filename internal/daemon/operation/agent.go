@@ -57,7 +57,7 @@ func (a *Agent) Pin(asked *api.Run) *api.Run {
 	pinned := &api.Run{
 		ID: asked.ID, Command: asked.Command, Intent: asked.Intent, DryRun: asked.DryRun, Live: asked.Live, Outputs: asked.Outputs, Timeout: asked.Timeout, Debug: asked.Debug,
 		Workspace: start.Workspace, Profile: start.Profile, Profiles: start.Profiles, Directories: start.Directories, Memory: start.Memory, Origin: &start.Command,
-		Run: now.Run, Request: now.Request, Words: now.Words, Background: now.Background, Worktrees: a.worktrees(),
+		Run: now.Run, Request: now.Request, Words: now.Words, Asking: start.Asking, Background: now.Background, Worktrees: a.worktrees(),
 	}
 	if asked.OwnDir != "" {
 		pinned.OwnDir = start.Agent.StartupDir
@@ -91,7 +91,7 @@ func (a *Agent) Announced(reply api.Reply) api.Reply {
 // It returns what the model has yet to be told of its writes.
 func (a *Agent) Flush() (notes []string) {
 	a.job.flush()
-	return a.notices.takeForModel()
+	return a.service.addressAll(a.judge.inRun().Request, a.notices.takeForModel())
 }
 
 // follow makes an operation whenever the agent pauses in its writes, so that no edit is cut in two. An idle agent has no timer.

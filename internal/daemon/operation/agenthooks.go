@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/config/session"
+	"clawrun/internal/policy/chat"
 	"clawrun/internal/policy/hint"
 	"clawrun/internal/policy/secret"
 )
@@ -57,7 +58,9 @@ func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
 	switch event.Moment {
 	case api.HookPrompt:
 		a.endTools()
-		a.beginRun(event)
+		typed, said := a.userSaid(event.Prompt)
+		reply.Notes = a.answerBy(event, typed)
+		a.beginRun(event, said)
 	case api.HookTurnOver:
 		a.endTools()
 	case api.HookBeforeTool:
@@ -94,9 +97,9 @@ func (a *Agent) update(change func(*api.Run)) {
 }
 
 // beginRun starts the run of a prompt. Only a prompt that the user is known to have written speaks for them, or gets a new budget.
-func (a *Agent) beginRun(event *api.Hook) {
+func (a *Agent) beginRun(event *api.Hook, said bool) {
 	const mostContinued = 100
-	c, before, said := &a.conversation, a.judge.inRun().Request, a.userSaid(event.Prompt)
+	c, before := &a.conversation, a.judge.inRun().Request
 	run := cmp.Or(a.Request.Command.Getenv(api.RunVariable), a.Request.Agent.Name+"-"+api.NewID())
 	// An agent that was started for one request did all for that, such as making a worktree before its first hook.
 	if said && !c.prompted && slices.ContainsFunc(a.Request.Command.Argv[1:], func(word string) bool { return strings.HasSuffix(word, event.Prompt) }) {
@@ -104,7 +107,7 @@ func (a *Agent) beginRun(event *api.Hook) {
 	}
 	words := session.WithoutOverride(before.Words)
 	if said {
-		c.root, words = run, session.Words(event.Prompt, before.Words)
+		c.root, words = run, chat.Words(event.Prompt, event.Prompt, before.Words)
 	} else if c.continued = append(c.continued, a.service.Runs.Continue(run, c.root)); len(c.continued) > mostContinued {
 		c.continued[0]()
 		c.continued = c.continued[1:]
@@ -171,7 +174,7 @@ func (a *Agent) endTool(event *api.Hook) []string {
 		c.open = slices.Delete(c.open, at, at+1)
 		a.relabel()
 	}
-	notes := a.notices.takeForModel()
+	notes := a.service.addressAll(now, a.notices.takeForModel())
 	if line := a.explain(event); line != "" && notes == nil {
 		return []string{line}
 	}

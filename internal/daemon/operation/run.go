@@ -77,6 +77,11 @@ type checkpoint struct {
 // Run is a command's whole life: admit, run, and then collect, judge and commit in its mode's settle.
 // When ctx ends, the command is killed, and what it wrote is committed as in a plain shell.
 func (s *Service) Run(ctx context.Context, request *api.Run, caller Caller) (api.Reply, error) {
+	reply, err := s.run(ctx, request, caller)
+	return s.addressed(request, reply, err)
+}
+
+func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api.Reply, error) {
 	c, err := s.admit(request, caller)
 	var endState func()
 	var search *unseen.Search

@@ -37,6 +37,8 @@ type Service struct {
 	Settings     *retention.Settings
 	// EndDelegations returns a line for each delegation whose time is up, which the next command to end passes on.
 	EndDelegations func() []string
+	// Answer approves or rejects a hold, as for the user's own client.
+	Answer func(api.Request) (api.Reply, error)
 	// Sealed lists the state directories, which no command may see.
 	Sealed []string
 	// Programs is the directory that holds clawrun's own programs.
@@ -47,6 +49,7 @@ type Service struct {
 	TmpFiles tmpsync.Memory
 
 	showingSettings sync.Mutex
+	telling         sync.Mutex // telling guards the files that say which holds an agent has been told of.
 
 	holdingUnrun sync.Mutex // holdingUnrun keeps two identical calls at once from both being held.
 	holdingEdit  sync.Mutex // holdingEdit lets each held edit build on the one before.

@@ -150,6 +150,10 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 		return d.granting.Granted(), nil
 	case request.Tool != nil:
 		return api.Reply{}, d.commands.Tool(request.Tool)
+	case request.Message != nil:
+		return api.Reply{Notes: d.commands.Message(request.Message)}, nil
+	case request.Foresee != nil:
+		return d.commands.Foresee(request.Foresee, callerPID)
 	case request.Input != nil:
 		return api.Reply{}, d.commands.Input(request.Input)
 	case request.Status:

@@ -185,6 +185,9 @@ func (d *daemon) connectServices() {
 	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Reports: d.Home.Reports(), Flush: commands.Flush}
 	d.edits = edits.Service{Store: commands.Store, Commands: commands}
 	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun}
+	commands.Answer = func(request api.Request) (api.Reply, error) {
+		return d.history.Answer(context.Background(), request, 0, func(api.Reply) error { return nil })
+	}
 	commands.TmpFiles.File = d.Home.TmpCopies()
 	commands.Planner.Debugging, commands.EndDelegations = manager.Ports, d.granting.EndDelegations
 }

@@ -6,12 +6,13 @@ const { program, agent, shell } = SETTINGS;
 // Some events are not awaited by the agent, and must still arrive in order.
 const queues = new Map();
 
-// Resolves to { refusal } or { input }, or to neither, and never rejects.
+// Resolves to any of { refusal, input, question, outcome }, and never rejects.
 function tell(name, event) {
   const id = event.session_id;
   const told = Promise.resolve(queues.get(id))
     .then(() => send(name, event))
-    .then((output) => ({ input: output ? JSON.parse(output).hookSpecificOutput.updatedInput : undefined }))
+    .then((output) => (output ? JSON.parse(output).hookSpecificOutput : {}))
+    .then((said) => ({ input: said.updatedInput, question: said.permissionDecisionReason, outcome: said.additionalContext }))
     .catch((error) => ({ refusal: error.said || `clawrun: ${error.message}` }));
   queues.set(id, told);
   return told.finally(() => queues.get(id) === told && queues.delete(id));

@@ -32,23 +32,55 @@ export default {
       shell: process.env.SHELL,
     });
 
-    api.on("before_agent_run", async ({ prompt }, context) => {
-      workspaces.set(context.sessionKey, context.workspaceDir);
-      // OpenClaw would block the prompt if this threw.
+    // Only a message that came in through a channel is a person's. A scheduled turn, a subagent's and `openclaw agent` have none.
+    api.on("before_dispatch", ({ content, sessionKey, senderId }) => {
+      inbound.set(sessionKey, [...(inbound.get(sessionKey) ?? []).slice(-7), { typed: content?.trim(), senderId, sent: Date.now() }]);
+    });
+    // Whoever uses the gateway's own chat has its credentials.
+    const isOwner = ({ channel, senderId }) =>
+      channel === "webchat" || (api.config?.commands?.ownerAllowFrom ?? []).some((owner) => senderId && [senderId, `${channel}:${senderId}`].includes(String(owner)));
+    const origin = (prompt, context) => {
+      if (context.trigger !== "user" || (context.inputProvenance?.kind ?? "external_user") !== "external_user") return {};
+      const waiting = inbound.get(context.sessionKey) ?? [];
+      const at = waiting.findIndex(({ typed, senderId }) => typed && senderId === context.senderId && prompt.trimEnd().endsWith(typed));
+      if (at < 0) return {};
+      const { typed, sent } = waiting.splice(0, at + 1).pop();
+      if (waiting.length === 0) inbound.delete(context.sessionKey);
+      return { typed, sent, source: isOwner(context) ? "user" : "guest" };
+    };
+    // This never throws, since OpenClaw would then block the prompt.
+    const report = async (prompt, context) => {
       try {
-        const { refusal } = await tell("UserPromptSubmit", { ...about(context), prompt });
+        const { refusal, outcome } = await tell("UserPromptSubmit", { ...about(context), ...origin(prompt, context), prompt });
         if (refusal) api.logger.warn(refusal);
+        return outcome;
       } catch (error) {
         api.logger.warn(`clawrun: ${error.message}`);
       }
+    };
+    // Each request is reported once, however often its prompt is built or tried.
+    const begin = (prompt, context) => {
+      const id = session(context);
+      workspaces.set(context.sessionKey, context.workspaceDir);
+      if (!context.runId || begun.get(id)?.runId !== context.runId) begun.set(id, { runId: context.runId, outcome: report(prompt, context) });
+      if (begun.size > 1000) begun.delete(begun.keys().next().value);
+      return begun.get(id).outcome;
+    };
+    api.on("before_prompt_build", async ({ prompt }, context) => ({ appendContext: await begin(prompt, context) }));
+    api.on("before_agent_run", async ({ prompt }, context) => {
+      await begin(prompt, context);
       return { outcome: "pass" };
     });
     api.on("resolve_exec_env", (_, context) => ({ CLAWRUN_SESSION: session(context) }));
     api.on("before_tool_call", async (event, context) => {
       if (!ours(event)) return;
       try {
-        const { refusal, input } = await tell("PreToolUse", call(event, context));
+        const { refusal, input, question } = await tell("PreToolUse", call(event, context));
         if (refusal) return { block: true, blockReason: refusal };
+        if (question) {
+          const description = `${question.slice(0, 200)}: ${event.params.command}`;
+          return { params: input, requireApproval: { title: "Run a command that cannot be undone?", description, severity: "critical", allowedDecisions: ["allow-once", "deny"] } };
+        }
         if (input) return { params: input };
       } catch (error) {
         return { block: true, blockReason: `clawrun: ${error.message}` };
@@ -67,3 +99,5 @@ export default {
 };
 
 const workspaces = new Map();
+const inbound = new Map();
+const begun = new Map();

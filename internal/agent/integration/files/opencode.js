@@ -9,7 +9,9 @@ export const Clawrun = async ({ directory }) => {
     config: async (config) => void (configured = config.shell),
     "chat.message": async ({ sessionID }, { message, parts }) => {
       const prompt = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n");
-      if (!parents.has(sessionID)) await tell("UserPromptSubmit", { ...about(sessionID), prompt_id: message.id, prompt });
+      if (parents.has(sessionID)) return;
+      const { outcome } = await tell("UserPromptSubmit", { ...about(sessionID), prompt_id: message.id, prompt });
+      if (outcome) parts.findLast((part) => part.type === "text" && !part.synthetic).text += `\n\n${outcome}`;
     },
     "shell.env": async ({ sessionID }, { env }) => {
       if (sessionID) env.CLAWRUN_SESSION = top(sessionID);

@@ -1,0 +1,102 @@
+package verbs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"clawrun/internal/agent/hook"
+	"clawrun/internal/api"
+	"clawrun/internal/cli/shell"
+	"clawrun/internal/config/session"
+	"clawrun/internal/policy/chat"
+)
+
+// prompt begins the run of a user's request, after it has settled the holds that the request answers.
+func (h *hooked) prompt() (hook.Decision, error) {
+	before := h.session
+	defer h.sessions.Forget(session.OfTold(before.Run))
+	if err := cmp.Or(h.beginRun(), h.daemon.AbandonEdits(h.Session)); err != nil {
+		return hook.Decision{}, err
+	}
+	answer, is := chat.Parse(h.Message())
+	if !is {
+		return hook.Decision{}, nil
+	}
+	as, err := h.request()
+	if err != nil {
+		return hook.Decision{}, err
+	}
+	as.Run = before.Run
+	reply, err := h.daemon.Ask(api.Request{Message: &api.Message{As: as, Runs: before.Runs(), Text: h.Message(), Sent: h.Sent, Doubt: h.doubt(before, answer)}}, nil)
+	return hook.Decision{Notes: reply.Notes}, err
+}
+
+// doubt says why an answer does not count as the user's, or returns "".
+func (h *hooked) doubt(before session.Session, answer chat.Answer) string {
+	sameTurn := h.Run() != "" && h.Run() == before.Turn
+	switch {
+	case h.Doubt() != "":
+		return h.Doubt()
+	case sameTurn && before.Request == session.Request(h.Prompt), !sameTurn && slices.Contains(before.Earlier, h.Run()):
+		return "it repeats an earlier prompt"
+	case sameTurn && len(answer.IDs) == 0:
+		return "it came before the agent had finished its turn"
+	case h.sessions.Load(session.OfScripted(h.Message())).Request != "":
+		return "a model has scheduled or sent the same words"
+	}
+	return ""
+}
+
+// noteLaterPrompts remembers the answers that a model arranges to be prompted with, since no hook can tell those from typed ones.
+func (h *hooked) noteLaterPrompts() error {
+	for _, text := range h.LaterPrompts() {
+		if _, is := chat.Parse(text); !is {
+			continue
+		} else if err := h.sessions.Save(session.OfScripted(text), session.Session{Request: text}); err != nil {
+			return h.daemon.Home.Unwritable(err)
+		}
+	}
+	return nil
+}
+
+// question returns what the agent must ask the user before it runs a line, or "". The daemon takes the line's arrival for their yes.
+func (h *hooked) question(line string) (string, error) {
+	if h.session.Asking != api.AskMessage && h.session.Asking != api.AskPrompt {
+		return "", nil
+	}
+	asking, asked := api.AskMessage, session.OfQuestion(h.session.Run, line)
+	if h.sessions.Forget(asked); h.CanAsk() {
+		asking = api.AskPrompt
+	}
+	if asking != h.session.Asking {
+		h.session.Asking = asking
+		if err := h.sessions.Save(h.Session, h.session); err != nil {
+			return "", h.daemon.Home.Unwritable(err)
+		}
+	}
+	if asking != api.AskPrompt {
+		return "", nil
+	}
+	request, err := h.request()
+	if err != nil {
+		return "", nil //nolint:nilerr // The command meets the same failure, and reports it.
+	}
+	request.Command.Argv = []string{"bash", "-c", line}
+	reply, _ := h.daemon.Ask(api.Request{Foresee: &request}, nil) // Without a question, the command is held.
+	if len(reply.Notes) == 0 {
+		return "", nil
+	} else if err := h.sessions.Save(asked, session.Session{}); err != nil {
+		return "", h.daemon.Home.Unwritable(err)
+	}
+	return "no rollback can undo this command, and " + strings.Join(reply.Notes, "; "), nil
+}
+
+// request returns what a command of the session would ask for, in the hook's directory.
+func (h *hooked) request() (api.Run, error) {
+	here := shell.SurroundingsAt(h.daemon, h.Dir)
+	here.Pinned = h.session.Workspace
+	request, err := shell.BaseRequest(h.daemon, here, "", "")
+	shell.ApplySession(&request, h.session)
+	return request, err
+}
