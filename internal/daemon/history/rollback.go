@@ -195,7 +195,7 @@ func (r *reversal) checkPlan() error {
 		}
 	}
 	if r.inside == nil {
-		return nil
+		return r.checkHolds()
 	}
 	const ask = "; nothing was touched, and the user can run the rollback in a shell outside"
 	own, reaches := snapshot.Operation{Workspace: r.workspace.Path()}, r.reach()
@@ -217,7 +217,7 @@ func (r *reversal) checkPlan() error {
 			return api.Fail(api.Denied, "rolling back %s would change %s (%s), which takes effect outside the sandbox"+ask, r.subject(), display.Word(name), finding.What)
 		}
 	}
-	return nil
+	return r.checkHolds()
 }
 
 // subject names what is being rolled back, in a sentence.
