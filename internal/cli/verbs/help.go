@@ -38,7 +38,7 @@ clawrun approve 7f3a --merge        # and keep your own edits of the same files
 clawrun approve 7f3a --always=8h    # and do not ask about this command for 8 hours
 clawrun reject 7f3a 2c6d            # throw the changes of both away
 clawrun reject 7f3a --reason 'keep the logs'
-clawrun wait 7f3a && make           # go on as soon as it is approved
+clawrun wait 7f3a                   # return as soon as the user has answered
 clawrun wait 7f3a --timeout 90s
 clawrun allow port 5432             # let commands reach your local PostgreSQL
 clawrun allow path ~/data --read    # let them read a hidden directory
