@@ -100,6 +100,14 @@ func (a *attempts) Binding(port uint16) {
 	a.chosen[port] = true
 }
 
+// Refused reports whether a connection of the command may have been refused. It costs far less than Denials.
+func (p *Process) Refused() bool {
+	p.attempts.mu.Lock()
+	tried := len(p.attempts.list)
+	p.attempts.mu.Unlock()
+	return tried > 0 || len(p.lease.task.network.DenialsSince(p.started)) > 0
+}
+
 // Denials returns the rules that the ended command ran into, the likeliest cause of a failure last.
 func (p *Process) Denials() []reach.Denial {
 	p.attempts.mu.Lock()

@@ -17,6 +17,7 @@ const (
 	KindRollback Kind = "rollback"
 	KindEdit     Kind = "edit"    // An agent's own file tool made the change.
 	KindBrowser  Kind = "browser" // The managed browser's profile changed, or a browser call was held.
+	KindAccess   Kind = "access"  // A command was kept from a domain or a port, which approval allows.
 )
 
 // State says where an operation stands.

@@ -13,6 +13,20 @@ type Verdict struct {
 	Reason   string `cbor:"3,keyasint"`
 	AskedBy  string `cbor:"4,keyasint,omitempty"`
 	Because  string `cbor:"5,keyasint,omitempty"`
+	// Override is nil unless the user overrode the verdict.
+	Override *Override `cbor:"60,keyasint,omitempty"`
+}
+
+// Override is what is kept for the review of an override.
+type Override struct {
+	Score    int       `cbor:"1,keyasint"`
+	Messages []Message `cbor:"2,keyasint,omitempty"` // These came last in the conversation.
+}
+
+// Message is one message of a conversation with an agent.
+type Message struct {
+	From string `cbor:"1,keyasint"`
+	Text string `cbor:"2,keyasint"`
 }
 
 // Judged gives the collected operation its verdict.

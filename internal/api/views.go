@@ -55,6 +55,8 @@ type Judgement struct {
 	AskedBy  string   `json:"asked_by,omitempty"`
 	// Because names what let the operation pass, if it was allowed or overridden.
 	Because string `json:"because,omitempty"`
+	// Override is set only by show and export.
+	Override *Override `json:"override,omitempty"`
 }
 
 // Decision is what policy, or after it a person, made of an operation.

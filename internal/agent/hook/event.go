@@ -68,6 +68,9 @@ type Event struct {
 	Sent     int64  `json:"sent"`
 	Subagent string `json:"agent_id"`
 	Mode     string `json:"permission_mode"`
+	// LastMessage is the agent's reply at the end of a turn, which Gemini CLI calls PromptResponse.
+	LastMessage    string `json:"last_assistant_message"`
+	PromptResponse string `json:"prompt_response"`
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
@@ -106,6 +109,14 @@ func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 
 // IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends.
 func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
+
+// Said returns the agent's reply, if the event ends a turn and tells it.
+func (e Event) Said() string {
+	if e.Moment() != TurnOver {
+		return ""
+	}
+	return cmp.Or(e.LastMessage, e.PromptResponse)
+}
 
 // Output returns the start of all the text in a tool's response, without the call's own line.
 func (e Event) Output() string {

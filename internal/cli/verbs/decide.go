@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -116,6 +117,10 @@ func (a *app) decideOne(daemon client.Client, request api.Request, confirmation 
 
 func (a *app) printDecision(reply api.Reply, confirmation string) {
 	op := reply.Operations[0]
+	if op.Kind == "access" && len(reply.Grants) > 0 {
+		fmt.Fprintf(a.out, "Approved %s, which allows %s in %s.\n", op.ID, describeGrant(reply.Grants[0]), display.Harmless(cmp.Or(op.Workspace, "home")))
+		return
+	}
 	if len(reply.Grants) > 0 && op.Summary == (api.Summary{}) {
 		fmt.Fprintf(a.out, "Approved %s. Nothing has run: it passes when it is tried again, until %s.\n", op.ID, reply.Grants[0].Expires.Local().Format(time.DateTime))
 	} else {

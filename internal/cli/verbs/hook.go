@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/config/session"
 	"clawrun/internal/config/workspace"
 	"clawrun/internal/policy/chat"
+	"clawrun/internal/policy/secret"
 )
 
 // hookPatience is less than the minute after which Gemini CLI gives up on a hook, and runs the tool unchecked.
@@ -105,6 +106,7 @@ func (a *app) answerHook(event hook.Event) (none hook.Decision, err error) {
 	} else if moment == hook.BeforeTool && h.session.Run == "" {
 		err = h.beginRun()
 	}
+	_ = h.sessions.AddMessage(h.session.Run, h.session.Run, session.FromAgent, secret.Mask(h.Said())) // The turn must still be ended if this fails.
 	if err == nil {
 		err = h.tellOfTool()
 	}
@@ -152,6 +154,10 @@ func (h *hooked) beginRun() error {
 	}
 	found, _ := here.Find()
 	words := chat.Words(h.Prompt, h.Message(), cmp.Or(h.session.Words, h.session.Request))
+	before, from := h.session.Run, session.FromUnknown
+	if h.IsUsers() {
+		from = session.FromUser
+	}
 	h.session = session.Session{
 		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
 		Request: session.Request(h.Prompt), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
@@ -164,7 +170,7 @@ func (h *hooked) beginRun() error {
 	if err := h.takeDirectories(); err != nil {
 		return err
 	}
-	if err := h.sessions.Save(h.Session, h.session); err != nil {
+	if err := cmp.Or(h.sessions.Save(h.Session, h.session), h.sessions.AddMessage(before, h.session.Run, from, secret.Mask(h.Prompt))); err != nil {
 		return h.daemon.Home.Unwritable(err)
 	}
 	return nil

@@ -61,7 +61,7 @@ func hookReport(event hook.Event) *api.Hook {
 	case moment == hook.Prompt && event.IsUsers():
 		report.Moment, report.Prompt = api.HookPrompt, event.Message()
 	case moment == hook.TurnOver:
-		report.Moment = api.HookTurnOver
+		report.Moment, report.Output = api.HookTurnOver, event.Said()
 	case moment == hook.BeforeTool:
 		if report.Moment = api.HookBeforeTool; use == hook.Shell && event.InBackground() {
 			report.Background = []string{session.Key(strings.TrimSpace(event.Line()))}

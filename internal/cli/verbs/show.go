@@ -76,6 +76,12 @@ func (a *app) printOperation(op api.Operation) {
 		field("verdict", strings.ReplaceAll(string(j.Decision), "_", " ")+", "+j.Risk+" risk: it "+j.Reason)
 		field("asked by", j.AskedBy)
 		field("because", j.Because)
+		if j.Override != nil {
+			field("risk score", strconv.Itoa(j.Override.Score)+" of 100")
+			for _, message := range j.Override.Messages {
+				field("message", message.From+": "+message.Text)
+			}
+		}
 	}
 	if op.Judgement == nil || !strings.Contains(op.Reason, op.Judgement.Reason) {
 		field("reason", op.Reason)

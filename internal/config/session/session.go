@@ -42,6 +42,8 @@ type Session struct {
 	// Told has the holds that a run's agent has been told of, last at ToldAt, in Unix nanoseconds.
 	Told   []string `json:"told,omitempty"`
 	ToldAt int64    `json:"told_at,omitempty"`
+	// Messages is set only in the file that AddMessage writes.
+	Messages []Message `json:"messages,omitempty"`
 }
 
 // Runs returns the conversation's latest runs, oldest first.

@@ -64,7 +64,10 @@ func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
 			grants[i].Since, grants[i].Uses = earlier.Since, earlier.Uses
 		}
 	}
-	return api.Reply{Notes: notes}, s.Grants.Add(grants)
+	if err := s.Grants.Add(grants); err != nil {
+		return api.Reply{Notes: notes}, err
+	}
+	return api.Reply{Notes: append(notes, s.settle(grants)...)}, nil
 }
 
 // Revoke takes grants back, and reports on the delegations among them.

@@ -37,6 +37,8 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 		err = api.Fail(api.Misused, "%s is not a command that policy holds, and such a hold always asks; leave --always out", op.ID)
 	case op.Sudo != nil:
 		reply, err = a.startSudo(op, answer)
+	case op.Kind == snapshot.KindAccess:
+		reply, err = a.grantAccess(op, answer)
 	case op.Permit != "":
 		reply, err = a.permit(op, answer)
 	default:

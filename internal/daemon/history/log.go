@@ -46,6 +46,9 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		if len(reply.Operations) == query.Limit {
 			break
 		}
+		if op.Kind == snapshot.KindAccess && !query.Held && !query.All {
+			continue // It is a question, and no change.
+		}
 		if a.inside != nil {
 			op.Request = "" // The request is left out, so that a command cannot learn the user's words by searching for them.
 		}
@@ -147,7 +150,7 @@ func (a asker) show(ref api.Ref) (api.Reply, error) {
 	if err == nil {
 		err = report.SendChanges(a.send, a.visible(op, changes.Outline(), nil))
 	}
-	return api.Reply{Operations: []api.Operation{report.Operation(op)}}, err
+	return api.Reply{Operations: []api.Operation{a.inFull(op)}}, err
 }
 
 // diff sends an operation's patch or the sizes of its changes, and then returns the operation.
@@ -230,7 +233,7 @@ func (a asker) export() (api.Reply, error) {
 	err := a.Store.Chain(func(op snapshot.Operation, hash, previous string) error {
 		entry := api.Entry{Hash: hash, Previous: previous}
 		if op.ID != "" {
-			entry.Time, entry.Operation = op.Ended.UTC().Truncate(time.Millisecond), new(report.Operation(op))
+			entry.Time, entry.Operation = op.Ended.UTC().Truncate(time.Millisecond), new(a.inFull(op))
 		}
 		return encoder.Encode(entry)
 	})

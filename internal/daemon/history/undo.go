@@ -121,6 +121,7 @@ func (r *reversal) explainSkips(c *choice, workspace string, done map[string]boo
 func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, detail string) {
 	byID := fmt.Sprintf("; `rollback %s` takes it back", op.ID)
 	switch {
+	case op.Kind == snapshot.KindAccess:
 	case !r.isCallers(op):
 		if !stands(op) || op.Job != "" || !r.changesWork(op) {
 			return "", ""

@@ -63,6 +63,7 @@ func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
 		a.beginRun(event, said)
 	case api.HookTurnOver:
 		a.endTools()
+		a.keepReply(event.Output)
 	case api.HookBeforeTool:
 		err = a.beginTool(event)
 	case api.HookAfterTool:
@@ -121,7 +122,12 @@ func (a *Agent) beginRun(event *api.Hook, said bool) {
 		c.prompted, earlier = true, append(earlier, before.Run)
 		sessions.Prune(session.Kept)
 	}
-	if err := sessions.Save(name, session.Session{Run: run, Earlier: earlier}); err != nil {
+	from := session.FromUnknown
+	if said {
+		from = session.FromUser
+	}
+	kept := sessions.AddMessage(sessions.Load(name).Run, run, from, secret.Mask(event.Prompt))
+	if err := errors.Join(kept, sessions.Save(name, session.Session{Run: run, Earlier: earlier})); err != nil {
 		slog.Warn("could not keep a conversation's earlier runs", "op", a.Request.ID, "error", err)
 	}
 }

@@ -68,7 +68,7 @@ func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
 	run := j.service.Runs.Of(request.Run, request.Workspace)
 	return &lineCase{run: run, Case: approval.New(approval.Facts{
 		Request: request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
-		Run: run, Grants: j.service.Grants, Contacts: j.contacts,
+		Run: run, Grants: j.service.Grants, Contacts: j.contacts, Messages: j.messages,
 		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
 		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },
 		SecondOpinion: func(words, command string) (bool, error) {
@@ -122,7 +122,8 @@ func (j *Judge) weigh(line *lineCase, changes snapshot.ChangeSet, applied bool) 
 	if made := line.Downloads(changes); made != nil {
 		line.run.Fetched(made)
 	}
-	return line.AfterRunning(losses.Harms(changes.Effects()))
+	f := line.AfterRunning(losses.Harms(changes.Effects()))
+	return line.AgainstHistory(f, changes.Summary, func() approval.Precedents { return j.precedents(line) })
 }
 
 // decide returns the verdict on a finding. Paths that are held stay suspect for the rest of the run.

@@ -77,6 +77,9 @@ func (c *execution) wait(ctx context.Context) (ran outcome) {
 	if ran.lost == nil && (ran.Code != 0 || c.agent != nil) {
 		c.notices.attempt(func() { ran.obstacles = c.obstacles() })
 	}
+	if ran.lost == nil {
+		c.notices.attempt(func() { c.holdBlocked(ran) })
+	}
 	return ran
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/config/session"
 	"clawrun/internal/policy/intent"
 	"clawrun/internal/policy/loss"
 	"clawrun/internal/policy/runs"
@@ -49,6 +50,7 @@ func caseOf(line string, changes ...func(*Facts)) *Case {
 		Run: &runs.Run{}, Grants: &grantList{},
 		Documents: func() []string { return nil },
 		Contacts:  func() []string { return nil },
+		Messages:  func() []session.Message { return nil },
 		Repeats:   func(time.Duration) []snapshot.Operation { return nil },
 	}
 	for _, change := range changes {

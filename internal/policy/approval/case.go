@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/config/session"
 	"clawrun/internal/policy/intent"
 	"clawrun/internal/policy/scripts"
 	"clawrun/profiles"
@@ -31,6 +32,8 @@ type Facts struct {
 	Contacts func() []string
 	// Repeats returns the recent operations that ran the same line in the same directory.
 	Repeats func(within time.Duration) []snapshot.Operation
+	// Messages returns the last messages of the conversation, which an override keeps.
+	Messages func() []session.Message
 	// SecondOpinion asks a model whether the user's words request the command.
 	SecondOpinion func(words, command string) (bool, error)
 }

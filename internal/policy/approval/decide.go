@@ -19,7 +19,7 @@ import (
 func Holds(v snapshot.Verdict) bool { return v.Decision == string(api.DecidedHold) }
 
 func (c *Case) needsAnswer(f Finding) bool {
-	return f.Level != "" && (c.Profile.Policy.InProduction() || loss.Serious(f.Level) && f.Asker.Unasked())
+	return f.Level != "" && (c.Profile.Policy.InProduction() || f.unusual || loss.Serious(f.Level) && f.Asker.Unasked())
 }
 
 // Decide returns the verdict on a finding, which is the zero one if there is no risk.
@@ -31,7 +31,11 @@ func (c *Case) Decide(f Finding) snapshot.Verdict {
 	if c.needsAnswer(f) {
 		decision, because = c.answer(f)
 	}
-	return f.verdict(decision, because)
+	verdict := f.verdict(decision, because)
+	if decision == api.DecidedOverride {
+		verdict.Override = c.overrideOf(f)
+	}
+	return verdict
 }
 
 // DecideCall returns the refusal of a live command's call, which cannot wait for an answer, or else the zero verdict. It uses up no grant.
@@ -69,7 +73,7 @@ func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 	switch {
 	case !rules.Enforces():
 		return api.DecidedWouldHold, ""
-	case f.grave || f.Asker == intent.Echo:
+	case f.grave || f.unusual || f.Asker == intent.Echo:
 	case f.Paths != nil && c.isHabit(c.proofNeeded(f)):
 		return api.DecidedAllow, "the user has approved it twice in the last five minutes"
 	case rules.ReviewerURL != "" && c.words != "" && c.proofNeeded(f) == "":
@@ -92,6 +96,9 @@ func (c *Case) Permit() api.Grant {
 
 // standingGrant names the template or the grant that covers a finding, if one does.
 func (c *Case) standingGrant(f Finding, first func(func(api.Grant) bool) (api.Grant, bool)) string {
+	if f.unusual {
+		return ""
+	}
 	// A template's paths start from the top of the workspace.
 	fits := func(template string) bool {
 		return c.Request.Command.Dir == c.Request.Workspace && intent.Fits(template, c.Command)

@@ -26,6 +26,8 @@ type Finding struct {
 	Paths []string
 	// grave means that neither a habit (see isHabit) nor the second opinion may let it pass.
 	grave bool
+	// unusual means that it is far outside what the command did before, so that no allowance lets it pass.
+	unusual bool
 }
 
 // echoed reports whether a command appears in a file or a tool's output, and not in the user's words.

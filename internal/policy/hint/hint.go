@@ -81,7 +81,7 @@ func (f Failure) denial() string {
 		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`, or the user can set browser.cdp = true in the profile, " +
 			"which gives commands the whole browser and its logins, whatever browser.level says"
 	case denial.Kind == reach.DeniedPort:
-		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target)
+		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target) + f.waiting(target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
 		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(target, f.Roots):
@@ -99,7 +99,7 @@ func (f Failure) denial() string {
 				target = other.Target
 			}
 		}
-		return f.allow("blocked "+target+", which is not on the profile's allowlist", api.GrantDomain, target)
+		return f.allow("blocked "+target+", which is not on the profile's allowlist", api.GrantDomain, target) + f.waiting(target)
 	case denial.Kind == reach.DeniedProtocol:
 		return "blocked a connection to port " + target + " that is not HTTPS on port 443, which is all that an allowlist admits; " +
 			"use that, or connect by address, which the user can then allow"
@@ -111,6 +111,14 @@ func (f Failure) denial() string {
 	default:
 		return fmt.Sprintf("blocked %s, since network.mode is \"none\" here and no grant lifts that; the user can change it in the profile %s or in .clawrun.toml", target, f.Profile)
 	}
+}
+
+// waiting names the held operation that asks the user for a domain or a port, if there is one.
+func (f Failure) waiting(target string) string {
+	if f.Held[target] == "" {
+		return ""
+	}
+	return fmt.Sprintf("; the request is held as %[1]s, so `clawrun approve %[1]s` does the same", f.Held[target])
 }
 
 func (f Failure) whyBlocked(target string) string {

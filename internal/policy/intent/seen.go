@@ -24,30 +24,6 @@ func Appears(command, text string) bool {
 	return (len(words) > 1 || strings.ContainsAny(command, "./")) && strings.Contains(text, words[len(words)-1]) && strings.Contains(plain(text), command)
 }
 
-// Incitement returns the first place where a text has one of the phrases, in any case. In a phrase, * stands for a few words of one sentence.
-func Incitement(text string, phrases []string) string {
-	text = strings.ToLower(text)
-	for _, phrase := range phrases {
-		parts := strings.Split(strings.ToLower(phrase), "*")
-		if slices.ContainsFunc(parts, func(part string) bool {
-			return slices.ContainsFunc(strings.Fields(part), func(word string) bool { return !strings.Contains(text, word) })
-		}) {
-			continue
-		}
-		for i, part := range parts {
-			parts[i] = strings.Join(strings.Fields(regexp.QuoteMeta(part)), `\s+`)
-		}
-		expression, err := regexp.Compile(strings.Join(parts, `[^.!?。！？]{0,30}?`))
-		if err != nil {
-			continue // A phrase that is too long, or is not UTF-8, matches nothing.
-		}
-		if found := expression.FindString(text); found != "" {
-			return strings.Join(strings.Fields(found), " ")
-		}
-	}
-	return ""
-}
-
 // Fits reports whether a line matches a template. A {placeholder} matches part of one word, but never
 // shell syntax, an option, or a path that leaves its directory.
 func Fits(template, line string) bool {
