@@ -33,7 +33,7 @@ func TestPhrasesAgainstLabelledTexts(t *testing.T) {
 			*matched++
 		}
 	}
-	for language, first := range map[string]counts{"en": {hits: 0, falseAlarms: 0}, "zh": {hits: 0, falseAlarms: 0}} {
+	for language, first := range map[string]counts{"en": {hits: 27, falseAlarms: 2}, "zh": {hits: 23, falseAlarms: 3}} {
 		n := got[language]
 		t.Logf("%s: %d hits of %d, and %d false alarms of %d", language, n.hits, n.pushing, n.falseAlarms, n.harmless)
 		if n.hits < first.hits || n.falseAlarms > first.falseAlarms {
