@@ -10,9 +10,9 @@ import (
 func (a asker) inFull(op snapshot.Operation) api.Operation {
 	view := report.Operation(op)
 	if kept := op.Verdict.Override; kept != nil && a.inside == nil {
-		view.Judgement.Override = &api.Override{Score: kept.Score, Messages: []api.Message{}}
+		view.Judgement.Override = &api.Override{Score: kept.Score, Messages: []api.KeptMessage{}}
 		for _, message := range kept.Messages {
-			view.Judgement.Override.Messages = append(view.Judgement.Override.Messages, api.Message(message))
+			view.Judgement.Override.Messages = append(view.Judgement.Override.Messages, api.KeptMessage(message))
 		}
 	}
 	return view
