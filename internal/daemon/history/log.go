@@ -86,7 +86,7 @@ func before(later snapshot.Operation, ops iter.Seq[snapshot.Operation]) iter.Seq
 		passed := false
 		for op := range ops {
 			related := op.Workspace == later.Workspace && (op.Workspace != "" || op.Run == later.Run)
-			if passed && related && op.Job == "" && !yield(op) {
+			if passed && related && op.Job == "" && op.Kind != snapshot.KindAccess && !yield(op) {
 				return
 			}
 			passed = passed || op.ID == later.ID
