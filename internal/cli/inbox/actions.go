@@ -40,7 +40,7 @@ func (m *model) approve(a approval) tea.Cmd {
 		case failure.NeedsTerminal:
 			return needsTerminal{a}
 		case a.always > 0 && strings.HasSuffix(failure.Message, "leave --always out"):
-			err = errors.New(a.id + " cannot be approved for a while, since such a hold always asks. The key a approves it once.")
+			err = errors.New(a.id + " stays held: this kind of hold cannot be approved for a while. The key a approves it.")
 		case slices.ContainsFunc(failure.Remedies, func(r api.Remedy) bool { return strings.HasSuffix(r.Command, " --merge") }):
 			err = fmt.Errorf("%w. The key m merges", err)
 		}
