@@ -155,7 +155,7 @@ func (h *hooked) beginRun() error {
 	found, _ := here.Find()
 	words := chat.Words(h.Prompt, h.Message(), cmp.Or(h.session.Words, h.session.Request))
 	before, from := h.session.Run, session.FromUnknown
-	if h.IsUsers() {
+	if h.IsUsers() && h.Subagent == "" {
 		from = session.FromUser
 	}
 	h.session = session.Session{
