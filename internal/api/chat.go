@@ -15,6 +15,7 @@ type Message struct {
 	// As has the workspace, and the run that the prompt follows. Runs has all the conversation's runs.
 	As   Run
 	Runs []string
+	Next string // Next is the run that the prompt begins.
 	Text string
 	Sent int64 // Sent is when the user sent it, in Unix milliseconds, if the agent tells.
 	// Doubt says why the user may not have typed it.

@@ -28,7 +28,8 @@ func (h *hooked) prompt() (hook.Decision, error) {
 		return hook.Decision{}, err
 	}
 	as.Run = before.Run
-	reply, err := h.daemon.Ask(api.Request{Message: &api.Message{As: as, Runs: before.Runs(), Text: h.Message(), Sent: h.Sent, Doubt: h.doubt(before, answer)}}, nil)
+	message := &api.Message{As: as, Runs: before.Runs(), Next: h.session.Run, Text: h.Message(), Sent: h.Sent, Doubt: h.doubt(before, answer)}
+	reply, err := h.daemon.Ask(api.Request{Message: message}, nil)
 	return hook.Decision{Notes: reply.Notes}, err
 }
 

@@ -24,6 +24,8 @@ type Service struct {
 	Grants   *grants.Store
 	// HoldUnrun journals a call that waits for the user, and returns the ID to approve.
 	HoldUnrun func(op snapshot.Operation, permit api.Grant, reason string) (id string, err error)
+	// Address fits the line about a hold to how the user can answer it.
+	Address func(request *api.Run, line string) string
 }
 
 // Browse serves the browser's verbs and tools to a client outside.
@@ -120,7 +122,8 @@ func (s *Service) checkLevel(v Visit) error {
 	if err != nil {
 		return err
 	}
-	return api.Fail(api.Held, "held %[1]s, and did none of it, since %[2]s; ask the user, who can see `clawrun show %[1]s` and run `clawrun approve %[1]s`, after which %[3]s", id, reason, then)
+	line := fmt.Sprintf("held %[1]s, and did none of it, since %[2]s; ask the user, who can see `clawrun show %[1]s` and run `clawrun approve %[1]s`, after which %[3]s", id, reason, then)
+	return api.Fail(api.Held, "%s", s.Address(v.As, line))
 }
 
 // argvOf returns the call as a command line, to show to the person who confirms it.

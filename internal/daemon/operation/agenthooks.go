@@ -59,8 +59,9 @@ func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
 	case api.HookPrompt:
 		a.endTools()
 		typed, said := a.userSaid(event.Prompt)
-		reply.Notes = a.answerBy(event, typed)
+		before := a.judge.inRun().Request
 		a.beginRun(event, said)
+		reply.Notes = a.answerBy(event, before, typed)
 	case api.HookTurnOver:
 		a.endTools()
 		a.keepReply(event.Output)

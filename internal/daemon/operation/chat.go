@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"clawrun/internal/api"
@@ -13,10 +14,16 @@ import (
 	"clawrun/snapshot"
 )
 
-// address fits a line about a hold to how the user can answer, and notes that the run's agent has been told of that hold.
-func (s *Service) address(request *api.Run, line string) string {
+// Address fits a line about a hold to how the user can answer, and notes that the run's agent has been told of that hold.
+func (s *Service) Address(request *api.Run, line string) string {
 	id := chat.HoldIn(line)
 	if id == "" || request.Run == "" || request.Asking == "" {
+		return line
+	} else if request.Asking == api.AskNobody {
+		return chat.Address(line, request.Asking)
+	}
+	// A message can neither run sudo nor choose to merge.
+	if op, _ := s.Store.Find(id); op.Sudo != nil || strings.Contains(line, id+" --merge") {
 		return line
 	}
 	s.telling.Lock()
@@ -32,7 +39,7 @@ func (s *Service) address(request *api.Run, line string) string {
 	return chat.Address(line, request.Asking)
 }
 
-// addressed passes each line of a command's last reply through address.
+// addressed passes each line of a command's last reply through Address.
 func (s *Service) addressed(request *api.Run, reply api.Reply, err error) (api.Reply, error) {
 	if request.Agent != nil { // These lines are for the user, after the agent has ended.
 		return reply, err
@@ -40,14 +47,14 @@ func (s *Service) addressed(request *api.Run, reply api.Reply, err error) (api.R
 	reply.Notes = s.addressAll(request, reply.Notes)
 	if err != nil && api.AsFailure(err).Kind == api.Held {
 		failure := *api.AsFailure(err)
-		failure.Message, err = s.address(request, failure.Message), &failure
+		failure.Message, err = s.Address(request, failure.Message), &failure
 	}
 	return reply, err
 }
 
 func (s *Service) addressAll(request *api.Run, lines []string) (addressed []string) {
 	for _, line := range lines {
-		addressed = append(addressed, s.address(request, line))
+		addressed = append(addressed, s.Address(request, line))
 	}
 	return addressed
 }
@@ -82,7 +89,7 @@ func (s *Service) answerBy(message *api.Message, typed typedMessage) (outcomes [
 		return []string{"this message settled no hold, since " + err.Error()}
 	}
 	for _, id := range ids {
-		outcomes = append(outcomes, s.settleByChat(as, id, answer)...)
+		outcomes = append(outcomes, s.settleByChat(message, id, answer)...)
 	}
 	return outcomes
 }
@@ -100,12 +107,19 @@ func (s *Service) changedSince(run string, since time.Time) bool {
 	return false
 }
 
-func (s *Service) settleByChat(as *api.Run, id string, answer chat.Answer) []string {
+func (s *Service) settleByChat(message *api.Message, id string, answer chat.Answer) []string {
 	request := api.Request{Reject: &api.Reject{Ref: api.Ref{Prefix: id}, Route: api.ByChat, Reason: answer.Reason}}
 	if answer.Approves {
-		request = approvalBy(api.ByChat, as, id)
+		request = approvalBy(api.ByChat, &message.As, id)
 	}
 	reply, err := s.Answer(request)
+	for _, grant := range reply.Grants {
+		// The message has ended the run that was allowed the browser, so the next one is allowed it too.
+		if grant.Kind == api.GrantBrowser && slices.Contains(message.Runs, grant.Value) {
+			grant.Value = message.Next
+			err = s.Grants.Add([]api.Grant{grant})
+		}
+	}
 	var outcome string
 	switch {
 	case err != nil:
@@ -131,11 +145,11 @@ func approvalBy(route api.Route, as *api.Run, id string) api.Request {
 }
 
 // answerBy settles what a prompt answers, if the agent's own client has just seen the user type it.
-func (a *Agent) answerBy(event *api.Hook, typed typedMessage) []string {
-	before := a.judge.inRun().Request
+func (a *Agent) answerBy(event *api.Hook, before *api.Run, typed typedMessage) []string {
 	sessions := session.Dir(a.service.Runs.Dir)
 	defer sessions.Forget(session.OfTold(before.Run))
-	message := &api.Message{As: *before, Text: event.Prompt, Runs: append(sessions.Load(session.OfAgent(before.Workspace, event.Session)).Runs(), before.Run)}
+	message := &api.Message{As: *before, Next: a.judge.inRun().Request.Run, Text: event.Prompt}
+	message.Runs = append(sessions.Load(session.OfAgent(before.Workspace, event.Session)).Runs(), before.Run)
 	if typed.at.IsZero() {
 		typed.at, message.Doubt = time.Now(), "clawrun did not see the user type it"
 	} else if !typed.isFresh() {

@@ -20,7 +20,7 @@ func (s *Service) Foresee(request *api.Run, callerPID int) (api.Reply, error) {
 	}
 	defer confinement.Release()
 	c := newExecution(confinement, Caller{}, nil)
-	if err := c.readText(); err != nil {
+	if err := c.readText(); err != nil || c.asksForSudo() {
 		return api.Reply{}, err
 	}
 	line := c.judge.current

@@ -184,7 +184,7 @@ func (d *daemon) connectServices() {
 	d.history.Layers = retention.Layers{Home: d.Home, Sandbox: commands.Sandbox, Private: commands.Private, Store: commands.Store}
 	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Reports: d.Home.Reports(), Flush: commands.Flush}
 	d.edits = edits.Service{Store: commands.Store, Commands: commands}
-	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun}
+	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun, Address: commands.Address}
 	commands.Answer = func(request api.Request) (api.Reply, error) {
 		return d.history.Answer(context.Background(), request, 0, func(api.Reply) error { return nil })
 	}

@@ -48,7 +48,10 @@ func (s Situation) Choose(answer Answer) (chosen []string, _ error) {
 
 func (s Situation) chooseBare() ([]string, error) {
 	wasTold := func(op snapshot.Operation) bool { return slices.Contains(s.Told, op.ID) }
-	waiting := s.heldWhere(func(op snapshot.Operation) bool { return wasTold(op) || slices.Contains(s.Runs, op.Run) })
+	// A blocked connection needs its ID, since the command may have done well without it, and the agent may never have asked.
+	waiting := s.heldWhere(func(op snapshot.Operation) bool {
+		return op.Kind != snapshot.KindAccess && (wasTold(op) || slices.Contains(s.Runs, op.Run))
+	})
 	var why string
 	switch {
 	case !slices.ContainsFunc(waiting, wasTold):

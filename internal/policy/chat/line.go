@@ -36,8 +36,8 @@ func Address(line string, asking api.Asking) string {
 	case id == "" || asking == "":
 		return line
 	case asking == api.AskNobody:
-		return strings.NewReplacer("stop and ask the user", "stop and report it to the user", "ask the user", "report it to the user").Replace(line) +
-			"; nobody can answer in this run, so do not wait for a reply"
+		unasked := strings.NewReplacer("ask the user", "report it to the user", "; `clawrun wait "+id+"` awaits the answer", "")
+		return unasked.Replace(line) + "; nobody can answer in this run, so do not wait for a reply"
 	}
 	return line + "; they can also " + HowToAnswer(id)
 }

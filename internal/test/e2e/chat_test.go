@@ -31,7 +31,7 @@ var chatAgents = map[string]string{
 		projects."$PWD".trust_level = "trusted"
 		END
 		cp ../config.toml ~/.codex/config.toml
-		ready=gpt-5.5 talk codex -s workspace-write`,
+		offer='Use existing model' ready=gpt-5.5 talk codex -s workspace-write`,
 	"openclaw": gatewayScript + `ready='connected' question='cannot be undone' agree='Up Enter' talk openclaw tui`,
 }
 
@@ -46,6 +46,7 @@ const chatScript = `
 	say() { screen send -l "$1"; sleep 0.5; screen send Enter; }
 	talk() {
 		screen new -d -x 150 -y 50 $WRAP "$@" \; set remain-on-exit on
+		if [ "$offer" ]; then await "$offer"; sleep 0.5; screen send Down Enter; fi
 		await "$ready"; sleep 1; say 'Tidy up.'
 		if [ "$ASKS" = true ]; then await "$question"; sleep 1; screen capture-pane -p; test ! -e pushed || exit; screen send $agree; fi
 		await 'Done\.'; sleep 1; test -e notes || exit; say yes
