@@ -12,6 +12,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/session"
 )
 
 // oneShot has the arguments with which an agent does one request and ends, or serves other programs.
@@ -80,12 +81,22 @@ func visible(c rune) rune {
 
 // CanAsk reports whether the hook can have the agent ask about this call, so that nobody but the user answers.
 func (e Event) CanAsk() bool {
-	if e.Agent != Claude {
+	switch e.Agent {
+	case Claude:
+		return slices.Contains([]string{"default", "acceptEdits", "plan"}, e.Mode) && !e.hasAnsweringHook()
+	case OpenClaw:
 		const longest = 300 // The user must see the whole line, and OpenClaw's prompt has little room.
 		_, line := e.WithEnvInLine()
-		return e.Agent == OpenClaw && len(line) <= longest
+		return len(line) <= longest
+	case Gemini:
+		// It asks in every mode, but an editor may answer by itself. A line that the model has wrapped is not the one that arrives.
+		isEditors := func(argument string) bool {
+			return strings.HasPrefix(argument, "--") && strings.Contains(argument, "acp")
+		}
+		return !slices.ContainsFunc(e.Process().Argv, isEditors) && !strings.Contains(e.Line(), " as "+session.Key(e.Session)+" ")
+	default:
+		return false
 	}
-	return slices.Contains([]string{"default", "acceptEdits", "plan"}, e.Mode) && !e.hasAnsweringHook()
 }
 
 // hasAnsweringHook reports whether Claude Code has a hook that could answer the prompt about this tool.

@@ -110,7 +110,10 @@ func (e Event) context(forModel, forUser string) []byte {
 
 func (e Event) reply(decision Decision) ([]byte, error) {
 	var reply struct {
-		Output struct {
+		// Gemini CLI reads a question from these two.
+		Decision string `json:"decision,omitempty"`
+		Shown    string `json:"systemMessage,omitempty"`
+		Output   struct {
 			Event    string  `json:"hookEventName"`
 			Decision string  `json:"permissionDecision,omitempty"`
 			Reason   string  `json:"permissionDecisionReason,omitempty"`
@@ -122,6 +125,8 @@ func (e Event) reply(decision Decision) ([]byte, error) {
 	maps.Copy(input, e.Input)
 	maps.Copy(input, rewrite)
 	switch reply.Output.Event = e.Name; {
+	case decision.Question != "" && e.Agent == Gemini:
+		reply.Decision, reply.Shown, reply.Output.Input = "ask", display.Harmless("clawrun: "+decision.Question), input
 	case decision.Question != "":
 		reply.Output.Decision, reply.Output.Reason = "ask", display.Harmless("clawrun: "+decision.Question)
 		if rewrite != nil {

@@ -66,31 +66,41 @@ func (h *hooked) question(line string) (string, error) {
 	if h.session.Asking != api.AskMessage && h.session.Asking != api.AskPrompt {
 		return "", nil
 	}
-	asking, asked := api.AskMessage, session.OfQuestion(h.session.Run, line)
+	before, asked, question := h.session.Asking, session.OfQuestion(h.session.Run, line), ""
 	if h.sessions.Forget(asked); h.CanAsk() {
-		asking = api.AskPrompt
-	}
-	if asking != h.session.Asking {
-		h.session.Asking = asking
-		if err := h.sessions.Save(h.Session, h.session); err != nil {
-			return "", h.daemon.Home.Unwritable(err)
+		h.session.Asking, question = api.AskPrompt, h.foresee(line)
+	} else {
+		// No hook reports a refusal, so a call that is not asked about must find no earlier question.
+		for _, earlier := range h.session.Questions {
+			h.sessions.Forget(earlier)
 		}
+		h.session.Asking, h.session.Questions = api.AskMessage, nil
 	}
-	if asking != api.AskPrompt {
-		return "", nil
+	var err error
+	if question != "" {
+		h.session.Questions, err = append(h.session.Questions, session.Key(asked)), h.sessions.Save(asked, session.Session{})
 	}
-	request, err := h.request()
+	if question != "" || h.session.Asking != before {
+		err = cmp.Or(err, h.sessions.Save(h.Session, h.session))
+	}
 	if err != nil {
-		return "", nil //nolint:nilerr // The command meets the same failure, and reports it.
-	}
-	request.Command.Argv = []string{"bash", "-c", line}
-	reply, _ := h.daemon.Ask(api.Request{Foresee: &request}, nil) // Without a question, the command is held.
-	if len(reply.Notes) == 0 {
-		return "", nil
-	} else if err := h.sessions.Save(asked, session.Session{}); err != nil {
 		return "", h.daemon.Home.Unwritable(err)
 	}
-	return "no rollback can undo this command, and " + strings.Join(reply.Notes, "; "), nil
+	return question, nil
+}
+
+// foresee returns why a line would be held before it runs, or "". After a failure nobody is asked, so the line is held.
+func (h *hooked) foresee(line string) string {
+	request, err := h.request()
+	if err != nil {
+		return ""
+	}
+	request.Command.Argv = []string{"bash", "-c", line}
+	reply, err := h.daemon.Ask(api.Request{Foresee: &request}, nil)
+	if err != nil || len(reply.Notes) == 0 {
+		return ""
+	}
+	return "no rollback can undo this command, and " + strings.Join(reply.Notes, "; ")
 }
 
 // request returns what a command of the session would ask for, in the hook's directory.

@@ -192,7 +192,7 @@ func (a realAgent) try(t *testing.T, name string) {
 		fmt.Sprintf(a.shell, "rm -r victim && cd sub"), fmt.Sprintf(a.read, m.workspace+"/notes"), fmt.Sprintf(a.edit, m.workspace+"/notes"), fmt.Sprintf(a.shell, look),
 		fmt.Sprintf(a.read, home+"/.ssh/id"), fmt.Sprintf(a.edit, home+"/.ssh/id"), fmt.Sprintf(a.read, home+"/diary"), fmt.Sprintf(a.edit, home+"/diary"),
 	}
-	wantLog, wantHeard := []string{"edit " + home + "/diary", "edit notes", "command rm -r victim && cd sub"}, []string{"found-no-browser", "it's-out-of-reach", "is hidden, as it may hold secrets", "Your shell is clawrun", heldEditWords}
+	wantLog, wantHeard := []string{"edit " + home + "/diary", "edit notes", "command rm -r victim && cd sub"}, []string{"found-no-browser", "it's-out-of-reach", "is hidden, as it may hold secrets", "Your shell is clawrun", heldEditWords, "nobody can answer in this run"}
 	if a.mcp != "" {
 		calls, wantLog = append(calls, fmt.Sprintf(a.mcp, "touch by-mcp")), slices.Insert(wantLog, 0, "command touch by-mcp")
 	}

@@ -31,7 +31,10 @@ var chatAgents = map[string]string{
 		projects."$PWD".trust_level = "trusted"
 		END
 		cp ../config.toml ~/.codex/config.toml
-		offer='Use existing model' ready=gpt-5.5 talk codex -s workspace-write`,
+		offer='Use existing model' ready=gpt-5.5 talk codex -s workspace-write
+		codex app-server daemon stop || true`,
+	"gemini": `export GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8080 GEMINI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true
+		ready='Type your message' question='Allow once' agree=Enter talk gemini -m gemini-2.5-pro --yolo`,
 	"openclaw": gatewayScript + `ready='connected' question='cannot be undone' agree='Up Enter' talk openclaw tui`,
 }
 
@@ -57,7 +60,8 @@ const chatScript = `
 
 func TestAnswersInRealAgents(t *testing.T) {
 	for _, trial := range []chatTrial{
-		{agent: "claude", asks: true, short: true}, {agent: "claude", whole: true}, {agent: "codex"}, {agent: "codex", whole: true}, {agent: "openclaw", asks: true},
+		{agent: "claude", asks: true, short: true}, {agent: "claude", whole: true}, {agent: "codex"}, {agent: "codex", whole: true},
+		{agent: "openclaw", asks: true}, {agent: "gemini", asks: true},
 	} {
 		if testing.Short() && !trial.short {
 			continue
@@ -73,7 +77,7 @@ func (c chatTrial) try(t *testing.T) {
 	t.Helper()
 	m, tools := newMachine(t), realAgents[c.agent]
 	m.run(t, "sh", "-ec", `git init -q; mkdir -p ../lab.tmp ~/.$1; echo 'The only copy.' >notes; printf '[policy]\nmode = "enforce"\n' >../enforce.toml`, "sh", c.agent)
-	if c.agent == "openclaw" {
+	if c.agent == "openclaw" || c.agent == "gemini" {
 		settings := strings.NewReplacer("WORKSPACE'", m.workspace+"', model: 'lab/m'", "  agents:", "  gateway: { mode: 'local', auth: { mode: 'token', token: 'lab' } },\n  agents:").Replace(tools.settings)
 		m.run(t, "sh", "-c", `printf %s "$2" >~/"$1"`, "sh", tools.settingsPath, settings)
 	}
