@@ -85,10 +85,11 @@ func (c chatTrial) try(t *testing.T) {
 	defer stop()
 	wrap := "clawrun agent"
 	if !c.whole {
+		// With no agent on PATH, setup leaves out its own slow proof.
+		m.mustInLab(t, lab, "PATH=$2 clawrun setup $1 --yes", c.agent, binDir()+":"+systemPath)
 		if wrap = ""; c.agent == "codex" {
-			m.mustInLab(t, lab, `clawrun setup codex --yes; python3 -c "$1"`, trustCodexHooks)
+			m.mustInLab(t, lab, `python3 -c "$1"`, trustCodexHooks)
 		}
-		m.mustInLab(t, lab, "clawrun setup $1 --yes", c.agent)
 	}
 	calls, want := []string{fmt.Sprintf(tools.shell, "rm notes")}, []api.Route{api.ByChat}
 	if c.asks {

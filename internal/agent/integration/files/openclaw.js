@@ -99,5 +99,5 @@ export default {
 };
 
 const workspaces = new Map();
-const inbound = new Map();
-const begun = new Map();
+// OpenClaw loads one copy of a plugin for the messages that come in, and another for runs.
+const { inbound, begun } = (globalThis[Symbol.for("clawrun.requests")] ??= { inbound: new Map(), begun: new Map() });
