@@ -67,7 +67,7 @@ func TestChoose(t *testing.T) {
 		"bare":            {"yes", "[2c6d01] <nil>", func(*Situation) {}},
 		"not told":        {"yes", "[] <nil>", func(s *Situation) { s.Told = nil }},
 		"two wait":        {"yes", "[] 2 holds wait", func(s *Situation) { s.Runs = append(s.Runs, "other") }},
-		"a connection":    {"yes", "[] <nil>", func(s *Situation) { s.Held[0].Kind = "access" }},
+		"a connection":    {"yes", "[] <nil>", func(s *Situation) { s.Held[0].Kind = snapshot.KindAccess }},
 		"typed early":     {"yes", "[] it was typed before", func(s *Situation) { s.Typed = at(9) }},
 		"went on":         {"no", "[] it may answer another", func(s *Situation) { s.WentOn = true }},
 		"second message":  {"yes", "[] it may answer another", func(s *Situation) { s.Previous = at(15) }},

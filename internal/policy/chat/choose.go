@@ -50,7 +50,7 @@ func (s Situation) chooseBare() ([]string, error) {
 	wasTold := func(op snapshot.Operation) bool { return slices.Contains(s.Told, op.ID) }
 	// A blocked connection needs its ID, since the command may have done well without it, and the agent may never have asked.
 	waiting := s.heldWhere(func(op snapshot.Operation) bool {
-		return op.Kind != "access" && (wasTold(op) || slices.Contains(s.Runs, op.Run))
+		return op.Kind != snapshot.KindAccess && (wasTold(op) || slices.Contains(s.Runs, op.Run))
 	})
 	var why string
 	switch {
