@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"clawrun/browser/call"
+	"clawrun/internal/config/session"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
 )
@@ -80,10 +81,10 @@ type Run struct {
 	Profiles  string // Profiles is the directory of the user's own profiles.
 	Intent    string
 	Run       string
-	Request   string // Request is the start of the prompt that began the run.
-	Words     string // Words is the whole prompt. If that is a bare yes, the earlier prompt comes first.
-	Override  string // Override is a person's reason to bypass policy.
-	Asking    Asking `cbor:",omitempty"`
+	Request   string         // Request is the start of the prompt that began the run.
+	Words     string         // Words is the whole prompt. If that is a bare yes, the earlier prompt comes first.
+	Override  string         // Override is a person's reason to bypass policy.
+	Asking    session.Asking `cbor:",omitempty"`
 	// Background has the session keys of the lines that the agent does not wait for.
 	Background []string
 	// Directories are what the user gave the agent besides its workspace, as with `claude --add-dir`. They are absolute, and unresolved.

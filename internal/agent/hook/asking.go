@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/session"
 )
@@ -29,19 +28,19 @@ func IsOneShot(agent Agent, argv []string) bool {
 }
 
 // Asking returns how the user can answer a hold in the turn that this event is part of.
-func (e Event) Asking() api.Asking {
+func (e Event) Asking() session.Asking {
 	attended := os.Getenv("CLAUDE_CODE_SESSION_ATTENDED")
 	switch {
 	case e.Agent == OpenClaw && e.Source == "guest":
 		return ""
 	case e.Agent == OpenClaw && e.Source == "user":
-		return api.AskMessage
+		return session.AskMessage
 	case e.Agent == OpenClaw, e.Source != "" && e.Source != "user", e.Agent == Claude && attended == "0":
-		return api.AskNobody
+		return session.AskNobody
 	case (e.Agent != Claude || attended == "") && IsOneShot(e.Agent, e.Process().Argv):
-		return api.AskNobody
+		return session.AskNobody
 	}
-	return api.AskMessage
+	return session.AskMessage
 }
 
 // Message returns the words of a prompt, without what the agent has put around them.
@@ -52,7 +51,7 @@ func (e Event) Doubt() string {
 	switch {
 	case e.Subagent != "":
 		return "it is a subagent's prompt"
-	case e.Asking() != api.AskMessage:
+	case e.Asking() != session.AskMessage:
 		return "it was not typed in a conversation with the user"
 	}
 	return ""

@@ -63,18 +63,18 @@ func (h *hooked) noteLaterPrompts() error {
 
 // question returns what the agent must ask the user before it runs a line, or "". The daemon takes the line's arrival for their yes.
 func (h *hooked) question(line string) (string, error) {
-	if h.session.Asking != api.AskMessage && h.session.Asking != api.AskPrompt {
+	if h.session.Asking != session.AskMessage && h.session.Asking != session.AskPrompt {
 		return "", nil
 	}
 	before, asked, question := h.session.Asking, session.OfQuestion(h.session.Run, line), ""
 	if h.sessions.Forget(asked); h.CanAsk() {
-		h.session.Asking, question = api.AskPrompt, h.foresee(line)
+		h.session.Asking, question = session.AskPrompt, h.foresee(line)
 	} else {
 		// No hook reports a refusal, so a call that is not asked about must find no earlier question.
 		for _, earlier := range h.session.Questions {
 			h.sessions.Forget(earlier)
 		}
-		h.session.Asking, h.session.Questions = api.AskMessage, nil
+		h.session.Asking, h.session.Questions = session.AskMessage, nil
 	}
 	var err error
 	if question != "" {

@@ -31,8 +31,8 @@ func (h *hooked) beforeTool() (decision hook.Decision, err error) {
 			decision.Question, err = h.question(line)
 		}
 	case hook.OwnMCP:
-		if h.session.Asking == api.AskPrompt {
-			h.session.Asking = api.AskMessage // The user is asked only about the agent's own shell tool.
+		if h.session.Asking == session.AskPrompt {
+			h.session.Asking = session.AskMessage // The user is asked only about the agent's own shell tool.
 		}
 		err = h.sessions.Save(session.OfLine(h.Line()), h.session)
 	default:

@@ -15,6 +15,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
+	"clawrun/internal/config/session"
 	"clawrun/internal/format/keyboard"
 	"clawrun/internal/policy/hint"
 	"clawrun/profiles"
@@ -65,8 +66,8 @@ Exit status: the agent's; or 77 denied, 125 failure, 126 cannot execute, 127 not
 			return err
 		}
 		// Only what is typed at this terminal can answer a hold. The agent's process could forge the answer to a permission prompt.
-		if request.Asking = api.AskMessage; !client.IsTerminal(0) || !client.IsTerminal(1) || hook.IsOneShot(hook.Agent(request.Agent.Name), argv[1:]) {
-			request.Asking = api.AskNobody
+		if request.Asking = session.AskMessage; !client.IsTerminal(0) || !client.IsTerminal(1) || hook.IsOneShot(hook.Agent(request.Agent.Name), argv[1:]) {
+			request.Asking = session.AskNobody
 		}
 		request.Run = cmp.Or(os.Getenv(api.RunVariable), request.Agent.Name+"-"+request.ID)
 		if _, unsuitable := here.Find(); request.Workspace == "" {

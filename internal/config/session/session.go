@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 )
 
@@ -37,8 +36,8 @@ type Session struct {
 	// Background has the keys of the latest lines that the agent ran in the background.
 	Background []string `json:"background,omitempty"`
 	// Turn is the agent's own ID for the request, and Asking says how the user can answer a hold in it.
-	Turn   string     `json:"turn,omitempty"`
-	Asking api.Asking `json:"asking,omitempty"`
+	Turn   string `json:"turn,omitempty"`
+	Asking Asking `json:"asking,omitempty"`
 	// Questions has the keys of the notes that OfQuestion names.
 	Questions []string `json:"questions,omitempty"`
 	// Told has the holds that a run's agent has been told of, last at ToldAt, in Unix nanoseconds.
@@ -47,6 +46,16 @@ type Session struct {
 	// Messages is set only in the file that AddMessage writes.
 	Messages []Message `json:"messages,omitempty"`
 }
+
+// Asking says how the user can answer a hold from an agent's own interface. It is "" where that is not known.
+type Asking string
+
+// These are the ways to ask.
+const (
+	AskNobody  Asking = "nobody"  // The run is scheduled, or ends without another message.
+	AskMessage Asking = "message" // The user's next message can answer.
+	AskPrompt  Asking = "prompt"  // So can the agent's permission prompt, before a command.
+)
 
 // Runs returns the conversation's latest runs, oldest first.
 func (s Session) Runs() []string {

@@ -19,7 +19,7 @@ func (s *Service) Address(request *api.Run, line string) string {
 	id := chat.HoldIn(line)
 	if id == "" || request.Run == "" || request.Asking == "" {
 		return line
-	} else if request.Asking == api.AskNobody {
+	} else if request.Asking == session.AskNobody {
 		return chat.Address(line, request.Asking)
 	}
 	// A message can neither run sudo nor choose to merge.
@@ -77,10 +77,12 @@ func (s *Service) answerBy(message *api.Message, typed typedMessage) (outcomes [
 	told := session.Dir(s.Runs.Dir).Load(session.OfTold(as.Run))
 	situation := chat.Situation{Runs: message.Runs, Told: told.Told, ToldAt: time.Unix(0, told.ToldAt), Typed: typed.at, Previous: typed.previous}
 	situation.WentOn = len(told.Told) > 0 && s.changedSince(as.Run, situation.ToldAt)
-	// Commands without a workspace have nothing in common but their conversation.
-	situation.Held = slices.DeleteFunc(s.Store.Held(), func(op snapshot.Operation) bool {
-		return op.Workspace != as.Workspace || op.Workspace == "" && !slices.Contains(message.Runs, op.Run)
-	})
+	for _, op := range s.Store.Held() {
+		// Commands without a workspace have nothing in common but their conversation.
+		if op.Workspace == as.Workspace && (op.Workspace != "" || slices.Contains(message.Runs, op.Run)) {
+			situation.Held = append(situation.Held, chat.Hold{ID: op.ID, Run: op.Run, Since: op.Ended, Connection: op.Kind == snapshot.KindAccess})
+		}
+	}
 	ids, err := situation.Choose(answer)
 	if len(ids) > 0 && message.Doubt != "" {
 		err = fmt.Errorf("%[1]s; the user can run `clawrun approve %[2]s` or `clawrun reject %[2]s` in a terminal", message.Doubt, ids[0])

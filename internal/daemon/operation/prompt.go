@@ -32,7 +32,7 @@ func (s *Service) Foresee(request *api.Run, callerPID int) (api.Reply, error) {
 
 // takeQuestion reports whether the agent has asked the user about the command. It runs one only after a yes, and each question counts once.
 func (c *execution) takeQuestion() bool {
-	return c.Request.Asking == api.AskPrompt && session.Dir(c.service.Runs.Dir).Take(session.OfQuestion(c.Request.Run, c.judge.current.Command))
+	return c.Request.Asking == session.AskPrompt && session.Dir(c.service.Runs.Dir).Take(session.OfQuestion(c.Request.Run, c.judge.current.Command))
 }
 
 // passByPrompt approves the command's hold for the user, and has the command use that approval.

@@ -7,8 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"clawrun/internal/api"
-	"clawrun/snapshot"
+	"clawrun/internal/config/session"
 )
 
 func TestAnswers(t *testing.T) {
@@ -67,7 +66,7 @@ func TestChoose(t *testing.T) {
 		"bare":            {"yes", "[2c6d01] <nil>", func(*Situation) {}},
 		"not told":        {"yes", "[] <nil>", func(s *Situation) { s.Told = nil }},
 		"two wait":        {"yes", "[] 2 holds wait", func(s *Situation) { s.Runs = append(s.Runs, "other") }},
-		"a connection":    {"yes", "[] <nil>", func(s *Situation) { s.Held[0].Kind = snapshot.KindAccess }},
+		"a connection":    {"yes", "[] <nil>", func(s *Situation) { s.Held[0].Connection = true }},
 		"typed early":     {"yes", "[] it was typed before", func(s *Situation) { s.Typed = at(9) }},
 		"went on":         {"no", "[] it may answer another", func(s *Situation) { s.WentOn = true }},
 		"second message":  {"yes", "[] it may answer another", func(s *Situation) { s.Previous = at(15) }},
@@ -77,7 +76,7 @@ func TestChoose(t *testing.T) {
 		"one is not held": {"approve 2c6d01 ffff", "[] nothing in this workspace", func(*Situation) {}},
 	} {
 		s := Situation{
-			Held: []snapshot.Operation{{ID: "2c6d01", Run: "last", Ended: at(10)}, {ID: "2c6d02", Run: "other", Ended: at(10)}},
+			Held: []Hold{{ID: "2c6d01", Run: "last", Since: at(10)}, {ID: "2c6d02", Run: "other", Since: at(10)}},
 			Runs: []string{"last"}, Told: []string{"2c6d01"}, ToldAt: at(11), Typed: at(20), Previous: at(5),
 		}
 		c.change(&s)
@@ -90,13 +89,13 @@ func TestChoose(t *testing.T) {
 
 func TestAddress(t *testing.T) {
 	const line = "held it; stop and ask the user; run `clawrun approve 2c6d00112233`"
-	if got := Address(line, api.AskNobody); strings.Contains(got, "ask the user") || !strings.Contains(got, "nobody can answer") {
+	if got := Address(line, session.AskNobody); strings.Contains(got, "ask the user") || !strings.Contains(got, "nobody can answer") {
 		t.Error(got)
 	}
-	if got := Address(line, api.AskMessage); !strings.HasSuffix(got, `reply "approve 2c6d" or "reject 2c6d"`) {
+	if got := Address(line, session.AskMessage); !strings.HasSuffix(got, `reply "approve 2c6d" or "reject 2c6d"`) {
 		t.Error(got)
 	}
-	if Address(line, "") != line || Address("no hold", api.AskNobody) != "no hold" {
+	if Address(line, "") != line || Address("no hold", session.AskNobody) != "no hold" {
 		t.Error("another line was changed")
 	}
 }

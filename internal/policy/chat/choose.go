@@ -6,14 +6,20 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"clawrun/snapshot"
 )
+
+// Hold is an operation that waits for an answer.
+type Hold struct {
+	ID, Run string
+	Since   time.Time
+	// Connection is set if it asks for a blocked domain or port.
+	Connection bool
+}
 
 // Situation is what is known when a message arrives.
 type Situation struct {
 	// Held has the holds of the agent's workspace, and Runs has the runs of its conversation.
-	Held []snapshot.Operation
+	Held []Hold
 	Runs []string
 	// Told has the holds that the agent was told of in its last turn, and ToldAt is the last time that it was.
 	Told   []string
@@ -31,13 +37,13 @@ func (s Situation) Choose(answer Answer) (chosen []string, _ error) {
 		return s.chooseBare()
 	}
 	for _, prefix := range answer.IDs {
-		named := s.heldWhere(func(op snapshot.Operation) bool { return strings.HasPrefix(op.ID, prefix) })
+		named := s.heldWhere(func(op Hold) bool { return strings.HasPrefix(op.ID, prefix) })
 		switch {
 		case len(named) == 0:
 			return nil, fmt.Errorf("nothing in this workspace is held as %s; `clawrun log --held` lists what waits", prefix)
 		case len(named) > 1:
 			return nil, fmt.Errorf("several holds begin with %s; the user can give more digits", prefix)
-		case !s.Typed.After(named[0].Ended):
+		case !s.Typed.After(named[0].Since):
 			return nil, fmt.Errorf("it was typed before %s was held; the user can send it again", named[0].ID)
 		case !slices.Contains(chosen, named[0].ID):
 			chosen = append(chosen, named[0].ID)
@@ -47,10 +53,10 @@ func (s Situation) Choose(answer Answer) (chosen []string, _ error) {
 }
 
 func (s Situation) chooseBare() ([]string, error) {
-	wasTold := func(op snapshot.Operation) bool { return slices.Contains(s.Told, op.ID) }
+	wasTold := func(op Hold) bool { return slices.Contains(s.Told, op.ID) }
 	// A blocked connection needs its ID, since the command may have done well without it, and the agent may never have asked.
-	waiting := s.heldWhere(func(op snapshot.Operation) bool {
-		return op.Kind != snapshot.KindAccess && (wasTold(op) || slices.Contains(s.Runs, op.Run))
+	waiting := s.heldWhere(func(op Hold) bool {
+		return !op.Connection && (wasTold(op) || slices.Contains(s.Runs, op.Run))
 	})
 	var why string
 	switch {
@@ -68,6 +74,6 @@ func (s Situation) chooseBare() ([]string, error) {
 	return nil, errors.New(why + "; to settle one, the user can " + HowToAnswer(waiting[0].ID))
 }
 
-func (s Situation) heldWhere(wanted func(snapshot.Operation) bool) []snapshot.Operation {
-	return slices.DeleteFunc(slices.Clone(s.Held), func(op snapshot.Operation) bool { return !wanted(op) })
+func (s Situation) heldWhere(wanted func(Hold) bool) []Hold {
+	return slices.DeleteFunc(slices.Clone(s.Held), func(op Hold) bool { return !wanted(op) })
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"clawrun/internal/api"
+	"clawrun/internal/config/session"
 )
 
 // HowToAnswer names the two messages that settle a hold.
@@ -30,12 +30,12 @@ func HoldIn(line string) string {
 }
 
 // Address fits the line about a hold to the way in which the user can answer it.
-func Address(line string, asking api.Asking) string {
+func Address(line string, asking session.Asking) string {
 	id := HoldIn(line)
 	switch {
 	case id == "" || asking == "":
 		return line
-	case asking == api.AskNobody:
+	case asking == session.AskNobody:
 		unasked := strings.NewReplacer("ask the user", "report it to the user", "; `clawrun wait "+id+"` awaits the answer", "")
 		return unasked.Replace(line) + "; nobody can answer in this run, so do not wait for a reply"
 	}
