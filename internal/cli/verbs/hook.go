@@ -99,11 +99,12 @@ func (a *app) answerHook(event hook.Event) (none hook.Decision, err error) {
 	}
 	h.sessions = session.Dir(h.daemon.Home.Sessions())
 	h.session = h.sessions.Load(h.Session)
-	if moment == hook.Prompt && h.IsUsers() {
+	switch {
+	case moment == hook.Prompt && h.IsUsers():
 		return h.prompt()
-	} else if moment == hook.Prompt {
+	case moment == hook.Prompt:
 		h.sessions.Forget(session.OfTold(h.session.Run)) // The agent's last words will be about something else.
-	} else if moment == hook.BeforeTool && h.session.Run == "" {
+	case moment == hook.BeforeTool && h.session.Run == "":
 		err = h.beginRun()
 	}
 	_ = h.sessions.AddMessage(h.session.Run, h.session.Run, session.FromAgent, secret.Mask(h.Said())) // The turn must still be ended if this fails.

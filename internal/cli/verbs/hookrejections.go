@@ -20,9 +20,10 @@ func remarkOnRejections(event hook.Event) []byte {
 		return nil
 	}
 	where := session.Dir(home.Sessions()).Load(event.Session).Workspace
-	if where == "" {
+	switch where {
+	case "":
 		return nil
-	} else if where == workspace.None {
+	case workspace.None:
 		where = ""
 	}
 	lines := rejections.Dir(home.Rejections()).Take(where)

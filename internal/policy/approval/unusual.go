@@ -34,7 +34,7 @@ func (c *Case) AgainstHistory(f Finding, effect func() snapshot.Summary, precede
 	if len(earlier) == 0 {
 		earlier, same = known.OfIntent, "intent"
 	}
-	reason := ""
+	var reason string
 	switch mostRemoved, mostAltered := most(earlier, removed), most(earlier, altered); {
 	case len(earlier) == 0, !allowed && (len(earlier) < 2 || mostRemoved == 0):
 		return f
