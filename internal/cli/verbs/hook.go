@@ -51,7 +51,7 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 			reply, err = event.Answer(hookPatience, func() (hook.Decision, error) { return a.answerHook(event) })
 		}
 		if err == nil && reply == nil {
-			reply = remarkOnRejections(event)
+			reply = remarkOnUnread(event)
 		}
 		if err != nil {
 			a.status = event.FailureStatus()

@@ -98,8 +98,8 @@ func (d Dir) Sessions() string { return filepath.Join(d.Run(), "sessions") }
 // SudoLock returns the file that a client keeps locked while it runs an operation's line with sudo.
 func (d Dir) SudoLock(id string) string { return filepath.Join(d.Run(), "sudo-"+id+".lock") }
 
-// Rejections returns the directory of the reasons for rejections that no agent has read yet.
-func (d Dir) Rejections() string { return filepath.Join(d.Run(), "rejections") }
+// Unread returns the directory of the reasons for rejections, and outcomes of sudo, that no agent has read yet.
+func (d Dir) Unread() string { return filepath.Join(d.Run(), "unread") }
 
 // Notices returns the directory of the notices that are on their way to the desktop.
 func (d Dir) Notices() string { return filepath.Join(d.Run(), "notices") }

@@ -101,7 +101,7 @@ func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api
 	var ended []string
 	c.notices.attempt(func() { ended = s.EndDelegations() })
 	missed := c.endSearch(search, &ran)
-	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), c.takeRejections(), ended, ran.notes(), missed))
+	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), c.takeUnread(), ended, ran.notes(), missed))
 
 	stop := report.Progress(&c.progress, func(p api.Progress) { _ = caller.Send(api.Reply{Progress: &p}) })
 	defer stop()

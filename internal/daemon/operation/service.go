@@ -11,7 +11,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
-	"clawrun/internal/config/rejections"
+	"clawrun/internal/config/unread"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/private"
 	"clawrun/internal/daemon/report"
@@ -33,7 +33,7 @@ type Service struct {
 	Planner      *access.Planner
 	LiveCommands *livemode.Memory
 	Runs         *runs.Store
-	Rejections   rejections.Dir
+	Unread       unread.Dir
 	Settings     *retention.Settings
 	// EndDelegations returns a line for each delegation whose time is up, which the next command to end passes on.
 	EndDelegations func() []string

@@ -74,5 +74,5 @@ func (s *Service) TellOfSudo(op snapshot.Operation) error {
 	} else if len(output) > 0 {
 		note += "; it printed: " + string(output)
 	}
-	return s.Rejections.LeaveLine(op.Workspace, op.ID, note)
+	return s.Unread.LeaveLine(op.Workspace, op.ID, note)
 }

@@ -17,7 +17,7 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/broker/guest"
-	"clawrun/internal/config/rejections"
+	"clawrun/internal/config/unread"
 	"clawrun/internal/daemon/browsers"
 	"clawrun/internal/daemon/edits"
 	"clawrun/internal/daemon/granting"
@@ -144,7 +144,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	}
 	service.Grants.Release, service.Runs = d.built, &runs.Store{Dir: d.Home.Sessions()}
 	service.LiveCommands, service.OneID = livemode.OpenMemory(d.Home.LiveCommands()), d.UID != 0
-	service.Rejections = rejections.Dir(d.Home.Rejections())
+	service.Unread = unread.Dir(d.Home.Unread())
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package rejections
+package unread
 
 import (
 	"slices"

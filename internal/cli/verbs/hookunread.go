@@ -6,15 +6,15 @@ import (
 	"clawrun/internal/agent/hook"
 	"clawrun/internal/base/display"
 	"clawrun/internal/cli/shell"
-	"clawrun/internal/config/rejections"
 	"clawrun/internal/config/session"
 	"clawrun/internal/config/statedir"
+	"clawrun/internal/config/unread"
 	"clawrun/internal/config/workspace"
 )
 
-// remarkOnRejections returns a hook's reply with the user's reasons that the agent has not read, or nil.
+// remarkOnUnread returns a hook's reply with the answers that the agent has not read, or nil.
 // They stay for the next command if this hook cannot reach the model.
-func remarkOnRejections(event hook.Event) []byte {
+func remarkOnUnread(event hook.Event) []byte {
 	home, err := statedir.Find()
 	if moment := event.Moment(); err != nil || moment != hook.Prompt && moment != hook.AfterTool || event.Remark("") == nil || shell.InsideSandbox() {
 		return nil
@@ -26,7 +26,7 @@ func remarkOnRejections(event hook.Event) []byte {
 	case workspace.None:
 		where = ""
 	}
-	lines := rejections.Dir(home.Rejections()).Take(where)
+	lines := unread.Dir(home.Unread()).Take(where)
 	if lines == nil {
 		return nil
 	}

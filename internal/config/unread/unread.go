@@ -1,6 +1,6 @@
-// Package rejections keeps the user's reasons for rejecting operations, and the outcomes of lines with sudo, until an agent has read them.
+// Package unread keeps the user's reasons for rejecting operations, and the outcomes of lines with sudo, until an agent has read them.
 // They are files, since the daemon may have left by the time the agent goes on.
-package rejections
+package unread
 
 import (
 	"errors"
