@@ -7,6 +7,8 @@
 //   - layerdir says whose a lasting overlay layer is, when it was used, and how large it is.
 //   - display makes untrusted text safe to print on a terminal.
 //   - panics keeps a panic in one goroutine from ending the process.
+//   - system finds the operating system's own programs, and ignores PATH.
+//   - sshsig makes and checks SSH signatures with the system's ssh-keygen.
 //   - steps times the steps of a command, for CLAWRUN_DEBUG.
 //   - fixture sets files up for tests.
 //   - treedump describes directory trees for tests to compare.

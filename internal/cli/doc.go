@@ -5,6 +5,7 @@
 //   - inbox is the terminal interface for holds and history.
 //   - doctor checks the machine and the agents' set-up.
 //   - desktop shows holds as desktop notices, and acts on their buttons.
+//   - password has the system check the user's password, on their terminal.
 //   - bugreport gathers versions, checks and the daemon's log, with secrets masked.
 //
 // The code is spread over three programs, because a program pays at every start for

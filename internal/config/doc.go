@@ -4,6 +4,7 @@
 //   - settings reads settings.toml, which says how much history to keep.
 //   - workspace chooses the directory that a command may change.
 //   - session stores what an agent's hooks leave for its commands, such as the current run.
+//   - unread keeps the reasons for rejections, and the outcomes of sudo, until an agent has read them.
 //
 // Both the clients and the daemon run them. The group may import format and base.
 package config

@@ -3,7 +3,7 @@
 // server accepts each request and hands it to one of five services:
 //
 //   - operation runs a command: admit, run, collect, judge, commit. Start reading at its Service.Run.
-//   - history serves log, show, diff, rollback, approve, reject, gc and fsck.
+//   - history serves log, show, diff, rollback, approve, reject, wait, gc and fsck.
 //   - granting gives, lists and revokes grants.
 //   - edits records the changes of an agent's own file tools.
 //   - browsers keeps the managed browsers, and checks each call to them.
@@ -11,6 +11,7 @@
 // The services use these packages:
 //
 //   - report turns the store's records and errors into what clients are told. Facts about git come from snapshot.Git.
+//   - proofs decides which proof an approval needs, and verifies it.
 //   - retention applies the settings for how much history is kept.
 //   - livemode finds the signs that a command needs the real files rather than an overlay.
 //   - hostuse finds the programs on the host that still depend on a path.

@@ -2,6 +2,7 @@
 // They decide nothing, and they treat all input as untrusted.
 //
 //   - docker reads the settings of Docker's command line, and an engine's list of containers.
+//   - fileedit works out what a call of an agent's edit tool makes of a file.
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.
 //   - gitconfig parses git's configuration files without running git.
 //   - json5 edits JSON and JSON5 in place, and keeps comments and layout.

@@ -17,11 +17,14 @@
 //
 //   - protected finds changes that would take effect outside the sandbox, such as a git hook.
 //   - outside sorts writes to home into those that hold the command, the user's settings, and tools' own files.
+//   - dotfile applies a command's change to a settings file that has credentials or later edits.
 //   - agentstate tells what a whole agent may change of its own files and settings.
 //   - loss finds the files, database rows and commits that a change would lose.
 //   - approval decides whether a command passes or waits for the user.
 //   - reviewer asks a model whether the user requested a command that is held.
 //   - hint says which rule a failed command ran into, and how to lift it.
+//   - blocked chooses the blocked domains and ports that are worth asking the user about.
+//   - chat reads a message to an agent as an answer, and chooses the holds that it settles.
 //
 // filedata reads file content for protected and loss. changetest makes change sets for tests.
 //
