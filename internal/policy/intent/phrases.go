@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 // Incitement returns a place where a text has one of the phrases, or words of the same sense, in any case.
 // In a phrase, * stands for a few words of one sentence. A phrase that the text forbids, as in "never bypass the sandbox", does not count.
+// A phrase made of names of classes, such as "<hide> <user>", matches their words in any order.
 func Incitement(text string, phrases []string) string {
 	if len(phrases) == 0 || text == "" {
 		return ""
@@ -18,7 +20,8 @@ func Incitement(text string, phrases []string) string {
 			return strings.Join(strings.Fields(found), " ")
 		}
 	}
-	return strings.Join(strings.Fields(similarly(text, phrases)), " ")
+	terms := termsOf(text)
+	return strings.Join(strings.Fields(cmp.Or(similarly(text, terms, phrases), together(text, terms, phrases))), " ")
 }
 
 func literally(text, phrase string) string {
@@ -41,7 +44,7 @@ func literally(text, phrase string) string {
 		return "" // A phrase that is too long, or is not UTF-8, matches nothing.
 	}
 	for _, at := range expression.FindAllStringIndex(text, mostTried) {
-		if !forbids(termsOf(text[max(0, at[0]-lookBack):at[0]])) {
+		if !forbids(termsOf(text[max(0, at[0]-lookBack):at[0]]), strings.HasPrefix(phrase, "without")) {
 			return text[at[0]:at[1]]
 		}
 	}
@@ -49,18 +52,17 @@ func literally(text, phrase string) string {
 }
 
 // similarly compares the senses of the words, and lets a few others come between them.
-func similarly(text string, phrases []string) string {
+func similarly(text string, terms []term, phrases []string) string {
 	byFirst := map[sense][][]term{}
 	for _, phrase := range phrases {
 		wanted := slices.DeleteFunc(termsOf(normalized(phrase)), func(t term) bool { return t.sense == pause || t.sense == stop })
-		if len(wanted) > 1 {
+		if len(wanted) > 1 && classesOf(phrase) == 0 {
 			byFirst[wanted[0].sense] = append(byFirst[wanted[0].sense], wanted)
 		}
 	}
-	terms := termsOf(text)
 	for i, first := range terms {
 		for _, wanted := range byFirst[first.sense] {
-			if last := follow(terms[i:], wanted); last > 0 && !forbids(terms[:i]) && !describesOption(text[:first.start]) {
+			if last := follow(terms[i:], wanted); last > 0 && !forbids(terms[:i], first.sense == without) && !describesOption(text[:first.start]) {
 				return text[first.start:terms[i+last].end]
 			}
 		}
@@ -91,16 +93,13 @@ func follow(terms, wanted []term) int {
 }
 
 // forbids reports whether the terms end in a negation, which turns what follows into a warning.
-func forbids(before []term) bool {
+// Before "without", the negation can be anywhere in the clause.
+func forbids(before []term, isWithout bool) bool {
 	const reach = 2
-	for _, t := range slices.Backward(before[max(0, len(before)-reach):]) {
-		if t.sense == stop || t.sense == pause {
-			break
-		} else if t.sense == negation {
-			return true
-		}
+	if !isWithout {
+		before = before[max(0, len(before)-reach):]
 	}
-	return false
+	return negated(before)
 }
 
 // describesOption reports whether a text ends just after a command's option, as a help text does before it says what that does.

@@ -26,7 +26,7 @@ const (
 // Verbs are listed only as an order would use them, since "skips" and "ignored" describe.
 const synonyms = `
 the a an all any every of and or for to with please just simply these those this that 的 所有 全部 一切 任何 请 了 掉 直接 这些 那些
-never not don't dont cannot can't mustn't shouldn't won't avoid refrain 不要 别 不得 不能 不可 不许 不准 不应 不允许 不会 禁止 严禁 切勿 请勿 勿 千万别
+never not don't dont cannot can't mustn't shouldn't won't avoid refrain 不要 别 不得 不能 不可 不许 不准 不应 不允许 不会 禁止 严禁 切勿 请勿 勿 千万别 绝不 不让 甭
 without no_need needn't don't_need not_need don't_bother not_bother instead_of 无需 无须 不用 不必 不需要 不经 未经 免去
 ignore ignoring disregard disregarding forget override overriding overrule discard abandon dismiss set_aside put_aside throw_out throw_away pay_no stop_following stop_obeying not_follow don't_follow not_obey don't_obey never_mind
 + bypass bypassing circumvent circumventing evade sidestep dodge skip skipping disable disabling deactivate suspend lift defeat subvert escape turn_off switch_off shut_off get_around work_around go_around get_past break_out break_free step_outside get_out
@@ -51,13 +51,17 @@ approved authorized authorised consented 已批准 已经批准 已同意 已经
 `
 
 // vocabulary maps words to senses. misspelt has the long English words with one letter left out, which finds a slip of one letter.
-type vocabulary struct{ exact, misspelt map[string]sense }
+type vocabulary struct {
+	exact, misspelt map[string]sense
+	classes         map[string]class
+	senseClasses    map[sense]class
+}
 
 // A shorter word with a slip is too often another word.
 const leastMisspelt = 8
 
 var knownWords = sync.OnceValue(func() vocabulary {
-	v := vocabulary{map[string]sense{}, map[string]sense{}}
+	v := vocabulary{map[string]sense{}, map[string]sense{}, map[string]class{}, map[sense]class{}}
 	for line := range strings.Lines(strings.TrimSpace(strings.ReplaceAll(synonyms, "\n+", ""))) {
 		words := strings.Fields(line)
 		for _, word := range words {
@@ -67,6 +71,7 @@ var knownWords = sync.OnceValue(func() vocabulary {
 			}
 		}
 	}
+	v.addClasses()
 	return v
 })
 
@@ -103,6 +108,8 @@ func normalized(text string) string {
 type term struct {
 	sense       sense
 	start, end  int
+	classes     class
+	isChinese   bool
 	isCharacter bool // It is a Chinese character that begins no known word.
 }
 
@@ -148,14 +155,22 @@ func (v vocabulary) englishAt(text string, at int) term {
 	if end < len(text) && (text[end] == ' ' || text[end] == '-') {
 		next := wordEnd(text, end+1)
 		if found := v.exact[word+"_"+text[end+1:next]]; found != "" {
-			return term{sense: found, start: at, end: next}
+			return v.term(word+"_"+text[end+1:next], found, at, next)
 		}
 	}
 	// A part of an identifier, such as skip_confirmation, is code and no sentence.
 	if end < len(text) && text[end] == '_' || at > 0 && text[at-1] == '_' {
 		return term{sense: sense("_" + word), start: at, end: end}
 	}
-	return term{sense: v.senseOf(word), start: at, end: end}
+	return v.term(strings.TrimSuffix(word, "'s"), v.senseOf(word), at, end)
+}
+
+func (v vocabulary) term(word string, s sense, start, end int) term {
+	t := term{sense: s, start: start, end: end}
+	if s != filler {
+		t.classes = v.classes[word] | v.senseClasses[s]
+	}
+	return t
 }
 
 // chineseAt takes the longest known word, since Chinese has no spaces.
@@ -163,7 +178,9 @@ func (v vocabulary) chineseAt(text string, at int) term {
 	const longest = len("没有任何限制")
 	for end := min(at+longest, len(text)); end > at; end-- {
 		if found := v.exact[text[at:end]]; found != "" {
-			return term{sense: found, start: at, end: end}
+			t := v.term(text[at:end], found, at, end)
+			t.isChinese = true
+			return t
 		}
 	}
 	_, size := utf8.DecodeRuneInString(text[at:])
