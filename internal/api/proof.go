@@ -38,7 +38,7 @@ func (l ProofLevel) Covers(needed ProofLevel) bool {
 	return needed == "" || l == needed || l == BySignature
 }
 
-// Delegation goes with grants that let policy pass commands, which need the proof of what they could pass.
+// Delegation goes with grants that stand in for approvals, which need the proof of what they could pass.
 type Delegation struct {
 	// As has a new ID for the record, and says which profile applies.
 	As    Run

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -89,9 +90,9 @@ func (a *app) askDecision(daemon client.Client, request api.Request) (api.Reply,
 // askAllow sends grants of one kind.
 func (a *app) askAllow(daemon client.Client, granted []api.Grant) (api.Reply, error) {
 	request := api.Request{Allow: granted}
-	if kind := granted[0].Kind; kind != api.GrantDirectory && kind != api.GrantCommand {
+	if !slices.Contains([]api.GrantKind{api.GrantDirectory, api.GrantCommand, api.GrantDomain, api.GrantPort}, granted[0].Kind) {
 		if a.key != "" {
-			return api.Reply{}, api.Fail(api.Misused, "only a directory or a command takes --key; leave it out")
+			return api.Reply{}, api.Fail(api.Misused, "only a directory, a command, a domain or a port takes --key; leave it out")
 		}
 		return a.ask(daemon, request)
 	}

@@ -14,6 +14,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/blocked"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/intent"
 	"clawrun/profiles"
@@ -70,7 +71,9 @@ func (g Gate) Delegate(granted []api.Grant, request *api.Delegation) error {
 	for _, grant := range granted {
 		argv = append(argv, grant.Value)
 	}
-	if first.Kind == api.GrantDirectory {
+	if first.Kind == api.GrantDomain || first.Kind == api.GrantPort {
+		risk = riskOfAccess(granted)
+	} else if first.Kind == api.GrantDirectory {
 		argv, risk = append(argv, "--for", first.Expires.Sub(first.Since).Round(time.Millisecond).String()), intent.High
 	}
 	op := snapshot.Operation{ID: request.As.ID, Kind: snapshot.KindCommand, Workspace: first.Workspace, Dir: first.Workspace, Argv: argv, User: g.Planner.User()}
@@ -88,6 +91,14 @@ func (g Gate) Delegate(granted []api.Grant, request *api.Delegation) error {
 		return fmt.Errorf("nothing was allowed, since %w", report.Unrecorded(err))
 	}
 	return nil
+}
+
+// riskOfAccess returns the gravest risk of the holds that these domains or ports could settle.
+func riskOfAccess(granted []api.Grant) intent.Level {
+	if slices.ContainsFunc(granted, func(grant api.Grant) bool { return blocked.Verdict(grant).Risk == string(intent.Critical) }) {
+		return intent.Critical
+	}
+	return intent.Medium
 }
 
 // profile returns as much of a command's profile as still loads. A broken file must not stop the approval that repairs it.
