@@ -19,14 +19,16 @@ func remarkOnUnread(event hook.Event) []byte {
 	if moment := event.Moment(); err != nil || moment != hook.Prompt && moment != hook.AfterTool || event.Remark("") == nil || shell.InsideSandbox() {
 		return nil
 	}
-	where := session.Dir(home.Sessions()).Load(event.Session).Workspace
+	sessions := session.Dir(home.Sessions())
+	current := sessions.Load(event.Session)
+	where := current.Workspace
 	switch where {
 	case "":
 		return nil
 	case workspace.None:
 		where = ""
 	}
-	lines := unread.Dir(home.Unread()).Take(where)
+	lines := unread.Dir(home.Unread()).Take(where, current.Run, sessions)
 	if lines == nil {
 		return nil
 	}

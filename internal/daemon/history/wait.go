@@ -98,7 +98,7 @@ func (a asker) handOver(op snapshot.Operation) {
 	a.inside.SeeHost()
 	// A command that has gone has not read the reason.
 	if a.send(api.Reply{}) == nil {
-		a.Commands.Unread.Forget(op.Workspace, op.ID)
+		a.Commands.Unread.Forget(operation.About(op))
 	}
 }
 
@@ -107,7 +107,7 @@ func (a asker) passOnReason(rejected snapshot.Operation) (notes []string) {
 	if rejected.Answer.Reason == "" {
 		return nil
 	}
-	if err := a.Commands.Unread.Leave(rejected.Workspace, rejected.ID, rejected.Answer.Reason); err != nil {
+	if err := a.Commands.Unread.Leave(operation.About(rejected), rejected.Answer.Reason); err != nil {
 		return []string{fmt.Sprintf("the reason is recorded, but the agent gets it only if it waits (%v); tell it yourself", err)}
 	}
 	return nil

@@ -68,7 +68,7 @@ func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
 	case api.HookBeforeTool:
 		err = a.beginTool(event)
 	case api.HookAfterTool:
-		reply.Notes = append(a.endTool(event), a.service.Unread.Take(a.Request.Workspace)...)
+		reply.Notes = append(a.endTool(event), a.service.unreadBy(a.judge.inRun().Request)...)
 	}
 	heard.at, heard.err = time.Now(), err
 	c.heard = append(c.heard[max(0, len(c.heard)+1-remembered):], heard)

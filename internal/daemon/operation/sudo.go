@@ -65,7 +65,7 @@ func (c *execution) describeSudo(op *snapshot.Operation) (sudo.Line, error) {
 	return line, err
 }
 
-// TellOfSudo leaves the outcome of an approved line for the workspace's next command.
+// TellOfSudo leaves the outcome of an approved line for its agent's next command.
 func (s *Service) TellOfSudo(op snapshot.Operation) error {
 	const longest = 600
 	note := fmt.Sprintf("the user ran %s with sudo, and it exited with %d", op.ID, *op.ExitCode)
@@ -74,5 +74,5 @@ func (s *Service) TellOfSudo(op snapshot.Operation) error {
 	} else if len(output) > 0 {
 		note += "; it printed: " + string(output)
 	}
-	return s.Unread.LeaveLine(op.Workspace, op.ID, note)
+	return s.Unread.LeaveLine(About(op), note)
 }
