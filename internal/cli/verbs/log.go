@@ -139,6 +139,9 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 		if op.Job != "" {
 			command = "(job " + op.Job + ") " + command
 		}
+		if op.Kind == "access" { // It would look like a second run of the command that was blocked.
+			command += a.paint(faint, "  # its blocked connection")
+		}
 		if op.UsedDocker {
 			command += a.paint(yellow, "  # used Docker, not wholly undoable")
 		}
