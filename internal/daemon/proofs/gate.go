@@ -71,9 +71,10 @@ func (g Gate) Delegate(granted []api.Grant, request *api.Delegation) error {
 	for _, grant := range granted {
 		argv = append(argv, grant.Value)
 	}
-	if first.Kind == api.GrantDomain || first.Kind == api.GrantPort {
+	switch first.Kind {
+	case api.GrantDomain, api.GrantPort:
 		risk = riskOfAccess(granted)
-	} else if first.Kind == api.GrantDirectory {
+	case api.GrantDirectory:
 		argv, risk = append(argv, "--for", first.Expires.Sub(first.Since).Round(time.Millisecond).String()), intent.High
 	}
 	op := snapshot.Operation{ID: request.As.ID, Kind: snapshot.KindCommand, Workspace: first.Workspace, Dir: first.Workspace, Argv: argv, User: g.Planner.User()}
