@@ -48,10 +48,10 @@ func bootGuest(t *testing.T) *guest.Machine {
 		t.Fatal("there is no -guest.image; run `make test-guest`")
 	}
 	dir := scratchDir(t)
-	// The small image has no toolchains, and the agents take long to copy.
+	// The small image has no toolchains and no container engine, and the agents take long to copy.
 	extras := `cp -R "$2" "$1/go"`
 	if testing.Short() {
-		extras = `rm -rf "$1/bin/agents" "$1/bin/older" "$1/bin/ctr" "$1/node_modules"`
+		extras = `rm -rf "$1/bin/agents" "$1/bin/older" "$1/bin/ctr" "$1/node_modules" "$1/guest/docker.txtar"`
 	}
 	stage := exec.Command("sh", "-ec", `mkdir -m 755 "$1"; mkdir -m 1777 "$1/scratch"
 		find "$0" -mindepth 1 -maxdepth 1 ! -name scratch -exec cp -alt "$1" {} +
