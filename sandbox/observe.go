@@ -52,12 +52,7 @@ func (p *Process) announce(a supervisor.Access) {
 }
 
 func lockedOnHost(absolute string, fileType uint32, kind int) bool {
-	dir, err := safefs.Open(path.Dir(absolute))
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	file, err := dir.OpenNode(path.Base(absolute), fileType)
+	file, err := safefs.OpenNode(absolute, fileType)
 	if err != nil {
 		return false
 	}

@@ -28,7 +28,7 @@ func Announce(notice *api.Notice) error {
 func (notice QueuedNotice) TrustedPath() string {
 	trusted := slices.DeleteFunc(filepath.SplitList(notice.SearchPath), func(dir string) bool {
 		way := safefs.Resolve(dir, safefs.FileType)
-		return !filepath.IsAbs(dir) || way.Through(notice.Untrusted) || safefs.WithinAny(way.Path, notice.Untrusted)
+		return !filepath.IsAbs(dir) || way.DependsOn(notice.Untrusted)
 	})
 	return strings.Join(append(trusted, "/usr/bin"), ":")
 }

@@ -33,7 +33,7 @@ func LookUp(name, searchPath string, untrusted []string) (found []string) {
 	}
 	for _, candidate := range candidates {
 		way := safefs.Resolve(candidate, safefs.FileType)
-		if _, err := exec.LookPath(candidate); err == nil && filepath.IsAbs(candidate) && !way.Through(untrusted) && !safefs.WithinAny(way.Path, untrusted) {
+		if _, err := exec.LookPath(candidate); err == nil && filepath.IsAbs(candidate) && !way.DependsOn(untrusted) {
 			found = append(found, candidate)
 		}
 	}

@@ -102,6 +102,16 @@ func (d *Dir) OpenDir(unsafePath string) (*Dir, error) {
 	return &Dir{Node{fd: fd, path: path.Join(d.path, unsafePath)}}, nil
 }
 
+// OpenNode is Dir.OpenNode for an absolute path.
+func OpenNode(absolute string, fileType uint32) (*Node, error) {
+	dir, err := Open(path.Dir(absolute))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.OpenNode(path.Base(absolute), fileType)
+}
+
 // OpenNode opens the entry name, whose type was just seen to be fileType (an
 // S_IF constant). Special files are never really opened, as that has effects.
 func (d *Dir) OpenNode(name string, fileType uint32) (*Node, error) {

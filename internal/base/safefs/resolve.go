@@ -23,6 +23,9 @@ func (r Resolution) Through(dirs []string) bool {
 	return slices.ContainsFunc(r.Links, func(link string) bool { return WithinAny(link, dirs) })
 }
 
+// DependsOn reports whether the resolution ends in one of the directories, or followed a symlink there.
+func (r Resolution) DependsOn(dirs []string) bool { return r.Through(dirs) || WithinAny(r.Path, dirs) }
+
 // WithinAny reports whether the clean path is one of dirs or lies below one.
 func WithinAny(inner string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(outer string) bool { return Within(inner, outer) })

@@ -60,12 +60,7 @@ func isOpenDatabase(name string, stat *unix.Stat_t) bool {
 	if stat.Size == 0 || stat.Size%pageSize != 0 {
 		return false
 	}
-	dir, err := safefs.Open(path.Dir(name))
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	file, err := dir.OpenNode(path.Base(name), unix.S_IFREG)
+	file, err := safefs.OpenNode(name, unix.S_IFREG)
 	if err != nil {
 		return false
 	}

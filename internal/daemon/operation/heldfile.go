@@ -26,12 +26,7 @@ type setting struct {
 // readSetting follows no symlink, since the command can change the path meanwhile.
 func readSetting(absolute string) (setting, error) {
 	const largest = 4 << 20
-	dir, err := safefs.Open(path.Dir(absolute))
-	if err != nil {
-		return setting{}, err
-	}
-	defer dir.Close()
-	file, err := dir.OpenNode(path.Base(absolute), unix.S_IFREG)
+	file, err := safefs.OpenNode(absolute, unix.S_IFREG)
 	if err != nil {
 		return setting{}, err
 	}

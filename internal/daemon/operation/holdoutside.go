@@ -43,11 +43,8 @@ func (s *staged) splitSettings() error {
 	}
 	what, id := s.nameOutside(changes), api.NewID()
 	state, reason, waiting := snapshot.StateHeld, "it changes "+what+", outside the workspace", id
-	for op, earlier := range s.judge.holdsHere(isHeldPart) {
-		if sameEffects(earlier.Effects(), changes.Effects()) {
-			state, reason, waiting = snapshot.StateDiscarded, sameChangeAs(op.ID), op.ID
-			break
-		}
+	if earlier := s.judge.partHeldAlready(changes.Effects()); earlier != "" {
+		state, reason, waiting = snapshot.StateDiscarded, sameChangeAs(earlier), earlier
 	}
 	note := fmt.Sprintf("held the change to %[2]s as %[1]s; later commands see it, but the real file is unchanged until the user approves it: they can see "+howToDecide, waiting, what)
 	if s.Plan.Profile.Policy.Unattended {

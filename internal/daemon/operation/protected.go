@@ -95,11 +95,8 @@ func (j *Judge) partFor(g protectedChanges) heldPart {
 		return part
 	}
 	waiting := part.ID
-	for op, changes := range j.holdsHere(isHeldPart) {
-		if sameEffects(changes.Effects(), effectsAt(g.changes, paths)) {
-			part.State, part.Reason, waiting = snapshot.StateDiscarded, sameChangeAs(op.ID), op.ID
-			break
-		}
+	if earlier := j.partHeldAlready(effectsAt(g.changes, paths)); earlier != "" {
+		part.State, part.Reason, waiting = snapshot.StateDiscarded, sameChangeAs(earlier), earlier
 	}
 	part.note = fmt.Sprintf("held the change to %[2]s as %[1]s, since it would take effect outside the sandbox; the user can see "+howToDecide, waiting, what)
 	return part

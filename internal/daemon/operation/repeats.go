@@ -41,6 +41,16 @@ func (j *Judge) heldAlready(a attempt) string {
 	return ""
 }
 
+// partHeldAlready returns the ID of a held part of an earlier command that has these very effects, or "".
+func (j *Judge) partHeldAlready(effects iter.Seq[snapshot.Effect]) string {
+	for op, changes := range j.holdsHere(isHeldPart) {
+		if sameEffects(changes.Effects(), effects) {
+			return op.ID
+		}
+	}
+	return ""
+}
+
 // withoutNotice is for a hold that the user has been told of.
 func withoutNotice(failure *api.Failure) *api.Failure {
 	failure.Notice = nil

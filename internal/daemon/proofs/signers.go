@@ -44,7 +44,7 @@ func (g Gate) readSigners(c claim) (lists [][]byte, _ error) {
 	writable := g.writable(c)
 	for _, name := range c.signers() {
 		way := safefs.Resolve(name, safefs.FileType)
-		if way.Through(writable) || safefs.WithinAny(way.Path, writable) {
+		if way.DependsOn(writable) {
 			return nil, api.Fail(api.Denied, "%s: commands could write %s, so it cannot say who may sign; keep a real file outside every workspace, writable path and /tmp, and name it as approval.signers",
 				c.outcome, display.Word(name))
 		}

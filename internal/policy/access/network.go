@@ -105,7 +105,7 @@ func services(env []string, places profiles.Places, roots []string) []reach.Serv
 
 // readSettings returns a file's content, unless a command could have written it.
 func readSettings(name string, roots []string) []byte {
-	if found := safefs.Resolve(name, safefs.FileType); !found.Through(roots) && !safefs.WithinAny(found.Path, roots) {
+	if found := safefs.Resolve(name, safefs.FileType); !found.DependsOn(roots) {
 		return gitconfig.ReadSmall(found.Path)
 	}
 	return nil

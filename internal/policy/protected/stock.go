@@ -199,7 +199,7 @@ func (j *judge) isHostsProgram(program string) bool {
 	exposed := append([]string{"/proc", "/dev", "/tmp", "/var/tmp"}, j.Roots...)
 	info, err := os.Stat(found.Path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&unix.S_IXUSR != 0 &&
-		!safefs.WithinAny(path.Clean(program), exposed) && !safefs.WithinAny(found.Path, exposed) && !found.Through(exposed)
+		!safefs.WithinAny(path.Clean(program), exposed) && !found.DependsOn(exposed)
 }
 
 // ownsAll reports whether there are files at the names in the workspace, and all are the user's.

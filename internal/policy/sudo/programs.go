@@ -24,7 +24,7 @@ func FindPrograms(line Line, searchPath string, writable []string) (Programs, er
 	writable = slices.Concat(writable, scratch)
 	theirs := func(name string) bool {
 		way := safefs.Resolve(name, safefs.FileType)
-		return !path.IsAbs(name) || way.Through(writable) || safefs.WithinAny(way.Path, writable)
+		return !path.IsAbs(name) || way.DependsOn(writable)
 	}
 	var dirs []string
 	for _, dir := range slices.Concat(filepath.SplitList(searchPath), systemPath) {

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -78,9 +77,9 @@ func (b *builder) attach(mount int, next piece) error {
 	if err := mounts.Attach(mount, next.Path); err != nil || next.Kind != shown && next.Kind != cache && next.Kind != private {
 		return err
 	}
-	context, err := unix.Fspick(mount, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+	picked, err := pickOverlay(mount, next.Path, next.Kind == shown)
 	if err == nil {
-		b.overlays = append(b.overlays, overlay{context, next.Kind == shown, next.Path, new(sync.Mutex)})
+		b.overlays = append(b.overlays, picked)
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -203,11 +202,11 @@ func (b *homeBuilder) assemble(made []int) (err error) {
 		if err := mounts.Cover(made[i], area.Path); err != nil {
 			return err
 		}
-		context, err := unix.Fspick(made[i], "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+		picked, err := pickOverlay(made[i], area.Path, b.spec.Scratch == "")
 		if err != nil {
 			return err
 		}
-		b.overlays = append(b.overlays, overlay{context, b.spec.Scratch == "", area.Path, new(sync.Mutex)})
+		b.overlays = append(b.overlays, picked)
 	}
 	for i, child := range children {
 		if copies[i] >= 0 {

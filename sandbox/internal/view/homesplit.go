@@ -69,12 +69,7 @@ func (b *homeBuilder) copySplitFiles() {
 
 // copyExactly replaces a file by a copy that has all the attributes of the original, or else leaves it.
 func copyExactly(from, to string) error {
-	fromDir, err := safefs.Open(path.Dir(from))
-	if err != nil {
-		return err
-	}
-	defer fromDir.Close()
-	source, err := fromDir.OpenNode(path.Base(from), unix.S_IFREG)
+	source, err := safefs.OpenNode(from, unix.S_IFREG)
 	if err != nil {
 		return err
 	}

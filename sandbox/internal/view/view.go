@@ -84,6 +84,11 @@ type overlay struct {
 	mu       *sync.Mutex // A refresh takes two calls on the context.
 }
 
+func pickOverlay(mount int, path string, readOnly bool) (overlay, error) {
+	context, err := unix.Fspick(mount, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+	return overlay{context, readOnly, path, new(sync.Mutex)}, err
+}
+
 // NewKeeper returns a keeper with no view yet.
 func NewKeeper(host *Host, task Task) *Keeper {
 	shared, _ := host.caches.LoadOrStore(task.Caches, &caches{dir: task.Caches, unmounts: host.Unmounts, byPath: map[string]*cacheLayer{}})
