@@ -52,6 +52,20 @@ func attribute(store *snapshot.Store, workspace string, targets []string, found 
 // explain credits op with the conflicts at its paths, and at the directories above them.
 func explain(store *snapshot.Store, op snapshot.Operation, unexplained map[string][]*Conflict) {
 	changes, _ := store.Changes(op.ID) // If the changes cannot be read, the conflicts just name no operation.
+	for _, summary := range op.Databases {
+		for _, effect := range summary.Effects {
+			at := op.Absolute(effect.Name)
+			unexplained[at] = slices.DeleteFunc(unexplained[at], func(conflict *Conflict) bool {
+				if conflict.Database == summary.URL {
+					conflict.By = op.ID
+				}
+				return conflict.By != ""
+			})
+			if len(unexplained[at]) == 0 {
+				delete(unexplained, at)
+			}
+		}
+	}
 	for effect := range changes.Effects() {
 		for _, name := range []string{effect.Path, effect.From} {
 			for absolute := op.Absolute(name); name != "" && absolute != "/" && absolute != op.Workspace; absolute = path.Dir(absolute) {

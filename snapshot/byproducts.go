@@ -50,6 +50,10 @@ func (s *Store) OnlyByproducts(id string, rebuildable []string) bool {
 	if _, err := s.blobs.Refresh(); err != nil || !found {
 		return false
 	}
+	// A test suite that cleans up leaves only its sequences moved.
+	if counts := (Summary{}).withDatabases(r.databaseSummaries()); counts.Added+counts.Modified+counts.Deleted > 0 {
+		return false
+	}
 	git := s.Git(ChangeSet{}, true)
 	defer git.Close()
 	for _, stored := range r.parts() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/dbimage"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -14,6 +15,7 @@ type ChangeSet struct {
 	workspace string
 	parts     []part // No part is empty.
 	blobs     *blob.Store
+	databases []dbimage.Change
 }
 
 // part is the changes in one root.
@@ -51,4 +53,4 @@ func split(parts []part, workspace string, paths []string) (rest, splitOff []par
 }
 
 // Empty reports whether applying the set would do nothing at all.
-func (c ChangeSet) Empty() bool { return len(c.parts) == 0 }
+func (c ChangeSet) Empty() bool { return len(c.parts) == 0 && !dbimage.Changed(c.databases) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"clawrun/internal/format/dbimage"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
@@ -74,29 +75,45 @@ func (s *Store) Check(ctx context.Context, progress *Progress) (result Checked, 
 
 func (s *Store) damageOf(r *record, verified blob.Verified) Damage {
 	damage := Damage{ID: r.ID}
+	// A blob that was damaged may have been saved again since.
+	blobLost := func(id blob.ID) bool { return !verified.Has(id) && !s.blobs.Intact(id) }
 	isLost := func(entry *tree.Entry) bool {
-		// A blob that was damaged may have been saved again since.
-		return entry != nil && slices.ContainsFunc(entry.Content.Chunks, func(chunk tree.Chunk) bool {
-			return !verified.Has(chunk.ID) && !s.blobs.Intact(chunk.ID)
-		})
+		return entry != nil && slices.ContainsFunc(entry.Content.Chunks, func(chunk tree.Chunk) bool { return blobLost(chunk.ID) })
 	}
 	for _, stored := range r.parts() {
 		err := tree.ReadManifest(s.blobs, stored.Manifest, func(change tree.Change) {
-			switch {
-			case !change.NeedsContent(), r.State == StateDiscarded: // The content of such a change need not have been saved.
-				return
-			case isLost(change.Before):
-				damage.Kind = LostBefore
-			case !isLost(change.After):
-				return
-			case damage.Kind == "":
-				damage.Kind = LostAfter
+			if change.NeedsContent() && r.State != StateDiscarded { // The content of any other change need not have been saved.
+				damage.note(shown(r.Workspace, stored.Root, change.Path), isLost(change.Before), isLost(change.After))
 			}
-			damage.Paths = append(damage.Paths, shown(r.Workspace, stored.Root, change.Path))
 		})
 		if err != nil {
 			return Damage{ID: r.ID, Kind: LostChanges}
 		}
 	}
+	databases, err := s.loadDatabases(r)
+	if err != nil {
+		return Damage{ID: r.ID, Kind: LostChanges}
+	}
+	rowsLost := func(item *dbimage.Item) bool {
+		return item != nil && item.Rows != nil && slices.ContainsFunc(item.Rows.Data.Blobs, func(id [32]byte) bool { return blobLost(id) })
+	}
+	for _, change := range databases {
+		for _, pair := range change.Pairs {
+			damage.note(pair.Either().Of.Name, rowsLost(pair.Before), rowsLost(pair.After))
+		}
+	}
 	return damage
+}
+
+// note adds a path, if the content on either side of its change is lost.
+func (d *Damage) note(name string, before, after bool) {
+	switch {
+	case before:
+		d.Kind = LostBefore
+	case !after:
+		return
+	case d.Kind == "":
+		d.Kind = LostAfter
+	}
+	d.Paths = append(d.Paths, name)
 }

@@ -68,12 +68,14 @@ func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 
 // saveAndApply applies changes from the store. If that fails after the intent,
 // the journal goes back to the record fallback.
-func (w *Workspace) saveAndApply(fallback record, parts []part, answer *Answer) (Applied, error) {
+func (w *Workspace) saveAndApply(fallback record, parts []part, answer *Answer, databases []storedDatabase) (Applied, error) {
 	r, err := w.store.save(fallback, parts, w.preImages(parts))
 	if err != nil {
 		return Applied{}, err
 	}
-	r.Answer = answer
+	if r.Answer = answer; databases != nil {
+		r.Databases, r.Unsettled = databases, true
+	}
 	return w.apply(r.in(StateCommitted, ""), &fallback, parts, nil)
 }
 

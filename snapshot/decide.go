@@ -29,7 +29,7 @@ func (w *Workspace) Apply(op Operation, set ChangeSet) (Applied, error) {
 	op.Workspace = w.path
 	r := newRecord(op)
 	r.ExitCode, r.Settings = new(0), w.store.settingsOf(op.Reverts)
-	return w.saveAndApply(r.in(StateDiscarded, ""), set.parts, nil)
+	return w.applyWithDatabases(r.in(StateDiscarded, ""), set, nil)
 }
 
 // ApproveOptions says how to apply a held operation.
@@ -59,7 +59,7 @@ func (w *Workspace) ApproveWith(id string, options ApproveOptions) (Applied, err
 		r.Settings = new(*r.Settings)
 		r.Settings.Real = true
 	}
-	applied, err := w.saveAndApply(r, remaining.parts, options.Answer)
+	applied, err := w.applyWithDatabases(r, remaining.ChangeSet, options.Answer)
 	if err == nil {
 		applied.Merged = remaining.merged
 	}
@@ -101,12 +101,15 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 			d.Expend(changes, git.rebuildableIn(d.Path, options.Rebuildable))
 		})
 	}
+	if err == nil {
+		remaining.databases, err = rebaseDatabases(w.servers, set.databases, false)
+	}
 	return r, remaining, err
 }
 
 // TakeBack undoes what the committed operation with this full ID did at and below
 // the paths, which are as in an Effect, as the new operation undo. Those changes
-// become the operation splitOff, held or discarded.
+// become the operation splitOff, held or discarded. After UseDatabases, all its changes to databases go with them.
 func (w *Workspace) TakeBack(id string, paths []string, undo, splitOff Operation) error {
 	r, _ := w.store.record(id)
 	set, err := w.store.Changes(id)
@@ -121,10 +124,15 @@ func (w *Workspace) TakeBack(id string, paths []string, undo, splitOff Operation
 		back.parts = append(back.parts, p)
 	}
 	back, err = w.rebase(back, false)
+	if w.servers == nil {
+		r.Databases = nil
+	} else if err == nil {
+		back.databases, err = rebaseDatabases(w.servers, set.databases, true)
+	}
 	if err == nil {
 		_, err = w.Apply(undo, back)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, ErrUnsettled) {
 		r, err = w.store.save(r.in(splitOff.State, splitOff.Reason), set.parts, func(*blob.Store) error { return nil })
 	}
 	if r.ID, r.SplitFrom = splitOff.ID, id; err != nil {

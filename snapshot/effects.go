@@ -174,7 +174,7 @@ func (c ChangeSet) Summary() Summary {
 	for effect := range c.Outline() {
 		counts[effect.Kind]++
 	}
-	return Summary{counts[Added], counts[Modified], counts[Deleted], counts[Renamed], counts[Metadata]}
+	return Summary{counts[Added], counts[Modified], counts[Deleted], counts[Renamed], counts[Metadata]}.withDatabases(c.databaseSummaries())
 }
 
 // places returns the paths that hold most of the effects, and "..." after them if there are more.

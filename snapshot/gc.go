@@ -126,7 +126,7 @@ func (c *collection) choose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const undecided = history.Held | history.Running
+	const undecided = history.Held | history.Running | history.Unsettled
 	// Those that must stay count first.
 	ids := append(s.history.Having(history.Any), s.history.Having(func(m history.Marks) bool { return m&undecided != 0 })...)
 	keptGroups, expiredGroups := map[string]bool{}, map[string]bool{}
@@ -189,14 +189,17 @@ const recordOverhead = 72 + history.RowSize
 func (c *collection) mark(r *record) (own needs, err error) {
 	encoded, err := tree.Encoding.Marshal(r)
 	own.size = int64(len(encoded)) + recordOverhead
+	keepBlob := func(id blob.ID) {
+		if size, isNew := c.store.blobs.Mark(&c.marks, id); isNew {
+			own.blobs, own.size = append(own.blobs, id), own.size+size
+		}
+	}
 	keep := func(entry *tree.Entry) {
 		if entry == nil {
 			return
 		}
 		for _, chunk := range entry.Content.Chunks {
-			if size, isNew := c.store.blobs.Mark(&c.marks, chunk.ID); isNew {
-				own.blobs, own.size = append(own.blobs, chunk.ID), own.size+size
-			}
+			keepBlob(chunk.ID)
 		}
 		inode := entry.ForeignInode()
 		if entry.Shared != nil {
@@ -218,6 +221,13 @@ func (c *collection) mark(r *record) (own needs, err error) {
 			}
 		}))
 	}
+	contents, failure := c.store.databaseContents(r)
+	for _, content := range contents {
+		for _, id := range content.Blobs {
+			keepBlob(id)
+		}
+	}
+	err = errors.Join(err, failure)
 	if c.size += own.size; err != nil {
 		err = fmt.Errorf("the changes of %s cannot be read: %w", r.ID, err)
 	}
@@ -237,6 +247,13 @@ func (c *collection) unmark(own needs) {
 // markUnderWay keeps what was saved before the pins were set, and is in no record that choose saw.
 func (c *collection) markUnderWay() error {
 	s := c.store
+	if s.images != nil {
+		for _, content := range s.images() {
+			for _, id := range content.Blobs {
+				s.blobs.Mark(&c.marks, id)
+			}
+		}
+	}
 	s.mu.Lock()
 	for earlier := slices.Clone(s.locked); slices.ContainsFunc(earlier, func(w *Workspace) bool { return slices.Contains(s.locked, w) }); {
 		s.unlocked.Wait()

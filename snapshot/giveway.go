@@ -29,7 +29,9 @@ func (st *Stage) applyBesideOthers(quiescent bool) (Applied, error) {
 				donors[l.Path] = l.result.Donor()
 			}
 		}
-		applied, err := st.workspace.applyOver(st.layers[0].Rebuildable.Patterns, st.record.in(StateCommitted, ""), new(st.record.in(StateHeld, "")), st.parts, donors)
+		fallback := st.record.in(StateHeld, "")
+		fallback.Unsettled = fallback.changesDatabases()
+		applied, err := st.workspace.applyOver(st.layers[0].Rebuildable.Patterns, st.record.in(StateCommitted, ""), &fallback, st.parts, donors)
 		clash, clashes := errors.AsType[*ConflictError](err)
 		if !clashes || errors.Is(err, ErrPartlyApplied) || attempt == commitAttempts {
 			return applied, err
@@ -97,7 +99,7 @@ func (st *Stage) giveWay(adapted bool) error {
 	if err == nil && len(yielded) > 0 {
 		var other record
 		other, err = st.store.save(st.record.in(StateDiscarded, "another program was writing these caches, and its versions stay"), yielded, stillSaved(yielded))
-		if other.ID, other.SplitFrom = randomID(), st.record.ID; err == nil {
+		if other.ID, other.SplitFrom, other.Databases = randomID(), st.record.ID, nil; err == nil {
 			err = st.store.writeDurably(other)
 		}
 		st.yielded = append(st.yielded, other.operation())

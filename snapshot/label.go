@@ -51,7 +51,7 @@ func (j *job) nextEdit(began int64, exitCode *int) record {
 
 // writeEdit journals a labelled segment, if it has changes.
 func (j *job) writeEdit(r record, parts []part) (Operation, error) {
-	if len(parts) == 0 {
+	if len(parts) == 0 && !r.changesDatabases() {
 		return Operation{}, nil
 	}
 	r.Argv = slices.Concat(r.Argv, editedPaths(r, parts))

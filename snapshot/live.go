@@ -34,6 +34,7 @@ type Recording struct {
 	// began is the time of the first call since the last checkpoint, in Unix nanoseconds, or 0.
 	began int64
 	calls chan struct{}
+	made  madeChanges
 }
 
 func (r *Recording) takeTurn() *turns.Turn[*Recording] { return r.store.turns.Take(nil, &r.member) }
@@ -330,21 +331,26 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 	if err == nil && len(parts) > 0 {
 		next, err = s.save(next, parts, func(blobs *blob.Store) error { return blobs.Settle(epoch) })
 	}
+	if err == nil {
+		next.Databases, err = s.saveDatabases(r.made.changes)
+	}
 	var op Operation
+	empty := len(parts) == 0 && !next.changesDatabases()
 	if err == nil && r.job.label != nil {
 		op, err = r.job.writeEdit(next.in(StateCommitted, ""), parts)
 	} else if err == nil {
-		op, err = r.job.write(next.in(StateCommitted, ""), len(parts) == 0, last)
+		op, err = r.job.write(next.in(StateCommitted, ""), empty, last)
 	}
 	if err != nil {
 		return op, fmt.Errorf("record the changes: %w", err)
 	}
 	r.began = 0
+	r.made.done()
 	for i, t := range r.trees {
 		t.KeepLinks(segments[i].Changes, s.kept)
 	}
 	rebaseRecordings(r.member.Near, parts, r)
-	if len(parts) > 0 && r.watch != nil {
+	if !empty && r.watch != nil {
 		r.watch.Recorded(op)
 	}
 	if last {

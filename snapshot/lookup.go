@@ -89,7 +89,11 @@ func (s *Store) Changes(id string) (ChangeSet, error) {
 		_, err := s.Find(id)
 		return ChangeSet{}, err
 	}
-	set := ChangeSet{workspace: r.Workspace, blobs: s.blobs}
+	databases, err := s.loadDatabases(&r)
+	if err != nil {
+		return ChangeSet{}, err
+	}
+	set := ChangeSet{workspace: r.Workspace, blobs: s.blobs, databases: databases}
 	for _, stored := range r.parts() {
 		if _, err := s.blobs.Refresh(); err != nil {
 			return ChangeSet{}, err

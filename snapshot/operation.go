@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/gitchange"
 )
 
@@ -79,6 +80,10 @@ type Operation struct {
 	Settings  *Settings         // This is nil unless it changes some of the user's settings.
 	Answer    *Answer           // This is nil unless it was held, and the user has decided.
 	Sudo      *Sudo             // This is nil unless it asks the user to run a line with sudo.
+	// Databases has an entry for each database in history that it reached. Summary counts their effects too.
+	Databases []dbimage.Summary
+	// Unsettled means that an interruption may have kept its databases from following its files.
+	Unsettled bool
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.
 	Wrote bool
 	// RevertedBy is the rollback that has taken it back, unless that was taken back too.

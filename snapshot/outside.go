@@ -87,7 +87,7 @@ func (st *Stage) splitAtOutside() (inside, outside []part) {
 // Outside returns those of the collected changes that TakeOutside asked for.
 func (st *Stage) Outside() ChangeSet {
 	_, outside := st.splitAtOutside()
-	return ChangeSet{st.record.Workspace, outside, st.store.blobs}
+	return ChangeSet{workspace: st.record.Workspace, parts: outside, blobs: st.store.blobs}
 }
 
 // AdmitOutside says whether Commit may apply those changes, as when the user has approved them in advance.

@@ -43,6 +43,9 @@ func (r *record) digest() string {
 			fmt.Fprintf(sum, "%d %x\n", chunk.Offset, chunk.ID[:])
 		}
 	}
+	for _, stored := range r.Databases {
+		fmt.Fprintf(sum, "%q %x\n", stored.URL, stored.Pairs.Blobs)
+	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 

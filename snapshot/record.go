@@ -57,6 +57,9 @@ type record struct {
 	Answer    *Answer   `cbor:"51,keyasint,omitempty"`
 	ProofRule ProofRule `cbor:"52,keyasint,omitzero"`
 	Sudo      *Sudo     `cbor:"56,keyasint,omitempty"`
+	// Databases are not counted in Summary. Unsettled means that they may not yet be as State says.
+	Databases []storedDatabase `cbor:"70,keyasint,omitempty"`
+	Unsettled bool             `cbor:"71,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -98,8 +101,17 @@ func (r *record) operation() Operation {
 		Duration: r.Duration, Reverts: r.Reverts, Reason: r.Reason, Request: r.Request, Line: r.Line, Permit: r.Permit, Verdict: r.Verdict, User: r.User,
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git, Settings: r.Settings,
-		Summary: Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}, Wrote: len(r.parts()) > 0, Answer: r.Answer, ProofRule: r.ProofRule, Sudo: r.Sudo,
+		Summary: r.counts(), Wrote: len(r.parts()) > 0 || r.changesDatabases(), Answer: r.Answer, ProofRule: r.ProofRule, Sudo: r.Sudo,
+		Databases: r.databaseSummaries(), Unsettled: r.Unsettled,
 	}
+}
+
+func (r *record) counts() Summary {
+	files := Summary{r.Summary[0], r.Summary[1], r.Summary[2], r.Summary[3], r.Summary[4]}
+	if len(r.Databases) == 0 {
+		return files
+	}
+	return files.withDatabases(r.databaseSummaries())
 }
 
 func (r *record) summarize(parts []part) {
@@ -139,8 +151,11 @@ func (r *record) marks() (m history.Marks) {
 	if r.Applying {
 		m |= history.Applying
 	}
-	if r.Summary != [5]int{} {
+	if r.counts() != (Summary{}) {
 		m |= history.Changes
+	}
+	if r.Unsettled {
+		m |= history.Unsettled
 	}
 	return m
 }

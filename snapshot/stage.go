@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"clawrun/internal/base/panics"
+	"clawrun/internal/format/dbimage"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -29,6 +30,8 @@ type Stage struct {
 	saved     bool
 	split     bool // SplitOff has left changes in the uppers that must not be applied.
 	yielded   []Operation
+	made      madeChanges
+	stayed    Operation
 }
 
 // Begin records that the command op is starting, and prepares an empty layer over
@@ -98,7 +101,7 @@ func (st *Stage) KeepOpen(open bool) error {
 //
 // A *ConflictError means that the changes are known but must not be committed.
 func (st *Stage) Collect(argv []string, exitCode *int) error {
-	st.record, st.yielded = st.job.next(argv, exitCode), nil
+	st.record, st.yielded, st.stayed = st.job.next(argv, exitCode), nil, Operation{}
 	st.record.Settings, st.settings = st.settings, nil
 	st.record.Continued = st.open && !st.job.begun
 	st.workspace = st.store.lock(st.record.Workspace, st.roots())
@@ -132,6 +135,9 @@ func (st *Stage) collect() (err error) {
 // Empty reports whether Collect found nothing to apply.
 func (st *Stage) Empty() bool { return len(st.parts) == 0 }
 
+// Untouched is Empty, and also means that no database was changed.
+func (st *Stage) Untouched() bool { return st.Empty() && !dbimage.Changed(st.made.changes) }
+
 // capture fills in the changes' content, and saves it unless blobs is nil.
 func (st *Stage) capture(blobs *blob.Store) error {
 	if blobs != nil {
@@ -161,7 +167,7 @@ func (st *Stage) save(fill func(*blob.Store) error) error {
 
 // Save makes the collected changes durable, and returns them for a judge to read.
 func (st *Stage) Save() (ChangeSet, error) {
-	return ChangeSet{st.record.Workspace, st.parts, st.store.blobs}, st.save(st.capture)
+	return ChangeSet{st.record.Workspace, st.parts, st.store.blobs, st.made.changes}, st.save(st.capture)
 }
 
 // SplitOff takes saved changes out of the stage: those at and below the paths,
@@ -201,7 +207,11 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	} else if !st.admitted && !st.Outside().Empty() {
 		return Operation{}, errOutside
 	}
-	if err := st.save(st.capture); err != nil {
+	err := st.save(st.capture)
+	if err == nil {
+		st.record.Databases, err = st.store.saveDatabases(st.made.changes)
+	}
+	if err != nil {
 		return Operation{}, err
 	}
 	st.store.mu.Lock()
@@ -214,6 +224,7 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 	applied, err := st.applyBesideOthers(quiescent)
 	if err == nil || errors.Is(err, ErrPartlyApplied) {
 		warn("copy an exit status", st.record.ID, st.job.advance(st.record))
+		st.made.done()
 		st.finish(true)
 	}
 	return applied.Operation, err
@@ -245,11 +256,32 @@ func (st *Stage) Discard(reason string) (Operation, error) {
 }
 
 func (st *Stage) end(state State, reason string) (Operation, error) {
-	op, err := st.job.write(st.record.in(state, reason), st.Empty(), !st.open)
-	if err == nil {
-		st.finish(state == StateCommitted)
+	var back dbimage.Transaction
+	var err error
+	if state != StateCommitted && dbimage.Changed(st.made.changes) {
+		back, err = st.takeBackDatabases()
 	}
-	return op, err
+	r := st.record.in(state, reason)
+	if r.Unsettled = back != nil; err == nil {
+		r.Databases, err = st.store.saveDatabases(st.made.changes)
+	}
+	var op Operation
+	if err == nil {
+		op, err = st.job.write(r, st.Empty() && !r.changesDatabases(), !st.open)
+	}
+	if err != nil {
+		if back != nil {
+			back.Abort()
+		}
+		return op, err
+	}
+	if st.made.done(); back != nil {
+		failure := st.store.commitDatabases(r.ID, back)
+		warn("take back the changes to a database", r.ID, failure)
+		op.Unsettled = failure != nil
+	}
+	st.finish(state == StateCommitted)
+	return op, nil
 }
 
 // Postpone gives up the current operation, if the stage is kept open, and reports

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/dbimage"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/ledger"
@@ -57,6 +58,7 @@ type Store struct {
 	// beforeStep is called between the steps of every change, so tests can fail each.
 	beforeStep func(step string) error
 	mask       func(string) string
+	images     func() []dbimage.Content
 
 	mu       sync.Mutex
 	locked   []*Workspace

@@ -53,6 +53,8 @@ type Undoing struct {
 	Left []Conflict
 	// Retimed lists the files that get the current time, since the later build that stays would look newer than them.
 	Retimed []string
+	// Advanced lists the sequences of databases that stay where later use has left them.
+	Advanced []string
 }
 
 // Undo works out what would take back the committed operations with these full IDs,
@@ -64,6 +66,7 @@ func (w *Workspace) Undo(ids []string, options UndoOptions) (Undoing, error) {
 	var left []Conflict
 	for {
 		u := undoing{Workspace: w, UndoOptions: options, git: git, drafts: map[string]*reconcile.Draft{}}
+		u.databases = databaseDrafts{servers: w.servers, force: options.Force}
 		if err := u.plan(ids); err != nil {
 			return Undoing{}, err
 		}
@@ -89,6 +92,7 @@ type undoing struct {
 	UndoOptions
 	git       *Git
 	drafts    map[string]*reconcile.Draft
+	databases databaseDrafts
 	conflicts []Conflict
 	// inTheWay has the rebuildable paths that can be neither restored nor overwritten.
 	inTheWay []Conflict
@@ -104,6 +108,9 @@ func (u *undoing) plan(ids []string) error {
 		for i := 0; i < len(set.parts) && err == nil; i++ {
 			err = u.add(id, set.workspace, set.parts[i])
 		}
+		if err == nil {
+			err = u.addDatabases(id, set)
+		}
 		if err != nil {
 			return err
 		}
@@ -118,6 +125,7 @@ func (u *undoing) plan(ids []string) error {
 		}
 		delete(u.drafts, root)
 	}
+	u.finishDatabases(ids)
 	return nil
 }
 

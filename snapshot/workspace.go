@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/apply"
 	"clawrun/snapshot/internal/reconcile"
@@ -23,6 +24,7 @@ type Workspace struct {
 	paths    []string // These roots are all locked.
 	roots    map[string]*safefs.Dir
 	progress *Progress
+	servers  dbimage.Servers
 }
 
 // Path returns the path of the workspace, or "".
@@ -37,6 +39,8 @@ type Conflict struct {
 	Reason string // This continues a sentence that starts with the path.
 	// Operation is the ID of the operation whose rollback it blocks, if it blocks one in particular.
 	Operation string
+	// Database is the URL of a database, if Path is the name of a table or another object in it.
+	Database string
 }
 
 // Lasting reports whether neither approving nor force can get past the conflict.

@@ -41,6 +41,7 @@ const (
 	Held
 	Committed
 	Changes
+	Unsettled
 	Landed = Committed | Changes
 )
 
