@@ -42,6 +42,10 @@ type Work struct {
 	Changing func(name string, appends bool)
 	// Stopped is called when a command on a terminal is suspended.
 	Stopped func()
+	// Connecting is asked before each connection to one of the network's Gated services, which waits for it. The address is
+	// HOST:PORT as the service has it, or a socket's path. An error, which is an errno, refuses the connection. traffic is then
+	// told when bytes are sent, and with false when some arrive or the connection ends.
+	Connecting func(address string) (traffic func(sent bool), err error)
 }
 
 // Process is a command that is running in a task.

@@ -17,7 +17,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version and Built,
 // must never change, since a client relies on them to replace an older daemon.
-const Version = 12
+const Version = 13
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -62,6 +62,8 @@ type Request struct {
 	Grants   bool      `cbor:",omitempty"`
 	Jobs     bool      `cbor:",omitempty"`
 	Status   bool      `cbor:",omitempty"`
+	// Login goes with any request that may need a database.
+	Login Login `cbor:",omitzero"`
 	// Delegation goes with Allow.
 	Delegation *Delegation `cbor:",omitempty"`
 	// SudoEnded follows the approval of a line with sudo.

@@ -23,7 +23,8 @@ const (
 	GrantGitHub    GrantKind = "github"
 	GrantSSH       GrantKind = "ssh"
 	GrantSigning   GrantKind = "signing"
-	GrantDocker    GrantKind = "docker" // The value is a container engine's socket.
+	GrantDocker    GrantKind = "docker"   // The value is a container engine's socket.
+	GrantDatabase  GrantKind = "database" // The value is a URL without a password.
 	GrantGPU       GrantKind = "gpu"
 	GrantDevice    GrantKind = "device"
 	GrantBrowser   GrantKind = "browser"   // This allows the browser's tools of level 2, for one run.
@@ -40,6 +41,9 @@ type Grant struct {
 	Kind      GrantKind `json:"kind"`
 	Value     string    `json:"value,omitempty"`
 	Writable  bool      `json:"writable,omitempty"` // Writable applies only to a grant of a path.
+	// Prod and MaxSize apply to a database. No image is made of one that is in production, or that has more bytes.
+	Prod    bool  `json:"prod,omitempty"`
+	MaxSize int64 `json:"max_size,omitempty"`
 	// OpenedBy is the operation whose approval made a path writable. The grant is Closed while that is rolled back, or the directory is gone.
 	OpenedBy string `json:"opened_by,omitempty"`
 	Closed   bool   `json:"closed,omitempty"`

@@ -48,6 +48,9 @@ func (d Dir) Private() string { return filepath.Join(string(d), "private") }
 // Caches returns the directory of the overlay layers that keep package caches between commands.
 func (d Dir) Caches() string { return filepath.Join(string(d), "caches") }
 
+// Databases holds the latest image of each granted database.
+func (d Dir) Databases() string { return filepath.Join(string(d), "databases") }
+
 // Browser returns the directory of the managed browser.
 func (d Dir) Browser() string { return filepath.Join(string(d), "browser") }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/approval"
@@ -89,12 +90,15 @@ func (s *Service) rebuildableBy(command api.Run) []string {
 
 // applyHeld applies an operation, provided that its paths are as it found them, or are to be merged.
 func (a asker) applyHeld(op snapshot.Operation, options snapshot.ApproveOptions) (api.Reply, error) {
+	servers := a.lockDatabases(op)
+	defer servers.Unlock()
 	workspace, err := a.Store.Lock(op.Workspace, op.Roots...)
 	if err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
 	}
 	defer workspace.Unlock()
 	workspace.Report(a.progress)
+	workspace.UseDatabases(servers)
 	// An operation held by recovery or after a panic was never judged, so its commits must be noted or they would count as the user's.
 	if err := a.noteRefs(op); err != nil {
 		return api.Reply{}, cannotChange("approve", op.ID, err)
@@ -211,6 +215,10 @@ func cannotChange(verb, object string, cause error) error {
 	switch {
 	case errors.Is(cause, snapshot.ErrPartlyApplied):
 		return report.PartlyApplied(cause)
+	case errors.Is(cause, snapshot.ErrUnsettled):
+		return fmt.Errorf("could not %s all of %s: %w; %s", verb, object, cause, report.RemedyFor(cause))
+	case errors.As(cause, new(*databases.Error)):
+		return api.Fail(api.Conflicts, "cannot %s %s, and nothing was touched: %v; %s", verb, object, cause, report.RemedyFor(cause))
 	case errors.Is(cause, snapshot.ErrNoWorkspace):
 		return api.Fail(api.Conflicts, "cannot %s %s: %v; put a directory back at that path, and try again", verb, object, cause)
 	default:

@@ -209,6 +209,7 @@ func (r *reversal) notePlan() {
 	note(kept+" the directory %s for the files that were put there later", r.plan.Kept)
 	note(kept+" the git objects in %s, since later work needs some of them", r.plan.Spared)
 	note("%s goes back to its old name as it is now: it had only been moved, so its old content is not in history", r.plan.Unsaved)
+	note(kept+" the sequence %s where later use has left it, so that it hands out no value twice", r.plan.Advanced)
 	gave := "gave"
 	if r.request.DryRun {
 		gave = "would give"

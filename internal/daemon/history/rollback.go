@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/session"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/report"
 	"clawrun/rollback"
 	"clawrun/snapshot"
@@ -23,6 +24,7 @@ type reversal struct {
 	choice
 	request   *api.Rollback
 	workspace *snapshot.Workspace
+	servers   *databases.Locked
 	options   snapshot.UndoOptions
 	plan      rollback.Plan
 	// patterns caches each profile's rebuildable list, and isWork what changesWork has found.
@@ -44,6 +46,7 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 	if err := r.lock(); err != nil {
 		return api.Reply{}, err
 	}
+	defer r.servers.Unlock()
 	defer r.workspace.Unlock()
 	if r.workspace.Path() == a.Browsers.ProfileDir() && a.Browsers.IsOpen() {
 		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back the profile of the managed browser while that is open, and nothing was touched; run `clawrun browser close` first")
@@ -98,17 +101,22 @@ func (r *reversal) lock() (err error) {
 	}
 	for {
 		workspace, others := r.lockable()
+		urls := databases.URLs(r.ops...)
+		r.servers = r.lockDatabases(r.ops...)
 		if r.workspace, err = r.Store.Lock(workspace, others...); err != nil {
+			r.servers.Unlock()
 			return r.refusal(err)
 		}
 		r.workspace.Report(r.progress)
+		r.workspace.UseDatabases(r.servers)
 		// A panic must not keep the lock.
 		if err = panics.Catch(func() (err error) { r.choice, err = r.choose(); return err }); err == nil {
-			if now, nowOthers := r.lockable(); now == workspace && slices.Equal(nowOthers, others) {
+			if now, nowOthers := r.lockable(); now == workspace && slices.Equal(nowOthers, others) && slices.Equal(databases.URLs(r.ops...), urls) {
 				return nil
 			}
 		}
-		if r.workspace.Unlock(); err != nil {
+		r.workspace.Unlock()
+		if r.servers.Unlock(); err != nil {
 			return err
 		}
 	}
@@ -196,6 +204,9 @@ func (r *reversal) checkPlan() error {
 	}
 	if r.inside == nil {
 		return r.checkHolds()
+	}
+	if err := r.checkDatabases(); err != nil {
+		return err
 	}
 	const ask = "; nothing was touched, and the user can run the rollback in a shell outside"
 	own, reaches := snapshot.Operation{Workspace: r.workspace.Path()}, r.reach()

@@ -45,6 +45,7 @@ type asker struct {
 	earlier  []string
 	send     func(api.Reply) error
 	progress *snapshot.Progress
+	login    api.Login
 }
 
 // Answer serves a client outside the sandbox. send gets the replies before the last.
@@ -62,7 +63,10 @@ func (s *Service) Answer(ctx context.Context, request api.Request, callerPID int
 
 // AnswerInside is like Answer, but serves a command, which learns only of the paths that it could reach itself.
 func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinement, request api.Request, send func(api.Reply) error) (api.Reply, error) {
-	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}}
+	a := asker{Service: s, inside: inside, progress: &snapshot.Progress{}, login: request.Login}
+	if inside != nil {
+		a.login = inside.Login()
+	}
 	if inside != nil && inside.Request.Workspace == "" && inside.Request.Run != "" {
 		a.earlier = session.Dir(s.Commands.Runs.Dir).Before(inside.Request.Run)
 	}
@@ -75,7 +79,9 @@ func (s *Service) AnswerInside(ctx context.Context, inside *operation.Confinemen
 		return send(a.censor(reply))
 	}
 	s.Commands.Flush()
+	behind := s.Commands.Databases.CatchUp(a.login)
 	reply, err := a.answer(ctx, request)
+	reply.Notes = append(behind, reply.Notes...)
 	return a.censor(reply), err
 }
 

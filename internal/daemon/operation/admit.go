@@ -62,6 +62,7 @@ func newExecution(confinement *Confinement, caller Caller, timer *steps.Timer) *
 	}}
 	c.job = &job{execution: c, ended: make(chan struct{})}
 	c.judge = &Judge{Confinement: confinement, notices: c.notices, contacts: c.Contacts}
+	c.openGate()
 	return c
 }
 
@@ -75,6 +76,9 @@ func (c *execution) readText() error {
 		argv = []string{"bash", "-c", c.line}
 	}
 	c.text = shellparse.Read(argv)
+	if c.service.Databases.Due() {
+		c.notices.tell(c.service.Databases.CatchUp(c.Login())...)
+	}
 	// Staged jobs are flushed first, so that the command sees what they have written.
 	for _, other := range c.service.executions() {
 		if other.Staged && other.Request.Workspace == request.Workspace {
@@ -149,7 +153,7 @@ func (c *execution) key() string { return livemode.Key(c.Request.Command.Dir, c.
 func (c *execution) begin() (err error) {
 	spec, roots := &c.Plan.Command, c.Plan.Sandbox.Files.Roots
 	interactive := shellparse.IsInteractive(spec.Argv, slices.Contains(spec.Files, command.File{FD: 0, Source: command.OwnTerminal}))
-	work := sandbox.Work{Alone: c.Request.DryRun, Stopped: c.caller.Stopped}
+	work := sandbox.Work{Alone: c.Request.DryRun, Stopped: c.caller.Stopped, Connecting: c.connecting}
 	notLive, asked := c.whyNotLive(), c.Request.Live || c.text.AsksLive
 	_, mountsBelow := c.lease.MountsBelow()
 	switch {

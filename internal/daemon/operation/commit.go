@@ -44,7 +44,7 @@ func (s *staged) holdOnce(reason, risk string) (waiting snapshot.Operation, repe
 	if err != nil {
 		return waiting, false, err
 	}
-	earlier := s.judge.heldAlready(attempt{changes.Effects(), s.judge.current.Command, reason, risk})
+	earlier := s.judge.heldAlready(attempt{changes.Effects(), changes.Databases(), s.judge.current.Command, reason, risk})
 	if earlier == "" {
 		waiting, err = s.stage.Hold(reason)
 	} else if _, err = s.stage.Discard(sameChangeAs(earlier)); err == nil { // The stage's content has been saved.
@@ -99,6 +99,7 @@ func (s *staged) merges(op snapshot.Operation) bool {
 		return false
 	}
 	defer workspace.Unlock()
+	workspace.UseDatabases(s.judge.servers)
 	merged, err := workspace.PlanApproval(op.ID, snapshot.ApproveOptions{Merge: true, Rebuildable: s.Plan.Profile.Policy.Rebuildable})
 	return err == nil && len(merged) > 0
 }

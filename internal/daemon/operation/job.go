@@ -43,6 +43,10 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 	defer panics.Recover(&err)
 	at.argv = maskArguments(at.argv)
 	j.notices.attempt(func() { j.settleInstalls(at) })
+	if at.last {
+		defer j.gate.End(true)
+	}
+	defer j.collectDatabases(at)()
 	return j.mode.settle(at)
 }
 

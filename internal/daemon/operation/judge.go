@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/reviewer"
@@ -37,6 +38,9 @@ type Judge struct {
 	// retries is set for a live command, whose later checkpoints take back what is overdue.
 	retries bool
 	overdue overdue
+	// servers is set during a checkpoint of a command that has reached a database, and serving if that is a job's.
+	servers dbimage.Servers
+	serving bool
 	// latest is set for a whole agent, whose run and words change with each of the user's requests.
 	latest atomic.Pointer[Confinement]
 }
@@ -122,7 +126,7 @@ func (j *Judge) weigh(line *lineCase, changes snapshot.ChangeSet, applied bool) 
 	if made := line.Downloads(changes); made != nil {
 		line.run.Fetched(made)
 	}
-	f := line.AfterRunning(losses.Harms(changes.Effects()))
+	f := line.AfterRunning(append(losses.Harms(changes.Effects()), losses.DatabaseHarms(changes, j.serving)...))
 	return line.AgainstHistory(f, changes.Summary, func() approval.Precedents { return j.precedents(line) })
 }
 

@@ -123,7 +123,7 @@ func (l *live) judgeChanges(changes recorded) error {
 }
 
 func (l *live) idle() bool {
-	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() {
+	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() || l.gate.Busy() {
 		return false
 	}
 	l.mu.Lock()

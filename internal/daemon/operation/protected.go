@@ -134,7 +134,7 @@ func (j *Judge) heldFor(g protectedChanges, id, command, why, remedy string) hel
 		w.State, w.waiting = snapshot.StateDiscarded, ""
 		return w
 	}
-	if earlier := j.heldAlready(attempt{effects: g.changes.Effects(), command: command, reason: w.why}); earlier != "" {
+	if earlier := j.heldAlready(attempt{effects: g.changes.Effects(), databases: g.changes.Databases(), command: command, reason: w.why}); earlier != "" {
 		w.State, w.Reason, w.waiting = snapshot.StateDiscarded, sameCommandAs(earlier), earlier
 	} else if g.refused == "" {
 		w.notice = &api.Notice{

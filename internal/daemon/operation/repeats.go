@@ -14,6 +14,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/rebuildable"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
@@ -22,6 +23,7 @@ import (
 // attempt is changes that are about to be held.
 type attempt struct {
 	effects         iter.Seq[snapshot.Effect]
+	databases       []dbimage.Change
 	command, reason string
 	// risk is that of policy's verdict, if policy is what holds them.
 	risk string
@@ -34,7 +36,9 @@ func (j *Judge) heldAlready(a attempt) string {
 	}
 	for op, changes := range j.holdsHere(sameQuestion) {
 		retried := op.Reason == a.reason && op.Dir == j.Request.Command.Dir && report.CommandOf(op) == secret.Mask(a.command)
-		if sameEffects(changes.Effects(), a.effects) || retried && j.repeats(changes.Effects(), a.effects) {
+		if !sameInDatabases(changes.Databases(), a.databases, retried) {
+			continue
+		} else if sameEffects(changes.Effects(), a.effects) || retried && j.repeats(changes.Effects(), a.effects) {
 			return op.ID
 		}
 	}

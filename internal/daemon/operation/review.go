@@ -3,9 +3,11 @@ package operation
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/loss"
@@ -45,7 +47,11 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 	if whole {
 		paths, outcome, effects = append([]string{"."}, op.Roots...), "took all of it back", changes.Effects()
 	}
-	earlier := j.heldAlready(attempt{effects, report.CommandOf(op), held.Reason, verdict.Risk})
+	var tables []dbimage.Change
+	if takesDatabases(paths) {
+		tables = changes.Databases()
+	}
+	earlier := j.heldAlready(attempt{effects, tables, report.CommandOf(op), held.Reason, verdict.Risk})
 	if earlier != "" {
 		held.State, held.Reason = snapshot.StateDiscarded, sameChangeAs(earlier)
 	}
@@ -114,8 +120,16 @@ func (j *Judge) takeBack(op snapshot.Operation, paths []string, held snapshot.Op
 		return err
 	}
 	defer locked.Unlock()
+	if takesDatabases(paths) {
+		locked.UseDatabases(j.servers)
+	}
 	undo := snapshot.Operation{ID: api.NewID(), Kind: snapshot.KindRollback, User: op.User, Dir: op.Dir, Argv: []string{"rollback", op.ID}, Intent: "take back only what " + held.ID + " holds"}
 	return locked.TakeBack(op.ID, paths, undo, held)
+}
+
+// takesDatabases reports whether the paths to take back are all of an operation, or name a table. The tables go back together, since they refer to each other.
+func takesDatabases(paths []string) bool {
+	return slices.ContainsFunc(paths, func(name string) bool { return name == "." || loss.InDatabase(name) })
 }
 
 func notTakenBack(op snapshot.Operation, cause error) error {

@@ -20,6 +20,7 @@ import (
 	"clawrun/internal/daemon/statefiles"
 	"clawrun/internal/daemon/tmpsync"
 	"clawrun/internal/daemon/unseen"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/secret"
 	"clawrun/sandbox"
@@ -47,12 +48,15 @@ type execution struct {
 	notices  *notices
 	caches   *cacheWatch
 	brokered brokeredHosts
+	gate     databaseGate
 }
 
 // mode is how a command's writes reach the workspace: staged on an overlay, or live.
 type mode interface {
 	// settle makes an operation of what has been written since the last one.
 	settle(at checkpoint) (snapshot.Operation, error)
+	// addDatabases gives the next operation the command's changes to databases.
+	addDatabases(changes []dbimage.Change, servers dbimage.Servers, recorded func())
 	// idle reports whether a checkpoint would be of no use just now.
 	idle() bool
 	// copyOut copies the files that the command wrote in its own /tmp to the host's.
@@ -122,7 +126,11 @@ func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 	if c.Staged && len(ran.Left) > 0 {
 		c.job.learn("the command left " + strings.Join(ran.Left, ", ") + " running")
 	}
-	return c.job.settle(checkpoint{exitCode: &ran.Code, last: !ran.goesOn, quiescent: ran.Quiescent})
+	op, err := c.job.settle(checkpoint{exitCode: &ran.Code, last: !ran.goesOn, quiescent: ran.Quiescent})
+	if refusal, _ := c.gate.outcome(); refusal != nil && err == nil {
+		err = refusal
+	}
+	return op, err
 }
 
 // reply releases the command, or detaches it as a job if it left something running, and returns the client's last reply.

@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/config/unread"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/private"
 	"clawrun/internal/daemon/report"
@@ -33,6 +34,7 @@ type Service struct {
 	Planner      *access.Planner
 	LiveCommands *livemode.Memory
 	Runs         *runs.Store
+	Databases    *databases.Service
 	Unread       unread.Dir
 	Settings     *retention.Settings
 	// EndDelegations returns a line for each delegation whose time is up, which the next command to end passes on.
@@ -104,6 +106,7 @@ func (s *Service) leave(c *execution) {
 	if c.caches != nil {
 		c.caches.End()
 	}
+	c.gate.End(false)
 	c.Release()
 }
 
@@ -150,3 +153,6 @@ func (s *Service) Flush() {
 		}
 	}
 }
+
+// Tell leaves a line for the next command in a workspace.
+func (s *Service) Tell(workspace, line string) { s.mailbox.leave(workspace, line) }

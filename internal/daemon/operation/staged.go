@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -65,11 +66,25 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 }
 
 func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
+	if s.judge.servers != nil {
+		defer s.tellOfDatabases()
+	}
 	changes, err := s.collect(at)
-	if err != nil {
+	refusal, killed := s.gate.outcome()
+	if err == nil && killed && !s.Request.DryRun {
+		_, err = s.stage.Save()
+	}
+	switch {
+	case err != nil:
 		return snapshot.Operation{}, giveUp(s.stage, err)
-	} else if s.Request.DryRun {
+	case s.Request.DryRun:
 		return s.stage.Discard("it was a dry run")
+	case killed: // It is to run again from its start.
+		if !s.stage.Untouched() {
+			s.notices.tell("none of what the command had written until then was applied; `clawrun diff " + s.stage.ID() + "` shows it")
+		}
+		_, err = s.stage.Discard("it was ended at a connection that must wait for approval")
+		return snapshot.Operation{}, cmp.Or(err, error(refusal))
 	}
 	judgement, err := s.judgeChanges(changes)
 	if err != nil {
@@ -161,7 +176,7 @@ func (s *staged) judgeChanges(changes collected) (judged, error) {
 			return result, err
 		}
 	}
-	if !s.stage.Empty() {
+	if !s.stage.Untouched() {
 		saved, err := s.stage.Save()
 		if err != nil {
 			return result, err

@@ -15,7 +15,9 @@ func PartlyApplied(cause error) error {
 
 // RemedyFor says what the user can do about an error of the store.
 func RemedyFor(cause error) string {
-	switch {
+	switch remedy := databaseRemedy(cause); {
+	case remedy != "":
+		return remedy
 	case errors.Is(cause, syscall.ENOSPC), errors.Is(cause, syscall.EDQUOT), errors.Is(cause, snapshot.ErrReserve):
 		return "the user can free some space on that disk outside clawrun (history's, with `clawrun gc --older-than 1d`), and then try again"
 	case errors.Is(cause, snapshot.ErrDamaged):

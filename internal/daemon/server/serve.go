@@ -19,11 +19,13 @@ import (
 	"clawrun/internal/broker/guest"
 	"clawrun/internal/config/unread"
 	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/edits"
 	"clawrun/internal/daemon/granting"
 	"clawrun/internal/daemon/history"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/operation"
+	"clawrun/internal/daemon/postgres"
 	"clawrun/internal/daemon/private"
 	"clawrun/internal/daemon/retention"
 	"clawrun/internal/policy/access"
@@ -115,6 +117,7 @@ func serve(options Options, ready func()) error {
 	d.activity.wait()
 	d.collector.done.Wait()
 	cancel(nil)
+	d.commands.Databases.Close()
 	d.commands.Sandbox.Close()
 	if stopped {
 		err = d.commands.Sandbox.ClearScratch()
@@ -168,6 +171,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 		service.Store.SetReserve(service.Settings.Reserve)
 		service.Store.SetMask(secret.Mask)
 		d.connectServices()
+		service.Databases.Start()
 		d.listener, err = ipc.Listen(d.Home.Socket())
 	}
 	if err != nil {
@@ -187,6 +191,9 @@ func (d *daemon) connectServices() {
 	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun, Address: commands.Address}
 	commands.Answer = func(request api.Request) (api.Reply, error) {
 		return d.history.Answer(context.Background(), request, 0, func(api.Reply) error { return nil })
+	}
+	commands.Databases = &databases.Service{
+		Store: commands.Store, Dir: d.Home.Databases(), Open: postgres.Open, Account: commands.Planner.User(), Grants: commands.Grants.All, Tell: commands.Tell,
 	}
 	commands.TmpFiles.File = d.Home.TmpCopies()
 	commands.Planner.Debugging, commands.EndDelegations = manager.Ports, d.granting.EndDelegations

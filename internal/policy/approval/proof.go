@@ -66,10 +66,10 @@ func (c *Case) overrides(f Finding) bool {
 
 // usePermit uses up the approval of this very command, if it came with enough proof.
 func (c *Case) usePermit(f Finding) bool {
-	permit := c.Permit()
-	_, found := c.Grants.UseFirst(func(grant api.Grant) bool {
-		return grant.Workspace == permit.Workspace && grant.Kind == permit.Kind && grant.Value == permit.Value && grant.Proof.Covers(c.proofNeeded(f))
-	})
+	_, found := c.Grants.UseFirst(c.isPermit(c.Permit(), f))
+	if !found { // A command whose connection was approved has got past this check before.
+		_, found = c.Grants.First(c.isPermit(c.ConnectionPermit(), f))
+	}
 	return found
 }
 

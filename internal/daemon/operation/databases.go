@@ -1,0 +1,207 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"clawrun/internal/api"
+	"clawrun/internal/daemon/databases"
+	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/dburl"
+	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/secret"
+	"clawrun/snapshot"
+)
+
+// databaseGate stands between a command and the granted databases.
+type databaseGate struct {
+	databases.Session
+	mu sync.Mutex
+	// permitted means that the user has let the command reach databases that could not be restored.
+	permitted bool
+	// refusal is why a connection was kept from one, and killed means that the command was ended for it.
+	refusal *api.Failure
+	killed  bool
+}
+
+func (c *execution) openGate() {
+	c.gate.Service, c.gate.Serves, c.gate.Flush = c.service.Databases, c.job.serves.Load, c.job.flush
+	c.gate.Describe = func() (databases.Command, api.Login, []string) {
+		op := c.Operation("")
+		command := databases.Command{ID: op.ID, Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Line: secret.Mask(c.line), Run: op.Run}
+		return command, c.Login(), c.Plan.Sandbox.Files.Roots
+	}
+}
+
+// Login returns where the user who started the command has their credentials for databases.
+func (c *Confinement) Login() api.Login { return api.LoginIn(c.Request.Trusted().Env) }
+
+// connecting lets a connection to a database's server go on once each of its granted databases has a pre-image, or has been approved without.
+// The connection may be encrypted, so it counts for all of them.
+func (c *execution) connecting(address string) (traffic func(sent bool), _ error) {
+	var watchers []func(bool)
+	for _, grant := range c.service.Grants.Of(c.Request.Workspace) {
+		if grant.Kind != api.GrantDatabase || !dburl.Of(grant.Value).IsAt(address) {
+			continue
+		}
+		watcher, err := c.connectTo(grant)
+		if err != nil {
+			return nil, err
+		} else if watcher != nil {
+			watchers = append(watchers, watcher)
+		}
+	}
+	return func(sent bool) {
+		for _, watcher := range watchers {
+			watcher(sent)
+		}
+	}, nil
+}
+
+func (c *execution) connectTo(grant api.Grant) (traffic func(sent bool), _ error) {
+	url := dburl.Of(grant.Value)
+	traffic, err := c.gate.Connect(grant)
+	reason := fmt.Sprintf("connects to the database %s, of which clawrun can make no pre-image: %v", url.Name, err)
+	switch tooLarge, isTooLarge := errors.AsType[*databases.TooLargeError](err); {
+	case err == nil:
+		return traffic, nil
+	case errors.Is(err, databases.ErrProduction):
+		reason = "connects to the production database " + url.Name + ", where nothing can be undone"
+	case errors.Is(err, databases.ErrUnreachable):
+		c.notices.tellOnce(fmt.Sprintf("refused a connection to %s, since clawrun could not reach the database %s itself (%v)", url.Address(), url.Name, err))
+		return nil, syscall.ECONNREFUSED
+	case isTooLarge:
+		reason = fmt.Sprintf("connects to the database %s, which is not in history, since %v; --max-size of `clawrun allow database` raises that", url.Name, tooLarge)
+	case errors.Is(err, databases.ErrLogin):
+		reason += "; the user can put the password in ~/.pgpass"
+	}
+	return nil, c.holdConnection(reason)
+}
+
+// holdConnection refuses a connection that could not be undone, unless the user has approved it. A staged command ends there.
+func (c *execution) holdConnection(reason string) error {
+	g, line := &c.gate, c.judge.current
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.permitted {
+		return nil
+	} else if c.Request.DryRun {
+		g.refusal = api.Fail(api.Denied, "ended the dry run, since it %s; leave --dry-run out, and the user is asked", reason)
+		return c.refuseConnection()
+	}
+	f, verdict := line.DecideConnection(reason)
+	if !approval.Holds(verdict) {
+		g.permitted = true
+		return nil
+	}
+	held := c.operation("")
+	held.ID, held.Verdict = api.NewID(), verdict
+	id, err := c.service.HoldUnrun(held, line.ConnectionPermit(), secret.Mask(f.String()))
+	if err != nil {
+		g.refusal = api.AsFailure(err)
+		return c.refuseConnection()
+	}
+	if g.refusal == nil || id == held.ID {
+		g.refusal = line.HeldFailure(id, "let it send nothing there", f, verdict)
+		if id != held.ID {
+			g.refusal.Notice = nil // The user has been told of the hold that this repeats.
+		}
+	}
+	return c.refuseConnection()
+}
+
+func (c *execution) refuseConnection() error {
+	switch g := &c.gate; {
+	case c.job.serves.Load() || c.job.prompts.Load():
+		c.notices.tellOnce(g.refusal.Message)
+		if g.refusal.Notice != nil {
+			_ = c.caller.Send(api.Reply{Notice: g.refusal.Notice}) // A background job has no client to send to.
+		}
+		g.refusal = nil
+	case c.Staged:
+		g.killed = true
+		c.process.Signal(syscall.SIGKILL)
+	}
+	return syscall.EACCES
+}
+
+// outcome returns the refusal that is to be the command's error, or nil.
+func (g *databaseGate) outcome() (refusal *api.Failure, killed bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.refusal, g.killed
+}
+
+// collectDatabases comes before a checkpoint locks any root. Call the result after the checkpoint.
+func (c *execution) collectDatabases(at checkpoint) (done func()) {
+	if at.argv != nil || c.agent != nil { // An approval is for one line of a shell, or one step of an agent.
+		c.gate.mu.Lock()
+		c.gate.permitted = false
+		c.gate.mu.Unlock()
+	}
+	collected := c.gate.Collect()
+	if collected == nil {
+		return func() {}
+	}
+	for _, problem := range collected.Problems {
+		c.notices.tellOnce(problem)
+	}
+	c.judge.servers, c.judge.serving = collected, !at.last && at.argv == nil && at.exitCode == nil || at.last && c.notices.isDetached()
+	c.mode.addDatabases(collected.Changes, collected, collected.Recorded)
+	return func() {
+		c.mode.addDatabases(nil, nil, nil)
+		c.judge.servers = nil
+		collected.Unlock()
+	}
+}
+
+func (s *staged) addDatabases(changes []dbimage.Change, servers dbimage.Servers, recorded func()) {
+	s.stage.AddDatabases(changes, servers, recorded)
+}
+
+func (l *live) addDatabases(changes []dbimage.Change, _ dbimage.Servers, recorded func()) {
+	l.recording.AddDatabases(changes, recorded)
+}
+
+// tellOfDatabases corrects a message that says that nothing was applied, if a database did not go back.
+func (s *staged) tellOfDatabases() {
+	if stayed, found := s.stage.Stayed(); found {
+		s.notices.tell(fmt.Sprintf("the command's changes to %[1]s stay in the database: %[2]s; tell the user, who can see `clawrun diff %[3]s`, and run `rollback %[3]s`",
+			firstObjects(stayed.Databases), stayed.Reason, stayed.ID))
+	} else if op, err := s.service.Store.Find(s.stage.ID()); err == nil && op.Unsettled {
+		s.notices.tell(fmt.Sprintf("the command's changes to %s are still in the database; %s", firstObjects(op.Databases), report.RemedyFor(snapshot.ErrUnsettled)))
+	}
+}
+
+func firstObjects(summaries []dbimage.Summary) string {
+	const most = 3
+	var names []string
+	for _, summary := range summaries {
+		for _, effect := range summary.Effects {
+			names = append(names, effect.Name)
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], "more")
+	}
+	return strings.Join(names, ", ")
+}
+
+// sameInDatabases reports whether two attempts changed the same items from the same state and, unless retried, to the same state.
+// A command that is run again may write other times and IDs.
+func sameInDatabases(a, b []dbimage.Change, retried bool) bool {
+	pairs := func(changes []dbimage.Change) (all []dbimage.Pair) {
+		for _, change := range changes {
+			all = append(all, change.Pairs...)
+		}
+		return all
+	}
+	return slices.EqualFunc(pairs(a), pairs(b), func(a, b dbimage.Pair) bool {
+		return a.Either().Key == b.Either().Key && a.Before.Same(b.Before) && (retried || a.After.Same(b.After))
+	})
+}
