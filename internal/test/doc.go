@@ -3,8 +3,9 @@
 //   - e2e drives the built programs against the real kernel, and runs the scripts in testdata.
 //     It also has the benchmarks of `make bench`.
 //   - guest builds and boots the virtual machine for tests that need systemd or could take a machine down.
+//   - pgtest starts scratch PostgreSQL servers, also for the tests of other groups.
 //   - layering checks the direction of imports, and that every group has a doc.go.
 //   - compat checks that the interface of the last release is still there.
 //
-// These may import any other group, and no other group may import them.
+// These may import any other group, and no other group may import them outside its tests.
 package test
