@@ -12,7 +12,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,8 +24,8 @@ import (
 // ErrNotInstalled means that this machine has no server to start.
 var ErrNotInstalled = errors.New("PostgreSQL's server is not installed; install the package postgresql")
 
-// serverID is the user that runs the server when the test is root, which PostgreSQL refuses to be.
-const serverID = 54329
+// serverID is the user nobody, who runs the server when the test is root, which PostgreSQL refuses to be.
+const serverID = 65534
 
 // Bin returns the directory of the newest server's programs, or the one that PGTEST_BIN names.
 func Bin() (string, error) {
@@ -84,7 +86,13 @@ var template = sync.OnceValues(func() (files []file, err error) {
 	data := filepath.Join(dir, "data")
 	roles := asServer(dir, filepath.Join(bin, "postgres"), "--single", "-F", "-D", data, "-c", "exit_on_error=on", "-c", "password_encryption=scram-sha-256", "postgres")
 	roles.Stdin = strings.NewReader(fmt.Sprintf("ALTER ROLE %s PASSWORD '%s'; CREATE ROLE %s LOGIN CREATEDB PASSWORD '%s'\n", Superuser.Name, Superuser.Password, Owner.Name, Owner.Password))
-	for _, step := range []*exec.Cmd{asServer(dir, filepath.Join(bin, "initdb"), "-D", data, "-U", Superuser.Name, "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"), roles} {
+	initdb := asServer(dir, filepath.Join(bin, "initdb"), "-D", data, "-U", Superuser.Name, "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+	for _, step := range []*exec.Cmd{initdb, roles} {
+		if _, err := user.LookupId(strconv.Itoa(os.Geteuid())); err != nil { // Both insist on a user with a name.
+			step.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+			step.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: serverID, HostID: os.Geteuid(), Size: 1}}
+			step.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: serverID, HostID: os.Getegid(), Size: 1}}
+		}
 		if said, err := step.CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("%s: %w\n%s", step.Path, err, said)
 		}
