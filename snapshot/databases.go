@@ -28,13 +28,9 @@ func (r *record) databaseSummaries() (summaries []dbimage.Summary) {
 
 // withDatabases adds the effects on a database to those on files.
 func (s Summary) withDatabases(summaries []dbimage.Summary) Summary {
-	counts := map[dbimage.Kind]*int{dbimage.Added: &s.Added, dbimage.Modified: &s.Modified, dbimage.Deleted: &s.Deleted, dbimage.Moved: &s.Metadata}
-	for _, summary := range summaries {
-		for _, effect := range summary.Effects {
-			if count := counts[effect.Kind]; count != nil {
-				*count++
-			}
-		}
+	if len(summaries) > 0 {
+		n := dbimage.Count(summaries)
+		s.Added, s.Modified, s.Deleted, s.Metadata = s.Added+n[dbimage.Added], s.Modified+n[dbimage.Modified], s.Deleted+n[dbimage.Deleted], s.Metadata+n[dbimage.Moved]
 	}
 	return s
 }

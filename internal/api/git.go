@@ -25,11 +25,11 @@ func (g GitAccount) outcome(all Summary) string {
 	return g.Git.Sentence() + "; " + g.Files.String()
 }
 
-// Outcome says in one line what the operation did to repositories and to other files.
-func (op Operation) Outcome() string { return op.outcome(op.Summary) }
+// Outcome says in one line what the operation did to repositories, other files and tables.
+func (op Operation) Outcome() string { return op.Tables.After(op.outcome(op.Summary)) }
 
-// Outcome says in one line what the rollback does to repositories and to other files.
-func (r RolledBack) Outcome() string { return r.outcome(r.Summary) }
+// Outcome says in one line what the rollback does to repositories, other files and tables.
+func (r RolledBack) Outcome() string { return r.Tables.After(r.outcome(r.Summary)) }
 
 // Brief is Outcome for a column of a table.
 func (op Operation) Brief() string {
@@ -50,8 +50,10 @@ func (op Operation) Brief() string {
 	return text
 }
 
-// Remarks returns what Brief leaves out: the commit, and the places that hold most of the other changes.
-func (op Operation) Remarks() []string {
+// Remarks returns what Brief leaves out: the tables, the commit, and the places that hold most of the other changes.
+func (op Operation) Remarks() []string { return append(op.Tables.Phrases(), op.remarksOnFiles()...) }
+
+func (op Operation) remarksOnFiles() []string {
 	if len(op.Git) == 0 {
 		return op.Places
 	}
@@ -76,9 +78,11 @@ func (op Operation) Remarks() []string {
 	return remarks
 }
 
-// Loses reports whether the operation deleted a file of the user's, a ref or a stash.
+// Loses reports whether the operation deleted a file of the user's, a ref, a stash or a table's rows.
 func (op Operation) Loses() bool {
-	if len(op.Git) == 0 {
+	if op.Tables.loseRows() {
+		return true
+	} else if len(op.Git) == 0 {
 		return op.Summary.Deleted > 0
 	}
 	return op.Files.Deleted > 0 || slices.ContainsFunc(op.Git, gitchange.Change.Loses)
@@ -93,7 +97,7 @@ func (g GitAccount) Uncovered(changes []Change) []Change {
 }
 
 // Covers reports whether Git stands for a change.
-func (g GitAccount) Covers(c Change) bool { return g.Git.Cover(c.Path, c.From) }
+func (g GitAccount) Covers(c Change) bool { return c.Database == "" && g.Git.Cover(c.Path, c.From) }
 
 // PathsInWords returns paths with git's own files named by what they hold, each name once.
 func PathsInWords(paths []string) (names []string) {

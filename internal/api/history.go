@@ -27,9 +27,9 @@ type Approve struct {
 type Log struct {
 	Limit   int       // A negative Limit lists all operations.
 	All     bool      // All includes the commands that changed nothing.
-	Paths   []string  // Paths selects the operations that changed something at these absolute paths.
+	Paths   []Path    // Paths selects the operations that changed something at these paths, or a table of that name.
 	Since   time.Time // Since selects those that ended after this time.
-	Text    string    // Text selects those whose command or intent contains it, ignoring case.
+	Text    string    // Text selects those whose command, intent or changed tables contain it, ignoring case.
 	Deleted bool      // Deleted selects those that deleted something, at Paths if there are any.
 	Held    bool      // Held selects those that wait for a decision.
 	Run     string    // Run selects those of one run, by any unique prefix of its ID.
@@ -40,9 +40,11 @@ type Log struct {
 type Diff struct {
 	Ref
 	// Home is set for a person to read: it is shown as ~, and moves outside the workspace are summed up.
-	Home  string
-	Stat  bool
-	Paths []Path // Paths limits the diff to the changes at these paths.
+	Home string
+	Stat bool
+	// NoFiles asks only for the part about databases.
+	NoFiles bool
+	Paths   []Path // Paths limits the diff to the changes at these paths.
 }
 
 // Path is a path as the user wrote it. If their directory is not in the

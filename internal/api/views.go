@@ -44,6 +44,7 @@ type Operation struct {
 	Sudo         *Sudo      `json:"sudo,omitempty"`
 	Summary      Summary    `json:"summary"`
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
+	Tables       Tables     `json:"-" cbor:"tables,omitempty"`
 	GitAccount
 }
 
@@ -121,6 +122,10 @@ type Change struct {
 	From      string `json:"from,omitempty"`
 	FromBytes []byte `json:"from_base64,omitempty"`
 	Type      string `json:"type"`
+	// Database is the URL of the database whose object Path names, or "" for a file. Only a table has the counts.
+	Database   string `json:"database,omitempty"`
+	RowsBefore *int64 `json:"rows_before,omitempty"`
+	RowsAfter  *int64 `json:"rows_after,omitempty"`
 }
 
 // FileStat is the size of a change.
@@ -136,6 +141,8 @@ type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 	By     string `json:"operation,omitempty"`
+	// Database is the URL of the database whose object Path names, or "" for a file.
+	Database string `json:"database,omitempty"`
 	// Git is the part of a repository that the path holds. Its New is the commit that is there now.
 	Git *gitchange.Change `json:"git,omitempty"`
 	// Later means that the path was changed afterwards: by the operation By, or else outside clawrun.
@@ -167,6 +174,7 @@ type RolledBack struct {
 	Skipped     []Skipped      `json:"skipped,omitempty"`
 	Summary     Summary        `json:"summary"`
 	Changes     []Change       `json:"changes"`
+	Tables      Tables         `json:"-" cbor:"tables,omitempty"`
 	GitAccount
 }
 

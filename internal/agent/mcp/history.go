@@ -33,6 +33,7 @@ type operation struct {
 	Intent       string      `json:"intent,omitempty"`
 	Reason       string      `json:"reason,omitempty"`
 	RolledBackBy string      `json:"rolled_back_by,omitempty"`
+	Tables       []string    `json:"tables,omitempty" jsonschema:"the first few changes to databases"`
 	inGit
 }
 
@@ -42,13 +43,18 @@ func operationOf(op api.Operation) operation {
 		_, _ = kept.Write([]byte(text))
 		return kept.String()
 	}
-	return operation{op.ID, op.Kind, op.State, brief(op.Command), op.ExitCode, op.Started.Format(time.RFC3339), op.Summary, brief(op.Run), brief(op.Intent), brief(op.Reason), op.RolledBackBy, inGit{op.Git}}
+	return operation{op.ID, op.Kind, op.State, brief(op.Command), op.ExitCode, op.Started.Format(time.RFC3339), op.Summary, brief(op.Run), brief(op.Intent), brief(op.Reason), op.RolledBackBy, op.Tables.Phrases(), inGit{op.Git}}
 }
 
 type change struct {
 	Path   string `json:"path"`
 	Change string `json:"change" jsonschema:"added, modified, deleted, renamed or metadata"`
 	From   string `json:"from,omitempty"`
+
+	Type       string `json:"type,omitempty" jsonschema:"set for a table or another object of a database"`
+	Database   string `json:"database,omitempty"`
+	RowsBefore *int64 `json:"rows_before,omitempty"`
+	RowsAfter  *int64 `json:"rows_after,omitempty"`
 }
 
 type changes struct {
@@ -60,7 +66,7 @@ type changes struct {
 func changesOf(all []api.Change) changes {
 	var others, gits []api.Change
 	for _, own := range all {
-		if _, isGits := gitchange.OfPath(own.Path); isGits {
+		if _, isGits := gitchange.OfPath(own.Path); isGits && own.Database == "" {
 			gits = append(gits, own)
 		} else {
 			others = append(others, own)
@@ -69,7 +75,10 @@ func changesOf(all []api.Change) changes {
 	all = slices.Concat(others, gits)
 	listed := changes{Changes: []change{}, More: max(0, len(all)-mostChanges)}
 	for _, own := range all[:len(all)-listed.More] {
-		listed.Changes = append(listed.Changes, change{own.Path, own.Change, own.From})
+		if own.Database == "" {
+			own.Type = ""
+		}
+		listed.Changes = append(listed.Changes, change{own.Path, own.Change, own.From, own.Type, own.Database, own.RowsBefore, own.RowsAfter})
 	}
 	return listed
 }
@@ -82,7 +91,7 @@ func (s server) ask(as api.Run, request api.Request, each func(api.Reply) error)
 type listInput struct {
 	where
 	Limit   int    `json:"limit,omitempty" jsonschema:"by default 20"`
-	Path    string `json:"path,omitempty" jsonschema:"only those that changed something at or below this path"`
+	Path    string `json:"path,omitempty" jsonschema:"only those that changed something at or below this path, or this table"`
 	Deleted bool   `json:"deleted,omitempty" jsonschema:"only those that deleted something"`
 	Held    bool   `json:"held,omitempty" jsonschema:"only those that wait for the user's decision"`
 }
@@ -100,9 +109,9 @@ func (s server) list(_ context.Context, in listInput) (out listOutput, err error
 	limit := cmp.Or(in.Limit, 20)
 	query := api.Log{Limit: limit + 1, Deleted: in.Deleted, Held: in.Held}
 	if path.IsAbs(in.Path) {
-		query.Paths = []string{path.Clean(in.Path)}
+		query.Paths = []api.Path{{Absolute: path.Clean(in.Path)}}
 	} else if in.Path != "" {
-		query.Paths = []string{path.Join(as.Command.Dir, in.Path)}
+		query.Paths = []api.Path{{Written: in.Path, Absolute: path.Join(as.Command.Dir, in.Path), Dir: as.Command.Dir}}
 	}
 	reply, err := s.ask(as, api.Request{Log: &query}, nil)
 	out = listOutput{Operations: []operation{}, More: len(reply.Operations) > limit}

@@ -100,8 +100,11 @@ func Announce(notice *api.Notice) {
 	}
 }
 
-// ChangeName returns the path of a change, with the old one of a rename.
+// ChangeName returns the path of a change, with the old one of a rename, or else the object of a database.
 func ChangeName(change api.Change) string {
+	if change.Database != "" {
+		return change.Object()
+	}
 	slash := ""
 	if change.Type == "directory" {
 		slash = "/"

@@ -139,7 +139,7 @@ func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 }
 
 func undoLine(op api.Operation) string {
-	return fmt.Sprintf("%v; to undo: rollback %s", op.Brief(), op.ID)
+	return fmt.Sprintf("%v; to undo: rollback %s", op.Tables.After(op.Brief()), op.ID)
 }
 
 // showProgress prints the daemon's messages that arrive while the command is running.

@@ -53,7 +53,9 @@ func groupAt(stats []api.FileStat, depth int) []group {
 	for i, stat := range stats {
 		dir := dirAt(stat.Path, depth)
 		key := [3]string{stat.Change.Change, dir}
-		if path.IsAbs(stat.From) {
+		if stat.Database != "" {
+			key = [3]string{stat.Type, stat.Path, stat.Database}
+		} else if path.IsAbs(stat.From) {
 			key[2] = dirAt(stat.From, depth)
 		}
 		found, known := groups[key]
@@ -147,9 +149,16 @@ func (a *app) printStats(stats []api.FileStat, whole bool) {
 	}
 	a.printTable(rows, 1)
 	a.printRest(groups, rest, len(stats), "--all")
-	insertions, deletions := 0, 0
+	insertions, deletions, objects := 0, 0, 0
 	for _, stat := range stats {
-		insertions, deletions = insertions+stat.Insertions, deletions+stat.Deletions
+		if insertions, deletions = insertions+stat.Insertions, deletions+stat.Deletions; stat.Database != "" {
+			objects++
+		}
 	}
-	fmt.Fprintf(a.out, " %s changed, %s(+), %s(-)\n", count(len(stats), "file"), count(insertions, "insertion"), count(deletions, "deletion"))
+	if objects > 0 {
+		fmt.Fprintf(a.out, " %s changed\n", count(objects, "database object"))
+	}
+	if objects == 0 || objects < len(stats) {
+		fmt.Fprintf(a.out, " %s changed, %s(+), %s(-)\n", count(len(stats)-objects, "file"), count(insertions, "insertion"), count(deletions, "deletion"))
+	}
 }

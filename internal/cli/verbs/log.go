@@ -31,8 +31,8 @@ func (a *app) logCommand() *cobra.Command {
 	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
 	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing")
 	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
-	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent or request, in any case")
-	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, at PATH if one is given")
+	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent, request or changed tables, in any case")
+	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, rows included, at PATH if one is given")
 	flags.BoolVar(&query.Held, "held", false, "only those that wait for approve or reject, with the reason")
 	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
 	a.forReading(log)
@@ -43,9 +43,7 @@ func (a *app) logCommand() *cobra.Command {
 		if err := refuseEmpty(log, "run"); err != nil {
 			return err
 		}
-		for _, path := range userPaths(flags.Args()) {
-			query.Paths = append(query.Paths, path.Absolute)
-		}
+		query.Paths = userPaths(flags.Args())
 		reply, err := a.ask(daemon, api.Request{Log: &query})
 		switch {
 		case err != nil:

@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/snapshot"
 )
 
@@ -55,7 +56,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		if isAsking := a.inside != nil && op.ID == a.inside.Request.ID && op.State == snapshot.StateRunning; isAsking || !a.sees(op) || !matches(op, query) {
 			continue
 		}
-		if len(query.Paths) > 0 {
+		if len(query.Paths) > 0 && !changedObject(op, query) {
 			found, err := a.changedAny(op, query)
 			if err != nil {
 				unread = append(unread, op.ID)
@@ -95,21 +96,27 @@ func before(later snapshot.Operation, ops iter.Seq[snapshot.Operation]) iter.Seq
 }
 
 func matches(op snapshot.Operation, query *api.Log) bool {
-	if query.Run != "" && op.Run != query.Run || query.Deleted && op.Summary.Deleted == 0 || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
+	if query.Deleted && op.Summary.Deleted == 0 && !anyObject(op, dbimage.Effect.Loses) {
+		return false
+	} else if query.Run != "" && op.Run != query.Run || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
 		return false
 	}
-	return query.Text == "" || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), report.CommandOf(op), op.Intent, op.Request}, func(text string) bool {
+	return query.Text == "" || hasObjectLike(op, query.Text) || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), report.CommandOf(op), op.Intent, op.Request}, func(text string) bool {
 		return strings.Contains(strings.ToLower(text), strings.ToLower(query.Text))
 	})
 }
 
 func (a asker) changedAny(op snapshot.Operation, query *api.Log) (bool, error) {
-	if !slices.ContainsFunc(query.Paths, op.MayTouch) {
+	var paths []string
+	for _, p := range query.Paths {
+		paths = append(paths, p.Absolute)
+	}
+	if !slices.ContainsFunc(paths, op.MayTouch) {
 		return false, nil
 	}
 	changes, err := a.Store.Changes(op.ID)
 	for effect := range changes.Effects() {
-		if (!query.Deleted || effect.Kind == snapshot.Deleted) && report.Touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, query.Paths) }) {
+		if (!query.Deleted || effect.Kind == snapshot.Deleted) && report.Touches(op, effect, func(absolute string) bool { return safefs.WithinAny(absolute, paths) }) {
 			return true, nil
 		}
 	}
@@ -148,7 +155,7 @@ func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snap
 func (a asker) show(ref api.Ref) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(ref)
 	if err == nil {
-		err = report.SendChanges(a.send, a.visible(op, changes.Outline(), nil))
+		err = report.SendChanges(a.send, op.Databases, a.visible(op, changes.Outline(), nil))
 	}
 	return api.Reply{Operations: []api.Operation{a.inFull(op)}}, err
 }
@@ -166,11 +173,15 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 		listed = outlinedOutside(changes)
 	}
 	effects := withoutCredentials(op, a.visible(op, listed, paths))
-	for _, absolute := range untouched(op, effects, paths) {
+	objects, unnamed := selectObjects(op, request.Paths)
+	if request.NoFiles {
+		effects = slices.Values([]snapshot.Effect{})
+	}
+	for _, absolute := range untouched(op, effects, resolve(unnamed, op.Workspace)) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
 	}
 	if request.Stat {
-		err = report.SendStats(a.send, effects)
+		err = report.SendStats(a.send, objects, effects)
 	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
 		if err = reading.Write(output, effects, op.Git.Changes...); err == nil {

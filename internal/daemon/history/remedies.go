@@ -31,7 +31,11 @@ func (r *reversal) refusal(cause error) error {
 	case len(conflicts) == 0:
 		return cannotChange("roll back", r.subject(), cause)
 	}
-	problem := "the paths below have changed since"
+	var views []api.Conflict
+	for _, conflict := range conflicts {
+		views = append(views, report.Conflict(conflict.Conflict, conflict.By))
+	}
+	problem := "the " + inTheWay(views) + " below have changed since"
 	switch {
 	case conflicts[0].Operation == "" && conflicts[0].Lasting():
 		problem = "it would break what is there now"
@@ -41,10 +45,7 @@ func (r *reversal) refusal(cause error) error {
 		problem += ", in ways that do not merge"
 	}
 	failure := api.Fail(api.Conflicts, "cannot roll back %s, and nothing was touched: %s", r.subject(), problem)
-	for _, conflict := range conflicts {
-		failure.Conflicts = append(failure.Conflicts, report.Conflict(conflict.Conflict, conflict.By))
-	}
-	if r.workspace != nil {
+	if failure.Conflicts = views; r.workspace != nil {
 		report.ReadGitConflicts(r.Store, r.workspace.Path(), failure.Conflicts)
 	}
 	failure.Remedies = r.remedies(conflicts)

@@ -66,7 +66,7 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 		return api.Reply{}, r.refusal(err)
 	}
 	if request.List {
-		_ = report.SendChanges(a.send, r.plan.Changes.Outline()) // The client may be gone, and the history has the outcome.
+		_ = report.SendChanges(a.send, report.DatabasesOf(r.plan.Changes), r.plan.Changes.Outline()) // The client may be gone, and the history has the outcome.
 	}
 	reply := api.Reply{RolledBack: result, Notes: r.notes}
 	for _, op := range r.ops {
@@ -268,11 +268,11 @@ func (r *reversal) argv() []string {
 }
 
 func (r *reversal) apply() (*api.RolledBack, error) {
-	plan := r.plan
+	plan, objects := r.plan, report.DatabasesOf(r.plan.Changes)
 	result := &api.RolledBack{
 		Result: api.RollbackNothingToDo, Reverts: append([]string{}, plan.Reverts...), Partial: plan.Narrowed,
 		Summary: api.Summary(plan.Changes.Summary()), Merged: plan.Merged, Overwritten: plan.Forced, NotUndone: r.notUndone(),
-		Retimed: plan.Retimed, Skipped: r.skipped, GitAccount: report.GitAccount(r.Store.GitAccount(plan.Changes)),
+		Retimed: plan.Retimed, Skipped: r.skipped, Tables: report.Tables(objects), GitAccount: report.GitAccount(r.Store.GitAccount(plan.Changes), objects),
 	}
 	if len(plan.Reverts) == 0 {
 		for _, op := range r.ops {

@@ -148,7 +148,7 @@ func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Re
 	if c.Request.DryRun {
 		var changes snapshot.ChangeSet
 		if changes, err = report.ChangesOf(c.service.Store, op); err == nil {
-			err = report.SendChanges(c.caller.Send, changes.Outline())
+			err = report.SendChanges(c.caller.Send, op.Databases, changes.Outline())
 		}
 	}
 	return reply, err

@@ -2,25 +2,28 @@ package report
 
 import (
 	"clawrun/internal/api"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/gitchange"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
 
-// GitAccount returns what happened to repositories as clients see it.
-func GitAccount(account gitchange.Account) api.GitAccount {
+// GitAccount returns what happened to repositories as clients see it. The changes to databases count among those that it does not cover.
+func GitAccount(account gitchange.Account, databases []dbimage.Summary) api.GitAccount {
 	if len(account.Changes) == 0 {
 		return api.GitAccount{}
 	}
-	n := account.Files
-	return api.GitAccount{Git: account.Changes.Worded(), Files: api.Summary{Added: n[0], Modified: n[1], Deleted: n[2], Renamed: n[3], Metadata: n[4]}}
+	n, objects := account.Files, dbimage.Count(databases)
+	return api.GitAccount{Git: account.Changes.Worded(), Files: api.Summary{
+		Added: n[0] + objects[dbimage.Added], Modified: n[1] + objects[dbimage.Modified], Deleted: n[2] + objects[dbimage.Deleted], Renamed: n[3], Metadata: n[4] + objects[dbimage.Moved],
+	}}
 }
 
 // ReadGitConflicts adds to the first conflicts in a repository where each ref is now.
 func ReadGitConflicts(store *snapshot.Store, workspace string, conflicts []api.Conflict) {
 	const most = 50
 	for i := range conflicts[:min(most, len(conflicts))] {
-		if part, isGits := store.GitPart(workspace, conflicts[i].Path); isGits {
+		if part, isGits := store.GitPart(workspace, conflicts[i].Path); isGits && conflicts[i].Database == "" {
 			conflicts[i].Git = conflictInGit(part, conflicts[i].Reason)
 		}
 	}

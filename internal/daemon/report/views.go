@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/gitchange"
 	"clawrun/internal/format/shellparse"
 	"clawrun/snapshot"
@@ -43,7 +44,7 @@ func Operation(op snapshot.Operation) api.Operation {
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
-		GitAccount: GitAccount(op.Git), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
+		Tables: Tables(op.Databases), GitAccount: GitAccount(op.Git, op.Databases), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
 	}
 }
 
@@ -78,11 +79,11 @@ func changeView(effect snapshot.Effect) api.Change {
 // batchSize changes go in one reply, so that a list of any length takes little memory.
 const batchSize = 4096
 
-// SendChanges sends a list of changes in batches.
-func SendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
-	var batch []api.Change
+// SendChanges sends a list of changes in batches, with those to databases first.
+func SendChanges(send func(api.Reply) error, databases []dbimage.Summary, effects iter.Seq[snapshot.Effect]) error {
+	batch := DatabaseChanges(databases)
 	for effect := range effects {
-		if batch = append(batch, changeView(effect)); len(batch) == batchSize {
+		if batch = append(batch, changeView(effect)); len(batch) >= batchSize {
 			if err := send(api.Reply{Changes: batch}); err != nil {
 				return err
 			}
@@ -94,8 +95,8 @@ func SendChanges(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) 
 
 // Conflict returns a conflict as clients see it. by names the later operation that caused it, if one did.
 func Conflict(conflict snapshot.Conflict, by string) api.Conflict {
-	view := api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
-	if part, isGits := gitchange.OfPath(conflict.Path); isGits {
+	view := api.Conflict{Path: conflict.Path, Reason: conflict.Reason, By: by, Database: conflict.Database, Later: by != "" || conflict.Operation != "" || !conflict.Lasting(), InUse: conflict.InUse()}
+	if part, isGits := gitchange.OfPath(conflict.Path); isGits && conflict.Database == "" {
 		view.Git = conflictInGit(part, conflict.Reason)
 	}
 	return view
@@ -111,12 +112,15 @@ func Conflicts(conflicts []snapshot.Conflict) []api.Conflict {
 }
 
 // SendStats sends the size of each change in batches.
-func SendStats(send func(api.Reply) error, effects iter.Seq[snapshot.Effect]) error {
+func SendStats(send func(api.Reply) error, databases []dbimage.Summary, effects iter.Seq[snapshot.Effect]) error {
 	var batch []api.FileStat
+	for _, change := range DatabaseChanges(databases) {
+		batch = append(batch, api.FileStat{Change: change})
+	}
 	for effect := range effects {
 		size, err := gitpatch.Measure(effect)
 		batch = append(batch, api.FileStat{Change: changeView(effect), Insertions: size.Insertions, Deletions: size.Deletions, Binary: size.Binary})
-		if err == nil && len(batch) == batchSize {
+		if err == nil && len(batch) >= batchSize {
 			err, batch = send(api.Reply{Stats: batch}), batch[:0]
 		}
 		if err != nil {
