@@ -23,6 +23,8 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	if call.IsAboutSockets() {
 		if err := p.checkSocketFile(call); err != nil {
 			return supervisor.Result(err)
+		} else if err := p.passGates(call); err != nil {
+			return supervisor.Result(err)
 		}
 		return supervisor.WatchSockets(call, &p.attempts)
 	}

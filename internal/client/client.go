@@ -91,7 +91,9 @@ func (c Client) connect() (socket int, err error) {
 
 // send hands the request to a running daemon. ErrNotRunning means that no daemon has read the request.
 func (c Client) send(request api.Request, fds []int) (*conn, error) {
-	request.Version = api.Version
+	if request.Version = api.Version; request.Run == nil { // A Run has the whole environment.
+		request.Login.Env = api.LoginIn(os.Environ()).Env
+	}
 	frame, err := ipc.Encode(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach clawrund: %w", err)

@@ -29,6 +29,8 @@ type Files struct {
 	Redacted []string
 	// Appended has lines to show at the end of settings files, by path. A missing file is shown with only those.
 	Appended map[string]string
+	// Secrets are files that only the view has, with their content. Their mode is 0600.
+	Secrets map[string]string
 	// Sockets can be connected to.
 	Sockets []string
 	// Devices can be opened. Each is a device in /dev, a symlink to one, or a directory of them. A * stands for any part of a name.
@@ -90,6 +92,17 @@ type Network struct {
 	Endpoints []Service
 	// Proxies are admitted likewise. Under an allowlist they take only HTTP requests for Domains and Endpoints.
 	Proxies []Service
+	// Gated services are reached only once sandbox.Work.Connecting has agreed. A gate admits nothing by itself.
+	Gated []Gate
+}
+
+// Gate stands before a service. If that is at one of the host's own addresses, it stands before the port at all of them.
+type Gate struct {
+	Service
+	// Socket, if set, is the last part of the path of the service's unix sockets.
+	Socket string
+	// Terms tells apart the gates of one service. A connection must have passed each.
+	Terms string
 }
 
 // Range is addresses to admit, on one port or, with 0, on all.

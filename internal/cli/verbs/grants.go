@@ -3,6 +3,7 @@ package verbs
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -41,8 +42,8 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 }
 
 func kindAndValues(verb *cobra.Command, args []string) error {
-	if len(args) == 0 || grantKinds[api.GrantKind(args[0])] == nil || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
-		return misused(verb, "%s takes port, socket, env, path, domain, address, github, ssh, signing, docker, gpu, device, browser, command or directory", verb.Name())
+	if len(args) == 0 || !slices.Contains(slices.Collect(maps.Keys(grantKinds)), api.GrantKind(args[0])) || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
+		return misused(verb, "%s takes port, socket, database, env, path, domain, address, github, ssh, signing, docker, gpu, device, browser, command or directory", verb.Name())
 	}
 	return nil
 }
@@ -55,6 +56,7 @@ func (a *app) allowCommand() *cobra.Command {
 
   port 5432              a TCP port on the host's loopback
   socket PATH            a unix socket of the host's
+  database URL           a PostgreSQL database, with undo: postgres://USER@HOST:PORT/NAME
   env NAME               a variable that looks like a secret; * stands for any text
   path PATH              reading it if it is hidden, and otherwise writing, with undo
   domain example.com     under an allowlist, or at a private address; also *.example.com
@@ -73,6 +75,8 @@ The last two do not hold in prod.`,
 	}
 	allow.Flags().BoolVar(&read, "read", false, "for a path: only show it")
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
+	var database databaseFlags
+	database.addTo(allow)
 	a.takeKey(allow)
 	const longest = 24 * time.Hour
 	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
@@ -85,6 +89,11 @@ The last two do not hold in prod.`,
 		}
 		if read && write || (read || write) && api.GrantKind(g.args[0]) != api.GrantPath {
 			return misused(allow, "only a path takes --read or --write, and only one of them")
+		}
+		if err := database.check(allow, api.GrantKind(g.args[0])); err != nil {
+			return err
+		} else if api.GrantKind(g.args[0]) == api.GrantDatabase {
+			return a.allowDatabase(daemon, g, database)
 		}
 		granted, err := g.parse(true)
 		for i := 0; i < len(granted) && err == nil; i++ {
@@ -120,16 +129,9 @@ func revoking(grant api.Grant) string {
 func (a *app) revokeCommand() *cobra.Command {
 	revoke := &cobra.Command{Use: "revoke KIND [VALUE...]", Short: "Take back a grant, or all of one kind", Args: kindAndValues}
 	return a.grantVerb(revoke, func(daemon client.Client, g granting) error {
-		named, err := g.parse(false)
+		named, err := a.namedGrants(daemon, g)
 		if err != nil {
-			return api.Fail(api.Misused, "%v", err)
-		}
-		// A writable path is stored with its symlinks resolved.
-		for _, grant := range named {
-			if grant.Kind == api.GrantPath && grant.Value != "" {
-				grant.Value = safefs.Resolve(grant.Value, safefs.FileType).Path
-				named = append(named, grant)
-			}
+			return err
 		}
 		var removed []api.Grant
 		for _, grant := range named {
@@ -146,6 +148,25 @@ func (a *app) revokeCommand() *cobra.Command {
 	})
 }
 
+// namedGrants returns what the arguments of revoke stand for.
+func (a *app) namedGrants(daemon client.Client, g granting) ([]api.Grant, error) {
+	if api.GrantKind(g.args[0]) == api.GrantDatabase && len(g.args) > 1 {
+		return a.namedDatabases(daemon, g)
+	}
+	named, err := g.parse(false)
+	if err != nil {
+		return nil, api.Fail(api.Misused, "%v", err)
+	}
+	// A writable path is stored with its symlinks resolved.
+	for _, grant := range named {
+		if grant.Kind == api.GrantPath && grant.Value != "" {
+			grant.Value = safefs.Resolve(grant.Value, safefs.FileType).Path
+			named = append(named, grant)
+		}
+	}
+	return named, nil
+}
+
 func (a *app) confirm(format string, changed []api.Grant) error {
 	if a.json {
 		return a.printJSON(changed)
@@ -157,7 +178,7 @@ func (a *app) confirm(format string, changed []api.Grant) error {
 }
 
 func describeGrant(grant api.Grant) string {
-	text := strings.TrimSpace(string(grant.Kind) + " " + display.Harmless(grant.Value))
+	text := strings.TrimSpace(string(grant.Kind)+" "+display.Harmless(grant.Value)) + describeDatabase(grant)
 	if grant.Kind == api.GrantPath && grant.Writable {
 		text += " (to write)"
 	} else if grant.Kind == api.GrantPath {

@@ -62,6 +62,8 @@ var grantKinds = map[api.GrantKind]func(g granting, written string) (string, err
 	},
 	api.GrantSSH:    granting.host,
 	api.GrantDocker: granting.engineSocket,
+	// A database's URL may hold a password, which no error may repeat, so databaseGrant and namedDatabases read it.
+	api.GrantDatabase: nil,
 	api.GrantBrowser: func(_ granting, run string) (string, error) {
 		if run == "" {
 			return "", errors.New("is not a run; `clawrun log` shows the runs")

@@ -40,7 +40,8 @@ clawrun reject 7f3a 2c6d            # throw the changes of both away
 clawrun reject 7f3a --reason 'keep the logs'
 clawrun wait 7f3a                   # return as soon as the user has answered
 clawrun wait 7f3a --timeout 90s
-clawrun allow port 5432             # let commands reach your local PostgreSQL
+clawrun allow port 6379             # let commands reach your local Redis
+clawrun allow database postgres://localhost/app   # let them use a PostgreSQL database, with undo
 clawrun allow path ~/data --read    # let them read a hidden directory
 clawrun revoke port 5432            # close that port to them again
 clawrun grants --all                # the grants of every workspace

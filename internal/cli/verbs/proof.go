@@ -87,12 +87,14 @@ func (a *app) askDecision(daemon client.Client, request api.Request) (api.Reply,
 	return a.askProving(daemon, request, &request.Approve.Proof)
 }
 
+var errTakesNoKey = api.Fail(api.Misused, "only a directory, a command, a domain or a port takes --key; leave it out")
+
 // askAllow sends grants of one kind.
 func (a *app) askAllow(daemon client.Client, granted []api.Grant) (api.Reply, error) {
 	request := api.Request{Allow: granted}
 	if !slices.Contains([]api.GrantKind{api.GrantDirectory, api.GrantCommand, api.GrantDomain, api.GrantPort}, granted[0].Kind) {
 		if a.key != "" {
-			return api.Reply{}, api.Fail(api.Misused, "only a directory, a command, a domain or a port takes --key; leave it out")
+			return api.Reply{}, errTakesNoKey
 		}
 		return a.ask(daemon, request)
 	}

@@ -13,9 +13,11 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/grants"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -26,7 +28,10 @@ type Service struct {
 	// Reports is the directory that the report on each delegation is written to.
 	Reports string
 	// Flush brings the history of running jobs up to date.
-	Flush func()
+	Flush     func()
+	Databases *databases.Service
+	// EndUngated ends the connections that were made before these gates.
+	EndUngated func([]reach.Gate)
 }
 
 // Granted lists the grants, and counts how often each workspace's operations asked the user for approval.
@@ -55,8 +60,8 @@ func (s *Service) Granted() api.Reply {
 }
 
 // Allow adds grants. A directory that is delegated again keeps its start, so that its report misses nothing.
-func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
-	notes := s.EndDelegations()
+func (s *Service) Allow(grants []api.Grant, login api.Login) (api.Reply, error) {
+	notes, before := s.EndDelegations(), s.Grants.All()
 	for i, grant := range grants {
 		if earlier, found := s.Grants.First(func(g api.Grant) bool {
 			return g.Kind == grant.Kind && g.Value == grant.Value
@@ -67,7 +72,7 @@ func (s *Service) Allow(grants []api.Grant) (api.Reply, error) {
 	if err := s.Grants.Add(grants); err != nil {
 		return api.Reply{Notes: notes}, err
 	}
-	return api.Reply{Notes: append(notes, s.settle(grants)...)}, nil
+	return api.Reply{Notes: slices.Concat(notes, s.settle(grants), s.admitDatabases(grants, before, login))}, nil
 }
 
 // Revoke takes grants back, and reports on the delegations among them.

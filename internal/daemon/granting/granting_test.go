@@ -27,7 +27,7 @@ func TestTheReportOfARenewedDelegationMissesNothing(t *testing.T) {
 	check(err)
 	s := &Service{Store: store, Grants: granted, Reports: state + "/reports", Flush: func() {}}
 	delegation := api.Grant{Workspace: workspace, Kind: api.GrantDirectory, Value: workspace + "/docs", Since: time.Now().Add(-time.Minute), Expires: time.Now().Add(time.Hour)}
-	_, err = s.Allow([]api.Grant{delegation})
+	_, err = s.Allow([]api.Grant{delegation}, api.Login{})
 	check(err)
 
 	stage, err := store.Begin(snapshot.Operation{ID: api.NewID(), Kind: snapshot.KindCommand, Mode: snapshot.ModeStaged, Workspace: workspace, Argv: []string{"write"}}, []snapshot.Root{{Path: workspace}})
@@ -41,7 +41,7 @@ func TestTheReportOfARenewedDelegationMissesNothing(t *testing.T) {
 	check(err)
 
 	delegation.Since = time.Now()
-	_, err = s.Allow([]api.Grant{delegation})
+	_, err = s.Allow([]api.Grant{delegation}, api.Login{})
 	check(err)
 	reply, err := s.Revoke(delegation)
 	check(err)

@@ -110,7 +110,7 @@ func (s *Service) changedSince(run string, since time.Time) bool {
 }
 
 func (s *Service) settleByChat(message *api.Message, id string, answer chat.Answer) []string {
-	request := api.Request{Reject: &api.Reject{Ref: api.Ref{Prefix: id}, Route: api.ByChat, Reason: answer.Reason}}
+	request := api.Request{Reject: &api.Reject{Ref: api.Ref{Prefix: id}, Route: api.ByChat, Reason: answer.Reason}, Login: api.LoginIn(message.As.Trusted().Env)}
 	if answer.Approves {
 		request = approvalBy(api.ByChat, &message.As, id)
 	}
@@ -143,7 +143,7 @@ func approvalBy(route api.Route, as *api.Run, id string) api.Request {
 	if home := user.Getenv("HOME"); home != "" {
 		approve.Home = safefs.Resolve(home, safefs.FileType).Path
 	}
-	return api.Request{Approve: approve}
+	return api.Request{Approve: approve, Login: api.LoginIn(user.Env)}
 }
 
 // answerBy settles what a prompt answers, if the agent's own client has just seen the user type it.

@@ -143,7 +143,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 				return api.Reply{}, err
 			}
 		}
-		return d.granting.Allow(request.Allow)
+		return d.granting.Allow(request.Allow, request.Login)
 	case request.Revoke != nil:
 		return d.granting.Revoke(*request.Revoke)
 	case request.Grants:

@@ -195,6 +195,7 @@ func (d *daemon) connectServices() {
 	commands.Databases = &databases.Service{
 		Store: commands.Store, Dir: d.Home.Databases(), Open: postgres.Open, Account: commands.Planner.User(), Grants: commands.Grants.All, Tell: commands.Tell,
 	}
+	d.granting.Databases, d.granting.EndUngated = commands.Databases, commands.Sandbox.EndUngated
 	commands.TmpFiles.File = d.Home.TmpCopies()
 	commands.Planner.Debugging, commands.EndDelegations = manager.Ports, d.granting.EndDelegations
 }

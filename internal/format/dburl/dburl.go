@@ -95,10 +95,11 @@ func (u URL) Socket() string {
 	if !path.IsAbs(u.Host) {
 		return ""
 	}
-	return path.Join(u.Host, u.socketName())
+	return path.Join(u.Host, u.SocketName())
 }
 
-func (u URL) socketName() string { return fmt.Sprint(".s.PGSQL.", u.Port) }
+// SocketName returns the last part of the path of any socket of the server's.
+func (u URL) SocketName() string { return fmt.Sprint(".s.PGSQL.", u.Port) }
 
 // Address returns HOST:PORT, or the socket's path.
 func (u URL) Address() string {
@@ -116,7 +117,7 @@ func isLoopback(host string) bool {
 // IsAt reports whether HOST:PORT, or a socket's path, is the database's server. A local server is the same by port and by socket.
 func (u URL) IsAt(address string) bool {
 	if path.IsAbs(address) {
-		return u.IsLocal() && path.Base(address) == u.socketName()
+		return u.IsLocal() && path.Base(address) == u.SocketName()
 	}
 	host, port, err := net.SplitHostPort(address)
 	return err == nil && port == strconv.Itoa(int(u.Port)) && (strings.EqualFold(host, u.Host) || u.IsLocal() && isLoopback(host))

@@ -87,6 +87,8 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		return nil, err
 	}
 	addDevices(&files, granted)
+	databases := databasesOf(profile, granted)
+	files.Sockets = append(files.Sockets, databases.sockets()...)
 	hideState(&files, profile.Agents, places)
 	p.addGiven(&files, request)
 	p.addOpened(&files, request, profile.Filesystem)
@@ -109,10 +111,11 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	}
 	plan.Sandbox = sandbox.Spec{
 		Workspace: request.Workspace, Profile: profile.Name, Files: files, SearchPath: trusted.Getenv("PATH"),
-		Network:  func() reach.Network { return p.network(profile, p.grants.Of(places.Workspace)) },
+		Network:  func() reach.Network { return p.network(profile, places.Workspace) },
 		Services: func() []reach.Service { return services(trusted.Env, places, files.Roots) },
 		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
 	}
+	plan.offerPasswords(databases, trusted, p.User())
 	if request.Agent != nil {
 		plan.prepareAgent(request.Agent)
 		plan.connectAgent(request.Agent.Network)

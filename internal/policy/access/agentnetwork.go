@@ -13,9 +13,9 @@ func (p *Plan) connectAgent(own api.AgentNetwork) {
 	p.Sandbox.Network = func() reach.Network {
 		rules := ofProfile()
 		if rules.Mode == reach.None {
-			rules = reach.Network{Mode: reach.Allowlist} // No grant holds in that mode, so the list has only the model.
+			rules = reach.Network{Mode: reach.Allowlist, Gated: rules.Gated} // No grant holds in that mode, so the list has only the model.
 		}
-		rules.Domains, rules.Endpoints, rules.Proxies = slices.Concat(rules.Domains, own.Domains), models, proxies
+		rules.Domains, rules.Endpoints, rules.Proxies = slices.Concat(rules.Domains, own.Domains), slices.Concat(rules.Endpoints, models), proxies
 		return rules
 	}
 }

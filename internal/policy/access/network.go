@@ -10,13 +10,12 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/gitconfig"
-	"clawrun/internal/policy/grants"
 	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 )
 
-func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.Network {
-	wanted := profile.Network
+func (p *Planner) network(profile profiles.Profile, workspace string) reach.Network {
+	wanted, granted := profile.Network, p.grants.Of(workspace)
 	rules := reach.Network{Mode: reach.Mode(wanted.Mode), AllHostPorts: wanted.AllHostPorts, Domains: slices.Concat(wanted.Allow, granted.Values(api.GrantDomain))}
 	rules.Published = publishedBy(granted.Values(api.GrantDocker))
 	for _, port := range wanted.HostPorts {
@@ -43,6 +42,7 @@ func (p *Planner) network(profile profiles.Profile, granted grants.List) reach.N
 			rules.Domains = append(rules.Domains, "*.github.com", "*.githubusercontent.com")
 		}
 	}
+	addDatabases(&rules, p.grants.All(), workspace)
 	return rules
 }
 

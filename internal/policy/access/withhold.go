@@ -34,11 +34,11 @@ func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
 	withholds := func(name string, sensitive bool) bool {
 		return (namedBy(wanted.Remove, name) || sensitive && !namedBy(wanted.Pass, name)) && !namedBy(allowed, name)
 	}
-	given := p.Command
+	given, databases := p.Command, databasesOf(p.Profile, granted)
 	p.Command.Env = nil
 	for _, variable := range given.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		sensitive := !slices.Contains(sockets, value) && (slices.Contains(desktopVariables, name) || secret.InVariable(name, value))
+		sensitive := !slices.Contains(sockets, value) && (slices.Contains(desktopVariables, name) || secret.InVariable(name, value) && !databases.logInWith(&given, name, value))
 		if number, isValue := strings.CutPrefix(name, gitValue); isValue {
 			sensitive = sensitive || isSecretGitValue(given.Getenv(gitKey+number), value)
 		} else if name == gitParameters && !namedBy(wanted.Remove, name) {

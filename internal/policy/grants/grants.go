@@ -13,6 +13,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/dburl"
 )
 
 // Store is the grants in one file. It is safe for concurrent use.
@@ -104,13 +105,13 @@ func (s *Store) Of(workspace string) List {
 	return slices.DeleteFunc(s.All(), func(grant api.Grant) bool { return grant.Workspace != workspace || grant.OpenedBy != "" })
 }
 
-// Add saves grants. Each replaces any with the same workspace, kind and value.
+// Add saves grants. Each replaces any with the same workspace, kind and value, and any of the same database.
 func (s *Store) Add(more []api.Grant) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all := s.current()
 	for _, grant := range more {
-		all = append(slices.DeleteFunc(all, covers(grant)), grant)
+		all = append(slices.DeleteFunc(all, replaces(grant)), grant)
 	}
 	return s.save(all)
 }
@@ -126,6 +127,15 @@ func (s *Store) Remove(grant api.Grant) ([]api.Grant, error) {
 func covers(grant api.Grant) func(api.Grant) bool {
 	return func(other api.Grant) bool {
 		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && (grant.Value == "" || other.Value == grant.Value)
+	}
+}
+
+func replaces(grant api.Grant) func(api.Grant) bool {
+	if grant.Kind != api.GrantDatabase {
+		return covers(grant)
+	}
+	return func(other api.Grant) bool {
+		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && dburl.Of(other.Value).SameDatabase(dburl.Of(grant.Value))
 	}
 }
 

@@ -104,6 +104,9 @@ func (n *Network) passRequests(to io.Writer, from *bufio.Reader) error {
 
 func (n *Network) mayAskFor(service reach.Service) bool {
 	rules := n.Rules()
+	if slices.ContainsFunc(rules.Gated, func(gate reach.Gate) bool { return gate.Service == service }) {
+		return false // A tunnel would lead round the gate.
+	}
 	return slices.Contains(rules.Endpoints, service) || service.Port == httpsPort && allowsDomain(rules, service.Host)
 }
 

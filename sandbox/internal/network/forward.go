@@ -28,6 +28,11 @@ func destination(id stack.TransportEndpointID) netip.AddrPort {
 	return netip.AddrPortFrom(address, id.LocalPort)
 }
 
+func source(id stack.TransportEndpointID) netip.AddrPort {
+	address, _ := netip.AddrFromSlice(id.RemoteAddress.AsSlice())
+	return netip.AddrPortFrom(address, id.RemotePort)
+}
+
 func (n *Network) dial(protocol string, target netip.AddrPort) (net.Conn, error) {
 	return new(net.Dialer).DialContext(n.ctx, protocol, target.String())
 }
@@ -44,6 +49,11 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 	case target.Addr() == relay:
 		serve = n.relayHTTPS
 	default:
+		admitted := n.admit(source(request.ID()), target, target)
+		if admitted == nil {
+			break
+		}
+		defer n.leave(admitted)
 		if outside, err := n.dial("tcp", target); err == nil {
 			defer func() { _ = outside.Close() }()
 			n.noteContact(contact{dialled: target, reached: target})
@@ -51,7 +61,7 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 				if rules := n.Rules(); rules.Mode != reach.Open && !inRanges(rules, target) && n.isAt(rules.Proxies, target) {
 					inside = n.screen(inside)
 				}
-				n.join(inside, outside.(stream))
+				n.pass(admitted, inside, outside.(stream))
 			}
 		}
 	}

@@ -29,7 +29,8 @@ func (n *Network) relayHTTPS(inside stream) {
 	}
 	for _, address := range n.lookUp(name) {
 		target := netip.AddrPortFrom(address, httpsPort)
-		if !isPublic(address) && !inRanges(rules, target) && (address.IsLoopback() || address.IsUnspecified() || !n.isAt(rules.Endpoints, target)) {
+		// No trap can tell where this connection leads, so it has passed no gate.
+		if n.gatesAt(rules.Gated, target) != nil || !isPublic(address) && !inRanges(rules, target) && (isLoopback(address) || !n.isAt(rules.Endpoints, target)) {
 			n.deny(reach.Denial{Kind: reach.DeniedAddress, Target: target.String()})
 			continue
 		}

@@ -2,6 +2,7 @@ package network
 
 import (
 	"encoding/binary"
+	"math"
 	"net/netip"
 	"syscall"
 
@@ -27,11 +28,46 @@ func (c census) listeners() (map[uint16][]netip.Addr, error) {
 	return found, err
 }
 
+// socketID is struct inet_diag_sockid.
+type socketID [48]byte
+
+func (c census) ask(flags uint16, family uint8, states uint32, id socketID) error {
+	const requestSize = unix.SizeofNlMsghdr + 56 // This is a header plus struct inet_diag_req_v2.
+	request, _ := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{Len: requestSize, Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | flags})
+	request = binary.NativeEndian.AppendUint32(append(request, family, unix.IPPROTO_TCP, 0, 0), states)
+	_, err := unix.Write(int(c), append(request, id[:]...))
+	return err
+}
+
+// cookie returns the kernel's number, which is never reused, for the socket that is connected from one address to another.
+func (c census) cookie(from, to netip.AddrPort) (cookie uint64, found bool) {
+	const atCookie = 40
+	var id socketID
+	binary.BigEndian.PutUint16(id[0:], from.Port())
+	binary.BigEndian.PutUint16(id[2:], to.Port())
+	copy(id[4:], from.Addr().AsSlice())
+	copy(id[20:], to.Addr().AsSlice())
+	binary.NativeEndian.PutUint64(id[atCookie:], math.MaxUint64) // This is INET_DIAG_NOCOOKIE.
+	family := uint8(unix.AF_INET6)
+	if from.Addr().Is4() {
+		family = unix.AF_INET
+	}
+	if c.ask(0, family, math.MaxUint32, id) != nil {
+		return 0, false
+	}
+	buffer := make([]byte, 4<<10)
+	size, _ := unix.Read(int(c), buffer)
+	messages, _ := syscall.ParseNetlinkMessage(buffer[:max(size, 0)])
+	if len(messages) == 0 || messages[0].Header.Type != unix.SOCK_DIAG_BY_FAMILY {
+		return 0, false
+	}
+	halves := messages[0].Data[4+atCookie:]
+	return uint64(binary.NativeEndian.Uint32(halves)) | uint64(binary.NativeEndian.Uint32(halves[4:]))<<32, true
+}
+
 func (c census) collect(family uint8, found map[uint16][]netip.Addr) error {
-	const listening, requestSize = 10, unix.SizeofNlMsghdr + 56 // These are TCP_LISTEN, and a header plus struct inet_diag_req_v2.
-	request, _ := binary.Append(nil, binary.NativeEndian, unix.NlMsghdr{Len: requestSize, Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP})
-	request = binary.NativeEndian.AppendUint32(append(request, family, unix.IPPROTO_TCP, 0, 0), 1<<listening)
-	if _, err := unix.Write(int(c), append(request, make([]byte, requestSize-len(request))...)); err != nil {
+	const listening = 10 // This is TCP_LISTEN.
+	if err := c.ask(unix.NLM_F_DUMP, family, 1<<listening, socketID{}); err != nil {
 		return err
 	}
 	for buffer := make([]byte, 32<<10); ; {

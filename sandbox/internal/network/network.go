@@ -54,6 +54,7 @@ type Network struct {
 	ports  *ports
 	names  names
 	flows  flows
+	keeper gatekeeper
 
 	mu       sync.Mutex
 	denials  []timedDenial
@@ -131,7 +132,7 @@ func (n *Network) DenialsSince(start time.Time) []reach.Denial {
 // link judges again what really arrives.
 func (n *Network) Connecting(target netip.AddrPort) *reach.Denial {
 	address := target.Addr().Unmap().WithZone("")
-	if address.IsLoopback() || address.IsUnspecified() {
+	if isLoopback(address) {
 		denial, toHost := n.ports.connecting(target.Port())
 		if dialled := netip.AddrPortFrom(address, target.Port()); toHost {
 			n.noteContact(contact{dialled: dialled, reached: dialled, name: "localhost"})

@@ -45,15 +45,19 @@ func newPorts(n *Network) *ports {
 	}
 }
 
+func (p *ports) openCensus(s *side) error {
+	if s.census >= 0 || p.over {
+		return nil
+	}
+	return s.within(func() (err error) {
+		s.census, err = openCensus()
+		return err
+	})
+}
+
 // listeners returns a side's own listeners, without the proxies.
 func (p *ports) listeners(s *side) map[uint16][]netip.Addr {
-	var err error
-	if s.census < 0 && !p.over {
-		err = s.within(func() (err error) {
-			s.census, err = openCensus()
-			return err
-		})
-	}
+	err := p.openCensus(s)
 	found, failed := s.census.listeners()
 	if err = errors.Join(err, failed); err != nil && !p.over {
 		slog.Warn("cannot list listening ports, which needs the kernel's tcp_diag module", "error", err)
@@ -141,11 +145,19 @@ func (s *side) takeDown(port uint16) {
 
 // forward joins a proxy's connection to the other side's listener, or resets it if that has gone.
 func (p *ports) forward(near stream, port uint16, there *side) {
+	admitted := new(passage) // No gate stands before the task's own servers.
+	if there == &p.host {
+		if admitted = p.network.admit(addressOf(near.RemoteAddr()), addressOf(near.LocalAddr()), netip.AddrPortFrom(loopbacks[0], port)); admitted == nil {
+			_, _ = near.SetLinger(0), near.Close()
+			return
+		}
+		defer p.network.leave(admitted)
+	}
 	if far := p.reach(port, there); far != nil {
 		if rules := p.network.Rules(); there == &p.host && rules.Mode != reach.Open && !listsPort(rules, port) && onLoopback(rules.Proxies, port) {
 			near = p.network.screen(near)
 		}
-		p.network.join(near, far)
+		p.network.pass(admitted, near, far)
 		return
 	}
 	_, _ = near.SetLinger(0), near.Close()

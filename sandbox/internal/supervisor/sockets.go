@@ -59,25 +59,40 @@ func WatchSockets(call *Call, watcher Sockets) Answer {
 		}
 		return Proceed
 	}
-	var ip netip.Addr
-	switch family := binary.NativeEndian.Uint16(address); {
-	case family == unix.AF_UNIX:
+	if binary.NativeEndian.Uint16(address) == unix.AF_UNIX {
 		if name := unixName(call, address[2:]); call.isWaiting() {
 			watcher.ConnectingUnix(name)
 		}
+	} else if target, _, isTCP := tcpTarget(call, address); isTCP {
+		watcher.ConnectingTCP(target)
+	}
+	return Proceed
+}
+
+// TCPTarget returns where a connect leads, and the cookie by which the kernel knows its socket.
+func (c *Call) TCPTarget() (target netip.AddrPort, cookie uint64, isTCP bool) {
+	return tcpTarget(c, c.socketAddress())
+}
+
+func tcpTarget(call *Call, address []byte) (target netip.AddrPort, cookie uint64, isTCP bool) {
+	if len(address) < 4 {
+		return target, 0, false
+	}
+	var ip netip.Addr
+	switch family := binary.NativeEndian.Uint16(address); {
 	case family == unix.AF_INET && len(address) >= 8:
 		ip = netip.AddrFrom4([4]byte(address[4:]))
 	case family == unix.AF_INET6 && len(address) >= 24:
 		ip = netip.AddrFrom16([16]byte(address[8:]))
+	default:
+		return target, 0, false
 	}
-	if !ip.IsValid() {
-		return Proceed
-	}
-	if socket, isTCP := tcpSocket(call); isTCP {
+	socket, isTCP := tcpSocket(call)
+	if isTCP {
+		cookie, _ = unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_COOKIE) // No socket has the cookie 0.
 		_ = unix.Close(socket)
-		watcher.ConnectingTCP(netip.AddrPortFrom(ip, binary.BigEndian.Uint16(address[2:])))
 	}
-	return Proceed
+	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(address[2:])), cookie, isTCP
 }
 
 func unixName(call *Call, raw []byte) string {

@@ -156,6 +156,10 @@ func (p *planner) replaceSystemFiles() {
 	for name, script := range p.files.Programs {
 		p.Files[path.Join(p.resolve(path.Dir(name)).Path, path.Base(name))] = file{script, 0o755}
 	}
+	for name, content := range p.files.Secrets {
+		p.addDir(path.Dir(name))
+		p.Files[name] = file{content, 0o600}
+	}
 	for name, target := range p.files.Links {
 		p.addDir(path.Dir(name))
 		p.Links[name] = target

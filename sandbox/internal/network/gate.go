@@ -1,0 +1,245 @@
+package network
+
+import (
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"clawrun/sandbox/reach"
+)
+
+// ticketLasts is how long a connect may take to arrive once its trap has let it go on.
+const ticketLasts = 10 * time.Second
+
+// Ticket admits one connection through some gates.
+type Ticket struct {
+	Gates []reach.Gate
+	// Traffic is told of the connection's bytes.
+	Traffic func(sent bool)
+
+	issued time.Time
+}
+
+// gatekeeper has the tickets that are yet to be used, and the open connections, which a new gate may have to end.
+type gatekeeper struct {
+	mu      sync.Mutex
+	tickets map[uint64]Ticket // The key is the cookie of the command's socket.
+	open    map[*passage]bool
+	found   map[string]foundAddresses
+}
+
+// foundAddresses are all that a gate's name has been seen to have.
+type foundAddresses struct {
+	all    []netip.Addr
+	latest time.Time
+}
+
+// passage is one TCP connection out of the task.
+type passage struct {
+	target netip.AddrPort
+	// These are guarded by the gatekeeper's lock.
+	ticket Ticket
+	server stream
+	ended  bool
+}
+
+// GatesOn returns the gates that a connect must pass. It returns none if the connection would stay in the task, or be refused anyway.
+func (n *Network) GatesOn(target netip.AddrPort) []reach.Gate {
+	rules, address, port := n.Rules(), target.Addr().Unmap().WithZone(""), target.Port()
+	target = netip.AddrPortFrom(address, port)
+	gates := n.gatesAt(rules.Gated, target)
+	switch {
+	case gates == nil:
+	case isLoopback(address):
+		if n.Listens(port) || (!grantsPort(rules, port) || !n.ports.hostListens(port)) && !n.ports.ofContainer(rules, port) {
+			return nil
+		}
+	case n.judge(target) != nil, isOwn(address) && !n.ports.hostListens(port):
+		return nil
+	}
+	return gates
+}
+
+func (p *ports) hostListens(port uint16) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listeners(&p.host)[port] != nil
+}
+
+func isLoopback(address netip.Addr) bool { return address.IsLoopback() || address.IsUnspecified() }
+
+// isOwn reports whether an address is one of the host's.
+func isOwn(address netip.Addr) bool {
+	if isLoopback(address) {
+		return true
+	}
+	routes, _ := netlink.RouteGet(address.AsSlice()) // An address without a route is not the host's.
+	return slices.ContainsFunc(routes, func(route netlink.Route) bool { return route.Type == unix.RTN_LOCAL })
+}
+
+// gatesAt returns the gates whose service is at an address. All of the host's own addresses count as one.
+func (n *Network) gatesAt(gates []reach.Gate, target netip.AddrPort) (found []reach.Gate) {
+	own := sync.OnceValue(func() bool { return isOwn(target.Addr()) })
+	isTarget := func(address netip.Addr) bool { return address == target.Addr() || own() && isOwn(address) }
+	for _, gate := range gates {
+		if gate.Port == target.Port() && (slices.Contains(n.names.of(target.Addr()), gate.Host) || slices.ContainsFunc(n.addressesOfGate(gate), isTarget)) {
+			found = append(found, gate)
+		}
+	}
+	return found
+}
+
+// addressesOfGate forgets no address of a name, so that a resolver's failure does not open the gate.
+func (n *Network) addressesOfGate(gate reach.Gate) []netip.Addr {
+	const fresh, most = 10 * time.Second, 256
+	if onLoopback([]reach.Service{gate.Service}, gate.Port) {
+		return loopbacks
+	} else if address, err := netip.ParseAddr(gate.Host); err == nil {
+		return []netip.Addr{address.Unmap().WithZone("")}
+	}
+	k := &n.keeper
+	k.mu.Lock()
+	known := k.found[gate.Host]
+	k.mu.Unlock()
+	if time.Since(known.latest) < fresh {
+		return known.all
+	}
+	all := n.lookUp(gate.Host)
+	for _, address := range known.all {
+		if len(all) < most && !slices.Contains(all, address) {
+			all = append(all, address)
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.found == nil {
+		k.found = map[string]foundAddresses{}
+	}
+	k.found[gate.Host] = foundAddresses{all, time.Now()}
+	return all
+}
+
+// Issue gives a ticket to the socket with this cookie, in place of any that an interrupted connect got.
+func (n *Network) Issue(cookie uint64, ticket Ticket) {
+	k := &n.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.tickets == nil {
+		k.tickets = map[uint64]Ticket{}
+	}
+	maps.DeleteFunc(k.tickets, func(_ uint64, old Ticket) bool { return time.Since(old.issued) > ticketLasts })
+	ticket.issued = time.Now()
+	k.tickets[cookie] = ticket
+}
+
+// admit returns nil if a connection lacks a ticket for one of its target's gates. Otherwise call leave when it has ended.
+// from and dialled are the addresses of the command's socket.
+func (n *Network) admit(from, dialled, target netip.AddrPort) *passage {
+	k, p := &n.keeper, &passage{target: target}
+	// It is listed before the rules are read, so that a gate that is added meanwhile finds it.
+	k.mu.Lock()
+	if k.open == nil {
+		k.open = map[*passage]bool{}
+	}
+	k.open[p] = true
+	k.mu.Unlock()
+	gates := n.gatesAt(n.Rules().Gated, target)
+	if gates == nil {
+		return p
+	}
+	cookie, known := n.ports.cookieOf(from, dialled)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	ticket := k.tickets[cookie]
+	if delete(k.tickets, cookie); !known || time.Since(ticket.issued) > ticketLasts || !ticket.passes(gates) {
+		delete(k.open, p)
+		return nil
+	}
+	p.ticket = ticket
+	return p
+}
+
+func (t Ticket) passes(gates []reach.Gate) bool {
+	return !slices.ContainsFunc(gates, func(gate reach.Gate) bool { return !slices.Contains(t.Gates, gate) })
+}
+
+func (p *ports) cookieOf(from, to netip.AddrPort) (cookie uint64, found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.openCensus(&p.task) != nil {
+		return 0, false
+	}
+	return p.task.census.cookie(from, to)
+}
+
+// pass is join for a connection that has been admitted.
+func (n *Network) pass(p *passage, inside, server stream) {
+	n.keeper.mu.Lock()
+	p.server = server
+	ended, traffic := p.ended, p.ticket.Traffic
+	n.keeper.mu.Unlock()
+	if ended {
+		_ = server.Close()
+	}
+	if traffic != nil {
+		server = &watched{server, traffic}
+		defer traffic(false)
+	}
+	n.join(inside, server)
+}
+
+func (n *Network) leave(p *passage) {
+	n.keeper.mu.Lock()
+	defer n.keeper.mu.Unlock()
+	delete(n.keeper.open, p)
+}
+
+// EndUngated resets the connections that were made to these gates' services without passing them.
+func (n *Network) EndUngated(gates []reach.Gate) {
+	k := &n.keeper
+	k.mu.Lock()
+	open := slices.Collect(maps.Keys(k.open))
+	k.mu.Unlock()
+	for _, p := range open {
+		due := n.gatesAt(gates, p.target)
+		k.mu.Lock()
+		if !p.ticket.passes(due) {
+			if p.ended = true; p.server != nil {
+				_, _ = p.server.SetLinger(0), p.server.Close()
+			}
+		}
+		k.mu.Unlock()
+	}
+}
+
+// watched is a connection to a gated service.
+type watched struct {
+	stream
+	traffic func(sent bool)
+}
+
+func (w *watched) Write(data []byte) (int, error) {
+	if len(data) > 0 {
+		w.traffic(true)
+	}
+	return w.stream.Write(data)
+}
+
+func (w *watched) Read(buffer []byte) (int, error) {
+	size, err := w.stream.Read(buffer)
+	if size > 0 {
+		w.traffic(false)
+	}
+	return size, err
+}
+
+func addressOf(address net.Addr) netip.AddrPort {
+	found := address.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(found.Addr().Unmap(), found.Port())
+}
