@@ -3,8 +3,10 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"clawrun/internal/format/dbimage"
+	"clawrun/snapshot/internal/history"
 )
 
 // A database and the files cannot change in one step. So the database's transaction is prepared first, then the record is written
@@ -95,6 +97,25 @@ func (d DatabaseStore) Settle(id string, servers dbimage.Servers) error {
 		return s.amendSettled(id, func(*record) {})
 	}
 	return s.commitDatabases(id, transaction)
+}
+
+// Unapplied returns the operations that become unsettled once their files have been changed, which an interruption has put off.
+func (d DatabaseStore) Unapplied() []Operation {
+	return slices.Collect(d.store.newestFirst(func(m history.Marks) bool { return m.Have(history.Unsettled | history.Running) }))
+}
+
+// Unrecorded returns those of a command's changes that no operation has. It may read the whole journal.
+func (d DatabaseStore) Unrecorded(changes []dbimage.Change) []dbimage.Change {
+	changes = slices.Clone(changes)
+	for op := range d.store.newestFirst(func(m history.Marks) bool { return m.Have(history.Changes) }) {
+		for _, summary := range op.Databases {
+			changes = slices.DeleteFunc(changes, func(c dbimage.Change) bool { return c.URL == summary.URL && c.Seen == summary.Seen })
+		}
+		if len(changes) == 0 {
+			break
+		}
+	}
+	return changes
 }
 
 // madeChanges is what a command has done to databases, and is yet to be journaled.

@@ -161,7 +161,10 @@ func TestMain(m *testing.M) {
 	}
 	s, found := scenarios[os.Args[2]]
 	if !found {
-		s = homeScenarios[os.Args[2]]
+		s, found = homeScenarios[os.Args[2]]
+	}
+	if !found {
+		s = databaseScenarios[os.Args[2]]
 	}
 	panic(fmt.Sprint("it did not crash: ", s.change(r)))
 }

@@ -78,6 +78,7 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 	}
 	result := Collected{Expired: len(c.doomed), Kept: len(c.marked)}
 	if c.DryRun {
+		c.markImages()
 		result.Size = min(c.size, before)
 		result.Freed = before - result.Size
 		return result, nil
@@ -247,13 +248,7 @@ func (c *collection) unmark(own needs) {
 // markUnderWay keeps what was saved before the pins were set, and is in no record that choose saw.
 func (c *collection) markUnderWay() error {
 	s := c.store
-	if s.images != nil {
-		for _, content := range s.images() {
-			for _, id := range content.Blobs {
-				s.blobs.Mark(&c.marks, id)
-			}
-		}
-	}
+	c.markImages()
 	s.mu.Lock()
 	for earlier := slices.Clone(s.locked); slices.ContainsFunc(earlier, func(w *Workspace) bool { return slices.Contains(s.locked, w) }); {
 		s.unlocked.Wait()
@@ -275,6 +270,19 @@ func (c *collection) markUnderWay() error {
 		}
 	}
 	return err
+}
+
+// markImages keeps the rows of the databases' latest images.
+func (c *collection) markImages() {
+	if c.store.images == nil {
+		return
+	}
+	for _, content := range c.store.images() {
+		for _, id := range content.Blobs {
+			size, _ := c.store.blobs.Mark(&c.marks, id)
+			c.size += size
+		}
+	}
 }
 
 func (c *collection) markNotes(layer string) error {

@@ -13,6 +13,8 @@ for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	! lacks command -v "${need%:*}" || missing="$missing ${need#*:}"
 done
 ! lacks python3 -c 'import ensurepip' || missing="$missing python3-venv"
+! lacks python3 -c 'import django' || missing="$missing python3-django"
+! lacks python3 -c 'import psycopg2' || missing="$missing python3-psycopg2"
 ! lacks test -e /usr/share/bash-completion/bash_completion || missing="$missing bash-completion"
 ! lacks ls /usr/lib/postgresql/*/bin/initdb || missing="$missing postgresql"
 [ -z "$list" ] || exec echo "$missing"
@@ -27,5 +29,12 @@ if [ "$(id -u)" != 0 ]; then
 	exit 1
 fi
 apt-get update -qq
+# The tests start servers of their own, so PostgreSQL's package is told to make no cluster.
+case "$missing " in *' postgresql '*)
+	no_cluster=/etc/postgresql-common/createcluster.d/clawrun-tests.conf
+	trap 'rm -f $no_cluster' EXIT
+	mkdir -p ${no_cluster%/*}
+	echo 'create_main_cluster = false' >$no_cluster
+esac
 # shellcheck disable=SC2086 # a list of words
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

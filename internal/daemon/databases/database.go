@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/dburl"
 )
@@ -21,8 +23,13 @@ type database struct {
 	mu     sync.Mutex
 	loaded bool
 	image  *dbimage.Image
-	visits []*visit // The oldest comes first.
-	engine Engine
+	// seen is the Seen of the last change that the image includes, and unsaved means that the files lag behind.
+	seen    int64
+	unsaved bool
+	visits  []*visit // The oldest comes first.
+	engine  Engine
+	// untrusted has every directory that a command was known to write. It only grows, since a planted program outlasts its command.
+	untrusted []string
 	// logins has the one that the engine uses first, and then those that callers have offered since.
 	logins []Login
 }
@@ -30,7 +37,13 @@ type database struct {
 // offer adds a caller's login, to be tried if the present one stops working.
 func (d *database) offer(offered api.Login, untrusted []string) {
 	const most = 4
-	login := Login{Env: offered.Env, Account: d.service.Account, Password: offered.Password, Untrusted: untrusted}
+	login := Login{Env: offered.Env, Account: d.service.Account, Password: offered.Password}
+	for _, dir := range untrusted {
+		if dir != "" && !slices.Contains(d.untrusted, dir) {
+			d.untrusted = append(d.untrusted, dir)
+			d.disconnect()
+		}
+	}
 	if login.Password != "" {
 		d.disconnect()
 		d.logins = nil
@@ -56,9 +69,14 @@ func (d *database) read(limit int64) (image *dbimage.Image, err error) {
 	}
 	for range d.logins {
 		if d.engine == nil {
-			d.engine = d.service.Open(d.url, d.logins[0], store.Blobs())
+			login := d.logins[0]
+			login.Untrusted = d.untrusted
+			d.engine = d.service.Open(d.url, login, store.Blobs())
 		}
-		image, err = d.engine.Capture(context.Background(), d.image, limit)
+		err = panics.Catch(func() (err error) {
+			image, err = d.engine.Capture(context.Background(), d.image, limit)
+			return err
+		})
 		if _, tooLarge := errors.AsType[*TooLargeError](err); err == nil || tooLarge {
 			break
 		}
@@ -91,15 +109,15 @@ func (d *database) refresh(limit int64, asking *visit) error {
 			}
 		}
 		return err
-	} else if now == d.image {
+	} else if now == d.image && !d.unsaved {
 		return nil
 	}
 	owner := d.ownerAmong(func(v *visit) bool { return active[v] || v.isActive() }, asking)
 	if owner != nil && d.image != nil {
-		owner.add(dbimage.Diff(d.key, d.image, now))
-		if err := d.saveVisits(); err != nil {
-			return err
-		}
+		change := dbimage.Diff(d.key, d.image, now)
+		d.seen = max(d.seen+1, time.Now().UnixNano())
+		change.Seen = d.seen
+		owner.add(change)
 	}
 	return d.setImage(now)
 }

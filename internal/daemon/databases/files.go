@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -26,6 +27,7 @@ type saved struct {
 	URL    string         `cbor:"1,keyasint"`
 	Image  *dbimage.Image `cbor:"2,keyasint,omitempty"`
 	Visits []*visit       `cbor:"3,keyasint,omitempty"`
+	Seen   int64          `cbor:"4,keyasint,omitempty"`
 }
 
 // The options are constant and valid. A command's arguments need not be UTF-8.
@@ -64,12 +66,15 @@ func (d *database) load() {
 	if d.loaded {
 		return
 	}
-	d.loaded, d.image, d.visits = true, readSaved(d.path(imageSuffix)).Image, readSaved(d.path(visitsSuffix)).Visits
+	latest := readSaved(d.path(imageSuffix))
+	d.loaded, d.image, d.seen, d.visits = true, latest.Image, latest.Seen, readSaved(d.path(visitsSuffix)).Visits
 	if d.image != nil && !d.service.Store.Databases().Has(d.image.Contents()) {
 		d.image = nil
 	}
 	for _, v := range d.visits {
 		v.spoke.Store(true)
+		// A change that the image does not include yet is found again.
+		v.Changes = slices.DeleteFunc(v.Changes, func(change dbimage.Change) bool { return d.image != nil && change.Seen > d.seen })
 	}
 }
 
@@ -82,9 +87,17 @@ func (d *database) write(suffix string, file saved, write func(name string, data
 	return write(d.path(suffix), data)
 }
 
-func (d *database) setImage(image *dbimage.Image) error {
+// setImage saves the visits first, since the new image hides the changes that they have been given.
+func (d *database) setImage(image *dbimage.Image) (err error) {
 	d.image = image
-	return d.write(imageSuffix, saved{Image: image}, safefs.WriteDurably)
+	if slices.ContainsFunc(d.visits, func(v *visit) bool { return len(v.Changes) > 0 }) {
+		err = d.saveVisits()
+	}
+	if err == nil {
+		err = d.write(imageSuffix, saved{Image: image, Seen: d.seen}, safefs.WriteDurably)
+	}
+	d.unsaved = err != nil
+	return err
 }
 
 // saveVisits is durable, since a pre-image is of no use after a power cut if nothing says whose it is.

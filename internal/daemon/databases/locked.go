@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
+	"clawrun/snapshot"
 )
 
 // Locked is the right to read and restore some databases, held until Unlock. No command connects to them meanwhile. It implements dbimage.Servers.
@@ -16,12 +18,18 @@ type Locked struct {
 	held    []*database
 	// fresh has those whose image has been brought up to date.
 	fresh map[*database]bool
+	// open has the transactions that have not ended.
+	open []prepared
 }
 
 // Lock waits until nothing else is reading or restoring these databases.
 func (s *Service) Lock(urls []string, login api.Login, untrusted ...string) *Locked {
 	l := &Locked{service: s, fresh: map[*database]bool{}}
-	for _, url := range slices.Compact(slices.Sorted(slices.Values(urls))) {
+	if len(urls) == 0 {
+		return l
+	}
+	untrusted = slices.Concat(untrusted, s.writable())
+	for _, url := range s.withUnsettled(urls) {
 		d := s.database(url)
 		d.mu.Lock()
 		d.offer(login, untrusted)
@@ -30,8 +38,21 @@ func (s *Service) Lock(urls []string, login api.Login, untrusted ...string) *Loc
 	return l
 }
 
-// Unlock gives the databases up.
+// withUnsettled adds the databases that an unsettled operation changes together with one of these, and sorts them all.
+func (s *Service) withUnsettled(urls []string) []string {
+	if slices.ContainsFunc(urls, s.isBehind) {
+		for _, op := range s.Store.Databases().Unsettled() {
+			if own := URLs(op); slices.ContainsFunc(own, func(url string) bool { return slices.Contains(urls, url) }) {
+				urls = slices.Concat(urls, own)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(urls)))
+}
+
+// Unlock gives the databases up. It aborts a transaction that a panic has left open, which would keep its tables locked.
 func (l *Locked) Unlock() {
+	l.Abort()
 	for _, d := range l.held {
 		d.mu.Unlock()
 	}
@@ -76,7 +97,7 @@ func (l *Locked) update(d *database, limit int64, asking *visit) error {
 		l.service.behind.Delete(d.key)
 		return ErrProduction
 	}
-	_, behind := l.service.behind.Load(d.key)
+	behind := l.service.isBehind(d.key)
 	if d.load(); behind {
 		d.silenceUnsettled()
 	}
@@ -88,11 +109,13 @@ func (l *Locked) update(d *database, limit int64, asking *visit) error {
 	}
 	l.service.behind.Delete(d.key)
 	err := errors.Join(d.recordAbandoned(), l.settle(d))
-	if err != nil {
+	if err != nil || changesAny(l.service.Store.Databases().Unapplied(), d.key) {
 		l.service.behind.Store(d.key, true)
 	}
 	return err
 }
+
+func changesAny(ops []snapshot.Operation, url string) bool { return slices.Contains(URLs(ops...), url) }
 
 // settle finishes the operations whose transaction in a database may not have committed.
 func (l *Locked) settle(d *database) error {
@@ -112,60 +135,64 @@ func (l *Locked) settle(d *database) error {
 
 // Prepare implements dbimage.Servers.
 func (l *Locked) Prepare(changes []dbimage.Change) (dbimage.Transaction, error) {
-	var t transaction
 	for _, change := range changes {
 		d, err := l.find(change.URL)
-		if err == nil && !l.fresh[d] {
-			err = errors.New("a database was not read before it was to be changed")
-		}
-		var restore Restore
 		if err == nil {
-			restore, err = d.engine.Prepare(context.Background(), d.image, d.image.With(change.Pairs))
+			err = l.prepare(d, change.Pairs)
 		}
 		if err != nil {
-			t.Abort()
-			return nil, wrap(d, err)
+			l.Abort()
+			return nil, err
 		}
-		t = append(t, prepared{l, d, restore})
 	}
-	return t, nil
+	return l, nil
 }
 
-func wrap(d *database, err error) error {
-	if d == nil {
-		return err
+func (l *Locked) prepare(d *database, pairs []dbimage.Pair) error {
+	if !l.fresh[d] {
+		return &Error{d.url.Name, errors.New("it was not read before it was to be changed")}
 	}
-	return &Error{d.url.Name, err}
+	restore, err := d.engine.Prepare(context.Background(), d.image, d.image.With(pairs))
+	if err != nil {
+		return &Error{d.url.Name, err}
+	}
+	l.open = append(l.open, prepared{d, restore})
+	return nil
 }
 
 type prepared struct {
-	locked *Locked
 	*database
 	Restore
 }
 
-type transaction []prepared
-
-// Commit goes on after a failure, since the journal already says that all of it is to happen.
-func (t transaction) Commit() (err error) {
-	for _, p := range t {
-		image, failure := p.Restore.Commit(context.Background())
-		if failure == nil {
-			failure = p.setImage(image)
-		}
+// Commit implements dbimage.Transaction. It goes on after a failure, since the journal already says that all of it is to happen.
+func (l *Locked) Commit() (err error) {
+	for _, p := range l.takeOpen() {
+		failure := panics.Catch(func() error {
+			image, err := p.Commit(context.Background())
+			if err != nil {
+				return err
+			}
+			return p.setImage(image)
+		})
 		if failure != nil {
-			p.locked.fresh[p.database] = false
-			p.locked.service.behind.Store(p.key, true)
-			err = errors.Join(err, wrap(p.database, failure))
+			l.fresh[p.database] = false
+			l.service.behind.Store(p.key, true)
+			err = errors.Join(err, &Error{p.url.Name, failure})
 		}
 	}
 	return err
 }
 
-// Abort marks the databases as behind, since the record may stand if its files were changed in part.
-func (t transaction) Abort() {
-	for _, p := range t {
-		p.Restore.Abort()
-		p.locked.service.behind.Store(p.key, true)
+// Abort implements dbimage.Transaction. It marks the databases as behind, since the record may stand if its files were changed in part.
+func (l *Locked) Abort() {
+	for _, p := range l.takeOpen() {
+		p.Abort()
+		l.service.behind.Store(p.key, true)
 	}
+}
+
+func (l *Locked) takeOpen() (open []prepared) {
+	open, l.open = l.open, nil
+	return open
 }

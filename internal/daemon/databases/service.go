@@ -40,14 +40,32 @@ type Service struct {
 // Start notes what a crash interrupted. CatchUp finishes that, since only a caller has the credentials.
 func (s *Service) Start() {
 	s.Store.Databases().Keep(s.contents)
-	for _, op := range s.Store.Databases().Unsettled() {
-		for _, url := range URLs(op) {
-			s.behind.Store(url, true)
-		}
-	}
-	for _, url := range s.urlsOnDisk(visitsSuffix) {
+	for _, url := range slices.Concat(URLs(s.unfinished()...), s.urlsOnDisk(visitsSuffix)) {
 		s.behind.Store(url, true)
 	}
+}
+
+func (s *Service) unfinished() []snapshot.Operation {
+	return slices.Concat(s.Store.Databases().Unsettled(), s.Store.Databases().Unapplied())
+}
+
+func (s *Service) isBehind(url string) bool {
+	_, behind := s.behind.Load(url)
+	return behind
+}
+
+// writable returns the directories that the grants show commands to write.
+func (s *Service) writable() (dirs []string) {
+	for _, grant := range s.Grants() {
+		if dirs = append(dirs, grant.Workspace); grant.Writable {
+			dirs = append(dirs, grant.Value)
+		}
+	}
+	return dirs
+}
+
+func (s *Service) isInHistory(url string) bool {
+	return slices.ContainsFunc(s.Grants(), func(grant api.Grant) bool { return grant.Value == url && !grant.Prod })
 }
 
 // Due reports whether a command should call CatchUp. Commands do so only now and then, since a server that is away may be slow to show it.
@@ -71,13 +89,23 @@ func (s *Service) CatchUp(login api.Login) (notes []string) {
 	locked := s.Lock(urls, login)
 	defer locked.Unlock()
 	for _, url := range urls {
-		if _, err := locked.Current(url); err != nil {
+		if _, err := locked.Current(url); err != nil && !s.giveUp(url) {
 			s.failed.Store(time.Now().UnixNano())
 			slog.Warn("could not catch up with a database", "error", err)
-			notes = append(notes, fmt.Sprintf("an interrupted change to the database %s is yet to be finished and recorded: %v", dburl.Of(url).Name, err))
+			notes = append(notes, fmt.Sprintf("an interrupted change is yet to be finished and recorded in %v; clawrun goes on trying until that database's grant is revoked", err))
 		}
 	}
 	return notes
+}
+
+// giveUp stops waiting for a locked database that cannot be read, if it is no longer in history. What is known of it is recorded.
+func (s *Service) giveUp(url string) bool {
+	d := s.database(url)
+	if d.load(); s.isInHistory(url) || d.recordAbandoned() != nil {
+		return false
+	}
+	s.behind.Delete(url)
+	return true
 }
 
 // URLs returns the databases that the operations changed.
@@ -106,7 +134,7 @@ func (s *Service) database(url string) *database {
 
 // Prime takes the first image of a database that is being granted, so that no command has to wait for that.
 func (s *Service) Prime(grant api.Grant, login api.Login) (*dbimage.Image, error) {
-	locked := s.Lock([]string{grant.Value}, login)
+	locked := s.Lock([]string{grant.Value}, login, grant.Workspace)
 	defer locked.Unlock()
 	return locked.refresh(grant.Value, LimitOf(grant))
 }
@@ -131,7 +159,7 @@ func (s *Service) InProduction(url dburl.URL) bool {
 
 // contents returns what the latest images and the unrecorded changes have in the store. It forgets the images that are of no more use.
 func (s *Service) contents() (contents []dbimage.Content) {
-	granted, urls := s.Grants(), s.urlsOnDisk(imageSuffix)
+	urls := slices.Concat(s.urlsOnDisk(imageSuffix), s.urlsOnDisk(visitsSuffix))
 	s.mu.Lock()
 	for url := range s.known {
 		urls = append(urls, url)
@@ -140,10 +168,10 @@ func (s *Service) contents() (contents []dbimage.Content) {
 	for _, url := range slices.Compact(slices.Sorted(slices.Values(urls))) {
 		d := s.database(url)
 		d.mu.Lock()
-		d.load()
-		if len(d.visits) == 0 && !slices.ContainsFunc(granted, func(grant api.Grant) bool { return grant.Value == url && !grant.Prod }) {
+		if len(d.visits) == 0 && !s.isBehind(url) && !s.isInHistory(url) {
 			d.forget()
 		}
+		d.load()
 		contents = append(contents, d.contents()...)
 		d.mu.Unlock()
 	}

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
 )
 
@@ -34,7 +36,7 @@ func (s *Session) visited() map[*database]*visit {
 func (s *Session) Connect(grant api.Grant) (traffic func(sent bool), err error) {
 	d := s.Service.database(grant.Value)
 	if v := s.visited()[d]; v != nil {
-		return v.traffic(), nil
+		return d.traffic(v), nil
 	}
 	// History must have what the jobs wrote before what this command writes.
 	d.mu.Lock()
@@ -52,11 +54,12 @@ func (s *Session) Connect(grant api.Grant) (traffic func(sent bool), err error) 
 	locked := s.Service.Lock([]string{d.key}, login, untrusted...)
 	defer locked.Unlock()
 	if v := s.visited()[d]; v != nil { // Another of its connections came first.
-		return v.traffic(), nil
+		return d.traffic(v), nil
 	} else if err := locked.update(d, LimitOf(grant), nil); err != nil {
 		return nil, err
 	}
 	v := &visit{Command: command, session: s}
+	v.spoke.Store(true) // The image is current, so its first bytes need not wait for another.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
@@ -70,7 +73,7 @@ func (s *Session) Connect(grant api.Grant) (traffic func(sent bool), err error) 
 		s.visits = map[*database]*visit{}
 	}
 	s.visits[d] = v
-	return v.traffic(), nil
+	return d.traffic(v), nil
 }
 
 // Busy reports whether the command may have changed a database since its last operation.
@@ -95,15 +98,18 @@ type Collected struct {
 	// Problems has a line for each database that could not be read.
 	Problems []string
 
+	// taken says how many of each visit's changes are in Changes.
+	taken  map[*visit]int
 	visits map[*database]*visit
 }
 
 // Collect compares the command's databases with their images. It returns nil if the command has connected to none.
 func (s *Session) Collect() *Collected {
-	c := &Collected{visits: s.visited()}
-	if len(c.visits) == 0 {
+	visits := s.visited()
+	if len(visits) == 0 {
 		return nil
 	}
+	c := &Collected{visits: visits, taken: map[*visit]int{}}
 	var urls []string
 	for d := range c.visits {
 		urls = append(urls, d.key)
@@ -112,14 +118,17 @@ func (s *Session) Collect() *Collected {
 	c.Locked = s.Service.Lock(urls, login, untrusted...)
 	for _, d := range c.held {
 		v, own := c.visits[d], dbimage.Change{Summary: dbimage.Summary{URL: d.key}}
-		if v.isActive() {
-			err := c.update(d, 0, v)
+		if v == nil {
+			continue
+		} else if v.isActive() {
+			err := panics.Catch(func() error { return c.update(d, 0, v) })
 			if v.unread = err != nil; v.unread {
 				own.Uncovered = []string{"whatever could not be read afterwards"}
 				c.Problems = append(c.Problems, fmt.Sprintf("cannot tell what the command did to the database %s (%v), so none of that is judged or taken back; "+
 					"it becomes an operation of its own once clawrun can read the database again", d.url.Name, err))
 			}
 		}
+		c.taken[v] = len(v.Changes)
 		if c.Changes = append(c.Changes, v.Changes...); len(v.Changes) == 0 || own.Uncovered != nil {
 			c.Changes = append(c.Changes, own)
 		}
@@ -130,14 +139,19 @@ func (s *Session) Collect() *Collected {
 // Recorded says that the journal has the changes.
 func (c *Collected) Recorded() {
 	for d, v := range c.visits {
-		if len(v.Changes) == 0 {
+		if c.taken[v] == 0 {
 			continue
 		}
-		v.Changes = nil
+		v.Changes, c.taken[v] = v.Changes[c.taken[v]:], 0
 		if err := d.saveVisits(); err != nil {
 			slog.Warn("could not note that a database's changes are recorded", "op", v.Command.ID, "error", err)
 		}
 	}
+}
+
+// Pending reports whether some of the changes have yet to be recorded.
+func (c *Collected) Pending() bool {
+	return dbimage.Changed(c.Changes) && slices.ContainsFunc(slices.Collect(maps.Values(c.taken)), func(count int) bool { return count > 0 })
 }
 
 // End follows the command's end. What its last operation did not get, or all that is new unless that was collected, is recorded later.

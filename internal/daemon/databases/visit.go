@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/format/dbimage"
@@ -48,9 +49,12 @@ func (v *visit) add(change dbimage.Change) {
 }
 
 // traffic returns the function that is told of one connection's bytes.
-func (v *visit) traffic() func(sent bool) {
+func (d *database) traffic(v *visit) func(sent bool) {
 	var waits atomic.Bool
 	return func(sent bool) {
+		if sent && !v.isActive() {
+			d.passOverOthers()
+		}
 		if v.spoke.Store(true); waits.Swap(sent) == sent {
 			return
 		} else if sent {
@@ -61,6 +65,21 @@ func (v *visit) traffic() func(sent bool) {
 	}
 }
 
+// passOverOthers comes before a command that has been quiet speaks again, so that it is not given what others wrote meanwhile.
+// It waits only a moment for the lock, whose holder may be waiting for the transaction that these very bytes would end.
+func (d *database) passOverOthers() {
+	const patience = 20 * time.Millisecond
+	for began := time.Now(); !d.mu.TryLock(); time.Sleep(time.Millisecond) {
+		if time.Since(began) > patience {
+			return
+		}
+	}
+	defer d.mu.Unlock()
+	if !d.service.isBehind(d.key) && !d.service.InProduction(d.url) {
+		_ = d.refresh(0, nil) // The command's next checkpoint reports the failure.
+	}
+}
+
 func (d *database) leave(v *visit) error {
 	d.visits = slices.DeleteFunc(d.visits, func(other *visit) bool { return other == v })
 	return d.saveVisits()
@@ -68,7 +87,7 @@ func (d *database) leave(v *visit) error {
 
 // silenceUnsettled keeps what clawrun itself may have committed, just before an interruption, from being taken for a command's.
 func (d *database) silenceUnsettled() {
-	if slices.ContainsFunc(d.service.Store.Databases().Unsettled(), func(op snapshot.Operation) bool { return slices.Contains(URLs(op), d.key) }) {
+	if changesAny(d.service.Store.Databases().Unsettled(), d.key) {
 		for _, v := range d.visits {
 			v.spoke.Store(false)
 		}
@@ -82,6 +101,8 @@ func (d *database) recordAbandoned() (err error) {
 		if v.session != nil {
 			continue
 		}
+		// A crash may have come just after the command's own operation was journaled.
+		v.Changes = d.service.Store.Databases().Unrecorded(v.Changes)
 		if c := v.Command; dbimage.Changed(v.Changes) {
 			op, failure := d.service.Store.Databases().Note(snapshot.Operation{
 				ID: api.NewID(), Kind: snapshot.KindCommand, SplitFrom: c.ID, Workspace: c.Workspace, Dir: c.Dir, Argv: c.Argv, Line: c.Line, Run: c.Run, User: d.service.Account,

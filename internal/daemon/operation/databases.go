@@ -154,9 +154,17 @@ func (c *execution) collectDatabases(at checkpoint) (done func()) {
 	c.judge.servers, c.judge.serving = collected, !at.last && at.argv == nil && at.exitCode == nil || at.last && c.notices.isDetached()
 	c.mode.addDatabases(collected.Changes, collected, collected.Recorded)
 	return func() {
+		if s, is := c.mode.(*staged); is {
+			c.notices.attempt(s.tellOfDatabases)
+		}
 		c.mode.addDatabases(nil, nil, nil)
 		c.judge.servers = nil
-		collected.Unlock()
+		if at.last && collected.Pending() {
+			c.notices.tell("the command's changes stay in the database, and become an operation of their own as soon as they can be recorded")
+		}
+		if collected.Unlock(); at.last {
+			c.gate.End(true)
+		}
 	}
 }
 

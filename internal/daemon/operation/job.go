@@ -35,18 +35,15 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 		return snapshot.Operation{}, nil
 	}
 	defer j.settling.Unlock()
+	at.argv = maskArguments(at.argv)
+	j.notices.attempt(func() { j.settleInstalls(at) })
+	defer j.collectDatabases(at)() // They stay locked after a panic too, so that a hold takes their changes back.
 	defer func() {
 		if _, panicked := errors.AsType[*panics.Error](err); panicked {
 			err = j.mode.afterPanic(err)
 		}
 	}()
 	defer panics.Recover(&err)
-	at.argv = maskArguments(at.argv)
-	j.notices.attempt(func() { j.settleInstalls(at) })
-	if at.last {
-		defer j.gate.End(true)
-	}
-	defer j.collectDatabases(at)()
 	return j.mode.settle(at)
 }
 

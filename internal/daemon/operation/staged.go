@@ -66,9 +66,6 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 }
 
 func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
-	if s.judge.servers != nil {
-		defer s.tellOfDatabases()
-	}
 	changes, err := s.collect(at)
 	refusal, killed := s.gate.outcome()
 	if err == nil && killed && !s.Request.DryRun {
@@ -238,10 +235,11 @@ func (s *staged) discard(cause error) {
 func (s *staged) salvage(cause error) error {
 	s.job.takeTurn(true)
 	defer s.job.settling.Unlock()
+	defer s.collectDatabases(checkpoint{last: true})()
 	if err := errors.Join(s.takeHome(), s.stage.KeepOpen(false), s.stage.Collect(nil, nil)); failsOutright(err) {
 		return giveUp(s.stage, errors.Join(cause, err))
 	}
-	if s.stage.Empty() {
+	if s.stage.Untouched() {
 		s.discard(cause)
 		return fmt.Errorf("%w, before the command had changed anything; run it again", cause)
 	}
@@ -263,6 +261,7 @@ func (s *staged) discardOverDisk() error {
 	reason := "it wrote more than its limit, " + units.BytesSize(float64(s.Plan.Profile.Limits.Disk.Bytes))
 	if s.job.takeTurn(true) {
 		defer s.job.settling.Unlock()
+		defer s.collectDatabases(checkpoint{last: true})()
 		s.stage.DiscardUnread(reason)
 	}
 	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; the user can raise limits.disk in the profile %s or in .clawrun.toml",

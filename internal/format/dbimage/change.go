@@ -18,6 +18,8 @@ type Summary struct {
 	Effects []Effect `cbor:"2,keyasint,omitempty"`
 	// Uncovered names what changed too, and is not in history.
 	Uncovered []string `cbor:"3,keyasint,omitempty"`
+	// Seen is when a command's change was found, in Unix nanoseconds. No two changes to one database have the same.
+	Seen int64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Pair is an item before and after. Either may be nil.
