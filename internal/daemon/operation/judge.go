@@ -67,7 +67,7 @@ func (c *Confinement) JudgeOfEdit(command string) *Judge {
 const mostLookedAt = 500
 
 func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
-	reader, view := scripts.Reader{Dir: j.Request.Command.Dir, Locate: j.locate}, j.Plan.Sandbox.Files
+	reader, view := scripts.Reader{Dir: j.Request.Command.Dir, Env: j.Plan.Command.Env, Locate: j.locate}, j.Plan.Sandbox.Files
 	request := j.inRun().Request
 	run := j.service.Runs.Of(request.Run, request.Workspace)
 	return &lineCase{run: run, Case: approval.New(approval.Facts{

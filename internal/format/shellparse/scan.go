@@ -15,6 +15,7 @@ var (
 // scan finds the commands in text that the parser rejects, since bash may still run it.
 // It errs towards finding too many commands rather than too few.
 func (r *reader) scan(text string, depth int) {
+	r.Unsure = append(r.Unsure, AnyVariable)
 	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "|\n", "| ").Replace(text)) {
 		if !r.spend(line) {
 			return
@@ -41,7 +42,7 @@ func (r *reader) split(line string, depth int) {
 			// In `sh -c "$(...)"` and `sh <(...)`, the operator has cut the last word short.
 			substitutes := len(argv) > 1 && (argv[0] == "eval" || Interprets(argv[0])) && slices.Contains([]string{"$", "<"}, argv[len(argv)-1])
 			r.RunsOutput = r.RunsOutput || substitutes || i > 0 && runsStdin(argv)
-			r.command(argv, depth)
+			r.command(Call{Words: argv}, depth)
 		}
 	}
 }

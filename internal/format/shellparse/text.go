@@ -18,6 +18,10 @@ type Text struct {
 	All [][]string
 	// Programs has the first word of each command in All as it was written, with its directory.
 	Programs []string
+	// Calls has each command in All as it was written.
+	Calls []Call
+	// Unsure names the variables that the text may set otherwise than a Call's Env says.
+	Unsure []string
 	// Redirections are the files that it sends output to.
 	Redirections []string
 	// RunsOutput means that a shell or an interpreter takes its program from another command.
@@ -42,6 +46,9 @@ type reader struct {
 	Text
 	evaluated [][]string
 	parsed    int // parsed counts bytes, again at each level of nested shells.
+	// env has what the shell that is being read has exported, and inexact means that its line may differ from the text.
+	env     []string
+	inexact bool
 }
 
 const (
@@ -62,7 +69,7 @@ var shells = []string{"bash", "sh", "dash", "zsh", "ksh", "fish"}
 // Read looks into argv, and into the lines of shell that it holds.
 func Read(argv []string) Text {
 	var r reader
-	r.command(argv, 0)
+	r.command(Call{Words: argv, Exact: true}, 0)
 	// An agent's wrapper is left out of Commands, since it differs from call to call.
 	if r.All = r.Commands; r.evaluated != nil {
 		r.Commands = r.evaluated
@@ -118,21 +125,23 @@ func unwrap(argv []string) []string {
 	return argv
 }
 
-func (r *reader) command(argv []string, depth int) {
-	if argv = unwrap(argv); len(argv) == 0 {
+func (r *reader) command(call Call, depth int) {
+	argv := unwrap(call.Words)
+	if len(argv) == 0 {
 		return
 	}
 	name := path.Base(argv[0])
 	switch line, hasLine, _ := shellLine(argv); {
 	case name == "eval":
 		first := len(r.Commands)
+		r.Unsure = append(r.Unsure, AnyVariable)
 		r.script(strings.Join(argv[1:], " "), depth+1)
 		r.evaluated = append(r.evaluated, r.Commands[first:]...)
 	case hasLine && slices.Contains(shells, name):
-		r.script(line, depth+1)
+		r.inShell(call, call.Words[:len(call.Words)-len(argv)], line, depth+1)
 	default:
 		r.Commands, r.Words = append(r.Commands, append([]string{name}, argv[1:]...)), append(r.Words, argv[1:]...)
-		r.Programs = append(r.Programs, argv[0])
+		r.Programs, r.Calls = append(r.Programs, argv[0]), append(r.Calls, call)
 		r.AsksLive = r.AsksLive || name == "clawrun" && len(argv) > 1 && argv[1] == "--live"
 		r.RollsBack = r.RollsBack || name == "rollback" || name == "clawrun" && len(argv) > 1 && slices.Contains([]string{"rollback", "undo", "redo"}, argv[1])
 		r.Waits = r.Waits || name == "clawrun" && len(argv) > 1 && argv[1] == "wait"
@@ -163,6 +172,7 @@ func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 		}
 		return argv
 	}
+	exports := certainExports(statements)
 	syntax.Walk(&syntax.File{Stmts: statements}, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Stmt:
@@ -178,7 +188,11 @@ func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 			}
 		case *syntax.CallExpr:
 			r.RunsOutput = r.RunsOutput || runsSubstitution(words(node), node.Args)
-			r.command(words(node), depth)
+			r.command(r.callOf(node, words(node)), depth)
+		case *syntax.DeclClause:
+			r.env = r.assign(r.env, node.Args, exports[node])
+		case *syntax.WordIter:
+			r.Unsure = append(r.Unsure, node.Name.Value)
 		}
 		return true
 	})

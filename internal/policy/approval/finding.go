@@ -71,7 +71,7 @@ func (c *Case) BeforeRunning() (worst Finding) {
 	}
 	nobody := sync.OnceValue(c.nobody)
 	for _, act := range acts {
-		if !act.Final {
+		if !act.Final || c.isInHistory(act) {
 			continue
 		}
 		f := Finding{Level: act.Level, Asker: c.words.Who(act, c.echoed), Reason: act.Reason}

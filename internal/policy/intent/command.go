@@ -12,17 +12,26 @@ import (
 )
 
 // Read returns what a command says that it will do, through shells, substitutions and eval.
-func Read(text shellparse.Text) (acts []Act) {
+func Read(text shellparse.Text) []Act { return ReadWith(text, nil) }
+
+// ReadWith is Read for a command that starts with these variables.
+func ReadWith(text shellparse.Text, env []string) (acts []Act) {
 	// The number of final acts is bounded, since each is searched for in all that the agent has seen.
 	const mostFinal = 100
 	var fetched []string
 	finals := 0
-	for _, argv := range text.All {
+	for i, argv := range text.All {
 		c := parse(argv)
 		if hosts := c.remoteHosts(); c.name == "curl" || c.name == "wget" {
 			fetched = append(fetched, hosts...)
 		}
-		for _, act := range c.acts() {
+		var own []Act
+		if act, wipes := resetBy(text.Calls[i], env); !wipes {
+			own = c.acts()
+		} else if own = []Act{act}; finals < mostFinal {
+			own[0].Databases = databasesOf(text.Calls[i], env, text.Unsure)
+		}
+		for _, act := range own {
 			act.Command = strings.Join(argv, " ")
 			if act.Final {
 				finals++
@@ -61,7 +70,7 @@ var valuedOptions = map[string][]string{
 	"git": {"-C", "-c", "--git-dir", "--work-tree", "-o", "-m", "-b", "-e"}, "kubectl": {"-n", "--namespace", "--context", "--kubeconfig"},
 	"helm": {"-n", "--namespace"}, "aws": {"--profile", "--region"}, "gh": {"-R", "--repo"}, "truncate": {"-s"}, "scp": {"-P", "-i", "-o"}, "rsync": {"-e"},
 	"curl": {"-o", "--output", "-H", "--header", "-X", "--request", "-d", "--data", "--data-binary", "--data-raw", "--json", "-F", "--form", "-T", "--upload-file", "-u", "-A", "-w", "-m"},
-	"wget": {"-O", "-o", "-P"},
+	"wget": {"-O", "-o", "-P"}, "dropdb": {"-h", "-p", "-U"},
 }
 
 func parse(argv []string) command {
@@ -70,7 +79,11 @@ func parse(argv []string) command {
 			argv = argv[1:]
 		}
 	}
-	c := command{name: path.Base(argv[0]), args: argv[1:]}
+	return parseAs(path.Base(argv[0]), argv[1:])
+}
+
+func parseAs(name string, args []string) command {
+	c := command{name: name, args: args}
 	for i := 0; i < len(c.args); i++ {
 		if word := c.args[i]; !strings.HasPrefix(word, "-") {
 			c.operands = append(c.operands, word)
@@ -91,16 +104,18 @@ func (c command) has(options ...string) bool {
 	})
 }
 
-// compiled caches the patterns of command.says. They are all constants, so it stays small.
+// compiled caches the results of pattern. Its arguments are all constants, so it stays small.
 var compiled sync.Map
 
-func (c command) says(pattern string) bool {
-	expression, known := compiled.Load(pattern)
+func pattern(text string) *regexp.Regexp {
+	expression, known := compiled.Load(text)
 	if !known {
-		expression, _ = compiled.LoadOrStore(pattern, regexp.MustCompile(pattern))
+		expression, _ = compiled.LoadOrStore(text, regexp.MustCompile(text))
 	}
-	return expression.(*regexp.Regexp).MatchString(strings.Join(c.args, " "))
+	return expression.(*regexp.Regexp)
 }
+
+func (c command) says(text string) bool { return pattern(text).MatchString(strings.Join(c.args, " ")) }
 
 func (c command) remoteHosts() (hosts []string) {
 	for _, word := range c.operands {
@@ -133,10 +148,6 @@ func (c command) acts() []Act {
 		return c.request()
 	case "scp", "rsync", "rclone":
 		return c.copyOut()
-	case "psql", "mysql", "mariadb", "mongosh", "redis-cli":
-		if c.says(`(?i)\b(drop\s+(table|database|schema)|truncate\s|delete\s+from\s+\S+\s*(;|$)|flush(all|db)\b|dropDatabase)`) {
-			return []Act{{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: DataCues}}
-		}
 	case "rm", "rmdir", "unlink", "shred", "trash", "trash-put":
 		level := Medium
 		if c.has("-r", "-R", "--recursive") {
@@ -258,11 +269,11 @@ var (
 var services = map[string]map[string]*Act{
 	"npm": {"publish": publishes, "unpublish": destroys}, "pnpm": {"publish": publishes}, "yarn": {"publish": publishes}, "cargo": {"publish": publishes, "yank": destroys},
 	"twine": {"upload": publishes}, "poetry": {"publish": publishes}, "uv": {"publish": publishes}, "gem": {"push": publishes},
-	"docker": {"push": publishes, "prune": destroys, "volume rm": destroys}, "podman": {"push": publishes}, "helm": {"uninstall": destroys, "delete": destroys},
+	"docker": {"push": publishes, "prune": destroys}, "podman": {"push": publishes}, "helm": {"uninstall": destroys, "delete": destroys},
 	"kubectl": {"delete": destroys}, "terraform": {"destroy": destroys}, "tofu": {"destroy": destroys}, "pulumi": {"destroy": destroys},
 	"gh":     {"delete": destroys, "release create": publishes, "release upload": uploads, "gist create": uploads},
 	"aws":    {"s3 rm": destroys, "s3 rb": destroys, "terminate-instances": destroys, "delete-bucket": destroys, "delete-db-instance": destroys, "delete-stack": destroys},
-	"gcloud": {"delete": destroys}, "gsutil": {"rm": destroys, "rb": destroys}, "az": {"delete": destroys}, "dropdb": {"": destroys},
+	"gcloud": {"delete": destroys}, "gsutil": {"rm": destroys, "rb": destroys}, "az": {"delete": destroys},
 }
 
 func (c command) service() []Act {
@@ -274,7 +285,7 @@ func (c command) service() []Act {
 		return []Act{{Level: High, Final: true, Reason: "uploads files to " + c.operands[last], Targets: c.operands[last:], Cues: uploadCues}}
 	}
 	for words, does := range services[c.name] {
-		if words == "" || strings.Contains(first, " "+words+" ") {
+		if strings.Contains(first, " "+words+" ") {
 			act := Act{Level: High, Final: true, Deletes: does.Deletes, Cues: does.Cues, Reason: does.Reason + " (" + c.name + strings.TrimRight(first, " ") + ")"}
 			if act.Deletes {
 				act.Targets = c.operands[max(0, len(c.operands)-1):]

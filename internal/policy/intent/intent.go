@@ -2,7 +2,11 @@
 // It looks at no file. What a command really did is judged by packages loss and protected.
 package intent
 
-import "slices"
+import (
+	"slices"
+
+	"clawrun/internal/format/dburl"
+)
 
 // Level says how much could be lost. The empty level means no risk.
 type Level string
@@ -48,6 +52,8 @@ type Act struct {
 	Deletes bool
 	// The user has asked for it if they name each of the Targets, or else use one of the Cues, which are regular expressions.
 	Targets, Cues []string
+	// Databases are all those that it wipes, if its text names them beyond doubt.
+	Databases []dburl.URL
 	// Command is the simple command that does it, where that is known.
 	Command string
 }

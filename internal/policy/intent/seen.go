@@ -21,7 +21,12 @@ func plain(text string) string {
 func Appears(command, text string) bool {
 	command = plain(command)
 	words := strings.Fields(command)
-	return (len(words) > 1 || strings.ContainsAny(command, "./")) && strings.Contains(text, words[len(words)-1]) && strings.Contains(plain(text), command)
+	if len(words) < 2 && !strings.ContainsAny(command, "./") || !strings.Contains(text, words[len(words)-1]) {
+		return false
+	}
+	// A command has lost its program's directory, which the text may have, as in bin/rails.
+	text = plain(text)
+	return strings.Contains(text, command) || len(words) > 1 && strings.Contains(text, "bin/"+command[1:])
 }
 
 // Fits reports whether a line matches a template. A {placeholder} matches part of one word, but never

@@ -2,7 +2,6 @@
 package scripts
 
 import (
-	"encoding/json"
 	"io"
 	"net/url"
 	"path"
@@ -28,6 +27,8 @@ type Reading struct {
 // Reader says where a command runs, and which files it could read.
 type Reader struct {
 	Dir string
+	// Env has the variables that it starts with.
+	Env []string
 	// Locate returns where such a file lies on the host, without symlinks, or "".
 	Locate func(absolute string) string
 }
@@ -105,9 +106,10 @@ func (r Reader) absolute(name string) string {
 }
 
 func (r Reader) read(into *following, text shellparse.Text, source string, depth int) {
-	for _, act := range intent.Read(text) {
+	for _, act := range intent.ReadWith(text, r.Env) {
 		if source != "" {
-			act.Reason, act.Command = act.Reason+", in "+source, ""
+			// The program that runs a script may give it variables that lead to another database.
+			act.Reason, act.Command, act.Databases = act.Reason+", in "+source, "", nil
 		}
 		into.Acts = append(into.Acts, act)
 	}
@@ -130,14 +132,17 @@ func (r Reader) read(into *following, text shellparse.Text, source string, depth
 		case argv[0] == "make" && into.isNew(r.Dir, argv...):
 			script, line = "the Makefile", recipes(r.whole(into, r.absolute("Makefile")), argv[1:])
 			into.Texts = append(into.Texts, line)
-		case len(argv) > 2 && argv[1] == "run" && slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, argv[0]) && into.isNew(r.Dir, argv[1:3]...):
-			var manifest struct{ Scripts map[string]string }
-			_ = json.Unmarshal([]byte(r.whole(into, r.absolute("package.json"))), &manifest) // If the file is broken, npm runs nothing.
-			script, line = "the script "+argv[2], manifest.Scripts[argv[2]]
-			into.Texts = append(into.Texts, line)
+		default:
+			if name, certain := packageScript(argv); name != "" && into.isNew(r.Dir, "run", name) {
+				if script, line = "the script "+name, r.packageLine(into, name); certain || line != "" {
+					into.Texts = append(into.Texts, line)
+				}
+			}
 		}
 		if into.shellText += len(line); line != "" && into.within(depth < deepestScript && into.shellText <= mostShellText) {
-			r.read(into, shellparse.Read([]string{"bash", "-c", "--", line}), script, depth+1)
+			inner := r
+			inner.Env = slices.Concat(r.Env, text.Calls[i].Env, slices.DeleteFunc(slices.Clone(text.Calls[i].Words), func(word string) bool { return !strings.Contains(word, "=") }))
+			inner.read(into, shellparse.Read([]string{"bash", "-c", "--", line}), script, depth+1)
 		}
 	}
 }
