@@ -20,7 +20,7 @@ import (
 func setUpScript(env *testscript.Env) error {
 	env.Vars = append(env.Vars, environment(env.WorkDir)...)
 	env.Vars = append(env.Vars, "WS="+env.WorkDir+"/ws", "BIN="+binDir(), "GOROOT="+goRoot(), "UID="+strconv.Itoa(os.Geteuid()), "GID="+strconv.Itoa(os.Getegid()))
-	env.Cd, env.Values[skipperKey{}] = env.WorkDir+"/ws", env.T()
+	env.Cd, env.Values[skipperKey{}], env.Values[shopKey{}] = env.WorkDir+"/ws", env.T(), new(shop)
 	env.Defer(func() {
 		stop := exec.Command(filepath.Join(binDir(), "clawrun"), "stop")
 		stop.Env = environment(env.WorkDir)
