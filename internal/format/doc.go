@@ -1,6 +1,8 @@
 // Package format is the group of packages that read and edit other programs' formats.
 // They decide nothing, and they treat all input as untrusted.
 //
+//   - dbimage describes a database's content and the changes to it, and dburl reads its address.
+//   - dbrows compares a table's rows at two moments.
 //   - docker reads the settings of Docker's command line, and an engine's list of containers.
 //   - fileedit works out what a call of an agent's edit tool makes of a file.
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.

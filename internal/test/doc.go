@@ -4,6 +4,7 @@
 //     It also has the benchmarks of `make bench`.
 //   - guest builds and boots the virtual machine for tests that need systemd or could take a machine down.
 //   - pgtest starts scratch PostgreSQL servers, also for the tests of other groups.
+//   - dbtest makes images of databases in memory, also for the tests of other groups.
 //   - layering checks the direction of imports, and that every group has a doc.go.
 //   - compat checks that the interface of the last release is still there.
 //
