@@ -21,6 +21,7 @@
 //   - private keeps what commands write to dot-paths in home, for later commands to see.
 //   - tmpsync copies files between the host's /tmp and a task's own.
 //   - gitpatch writes an operation's changes as a patch for `git apply`.
+//   - dbpatch adds to that the changes to databases, as comments.
 //
 // Code that talks to an outside service for the daemon belongs here too, in a package of its
 // own, since snapshot only stores files and sandbox only runs commands.

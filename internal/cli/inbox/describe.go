@@ -113,9 +113,9 @@ func patchLines(patch string) (lines []line) {
 			s, inHunk = cyan, true
 		case !inHunk && (strings.HasPrefix(text, "index ") || strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")):
 			continue // The line that starts with "diff" has named the file.
-		case strings.HasPrefix(text, "+"):
+		case strings.HasPrefix(text, "+"), strings.HasPrefix(text, "# + "):
 			s = green
-		case strings.HasPrefix(text, "-"):
+		case strings.HasPrefix(text, "-"), strings.HasPrefix(text, "# - "):
 			s = red
 		}
 		lines = append(lines, line{text: strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\t", "    "), style: s})

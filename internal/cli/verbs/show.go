@@ -29,8 +29,25 @@ func (a *app) showCommand() *cobra.Command {
 		a.page()
 		a.printOperation(op)
 		a.printAccount(op.GitAccount, op.Changes, *all, "--all")
-		return nil
+		if len(op.Tables) == 0 {
+			return nil
+		}
+		return a.printTables(daemon, op)
 	})
+}
+
+// printTables gives the schema's diff and the sample of rows, which the daemon words as a patch's comments.
+func (a *app) printTables(daemon client.Client, op api.Operation) error {
+	fmt.Fprintln(a.out)
+	if err := a.out.Flush(); err != nil { // A large table takes a while to compare.
+		return err
+	}
+	output := &patchView{app: a, uncomments: true}
+	_, err := daemon.Ask(api.Request{Diff: &api.Diff{Ref: api.Ref{Prefix: op.ID}, NoFiles: true}}, func(part api.Reply) error {
+		_, err := output.Write(part.Output)
+		return err
+	})
+	return err
 }
 
 func (a *app) printOperation(op api.Operation) {

@@ -122,6 +122,7 @@ type patchView struct {
 	*app
 	rest             []byte
 	inHunk, inBinary bool
+	uncomments       bool // The text is all comments, whose mark is left out.
 }
 
 // outsideHeading begins the change to a path outside the workspace.
@@ -145,7 +146,15 @@ func (v *patchView) Write(data []byte) (int, error) {
 }
 
 func (v *patchView) style(line string) (text string, c colour, shown bool) {
+	if text = line; v.uncomments {
+		text = strings.TrimPrefix(line, "# ")
+	}
 	switch {
+	case strings.HasPrefix(line, "# + "):
+		c = green
+	case strings.HasPrefix(line, "# - "):
+		c = red
+	case v.uncomments:
 	case strings.HasPrefix(line, "diff --git "):
 		v.inHunk, v.inBinary, c = false, false, bold
 	case outsideHeading.MatchString(line):
@@ -162,5 +171,5 @@ func (v *patchView) style(line string) (text string, c colour, shown bool) {
 	case strings.HasPrefix(line, "-"):
 		c = red
 	}
-	return line, c, !v.inBinary
+	return text, c, !v.inBinary
 }

@@ -14,8 +14,10 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/databases"
+	"clawrun/internal/daemon/dbpatch"
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/internal/policy/grants"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -129,10 +131,12 @@ func (s *Service) writeReport(name string, delegation api.Grant, ops []snapshot.
 		effects := slices.DeleteFunc(slices.Collect(changes.Effects()), func(effect snapshot.Effect) bool {
 			return !report.Touches(op, effect, func(absolute string) bool { return safefs.Within(absolute, delegation.Value) })
 		})
-		if len(effects) > 0 {
+		// The tables of a command that changed the directory are shown too, since its rollback takes them along.
+		if len(effects) > 0 || len(report.DatabaseChanges(op.Databases)) > 0 && safefs.Within(op.Workspace, delegation.Value) {
 			count++
 			fmt.Fprintf(out, "\n# %s\n# To undo: rollback %s\n", display.Harmless(report.CommandOf(op)), op.ID)
-			failure = gitpatch.Write(out, slices.Values(effects))
+			tables := dbpatch.Reading{Objects: dbimage.NetEffects(op.Databases)}
+			failure = errors.Join(failure, tables.Write(out, changes.Databases(), changes.Rows()), gitpatch.Write(out, slices.Values(effects)))
 		}
 		err = errors.Join(err, failure)
 	}

@@ -52,6 +52,11 @@ func selectObjects(op snapshot.Operation, paths []api.Path) (selected []dbimage.
 	return selected, unnamed
 }
 
+// withholds reports whether the asker is a command that could not read a database itself.
+func (a asker) withholds(url string) bool {
+	return a.inside != nil && !slices.Contains(a.Grants.Of(a.inside.Request.Workspace).Values(api.GrantDatabase), url)
+}
+
 // inTheWay says what kind of thing the conflicts are about.
 func inTheWay(conflicts []api.Conflict) string {
 	switch {
