@@ -126,7 +126,8 @@ func (j *Judge) weigh(line *lineCase, changes snapshot.ChangeSet, applied bool) 
 	if made := line.Downloads(changes); made != nil {
 		line.run.Fetched(made)
 	}
-	f := line.AfterRunning(append(losses.Harms(changes.Effects()), losses.DatabaseHarms(changes, j.serving)...))
+	inTables := line.AllowedBefore(j.textVerdict, losses.DatabaseHarms(changes, j.serving))
+	f := line.AfterRunning(append(losses.Harms(changes.Effects()), inTables...), changes.Databases()...)
 	return line.AgainstHistory(f, changes.Summary, func() approval.Precedents { return j.precedents(line) })
 }
 

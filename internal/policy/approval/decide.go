@@ -115,7 +115,7 @@ func (c *Case) standingGrant(f Finding, first func(func(api.Grant) bool) (api.Gr
 			return grant.Value == c.Permit().Value
 		case grant.Kind == api.GrantDirectory:
 			return f.Paths != nil && !f.grave && !slices.ContainsFunc(f.Paths, func(name string) bool {
-				return !safefs.Within(snapshot.Operation{Workspace: grant.Workspace}.Absolute(name), grant.Value)
+				return loss.InDatabase(name) || !safefs.Within(snapshot.Operation{Workspace: grant.Workspace}.Absolute(name), grant.Value)
 			})
 		}
 		return false

@@ -12,6 +12,8 @@ import (
 
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/dburl"
 	"clawrun/internal/policy/intent"
 	"clawrun/internal/policy/loss"
 	"clawrun/snapshot"
@@ -180,10 +182,14 @@ func (f Finding) String() string {
 	return fmt.Sprintf("it %s%s (%s risk)", display.Harmless(f.Reason), askerWords[f.Asker], f.Level)
 }
 
-// AfterRunning weighs all that a finished command would lose. A command that has also used the network is a greater risk.
-func (c *Case) AfterRunning(harms []loss.Harm) Finding {
+// AfterRunning weighs all that a finished command would lose. A command that has also used the network is a greater risk,
+// unless it reached only the databases, which are in history.
+func (c *Case) AfterRunning(harms []loss.Harm, databases ...dbimage.Change) Finding {
 	f := c.Weigh(harms)
-	if contacts := c.Contacts(); len(contacts) > 0 && loss.Serious(f.Level) && f.Asker.Unasked() {
+	contacts := slices.DeleteFunc(slices.Clone(c.Contacts()), func(contact string) bool {
+		return slices.ContainsFunc(databases, func(d dbimage.Change) bool { return dburl.Of(d.URL).IsAt(contact) })
+	})
+	if len(contacts) > 0 && loss.Serious(f.Level) && f.Asker.Unasked() {
 		f.Level, f.Reason = f.Level.Raised(), f.Reason+", and has connected to "+contacts[0]
 	}
 	return f

@@ -52,6 +52,8 @@ type Act struct {
 	Deletes bool
 	// The user has asked for it if they name each of the Targets, or else use one of the Cues, which are regular expressions.
 	Targets, Cues []string
+	// Wipes means that its purpose is to drop or empty tables.
+	Wipes bool
 	// Databases are all those that it wipes, if its text names them beyond doubt.
 	Databases []dburl.URL
 	// Command is the simple command that does it, where that is known.

@@ -96,7 +96,7 @@ func resetBy(call shellparse.Call, env []string) (Act, bool) {
 			continue
 		}
 		if isAmong(l.name, sqlClient) && l.says(dropsData) {
-			return Act{Level: High, Final: true, Reason: "drops or empties data on a database server", Cues: DataCues}, true
+			return Act{Level: High, Final: true, Wipes: true, Reason: "drops or empties data on a database server", Cues: DataCues}, true
 		}
 		for _, r := range resets {
 			if !isAmong(l.name, r.programs) {
@@ -133,7 +133,7 @@ func (r reset) act(c command, toVerb []string) Act {
 	if len(toVerb) > 1 && isAmong(toVerb[len(toVerb)-2], "migrate db database schema downgrade update down-to compose volume system") {
 		name = c.name + " " + strings.Join(toVerb[len(toVerb)-2:], " ")
 	}
-	act := Act{Level: High, Final: true, Reason: "wipes data in a database (" + name + ")", Cues: resetCues}
+	act := Act{Level: High, Final: true, Wipes: true, Reason: "wipes data in a database (" + name + ")", Cues: resetCues}
 	if r.volumes {
 		act.Reason, act.Cues = "deletes volumes, with any database in them ("+name+")", volumeCues
 	}
