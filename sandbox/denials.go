@@ -24,8 +24,8 @@ type attempts struct {
 	lease   *Lease
 	mu      sync.Mutex
 	list    []reach.Denial // The denials of unix sockets in this list are yet to be checked.
-	dialled []netip.AddrPort
-	sockets []string // These granted sockets were connected to.
+	dialled []dial
+	sockets map[string]time.Time // These granted sockets were last connected to at these times.
 	// A port that the kernel picked is a test's or a helper's, and no server's.
 	chosen    map[uint16]bool
 	listening map[uint16]time.Time
@@ -44,12 +44,7 @@ func (a *attempts) ConnectingTCP(target netip.AddrPort) {
 		a.note(*denial)
 		return
 	}
-	const most = 256
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if target = netip.AddrPortFrom(target.Addr().Unmap().WithZone(""), target.Port()); !slices.Contains(a.dialled, target) {
-		a.dialled = append(a.dialled[max(0, len(a.dialled)-most):], target)
-	}
+	a.noteDial(netip.AddrPortFrom(target.Addr().Unmap().WithZone(""), target.Port()))
 }
 
 // The C library tries these on its own, and does well without them.
@@ -68,16 +63,6 @@ func (a *attempts) ConnectingUnix(name string) {
 
 func (s *Lease) grantsSocket(name string) bool {
 	return len(s.spec.Files.Sockets) > 0 && name != command.BrokerPath && s.view.HasSocket(safefs.Resolve(name, safefs.FileType).Path)
-}
-
-// noteSocket keeps granted sockets apart from the denials, of which only the latest are kept.
-func (a *attempts) noteSocket(name string) {
-	const most = 256
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(a.sockets) < most && !slices.Contains(a.sockets, name) {
-		a.sockets = append(a.sockets, name)
-	}
 }
 
 // ListeningTCP implements supervisor.Sockets.
@@ -138,14 +123,6 @@ func (p *Process) Denials() []reach.Denial {
 		denials = append(denials, reach.Denial{Kind: reach.DeniedMemory, Target: strconv.FormatInt(wanted.Memory, 10)})
 	}
 	return denials
-}
-
-// Contacts returns what the command has connected to outside the task: HOST:PORT, or a granted socket's path.
-func (p *Process) Contacts() []string {
-	p.attempts.mu.Lock()
-	dialled, sockets := slices.Clone(p.attempts.dialled), slices.Clone(p.attempts.sockets)
-	p.attempts.mu.Unlock()
-	return append(p.lease.task.network.ContactsSince(p.started, dialled), sockets...)
 }
 
 // OverDisk reports whether the ended command wrote more than its limit, for which it may have been killed.

@@ -23,6 +23,9 @@ type job struct {
 	lastCheckpoint int64
 	contacts       func() []string
 	label          *record // The label is set if the segments are an agent's edits.
+	// told is what the last operation left that is not undone. isLine means that the open segment is a line of a shell, after which the contacts start afresh.
+	told   []string
+	isLine bool
 }
 
 func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
@@ -62,7 +65,7 @@ func (j *job) next(argv []string, exitCode *int) record {
 		r.ID, r.Job, r.Started, r.Removed = randomID(), j.first.ID, j.lastCheckpoint, nil
 		r.Verdict = Verdict{}
 	}
-	if argv != nil {
+	if j.isLine = argv != nil; j.isLine {
 		r.Argv, r.Line, r.Job = argv, "", ""
 	}
 	if r.ExitCode = exitCode; j.contacts != nil {
@@ -73,10 +76,10 @@ func (j *job) next(argv []string, exitCode *int) record {
 }
 
 // write journals an ended segment, unless it is an empty one in the middle of a
-// command. That command's exit status goes to its first operation too.
+// command, and has reached nothing new. That command's exit status goes to its first operation too.
 func (j *job) write(r record, empty, last bool) (Operation, error) {
 	isFirst := r.ID == j.first.ID
-	if empty && r.State == StateCommitted && (r.Job != "" || isFirst && r.ExitCode == nil && !last) {
+	if empty && r.State == StateCommitted && (r.Job != "" || isFirst && r.ExitCode == nil && !last) && !j.isNews(r) {
 		return Operation{}, j.noteExit(r)
 	}
 	write := j.store.writeDurably
@@ -92,6 +95,9 @@ func (j *job) write(r record, empty, last bool) (Operation, error) {
 // advance follows a segment whose record has been written.
 func (j *job) advance(r record) error {
 	j.begun, j.lastCheckpoint = true, time.Now().UnixNano()
+	if j.told = nil; !j.isLine {
+		j.told = r.notUndone()
+	}
 	return j.noteExit(r)
 }
 
@@ -106,6 +112,9 @@ func (j *job) noteExit(r record) error {
 		return nil
 	}
 	first.ExitCode, first.Contacts = r.ExitCode, r.Contacts
+	for _, database := range r.Databases {
+		first.noteConnected([]string{database.URL})
+	}
 	first.stopClock()
 	return j.store.write(first)
 }

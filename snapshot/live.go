@@ -334,6 +334,9 @@ func (r *Recording) checkpoint(argv []string, exitCode *int, last bool) (_ Opera
 	if err == nil {
 		next.Databases, err = s.saveDatabases(r.made.changes)
 	}
+	if watcher, is := r.watch.(databaseWatcher); is && r.job.label == nil {
+		next.noteConnected(watcher.Connected())
+	}
 	var op Operation
 	empty := len(parts) == 0 && !next.changesDatabases()
 	if err == nil && r.job.label != nil {

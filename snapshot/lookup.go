@@ -34,9 +34,11 @@ func (s *Store) Operations() iter.Seq[Operation] {
 	return s.newestFirst(history.Any)
 }
 
+const notable = history.Changes | history.Running | history.Held
+
 // Notable is Operations without those that ended with no changes.
 func (s *Store) Notable() iter.Seq[Operation] {
-	return s.newestFirst(func(m history.Marks) bool { return m&(history.Changes|history.Running|history.Held) != 0 })
+	return s.newestFirst(func(m history.Marks) bool { return m&notable != 0 })
 }
 
 // Held returns the operations that wait for a decision, newest first.

@@ -157,5 +157,8 @@ func (r *record) marks() (m history.Marks) {
 	if r.Unsettled {
 		m |= history.Unsettled
 	}
+	if len(r.notUndone()) > 0 {
+		m |= history.Reached
+	}
 	return m
 }

@@ -26,14 +26,26 @@ func (g GitAccount) outcome(all Summary) string {
 }
 
 // Outcome says in one line what the operation did to repositories, other files and tables.
-func (op Operation) Outcome() string { return op.Tables.After(op.outcome(op.Summary)) }
+func (op Operation) Outcome() string {
+	if op.onlyReached() {
+		return op.Brief()
+	}
+	return op.Tables.After(op.outcome(op.Summary))
+}
+
+// onlyReached reports whether "no changes" would be said of an operation that may have changed a service.
+func (op Operation) onlyReached() bool {
+	return len(op.NotUndone) > 0 && len(op.Git) == 0 && op.Summary == Summary{}
+}
 
 // Outcome says in one line what the rollback does to repositories, other files and tables.
 func (r RolledBack) Outcome() string { return r.Tables.After(r.outcome(r.Summary)) }
 
 // Brief is Outcome for a column of a table.
 func (op Operation) Brief() string {
-	if len(op.Git) == 0 {
+	if op.onlyReached() {
+		return "reached a service"
+	} else if len(op.Git) == 0 {
 		return op.Summary.String()
 	}
 	const widest = 44

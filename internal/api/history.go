@@ -89,7 +89,8 @@ const (
 	SkippedIrreversible SkipReason = "irreversible" // It changed no work in files, but reached something outside.
 	SkippedOtherRun     SkipReason = "other_run"    // It is not part of the caller's run.
 	SkippedHeld         SkipReason = "held"
-	SkippedJob          SkipReason = "job" // It is what a job wrote after its command.
+	SkippedJob          SkipReason = "job"       // It is what a job wrote after its command.
+	SkippedSequences    SkipReason = "sequences" // In databases, it only moved sequences.
 )
 
 // RollbackUnconfirmed means that undo has done nothing, since it would pass a command that cannot be undone. The client asks first.

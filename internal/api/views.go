@@ -31,6 +31,8 @@ type Operation struct {
 	Reverts     []string  `json:"reverts,omitempty"`
 	Partial     bool      `json:"partial,omitempty"`
 	Connections []string  `json:"connections,omitempty"`
+	// NotUndone names what it did at services, which no rollback takes back.
+	NotUndone []string `json:"not_undone,omitempty"`
 	// UsedDocker means that it reached a container engine, so a rollback cannot undo all that it did.
 	UsedDocker   bool       `json:"used_docker,omitempty"`
 	Places       []string   `json:"-" cbor:"places"`

@@ -1,6 +1,7 @@
 // Package format is the group of packages that read and edit other programs' formats.
 // They decide nothing, and they treat all input as untrusted.
 //
+//   - contact tells the services among what a command connected to, and names what no rollback undoes there.
 //   - dbimage describes a database's content and the changes to it, and dburl reads its address.
 //   - dbrows compares a table's rows at two moments.
 //   - docker reads the settings of Docker's command line, and an engine's list of containers.

@@ -34,6 +34,7 @@ type operation struct {
 	Reason       string      `json:"reason,omitempty"`
 	RolledBackBy string      `json:"rolled_back_by,omitempty"`
 	Tables       []string    `json:"tables,omitempty" jsonschema:"the first few changes to databases"`
+	NotUndone    []string    `json:"not_undone,omitempty" jsonschema:"what it did at services such as databases, which no rollback takes back, whatever the summary says"`
 	inGit
 }
 
@@ -43,7 +44,7 @@ func operationOf(op api.Operation) operation {
 		_, _ = kept.Write([]byte(text))
 		return kept.String()
 	}
-	return operation{op.ID, op.Kind, op.State, brief(op.Command), op.ExitCode, op.Started.Format(time.RFC3339), op.Summary, brief(op.Run), brief(op.Intent), brief(op.Reason), op.RolledBackBy, op.Tables.Phrases(), inGit{op.Git}}
+	return operation{op.ID, op.Kind, op.State, brief(op.Command), op.ExitCode, op.Started.Format(time.RFC3339), op.Summary, brief(op.Run), brief(op.Intent), brief(op.Reason), op.RolledBackBy, op.Tables.Phrases(), op.NotUndone, inGit{op.Git}}
 }
 
 type change struct {

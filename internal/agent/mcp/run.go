@@ -35,6 +35,7 @@ type runOutput struct {
 	Stderr    string      `json:"stderr"`
 	Truncated bool        `json:"truncated" jsonschema:"the middle of stdout or stderr is left out"`
 	Summary   api.Summary `json:"summary"`
+	NotUndone []string    `json:"not_undone,omitempty" jsonschema:"what it did at services such as databases, which no rollback takes back, whatever the summary says"`
 	changes
 	inGit
 }
@@ -71,7 +72,7 @@ func (s server) run(ctx context.Context, in runInput) (out runOutput, err error)
 	}
 	op := reply.Operations[0]
 	out.ID, out.State, out.Summary, out.changes = op.ID, op.State, op.Summary, changesOf(reply.Changes)
-	out.Git = op.Git
+	out.Git, out.NotUndone = op.Git, op.NotUndone
 	return out, nil
 }
 

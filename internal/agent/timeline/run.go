@@ -78,7 +78,7 @@ func patchOf(daemon client.Client, id string, room int) (string, error) {
 
 func stepOfOperation(op api.Operation) step {
 	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Changed: op.Summary != api.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
-	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed {
+	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed || len(op.NotUndone) > 0 {
 		s.Summary = op.Outcome()
 	}
 	switch {
@@ -104,6 +104,9 @@ func stepOfOperation(op api.Operation) step {
 	}
 	if op.Judgement == nil || !strings.Contains(op.Reason, op.Judgement.Reason) {
 		s.Reasons = append(s.Reasons, op.Reason)
+	}
+	for _, rest := range op.NotUndone {
+		s.Reasons = append(s.Reasons, "not undoable: "+rest)
 	}
 	if op.Intent != "" {
 		s.Reasons = append(s.Reasons, "intent: "+op.Intent)

@@ -39,6 +39,9 @@ func (m *model) operationLines() (lines []line) {
 	say("Intent", op.Intent, plain)
 	say("In", display.Tildes(cmp.Or(op.Dir, op.Workspace), m.home), plain)
 	say("Reached", strings.Join(op.Connections, " "), plain)
+	for _, rest := range op.NotUndone {
+		say("Stays", "No answer or rollback undoes "+rest+".", yellow)
+	}
 	if m.details == nil {
 		return append(lines, line{text: "Loading…", style: faint})
 	}

@@ -128,6 +128,12 @@ func (o *runOptions) writeID(id string) error {
 
 func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 	switch {
+	case o.dryRun && len(op.NotUndone) > 0:
+		Say("dry run, no change to a file was kept: " + op.Brief())
+		Say(ChangeLines(op.GitAccount, changes)...)
+		for _, rest := range op.NotUndoneBesideDocker() {
+			Say("not undone: " + rest)
+		}
 	case o.dryRun:
 		Say("dry run, nothing was kept: " + op.Brief())
 		Say(ChangeLines(op.GitAccount, changes)...)
@@ -139,7 +145,11 @@ func (o *runOptions) tell(op api.Operation, changes []api.Change) {
 }
 
 func undoLine(op api.Operation) string {
-	return fmt.Sprintf("%v; to undo: rollback %s", op.Tables.After(op.Brief()), op.ID)
+	line := fmt.Sprintf("%v; to undo: rollback %s", op.Tables.After(op.Brief()), op.ID)
+	if rest := op.NotUndoneBesideDocker(); len(rest) > 0 {
+		line += ", which leaves " + strings.Join(rest, "; ")
+	}
+	return line
 }
 
 // showProgress prints the daemon's messages that arrive while the command is running.

@@ -126,6 +126,11 @@ func (a *app) printDecision(reply api.Reply, confirmation string) {
 	} else {
 		fmt.Fprintf(a.out, confirmation, op.ID, op.Outcome())
 	}
+	if op.State == "discarded" {
+		for _, rest := range op.NotUndone {
+			fmt.Fprintf(a.out, "Not undone: %s\n", display.Harmless(rest))
+		}
+	}
 	for _, name := range reply.Merged {
 		fmt.Fprintf(a.out, "Merged with other edits: %s\n", display.Word(name))
 	}

@@ -87,11 +87,12 @@ func (a *app) printDiffJSON(daemon client.Client, request api.Diff) error {
 		return err
 	}
 	result := struct {
-		ID    string         `json:"id"`
-		Files []api.FileStat `json:"files"`
-		Patch *string        `json:"patch,omitempty"`
+		ID        string         `json:"id"`
+		Files     []api.FileStat `json:"files"`
+		Patch     *string        `json:"patch,omitempty"`
+		NotUndone []string       `json:"not_undone,omitempty"`
 		api.GitAccount
-	}{ID: reply.Operations[0].ID, GitAccount: reply.Operations[0].GitAccount, Files: append([]api.FileStat{}, reply.Stats...)}
+	}{ID: reply.Operations[0].ID, NotUndone: reply.Operations[0].NotUndone, GitAccount: reply.Operations[0].GitAccount, Files: append([]api.FileStat{}, reply.Stats...)}
 	if !request.Stat {
 		var patch strings.Builder
 		if _, err := daemon.Ask(api.Request{Diff: &request}, func(part api.Reply) error {

@@ -29,7 +29,7 @@ func (a *app) logCommand() *cobra.Command {
 	}
 	flags := log.Flags()
 	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
-	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing")
+	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing and reached no service")
 	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
 	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent, request or changed tables, in any case")
 	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, rows included, at PATH if one is given")
@@ -119,6 +119,9 @@ func (a *app) printHeld(ops []api.Operation) {
 	rows := a.logRows(ops, "")
 	for i, op := range ops {
 		rows[i][len(rows[i])-1].text = shorten(display.Harmless(op.Command)) + a.paint(faint, "  # "+display.Harmless(op.Reason))
+		if len(op.NotUndone) > 0 {
+			rows[i][len(rows[i])-1].text += a.paint(yellow, "  # not undoable: "+shorten(display.Harmless(strings.Join(op.NotUndone, "; "))))
+		}
 	}
 	a.printTable(rows, 2)
 }
@@ -142,6 +145,9 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 		}
 		if op.UsedDocker {
 			command += a.paint(yellow, "  # used Docker, not wholly undoable")
+		}
+		if rest := op.NotUndoneBesideDocker(); len(rest) > 0 {
+			command += a.paint(yellow, "  # not undoable: "+shorten(display.Harmless(strings.Join(rest, "; "))))
 		}
 		if len(op.Remarks()) > 0 {
 			command += a.paint(faint, "  # "+places(op))

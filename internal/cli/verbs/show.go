@@ -79,6 +79,9 @@ func (a *app) printOperation(op api.Operation) {
 	if op.UsedDocker {
 		field("undo", "not wholly undoable, since it used Docker; a rollback leaves "+api.BeyondHistory)
 	}
+	for _, rest := range op.NotUndoneBesideDocker() {
+		field("not undoable", rest)
+	}
 	field("job", op.Job)
 	field("split from", op.SplitFrom)
 	field("reverts", strings.Join(op.Reverts, " "))

@@ -29,7 +29,7 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 			return reply, err
 		}
 	}
-	ops := a.Store.Notable()
+	ops := a.Store.Consequential()
 	if query.Held {
 		ops = slices.Values(a.Store.Held())
 	} else if query.All {
@@ -179,6 +179,9 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	}
 	for _, absolute := range untouched(op, effects, resolve(unnamed, op.Workspace)) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%[1]s changed nothing at %[2]s; `clawrun show %[1]s` lists the paths", op.ID, display.Word(absolute)))
+	}
+	for _, rest := range reply.Operations[0].NotUndone {
+		reply.Notes = append(reply.Notes, "not shown, and not undone by a rollback: "+rest)
 	}
 	if request.Stat {
 		err = report.SendStats(a.send, objects, effects)

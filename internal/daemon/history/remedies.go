@@ -10,6 +10,8 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/contact"
+	"clawrun/internal/format/dbimage"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -156,13 +158,14 @@ func (r *reversal) rollbackInTheWay(conflicts []rollback.Conflict) string {
 // notUndone names what the chosen commands did besides changing files.
 func (r *reversal) notUndone() (rest []string) {
 	var contacts []string
+	var databases []dbimage.Summary
 	running := map[string]bool{}
 	for _, c := range r.Commands.Running() {
 		running[c.Request.ID] = c != r.inside
 	}
 	for _, op := range r.ops {
-		if op.RevertedBy == "" {
-			contacts = append(contacts, op.Contacts...)
+		if op.RevertedBy == "" || r.request.Select == api.ByID {
+			contacts, databases = append(contacts, report.Reach(op).Uncovered()...), append(databases, op.Databases...)
 		}
 		if ranSudo(op) {
 			rest = append(rest, op.ID+", which "+sudoIsFinal)
@@ -185,12 +188,7 @@ func (r *reversal) notUndone() (rest []string) {
 		}
 		rest = append(rest, fmt.Sprintf("the changes to %s, which stays as it is (%s); the tool that made it can make it again", display.Word(left.Path), left.Reason))
 	}
-	if slices.ContainsFunc(contacts, api.IsEngine) {
-		rest = append(rest, "what Docker did: "+api.BeyondHistory)
-	}
-	if contacts = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(contacts, api.IsEngine)))); len(contacts) > 0 {
-		rest = append(rest, "whatever was sent to "+strings.Join(contacts, ", "))
-	}
+	rest = append(rest, contact.Describe(contacts, databases)...)
 	if r.options.Elsewhere && slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool { return len(op.Roots) > 0 }) {
 		rest = append(rest, "any changes outside the workspace")
 	}

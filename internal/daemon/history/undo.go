@@ -3,13 +3,13 @@ package history
 import (
 	"fmt"
 	"iter"
-	"net"
 	"slices"
 	"strings"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/format/dbimage"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -109,7 +109,7 @@ func (r *reversal) explainSkips(c *choice, workspace string, done map[string]boo
 		if reason == "" || reason == api.SkippedJob && jobs[op.Job] {
 			continue
 		}
-		if jobs[op.Job] = true; reason == api.SkippedIrreversible && (ranSudo(op) || slices.ContainsFunc(op.Contacts, isService)) {
+		if jobs[op.Job] = true; reason == api.SkippedIrreversible && (ranSudo(op) || len(report.Reach(op).NotUndone()) > 0) {
 			services++
 		}
 		c.skipped = append(c.skipped, api.Skipped{ID: op.ID, Command: report.CommandOf(op), Reason: reason, Detail: detail})
@@ -120,6 +120,8 @@ func (r *reversal) explainSkips(c *choice, workspace string, done map[string]boo
 // whySkipped returns "" for an operation that nobody would miss, such as a command that only read.
 func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, detail string) {
 	byID := fmt.Sprintf("; `rollback %s` takes it back", op.ID)
+	reach := report.Reach(op)
+	notUndone := strings.Join(reach.NotUndone(), "; ")
 	switch {
 	case op.Kind == snapshot.KindAccess:
 	case !r.isCallers(op):
@@ -134,24 +136,23 @@ func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, det
 	case op.Job != "":
 		if stands(op) && r.changesWork(op) {
 			return api.SkippedJob, fmt.Sprintf("it is what a job wrote later; `rollback --job %s` takes back all of that job", op.Job)
+		} else if notUndone != "" {
+			return api.SkippedJob, "it is what a job did later, and clawrun cannot undo " + notUndone
 		}
 	case ranSudo(op):
 		return api.SkippedIrreversible, "it " + sudoIsFinal
 	case slices.ContainsFunc(op.Contacts, api.IsEngine):
 		return api.SkippedIrreversible, "it used Docker, and clawrun cannot undo " + api.BeyondHistory
-	case slices.ContainsFunc(op.Contacts, isService), len(op.Contacts) > 0 && !stands(op):
-		return api.SkippedIrreversible, "it reached " + strings.Join(op.Contacts, ", ") + ", and clawrun cannot undo what it did there"
+	case len(reach.Services()) > 0, len(reach.Uncovered()) > 0 && !stands(op):
+		return api.SkippedIrreversible, "it reached " + strings.Join(reach.Uncovered(), ", ") + ", and clawrun cannot undo what it did there"
+	case notUndone != "":
+		return api.SkippedIrreversible, "clawrun cannot undo " + notUndone
+	case stands(op) && dbimage.Count(op.Databases)[dbimage.Moved] > 0:
+		return api.SkippedSequences, "it only moved sequences in the database, and left its tables as they were" + byID
 	case stands(op):
 		return api.SkippedRebuildable, "it changed only what tools make again" + byID
 	}
 	return "", ""
-}
-
-// isService reports whether a contact may be a database: a socket, a port of this machine, or a port that is not for the web or for ssh.
-// Those two are left out because most commands that reach them only fetch.
-func isService(contact string) bool {
-	host, port, err := net.SplitHostPort(contact)
-	return strings.HasPrefix(contact, "/") || api.IsEngine(contact) || err == nil && (host == "localhost" || !slices.Contains([]string{"22", "53", "80", "443"}, port))
 }
 
 // skipNotes names a few of the skipped operations for each reason.

@@ -61,7 +61,7 @@ func newExecution(confinement *Confinement, caller Caller, timer *steps.Timer) *
 		c.service.mailbox.leave(c.Request.Workspace, "from the job "+c.Request.ID+": "+line)
 	}}
 	c.job = &job{execution: c, ended: make(chan struct{})}
-	c.judge = &Judge{Confinement: confinement, notices: c.notices, contacts: c.Contacts}
+	c.judge = &Judge{Confinement: confinement, notices: c.notices, contacts: func() []string { return c.reach().Uncovered() }}
 	c.openGate()
 	return c
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,13 +26,6 @@ type Broker struct {
 	Browse  func(request call.Request, as *api.Run, plan *access.Plan, brokered func(*api.BrokeredCall, []int)) (api.Reply, error)
 	// RunForAgent takes over a connection on which a whole agent will ask for a command.
 	RunForAgent func(agent *Agent, socket int)
-}
-
-// brokeredHosts is where a command's brokered calls have gone, and the last host that was refused.
-type brokeredHosts struct {
-	mu      sync.Mutex
-	reached []string
-	refused atomic.Pointer[reach.Denial]
 }
 
 // Serve answers one connection from inside a task.
@@ -86,10 +77,8 @@ func (b *Broker) Serve(task *sandbox.Task, socket int) {
 	}
 	request.BrokeredCall.Untrusted = slices.Concat(c.Plan.Sandbox.Files.Roots, s.Sealed)
 	request.BrokeredCall.Hidden, _ = c.lease.Withheld()
-	if host := request.BrokeredCall.Host.String(); request.BrokeredCall.Kind == api.GrantSSH {
-		c.brokered.mu.Lock()
-		c.brokered.reached = append(slices.DeleteFunc(c.brokered.reached, func(known string) bool { return known == host }), host)
-		c.brokered.mu.Unlock()
+	if request.BrokeredCall.Kind == api.GrantSSH {
+		c.contacts.add(request.BrokeredCall.Host.String())
 	}
 	c.caller.BrokeredCall(request.BrokeredCall, passed)
 }
@@ -105,22 +94,6 @@ func (b *Broker) answerInside(c *execution, request api.Request, send func(api.R
 		return b.Browse(request.Browse.Call, c.judge.inRun().Request, c.Plan, c.caller.BrokeredCall)
 	}
 	return b.History(context.Background(), c.judge.inRun(), request, send)
-}
-
-// Contacts implements snapshot.Watcher.
-func (c *execution) Contacts() (contacts []string) {
-	const most = 16
-	// An agent talks to its model for as long as it runs, and an undo must not stop to ask about that.
-	if c.process != nil && c.agent == nil {
-		contacts = c.process.Contacts()
-	}
-	c.brokered.mu.Lock()
-	defer c.brokered.mu.Unlock()
-	contacts = c.markEngines(slices.Concat(c.brokered.reached, contacts))
-	if len(contacts) > most {
-		return append(contacts[:most], "and more")
-	}
-	return contacts
 }
 
 // runningIn returns the command with this ID. A tool may have lost the variable, and
@@ -156,7 +129,7 @@ func (c *execution) permits(brokered *api.BrokeredCall) bool {
 		}) {
 			return true
 		}
-		c.brokered.refused.Store(&reach.Denial{Kind: api.DeniedSSH, Target: brokered.Host.String()})
+		c.refusedHost.Store(&reach.Denial{Kind: api.DeniedSSH, Target: brokered.Host.String()})
 	}
 	return false
 }

@@ -45,6 +45,7 @@ func (c *Confinement) Login() api.Login { return api.LoginIn(c.Request.Trusted()
 // The connection may be encrypted, so it counts for all of them.
 func (c *execution) connecting(address string) (traffic func(sent bool), _ error) {
 	var watchers []func(bool)
+	var inHistory, approved []string
 	for _, grant := range c.service.Grants.Of(c.Request.Workspace) {
 		if grant.Kind != api.GrantDatabase || !dburl.Of(grant.Value).IsAt(address) {
 			continue
@@ -53,9 +54,12 @@ func (c *execution) connecting(address string) (traffic func(sent bool), _ error
 		if err != nil {
 			return nil, err
 		} else if watcher != nil {
-			watchers = append(watchers, watcher)
+			watchers, inHistory = append(watchers, watcher), append(inHistory, grant.Value)
+		} else {
+			approved = append(approved, grant.Value)
 		}
 	}
+	c.contacts.noteDatabases(address, inHistory, approved)
 	return func(sent bool) {
 		for _, watcher := range watchers {
 			watcher(sent)
@@ -152,6 +156,7 @@ func (c *execution) collectDatabases(at checkpoint) (done func()) {
 		c.notices.tellOnce(problem)
 	}
 	c.judge.servers, c.judge.serving = collected, !at.last && at.argv == nil && at.exitCode == nil || at.last && c.notices.isDetached()
+	c.contacts.noteCompared(collected.Changes)
 	c.mode.addDatabases(collected.Changes, collected, collected.Recorded)
 	return func() {
 		if s, is := c.mode.(*staged); is {

@@ -44,7 +44,8 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 		}
 	}()
 	defer panics.Recover(&err)
-	return j.mode.settle(at)
+	op, err := j.mode.settle(at)
+	return op, j.withNotUndone(err)
 }
 
 // takeTurn locks settling, unless the command's last operation has been made.
@@ -152,7 +153,11 @@ func (j *job) prompt(entry string, status int) {
 	if first || repeated || entry == "" {
 		argv, exitCode = nil, nil
 	}
+	ended := time.Now()
 	op, err := j.settle(checkpoint{argv: argv, exitCode: exitCode})
+	if argv != nil {
+		j.contacts.beginLine(ended)
+	}
 	if err != nil {
 		j.notices.tell(err.Error())
 	} else if op.Summary != (snapshot.Summary{}) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,6 +30,8 @@ type live struct {
 
 	mu         sync.Mutex
 	unreviewed []snapshot.Operation
+	// services are those that the command had reached by its last checkpoint.
+	services []string
 }
 
 func (c *execution) beginLive(work sandbox.Work) (err error) {
@@ -84,7 +87,7 @@ type recorded struct {
 }
 
 func (l *live) collect(at checkpoint) recorded {
-	r := recorded{checkpoint: at}
+	r, services := recorded{checkpoint: at}, l.reach().Services()
 	if at.last {
 		r.op, r.err = l.recording.Close(at.exitCode)
 	} else {
@@ -95,7 +98,7 @@ func (l *live) collect(at checkpoint) recorded {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r.unreviewed, l.unreviewed = l.unreviewed, nil
+	r.unreviewed, l.unreviewed, l.services = l.unreviewed, nil, services
 	return r
 }
 
@@ -126,9 +129,10 @@ func (l *live) idle() bool {
 	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() || l.gate.Busy() {
 		return false
 	}
+	services := l.reach().Services()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.unreviewed) == 0
+	return len(l.unreviewed) == 0 && !slices.ContainsFunc(services, func(service string) bool { return !slices.Contains(l.services, service) })
 }
 
 func (l *live) discard(cause error) { l.recording.Discard(cause.Error()) }

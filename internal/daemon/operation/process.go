@@ -85,7 +85,7 @@ func (c *execution) wait(ctx context.Context) (ran outcome) {
 
 func (c *execution) obstacles() *api.Obstacles {
 	denials := c.process.Denials()
-	if refused := c.brokered.refused.Load(); refused != nil {
+	if refused := c.refusedHost.Load(); refused != nil {
 		denials = append(denials, *refused)
 	}
 	obstacles := c.Obstacles()

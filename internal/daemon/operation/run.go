@@ -12,6 +12,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
@@ -24,6 +25,7 @@ import (
 	"clawrun/internal/format/shellparse"
 	"clawrun/internal/policy/secret"
 	"clawrun/sandbox"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -47,8 +49,10 @@ type execution struct {
 	job      *job
 	notices  *notices
 	caches   *cacheWatch
-	brokered brokeredHosts
+	contacts contactLog
 	gate     databaseGate
+	// refusedHost is the last host that a brokered call was kept from.
+	refusedHost atomic.Pointer[reach.Denial]
 }
 
 // mode is how a command's writes reach the workspace: staged on an overlay, or live.
@@ -118,9 +122,9 @@ func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api
 // conclude makes the operation of a command that has ended, whatever it left running.
 func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 	if ran.lost != nil {
-		return snapshot.Operation{}, c.mode.salvage(ran.lost)
+		return snapshot.Operation{}, c.withNotUndone(c.mode.salvage(ran.lost))
 	} else if s, is := c.mode.(*staged); is && ran.overDisk {
-		return snapshot.Operation{}, s.discardOverDisk()
+		return snapshot.Operation{}, c.withNotUndone(s.discardOverDisk())
 	}
 	c.notices.attempt(c.mode.copyOut)
 	if c.Staged && len(ran.Left) > 0 {

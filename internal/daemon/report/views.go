@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/format/contact"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/gitchange"
 	"clawrun/internal/format/shellparse"
@@ -44,8 +45,13 @@ func Operation(op snapshot.Operation) api.Operation {
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
-		Tables: Tables(op.Databases), GitAccount: GitAccount(op.Git, op.Databases), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
+		Tables: Tables(op.Databases), GitAccount: GitAccount(op.Git, op.Databases), NotUndone: Reach(op).NotUndone(), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
 	}
+}
+
+// Reach returns what an operation did outside its files.
+func Reach(op snapshot.Operation) contact.Reach {
+	return contact.Reach{Contacts: op.Contacts, Databases: op.Databases}
 }
 
 // CommandOf returns a command as its author wrote it.

@@ -28,7 +28,7 @@ type Facts struct {
 	Grants  Grants
 	// Documents returns the texts in the workspace that an agent takes instructions from.
 	Documents func() []string
-	// Contacts returns the hosts that the command has connected to, with their ports.
+	// Contacts returns the hosts that the command has connected to, with their ports, but not the server of a database in history.
 	Contacts func() []string
 	// Repeats returns the recent operations that ran the same line in the same directory.
 	Repeats func(within time.Duration) []snapshot.Operation

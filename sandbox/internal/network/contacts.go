@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	contacts "clawrun/internal/format/contact"
 )
 
 // contact is a connection that left the task.
@@ -23,12 +25,23 @@ func (n *Network) noteContact(c contact) {
 	} else if c.name == "" {
 		c.name = c.reached.Addr().String()
 	}
+	// However the command found a gated service, it has the name that was granted.
+	if c.dialled.IsValid() && !isLoopback(c.reached.Addr()) {
+		if gates := n.gatesAt(n.Rules().Gated, c.reached); gates != nil {
+			c.name = gates[0].Host
+		}
+	}
 	c.at = time.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.contacts = append(slices.DeleteFunc(n.contacts[max(0, len(n.contacts)-most):], func(earlier contact) bool {
+	n.contacts = slices.DeleteFunc(n.contacts, func(earlier contact) bool {
 		return earlier.dialled == c.dialled && earlier.reached == c.reached && earlier.name == c.name
-	}), c)
+	})
+	if len(n.contacts) >= most { // A fetch is forgotten before a service.
+		at := max(0, slices.IndexFunc(n.contacts, func(earlier contact) bool { return contacts.IsForFetching(earlier.reached.Port()) }))
+		n.contacts = slices.Delete(n.contacts, at, at+1)
+	}
+	n.contacts = append(n.contacts, c)
 }
 
 // ContactsSince returns, as HOST:PORT, the latest connections that were made to

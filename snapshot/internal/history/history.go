@@ -42,6 +42,7 @@ const (
 	Committed
 	Changes
 	Unsettled
+	Reached
 	Landed = Committed | Changes
 )
 

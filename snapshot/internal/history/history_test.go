@@ -1,12 +1,16 @@
 package history
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"clawrun/snapshot/internal/tree"
 )
 
 type record struct {
@@ -116,15 +120,20 @@ func TestIndexAgreesWithTheJournal(t *testing.T) {
 	}
 	damaged := slices.Clone(indexes[3])
 	damaged[len(damaged)/2] ^= 1
+	older, _ := decodeIndex(indexes[3])
+	older.Known = 0
+	unmarked, err := tree.Encoding.Marshal(older)
+	check(t, err)
+	unmarked = binary.LittleEndian.AppendUint32(unmarked, crc32.ChecksumIEEE(unmarked))
 	var want []Row
-	for i, saved := range append([][]byte{nil, damaged, indexes[3][:1000]}, indexes...) {
+	for i, saved := range append([][]byte{nil, damaged, indexes[3][:1000], unmarked}, indexes...) {
 		check(t, os.WriteFile(dir+"/index", saved, 0o600))
 		h := open(t, dir)
 		got := slices.Collect(h.NewestFirst)
 		if i == 0 {
 			want = got
 		}
-		if wasUsed := h.unindexed < len(written); !slices.Equal(got, want) || wasUsed != (i > 2) || len(h.Gaps()) > 0 {
+		if wasUsed := h.unindexed < len(written); !slices.Equal(got, want) || wasUsed != (i > 3) || len(h.Gaps()) > 0 {
 			t.Errorf("index %d, which was used: %t, gives another history", i, wasUsed)
 		}
 		check(t, h.Close())

@@ -20,6 +20,8 @@ type index struct {
 	Hash [32]byte `cbor:"2,keyasint"`
 	Gaps []Gap    `cbor:"3,keyasint,omitempty"`
 	Rows []byte   `cbor:"4,keyasint,omitempty"`
+	// Known has the marks that its writer knew.
+	Known Marks `cbor:"5,keyasint,omitempty"`
 }
 
 const (
@@ -29,6 +31,7 @@ const (
 	worthIndexing = 256 << 10
 	// After a crash, at most this many records are read.
 	mostUnindexed = 4096
+	knownMarks    = Reached<<1 - 1
 )
 
 func (h *History[R]) indexPath() string { return filepath.Join(h.dir, "index") }
@@ -46,7 +49,7 @@ func (h *History[R]) loadIndex() error {
 	data, _ := os.ReadFile(h.indexPath())
 	saved, intact := decodeIndex(data)
 	head := journal.Head{Size: saved.Size, Hash: saved.Hash}
-	if !intact || saved.Size < worthIndexing || !h.journal.Continues(head) {
+	if !intact || saved.Known != knownMarks || saved.Size < worthIndexing || !h.journal.Continues(head) {
 		return h.rebuild(head)
 	}
 	count := len(saved.Rows) / RowSize
@@ -73,7 +76,7 @@ func (h *History[R]) saveIndex() {
 	}
 	h.unindexed = 0
 	head := h.journal.Head()
-	saved := index{Size: head.Size, Hash: head.Hash, Gaps: h.gaps, Rows: make([]byte, 0, RowSize*len(h.order))}
+	saved := index{Size: head.Size, Hash: head.Hash, Gaps: h.gaps, Known: knownMarks, Rows: make([]byte, 0, RowSize*len(h.order))}
 	for _, position := range h.order {
 		r := h.rows[position]
 		for _, field := range []uint64{uint64(r.ID), uint64(r.Offset), uint64(r.RevertedBy)} {
