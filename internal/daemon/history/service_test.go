@@ -6,6 +6,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/browsers"
+	"clawrun/internal/daemon/databases"
 	"clawrun/internal/daemon/operation"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/grants"
@@ -34,7 +35,7 @@ func newFixture(t *testing.T, held bool) fixture {
 	t.Cleanup(func() { f.check(store.Close()) })
 	granted, err := grants.Open(state + "/grants")
 	f.check(err)
-	commands := &operation.Service{Store: store, Planner: access.NewPlanner(granted, state, os.Getuid())}
+	commands := &operation.Service{Store: store, Databases: &databases.Service{}, Planner: access.NewPlanner(granted, state, os.Getuid())}
 	f.service = &Service{Store: store, Grants: granted, Commands: commands, Browsers: &browsers.Manager{Dir: state + "/browser"}}
 
 	f.write("old")
