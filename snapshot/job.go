@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"clawrun/snapshot/internal/tree"
@@ -111,7 +112,9 @@ func (j *job) noteExit(r record) error {
 	if first.ID == "" || first.ExitCode != nil || first.Applying {
 		return nil
 	}
-	first.ExitCode, first.Contacts = r.ExitCode, r.Contacts
+	// A shell's contacts start afresh with each line, so the last segment may lack the first's.
+	earlier := slices.DeleteFunc(slices.Clone(first.Contacts), func(known string) bool { return slices.Contains(r.Contacts, known) })
+	first.ExitCode, first.Contacts = r.ExitCode, append(earlier, r.Contacts...)
 	for _, database := range r.Databases {
 		first.noteConnected([]string{database.URL})
 	}
