@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/daemon/dbpatch"
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/dbimage"
@@ -187,7 +188,11 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 		err = report.SendStats(a.send, objects, effects)
 	} else if err = a.send(api.Reply{Operations: reply.Operations}); err == nil {
 		output := bufio.NewWriterSize(outputWriter(a.send), 64<<10)
-		if err = reading.Write(output, effects, op.Git.Changes...); err == nil {
+		err = dbpatch.Reading{Objects: objects, Named: len(paths) > 0 && len(report.DatabaseChanges(objects)) <= len(paths), Withholds: a.withholds}.Write(output, changes.Databases(), changes.Rows())
+		if err == nil {
+			err = reading.Write(output, effects, op.Git.Changes...)
+		}
+		if err == nil {
 			err = output.Flush()
 		}
 	}
