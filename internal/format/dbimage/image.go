@@ -52,7 +52,7 @@ const (
 
 // Definition is a part of the schema.
 type Definition struct {
-	// SQL makes the item, with its owner. Two definitions are the same if their SQL is.
+	// SQL makes the item, with its owner. Two definitions are the same if their SQL and their needs are, since one name may stand for different things.
 	SQL string `cbor:"1,keyasint"`
 }
 
@@ -101,7 +101,7 @@ func (i *Item) Same(other *Item) bool {
 	case i == nil || other == nil:
 		return i == other
 	case i.Definition != nil && other.Definition != nil:
-		return *i.Definition == *other.Definition
+		return *i.Definition == *other.Definition && slices.Equal(i.Needs, other.Needs)
 	case i.Sequence != nil && other.Sequence != nil:
 		return *i.Sequence == *other.Sequence
 	case i.Rows != nil && other.Rows != nil:
