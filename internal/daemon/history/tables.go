@@ -17,10 +17,10 @@ func anyObject(op snapshot.Operation, wanted func(dbimage.Effect) bool) bool {
 }
 
 // namesObject reports whether a path stands for an object of a database. That is like a file at the top of the workspace,
-// except that its bare name works in any directory there.
+// except that its name works in any directory there, with or without its schema.
 func namesObject(p api.Path, workspace, name string) bool {
 	isHere := workspace == "" || safefs.Within(p.Dir, workspace)
-	return isHere && (p.Written == name || p.Written == "public."+name) || workspace != "" && safefs.Within(path.Join(workspace, name), p.Absolute)
+	return isHere && (p.Written == name || p.Written == "public."+name || strings.HasSuffix(name, "."+p.Written)) || workspace != "" && safefs.Within(path.Join(workspace, name), p.Absolute)
 }
 
 // changedObject is changedAny for databases.
