@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,7 @@ func init() {
 	scriptCommands["postgres"] = positive(1, func(ts *testscript.TestScript, args []string) {
 		switch s := ts.Value(shopKey{}).(*shop); args[0] {
 		case "start":
-			*s = openShop(scriptReporter{ts}, pgtest.Options{TLS: slices.Contains(args, "tls"), Settings: []string{"autovacuum=off"}})
+			*s = openShop(scriptReporter{ts}, pgtest.Options{TLS: slices.Contains(args, "tls"), Parent: filepath.Join(suite, "scratch"), Settings: []string{"autovacuum=off"}})
 			ts.Defer(s.Close)
 			for _, variable := range append(s.variables(), "DATABASE="+s.url(), "PGSSLROOTCERT="+s.Certificate) {
 				name, value, _ := strings.Cut(variable, "=")
