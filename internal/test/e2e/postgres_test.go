@@ -61,6 +61,7 @@ func init() {
 		case "start":
 			*s = openShop(scriptReporter{ts}, pgtest.Options{TLS: slices.Contains(args, "tls"), Parent: filepath.Join(suite, "scratch"), Settings: []string{"autovacuum=off"}})
 			ts.Defer(s.Close)
+			ts.Setenv("PATH", ts.Getenv("BIN")+":"+s.Bin+":"+systemPath) // Debian's wrappers are slow to start.
 			for _, variable := range append(s.variables(), "DATABASE="+s.url(), "PGSSLROOTCERT="+s.Certificate) {
 				name, value, _ := strings.Cut(variable, "=")
 				ts.Setenv(name, value)
