@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/databases"
@@ -130,6 +131,10 @@ func (c *execution) refuseConnection() error {
 	case c.Staged:
 		g.killed = true
 		c.process.Signal(syscall.SIGKILL)
+		select { // The signal goes through init, and until it arrives the command would act on the error.
+		case <-c.job.ended:
+		case <-time.After(time.Second):
+		}
 	}
 	return syscall.EACCES
 }

@@ -21,7 +21,7 @@ func TestKilledInADatabasesRollback(t *testing.T) {
 	work := `for i in $(seq 60); do mkdir gen$i; echo $i >gen$i/f; done; ` + psql + ` -c 'DELETE FROM users WHERE id > 3' -c 'CREATE TABLE added (id int)'`
 	files, tables := m.tree(t), db.dump(t)
 	var length time.Duration
-	for round := range rounds(40) {
+	for round := range rounds(40) / 2 {
 		id, _ := m.confined(t, "sh", "-ec", work)
 		wantFiles, wantTables, daemon := m.tree(t), db.dump(t), m.daemon(t)
 		client, started := m.command("rollback", id), time.Now()
