@@ -24,7 +24,7 @@ import (
 	"clawrun/internal/test/pgtest"
 )
 
-// shared is the server of the tests that need none of their own. They run one after another, so that its clock stands still when they expect it to.
+// shared is the server of the tests that need none of their own. Those that expect its clock to stand still do not run in parallel.
 var shared struct {
 	server *pgtest.Server
 	once   sync.Once
@@ -262,7 +262,9 @@ func (f *fixture) dump() string {
 		return parts[1] + strings.Join(slices.Sorted(strings.Lines(parts[2])), "")
 	})
 	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
-		return strings.HasPrefix(line, `\restrict`) || strings.HasPrefix(line, `\unrestrict`)
+		return strings.HasPrefix(line, `\restrict`) || strings.HasPrefix(line, `\unrestrict`) ||
+			// Before version 15, pg_dump spells out the defaults of the schema public only until that has been made again.
+			strings.HasPrefix(line, "REVOKE ALL ON SCHEMA public") || line == "GRANT ALL ON SCHEMA public TO "+f.role.Name+";\n"
 	}), "")
 }
 

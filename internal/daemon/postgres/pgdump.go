@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -65,35 +67,42 @@ var versionedDirs = []string{"/usr/lib/postgresql/%d/bin", "/usr/pgsql-%d/bin", 
 
 var dumperVersion = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
-// findDumper returns a pg_dump of the server's version or, failing that, of a newer one.
+// findDumper returns a pg_dump of the server's version or, failing that, of the nearest newer one.
 func findDumper(ctx context.Context, login databases.Login, version int, versioned []string) (string, error) {
-	for newer := range 20 {
-		for _, dir := range versioned {
-			if path := fmt.Sprintf(dir+"/pg_dump", version+newer); isRegular(path) && isTrusted(login, path) {
-				return path, nil
+	const furthest = 20
+	found, usable := map[int]string{}, func(path string) bool { return isRegular(path) && isTrusted(login, path) }
+	for _, dir := range versioned {
+		for other := oldestVersion; other < version+furthest; other++ {
+			if path := fmt.Sprintf(dir+"/pg_dump", other); usable(path) {
+				found[other] = cmp.Or(found[other], path)
 			}
 		}
 	}
-	var candidates []string
+	var unversioned []string
 	for _, dir := range trustedPath(login) {
-		candidates = append(candidates, filepath.Join(dir, "pg_dump"))
+		unversioned = append(unversioned, filepath.Join(dir, "pg_dump"))
 	}
-	if path, err := system.Program("pg_dump"); err == nil && len(versioned) > 0 {
-		candidates = append(candidates, path)
+	if path, err := system.Program("pg_dump"); err == nil {
+		unversioned = append(unversioned, path)
 	}
-	problem := "no pg_dump was found outside the directories that commands can write"
-	for _, path := range candidates {
-		if !isRegular(path) || !isTrusted(login, path) {
+	for _, path := range unversioned {
+		if found[version] != "" || !usable(path) {
 			continue
 		}
 		command := exec.CommandContext(ctx, path, "--version")
 		command.Dir, command.Env = "/", programEnvironment(login)
 		said, _ := command.Output() // One that fails names no version.
-		if match := dumperVersion.FindStringSubmatch(string(said)); match != nil && number(match[1]) >= int64(version) {
-			return path, nil
-		} else if match != nil {
-			problem = fmt.Sprintf("%s is of version %s", path, match[1])
+		if match := dumperVersion.FindStringSubmatch(string(said)); match != nil {
+			other := int(number(match[1]))
+			found[other] = cmp.Or(found[other], path)
 		}
+	}
+	problem := "no pg_dump was found outside the directories that commands can write"
+	for _, other := range slices.Sorted(maps.Keys(found)) {
+		if other >= version {
+			return found[other], nil
+		}
+		problem = fmt.Sprintf("%s is of version %d", found[other], other)
 	}
 	return "", fmt.Errorf("the server is PostgreSQL %[1]d, and %[2]s; install pg_dump %[1]d or later (the package postgresql-client-%[1]d on Debian and Ubuntu)", version, problem)
 }

@@ -212,11 +212,3 @@ func (p plan) locks() (tables []*node) {
 	slices.SortFunc(tables, func(a, b *node) int { return cmp.Compare(a.Key, b.Key) })
 	return tables
 }
-
-// mayBeReworded reports whether the server may word a definition differently once it has read it, as it does some expressions.
-func (n *node) mayBeReworded() bool {
-	if n.Kind.is(kindForeignKey, kindTrigger, kindIndex, kindConstraint) {
-		return strings.Count(n.Definition.SQL, "(") > 2 || strings.Contains(n.Definition.SQL, " WHEN ") || strings.Contains(n.Definition.SQL, " WHERE ")
-	}
-	return !n.Kind.is(kindRows, kindPosition, kindRefresh, kindComment)
-}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"slices"
 
@@ -192,35 +191,4 @@ func (c *conn) commit(ctx context.Context) error {
 		return errors.New("the server rolled the transaction back")
 	}
 	return c.lost(err)
-}
-
-// learnWording finds how the server words the definitions that it was just given. Without that they would look changed, which is safe but wrong.
-func (r *restore) learnWording(ctx context.Context, c *conn) {
-	if err := r.compareWording(ctx, c); err != nil {
-		r.complete = false
-		slog.Warn("could not read a database's schema after restoring it", "database", r.url.Name, "error", err)
-	}
-	_ = c.exec(ctx, "ROLLBACK") // It has only read.
-}
-
-func (r *restore) compareWording(ctx context.Context, c *conn) error {
-	if err := c.exec(ctx, beginReading); err != nil {
-		return err
-	} else if catalogs, err := c.fingerprint(ctx); err != nil {
-		return err
-	} else if catalogs.Own != r.state.Catalogs.Own {
-		return errors.New("another connection has changed it already")
-	}
-	dump, err := r.prepareDump(ctx, c)
-	if err != nil {
-		return err
-	}
-	items, err := dump.definitions(ctx)
-	wanted := r.target.ByKey()
-	for _, item := range items {
-		if original := wanted[item.Key]; original != nil && r.plan.replaced[item.Key] {
-			r.state.Aliases.learn(item.Key, item.Definition.SQL, original.Definition.SQL)
-		}
-	}
-	return err
 }

@@ -106,8 +106,10 @@ odd\" (id serial); INSERT INTO "a.b".c DEFAULT VALUES; CREATE SCHEMA a; CREATE T
 }
 
 func TestAChangeIsTakenBackAndDoneAgain(t *testing.T) {
+	t.Parallel()
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
+			t.Parallel()
 			role := pgtest.Owner
 			if scenario.superuser {
 				role = pgtest.Superuser

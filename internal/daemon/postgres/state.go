@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"crypto/sha256"
 	"math"
 	"strconv"
 	"strings"
@@ -36,34 +35,6 @@ func (c clock) oldest() uint64 {
 	text, _, _ := strings.Cut(c.Snapshot, ":")
 	id, _ := strconv.ParseUint(text, 10, 64) // Zero is older than any.
 	return id
-}
-
-// aliases has, by key, the definitions that the server words differently since they were restored.
-// Either wording stands for the same object, so an image keeps the one that history has.
-type aliases map[string]alias
-
-type alias struct {
-	Reworded [sha256.Size]byte `cbor:"1,keyasint"`
-	Original string            `cbor:"2,keyasint"`
-}
-
-func (a aliases) learn(key, reworded, original string) {
-	if delete(a, key); reworded != original {
-		a[key] = alias{sha256.Sum256([]byte(reworded)), original}
-	}
-}
-
-// apply gives new items their original wording, and returns the aliases of the items that still exist.
-func (a aliases) apply(items []dbimage.Item) aliases {
-	kept := aliases{}
-	for i, item := range items {
-		if known, found := a[item.Key]; found && item.Definition != nil {
-			if kept[item.Key] = known; sha256.Sum256([]byte(item.Definition.SQL)) == known.Reworded {
-				items[i].Definition = &dbimage.Definition{SQL: known.Original}
-			}
-		}
-	}
-	return kept
 }
 
 // details is an item's Engine: what it takes to remove and to make the item. It has no OID, since those do not last.

@@ -138,9 +138,7 @@ func (s *swap) awaitNobody(ctx context.Context, database string) error {
 
 // build makes the database under its spare name, with all but what names it.
 func (s *swap) build(ctx context.Context, database *node) error {
-	quoted := strings.TrimSuffix(strings.TrimPrefix(database.Drop, "DROP DATABASE "), ";")
-	options := strings.TrimPrefix(strings.TrimSuffix(database.Definition.SQL, database.SetOwner), "CREATE DATABASE "+quoted)
-	if err := s.conn.exec(ctx, "CREATE DATABASE "+s.spare("new")+options); err != nil {
+	if err := s.conn.exec(ctx, "CREATE DATABASE "+s.spare("new")+" "+optionsOf(database.Definition.SQL, s.conn.version)); err != nil {
 		return err
 	} else if err := s.conn.exec(ctx, "ALTER DATABASE "+s.spare("new")+" OWNER TO "+identifier(database.Owner)); err != nil {
 		return err
@@ -171,6 +169,18 @@ func (s *swap) build(ctx context.Context, database *node) error {
 		return err
 	}
 	return c.commit(ctx)
+}
+
+// optionsOf returns what follows the name in CREATE DATABASE, without what a pg_dump adds that is newer than the server.
+func optionsOf(create string, version int) string {
+	words := statementsOf(create)[0][3:]
+	if at := slices.Index(words, "LOCALE_PROVIDER"); at >= 0 && version < 15 {
+		words = slices.Delete(words, at, at+3)
+	}
+	if at := slices.Index(words, "LOCALE"); at >= 0 && version < 13 {
+		words = slices.Replace(words, at, at+1, "LC_COLLATE", "=", words[at+2], "LC_CTYPE")
+	}
+	return strings.Join(words, " ")
 }
 
 // Abort implements databases.Restore.
