@@ -14,6 +14,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/dburl"
+	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
@@ -47,8 +48,8 @@ func (c *Confinement) Login() api.Login { return api.LoginIn(c.Request.Trusted()
 func (c *execution) connecting(address string) (traffic func(sent bool), _ error) {
 	var watchers []func(bool)
 	var inHistory, approved []string
-	for _, grant := range c.service.Grants.Of(c.Request.Workspace) {
-		if grant.Kind != api.GrantDatabase || !dburl.Of(grant.Value).IsAt(address) {
+	for _, grant := range access.GatedDatabases(c.service.Grants.All(), c.Request.Workspace) {
+		if !dburl.Of(grant.Value).IsAt(address) {
 			continue
 		}
 		watcher, err := c.connectTo(grant)
@@ -69,8 +70,10 @@ func (c *execution) connecting(address string) (traffic func(sent bool), _ error
 }
 
 func (c *execution) connectTo(grant api.Grant) (traffic func(sent bool), _ error) {
-	url := dburl.Of(grant.Value)
-	traffic, err := c.gate.Connect(grant)
+	url, err := dburl.Of(grant.Value), databases.ErrProduction
+	if !c.service.Databases.InProduction(url) { // It may have become so since the command's first connection.
+		traffic, err = c.gate.Connect(grant)
+	}
 	reason := fmt.Sprintf("connects to the database %s, of which clawrun can make no pre-image: %v", url.Name, err)
 	switch tooLarge, isTooLarge := errors.AsType[*databases.TooLargeError](err); {
 	case err == nil:
