@@ -111,6 +111,8 @@ The last two do not hold in prod.`,
 		for _, grant := range granted {
 			if warning := user.WayOut(grant); warning != "" {
 				shell.Say(fmt.Sprintf("this grant is %s; `%s` takes it back", warning, revoking(grant)))
+			} else if command := hint.DatabaseGrant(grant); command != "" {
+				shell.Say("this grant puts no database in history; for PostgreSQL, `" + command + "` does")
 			}
 		}
 		return a.confirm("Allowed %s in %s.\n", granted)

@@ -43,7 +43,7 @@ clawrun wait 7f3a --timeout 90s
 clawrun allow port 6379             # let commands reach your local Redis
 clawrun allow database postgres://localhost/app   # let them use a PostgreSQL database, with undo
 clawrun allow path ~/data --read    # let them read a hidden directory
-clawrun revoke port 5432            # close that port to them again
+clawrun revoke port 6379            # close that port to them again
 clawrun grants --all                # the grants of every workspace
 clawrun profile list
 clawrun profile show strict

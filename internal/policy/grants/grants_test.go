@@ -80,3 +80,19 @@ func TestADamagedFileIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAGrantOfADatabaseReplacesOneInAnotherSpelling(t *testing.T) {
+	store, err := Open(t.TempDir() + "/grants")
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := []api.Grant{
+		{Workspace: "/a", Kind: api.GrantDatabase, Value: "postgres://me@localhost:5432/app", Prod: true},
+		{Workspace: "/b", Kind: api.GrantDatabase, Value: "postgres://me@localhost:5432/app"},
+		{Workspace: "/a", Kind: api.GrantDatabase, Value: "postgres://me@localhost:5432/test"},
+		{Workspace: "/a", Kind: api.GrantDatabase, Value: "postgres://you@127.0.0.1:5432/app"},
+	}
+	if err := store.Add(all); err != nil || !slices.Equal(store.All(), all[1:]) {
+		t.Errorf("the grants are %v, %v", store.All(), err)
+	}
+}

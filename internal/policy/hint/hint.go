@@ -81,17 +81,17 @@ func (f Failure) denial() string {
 		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`, or the user can set browser.cdp = true in the profile, " +
 			"which gives commands the whole browser and its logins, whatever browser.level says"
 	case denial.Kind == reach.DeniedPort:
-		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target) + f.waiting(target)
+		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target) + f.waiting(target) + orDatabase(api.GrantPort, target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
 		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(target, f.Roots):
 		return "blocked the host's socket " + target + ", which cannot be allowed inside the workspace; have the server put it elsewhere, or use its port"
 	case denial.Kind == reach.DeniedSocket:
-		return f.allow("blocked the host's socket "+target, api.GrantSocket, target)
+		return f.allow("blocked the host's socket "+target, api.GrantSocket, target) + orDatabase(api.GrantSocket, target)
 	case denial.Kind == reach.DeniedAbstract:
 		return "blocked the host's abstract socket @" + target + ", which cannot be allowed; use the service's socket file or port, or run this outside clawrun"
 	case denial.Kind == reach.DeniedAddress:
-		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), api.GrantAddress, target)
+		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), api.GrantAddress, target) + orDatabase(api.GrantAddress, target)
 	case denial.Kind == reach.DeniedDomain && f.Mode != reach.None:
 		// A resolver also tries the name with each search domain after it.
 		for _, other := range denials {

@@ -12,8 +12,8 @@ var (
 	secretWords   = []string{"KEY", "PASS", "PWD", "AUTH", "PAT", "DSN", "JWT", "COOKIE", "WEBHOOK", "SECRETS", "CREDS", "EXTRAHEADER", "AUTHORIZATION"}
 	secretEndings = []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHIDENT", "SSHPASS"}
 
-	// The user part of an http URL is often a token, even without a password.
-	urlCredentials = regexp.MustCompile(`(https?://)[^\s/@"'<>]+@|(://)[^\s/@:"'<>]*:[^\s/@"'<>]+@`)
+	// The user part of an http URL is often a token, even without a password. A database's user or password may have a bare @ in it.
+	urlCredentials = regexp.MustCompile(`(https?://)[^\s/@"'<>]+@|(://)[^\s/:"'<>]*:[^\s/"'<>]+@`)
 	knownShapes    = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_|sk-|[sr]k_live_|xox[a-z]-|AIza)[\w-]{24,}|\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]*|-----BEGIN [A-Z ]*PRIVATE KEY`)
 	// Looking for these first lets most values skip the slower patterns.
 	shapeMarks = []string{"@", "_", "-", "AIza", "IA", "eyJ"}

@@ -56,6 +56,9 @@ func TestMask(t *testing.T) {
 		`curl -H 'X-Api-Key: abc' https://a.example/?x=1&token=b`:      `curl -H 'X-Api-Key: [redacted]' https://a.example/?x=1&token=[redacted]`,
 		`mysql -uroot -ppw app; sshpass -p pw ssh -p 22 x; mkdir -p a`: `mysql -uroot -p[redacted] app; sshpass -p [redacted] ssh -p 22 x; mkdir -p a`,
 		`psql postgres://me:pw@db/app`:                                 `psql postgres://[redacted]@db/app`,
+		`psql postgres://me@host:p@ss:w@db/app`:                        `psql postgres://[redacted]@db/app`,
+		`psql postgresql://me@db:5432/app?password=pw&sslmode=require`: `psql postgresql://me@db:5432/app?password=[redacted]&sslmode=require`,
+		`PGPASSWORD=pw psql "host=db password=pw"`:                     `PGPASSWORD=[redacted] psql "host=db password=[redacted]"`,
 		"use ghp_" + strings.Repeat("a", 36):                           "use [redacted]",
 		`TOKEN=$OTHER sort(key=len); git log --author=me`:              `TOKEN=$OTHER sort(key=len); git log --author=me`,
 	} {
