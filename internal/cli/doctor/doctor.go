@@ -72,6 +72,7 @@ func Check(state statedir.Dir, workspace string) []api.Finding {
 	} else {
 		d.sandbox()
 	}
+	d.pgDump()
 	d.agents()
 	return d.findings
 }

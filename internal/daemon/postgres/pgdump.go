@@ -67,6 +67,12 @@ var versionedDirs = []string{"/usr/lib/postgresql/%d/bin", "/usr/pgsql-%d/bin", 
 
 var dumperVersion = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
+// AnyDumper returns a pg_dump whose archives can be read. Whether it is new enough for a server shows only on connecting.
+func AnyDumper(login databases.Login) (program string, found bool) {
+	program, err := findDumper(context.Background(), login, oldestVersion, versionedDirs)
+	return program, err == nil
+}
+
 // findDumper returns a pg_dump of the server's version or, failing that, of the nearest newer one.
 func findDumper(ctx context.Context, login databases.Login, version int, versioned []string) (string, error) {
 	const furthest = 20
