@@ -38,7 +38,7 @@ func (p *Process) passTCPGates(target netip.AddrPort, cookie uint64) error {
 		return nil
 	}
 	var asked []reach.Service
-	var watchers []func(bool)
+	var watchers []func(reach.Traffic)
 	for _, gate := range gates {
 		if slices.Contains(asked, gate.Service) {
 			continue
@@ -49,9 +49,9 @@ func (p *Process) passTCPGates(target netip.AddrPort, cookie uint64) error {
 		}
 		asked, watchers = append(asked, gate.Service), append(watchers, traffic)
 	}
-	p.lease.task.network.Issue(cookie, network.Ticket{Gates: gates, Traffic: func(sent bool) {
+	p.lease.task.network.Issue(cookie, network.Ticket{Gates: gates, Traffic: func(event reach.Traffic) {
 		for _, traffic := range watchers {
-			traffic(sent)
+			traffic(event)
 		}
 	}})
 	return nil
@@ -69,7 +69,7 @@ func (p *Process) passSocketGate(call *supervisor.Call, written string, gated []
 		}
 		traffic, err := p.work.Connecting(name)
 		if err == nil {
-			traffic(true) // A socket is not relayed, so it must count as always in use.
+			traffic(reach.Sent) // A socket is not relayed, so it must count as always in use.
 		}
 		return err
 	}

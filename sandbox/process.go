@@ -23,6 +23,7 @@ import (
 	"clawrun/sandbox/internal/procs"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/supervisor"
+	"clawrun/sandbox/reach"
 )
 
 // ErrTaskLost means that the task ended under a command, and took it along.
@@ -44,8 +45,8 @@ type Work struct {
 	Stopped func()
 	// Connecting is asked before each connection to one of the network's Gated services, which waits for it. The address is
 	// HOST:PORT as the service has it, or a socket's path. An error, which is an errno, refuses the connection. traffic is then
-	// told when bytes are sent, and with false when some arrive or the connection ends.
-	Connecting func(address string) (traffic func(sent bool), err error)
+	// told what happens on it.
+	Connecting func(address string) (traffic func(reach.Traffic), err error)
 }
 
 // Process is a command that is running in a task.

@@ -166,3 +166,24 @@ func (st *Stage) takeBackDatabases() (dbimage.Transaction, error) {
 	}
 	return nil, err
 }
+
+// HoldToRunAgain ends a stage as one that was held before it ran, whose approval gives the permit. What it has written is saved
+// as a discarded operation, which is returned.
+func (st *Stage) HoldToRunAgain(permit, reason string, verdict Verdict) (written Operation, err error) {
+	own := st.record.in(StateHeld, reason)
+	own.Permit, own.Verdict, own.ExitCode, own.Contacts = permit, verdict, nil, nil
+	if st.Untouched() {
+		st.record = own
+		_, err = st.end(StateHeld, reason)
+		return Operation{}, err
+	}
+	st.record.ID, st.record.SplitFrom = randomID(), own.ID
+	if err = st.save(st.capture); err == nil {
+		written, err = st.end(StateDiscarded, "its command is to run again from its start")
+	}
+	if err != nil {
+		st.record.ID, st.record.SplitFrom = own.ID, ""
+		return Operation{}, err
+	}
+	return written, st.store.writeDurably(own)
+}

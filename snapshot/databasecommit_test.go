@@ -108,11 +108,11 @@ func (s *server) locked(change func(*Workspace) error) error {
 	return change(w)
 }
 
-func (s *server) rollBack(as string, options UndoOptions, ids ...string) error {
+func (s *server) undo(options UndoOptions, ids ...string) error {
 	return s.locked(func(w *Workspace) error {
 		plan, err := w.Undo(ids, options)
 		if err == nil {
-			_, err = w.Apply(Operation{ID: as, Kind: KindRollback, Reverts: ids}, plan.Changes)
+			_, err = w.Apply(Operation{ID: rollbackID, Kind: KindRollback, Reverts: ids}, plan.Changes)
 		}
 		return err
 	})
@@ -134,7 +134,7 @@ func migrate(script string, state State) func(*rig) error {
 }
 
 func rollBackMigration(r *rig) error {
-	return (&server{rig: r}).rollBack(rollbackID, UndoOptions{}, commandID)
+	return (&server{rig: r}).undo(UndoOptions{}, commandID)
 }
 
 var databaseScenarios = map[string]scenario{
@@ -200,7 +200,7 @@ func TestSweepFilesAndTablesChangeTogether(t *testing.T) {
 func TestRefusedRestoreTouchesNoFile(t *testing.T) {
 	db := &server{rig: databaseScenarios["rollback with tables"].start(t), refusal: &dbimage.RefusedError{Name: "users", Reason: "would break a constraint"}}
 	before := db.tree()
-	if err := db.rollBack(rollbackID, UndoOptions{}, commandID); !errors.Is(err, db.refusal) {
+	if err := db.undo(UndoOptions{}, commandID); !errors.Is(err, db.refusal) {
 		t.Errorf("the rollback gave %v", err)
 	}
 	db.wantTree(before, "after the refusal")
@@ -215,7 +215,7 @@ func TestTablesThatCannotGoBackGetAnOperationOfTheirOwn(t *testing.T) {
 		t.Fatalf("history is %+v", ops)
 	}
 	db.refusal = nil
-	must(0, db.rollBack(rollbackID, UndoOptions{}, ops[0].ID))
+	must(0, db.undo(UndoOptions{}, ops[0].ID))
 	db.want(oldTables, "after the rollback")
 }
 
@@ -224,7 +224,7 @@ func TestSettlingLeavesATableThatWasChangedMeanwhile(t *testing.T) {
 	db.store.beforeStep = func(step string) error {
 		return map[string]error{"database commit": syscall.EIO}[step]
 	}
-	if err := db.rollBack(rollbackID, UndoOptions{}, commandID); !errors.Is(err, ErrUnsettled) {
+	if err := db.undo(UndoOptions{}, commandID); !errors.Is(err, ErrUnsettled) {
 		t.Fatalf("the rollback gave %v", err)
 	}
 	later := dbimagetest.Tables{"users": "eve\n", "added": "a\n", "kept": "k\n"}
@@ -262,7 +262,7 @@ func TestCollectionKeepsOnlyTheRowsThatAreNeeded(t *testing.T) {
 	if store := db.store.Databases(); store.Has(expired[0].Contents()) || !store.Has(latest.Contents()) {
 		t.Errorf("the expired rows are kept: %t; the latest are: %t", store.Has(expired[0].Contents()), store.Has(latest.Contents()))
 	}
-	must(0, db.rollBack(rollbackID, UndoOptions{Force: true}, commandID))
+	must(0, db.undo(UndoOptions{Force: true}, commandID))
 	db.want(versions[1], "after the rollback")
 }
 
@@ -282,7 +282,7 @@ func TestCheckNamesATableWhoseRowsAreLost(t *testing.T) {
 	if len(damage) != 1 || damage[0].Kind != LostBefore || !slices.Equal(damage[0].Paths, []string{"users"}) {
 		t.Errorf("the damage is %+v", damage)
 	}
-	if err := db.rollBack(rollbackID, UndoOptions{}, commandID); err == nil {
+	if err := db.undo(UndoOptions{}, commandID); err == nil {
 		t.Error("the rollback passed")
 	}
 	db.want(newTables, "after the refusal")

@@ -137,6 +137,18 @@ func (d DatabaseStore) Note(op Operation, changes []dbimage.Change, reason strin
 	return r.operation(), d.store.writeDurably(r)
 }
 
+// HoldAgain makes the changes to databases of the discarded operation with this full ID a held operation, under a new ID.
+func (d DatabaseStore) HoldAgain(id, as string) error {
+	if err := d.store.checkNewID(as); err != nil {
+		return err
+	}
+	discarded, _ := d.store.record(id)
+	r := newRecord(discarded.operation())
+	r = r.in(StateHeld, "it has the changes to databases that were taken back with "+id)
+	r.ID, r.SplitFrom, r.Databases = as, id, discarded.Databases
+	return d.store.writeDurably(r)
+}
+
 // Unsettled returns the operations whose databases may not yet be as their state says, oldest first.
 func (d DatabaseStore) Unsettled() []Operation {
 	ops := slices.Collect(d.store.newestFirst(func(m history.Marks) bool { return m.Have(history.Unsettled) && !m.Have(history.Running) }))

@@ -114,7 +114,7 @@ func (j *job) noteExit(r record) error {
 	}
 	// A shell's contacts start afresh with each line, so the last segment may lack the first's.
 	earlier := slices.DeleteFunc(slices.Clone(first.Contacts), func(known string) bool { return slices.Contains(r.Contacts, known) })
-	first.ExitCode, first.Contacts = r.ExitCode, append(earlier, r.Contacts...)
+	first.ExitCode, first.Contacts = r.ExitCode, slices.Concat(earlier, r.Contacts)
 	for _, database := range r.Databases {
 		first.noteConnected([]string{database.URL})
 	}

@@ -117,6 +117,16 @@ type Service struct {
 	Port uint16
 }
 
+// Traffic is something that has happened on a connection to a gated service.
+type Traffic int
+
+// The kinds of traffic.
+const (
+	Sent     Traffic = iota // Bytes are about to reach the service.
+	Received                // Bytes have come from it.
+	Closed
+)
+
 // Limits bounds one command. Zero is no limit.
 type Limits struct {
 	Memory, Disk int64 // Both are in bytes.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
@@ -114,10 +113,7 @@ func (d *database) refresh(limit int64, asking *visit) error {
 	}
 	owner := d.ownerAmong(func(v *visit) bool { return active[v] || v.isActive() }, asking)
 	if owner != nil && d.image != nil {
-		change := dbimage.Diff(d.key, d.image, now)
-		d.seen = max(d.seen+1, time.Now().UnixNano())
-		change.Seen = d.seen
-		owner.add(change)
+		d.give(owner, now)
 	}
 	return d.setImage(now)
 }

@@ -8,12 +8,14 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/dbimage/dbimagetest"
 	"clawrun/internal/format/dburl"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -154,7 +156,7 @@ type client struct {
 	Session
 	*rig
 	name    string
-	traffic func(sent bool)
+	traffic func(reach.Traffic)
 }
 
 func (r *rig) connect(name string, job bool) *client {
@@ -171,11 +173,11 @@ func (r *rig) connect(name string, job bool) *client {
 
 // query is a round trip, in which the server adds a row to each table.
 func (c *client) query(tables ...string) *client {
-	c.traffic(true)
+	c.traffic(reach.Sent)
 	for _, table := range tables {
 		c.shop.tables[table] += c.name + "\n"
 	}
-	c.traffic(false)
+	c.traffic(reach.Received)
 	return c
 }
 
@@ -230,13 +232,25 @@ func TestWhoGetsAChange(t *testing.T) {
 			job.query("orders").end()
 			r.want("job orders")
 		},
+		"not a command that has closed its connections": func(r *rig) {
+			slow := r.connect("slow", false).query("orders")
+			slow.traffic(reach.Closed)
+			for slow.visited()[r.database(r.grants[0].Value)].isActive() {
+				time.Sleep(time.Millisecond)
+			}
+			r.Lock([]string{r.grants[0].Value}, api.Login{}).Unlock()
+			r.shop.tables["users"] = "outsider\n"
+			slow.traffic = must(slow.Connect(r.grants[0]))
+			slow.query("orders").end()
+			r.want("slow orders")
+		},
 		"a command that still waits for its answer": func(r *rig) {
 			slow := r.connect("slow", false)
-			slow.traffic(true)
+			slow.traffic(reach.Sent)
 			r.connect("other", true).end()
 			r.shop.tables["users"] = ""
 			r.connect("another", true)
-			slow.traffic(false)
+			slow.traffic(reach.Received)
 			slow.end()
 			r.want("slow users")
 		},

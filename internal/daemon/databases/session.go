@@ -10,6 +10,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
+	"clawrun/sandbox/reach"
 )
 
 // Session is one command's use of databases. It costs nothing until the command connects.
@@ -33,9 +34,13 @@ func (s *Session) visited() map[*database]*visit {
 }
 
 // Connect returns once the database has a current image. traffic is to be told of the connection's bytes.
-func (s *Session) Connect(grant api.Grant) (traffic func(sent bool), err error) {
+func (s *Session) Connect(grant api.Grant) (traffic func(reach.Traffic), err error) {
 	d := s.Service.database(grant.Value)
 	if v := s.visited()[d]; v != nil {
+		if v.closes.Add(1); v.open.Load() == 0 { // It can hold no lock in the database, so it may wait for an image that is being taken.
+			d.mu.Lock()
+			defer d.mu.Unlock()
+		}
 		return d.traffic(v), nil
 	}
 	// History must have what the jobs wrote before what this command writes.
@@ -128,7 +133,7 @@ func (s *Session) Collect() *Collected {
 					"it becomes an operation of its own once clawrun can read the database again", d.url.Name, err))
 			}
 		}
-		c.taken[v] = len(v.Changes)
+		c.taken[v], v.collected = len(v.Changes), len(v.Changes) > 0
 		if c.Changes = append(c.Changes, v.Changes...); len(v.Changes) == 0 || own.Uncovered != nil {
 			c.Changes = append(c.Changes, own)
 		}
@@ -142,7 +147,7 @@ func (c *Collected) Recorded() {
 		if c.taken[v] == 0 {
 			continue
 		}
-		v.Changes, c.taken[v] = v.Changes[c.taken[v]:], 0
+		v.Changes, c.taken[v], v.collected = v.Changes[c.taken[v]:], 0, false
 		if err := d.saveVisits(); err != nil {
 			slog.Warn("could not note that a database's changes are recorded", "op", v.Command.ID, "error", err)
 		}

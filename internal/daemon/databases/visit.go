@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -22,6 +24,10 @@ type visit struct {
 	// spoke is set by any traffic since the last image, and waiting counts the connections that await an answer.
 	spoke   atomic.Bool
 	waiting atomic.Int32
+	// open counts its connections, and closes grows whenever it is left with none or makes another.
+	open, closes atomic.Int32
+	// collected is set while an operation is being made of its changes.
+	collected bool
 	// unread means that the database could not be read after the command had used it.
 	unread bool
 }
@@ -42,26 +48,70 @@ func (v *visit) isActive() bool { return v.spoke.Load() || v.waiting.Load() > 0 
 
 func (v *visit) takeActivity() bool { return v.spoke.Swap(false) || v.waiting.Load() > 0 }
 
-func (v *visit) add(change dbimage.Change) {
+// give adds to a command's changes what has changed since the image. If its last change still stands, the two become one, so that it is judged by its net effect.
+func (d *database) give(v *visit, now *dbimage.Image) {
+	var uncovered []string
+	before := d.image
+	if last := len(v.Changes) - 1; last >= 0 && !v.collected && before.Shows(v.Changes[last]) {
+		before, uncovered = before.With(v.Changes[last].Inverse()), v.Changes[last].Uncovered
+		v.Changes = v.Changes[:last]
+	}
+	change := dbimage.Diff(d.key, before, now)
+	d.seen = max(d.seen+1, time.Now().UnixNano())
+	change.Seen = d.seen
+	change.Uncovered = slices.Compact(slices.Sorted(slices.Values(append(change.Uncovered, uncovered...))))
 	if len(change.Pairs)+len(change.Uncovered) > 0 {
 		v.Changes = append(v.Changes, change)
 	}
 }
 
 // traffic returns the function that is told of one connection's bytes.
-func (d *database) traffic(v *visit) func(sent bool) {
-	var waits atomic.Bool
-	return func(sent bool) {
+func (d *database) traffic(v *visit) func(reach.Traffic) {
+	var waits, open atomic.Bool
+	return func(event reach.Traffic) {
+		sent := event == reach.Sent
 		if sent && !v.isActive() {
 			d.passOverOthers()
 		}
-		if v.spoke.Store(true); waits.Swap(sent) == sent {
-			return
-		} else if sent {
-			v.waiting.Add(1)
-		} else {
-			v.waiting.Add(-1)
+		v.spoke.Store(true)
+		count(&v.waiting, &waits, sent)
+		if count(&v.open, &open, event != reach.Closed); event == reach.Closed && v.open.Load() == 0 {
+			d.lookWhenGone(v)
 		}
+	}
+}
+
+// count keeps a total of the flags that are set.
+func count(total *atomic.Int32, flag *atomic.Bool, set bool) {
+	if flag.Swap(set) == set {
+		return
+	} else if set {
+		total.Add(1)
+	} else {
+		total.Add(-1)
+	}
+}
+
+// quietTime is how long a command has had no connection when its writes are taken to be over.
+const quietTime = 200 * time.Millisecond
+
+// lookWhenGone takes an image soon after a command's last connection has closed, so that it is not given what others write while it runs on.
+// An open connection may hold locks, and reading beside those could deadlock it.
+func (d *database) lookWhenGone(v *visit) {
+	closes := v.closes.Add(1)
+	time.AfterFunc(quietTime, func() {
+		defer panics.Recover(nil)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if v.session != nil && v.closes.Load() == closes && v.open.Load() == 0 && v.isActive() {
+			d.refreshUnasked(v)
+		}
+	})
+}
+
+func (d *database) refreshUnasked(asking *visit) {
+	if !d.service.isBehind(d.key) && !d.service.InProduction(d.url) {
+		_ = d.refresh(0, asking) // The command's next checkpoint reports the failure.
 	}
 }
 
@@ -75,9 +125,7 @@ func (d *database) passOverOthers() {
 		}
 	}
 	defer d.mu.Unlock()
-	if !d.service.isBehind(d.key) && !d.service.InProduction(d.url) {
-		_ = d.refresh(0, nil) // The command's next checkpoint reports the failure.
-	}
+	d.refreshUnasked(nil)
 }
 
 func (d *database) leave(v *visit) error {

@@ -20,6 +20,9 @@ import (
 
 // approve lets a held operation through, and notes the user's answer.
 func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
+	if request.Ref, err = a.orItsTables(request.Ref); err != nil {
+		return reply, err
+	}
 	op, done, err := a.takeTurn(request.Ref)
 	if err != nil {
 		return reply, err

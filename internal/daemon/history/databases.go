@@ -5,6 +5,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/databases"
+	"clawrun/internal/daemon/operation"
 	"clawrun/internal/format/dburl"
 	"clawrun/snapshot"
 )
@@ -28,4 +29,20 @@ func (r *reversal) checkDatabases() error {
 		}
 	}
 	return nil
+}
+
+// orItsTables returns what approving an operation means. A dry run's tables go back unasked, and
+// others may have written to them meanwhile. Those changes become a hold again, so that nobody's write is lost for good.
+func (a asker) orItsTables(ref api.Ref) (api.Ref, error) {
+	op, err := a.find(ref)
+	if err != nil || op.State != snapshot.StateDiscarded || op.Reason != operation.DryRunReason || op.Unsettled || databases.URLs(op) == nil {
+		return ref, err
+	}
+	for _, held := range a.Store.Held() {
+		if held.SplitFrom == op.ID && databases.URLs(held) != nil {
+			return api.Ref{Prefix: held.ID}, nil
+		}
+	}
+	ref.Prefix = api.NewID()
+	return ref, a.Store.Databases().HoldAgain(op.ID, ref.Prefix)
 }

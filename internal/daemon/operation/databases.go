@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/approval"
 	"clawrun/internal/policy/secret"
+	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
 
@@ -29,6 +30,8 @@ type databaseGate struct {
 	// refusal is why a connection was kept from one, and killed means that the command was ended for it.
 	refusal *api.Failure
 	killed  bool
+	// hold is what the killed command's operation is to wait as, unless it repeats a hold.
+	hold *snapshot.Operation
 }
 
 func (c *execution) openGate() {
@@ -45,8 +48,8 @@ func (c *Confinement) Login() api.Login { return api.LoginIn(c.Request.Trusted()
 
 // connecting lets a connection to a database's server go on once each of its granted databases has a pre-image, or has been approved without.
 // The connection may be encrypted, so it counts for all of them.
-func (c *execution) connecting(address string) (traffic func(sent bool), _ error) {
-	var watchers []func(bool)
+func (c *execution) connecting(address string) (traffic func(reach.Traffic), _ error) {
+	var watchers []func(reach.Traffic)
 	var inHistory, approved []string
 	for _, grant := range access.GatedDatabases(c.service.Grants.All(), c.Request.Workspace) {
 		if !dburl.Of(grant.Value).IsAt(address) {
@@ -55,21 +58,22 @@ func (c *execution) connecting(address string) (traffic func(sent bool), _ error
 		watcher, err := c.connectTo(grant)
 		if err != nil {
 			return nil, err
-		} else if watcher != nil {
+		}
+		if watcher != nil {
 			watchers, inHistory = append(watchers, watcher), append(inHistory, grant.Value)
 		} else {
 			approved = append(approved, grant.Value)
 		}
 	}
 	c.contacts.noteDatabases(address, inHistory, approved)
-	return func(sent bool) {
+	return func(event reach.Traffic) {
 		for _, watcher := range watchers {
-			watcher(sent)
+			watcher(event)
 		}
 	}, nil
 }
 
-func (c *execution) connectTo(grant api.Grant) (traffic func(sent bool), _ error) {
+func (c *execution) connectTo(grant api.Grant) (traffic func(reach.Traffic), _ error) {
 	url, err := dburl.Of(grant.Value), databases.ErrProduction
 	if !c.service.Databases.InProduction(url) { // It may have become so since the command's first connection.
 		traffic, err = c.gate.Connect(grant)
@@ -86,7 +90,7 @@ func (c *execution) connectTo(grant api.Grant) (traffic func(sent bool), _ error
 	case isTooLarge:
 		reason = fmt.Sprintf("connects to the database %s, which is not in history, since %v; --max-size of `clawrun allow database` raises that", url.Name, tooLarge)
 	case errors.Is(err, databases.ErrLogin):
-		reason += "; the user can put the password in ~/.pgpass"
+		reason += "; the user can check the role in the grant, and put its password in ~/.pgpass"
 	}
 	return nil, c.holdConnection(reason)
 }
@@ -108,8 +112,12 @@ func (c *execution) holdConnection(reason string) error {
 		return nil
 	}
 	held := c.operation("")
-	held.ID, held.Verdict = api.NewID(), verdict
-	id, err := c.service.HoldUnrun(held, line.ConnectionPermit(), secret.Mask(f.String()))
+	held.ID, held.Verdict, held.Reason, held.Permit = api.NewID(), verdict, secret.Mask(f.String()), permitOf(line.ConnectionPermit())
+	if c.endsAtRefusal() && c.service.waitingFor(held) == "" { // The command's own operation becomes the hold.
+		g.hold, g.refusal = &held, line.HeldFailure(c.Request.ID, "let it send nothing there", f, verdict)
+		return c.refuseConnection()
+	}
+	id, err := c.service.HoldUnrun(held, line.ConnectionPermit(), held.Reason)
 	if err != nil {
 		g.refusal = api.AsFailure(err)
 		return c.refuseConnection()
@@ -123,9 +131,29 @@ func (c *execution) holdConnection(reason string) error {
 	return c.refuseConnection()
 }
 
+func (c *execution) endsAtRefusal() bool {
+	return c.Staged && !c.job.serves.Load() && !c.job.prompts.Load()
+}
+
+// endKilled ends a command that was killed at a connection. None of its writes is applied, since it is to run again from its start.
+func (s *staged) endKilled() (err error) {
+	var written snapshot.Operation
+	if hold := s.gate.hold; hold != nil {
+		written, err = s.stage.HoldToRunAgain(hold.Permit, hold.Reason, hold.Verdict)
+	} else if _, err = s.stage.Save(); err == nil {
+		written, err = s.stage.Discard("it was ended at a connection that must wait for approval")
+	}
+	if err != nil {
+		return giveUp(s.stage, err)
+	} else if written.Wrote {
+		s.notices.tell("none of what the command had written until then was applied; `clawrun diff " + written.ID + "` shows it")
+	}
+	return s.gate.refusal
+}
+
 func (c *execution) refuseConnection() error {
 	switch g := &c.gate; {
-	case c.job.serves.Load() || c.job.prompts.Load():
+	case g.hold == nil && (c.job.serves.Load() || c.job.prompts.Load()):
 		c.notices.tellOnce(g.refusal.Message)
 		if g.refusal.Notice != nil {
 			_ = c.caller.Send(api.Reply{Notice: g.refusal.Notice}) // A background job has no client to send to.
@@ -196,6 +224,8 @@ func (s *staged) tellOfDatabases() {
 			firstObjects(stayed.Databases), stayed.Reason, stayed.ID))
 	} else if op, err := s.service.Store.Find(s.stage.ID()); err == nil && op.Unsettled {
 		s.notices.tell(fmt.Sprintf("the command's changes to %s are still in the database; %s", firstObjects(op.Databases), report.RemedyFor(snapshot.ErrUnsettled)))
+	} else if op.State == snapshot.StateDiscarded && s.Request.DryRun && databases.URLs(op) != nil {
+		s.notices.tell(fmt.Sprintf("took back the changes to %s; if someone else made some of them meanwhile, the user gets them back with `clawrun approve %s`", firstObjects(op.Databases), op.ID))
 	}
 }
 

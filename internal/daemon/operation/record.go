@@ -35,16 +35,26 @@ func maskArguments(argv []string) []string {
 // HoldUnrun journals a call that must not start until it is approved, which grants the permit. A repeated call reuses the hold.
 func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason string) (id string, err error) {
 	op = s.forRecord(op)
-	op.Permit = string(permit.Kind) + ":" + permit.Value
+	op.Permit = permitOf(permit)
 	s.holdingUnrun.Lock()
 	defer s.holdingUnrun.Unlock()
-	for _, waiting := range s.Store.Held() {
-		if waiting.Permit == op.Permit && waiting.Workspace == op.Workspace {
-			return waiting.ID, nil
-		}
+	if id := s.waitingFor(op); id != "" {
+		return id, nil
 	}
 	if _, err := s.Store.Note(op, snapshot.StateHeld, reason); err != nil {
 		return "", fmt.Errorf("it did not run, since %w", report.Unrecorded(err))
 	}
 	return op.ID, nil
+}
+
+func permitOf(grant api.Grant) string { return string(grant.Kind) + ":" + grant.Value }
+
+// waitingFor returns the ID of the hold whose approval gives the same permit, or "".
+func (s *Service) waitingFor(op snapshot.Operation) string {
+	for _, waiting := range s.Store.Held() {
+		if waiting.Permit == op.Permit && waiting.Workspace == op.Workspace {
+			return waiting.ID
+		}
+	}
+	return ""
 }

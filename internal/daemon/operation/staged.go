@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +19,9 @@ import (
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
+
+// DryRunReason is why a dry run's operation is discarded.
+const DryRunReason = "it was a dry run"
 
 // staged is the mode of a command that writes to an overlay. Nothing reaches the workspace before it has been judged.
 type staged struct {
@@ -67,21 +69,14 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 
 func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
 	changes, err := s.collect(at)
-	refusal, killed := s.gate.outcome()
-	if err == nil && killed && !s.Request.DryRun {
-		_, err = s.stage.Save()
-	}
+	_, killed := s.gate.outcome()
 	switch {
 	case err != nil:
 		return snapshot.Operation{}, giveUp(s.stage, err)
 	case s.Request.DryRun:
-		return s.stage.Discard("it was a dry run")
-	case killed: // It is to run again from its start.
-		if !s.stage.Untouched() {
-			s.notices.tell("none of what the command had written until then was applied; `clawrun diff " + s.stage.ID() + "` shows it")
-		}
-		_, err = s.stage.Discard("it was ended at a connection that must wait for approval")
-		return snapshot.Operation{}, cmp.Or(err, error(refusal))
+		return s.stage.Discard(DryRunReason)
+	case killed:
+		return snapshot.Operation{}, s.endKilled()
 	}
 	judgement, err := s.judgeChanges(changes)
 	if err != nil {

@@ -19,7 +19,7 @@ func databaseRemedy(cause error) string {
 	case errors.Is(cause, databases.ErrLogin):
 		return "put the password in ~/.pgpass or PGPASSWORD, and try again"
 	case errors.Is(cause, databases.ErrProduction):
-		return "restore it from a backup, and take back the files alone with --path; or grant it again without --prod"
+		return "grant it again without --prod, or change it by hand; a rollback can leave its tables out with --except"
 	case isRefused && refused.InUse:
 		return "end the transactions that use it, and try again"
 	case isRefused:

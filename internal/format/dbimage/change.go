@@ -122,6 +122,12 @@ func (c Change) Inverse() []Pair {
 	return pairs
 }
 
+// Shows reports whether the image has every item as the change left it.
+func (m *Image) Shows(change Change) bool {
+	items := m.ByKey()
+	return !slices.ContainsFunc(change.Pairs, func(pair Pair) bool { return !items[pair.Either().Key].Same(pair.After) })
+}
+
 // Contents returns all that the change has in the store.
 func (c Change) Contents() (contents []Content) {
 	for _, pair := range c.Pairs {

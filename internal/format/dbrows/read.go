@@ -37,7 +37,8 @@ func eachRow(blobs dbimage.Blobs, spans []span, yield func(fields [][]byte) bool
 				break
 			} else if err != nil {
 				return err
-			} else if skip {
+			}
+			if skip {
 				continue
 			}
 			fields = fields[:0]

@@ -58,7 +58,8 @@ func (j tableJudge) wereAdded(lost tableLoss, steps []table) bool {
 	_, err := dbrows.Compare(j.blobs, lost.before, lost.after, dbrows.Options{Visit: func(kind dbrows.Kind, id dbrows.ID) {
 		if kind == dbrows.Removed {
 			removed[id]++
-		} else if kind == dbrows.Overwritten {
+		}
+		if kind == dbrows.Overwritten {
 			overwritten[id] = true
 		}
 	}})

@@ -21,7 +21,7 @@ const ticketLasts = 10 * time.Second
 type Ticket struct {
 	Gates []reach.Gate
 	// Traffic is told of the connection's bytes.
-	Traffic func(sent bool)
+	Traffic func(reach.Traffic)
 
 	issued time.Time
 }
@@ -189,7 +189,7 @@ func (n *Network) pass(p *passage, inside, server stream) {
 	}
 	if traffic != nil {
 		server = &watched{server, traffic}
-		defer traffic(false)
+		defer traffic(reach.Closed)
 	}
 	n.join(inside, server)
 }
@@ -221,12 +221,12 @@ func (n *Network) EndUngated(gates []reach.Gate) {
 // watched is a connection to a gated service.
 type watched struct {
 	stream
-	traffic func(sent bool)
+	traffic func(reach.Traffic)
 }
 
 func (w *watched) Write(data []byte) (int, error) {
 	if len(data) > 0 {
-		w.traffic(true)
+		w.traffic(reach.Sent)
 	}
 	return w.stream.Write(data)
 }
@@ -234,7 +234,7 @@ func (w *watched) Write(data []byte) (int, error) {
 func (w *watched) Read(buffer []byte) (int, error) {
 	size, err := w.stream.Read(buffer)
 	if size > 0 {
-		w.traffic(false)
+		w.traffic(reach.Received)
 	}
 	return size, err
 }

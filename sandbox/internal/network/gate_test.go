@@ -96,15 +96,15 @@ func TestAGateAdmitsOnlyTheSocketWithAFittingTicket(t *testing.T) {
 		}
 	}
 	var mu sync.Mutex
-	var told []bool
+	var told []reach.Traffic
 	conn := g.connect(t, func(cookie uint64) {
-		g.Issue(cookie, Ticket{Gates: ticket.Gates, Traffic: func(bool) { t.Error("the ticket of an interrupted connect was used") }})
-		g.Issue(cookie, Ticket{Gates: ticket.Gates, Traffic: func(sent bool) { mu.Lock(); told = append(told, sent); mu.Unlock() }})
+		g.Issue(cookie, Ticket{Gates: ticket.Gates, Traffic: func(reach.Traffic) { t.Error("the ticket of an interrupted connect was used") }})
+		g.Issue(cookie, Ticket{Gates: ticket.Gates, Traffic: func(event reach.Traffic) { mu.Lock(); told = append(told, event); mu.Unlock() }})
 	})
 	passed := echoes(conn)
 	mu.Lock()
 	defer mu.Unlock()
-	if !passed || !slices.Equal(told, []bool{true, false}) {
+	if !passed || !slices.Equal(told, []reach.Traffic{reach.Sent, reach.Received}) {
 		t.Errorf("with its ticket, it passed: %v, and the traffic was %v", passed, told)
 	}
 }
