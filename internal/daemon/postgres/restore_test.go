@@ -91,6 +91,20 @@ odd\" (id serial); INSERT INTO "a.b".c DEFAULT VALUES; CREATE SCHEMA a; CREATE T
 		{`DROP SCHEMA "a.b" CASCADE; DROP OPERATOR === (int, int)`, ""},
 		{`DROP TABLE "it's` + "\n" + `odd\", "a.b.c"; DELETE FROM "a.b"."x""; y"`, `modified table "a.b"."x""; y" 2>0, deleted table "a.b.c", deleted table it's` + "\n" + `odd\`},
 	}},
+	{name: "rarer objects", superuser: true, setup: `CREATE TYPE span AS RANGE (subtype = text, collation = "C"); CREATE TYPE shape AS (sides int); CREATE TABLE shapes OF shape;
+		CREATE FUNCTION low(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 < 9; END';
+		CREATE FUNCTION fine(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN low($1); END'; CREATE SEQUENCE down INCREMENT -1;
+		CREATE TABLE tree (id int PRIMARY KEY CHECK (fine(id)), up int REFERENCES tree, s span, n int NOT NULL UNIQUE DEFAULT nextval('down'), EXCLUDE USING gist (s WITH &&));
+		INSERT INTO tree VALUES (2, 1, '[a,b)'), (1, 2, '[c,d)'); CREATE INDEX ON tree (fine(id)); ALTER TABLE tree REPLICA IDENTITY USING INDEX tree_n_key, CLUSTER ON tree_pkey;
+		CREATE STATISTICS pairs ON id, up FROM tree; CREATE RULE kept AS ON INSERT TO tree DO INSTEAD NOTHING; CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int);
+		CREATE PROCEDURE nothing(INOUT n int) LANGUAGE sql AS 'SELECT 1'; CREATE COLLATION plain FROM "C"; CREATE TEXT SEARCH CONFIGURATION words (COPY = simple);
+		CREATE CAST (shape AS text) WITH INOUT; CREATE FOREIGN DATA WRAPPER far; CREATE SERVER there FOREIGN DATA WRAPPER far; CREATE USER MAPPING FOR app SERVER there;
+		CREATE FOREIGN TABLE remote (id int) SERVER there; CREATE TABLE top (id int PRIMARY KEY, t int REFERENCES tree) PARTITION BY HASH (id);
+		CREATE TABLE middle PARTITION OF top FOR VALUES WITH (MODULUS 1, REMAINDER 0) PARTITION BY LIST (id); CREATE TABLE leaf PARTITION OF middle DEFAULT; INSERT INTO top VALUES (1, 1)`, steps: []step{
+		{"DELETE FROM top; DELETE FROM tree; SELECT nextval('down')", "metadata sequence down, modified table leaf 1>0, modified table tree 2>0"},
+		{"DROP TABLE leaf; ALTER TABLE tree ALTER up SET STATISTICS 5", "deleted table leaf 1>0, modified table tree 2>2"},
+		{"DROP SCHEMA public CASCADE; DROP FOREIGN DATA WRAPPER far CASCADE", ""},
+	}},
 	{name: "reset", setup: shop + "CREATE EXTENSION citext; CREATE TABLE tags (tag citext); INSERT INTO tags VALUES ('Go')", steps: []step{
 		{"DROP SCHEMA public CASCADE", ""},
 		{"DROP SCHEMA public CASCADE; CREATE SCHEMA public; CREATE TABLE users (other int)", ""},
@@ -138,5 +152,15 @@ func TestAChangeIsTakenBackAndDoneAgain(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestBytesInNoEncodingComeBack(t *testing.T) {
+	f := fixtureOn(t, sharedServer(t), pgtest.Owner, "bytes")
+	f.beside("CREATE DATABASE bytes TEMPLATE template0 ENCODING SQL_ASCII")
+	f.change(`CREATE TABLE "é" AS SELECT E'\xff\xfe' AS raw`)
+	f.apply(f.change(`DROP TABLE "é"`).Inverse())
+	if got := f.exec(`SELECT encode(convert_to(raw, 'SQL_ASCII'), 'hex') FROM "é"`)[0][0]; got != "fffe" {
+		t.Errorf("got %s", got)
 	}
 }
