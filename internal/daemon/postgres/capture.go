@@ -64,8 +64,8 @@ func (e *engine) captureAbsence(ctx context.Context, last *dbimage.Image) (*dbim
 	c, err := e.connectBeside(ctx)
 	if errors.Is(err, databases.ErrUnreachable) {
 		return nil, err
-	} else if err != nil { // The role may be let into its own database alone.
-		return e.keep(last, &dbimage.Image{}, state{}), nil
+	} else if err != nil {
+		return e.keep(last, &dbimage.Image{}, state{}), nil //nolint:nilerr // The role may be let into its own database alone.
 	}
 	defer c.close()
 	e.removeSpares(ctx, c)

@@ -105,6 +105,15 @@ func TestABigTableIsScannedUnlessTheStatisticsAreExact(t *testing.T) {
 	f.checkImage()
 }
 
+func TestAnImageWhoseStateIsBehindCanBeRestoredFrom(t *testing.T) {
+	f := newFixture(t, pgtest.Owner)
+	f.change(shop)
+	emptied := f.change("DELETE FROM orders")
+	f.expectEffects(f.change("CREATE TABLE passing (); DROP TABLE passing; REVOKE ALL ON users FROM reader"), "")
+	f.engine.known.image = nil
+	f.apply(emptied.Inverse())
+}
+
 func TestWhatIsNotSavedIsNamed(t *testing.T) {
 	f := newFixture(t, pgtest.Superuser)
 	f.capture()

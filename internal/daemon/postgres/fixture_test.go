@@ -262,9 +262,7 @@ func (f *fixture) dump() string {
 		return parts[1] + strings.Join(slices.Sorted(strings.Lines(parts[2])), "")
 	})
 	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
-		return strings.HasPrefix(line, `\restrict`) || strings.HasPrefix(line, `\unrestrict`) ||
-			// Before version 15, pg_dump spells out the defaults of the schema public only until that has been made again.
-			strings.HasPrefix(line, "REVOKE ALL ON SCHEMA public") || line == "GRANT ALL ON SCHEMA public TO "+f.role.Name+";\n"
+		return strings.HasPrefix(line, `\restrict`) || strings.HasPrefix(line, `\unrestrict`)
 	}), "")
 }
 

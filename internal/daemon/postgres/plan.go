@@ -147,17 +147,17 @@ func (p plan) replaceLoosePrivileges() {
 // clearTheWay takes off, for the time of a load, the triggers that would fire and the constraints that would not let it pass.
 // A foreign key is checked against all the rows when it is added again.
 func (p plan) clearTheWay(rows *node) {
-	var clear func(table *node)
-	clear = func(table *node) {
+	var free func(table *node)
+	free = func(table *node) {
 		p.replaceDependents(table, kindForeignKey, kindTrigger, kindCheck)
 		for _, need := range table.needs {
 			if need.Kind.is(kindTable, kindDomain) {
-				clear(need)
+				free(need)
 			}
 		}
 	}
 	for _, table := range rows.needs {
-		if clear(table); rows.Rows.Count < bigTable || rows != p.target.byKey[rows.Key] {
+		if free(table); rows.Rows.Count < bigTable || rows != p.target.byKey[rows.Key] {
 			continue
 		}
 		for _, index := range table.dependents {

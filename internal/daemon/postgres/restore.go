@@ -18,8 +18,8 @@ func (e *engine) Prepare(ctx context.Context, now, target *dbimage.Image) (datab
 	if was, will := databaseOf(now), databaseOf(target); !differInOwnerAlone(was, will) {
 		return e.prepareSwap(ctx, now, target)
 	}
-	was := e.stateOf(now)
-	if was.Catalogs == (fingerprint{}) { // The restore that made this image could not vouch for them.
+	was := e.known.state
+	if now != e.known.image || was.Catalogs == (fingerprint{}) { // An image's own state may be behind, or may not vouch for the catalogs.
 		current, err := e.confirm(ctx, now)
 		if err != nil {
 			return nil, err

@@ -95,7 +95,7 @@ odd\" (id serial); INSERT INTO "a.b".c DEFAULT VALUES; CREATE SCHEMA a; CREATE T
 		CREATE FUNCTION low(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 < 9; END';
 		CREATE FUNCTION fine(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN low($1); END'; CREATE SEQUENCE down INCREMENT -1;
 		CREATE TABLE tree (id int PRIMARY KEY CHECK (fine(id)), up int REFERENCES tree, s span, n int NOT NULL UNIQUE DEFAULT nextval('down'), EXCLUDE USING gist (s WITH &&));
-		INSERT INTO tree VALUES (2, 1, '[a,b)'), (1, 2, '[c,d)'); CREATE INDEX ON tree (fine(id)); ALTER TABLE tree REPLICA IDENTITY USING INDEX tree_n_key, CLUSTER ON tree_pkey;
+		INSERT INTO tree VALUES (2, 1, '[a,b)'), (1, 2, '[c,d)'); CREATE INDEX ON tree (low(id)); ALTER TABLE tree REPLICA IDENTITY USING INDEX tree_n_key, CLUSTER ON tree_pkey;
 		CREATE STATISTICS pairs ON id, up FROM tree; CREATE RULE kept AS ON INSERT TO tree DO INSTEAD NOTHING; CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int);
 		CREATE PROCEDURE nothing(INOUT n int) LANGUAGE sql AS 'SELECT 1'; CREATE COLLATION plain FROM "C"; CREATE TEXT SEARCH CONFIGURATION words (COPY = simple);
 		CREATE CAST (shape AS text) WITH INOUT; CREATE FOREIGN DATA WRAPPER far; CREATE SERVER there FOREIGN DATA WRAPPER far; CREATE USER MAPPING FOR app SERVER there;
@@ -129,8 +129,11 @@ func TestAChangeIsTakenBackAndDoneAgain(t *testing.T) {
 				role = pgtest.Superuser
 			}
 			f := newFixture(t, role)
-			_, err := f.server.Exec(pgtest.Superuser, f.name, "ALTER SCHEMA public OWNER TO "+role.Name) // Before PostgreSQL 15 it is the superuser's.
-			f.must(err)
+			// Before version 15 the first schema public is the superuser's, and pg_dump prints its privileges unlike those of a later one.
+			if number(f.exec("SHOW server_version_num")[0][0]) < 150000 {
+				_, err := f.server.Exec(pgtest.Superuser, f.name, "DROP SCHEMA public; CREATE SCHEMA public AUTHORIZATION "+role.Name+"; GRANT USAGE ON SCHEMA public TO PUBLIC")
+				f.must(err)
+			}
 			f.change(scenario.setup)
 			before := f.dump()
 			for i, step := range scenario.steps {

@@ -86,7 +86,7 @@ func whyDifferent(item, expected, now *Item) string {
 
 // Finish returns the change from the database as it is to the draft.
 func (d *Draft) Finish(url string) (Change, []Conflict) {
-	conflicts, was := []Conflict(nil), d.now.ByKey()
+	conflicts, was, stranded := []Conflict(nil), d.now.ByKey(), map[string]bool{}
 	for again := true; again; {
 		again = false
 		for _, key := range d.order {
@@ -98,10 +98,10 @@ func (d *Draft) Finish(url string) (Change, []Conflict) {
 				conflicts = append(conflicts, Conflict{Name: item.Of.Name, Reason: "cannot be there without " + missing, Lasting: true})
 			case d.Force:
 				d.Forced = append(d.Forced, item.Of.Name)
-			default:
+			case !stranded[missing]: // Otherwise the conflict has been reported for what this item needs.
 				conflicts = append(conflicts, Conflict{Name: was[missing].Of.Name, Reason: "is needed by " + item.Name + ", which would stay"})
 			}
-			d.items[key], again = nil, true
+			d.items[key], stranded[key], again = nil, true, true
 		}
 	}
 	target, listed := &Image{}, map[string]bool{}

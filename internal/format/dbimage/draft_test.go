@@ -81,7 +81,7 @@ func TestADraftTakesAChangeBackOutOfOrder(t *testing.T) {
 		{"force overwrites them", a(1, 1), a(2, 1), a(3, 1), true, "a a=1 a_seq@1"},
 		{"a sequence that was used since stays", a(1, 1), a(2, 2), a(2, 7), false, "a a=1 a_seq@7"},
 		{"but it goes forward", a(5, 5), a(0, 1), a(0, 2), false, "a a=5 a_seq@5"},
-		{"what was built on a table conflicts", a(1, 1), a(1, 1, tableB), a(1, 1, tableB, view), false, "b is needed by v, which would stay"},
+		{"what was built on a table conflicts", a(1, 1), a(1, 1, tableB), a(1, 1, tableB, view, filled("v", 1)), false, "b is needed by v, which would stay"},
 		{"force removes it", a(1, 1), a(1, 1, tableB), a(1, 1, tableB, view), true, "a a=1 a_seq@1"},
 		{"force cannot bring back what is needed", imageOf(tableB, view), imageOf(tableB), imageOf(), true, "v cannot be there without b"},
 	} {
@@ -91,7 +91,8 @@ func TestADraftTakesAChangeBackOutOfOrder(t *testing.T) {
 		change, more := draft.Finish("")
 		got := summary(c.now.With(change.Pairs))
 		if conflicts = append(conflicts, more...); conflicts != nil {
-			got = conflicts[0].Name + " " + conflicts[0].Reason
+			last := conflicts[len(conflicts)-1]
+			got = last.Name + " " + last.Reason
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
