@@ -112,9 +112,6 @@ func (r *reading) read(ctx context.Context, limit int64) (*dbimage.Image, error)
 		return nil, err
 	}
 	image := &dbimage.Image{}
-	if image.Uncovered, err = r.conn.uncovered(ctx, r.url.Name); err != nil {
-		return nil, err
-	}
 	var dumping errgroup.Group
 	if r.state.Catalogs == r.was.Catalogs {
 		image.Items = slices.DeleteFunc(slices.Clone(r.last.Items), isContent)
@@ -134,7 +131,9 @@ func (r *reading) read(ctx context.Context, limit int64) (*dbimage.Image, error)
 		return nil, err
 	}
 	r.state.Aliases = r.was.Aliases.apply(image.Items)
-	return image, nil
+	// This comes last, so that a session in another database has had time to end and to report its writes.
+	image.Uncovered, err = r.conn.uncovered(ctx, r.url.Name)
+	return image, err
 }
 
 // begin takes the snapshot, and forgets whatever was known of another database or of the server before it restarted.

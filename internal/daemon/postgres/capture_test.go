@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"clawrun/internal/daemon/databases"
 	"clawrun/internal/format/dbimage"
@@ -34,11 +35,15 @@ func TestOnlyWhatChangedIsReadAgain(t *testing.T) {
 	} {
 		last, saves := f.image, f.blobs.saves.Load()
 		f.exec(sql)
-		if f.capture(); f.image != last || f.blobs.saves.Load() != saves || f.dumped() {
+		if f.capture(); len(dbimage.Diff("", last, f.image).Pairs) > 0 || f.blobs.saves.Load() != saves || f.dumped() {
 			t.Errorf("%s made the database be read again", sql)
 		}
 	}
 	endTemporary("SELECT")
+	f.capture()
+	if last := f.image; f.change("SELECT * FROM users").Pairs != nil || f.image != last {
+		t.Error("reading gave a new image")
+	}
 	for sql, want := range map[string]string{"UPDATE orders SET total = total": "", "VACUUM FULL orders": "", "UPDATE users SET email = 'x' WHERE id = 1": "modified table users 5>5"} {
 		saves := f.blobs.saves.Load()
 		if f.expectEffects(f.change(sql), want); f.blobs.saves.Load() != saves+1 {
@@ -115,7 +120,8 @@ func TestAnImageWhoseStateIsBehindCanBeRestoredFrom(t *testing.T) {
 }
 
 func TestWhatIsNotSavedIsNamed(t *testing.T) {
-	f := newFixture(t, pgtest.Superuser)
+	f := fixtureOn(t, pgtest.Start(t, pgtest.Options{Settings: quiet}), pgtest.Superuser, "shop")
+	f.beside("CREATE DATABASE shop")
 	f.capture()
 	for _, step := range []struct{ sql, want string }{
 		{"SELECT lo_create(7); COMMENT ON LARGE OBJECT 7 IS 'x'", uncoveredLargeObjects}, {"SELECT lo_put(7, 0, 'abc')", uncoveredLargeObjects},
@@ -123,6 +129,22 @@ func TestWhatIsNotSavedIsNamed(t *testing.T) {
 	} {
 		if change := f.change(step.sql); !slices.Equal(change.Uncovered, []string{step.want}) || change.Pairs != nil {
 			t.Errorf("%s changed %q and %s", step.sql, change.Uncovered, effectsOf(change))
+		}
+	}
+	if number(f.exec("SHOW server_version_num")[0][0]) < 150000 { // An older server's statistics come late.
+		return
+	}
+	for _, step := range []struct {
+		sql    string
+		writes bool
+	}{{"CREATE TABLE t AS SELECT 1 AS n", true}, {"SELECT n, txid_current() FROM t", false}, {"DELETE FROM t", true}, {"TRUNCATE t", true}, {"DROP TABLE t", true}} {
+		_, err := f.server.Exec(f.role, "passing", step.sql)
+		f.must(err)
+		for f.beside("SELECT pid FROM pg_stat_activity WHERE datname = 'passing'") != nil {
+			time.Sleep(time.Millisecond)
+		}
+		if change := f.capture(); slices.Contains(change.Uncovered, uncoveredDatabases) != step.writes {
+			t.Errorf("%s in another database changed %q", step.sql, change.Uncovered)
 		}
 	}
 }

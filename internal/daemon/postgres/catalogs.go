@@ -74,7 +74,7 @@ func (c *conn) fingerprint(ctx context.Context) (fingerprint, error) {
 // These are the words for what is not saved.
 const (
 	uncoveredRoles         = "roles"
-	uncoveredDatabases     = "the server's list of databases"
+	uncoveredDatabases     = "other databases on the server"
 	uncoveredLargeObjects  = "large objects"
 	uncoveredSubscriptions = "subscriptions"
 	// noRows is what sum gives for no rows.
@@ -86,7 +86,8 @@ func (c *conn) uncovered(ctx context.Context, database string) (map[string]strin
 	inside := "current_database() = " + literal(database)
 	row, err := c.row(ctx, "SELECT "+strings.Join([]string{
 		digestOf(sum("r", "pg_roles r"), versions("pg_auth_members")),
-		sum("datname", "pg_database WHERE datname NOT IN ("+literal(database)+") AND datname !~ "+literal(sparePattern)),
+		// Only the statistics tell from here that another database was written to. They count its catalogs' rows too.
+		sum("datname, pg_stat_get_db_tuples_inserted(oid), pg_stat_get_db_tuples_updated(oid), pg_stat_get_db_tuples_deleted(oid)", "pg_database WHERE datname NOT IN ("+literal(database)+") AND datname !~ "+literal(sparePattern)),
 		versions("pg_largeobject_metadata WHERE " + inside),
 		sum("subname, subenabled", "pg_subscription WHERE "+inside+" AND subdbid = "+thisDatabase),
 		"has_table_privilege('pg_largeobject', 'SELECT')",

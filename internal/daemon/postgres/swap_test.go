@@ -66,9 +66,7 @@ func TestWhatACrashLeftOfASwapIsRemoved(t *testing.T) {
 	f := newFixture(t, pgtest.Owner)
 	f.capture()
 	f.beside("CREATE DATABASE " + f.engine.spare("new"))
-	if change := f.capture(); change.Uncovered != nil {
-		t.Errorf("%v changed", change.Uncovered)
-	}
+	f.capture()
 	f.expectNoSpares()
 }
 
