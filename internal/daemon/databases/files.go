@@ -74,7 +74,12 @@ func (d *database) load() {
 	for _, v := range d.visits {
 		v.spoke.Store(true)
 		// A change that the image does not include yet is found again.
+		had := len(v.Changes)
 		v.Changes = slices.DeleteFunc(v.Changes, func(change dbimage.Change) bool { return d.image != nil && change.Seen > d.seen })
+		if len(v.Changes) < had && v.Replaced != nil && v.Replaced.Seen <= d.seen {
+			v.Changes = append(v.Changes, *v.Replaced)
+		}
+		v.Replaced = nil
 	}
 }
 
@@ -90,7 +95,7 @@ func (d *database) write(suffix string, file saved, write func(name string, data
 // setImage saves the visits first, since the new image hides the changes that they have been given.
 func (d *database) setImage(image *dbimage.Image) (err error) {
 	d.image = image
-	if slices.ContainsFunc(d.visits, func(v *visit) bool { return len(v.Changes) > 0 }) {
+	if slices.ContainsFunc(d.visits, func(v *visit) bool { return len(v.Changes) > 0 || v.Replaced != nil }) {
 		err = d.saveVisits()
 	}
 	if err == nil {

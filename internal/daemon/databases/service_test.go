@@ -326,6 +326,19 @@ func TestAnInterruptedCommandsChangeIsRecordedOnce(t *testing.T) {
 	}
 }
 
+func TestACrashBeforeAnImageIsSavedLosesNoEarlierChange(t *testing.T) {
+	r := newRig(t)
+	c := r.connect("command", false).query("users")
+	r.connect("other", true).end()
+	name := r.database(shop).path(imageSuffix)
+	old := must(os.ReadFile(name))
+	c.query("orders").Collect()
+	must(0, os.WriteFile(name, old, 0o600))
+	r.crash()
+	r.catchUp()
+	r.want("command orders", "command users")
+}
+
 func TestARevokedDatabaseIsNotWaitedFor(t *testing.T) {
 	r := newRig(t)
 	r.connect("command", false).query("users")

@@ -167,7 +167,10 @@ func (s *Session) End(collected bool) {
 	s.mu.Unlock()
 	for d, v := range visits {
 		d.mu.Lock()
-		if v.session = nil; len(v.Changes) > 0 || v.unread || !collected && v.isActive() {
+		if v.session = nil; v.outlasts {
+			v.lingers.Store(true)
+			d.stopLingering(v)
+		} else if len(v.Changes) > 0 || v.unread || !collected && v.isActive() {
 			v.spoke.Store(v.unread || !collected)
 			s.Service.behind.Store(d.key, true)
 		} else if err := d.leave(v); err != nil {

@@ -18,6 +18,8 @@ import (
 type visit struct {
 	Command Command          `cbor:"1,keyasint"`
 	Changes []dbimage.Change `cbor:"2,keyasint,omitempty"`
+	// Replaced is the change that the last one took in. It counts again if a crash came before the new image was saved.
+	Replaced *dbimage.Change `cbor:"3,keyasint,omitempty"`
 
 	// session is nil once the command has gone without all its changes being recorded.
 	session *Session
@@ -26,6 +28,11 @@ type visit struct {
 	waiting atomic.Int32
 	// open counts its connections, and closes grows whenever it is left with none or makes another.
 	open, closes atomic.Int32
+	// asking counts the waiting connections that have had an answer before. One that is not relayed never has.
+	asking atomic.Int32
+	// outlasts means that the server was still at work when the command ended, and lingers that it is even now.
+	outlasts bool
+	lingers  atomic.Bool
 	// collected is set while an operation is being made of its changes.
 	collected bool
 	// unread means that the database could not be read after the command had used it.
@@ -52,9 +59,10 @@ func (v *visit) takeActivity() bool { return v.spoke.Swap(false) || v.waiting.Lo
 func (d *database) give(v *visit, now *dbimage.Image) {
 	var uncovered []string
 	before := d.image
+	v.Replaced = nil
 	if last := len(v.Changes) - 1; last >= 0 && !v.collected && before.Shows(v.Changes[last]) {
 		before, uncovered = before.With(v.Changes[last].Inverse()), v.Changes[last].Uncovered
-		v.Changes = v.Changes[:last]
+		v.Changes, v.Replaced = v.Changes[:last], new(v.Changes[last])
 	}
 	change := dbimage.Diff(d.key, before, now)
 	d.seen = max(d.seen+1, time.Now().UnixNano())
@@ -67,7 +75,7 @@ func (d *database) give(v *visit, now *dbimage.Image) {
 
 // traffic returns the function that is told of one connection's bytes.
 func (d *database) traffic(v *visit) func(reach.Traffic) {
-	var waits, open atomic.Bool
+	var waits, open, answered, asks atomic.Bool
 	return func(event reach.Traffic) {
 		sent := event == reach.Sent
 		if sent && !v.isActive() {
@@ -75,6 +83,10 @@ func (d *database) traffic(v *visit) func(reach.Traffic) {
 		}
 		v.spoke.Store(true)
 		count(&v.waiting, &waits, sent)
+		answered.CompareAndSwap(false, event == reach.Received)
+		if count(&v.asking, &asks, sent && answered.Load()); v.lingers.Load() {
+			d.stopLingering(v)
+		}
 		if count(&v.open, &open, event != reach.Closed); event == reach.Closed && v.open.Load() == 0 {
 			d.lookWhenGone(v)
 		}
@@ -146,7 +158,7 @@ func (d *database) silenceUnsettled() {
 func (d *database) recordAbandoned() (err error) {
 	const reason = "it has what changed in the database from when that command connected until clawrun could look again, whoever wrote it"
 	for _, v := range slices.Clone(d.visits) {
-		if v.session != nil {
+		if v.session != nil || v.lingers.Load() {
 			continue
 		}
 		// A crash may have come just after the command's own operation was journaled.

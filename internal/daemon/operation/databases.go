@@ -184,6 +184,9 @@ func (c *execution) collectDatabases(at checkpoint) (done func()) {
 		c.gate.permitted = false
 		c.gate.mu.Unlock()
 	}
+	if at.last {
+		c.notices.tell(c.gate.AwaitAnswers()...)
+	}
 	collected := c.gate.Collect()
 	if collected == nil {
 		return func() {}
