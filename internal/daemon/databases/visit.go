@@ -97,7 +97,8 @@ func (d *database) traffic(v *visit) func(reach.Traffic) {
 func count(total *atomic.Int32, flag *atomic.Bool, set bool) {
 	if flag.Swap(set) == set {
 		return
-	} else if set {
+	}
+	if set {
 		total.Add(1)
 	} else {
 		total.Add(-1)

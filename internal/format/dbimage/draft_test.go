@@ -15,7 +15,8 @@ func filled(table string, count int64) Item {
 	return Item{Key: "rows of " + table, Name: table, Of: Object{TypeTable, table}, Needs: []string{table}, Rows: &Rows{Count: count}}
 }
 
-func counted(table string, last int64) Item {
+func counted(last int64) Item {
+	const table = "a"
 	return Item{Key: "position of " + table, Name: table + "_seq", Of: Object{TypeTable, table}, Needs: []string{table}, Sequence: &Sequence{Last: last, Drawn: true}}
 }
 
@@ -24,12 +25,12 @@ func imageOf(items ...Item) *Image { return &Image{Items: items} }
 var tableA, tableB = defined("a", "A"), defined("b", "B")
 
 func TestDiffHasOneEffectForEachObject(t *testing.T) {
-	before := imageOf(tableA, filled("a", 3), counted("a", 3))
+	before := imageOf(tableA, filled("a", 3), counted(3))
 	for want, after := range map[string]*Image{
-		"[]":                                imageOf(counted("a", 3), filled("a", 3), tableA),
-		"[{{table a} modified 3 4}]":        imageOf(tableA, filled("a", 4), counted("a", 4)),
-		"[{{table a} modified 3 3}]":        imageOf(defined("a", "A", "type"), filled("a", 3), counted("a", 3)),
-		"[{{sequence a_seq} metadata 0 0}]": imageOf(tableA, filled("a", 3), counted("a", 9)),
+		"[]":                                imageOf(counted(3), filled("a", 3), tableA),
+		"[{{table a} modified 3 4}]":        imageOf(tableA, filled("a", 4), counted(4)),
+		"[{{table a} modified 3 3}]":        imageOf(defined("a", "A", "type"), filled("a", 3), counted(3)),
+		"[{{sequence a_seq} metadata 0 0}]": imageOf(tableA, filled("a", 3), counted(9)),
 		"[{{table a} deleted 3 0} {{table b} added 0 1}]": imageOf(tableB, filled("b", 1)),
 	} {
 		change := Diff("", before, after)
@@ -66,7 +67,7 @@ func summary(image *Image) string {
 
 func TestADraftTakesAChangeBackOutOfOrder(t *testing.T) {
 	a := func(rows, last int64, more ...Item) *Image {
-		return imageOf(append([]Item{tableA, filled("a", rows), counted("a", last)}, more...)...)
+		return imageOf(append([]Item{tableA, filled("a", rows), counted(last)}, more...)...)
 	}
 	view := defined("v", "V", "b")
 	for _, c := range []struct {

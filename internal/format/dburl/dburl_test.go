@@ -7,10 +7,10 @@ import (
 
 func TestParseGivesOneSpellingWithoutThePassword(t *testing.T) {
 	for written, want := range map[string]string{
-		"postgres://me:hunter2@LocalHost/app":                           "postgres://me@localhost:5432/app",
-		"postgresql+psycopg://me@[::1]:6/a%20b?password=hunter2":        "postgres://me@[::1]:6/a%20b",
+		"postgres://me:hunter2@LocalHost/app":                          "postgres://me@localhost:5432/app",
+		"postgresql+psycopg://me@[::1]:6/a%20b?password=hunter2":       "postgres://me@[::1]:6/a%20b",
 		"postgresql://me:hunter2@db/app?schema=public&sslmode=require": "postgres://me@db:5432/app?sslmode=require",
-		"postgres:///app?host=/run/pg&port=7&password=hunter2":          "postgres://:7/app?host=%2Frun%2Fpg",
+		"postgres:///app?host=/run/pg&port=7&password=hunter2":         "postgres://:7/app?host=%2Frun%2Fpg",
 	} {
 		u, password, err := Parse(written)
 		if err != nil || u.String() != want || password != "hunter2" || Of(want).String() != want {
