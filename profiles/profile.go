@@ -80,6 +80,7 @@ type Network struct {
 	HostPorts    []int    `toml:"host_ports,omitempty" json:"host_ports,omitempty"`
 	AllHostPorts bool     `toml:"all_host_ports,omitempty" json:"all_host_ports"`
 	Addresses    []string `toml:"addresses,omitempty" json:"addresses,omitempty"`
+	Rules        []Rule   `toml:"rules,omitempty" json:"rules,omitempty"`
 }
 
 // Live says which commands work on the real workspace instead of an overlay.

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,6 +44,9 @@ type Work struct {
 	Changing func(name string, appends bool)
 	// Stopped is called when a command on a terminal is suspended.
 	Stopped func()
+	// Opening serves each of the command's connections to one of the network's Opened services, and returns when that has ended.
+	// The context ends with the task. Without this function, such a connection is refused.
+	Opening func(context.Context, reach.Opening)
 	// Connecting is asked before each connection to one of the network's Gated services, which waits for it. The address is
 	// HOST:PORT as the service has it, or a socket's path. An error, which is an errno, refuses the connection. traffic is then
 	// told what happens on it.

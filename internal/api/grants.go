@@ -25,6 +25,7 @@ const (
 	GrantSigning   GrantKind = "signing"
 	GrantDocker    GrantKind = "docker"   // The value is a container engine's socket.
 	GrantDatabase  GrantKind = "database" // The value is a URL without a password.
+	GrantKey       GrantKind = "key"      // The value is the name of a variable, or of a preset.
 	GrantGPU       GrantKind = "gpu"
 	GrantDevice    GrantKind = "device"
 	GrantBrowser   GrantKind = "browser"   // This allows the browser's tools of level 2, for one run.

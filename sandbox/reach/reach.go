@@ -92,6 +92,8 @@ type Network struct {
 	Endpoints []Service
 	// Proxies are admitted likewise. Under an allowlist they take only HTTP requests for Domains and Endpoints.
 	Proxies []Service
+	// Opened services are served by sandbox.Work.Opening: HTTPS at a name, which may begin with "*.", or plain HTTP at localhost. That admits nothing by itself.
+	Opened []Service
 	// Gated services are reached only once sandbox.Work.Connecting has agreed. A gate admits nothing by itself.
 	Gated []Gate
 }

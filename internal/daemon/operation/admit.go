@@ -153,7 +153,7 @@ func (c *execution) key() string { return livemode.Key(c.Request.Command.Dir, c.
 func (c *execution) begin() (err error) {
 	spec, roots := &c.Plan.Command, c.Plan.Sandbox.Files.Roots
 	interactive := shellparse.IsInteractive(spec.Argv, slices.Contains(spec.Files, command.File{FD: 0, Source: command.OwnTerminal}))
-	work := sandbox.Work{Alone: c.Request.DryRun, Stopped: c.caller.Stopped, Connecting: c.connecting}
+	work := sandbox.Work{Alone: c.Request.DryRun, Stopped: c.caller.Stopped, Connecting: c.connecting, Opening: c.opening}
 	notLive, asked := c.whyNotLive(), c.Request.Live || c.text.AsksLive
 	_, mountsBelow := c.lease.MountsBelow()
 	switch {

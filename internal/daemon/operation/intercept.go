@@ -1,0 +1,14 @@
+package operation
+
+import (
+	"context"
+
+	"clawrun/internal/daemon/intercept"
+	"clawrun/sandbox/reach"
+)
+
+// opening serves a connection to a host that has a key or a rule.
+func (c *execution) opening(ctx context.Context, opening reach.Opening) {
+	server := intercept.Server{Certificate: c.certificate, Roots: c.roots, Keys: c.keysFor, Judge: c.judgeRequest, Record: c.recordRequest}
+	server.Serve(ctx, opening)
+}
