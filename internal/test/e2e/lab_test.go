@@ -43,31 +43,34 @@ func startLab(t reporter, dir string) (pid string, stop func()) {
 // The lab's names. The test certificate is valid for example.com and its subdomains.
 var labNames = map[string]string{
 	"example.com.": "203.0.113.10", "www.example.com.": "203.0.113.10", "git.example.com.": "203.0.113.10", "six.example.com.": "2001:db8::10",
+	"api.example.com.": "203.0.113.10", "proxy.example.com.": "10.9.0.20",
 	"other.test.": "203.0.113.66", "mirror.test.": "10.9.0.20", "intranet.example.com.": "10.9.0.10",
 	"metadata.example.com.": "169.254.169.254", "rebound.example.com.": "127.0.0.1",
 }
 
-// servePeer is the helper netpeer HOST-PID: DNS, a UDP echo, HTTP and HTTPS on
+// servePeer is the helper netpeer HOST-PID: DNS, a UDP echo, HTTP, HTTPS and a proxy (port 3128) on
 // every address of the lab's internet. It notes what arrives in lab.log, and its PID in lab.peer.
 func servePeer(args []string) error {
-	log, err := os.Create("lab.log")
+	log, err := os.OpenFile("lab.log", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
 	if err != nil {
 		return err
 	}
 	secure := httptest.NewUnstartedServer(peerHandler(log))
-	secure.TLS = &tls.Config{}
+	secure.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	if secure.Listener, err = net.Listen("tcp", ":443"); err != nil {
 		return err
 	}
 	secure.StartTLS()
 	plain, noHTTP := net.Listen("tcp", ":80")
+	proxy, noProxy := net.Listen("tcp", ":3128")
 	resolver, noDNS := net.ListenPacket("udp", "10.9.0.53:53")
 	echo, noEcho := net.ListenPacket("udp", "203.0.113.10:7")
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
-	if err := errors.Join(noHTTP, noDNS, noEcho, os.WriteFile("lab.pem", certificate, 0o644), os.WriteFile("lab.peer", fmt.Append(nil, os.Getpid()), 0o644)); err != nil {
+	if err := errors.Join(noHTTP, noProxy, noDNS, noEcho, os.WriteFile("lab.pem", certificate, 0o644), os.WriteFile("lab.peer", fmt.Append(nil, os.Getpid()), 0o644)); err != nil {
 		return err
 	}
 	go func() { _ = http.Serve(plain, peerHandler(log)) }()
+	go func() { _ = http.Serve(proxy, companyProxy(log)) }()
 	go answerEach(echo, func(datagram []byte) []byte { return datagram })
 	go answerEach(resolver, func(query []byte) []byte { return resolve(query, log) })
 	fmt.Println(args[0])
@@ -124,6 +127,7 @@ func peerHandler(log io.Writer) http.Handler {
 		fmt.Fprintln(w, size)
 	})
 	addPages(routes, log)
+	addAPI(routes, log)
 	routes.HandleFunc("/git/", func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "lab-token" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="lab"`)
