@@ -44,6 +44,3 @@ type Verdict struct {
 	// After an error the command gets 502, with the error in the body.
 	Check func(*http.Response) error
 }
-
-// Serve returns when the connection has ended.
-func (s *Server) Serve(context.Context, reach.Opening) {}
