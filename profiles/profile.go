@@ -44,6 +44,8 @@ type Filesystem struct {
 	Settings []string `toml:"settings,omitempty" json:"settings,omitempty"`
 	// Installs match the programs and packages in caches and prefixes, a change to which is held for the user.
 	Installs []string `toml:"installs,omitempty" json:"installs,omitempty"`
+	// EnvFiles match the workspace's files that commands see with placeholders for their secrets.
+	EnvFiles []string `toml:"env_files,omitempty" json:"env_files,omitempty"`
 }
 
 // Outside is a way to treat writes to home.
@@ -135,7 +137,7 @@ func (p *Profile) lists() map[string]*[]string {
 		"filesystem.writable": &f.Writable, "filesystem.readable": &f.Readable, "filesystem.sockets": &f.Sockets,
 		"filesystem.hidden": &f.Hidden, "filesystem.redacted": &f.Redacted, "filesystem.caches": &f.Caches, "filesystem.prefixes": &f.Prefixes,
 		"filesystem.disposable": &f.Disposable, "filesystem.settings": &f.Settings, "filesystem.installs": &f.Installs, "live.commands": &p.Live.Commands,
-		"environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
+		"filesystem.env_files": &f.EnvFiles, "environment.pass": &p.Environment.Pass, "environment.remove": &p.Environment.Remove,
 		"network.allow": &p.Network.Allow, "network.addresses": &p.Network.Addresses, "browser.hosts": &p.Browser.Hosts,
 		"policy.protected": &p.Policy.Protected, "policy.rebuildable": &p.Policy.Rebuildable, "policy.phrases": &p.Policy.Phrases, "policy.allow": &p.Policy.Allow,
 	}

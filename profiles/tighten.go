@@ -56,7 +56,7 @@ func (f *file) tightenLists(p *Profile) error {
 		if !f.sets(key) || key == "filesystem.hidden" {
 			continue
 		}
-		if key == "environment.remove" || key == "filesystem.settings" || key == "policy.protected" || key == "policy.phrases" {
+		if key == "environment.remove" || key == "filesystem.settings" || key == "filesystem.env_files" || key == "policy.protected" || key == "policy.phrases" {
 			if at := slices.IndexFunc(*own[key], func(item string) bool { return item[0] == '!' }); at >= 0 {
 				return f.loosens(p, key, (*own[key])[at])
 			}

@@ -35,10 +35,13 @@ func (f *file) normalize() error {
 		for i, written := range *lists[key] {
 			cleaned, err := clean(written)
 			if err == nil && strings.HasPrefix(key, "filesystem.") {
-				err = checkPattern(cleaned, slices.Contains([]string{"filesystem.hidden", "filesystem.redacted", "filesystem.disposable", "filesystem.settings", "filesystem.installs"}, key))
+				err = checkPattern(cleaned, slices.Contains([]string{"filesystem.hidden", "filesystem.redacted", "filesystem.disposable", "filesystem.settings", "filesystem.installs", "filesystem.env_files"}, key))
 			}
 			if err == nil && key == "filesystem.disposable" && strings.IndexAny(cleaned, "/~$") == 0 {
 				err = errors.New("is not relative; write it like *.pyc or build/cache, which match at any depth")
+			}
+			if err == nil && key == "filesystem.env_files" && (strings.IndexAny(cleaned, "/~$!") == 0 || cleaned == "." || strings.HasPrefix(cleaned+"/", "../")) {
+				err = errors.New("is not a file in the workspace; write it like .env or apps/*/.env")
 			}
 			if err != nil {
 				return f.problem(key, written, "%s: %q %v", key, written, err)
@@ -93,7 +96,7 @@ func (f *file) sets(key string) bool { return f.lines[key] != 0 }
 func checkPattern(name string, starAllowed bool) error {
 	switch {
 	case !starAllowed && strings.Contains(name, "*"):
-		return errors.New("has a *, which only hidden, redacted, disposable, settings, installs and policy paths can have; name each path")
+		return errors.New("has a *, which only hidden, redacted, disposable, settings, installs, env_files and policy paths can have; name each path")
 	case starAllowed && (strings.Contains(name, "**") || strings.ContainsAny(name, "?[{")):
 		return errors.New("has **, ?, [ or {; the only pattern is a single *, for any part of one name")
 	}

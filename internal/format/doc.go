@@ -5,6 +5,7 @@
 //   - dbimage describes a database's content and the changes to it, and dburl reads its address.
 //   - dbrows compares a table's rows at two moments.
 //   - docker reads the settings of Docker's command line, and an engine's list of containers.
+//   - dotenv reads .env files, shows them with placeholders, and keeps their real values through an edit.
 //   - fileedit works out what a call of an agent's edit tool makes of a file.
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.
 //   - gitconfig parses git's configuration files without running git.

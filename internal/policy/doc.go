@@ -6,6 +6,7 @@
 //
 //   - access turns the profile and the grants into a sandbox's files, network and environment.
 //   - devices knows which devices make up a GPU, which can be granted, and which lead out of the sandbox.
+//   - envfile says which files are env files, and which of their values commands do not see.
 //   - grants stores what the user has allowed in each workspace.
 //   - intent reads what a command says it will do, and whether the user asked for that.
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.

@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
 	"clawrun/internal/policy/agentstate"
+	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
 	"clawrun/profiles"
 	"clawrun/sandbox"
@@ -63,6 +64,8 @@ type Plan struct {
 	Engines []string
 	// DockerLogins is the file of Docker's settings, if the command's copy lacks credentials that it has.
 	DockerLogins string
+	// EnvFiles are shown with placeholders for their secrets.
+	EnvFiles envfile.Set
 }
 
 // Profile loads a command's profile, and tightens it by the workspace's own file.
@@ -104,6 +107,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		profile.Environment.Pass = slices.Concat(profile.Environment.Pass, request.Agent.Secrets)
 	}
 	plan := &Plan{Profile: profile, State: state, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
+	plan.EnvFiles = envFiles(profile, request.Workspace, granted)
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.keepReferenced(request.Workspace)
 	if plan.Command.Setenv("CLAWRUN_OP", request.ID); request.Run != "" {
