@@ -177,12 +177,12 @@ func (st *Stage) HoldToRunAgain(permit, reason string, verdict Verdict) (written
 		_, err = st.end(StateHeld, reason)
 		return Operation{}, err
 	}
-	st.record.ID, st.record.SplitFrom = randomID(), own.ID
+	st.record.ID, st.record.SplitFrom, st.record.Requests = randomID(), own.ID, own.Requests.HostsOnly()
 	if err = st.save(st.capture); err == nil {
 		written, err = st.end(StateDiscarded, "its command is to run again from its start")
 	}
 	if err != nil {
-		st.record.ID, st.record.SplitFrom = own.ID, ""
+		st.record.ID, st.record.SplitFrom, st.record.Requests = own.ID, "", own.Requests
 		return Operation{}, err
 	}
 	return written, st.store.writeDurably(own)

@@ -135,7 +135,7 @@ func (w *Workspace) TakeBack(id string, paths []string, undo, splitOff Operation
 	if err == nil || errors.Is(err, ErrUnsettled) {
 		r, err = w.store.save(r.in(splitOff.State, splitOff.Reason), set.parts, func(*blob.Store) error { return nil })
 	}
-	if r.ID, r.SplitFrom = splitOff.ID, id; err != nil {
+	if r.ID, r.SplitFrom, r.Requests = splitOff.ID, id, r.Requests.HostsOnly(); err != nil {
 		return err
 	}
 	return w.store.writeDurably(r)

@@ -99,7 +99,7 @@ func (st *Stage) giveWay(adapted bool) error {
 	if err == nil && len(yielded) > 0 {
 		var other record
 		other, err = st.store.save(st.record.in(StateDiscarded, "another program was writing these caches, and its versions stay"), yielded, stillSaved(yielded))
-		if other.ID, other.SplitFrom, other.Databases = randomID(), st.record.ID, nil; err == nil {
+		if other.ID, other.SplitFrom, other.Databases, other.Requests = randomID(), st.record.ID, nil, other.Requests.HostsOnly(); err == nil {
 			err = st.store.writeDurably(other)
 		}
 		st.yielded = append(st.yielded, other.operation())

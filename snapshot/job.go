@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/format/exchange"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -27,6 +28,9 @@ type job struct {
 	// told is what the last operation left that is not undone. isLine means that the open segment is a line of a shell, after which the contacts start afresh.
 	told   []string
 	isLine bool
+	// requests returns the new ones, and unwritten has those of them that no operation has yet.
+	requests  func() exchange.List
+	unwritten exchange.List
 }
 
 func (j *job) path() string { return path.Join(j.store.layersDir(), j.first.ID, jobFile) }
@@ -72,6 +76,10 @@ func (j *job) next(argv []string, exitCode *int) record {
 	if r.ExitCode = exitCode; j.contacts != nil {
 		r.Contacts = j.contacts()
 	}
+	if j.requests != nil {
+		j.unwritten = j.unwritten.With(j.requests())
+	}
+	r.Requests = j.unwritten
 	r.stopClock()
 	return r
 }
@@ -80,7 +88,7 @@ func (j *job) next(argv []string, exitCode *int) record {
 // command, and has reached nothing new. That command's exit status goes to its first operation too.
 func (j *job) write(r record, empty, last bool) (Operation, error) {
 	isFirst := r.ID == j.first.ID
-	if empty && r.State == StateCommitted && (r.Job != "" || isFirst && r.ExitCode == nil && !last) && !j.isNews(r) {
+	if empty && r.State == StateCommitted && (r.Job != "" || isFirst && r.ExitCode == nil && !last) && !j.isNews(r, last) {
 		return Operation{}, j.noteExit(r)
 	}
 	write := j.store.writeDurably
@@ -95,7 +103,7 @@ func (j *job) write(r record, empty, last bool) (Operation, error) {
 
 // advance follows a segment whose record has been written.
 func (j *job) advance(r record) error {
-	j.begun, j.lastCheckpoint = true, time.Now().UnixNano()
+	j.begun, j.lastCheckpoint, j.unwritten = true, time.Now().UnixNano(), exchange.List{}
 	if j.told = nil; !j.isLine {
 		j.told = r.notUndone()
 	}
@@ -115,6 +123,7 @@ func (j *job) noteExit(r record) error {
 	// A shell's contacts start afresh with each line, so the last segment may lack the first's.
 	earlier := slices.DeleteFunc(slices.Clone(first.Contacts), func(known string) bool { return slices.Contains(r.Contacts, known) })
 	first.ExitCode, first.Contacts = r.ExitCode, slices.Concat(earlier, r.Contacts)
+	first.Requests = first.Requests.With(r.Requests.HostsOnly())
 	for _, database := range r.Databases {
 		first.noteConnected([]string{database.URL})
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"clawrun/internal/format/exchange"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -44,20 +45,21 @@ func (j *job) loadLabel() {
 // nextEdit returns the record for the changes since the last checkpoint, under the label.
 func (j *job) nextEdit(began int64, exitCode *int) record {
 	r := *j.label
-	r.ID, r.Started, r.ExitCode = randomID(), began, exitCode
+	r.ID, r.Started, r.ExitCode, r.Requests = randomID(), began, exitCode, j.unwritten
 	r.stopClock()
 	return r
 }
 
-// writeEdit journals a labelled segment, if it has changes.
+// writeEdit journals a labelled segment, if it has changes or has sent a write.
 func (j *job) writeEdit(r record, parts []part) (Operation, error) {
-	if len(parts) == 0 && !r.changesDatabases() {
+	if len(parts) == 0 && !r.changesDatabases() && !r.Requests.HasWrites() {
 		return Operation{}, nil
 	}
 	r.Argv = slices.Concat(r.Argv, editedPaths(r, parts))
 	if err := j.store.writeDurably(r); err != nil {
 		return Operation{}, err
 	}
+	j.unwritten = exchange.List{}
 	return r.operation(), nil
 }
 

@@ -70,6 +70,9 @@ func (s *Store) Record(op Operation, roots []Root, watch Watcher) (*Recording, e
 	}
 	r := &Recording{store: s, watch: watch, calls: make(chan struct{}, 1), job: job{store: s, first: newRecord(op), contacts: watch.Contacts}}
 	r.job.first.Layers = roots
+	if watcher, is := watch.(requestWatcher); is {
+		r.job.requests = watcher.TakeRequests
+	}
 	w, err := s.Lock(op.Workspace, r.job.first.otherRoots()...)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/exchange"
 	"clawrun/internal/format/gitchange"
 )
 
@@ -82,6 +83,8 @@ type Operation struct {
 	Sudo      *Sudo             // This is nil unless it asks the user to run a line with sudo.
 	// Databases has an entry for each database in history that it reached. Summary counts their effects too.
 	Databases []dbimage.Summary
+	// Requests are those that its command sent to the hosts that have a key or a rule.
+	Requests exchange.List
 	// Unsettled means that an interruption may have kept its databases from following its files.
 	Unsettled bool
 	// Wrote is true also if its changes do not count, as when it only moved a directory's time.

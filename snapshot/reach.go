@@ -6,6 +6,7 @@ import (
 
 	"clawrun/internal/format/contact"
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/exchange"
 	"clawrun/snapshot/internal/history"
 )
 
@@ -15,10 +16,10 @@ func (s *Store) Consequential() iter.Seq[Operation] {
 }
 
 func (r *record) notUndone() []string {
-	if len(r.Contacts)+len(r.Databases) == 0 {
+	if len(r.Contacts)+len(r.Databases)+len(r.Requests.Requests) == 0 {
 		return nil
 	}
-	return contact.Reach{Contacts: r.Contacts, Databases: r.databaseSummaries()}.NotUndone()
+	return contact.Reach{Contacts: r.Contacts, Databases: r.databaseSummaries(), Requests: r.Requests}.NotUndone()
 }
 
 // noteConnected adds a summary without effects for each of these databases that has none, since history covers what the command did there.
@@ -36,7 +37,19 @@ type databaseWatcher interface {
 	Connected() []string
 }
 
+// requestWatcher is a Watcher whose command's requests are seen.
+type requestWatcher interface {
+	// TakeRequests returns those that it has not returned before.
+	TakeRequests() exchange.List
+}
+
+// ReportRequests gives each of the stage's operations the requests that take returns when its changes are collected.
+func (st *Stage) ReportRequests(take func() exchange.List) { st.job.requests = take }
+
 // isNews reports whether a segment has reached more than the one before it, and so must be journaled even if it is empty.
-func (j *job) isNews(r record) bool {
+func (j *job) isNews(r record, last bool) bool {
+	if r.Requests.HasWrites() || last && len(r.Requests.Requests) > 0 {
+		return true
+	}
 	return slices.ContainsFunc(r.notUndone(), func(phrase string) bool { return !slices.Contains(j.told, phrase) })
 }

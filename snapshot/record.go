@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"clawrun/internal/format/exchange"
 	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/history"
 	"clawrun/snapshot/internal/tree"
@@ -60,6 +61,7 @@ type record struct {
 	// Databases are not counted in Summary. Unsettled means that they may not yet be as State says.
 	Databases []storedDatabase `cbor:"70,keyasint,omitempty"`
 	Unsettled bool             `cbor:"71,keyasint,omitempty"`
+	Requests  exchange.List    `cbor:"72,keyasint,omitzero"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -102,7 +104,7 @@ func (r *record) operation() Operation {
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git, Settings: r.Settings,
 		Summary: r.counts(), Wrote: len(r.parts()) > 0 || r.changesDatabases(), Answer: r.Answer, ProofRule: r.ProofRule, Sudo: r.Sudo,
-		Databases: r.databaseSummaries(), Unsettled: r.Unsettled,
+		Databases: r.databaseSummaries(), Unsettled: r.Unsettled, Requests: r.Requests,
 	}
 }
 

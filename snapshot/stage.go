@@ -186,7 +186,7 @@ func (st *Stage) splitInto(rest, splitOff []part, id string, state State, reason
 		return Operation{}, err
 	}
 	other, err := st.store.save(st.record.in(state, reason), splitOff, st.capture)
-	if other.ID, other.SplitFrom = id, st.record.ID; err == nil {
+	if other.ID, other.SplitFrom, other.Requests = id, st.record.ID, other.Requests.HostsOnly(); err == nil {
 		err = st.store.writeDurably(other)
 	}
 	if err == nil {

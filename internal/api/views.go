@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"clawrun/internal/format/exchange"
 	"clawrun/internal/format/gitchange"
 )
 
@@ -31,6 +32,9 @@ type Operation struct {
 	Reverts     []string  `json:"reverts,omitempty"`
 	Partial     bool      `json:"partial,omitempty"`
 	Connections []string  `json:"connections,omitempty"`
+	// Requests are those to the hosts that have a key or a rule. RequestsOmitted counts those that did not fit.
+	Requests        []exchange.Request `json:"requests,omitempty"`
+	RequestsOmitted int                `json:"requests_omitted,omitempty"`
 	// NotUndone names what it did at services, which no rollback takes back.
 	NotUndone []string `json:"not_undone,omitempty"`
 	// UsedDocker means that it reached a container engine, so a rollback cannot undo all that it did.
@@ -48,6 +52,17 @@ type Operation struct {
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
 	Tables       Tables     `json:"-" cbor:"tables,omitempty"`
 	GitAccount
+}
+
+// RequestLines has a line for each of its requests.
+func (op Operation) RequestLines() (lines []string) {
+	for _, request := range op.Requests {
+		lines = append(lines, request.String())
+	}
+	if op.RequestsOmitted > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", op.RequestsOmitted))
+	}
+	return lines
 }
 
 // Judgement is policy's verdict on an operation that had some risk.

@@ -46,7 +46,7 @@ type step struct {
 	Time                                       time.Time
 	ID, Command, Status, Summary               string
 	Verdict, Risk, Asker                       string
-	Reasons                                    []string
+	Reasons, Requests                          []string
 	Diff, Output                               string
 	Actions                                    []action
 	Risky, Flagged, Failed, Changed, Truncated bool

@@ -77,7 +77,7 @@ func patchOf(daemon client.Client, id string, room int) (string, error) {
 }
 
 func stepOfOperation(op api.Operation) step {
-	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Changed: op.Summary != api.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
+	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Requests: op.RequestLines(), Changed: op.Summary != api.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
 	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed || len(op.NotUndone) > 0 {
 		s.Summary = op.Outcome()
 	}

@@ -76,6 +76,11 @@ func (a *app) printOperation(op api.Operation) {
 	field("profile", op.Profile)
 	field("removed env", strings.Join(op.RemovedEnv, " "))
 	field("connections", strings.Join(op.Connections, " "))
+	label = "requests"
+	for _, line := range op.RequestLines() {
+		field(label, line)
+		label = ""
+	}
 	if op.UsedDocker {
 		field("undo", "not wholly undoable, since it used Docker; a rollback leaves "+api.BeyondHistory)
 	}

@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/contact"
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/exchange"
 	"clawrun/rollback"
 	"clawrun/snapshot"
 )
@@ -159,13 +160,15 @@ func (r *reversal) rollbackInTheWay(conflicts []rollback.Conflict) string {
 func (r *reversal) notUndone() (rest []string) {
 	var contacts []string
 	var databases []dbimage.Summary
+	var requests exchange.List
 	running := map[string]bool{}
 	for _, c := range r.Commands.Running() {
 		running[c.Request.ID] = c != r.inside
 	}
 	for _, op := range r.ops {
 		if op.RevertedBy == "" || r.request.Select == api.ByID {
-			contacts, databases = append(contacts, report.Reach(op).Uncovered()...), append(databases, op.Databases...)
+			contacts, databases = append(contacts, report.Reach(op).Unseen()...), append(databases, op.Databases...)
+			requests = op.Requests.With(requests)
 		}
 		if ranSudo(op) {
 			rest = append(rest, op.ID+", which "+sudoIsFinal)
@@ -188,7 +191,7 @@ func (r *reversal) notUndone() (rest []string) {
 		}
 		rest = append(rest, fmt.Sprintf("the changes to %s, which stays as it is (%s); the tool that made it can make it again", display.Word(left.Path), left.Reason))
 	}
-	rest = append(rest, contact.Describe(contacts, databases)...)
+	rest = slices.Concat(rest, contact.Describe(contacts, databases), requests.NotUndone())
 	if r.options.Elsewhere && slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool { return len(op.Roots) > 0 }) {
 		rest = append(rest, "any changes outside the workspace")
 	}

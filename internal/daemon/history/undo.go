@@ -143,8 +143,10 @@ func (r *reversal) whySkipped(op snapshot.Operation) (reason api.SkipReason, det
 		return api.SkippedIrreversible, "it " + sudoIsFinal
 	case slices.ContainsFunc(op.Contacts, api.IsEngine):
 		return api.SkippedIrreversible, "it used Docker, and clawrun cannot undo " + api.BeyondHistory
-	case len(reach.Services()) > 0, len(reach.Uncovered()) > 0 && !stands(op):
-		return api.SkippedIrreversible, "it reached " + strings.Join(reach.Uncovered(), ", ") + ", and clawrun cannot undo what it did there"
+	case op.Requests.HasWrites():
+		return api.SkippedIrreversible, "clawrun cannot undo " + notUndone
+	case len(reach.Services()) > 0, len(reach.Unseen()) > 0 && !stands(op):
+		return api.SkippedIrreversible, "it reached " + strings.Join(reach.Unseen(), ", ") + ", and clawrun cannot undo what it did there"
 	case notUndone != "":
 		return api.SkippedIrreversible, "clawrun cannot undo " + notUndone
 	case stands(op) && dbimage.Count(op.Databases)[dbimage.Moved] > 0:

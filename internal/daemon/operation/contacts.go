@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/format/contact"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/dburl"
+	"clawrun/internal/format/exchange"
 )
 
 // contactLog is what the daemon knows of a command's connections, beyond what its sandbox has seen.
@@ -24,6 +25,8 @@ type contactLog struct {
 	// connected has the URLs of the databases in history, and compared what the latest checkpoint found in them.
 	connected []string
 	compared  []dbimage.Summary
+	// requests has its own lock.
+	requests exchange.Log
 }
 
 func (l *contactLog) add(reached string) {
@@ -79,7 +82,7 @@ func (c *execution) Connected() []string {
 }
 
 func (c *execution) reach() contact.Reach {
-	reach := contact.Reach{Contacts: c.Contacts()}
+	reach := contact.Reach{Contacts: c.Contacts(), Requests: c.contacts.requests.Recent()}
 	for _, url := range c.Connected() {
 		reach.Databases = append(reach.Databases, dbimage.Summary{URL: url})
 	}

@@ -36,6 +36,9 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 	}
 	defer j.settling.Unlock()
 	at.argv = maskArguments(at.argv)
+	if at.exitCode != nil {
+		j.contacts.requests.Flush()
+	}
 	j.notices.attempt(func() { j.settleInstalls(at) })
 	defer j.collectDatabases(at)() // They stay locked after a panic too, so that a hold takes their changes back.
 	defer func() {
@@ -59,6 +62,7 @@ func (j *job) takeTurn(last bool) bool {
 	}
 	if last {
 		close(j.ended)
+		j.contacts.requests.Drain(lastBytes)
 	}
 	return true
 }

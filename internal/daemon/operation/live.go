@@ -126,7 +126,7 @@ func (l *live) judgeChanges(changes recorded) error {
 }
 
 func (l *live) idle() bool {
-	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() || l.gate.Busy() {
+	if paths, _ := l.judge.overdue.pending(); len(paths) > 0 || l.recording.Busy() || l.gate.Busy() || l.contacts.requests.HasWrites() {
 		return false
 	}
 	services := l.reach().Services()

@@ -59,6 +59,7 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 	c.mode, c.Staged = &staged{execution: c, stage: stage, started: time.Now()}, true
 	work.Changing = stage.Watcher()
 	stage.Report(&c.progress, c.Contacts)
+	stage.ReportRequests(c.TakeRequests)
 	for _, layer := range stage.Layers() {
 		work.Overlays = append(work.Overlays, sandbox.Overlay(layer))
 	}

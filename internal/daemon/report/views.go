@@ -45,13 +45,14 @@ func Operation(op snapshot.Operation) api.Operation {
 		Reason: op.Reason, Reverts: op.Reverts, RolledBackBy: op.RevertedBy, Summary: api.Summary(op.Summary),
 		Profile: op.Profile, RemovedEnv: op.Removed, SplitFrom: op.SplitFrom, Job: op.Job,
 		Command: CommandOf(op), Request: op.Request, Run: op.Run, Partial: op.Partial, Connections: op.Contacts, Places: op.Places,
+		Requests: op.Requests.Requests, RequestsOmitted: op.Requests.Omitted,
 		Tables: Tables(op.Databases), GitAccount: GitAccount(op.Git, op.Databases), NotUndone: Reach(op).NotUndone(), UsedDocker: slices.ContainsFunc(op.Contacts, api.IsEngine),
 	}
 }
 
 // Reach returns what an operation did outside its files.
 func Reach(op snapshot.Operation) contact.Reach {
-	return contact.Reach{Contacts: op.Contacts, Databases: op.Databases}
+	return contact.Reach{Contacts: op.Contacts, Databases: op.Databases, Requests: op.Requests}
 }
 
 // CommandOf returns a command as its author wrote it.

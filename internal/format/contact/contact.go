@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/format/dburl"
+	"clawrun/internal/format/exchange"
 )
 
 const (
@@ -64,13 +65,20 @@ type Reach struct {
 	Contacts []string
 	// Databases are those in history that it connected to.
 	Databases []dbimage.Summary
+	// Requests are those to the hosts that have a key or a rule.
+	Requests exchange.List
 }
 
 // Uncovered returns the contacts that are not the server of a database in history.
 func (r Reach) Uncovered() []string { return r.uncovered(r.Contacts) }
 
-// Services returns those of them that are services.
-func (r Reach) Services() []string { return r.uncovered(services(r.Contacts)) }
+// Unseen returns those of them at which its requests are not known.
+func (r Reach) Unseen() []string { return slices.DeleteFunc(r.Uncovered(), r.Requests.Covers) }
+
+// Services returns those of the unseen that are services.
+func (r Reach) Services() []string {
+	return slices.DeleteFunc(r.uncovered(services(r.Contacts)), r.Requests.Covers)
+}
 
 func (r Reach) uncovered(contacts []string) []string {
 	return slices.DeleteFunc(slices.Clone(contacts), func(contact string) bool {
@@ -79,7 +87,9 @@ func (r Reach) uncovered(contacts []string) []string {
 }
 
 // NotUndone names what no rollback takes back of it, apart from what it may only have fetched.
-func (r Reach) NotUndone() []string { return Describe(r.Services(), r.Databases) }
+func (r Reach) NotUndone() []string {
+	return append(Describe(r.Services(), r.Databases), r.Requests.NotUndone()...)
+}
 
 // Describe names what no rollback takes back at these contacts and databases. What a container engine did comes first.
 func Describe(contacts []string, databases []dbimage.Summary) (phrases []string) {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/format/exchange"
 )
 
 func TestWhatIsNotUndone(t *testing.T) {
@@ -28,8 +29,18 @@ func TestWhatIsNotUndone(t *testing.T) {
 		{"localhost:5432", roles, "the changes to roles, on the server of the database app"},
 		{"docker:/run/d.sock docker:2375", nil, "what Docker did: " + BeyondHistory + "|whatever was sent to docker:2375"},
 	} {
-		if got := strings.Join(Reach{strings.Fields(c.contacts), c.databases}.NotUndone(), "|"); got != c.want {
+		if got := strings.Join(Reach{Contacts: strings.Fields(c.contacts), Databases: c.databases}.NotUndone(), "|"); got != c.want {
 			t.Errorf("%s: %q, want %q", c.contacts, got, c.want)
+		}
+	}
+}
+
+func TestWritesStandForAServiceWhoseRequestsAreSeen(t *testing.T) {
+	for method, want := range map[string]string{"GET": "whatever was sent to localhost:82", "PUT": "whatever was sent to localhost:82|PUT localhost:81/a"} {
+		requests := exchange.List{Hosts: []string{"localhost:81"}, Requests: []exchange.Request{{Method: method, Host: "localhost:81", Path: "/a"}}}
+		reach := Reach{Contacts: []string{"localhost:81", "localhost:82"}, Requests: requests}
+		if got := strings.Join(reach.NotUndone(), "|"); got != want {
+			t.Errorf("%q, want %q", got, want)
 		}
 	}
 }
