@@ -16,26 +16,40 @@ import (
 	"clawrun/sandbox/reach"
 )
 
-// passGates has a connect to a gated service wait for Work.Connecting. Without that function, no TCP connection gets a ticket.
+// passGates has a connect to a gated service wait for Work.Connecting. Without that function, no TCP connection passes a gate.
+// While any service is opened, each TCP connection gets a ticket, since only its first bytes tell where it leads.
 func (p *Process) passGates(call *supervisor.Call) error {
-	if call.Number != unix.SYS_CONNECT || p.work.Connecting == nil {
+	if call.Number != unix.SYS_CONNECT || p.work.Connecting == nil && p.work.Opening == nil {
 		return nil
 	}
-	gated := p.lease.task.networkRules().Gated
-	if len(gated) == 0 {
+	rules := p.lease.task.networkRules()
+	gated, opened := len(rules.Gated) > 0 && p.work.Connecting != nil, len(rules.Opened) > 0
+	if !gated && !opened {
 		return nil
-	} else if written := call.SocketFile(); written != "" {
-		return p.passSocketGate(call, written, gated)
-	} else if target, cookie, isTCP := call.TCPTarget(); isTCP {
-		return p.passTCPGates(target, cookie)
+	} else if written := call.SocketFile(); written != "" && gated {
+		return p.passSocketGate(call, written, rules.Gated)
+	}
+	target, cookie, isTCP := call.TCPTarget()
+	if !isTCP {
+		return nil
+	}
+	var ticket network.Ticket
+	if gated {
+		var err error
+		if ticket, err = p.passTCPGates(target); err != nil {
+			return err
+		}
+	}
+	if ticket.Opening = p.work.Opening; opened || ticket.Gates != nil {
+		p.lease.task.network.Issue(cookie, ticket)
 	}
 	return nil
 }
 
-func (p *Process) passTCPGates(target netip.AddrPort, cookie uint64) error {
+func (p *Process) passTCPGates(target netip.AddrPort) (network.Ticket, error) {
 	gates := p.lease.task.network.GatesOn(target)
 	if gates == nil {
-		return nil
+		return network.Ticket{}, nil
 	}
 	var asked []reach.Service
 	var watchers []func(reach.Traffic)
@@ -45,16 +59,15 @@ func (p *Process) passTCPGates(target netip.AddrPort, cookie uint64) error {
 		}
 		traffic, err := p.work.Connecting(net.JoinHostPort(gate.Host, strconv.Itoa(int(gate.Port))))
 		if err != nil {
-			return err
+			return network.Ticket{}, err
 		}
 		asked, watchers = append(asked, gate.Service), append(watchers, traffic)
 	}
-	p.lease.task.network.Issue(cookie, network.Ticket{Gates: gates, Traffic: func(event reach.Traffic) {
+	return network.Ticket{Gates: gates, Traffic: func(event reach.Traffic) {
 		for _, traffic := range watchers {
 			traffic(event)
 		}
-	}})
-	return nil
+	}}, nil
 }
 
 func (p *Process) passSocketGate(call *supervisor.Call, written string, gated []reach.Gate) error {

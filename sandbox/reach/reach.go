@@ -146,6 +146,7 @@ const (
 	DeniedAddress   DenialKind = "address"   // The target is ADDRESS:PORT.
 	DeniedDomain    DenialKind = "domain"    // The target is the domain name.
 	DeniedProtocol  DenialKind = "protocol"  // The target is the port of a connection that was not HTTPS.
+	DeniedOpened    DenialKind = "opened"    // The target is the HOST:PORT of an opened service, whose requests could not have been seen.
 	DeniedNetwork   DenialKind = "network"   // The command tried to use the network in None mode.
 	DeniedMemory    DenialKind = "memory"    // The target is the limit.
 	DeniedProcesses DenialKind = "processes" // The target is the limit.

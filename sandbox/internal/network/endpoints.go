@@ -74,7 +74,6 @@ func (n *Network) screen(inside stream) stream {
 }
 
 func (n *Network) passRequests(to io.Writer, from *bufio.Reader) error {
-	const tlsHandshake = 0x16
 	for tunnel := false; ; {
 		// A proxy that has refused a tunnel reads further requests, so only TLS passes unread.
 		if first, err := from.Peek(1); err != nil {
@@ -118,5 +117,5 @@ func destinationOf(request *http.Request) reach.Service {
 		}
 	}
 	port, _ := strconv.ParseUint(written, 10, 16)
-	return reach.Service{Host: strings.ToLower(host), Port: uint16(port)}
+	return reach.Service{Host: canonical(host), Port: uint16(port)}
 }

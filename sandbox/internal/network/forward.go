@@ -37,6 +37,10 @@ func (n *Network) dial(protocol string, target netip.AddrPort) (net.Conn, error)
 	return new(net.Dialer).DialContext(n.ctx, protocol, target.String())
 }
 
+func unreachable(target string) error {
+	return errors.New(target + " does not answer, or is no longer allowed")
+}
+
 // forwardTCP answers a SYN only once the real peer has, so that a closed port reads as one.
 func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 	defer panics.Recover(nil)
@@ -47,7 +51,9 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 	case target.Addr() == gateway:
 		serve = n.serveDNSStream
 	case target.Addr() == relay:
-		serve = n.relayHTTPS
+		admitted := n.admit(source(request.ID()), target, netip.AddrPort{}) // Only the greeting tells where it leads.
+		defer n.leave(admitted)
+		serve = func(inside stream) { n.relayHTTPS(admitted, inside) }
 	default:
 		admitted := n.admit(source(request.ID()), target, target)
 		if admitted == nil {
@@ -58,8 +64,13 @@ func (n *Network) forwardTCP(request *tcp.ForwarderRequest) {
 			defer func() { _ = outside.Close() }()
 			n.noteContact(contact{dialled: target, reached: target})
 			serve = func(inside stream) {
-				if rules := n.Rules(); rules.Mode != reach.Open && !inRanges(rules, target) && n.isAt(rules.Proxies, target) {
-					inside = n.screen(inside)
+				rules := n.Rules()
+				admitted.screened = rules.Mode != reach.Open && !inRanges(rules, target) && n.isAt(rules.Proxies, target)
+				admitted.redial = func(ctx context.Context) (net.Conn, error) {
+					if n.judge(target) != nil {
+						return nil, unreachable(target.String())
+					}
+					return new(net.Dialer).DialContext(ctx, "tcp", target.String())
 				}
 				n.pass(admitted, inside, outside.(stream))
 			}
@@ -145,11 +156,11 @@ func copyStream(to io.Writer, from io.Reader) error {
 func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketBuffer) bool {
 	defer panics.Recover(nil)
 	target := destination(id)
-	if target.Addr() == relay {
+	rules := n.Rules()
+	if target.Addr() == relay || n.refusesDatagrams(rules.Opened, target, n.seenAddressesOf) {
 		return false // The refusal makes an HTTP/3 client fall back to TCP.
 	}
 	// A name may have to be looked up, which must not stall the link.
-	rules := n.Rules()
 	atEndpointsPort := slices.ContainsFunc(endpointsOf(rules), func(service reach.Service) bool { return service.Port == target.Port() })
 	if !atEndpointsPort && (rules.Mode != reach.Open || len(rules.Domains) == 0) {
 		if denial := n.judge(target); denial != nil {
@@ -160,7 +171,7 @@ func (n *Network) forwardUDP(id stack.TransportEndpointID, packet *stack.PacketB
 	return udp.NewForwarder(n.stack, func(request *udp.ForwarderRequest) {
 		var queue waiter.Queue
 		if endpoint, failure := request.CreateEndpoint(&queue); failure == nil {
-			go n.serveDatagrams(gonet.NewUDPConn(&queue, endpoint), target)
+			go n.serveDatagrams(gonet.NewUDPConn(&queue, endpoint), target, rules.Opened)
 		}
 	}).HandlePacket(id, packet)
 }
@@ -172,11 +183,13 @@ func (n *Network) denyDatagram(target netip.AddrPort, denial reach.Denial) {
 	}
 }
 
-func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort) {
+func (n *Network) serveDatagrams(inside net.Conn, target netip.AddrPort, opened openedSet) {
 	defer panics.Recover(nil)
 	defer n.flows.add(inside)()
 	if denial := n.judge(target); denial != nil {
 		n.denyDatagram(target, *denial)
+		return
+	} else if n.refusesDatagrams(opened, target, n.allAddressesOf) {
 		return
 	}
 	var flow flow

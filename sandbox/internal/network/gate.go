@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"maps"
 	"net"
 	"net/netip"
@@ -17,11 +18,13 @@ import (
 // ticketLasts is how long a connect may take to arrive once its trap has let it go on.
 const ticketLasts = 10 * time.Second
 
-// Ticket admits one connection through some gates.
+// Ticket admits one connection through some gates, and says whose it is.
 type Ticket struct {
 	Gates []reach.Gate
 	// Traffic is told of the connection's bytes.
 	Traffic func(reach.Traffic)
+	// Opening serves it, if it leads to an opened service.
+	Opening func(context.Context, reach.Opening)
 
 	issued time.Time
 }
@@ -30,11 +33,12 @@ type Ticket struct {
 type gatekeeper struct {
 	mu      sync.Mutex
 	tickets map[uint64]Ticket // The key is the cookie of the command's socket.
+	swept   time.Time
 	open    map[*passage]bool
 	found   map[string]foundAddresses
 }
 
-// foundAddresses are all that a gate's name has been seen to have.
+// foundAddresses are all that a service's name has been seen to have.
 type foundAddresses struct {
 	all    []netip.Addr
 	latest time.Time
@@ -42,11 +46,27 @@ type foundAddresses struct {
 
 // passage is one TCP connection out of the task.
 type passage struct {
-	target netip.AddrPort
-	// These are guarded by the gatekeeper's lock.
-	ticket Ticket
-	server stream
-	ended  bool
+	dialled netip.AddrPort
+	opened  openedSet // These were opened when it was made.
+	// screened is set if it leads to a proxy under an allowlist.
+	screened bool
+	// redial makes another connection by the same way.
+	redial func(context.Context) (net.Conn, error)
+
+	// These are written under the gatekeeper's lock.
+	target  netip.AddrPort
+	ticket  Ticket
+	server  stream
+	ended   bool
+	served  bool // An Opening has it.
+	asked   reach.Service
+	checked openedSet // It is known to lead to none of these.
+}
+
+func (p *passage) end() {
+	if p.ended = true; p.server != nil {
+		_, _ = p.server.SetLinger(0), p.server.Close()
+	}
 }
 
 // GatesOn returns the gates that a connect must pass. It returns none if the connection would stay in the task, or be refused anyway.
@@ -88,29 +108,29 @@ func (n *Network) gatesAt(gates []reach.Gate, target netip.AddrPort) (found []re
 	own := sync.OnceValue(func() bool { return isOwn(target.Addr()) })
 	isTarget := func(address netip.Addr) bool { return address == target.Addr() || own() && isOwn(address) }
 	for _, gate := range gates {
-		if gate.Port == target.Port() && (slices.Contains(n.names.of(target.Addr()), gate.Host) || slices.ContainsFunc(n.addressesOfGate(gate), isTarget)) {
+		if gate.Port == target.Port() && (slices.Contains(n.names.of(target.Addr()), gate.Host) || slices.ContainsFunc(n.allAddressesOf(gate.Service), isTarget)) {
 			found = append(found, gate)
 		}
 	}
 	return found
 }
 
-// addressesOfGate forgets no address of a name, so that a resolver's failure does not open the gate.
-func (n *Network) addressesOfGate(gate reach.Gate) []netip.Addr {
+// allAddressesOf forgets no address of a name, so that a resolver's failure does not open a gate.
+func (n *Network) allAddressesOf(service reach.Service) []netip.Addr {
 	const fresh, most = 10 * time.Second, 256
-	if onLoopback([]reach.Service{gate.Service}, gate.Port) {
+	if onLoopback([]reach.Service{service}, service.Port) {
 		return loopbacks
-	} else if address, err := netip.ParseAddr(gate.Host); err == nil {
+	} else if address, err := netip.ParseAddr(service.Host); err == nil {
 		return []netip.Addr{address.Unmap().WithZone("")}
 	}
 	k := &n.keeper
 	k.mu.Lock()
-	known := k.found[gate.Host]
+	known := k.found[service.Host]
 	k.mu.Unlock()
 	if time.Since(known.latest) < fresh {
 		return known.all
 	}
-	all := n.lookUp(gate.Host)
+	all := n.lookUp(service.Host)
 	for _, address := range known.all {
 		if len(all) < most && !slices.Contains(all, address) {
 			all = append(all, address)
@@ -121,8 +141,15 @@ func (n *Network) addressesOfGate(gate reach.Gate) []netip.Addr {
 	if k.found == nil {
 		k.found = map[string]foundAddresses{}
 	}
-	k.found[gate.Host] = foundAddresses{all, time.Now()}
+	k.found[service.Host] = foundAddresses{all, time.Now()}
 	return all
+}
+
+// seenAddressesOf is allAddressesOf for those who cannot wait for a resolver.
+func (n *Network) seenAddressesOf(service reach.Service) []netip.Addr {
+	n.keeper.mu.Lock()
+	defer n.keeper.mu.Unlock()
+	return n.keeper.found[service.Host].all
 }
 
 // Issue gives a ticket to the socket with this cookie, in place of any that an interrupted connect got.
@@ -133,15 +160,17 @@ func (n *Network) Issue(cookie uint64, ticket Ticket) {
 	if k.tickets == nil {
 		k.tickets = map[uint64]Ticket{}
 	}
-	maps.DeleteFunc(k.tickets, func(_ uint64, old Ticket) bool { return time.Since(old.issued) > ticketLasts })
-	ticket.issued = time.Now()
+	if ticket.issued = time.Now(); ticket.issued.Sub(k.swept) > ticketLasts {
+		k.swept = ticket.issued
+		maps.DeleteFunc(k.tickets, func(_ uint64, old Ticket) bool { return time.Since(old.issued) > ticketLasts })
+	}
 	k.tickets[cookie] = ticket
 }
 
 // admit returns nil if a connection lacks a ticket for one of its target's gates. Otherwise call leave when it has ended.
 // from and dialled are the addresses of the command's socket.
 func (n *Network) admit(from, dialled, target netip.AddrPort) *passage {
-	k, p := &n.keeper, &passage{target: target}
+	k, p := &n.keeper, &passage{dialled: dialled, target: target}
 	// It is listed before the rules are read, so that a gate that is added meanwhile finds it.
 	k.mu.Lock()
 	if k.open == nil {
@@ -149,19 +178,23 @@ func (n *Network) admit(from, dialled, target netip.AddrPort) *passage {
 	}
 	k.open[p] = true
 	k.mu.Unlock()
-	gates := n.gatesAt(n.Rules().Gated, target)
-	if gates == nil {
+	rules := n.Rules()
+	gates := n.gatesAt(rules.Gated, target)
+	if gates == nil && len(rules.Opened) == 0 {
 		return p
 	}
 	cookie, known := n.ports.cookieOf(from, dialled)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	ticket := k.tickets[cookie]
-	if delete(k.tickets, cookie); !known || time.Since(ticket.issued) > ticketLasts || !ticket.passes(gates) {
+	if delete(k.tickets, cookie); !known || time.Since(ticket.issued) > ticketLasts {
+		ticket = Ticket{}
+	}
+	if !ticket.passes(gates) {
 		delete(k.open, p)
 		return nil
 	}
-	p.ticket = ticket
+	p.ticket, p.opened, p.checked = ticket, rules.Opened, rules.Opened
 	return p
 }
 
@@ -191,6 +224,17 @@ func (n *Network) pass(p *passage, inside, server stream) {
 		server = &watched{server, traffic}
 		defer traffic(reach.Closed)
 	}
+	if len(p.opened) > 0 {
+		near, far, other := n.inspect(p, inside, server)
+		if !other {
+			_, _ = inside.Close(), server.Close()
+			return
+		}
+		inside, server = near, far
+	}
+	if p.screened {
+		inside = n.screen(inside)
+	}
 	n.join(inside, server)
 }
 
@@ -207,12 +251,13 @@ func (n *Network) EndUngated(gates []reach.Gate) {
 	open := slices.Collect(maps.Keys(k.open))
 	k.mu.Unlock()
 	for _, p := range open {
-		due := n.gatesAt(gates, p.target)
+		k.mu.Lock()
+		target := p.target
+		k.mu.Unlock()
+		due := n.gatesAt(gates, target)
 		k.mu.Lock()
 		if !p.ticket.passes(due) {
-			if p.ended = true; p.server != nil {
-				_, _ = p.server.SetLinger(0), p.server.Close()
-			}
+			p.end()
 		}
 		k.mu.Unlock()
 	}

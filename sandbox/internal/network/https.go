@@ -2,6 +2,7 @@ package network
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"io"
 	"net"
@@ -14,18 +15,31 @@ import (
 
 // relayHTTPS connects to the server name in the TLS ClientHello. It ignores the address
 // that the command dialled, and resolves the name on the host.
-func (n *Network) relayHTTPS(inside stream) {
-	_ = inside.SetReadDeadline(time.Now().Add(30 * time.Second))
-	name, greeting := readServerName(inside)
-	_ = inside.SetReadDeadline(time.Time{})
-	rules := n.Rules()
-	switch {
-	case name == "":
+func (n *Network) relayHTTPS(p *passage, inside stream) {
+	command := &lookahead{stream: inside}
+	_ = inside.SetReadDeadline(time.Now().Add(greetingPatience))
+	name, _ := command.greeting()
+	if name == "" {
 		n.deny(reach.Denial{Kind: reach.DeniedProtocol, Target: "443"})
 		return
-	case !allowsHTTPS(rules, name):
-		n.deny(reach.Denial{Kind: reach.DeniedDomain, Target: name})
+	}
+	p.redial = func(ctx context.Context) (net.Conn, error) { return n.dialHTTPS(ctx, name) }
+	outside, err := p.redial(n.ctx)
+	if err != nil {
 		return
+	}
+	n.keeper.mu.Lock()
+	p.target, p.asked = addressOf(outside.RemoteAddr()), reach.Service{Host: name, Port: httpsPort}
+	n.keeper.mu.Unlock()
+	n.pass(p, command, outside.(stream))
+}
+
+// dialHTTPS connects to a name that the allowlist admits.
+func (n *Network) dialHTTPS(ctx context.Context, name string) (net.Conn, error) {
+	rules := n.Rules()
+	if !allowsHTTPS(rules, name) {
+		n.deny(reach.Denial{Kind: reach.DeniedDomain, Target: name})
+		return nil, unreachable(name)
 	}
 	for _, address := range n.lookUp(name) {
 		target := netip.AddrPortFrom(address, httpsPort)
@@ -34,15 +48,14 @@ func (n *Network) relayHTTPS(inside stream) {
 			n.deny(reach.Denial{Kind: reach.DeniedAddress, Target: target.String()})
 			continue
 		}
-		outside, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(n.ctx, "tcp", target.String())
+		outside, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", target.String())
 		if err != nil {
 			continue
 		}
 		n.noteContact(contact{dialled: netip.AddrPortFrom(relay, httpsPort), reached: target, name: name})
-		_, _ = outside.Write(greeting) // The next read reports a failure.
-		n.join(inside, outside.(stream))
-		return
+		return outside, nil
 	}
+	return nil, unreachable(name)
 }
 
 // readServerName returns the name in a TLS greeting, or "", and all the bytes that it read.

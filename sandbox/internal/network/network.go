@@ -167,5 +167,9 @@ func (n *Network) Listens(port uint16) bool {
 	return n.ports.listeners(&n.ports.task)[port] != nil
 }
 
-// Tend takes down the ports that have lost their listener. Call it often.
-func (n *Network) Tend() { n.ports.tend() }
+// Tend takes down the ports that have lost their listener, and ends the connections
+// that were made to a service before it was opened. Call it often.
+func (n *Network) Tend() {
+	n.ports.tend()
+	n.endUnopened()
+}

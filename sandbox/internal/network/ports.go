@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -154,8 +155,13 @@ func (p *ports) forward(near stream, port uint16, there *side) {
 		defer p.network.leave(admitted)
 	}
 	if far := p.reach(port, there); far != nil {
-		if rules := p.network.Rules(); there == &p.host && rules.Mode != reach.Open && !listsPort(rules, port) && onLoopback(rules.Proxies, port) {
-			near = p.network.screen(near)
+		rules := p.network.Rules()
+		admitted.screened = there == &p.host && rules.Mode != reach.Open && !listsPort(rules, port) && onLoopback(rules.Proxies, port)
+		admitted.redial = func(context.Context) (net.Conn, error) {
+			if conn := p.reach(port, there); conn != nil {
+				return conn, nil
+			}
+			return nil, unreachable("localhost:" + strconv.Itoa(int(port)))
 		}
 		p.network.pass(admitted, near, far)
 		return

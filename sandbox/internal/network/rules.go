@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -53,10 +52,7 @@ func inRanges(rules reach.Network, target netip.AddrPort) bool {
 }
 
 func allowsDomain(rules reach.Network, name string) bool {
-	return slices.ContainsFunc(rules.Domains, func(pattern string) bool {
-		suffix, wild := strings.CutPrefix(pattern, "*")
-		return pattern == name || wild && strings.HasSuffix(name, suffix)
-	})
+	return slices.ContainsFunc(rules.Domains, func(pattern string) bool { return covers(pattern, name) })
 }
 
 // judge decides on a packet's destination. It returns nil to admit it.
