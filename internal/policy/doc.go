@@ -13,6 +13,7 @@
 //   - sudo finds what a line that needs root depends on, before the user runs it outside.
 //   - runs remembers an agent's earlier steps, and counts them against its budget.
 //   - secret recognises credentials in variables, settings files and messages.
+//   - trust has the certificate authority that only commands trust, and reads those that the user trusts.
 //
 // After it has run, or before each write of a live command:
 //

@@ -4,6 +4,7 @@ package access
 
 import (
 	"cmp"
+	"crypto/x509"
 	"fmt"
 	"os/user"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/trust"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/command"
@@ -31,7 +33,9 @@ type Planner struct {
 	state  string
 	uid    int
 	// Some programs, ssh among them, go by the account's home and not by HOME.
-	account func() user.User
+	account   func() user.User
+	authority func() (*trust.Authority, error)
+	bundles   trust.Bundles
 	// Debugging returns the managed browsers' ports, keyed by machine.
 	Debugging func() map[string]uint16
 	// Programs is the directory that holds clawrun's own programs.
@@ -40,7 +44,7 @@ type Planner struct {
 
 // NewPlanner returns a planner for the user with this ID.
 func NewPlanner(granted *grants.Store, state string, uid int) *Planner {
-	return &Planner{grants: granted, state: state, uid: uid, account: sync.OnceValue(func() user.User {
+	return &Planner{grants: granted, state: state, uid: uid, authority: sync.OnceValues(trust.NewAuthority), account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return *account
 		}
@@ -64,6 +68,8 @@ type Plan struct {
 	Engines []string
 	// DockerLogins is the file of Docker's settings, if the command's copy lacks credentials that it has.
 	DockerLogins string
+	// Roots returns the authorities against which real servers are verified. It is nil if the command does not trust clawrun's own.
+	Roots func() *x509.CertPool
 	// EnvFiles are shown with placeholders for their secrets.
 	EnvFiles envfile.Set
 }
@@ -120,6 +126,9 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
 	}
 	plan.offerPasswords(databases, trusted, p.User())
+	if err := p.offerTrust(plan, request, places, len(intercepted(profile, granted)) > 0); err != nil {
+		return nil, err
+	}
 	if request.Agent != nil {
 		plan.prepareAgent(request.Agent)
 		plan.connectAgent(request.Agent.Network)
