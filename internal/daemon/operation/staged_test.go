@@ -33,7 +33,7 @@ func settleWithAPanic(t *testing.T, process *sandbox.Process) {
 	check(err)
 	check(os.WriteFile(stage.Layers()[0].Upper+"/new", []byte("work"), 0o600))
 
-	c := &execution{Confinement: &Confinement{service: &Service{Store: store}, Request: &api.Run{ID: id, Workspace: workspace}, Plan: &access.Plan{}}, process: process}
+	c := &execution{Confinement: &Confinement{service: &Service{Store: store}, Request: &api.Run{ID: id, Workspace: workspace}, Plan: &access.Plan{}}, process: process, notices: &notices{}}
 	c.mode, c.job = &staged{execution: c, stage: stage}, &job{execution: c, ended: make(chan struct{})}
 	_, err = c.job.settle(checkpoint{exitCode: new(0), last: true, quiescent: true})
 	if failure := api.AsFailure(err); failure.Kind != api.Held || !strings.Contains(failure.Message, "clawrun report") {
