@@ -8,12 +8,13 @@ missing= list=
 lacks() { [ -n "$list" ] || ! "$@" >/dev/null 2>&1; }
 for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount \
-	cargo:cargo chromium:chromium curl:curl dbus-daemon:dbus-daemon gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server \
+	cargo:cargo chromium:chromium curl:curl gh:gh dbus-daemon:dbus-daemon gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server \
 	fuser:psmisc inotifywait:inotify-tools less:less patch:patch pre-commit:pre-commit rsync:rsync script:bsdutils sqlite3:sqlite3 tmux:tmux vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool xz:xz-utils "$@"; do
 	! lacks command -v "${need%:*}" || missing="$missing ${need#*:}"
 done
 ! lacks python3 -c 'import ensurepip' || missing="$missing python3-venv"
 ! lacks python3 -c 'import django' || missing="$missing python3-django"
+! lacks python3 -c 'import requests' || missing="$missing python3-requests"
 ! lacks python3 -c 'import psycopg2' || missing="$missing python3-psycopg2"
 ! lacks test -e /usr/share/bash-completion/bash_completion || missing="$missing bash-completion"
 ! lacks ls /usr/lib/postgresql/*/bin/initdb || missing="$missing postgresql"

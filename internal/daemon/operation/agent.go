@@ -43,7 +43,7 @@ func (c *execution) beginAgent() error {
 	c.agent, c.notices.keeps = a, true
 	c.notices.fullScreen = slices.ContainsFunc(c.Plan.Command.Files, func(file command.File) bool { return file.FD != 0 && file.Source == command.OwnTerminal })
 	c.job.serves.Store(true)
-	err := c.beginLive(sandbox.Work{Alone: true, Stopped: c.caller.Stopped, Connecting: c.connecting})
+	err := c.beginLive(sandbox.Work{Alone: true, Stopped: c.caller.Stopped, Connecting: c.connecting, Opening: c.opening})
 	if err == nil {
 		a.recording = c.mode.(*live).recording
 		err = a.label(c.Request.Agent.Name)

@@ -9,11 +9,11 @@ import (
 
 // opening serves a connection to a host that has a key or a rule.
 func (c *execution) opening(ctx context.Context, opening reach.Opening) {
-	defer c.noteOpening(opening.Service)()
 	if c.Plan.Roots == nil && !opening.Plain {
 		passUntouched(ctx, opening)
 		return
 	}
+	defer c.noteOpening(opening.Service)()
 	server := intercept.Server{Certificate: c.certificate, Roots: c.roots, Keys: c.keysFor, Judge: c.judgeRequest, Record: c.recordRequest}
 	server.Serve(ctx, opening)
 }
