@@ -2,6 +2,7 @@ package browsers
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"net/url"
 	"strconv"
@@ -34,6 +35,9 @@ func (v Visit) whyBlocked(address string, resolved bool, denials []reach.Denial)
 }
 
 func (v Visit) hint(address string, denials []reach.Denial) string {
+	if last := len(denials) - 1; last >= 0 && denials[last].Kind == reach.DeniedOpened {
+		return "blocked " + denials[last].Target + ", which has a rule in network.rules that the browser's requests cannot be held to; use a command such as curl"
+	}
 	return hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: address, Profile: v.Plan.Profile.Name}.Line()
 }
 
@@ -52,9 +56,9 @@ func denialsOf(address string, denials []reach.Denial) (own []reach.Denial, cert
 	for _, d := range denials {
 		target, _ := netip.ParseAddrPort(d.Target)
 		switch samePort := d.Target == port || target.IsValid() && strconv.Itoa(int(target.Port())) == port; {
-		case d.Target == host:
+		case d.Target == host, d.Kind == reach.DeniedOpened && d.Target == net.JoinHostPort(host, port):
 			own = append(own, d)
-		case !samePort, local != (d.Kind == reach.DeniedPort || target.Addr().IsLoopback()):
+		case !samePort, d.Kind == reach.DeniedOpened, local != (d.Kind == reach.DeniedPort || target.Addr().IsLoopback()):
 		case local, ip.IsValid() && ip == target.Addr():
 			own = append(own, d)
 		case !ip.IsValid(), !target.IsValid():

@@ -76,6 +76,7 @@ func (m *Manager) open(v Visit) (*opening, error) {
 			latest := o.latest.Load()
 			rules := latest.Network()
 			rules.HostPorts = slices.Concat(rules.HostPorts, m.Sandbox.Published()[latest.As.Workspace])
+			rules.Opened = withRules(rules.Opened, latest.Plan.Profile.Network.Rules)
 			return rules
 		},
 		Mask: secret.Mask,
