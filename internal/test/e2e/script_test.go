@@ -36,7 +36,9 @@ type scriptReporter struct{ *testscript.TestScript }
 func (scriptReporter) Helper() {}
 
 var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
-	"needs": positive(1, needs),
+	"needs":       positive(1, needs),
+	"leakpattern": positive(1, setLeakPattern),
+	"unpack":      positive(1, unpackBlobs),
 	// exits CODE PROGRAM [ARG...] is exec, with the exit status that it must have.
 	"exits": positive(2, func(ts *testscript.TestScript, args []string) {
 		code := 0
