@@ -78,10 +78,10 @@ func TestRootsLeaveOutWhatCommandsCanWrite(t *testing.T) {
 	own, err := planner.authority()
 	check(t, err)
 	for variable, counts := range map[string]bool{
-		"SSL_CERT_FILE=DIR/data/company.pem": true, "NODE_EXTRA_CA_CERTS=DIR/data/company.pem": true, "SSL_CERT_DIR=/missing:DIR/data": true, "NPM_CONFIG_USERCONFIG=DIR/data/npmrc": true,
-		"SSL_CERT_FILE=DIR/work/planted.pem": false, "GIT_SSL_CAINFO=DIR/data/link.pem": false, "CURL_CA_BUNDLE=DIR/work/link.pem": false, "SSL_CERT_DIR=DIR/work": false,
+		"SSL_CERT_FILE=@/data/company.pem": true, "NODE_EXTRA_CA_CERTS=@/data/company.pem": true, "SSL_CERT_DIR=/missing:@/data": true, "NPM_CONFIG_USERCONFIG=@/data/npmrc": true,
+		"SSL_CERT_FILE=@/work/planted.pem": false, "GIT_SSL_CAINFO=@/data/link.pem": false, "CURL_CA_BUNDLE=@/work/link.pem": false, "SSL_CERT_DIR=@/work": false,
 	} {
-		roots := trusting(t, planner, dir, strings.ReplaceAll(variable, "DIR", dir)).Roots()
+		roots := trusting(t, planner, dir, strings.ReplaceAll(variable, "@", dir)).Roots()
 		verifies := func(authority *trust.Authority) bool {
 			server, err := authority.Certificate("example.com")
 			check(t, err)
