@@ -15,11 +15,13 @@ func noise(length int) []byte {
 }
 
 // compare fetches a body of count blocks on a kept connection, straight from the server and through a Server.
-func compare(b *testing.B, block []byte, count int) {
+func compare(b *testing.B, block []byte, count int, sized bool) {
 	b.Helper()
 	for _, p := range []protocol{http1, http2} {
 		l := newLab(b, p, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Length", strconv.Itoa(count*len(block)))
+			if sized {
+				w.Header().Set("Content-Length", strconv.Itoa(count*len(block)))
+			}
 			for range count {
 				_, _ = w.Write(block)
 			}
@@ -42,8 +44,9 @@ func compare(b *testing.B, block []byte, count int) {
 	}
 }
 
-func BenchmarkRequest(b *testing.B)  { compare(b, noise(200), 1) }
-func BenchmarkDownload(b *testing.B) { compare(b, noise(1<<20), 64) }
+func BenchmarkRequest(b *testing.B)  { compare(b, noise(200), 1, true) }
+func BenchmarkDownload(b *testing.B) { compare(b, noise(1<<20), 64, true) }
+func BenchmarkChunked(b *testing.B)  { compare(b, noise(1<<20), 64, false) }
 
 func BenchmarkMask(b *testing.B) {
 	m, data := newMasker(map[string]string{realKey: standIn}), noise(16<<10)

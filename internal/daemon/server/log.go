@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,10 +16,16 @@ import (
 
 const rotateAt = 1 << 20
 
+// unsolicited starts the line in which net/http quotes what a server sent after a response. That may hold a key of any shape.
+const unsolicited = "Unsolicited response received"
+
 // newLogger writes a line of key=value pairs for each record, with credentials masked.
 func newLogger(out io.Writer) *slog.Logger {
 	// Quoting would hide a credential's shape, so each value is masked before that.
 	mask := func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Key == slog.MessageKey && strings.HasPrefix(attr.Value.String(), unsolicited) {
+			return slog.String(attr.Key, unsolicited)
+		}
 		if kind := attr.Value.Kind(); attr.Key != slog.LevelKey && (kind == slog.KindString || kind == slog.KindAny) {
 			attr.Value = slog.StringValue(secret.Mask(attr.Value.String()))
 		}
