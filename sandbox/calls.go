@@ -20,6 +20,9 @@ import (
 // answer decides on a call that the command's filter has held up.
 func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	p.lastCalls.Delete(call.Thread())
+	if answer, answered := p.redaction.answerRead(call); answered {
+		return answer
+	}
 	if call.IsAboutSockets() {
 		if err := p.checkSocketFile(call); err != nil {
 			return supervisor.Result(err)
@@ -39,6 +42,9 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	access, err := p.root.Decode(call)
 	if err == nil {
 		p.reportOutside(access)
+		if answer, answered := p.redaction.answer(call, access); answered {
+			return answer
+		}
 	}
 	switch {
 	case err == nil && (p.proxied(access.Target) || p.proxied(access.Source)):

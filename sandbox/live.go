@@ -30,6 +30,8 @@ type Live struct {
 	Recorder Recorder
 	// ReadOnly paths are mounted so, where they exist. The recorder can still let one be removed or replaced.
 	ReadOnly []string
+	// Redactor may be nil. With one, every open is trapped.
+	Redactor Redactor
 }
 
 // keepCovers renews a live command's covers until it ends. A user gets few inotify instances, so only an agent, which runs all day, takes one.
@@ -41,14 +43,17 @@ func (p *Process) keepCovers() {
 
 // renewCovers ends a live command if the covers that it has lost cannot be put back.
 func (p *Process) renewCovers() {
-	err := p.covers.Renew(func() string {
-		if processes := p.Processes(); len(processes) > 0 {
-			return p.lease.task.proc() + "/" + strconv.Itoa(processes[0].PID) + "/ns/mnt"
-		}
-		return ""
-	})
+	err := p.covers.Renew(p.mountNamespace)
 	if err != nil && !safefs.IsMissing(err) {
 		slog.Error("ended a live command, which could not be kept from a path", "op", p.id, "error", err)
 		p.Signal(unix.SIGKILL)
 	}
+}
+
+// mountNamespace returns the path of the command's mount namespace, or "" if it has no process left.
+func (p *Process) mountNamespace() string {
+	if processes := p.Processes(); len(processes) > 0 {
+		return p.lease.task.proc() + "/" + strconv.Itoa(processes[0].PID) + "/ns/mnt"
+	}
+	return ""
 }

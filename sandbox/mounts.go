@@ -53,6 +53,11 @@ func (p *Process) makeMounts() error {
 			}
 			p.made.Add(protocol.Place{Path: root, Root: true}, mount)
 		}
+		if p.redaction != nil {
+			if err := p.redaction.copies.Make(&p.made); err != nil {
+				return err
+			}
+		}
 		return p.covers.Make(&p.made)
 	})
 	if err != nil {

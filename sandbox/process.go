@@ -72,6 +72,7 @@ type Process struct {
 	root      supervisor.View
 	overlays  []*fixup.Overlay
 	covers    *covers.Set
+	redaction *redaction
 	lastCalls sync.Map // This maps a thread ID to its lastCall.
 	accesses  accessLog
 	moves     moveLog
@@ -91,6 +92,9 @@ func (s *Lease) Prepare(id string, work Work) (*Process, error) {
 			hidden, redacted := s.Withheld()
 			p.covers, err = covers.New(s.spec.Files.Roots, slices.Concat(hidden, redacted), slices.Concat(work.Live.ReadOnly, s.below.Files), s.task.dir+"/empty")
 		}
+		if work.Live.Redactor != nil {
+			p.redaction = p.newRedaction()
+		}
 	}
 	if err == nil {
 		err = p.makeMounts()
@@ -107,7 +111,7 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Alone: p.work.Alone}
+	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Alone: p.work.Alone}
 	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
 	var ends [2]int
 	if err = cmp.Or(err, encodeErr); err == nil {
@@ -142,8 +146,15 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 }
 
 func (p *Process) supervise(listener int) {
+	if p.redaction != nil {
+		p.redaction.copies.SetRoot(int(p.root))
+		go p.watch(p.redaction.follow)
+	}
 	go func() {
 		defer ipc.CloseAll([]int{int(p.root)})
+		if p.redaction != nil {
+			defer p.redaction.copies.SetRoot(-1)
+		}
 		supervisor.Serve(listener, func(call *supervisor.Call) supervisor.Answer {
 			p.lease.task.stir()
 			return p.answer(call)
@@ -190,7 +201,7 @@ func (p *Process) Wait() (command.Exit, error) {
 	if err != nil || report.Exit == nil {
 		return command.Exit{}, p.lost(err)
 	}
-	if report.Last {
+	if p.redaction.exited(report.Last); report.Last {
 		p.init.Close()
 		close(p.gone)
 	}
@@ -210,6 +221,7 @@ func (p *Process) lost(cause error) error {
 	case <-p.lease.task.ended:
 	case <-time.After(5 * time.Second):
 	}
+	p.redaction.exited(true)
 	return fmt.Errorf("%w (%w)", ErrTaskLost, cause)
 }
 

@@ -1,4 +1,4 @@
-// Package covers mounts over the hidden and read-only paths in a live command's roots.
+// Package covers mounts over the hidden, redacted and read-only paths in a live command's roots.
 package covers
 
 import (
@@ -86,6 +86,11 @@ func (c *Set) Renew(findNamespace func() string) error {
 	if len(due) == 0 {
 		return nil
 	}
+	return coverIn(findNamespace, func(made *mounts.Detached) error { return c.make(due, made) })
+}
+
+// coverIn attaches the mounts that prepare makes to a running command's namespace.
+func coverIn(findNamespace func() string, prepare func(*mounts.Detached) error) error {
 	var made mounts.Detached
 	defer func() { ipc.CloseAll(made.FDs) }()
 	return thread.WithOwnMounts(func() error {
@@ -94,7 +99,7 @@ func (c *Set) Renew(findNamespace func() string) error {
 			return nil //nolint:nilerr // The process has ended, so the next attempt uses another.
 		}
 		defer func() { _ = namespace.Close() }()
-		err = errors.Join(c.make(due, &made), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))
+		err = errors.Join(prepare(&made), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS))
 		for i := 0; i < len(made.FDs) && err == nil; i++ {
 			err = mounts.Cover(made.FDs[i], made.Places[i].Path)
 		}

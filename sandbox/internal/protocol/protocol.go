@@ -73,6 +73,7 @@ type Launch struct {
 	Places  []Place
 	Cgroups int
 	Live    bool
+	Reads   bool // A live command's opens for reading are trapped too.
 	Alone   bool // No process may outlive the command.
 }
 

@@ -120,3 +120,15 @@ func (s shape) trap(number uint32, live bool) program {
 		return held
 	}
 }
+
+// Reads returns the lines to put before a live command's Filter, so that it also holds up the opens that only read a file.
+func Reads() []unix.SockFilter {
+	native := load(atNumber)
+	for _, number := range slices.Sorted(maps.Keys(shapes)) {
+		if s := shapes[number]; s.kind == Write && s.flags != 0 {
+			flags := slices.Concat(load(atArgument+8*uint32(s.flags-1)), program{{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: unix.O_DIRECTORY, Jt: 1}}, held, load(atNumber))
+			native = append(native, when(unix.BPF_JEQ, number, flags)...)
+		}
+	}
+	return slices.Concat(load(atArch), when(unix.BPF_JEQ, nativeArch, native))
+}

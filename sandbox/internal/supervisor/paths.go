@@ -119,6 +119,31 @@ func (v View) Decode(call *Call) (a Access, err error) {
 	return a, err
 }
 
+// DecodeRead reads an open that changes nothing, for which the kind is Nothing. It reports false for any other call.
+func (v View) DecodeRead(call *Call) (a Access, isRead bool, err error) {
+	s := shapes[uint32(call.Number)]
+	a.Flags = uint(uint32(call.argument(s.flags)))
+	if call.Number == unix.SYS_OPENAT2 {
+		how := call.Memory(call.Args[2], unix.SizeofOpenHow)
+		if len(how) < unix.SizeofOpenHow {
+			return a, true, unix.EFAULT
+		} else if binary.NativeEndian.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
+			return a, true, unix.ENOSYS
+		}
+		a.Flags = uint(binary.NativeEndian.Uint64(how))
+	} else if s.kind != Write || s.flags == 0 {
+		return a, false, nil
+	}
+	if a.Flags&openWrites != 0 && a.Flags&unix.O_PATH == 0 {
+		return a, false, nil
+	}
+	// The kernel can report why a path leads nowhere.
+	if target, _, err := v.find(call, s.target, s.kind, a.Flags&unix.O_NOFOLLOW == 0); err == nil {
+		a.Target = target
+	}
+	return a, true, nil
+}
+
 func (v View) find(call *Call, at name, kind Kind, follows bool) (place Place, byDescriptor bool, err error) {
 	written := ""
 	if address := call.argument(at.path); address != 0 {

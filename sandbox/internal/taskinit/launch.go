@@ -18,6 +18,7 @@ import (
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/spawn"
+	"clawrun/sandbox/internal/supervisor"
 )
 
 // serve runs one command for the daemon.
@@ -137,6 +138,9 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 	filter := t.stagedFilter
 	if launch.Live {
 		filter = t.liveFilter
+	}
+	if launch.Reads {
+		filter = append(supervisor.Reads(), filter...)
 	}
 	program.Filter(filter)
 	program.Chdir(spec.Dir)
