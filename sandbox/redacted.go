@@ -24,7 +24,7 @@ type Redactor interface {
 	// Has reports whether a file at a path would be one. It is asked about each file that the command opens.
 	Has(path string) bool
 	// Show returns what the command sees of a file's content.
-	Show(content []byte) []byte
+	Show(path string, content []byte) []byte
 	// Keep returns the command's edit with the secrets back. original is nil if the file is missing.
 	Keep(path string, original, edited []byte) ([]byte, error)
 	// Failed is told why a change to such a file was not made. The cause may be ErrReveals.

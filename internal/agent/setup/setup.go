@@ -21,6 +21,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/client"
 	"clawrun/internal/config/statedir"
+	"clawrun/profiles"
 )
 
 // Options say which agent to set up or remove, and how.
@@ -78,8 +79,10 @@ func (d dialogue) run() (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if d.show(r, steps); d.DryRun {
+	if d.show(r, steps); d.DryRun && (d.Remove || d.service) {
 		return true, nil
+	} else if d.DryRun {
+		return true, d.offerEnvFiles(&known)
 	}
 	if len(steps) > 0 && !d.Yes && !d.agrees("Make these changes?") {
 		fmt.Fprintln(d.out, "Nothing was changed. --yes makes the changes without asking.")
@@ -102,6 +105,9 @@ func (d dialogue) run() (done bool, err error) {
 	if d.service {
 		fmt.Fprintf(d.out, "The gateway is confined from its next start: %s\nTo take this back: clawrun setup openclaw --service --remove\n", r.afterwards)
 		return true, nil
+	}
+	if err := d.offerEnvFiles(&known); err != nil {
+		return false, err
 	}
 	d.offerGrants(&known)
 	proof := d.prove(r)
@@ -130,7 +136,9 @@ func (p place) recipeWith(roots []string, known record) recipe {
 		r.files = append(r.files, edit(filepath.Join(p.state.Roots(), p.agent), append(listed, skipped{whole("")})...))
 	}
 	for path := range known.Files {
-		if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
+		if filepath.Base(path) == profiles.WorkspaceFile {
+			r.files = append(r.files, edit(path, skipped{envFilesKey{}}))
+		} else if !slices.ContainsFunc(r.files, func(f file) bool { return f.path == path }) {
 			r.files = append(r.files, edit(path, skipped{p.rules()}))
 		}
 	}

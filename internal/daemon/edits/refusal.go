@@ -24,6 +24,7 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	if how := c.HowToHold(name); how != "" && !step.OnlyReads() {
 		orHold = how + "; otherwise, "
 	}
+	secrets := c.EnvSecrets(name)
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
 		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
@@ -33,6 +34,10 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 		return word + " is hidden, as it may hold secrets; " + user.Offer(api.Grant{Kind: api.GrantPath, Value: name})
 	case slices.Contains(view.Redacted, name):
 		return word + " may hold credentials; " + orHold + "a shell command can read it without them"
+	case slices.Contains(secrets, name) && step != api.EditLists:
+		return word + " holds secrets; read or edit it with a shell command, which sees placeholders for them and keeps the real values"
+	case len(secrets) > 0 && step == api.EditSearches:
+		return fmt.Sprintf("%s holds %s, which has secrets; name a directory without it, or search with a shell command, which sees placeholders for them", word, display.Word(secrets[0]))
 	case !inRoots && safefs.WithinAny(name, []string{"/proc", "/run"}) && !safefs.WithinAny(name, view.Shown):
 		return word + " belongs to the host's processes; a shell command can read the sandbox's own"
 	case withheld != "":

@@ -49,7 +49,7 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 	} else {
 		recorder.next = agentRecorder{guarded}
 	}
-	work.Live, c.judge.retries = &sandbox.Live{Recorder: recorder, ReadOnly: guarded.guard.ReadOnly()}, true
+	work.Live, c.judge.retries = &sandbox.Live{Recorder: recorder, ReadOnly: guarded.guard.ReadOnly(), Redactor: c.envRedactor()}, true
 	c.Plan.Command.Setenv(api.LiveVariable, "1")
 	c.process, err = c.lease.Prepare(c.Request.ID, work)
 	return err

@@ -29,7 +29,7 @@ type Originals interface {
 	// Paths lists those that exist.
 	Paths() []string
 	// Show returns what the command sees of a file's content.
-	Show(content []byte) []byte
+	Show(absolute string, content []byte) []byte
 	// Save gives a real file what the command wrote to its copy, or tells the user why not.
 	Save(absolute string, written []byte)
 }
@@ -145,7 +145,7 @@ func (c *Copies) refresh(name string) (*copied, error) {
 	isFile := stat.Mode&unix.S_IFMT == unix.S_IFREG
 	var shown []byte
 	if content, opened, err := ReadFile(name); err == nil {
-		shown, stat = c.originals.Show(content), opened
+		shown, stat = c.originals.Show(name, content), opened
 	} else {
 		stat.Mode = 0 // What cannot be redacted cannot be read.
 	}

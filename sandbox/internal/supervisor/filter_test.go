@@ -85,3 +85,19 @@ func TestEveryCallGetsItsVerdict(t *testing.T) {
 		check(fail(unix.EAFNOSUPPORT), nativeArch, unix.SYS_SOCKET, unix.AF_VSOCK)
 	}
 }
+
+func TestReadsHoldsTheOpensOfFilesAndChangesNoOtherVerdict(t *testing.T) {
+	run, plain := interpreter(t, append(Reads(), Filter(true)...)), interpreter(t, Filter(true))
+	for number := range uint32(1024) {
+		for _, flags := range []uint64{unix.O_RDONLY, unix.O_WRONLY, unix.O_DIRECTORY} {
+			args := slices.Repeat([]uint64{flags}, 6)
+			want := plain(nativeArch, number, args...)
+			if (number == unix.SYS_OPENAT || int(number) == sysOpen) && flags == unix.O_RDONLY {
+				want = held[0].K
+			}
+			if got := run(nativeArch, number, args...); got != want {
+				t.Errorf("call %d with %#x gives %#x, want %#x", number, flags, got, want)
+			}
+		}
+	}
+}
