@@ -211,13 +211,6 @@ func (r *redaction) awaitClose() {
 	}
 }
 
-// Save implements covers.Originals.
-func (r *redaction) Save(name string, written []byte) {
-	if err := r.write(name, written); err != nil {
-		r.Failed(name, err)
-	}
-}
-
 // kept returns a real file's content, and what an edit makes of it.
 func (r *redaction) kept(name string, edited []byte) (original, content []byte, err error) {
 	if original, _, err = covers.ReadFile(name); err == nil || errors.Is(err, unix.ENOENT) {
@@ -226,8 +219,8 @@ func (r *redaction) kept(name string, edited []byte) (original, content []byte, 
 	return original, content, err
 }
 
-// write changes a real file in place, as the command would have.
-func (r *redaction) write(name string, edited []byte) error {
+// Save implements covers.Originals. It changes a real file in place, as the command would have.
+func (r *redaction) Save(name string, edited []byte) error {
 	original, content, err := r.kept(name, edited)
 	if err != nil || bytes.Equal(original, content) {
 		return err
@@ -293,7 +286,7 @@ func (r *redaction) move(a supervisor.Access) error {
 	}
 	err = r.prepareWrite(a, supervisor.Details{Flags: unix.O_WRONLY | unix.O_CREAT, Mode: stat.Mode & 0o777})
 	if err == nil {
-		err = r.write(target, edited)
+		err = r.Save(target, edited)
 	}
 	if err != nil {
 		return err

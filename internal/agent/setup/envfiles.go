@@ -1,8 +1,10 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,7 +13,6 @@ import (
 
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
-	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 	"clawrun/internal/format/dotenv"
 	"clawrun/internal/policy/envfile"
@@ -90,7 +91,7 @@ func secretsIn(root string) (files, variables []string) {
 
 // hasEnvFiles reports whether the profile that a project's commands get names any env files.
 func (p place) hasEnvFiles(root string) bool {
-	profile, err := profiles.Library(p.state.Profiles()).Load(shell.ChosenProfile(""))
+	profile, err := profiles.Library(p.state.Profiles()).Load(cmp.Or(os.Getenv("CLAWRUN_PROFILE"), profiles.Default))
 	if err == nil {
 		profile, err = profile.Tighten(filepath.Join(root, profiles.WorkspaceFile))
 	}

@@ -30,8 +30,10 @@ type Originals interface {
 	Paths() []string
 	// Show returns what the command sees of a file's content.
 	Show(absolute string, content []byte) []byte
-	// Save gives a real file what the command wrote to its copy, or tells the user why not.
-	Save(absolute string, written []byte)
+	// Save gives a real file what the command wrote to its copy.
+	Save(absolute string, written []byte) error
+	// Failed is told why a write was not saved.
+	Failed(absolute string, cause error)
 }
 
 // Copies covers files with redacted copies that the command can write to. It keeps each copy and its real file in step.
@@ -125,12 +127,13 @@ func (c *Copies) save(name string, file *copied, evenIfOpen bool) bool {
 		return false
 	}
 	file.opened = false
-	if written, err := readAll(node); err != nil || !bytes.Equal(written, file.shown) {
-		if file.shown = written; err == nil {
-			c.originals.Save(name, written)
-		} else {
-			file.source = 0 // The copy is made anew.
-		}
+	written, err := readAll(node)
+	if err == nil && !bytes.Equal(written, file.shown) {
+		file.shown, err = written, c.originals.Save(name, written)
+	}
+	if err != nil {
+		c.originals.Failed(name, err)
+		file.source = 0 // The copy is made anew.
 	}
 	return true
 }
