@@ -64,6 +64,8 @@ type Request struct {
 	Status   bool      `cbor:",omitempty"`
 	// Login goes with any request that may need a database.
 	Login Login `cbor:",omitzero"`
+	// Keys goes with Allow, and has a value for each of its keys.
+	Keys []KeyValue `cbor:",omitempty"`
 	// Delegation goes with Allow.
 	Delegation *Delegation `cbor:",omitempty"`
 	// SudoEnded follows the approval of a line with sudo.

@@ -38,6 +38,9 @@ type BrokeredCall struct {
 	Key                string
 	Payload            []byte
 
+	// From is for GrantKey, a call that only the daemon makes. It is the command that prints the key.
+	From string `cbor:",omitempty"`
+
 	// The daemon sets these. Commands can write to the Untrusted paths, and must not read the Hidden ones.
 	Untrusted, Hidden []string
 }
@@ -48,7 +51,7 @@ type BrokerReply struct {
 	Problem    string // Problem says in one line why the request failed.
 	Code       int
 	User       string // User is the account that a token belongs to.
-	Output     []byte // Output is a token or a signature.
+	Output     []byte // Output is a signature, or a placeholder. Only the daemon is ever sent a key.
 	Remarks    []byte // Remarks is the signer's stderr.
 	Jobs       []Job
 	History    *Reply `cbor:",omitempty"`

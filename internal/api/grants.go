@@ -45,6 +45,11 @@ type Grant struct {
 	// Prod and MaxSize apply to a database. No image is made of one that is in production, or that has more bytes.
 	Prod    bool  `json:"prod,omitempty"`
 	MaxSize int64 `json:"max_size,omitempty"`
+	// Host is where a key may be sent, with its port unless that is 443. A key has one grant for each of its hosts.
+	Host string `json:"host,omitempty"`
+	// From is the command that prints a key. Prefix is the well-known start of its value, such as ghp_, which its placeholder keeps.
+	From   string `json:"from,omitempty"`
+	Prefix string `json:"prefix,omitempty"`
 	// OpenedBy is the operation whose approval made a path writable. The grant is Closed while that is rolled back, or the directory is gone.
 	OpenedBy string `json:"opened_by,omitempty"`
 	Closed   bool   `json:"closed,omitempty"`

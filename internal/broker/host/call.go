@@ -3,9 +3,7 @@
 package host
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,8 +22,8 @@ type brokeredCall struct{ *api.BrokeredCall }
 func Do(request *api.BrokeredCall, fds []int) {
 	if len(fds) == 0 {
 		return
-	} else if request.Kind == api.BrokeredSSH {
-		startHelper(fds[0])
+	} else if name, isHelper := helpers[request.Kind]; isHelper {
+		startHelper(name, fds[0])
 		return
 	}
 	tool := ipc.NewConn[api.BrokerReply, api.BrokerRequest](fds[0])
@@ -39,7 +37,9 @@ func Do(request *api.BrokeredCall, fds []int) {
 	case api.GrantSigning:
 		reply, err = c.sign()
 	default:
-		reply, err = c.token()
+		var value api.KeyValue
+		value, err = Fetch(request)
+		reply = api.BrokerReply{User: value.User, Output: []byte(value.Secret)}
 	}
 	if exit, is := errors.AsType[*exec.ExitError](err); is {
 		reply.Code = max(exit.ExitCode(), 1)
@@ -75,36 +75,4 @@ func (c brokeredCall) shell(line string, args ...string) *exec.Cmd {
 func (c brokeredCall) gitSetting(key string) string {
 	value, _ := c.shell("git config --get", key).Output()
 	return strings.TrimSpace(string(value))
-}
-
-func (c brokeredCall) token() (api.BrokerReply, error) {
-	reply, host := api.BrokerReply{User: "x-access-token"}, c.Host.String()
-	variables := []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
-	if host == "github.com" {
-		variables = []string{"GH_TOKEN", "GITHUB_TOKEN"}
-	}
-	for _, name := range variables {
-		if reply.Output = []byte(os.Getenv(name)); len(reply.Output) > 0 {
-			return reply, nil
-		}
-	}
-	if token, err := c.shell("gh auth token --hostname", host).Output(); err == nil && len(bytes.TrimSpace(token)) > 0 {
-		reply.Output = bytes.TrimSpace(token)
-		return reply, nil
-	}
-	fill := c.shell("git credential fill")
-	fill.Stdin = strings.NewReader("protocol=https\nhost=" + host + "\n\n")
-	description, _ := fill.Output()
-	for line := range strings.Lines(string(description)) {
-		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "="); key {
-		case "username":
-			reply.User = value
-		case "password":
-			reply.Output = []byte(value)
-		}
-	}
-	if len(reply.Output) == 0 {
-		return reply, fmt.Errorf("the user has no token for %s in gh, in git's credential helper or in %s; they can run `gh auth login` outside clawrun", host, variables[0])
-	}
-	return reply, nil
 }

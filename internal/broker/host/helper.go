@@ -14,15 +14,17 @@ import (
 	"clawrun/internal/base/ipc"
 )
 
-const helperName = "clawrun-tunnel"
+const sshHelper, keyHelper = "clawrun-tunnel", "clawrun-keys"
 
-// startHelper leaves a process behind to run ssh, since a tunnel outlasts the client. The daemon
-// cannot run ssh itself: ssh needs the user's environment, and fails in the daemon's user namespace.
-func startHelper(socket int) {
+var helpers = map[api.GrantKind]string{api.BrokeredSSH: sshHelper, api.BrokeredKeys: keyHelper}
+
+// startHelper leaves a process behind to run ssh or to fetch keys, since a tunnel or a job outlasts the client. The daemon
+// cannot do either itself: those programs need the user's environment, and fail in the daemon's user namespace.
+func startHelper(name string, socket int) {
 	daemon := os.NewFile(uintptr(socket), "daemon")
 	defer func() { _ = daemon.Close() }() // If the helper does not start, the daemon sees the socket close.
 	self, _ := os.Executable()
-	helper := &exec.Cmd{Path: filepath.Join(filepath.Dir(self), "clawrun"), Args: []string{helperName}, Dir: "/", Stdin: daemon, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	helper := &exec.Cmd{Path: filepath.Join(filepath.Dir(self), "clawrun"), Args: []string{name}, Dir: "/", Stdin: daemon, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	if helper.Start() == nil {
 		go func() { _ = helper.Wait() }()
 	}
@@ -30,11 +32,15 @@ func startHelper(socket int) {
 
 // RunHelper does not return if this process was started as the helper. The helper ends when the daemon hangs up.
 func RunHelper() {
-	if os.Args[0] != helperName {
+	if os.Args[0] != sshHelper && os.Args[0] != keyHelper {
 		return
 	}
 	// The caller's other descriptors are not kept, since they may be pipes on which someone waits for EOF.
 	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+	if os.Args[0] == keyHelper {
+		serveKeys()
+		os.Exit(0)
+	}
 	var running sync.WaitGroup
 	for daemon := ipc.NewConn[struct{}, api.SSHOrder](0); ; {
 		order, fds, err := daemon.Receive()
@@ -43,6 +49,19 @@ func RunHelper() {
 			os.Exit(0)
 		}
 		running.Go(func() { runSSH(order, os.NewFile(uintptr(fds[0]), "stdio"), os.NewFile(uintptr(fds[1]), "stderr")) })
+	}
+}
+
+// serveKeys tells the daemon that it has started, and then answers its calls.
+func serveKeys() {
+	daemon := ipc.NewConn[struct{}, api.BrokeredCall](0)
+	_ = daemon.Send(struct{}{}) // If the daemon is gone, Receive fails too.
+	for {
+		call, fds, err := daemon.Receive()
+		if err != nil {
+			return
+		}
+		go Do(&call, fds)
 	}
 }
 

@@ -42,8 +42,11 @@ func (a *app) grantVerb(verb *cobra.Command, run func(client.Client, granting) e
 }
 
 func kindAndValues(verb *cobra.Command, args []string) error {
+	if len(args) > 0 && namesKey(args[0]) {
+		return nil
+	}
 	if len(args) == 0 || !slices.Contains(slices.Collect(maps.Keys(grantKinds)), api.GrantKind(args[0])) || verb.Name() == "allow" && slices.Contains([]api.GrantKind{api.GrantOnce, api.GrantAlways}, api.GrantKind(args[0])) {
-		return misused(verb, "%s takes port, socket, database, env, path, domain, address, github, ssh, signing, docker, gpu, device, browser, command or directory", verb.Name())
+		return misused(verb, "%s takes port, socket, database, key, env, path, domain, address, github, ssh, signing, docker, gpu, device, browser, command or directory", verb.Name())
 	}
 	return nil
 }
@@ -57,11 +60,13 @@ func (a *app) allowCommand() *cobra.Command {
   port 5432              a TCP port on the host's loopback
   socket PATH            a unix socket of the host's
   database URL           a PostgreSQL database, with undo: postgres://USER@HOST:PORT/NAME
-  env NAME               a variable that looks like a secret; * stands for any text
+  key NAME --host HOST   the key in the variable NAME, which commands can send to HOST and never see
+  key PRESET             the same for github, npm, openai or anthropic, which need no --host
+  env NAME               reading a variable that looks like a secret; * stands for any text
   path PATH              reading it if it is hidden, and otherwise writing, with undo
   domain example.com     under an allowlist, or at a private address; also *.example.com
   address 10.0.0.5:80    a private address, with or without a port, or a range
-  github [HOST]          your token, for gh and for git over HTTPS
+  github [HOST]          as key github: your token, unseen, for gh and for git over HTTPS
   ssh [HOST]             git's fetch and push with your SSH keys; by default the remotes' hosts
   signing                signing commits and tags with your key
   docker [SOCKET]        Docker or Podman, and its containers' ports; this is the power of root
@@ -77,6 +82,9 @@ The last two do not hold in prod.`,
 	allow.Flags().BoolVar(&write, "write", false, "for a path: make it writable even if it is hidden, and create it if it is missing")
 	var database databaseFlags
 	database.addTo(allow)
+	var key keyFlags
+	allow.Flags().StringArrayVar(&key.hosts, "host", nil, "for a key: the `HOST`[:PORT] that gets it, by HTTPS, or localhost:PORT by HTTP; can be repeated")
+	allow.Flags().StringVar(&key.from, "from", "", "for a key: the `COMMAND` that prints it, which runs outside the sandbox")
 	a.takeKey(allow)
 	const longest = 24 * time.Hour
 	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
@@ -90,8 +98,11 @@ The last two do not hold in prod.`,
 		if read && write || (read || write) && api.GrantKind(g.args[0]) != api.GrantPath {
 			return misused(allow, "only a path takes --read or --write, and only one of them")
 		}
-		if err := database.check(allow, api.GrantKind(g.args[0])); err != nil {
+		if err := cmp.Or(database.check(allow, api.GrantKind(g.args[0])), key.check(allow, g.args[0])); err != nil {
 			return err
+		}
+		if namesKey(g.args[0]) {
+			return a.allowKeys(daemon, g, key)
 		} else if api.GrantKind(g.args[0]) == api.GrantDatabase {
 			return a.allowDatabase(daemon, g, database)
 		}
@@ -130,8 +141,13 @@ func revoking(grant api.Grant) string {
 
 func (a *app) revokeCommand() *cobra.Command {
 	revoke := &cobra.Command{Use: "revoke KIND [VALUE...]", Short: "Take back a grant, or all of one kind", Args: kindAndValues}
+	var key keyFlags
+	revoke.Flags().StringArrayVar(&key.hosts, "host", nil, "for a key: take it back only for this `HOST`; can be repeated")
 	return a.grantVerb(revoke, func(daemon client.Client, g granting) error {
-		named, err := a.namedGrants(daemon, g)
+		if key.hosts != nil && !namesKey(g.args[0]) {
+			return misused(revoke, "only a key takes --host")
+		}
+		named, err := a.namedGrants(daemon, g, key)
 		if err != nil {
 			return err
 		}
@@ -151,11 +167,15 @@ func (a *app) revokeCommand() *cobra.Command {
 }
 
 // namedGrants returns what the arguments of revoke stand for.
-func (a *app) namedGrants(daemon client.Client, g granting) ([]api.Grant, error) {
+func (a *app) namedGrants(daemon client.Client, g granting, key keyFlags) ([]api.Grant, error) {
 	if api.GrantKind(g.args[0]) == api.GrantDatabase && len(g.args) > 1 {
 		return a.namedDatabases(daemon, g)
 	}
-	named, err := g.parse(false)
+	parse := g.parse
+	if namesKey(g.args[0]) {
+		parse = func(withDefaults bool) ([]api.Grant, error) { return g.parseKeys(key, withDefaults) }
+	}
+	named, err := parse(false)
 	if err != nil {
 		return nil, api.Fail(api.Misused, "%v", err)
 	}
@@ -180,7 +200,7 @@ func (a *app) confirm(format string, changed []api.Grant) error {
 }
 
 func describeGrant(grant api.Grant) string {
-	text := strings.TrimSpace(string(grant.Kind)+" "+display.Harmless(grant.Value)) + describeDatabase(grant)
+	text := strings.TrimSpace(string(grant.Kind)+" "+display.Harmless(grant.Value)) + describeDatabase(grant) + describeKey(grant)
 	if grant.Kind == api.GrantPath && grant.Writable {
 		text += " (to write)"
 	} else if grant.Kind == api.GrantPath {

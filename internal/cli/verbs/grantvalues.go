@@ -64,6 +64,8 @@ var grantKinds = map[api.GrantKind]func(g granting, written string) (string, err
 	api.GrantDocker: granting.engineSocket,
 	// A database's URL may hold a password, which no error may repeat, so databaseGrant and namedDatabases read it.
 	api.GrantDatabase: nil,
+	// The same holds for what is given as the name of a key, which parseKeys reads.
+	api.GrantKey: nil,
 	api.GrantBrowser: func(_ granting, run string) (string, error) {
 		if run == "" {
 			return "", errors.New("is not a run; `clawrun log` shows the runs")
@@ -107,9 +109,6 @@ func (granting) host(written string) (string, error) {
 }
 
 func (g granting) defaults(kind api.GrantKind) (values []string) {
-	if kind == api.GrantGitHub {
-		return []string{"github.com"}
-	}
 	for _, remote := range workspace.Remotes(g.workspace) {
 		host, _, isShort := strings.Cut(remote, ":")
 		if address, err := url.Parse(remote); err == nil && strings.Contains(address.Scheme, "ssh") && address.Host != "" {

@@ -99,6 +99,9 @@ func (a *app) answerHook(event hook.Event) (none hook.Decision, err error) {
 	}
 	h.sessions = session.Dir(h.daemon.Home.Sessions())
 	h.session = h.sessions.Load(h.Session)
+	if h.Prompt != "" || h.Said() != "" {
+		rememberKeys(h.daemon.Home)
+	}
 	switch {
 	case moment == hook.Prompt && h.IsUsers():
 		return h.prompt()
@@ -154,14 +157,14 @@ func (h *hooked) beginRun() error {
 		here.Pinned = h.session.Workspace
 	}
 	found, _ := here.Find()
-	words := chat.Words(h.Prompt, h.Message(), cmp.Or(h.session.Words, h.session.Request))
+	words := secret.MaskKnown(chat.Words(h.Prompt, h.Message(), cmp.Or(h.session.Words, h.session.Request)))
 	before, from := h.session.Run, session.FromUnknown
 	if h.IsUsers() && h.Subagent == "" {
 		from = session.FromUser
 	}
 	h.session = session.Session{
 		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
-		Request: session.Request(h.Prompt), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
+		Request: session.Request(secret.MaskKnown(h.Prompt)), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
 		Turn: h.Run(), Asking: h.Asking(),
 	}
 	if words != h.session.Request {

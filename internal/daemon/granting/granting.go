@@ -19,6 +19,7 @@ import (
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/dbimage"
 	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/keys"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
 )
@@ -27,6 +28,7 @@ import (
 type Service struct {
 	Store  *snapshot.Store
 	Grants *grants.Store
+	Keys   *keys.Ring
 	// Reports is the directory that the report on each delegation is written to.
 	Reports string
 	// Flush brings the history of running jobs up to date.
@@ -81,7 +83,9 @@ func (s *Service) Allow(grants []api.Grant, login api.Login) (api.Reply, error) 
 func (s *Service) Revoke(grant api.Grant) (reply api.Reply, err error) {
 	s.Flush()
 	reply.Notes = s.EndDelegations()
-	reply.Grants, err = s.Grants.Remove(grant)
+	if reply.Grants, err = s.Grants.Remove(grant); err == nil && grant.Host == "" { // A key's other hosts still need its value.
+		s.KeepKeys(reply.Grants, nil)
+	}
 	for _, removed := range reply.Grants {
 		if removed.Kind == api.GrantDirectory && err == nil {
 			removed.Expires = time.Now()

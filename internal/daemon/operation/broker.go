@@ -71,6 +71,11 @@ func (b *Broker) Serve(task *sandbox.Task, socket int) {
 		return
 	}
 	c := s.runningIn(task, request.Op)
+	if c != nil && request.BrokeredCall.Kind == api.GrantGitHub {
+		conn.SetDeadline(time.Time{})
+		_ = conn.Send(c.gitHubLogin(request.BrokeredCall.Host))
+		return
+	}
 	if c == nil || !c.permits(request.BrokeredCall) {
 		_ = conn.Send(api.BrokerReply{NotGranted: true})
 		return
@@ -113,12 +118,6 @@ func (c *execution) permits(brokered *api.BrokeredCall) bool {
 	switch brokered.Kind {
 	case api.GrantSigning:
 		return granted.Has(brokered.Kind)
-	case api.GrantGitHub:
-		hosts := granted.Values(brokered.Kind)
-		if brokered.Host.Name == "" && len(hosts) > 0 {
-			brokered.Host, _ = api.ParseHost(hosts[0])
-		}
-		return slices.Contains(hosts, brokered.Host.String())
 	case api.GrantSSH:
 		if !brokered.Host.Valid() || c.Plan.Profile.Network.Mode == profiles.None {
 			return false

@@ -51,6 +51,8 @@ type execution struct {
 	caches   *cacheWatch
 	contacts contactLog
 	gate     databaseGate
+	// keyHelper is set once the client has gone, if the job has a key that must be fetched.
+	keyHelper atomic.Pointer[keyHelper]
 	// refusedHost is the last host that a brokered call was kept from.
 	refusedHost atomic.Pointer[reach.Denial]
 }
@@ -141,6 +143,7 @@ func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Reply, error) {
 	reply := api.Reply{Notes: c.notices.final(), Detached: ran.goesOn}
 	if ran.goesOn {
+		c.leaveKeyHelper()
 		c.job.detach()
 	} else {
 		c.service.leave(c)

@@ -107,6 +107,7 @@ func (s *Service) leave(c *execution) {
 		c.caches.End()
 	}
 	c.gate.End(false)
+	c.endKeyHelper()
 	c.Release()
 }
 

@@ -143,6 +143,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 				return api.Reply{}, err
 			}
 		}
+		d.granting.KeepKeys(request.Allow, request.Keys)
 		return d.granting.Allow(request.Allow, request.Login)
 	case request.Revoke != nil:
 		return d.granting.Revoke(*request.Revoke)

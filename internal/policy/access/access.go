@@ -20,6 +20,7 @@ import (
 	"clawrun/internal/policy/agentstate"
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
+	"clawrun/internal/policy/keys"
 	"clawrun/internal/policy/trust"
 	"clawrun/profiles"
 	"clawrun/sandbox"
@@ -40,6 +41,8 @@ type Planner struct {
 	Debugging func() map[string]uint16
 	// Programs is the directory that holds clawrun's own programs.
 	Programs string
+	// Keys has the values of keys that were fetched, or seen when they were granted.
+	Keys keys.Ring
 }
 
 // NewPlanner returns a planner for the user with this ID.
@@ -125,6 +128,7 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		Services: func() []reach.Service { return services(trusted.Env, places, files.Roots) },
 		Limits:   reach.Limits{Memory: profile.Limits.Memory.Bytes, Disk: profile.Limits.Disk.Bytes, Processes: profile.Limits.Processes},
 	}
+	plan.offerKeys(request, granted, &p.Keys)
 	plan.offerPasswords(databases, trusted, p.User())
 	if err := p.offerTrust(plan, request, places, len(intercepted(profile, granted)) > 0); err != nil {
 		return nil, err

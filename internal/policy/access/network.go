@@ -42,6 +42,7 @@ func (p *Planner) network(profile profiles.Profile, workspace string) reach.Netw
 			rules.Domains = append(rules.Domains, "*.github.com", "*.githubusercontent.com")
 		}
 	}
+	rules.Endpoints = append(rules.Endpoints, keyedServices(granted)...)
 	rules.Opened = intercepted(profile, granted)
 	addDatabases(&rules, p.grants.All(), workspace)
 	return rules

@@ -105,7 +105,7 @@ func (s *Store) Of(workspace string) List {
 	return slices.DeleteFunc(s.All(), func(grant api.Grant) bool { return grant.Workspace != workspace || grant.OpenedBy != "" })
 }
 
-// Add saves grants. Each replaces any with the same workspace, kind and value, and any of the same database.
+// Add saves grants. Each replaces any with the same workspace, kind, value and host, and any of the same database.
 func (s *Store) Add(more []api.Grant) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,7 +126,8 @@ func (s *Store) Remove(grant api.Grant) ([]api.Grant, error) {
 
 func covers(grant api.Grant) func(api.Grant) bool {
 	return func(other api.Grant) bool {
-		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && (grant.Value == "" || other.Value == grant.Value)
+		return other.Workspace == grant.Workspace && other.Kind == grant.Kind && (grant.Value == "" || other.Value == grant.Value) &&
+			(grant.Host == "" || other.Host == grant.Host)
 	}
 }
 

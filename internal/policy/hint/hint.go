@@ -103,6 +103,12 @@ func (f Failure) denial() string {
 	case denial.Kind == reach.DeniedProtocol:
 		return "blocked a connection to port " + target + " that is not HTTPS on port 443, which is all that an allowlist admits; " +
 			"use that, or connect by address, which the user can then allow"
+	case denial.Kind == reach.DeniedOpened && strings.HasPrefix(target, "localhost:"):
+		return "blocked a connection to " + target + ", which has a key or a rule, since clawrun could not see its requests; " +
+			"use http://" + target + ", with localhost in NO_PROXY if a proxy is set"
+	case denial.Kind == reach.DeniedOpened:
+		return "blocked a connection to " + target + ", whose host has a key or a rule, since clawrun could not see its requests; " +
+			"use https:// with the host's own name and no final dot, directly or through an HTTP proxy's CONNECT"
 	case denial.Kind == reach.DeniedMemory:
 		bytes, _ := strconv.ParseFloat(target, 64)
 		return f.limit("memory", units.BytesSize(bytes))
@@ -182,7 +188,11 @@ func (f Failure) variable() string {
 	text := f.Errors + "\n" + strings.Join(f.Argv, "\n")
 	for _, name := range f.Removed {
 		if strings.Contains(text, name) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(text) {
-			return f.allow("removed the variable "+name+" from the command's environment", api.GrantEnv, name)
+			offer := f.user().Offer(api.Grant{Kind: api.GrantEnv, Value: name})
+			if grant := keyGrant(name); grant != "" {
+				offer = "to let commands send it to its server unseen, the user runs `clawrun allow key " + grant + "` in this workspace, outside clawrun, or `clawrun allow env " + name + "` to let them read it"
+			}
+			return "removed the variable " + name + " from the command's environment; " + offer
 		}
 	}
 	return ""

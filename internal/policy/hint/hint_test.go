@@ -35,6 +35,7 @@ func TestLine(t *testing.T) {
 		{"", []reach.Denial{{Kind: reach.DeniedDomain, Target: "a.test"}, {Kind: reach.DeniedDomain, Target: "a.test.lan"}}, "`clawrun allow domain a.test`"},
 		{"", []reach.Denial{{Kind: reach.DeniedMemory, Target: "1048576"}}, "limit on memory, 1MiB"},
 		{"fatal: could not read Username for 'https://git.test'", nil, "`clawrun allow github git.test`"},
+		{"API_TOKEN is not set", nil, "`clawrun allow key API_TOKEN --host HOST`"},
 		{"API_TOKEN is not set", nil, "`clawrun allow env API_TOKEN`"},
 		{"MY_API_TOKEN is not set", nil, ""},
 		{"ls: ~/.ssh: cannot open", nil, "`clawrun allow path " + dir + "/home/.ssh`"},

@@ -20,8 +20,9 @@ var maskPatterns = sync.OnceValue(func() (p struct{ key, header, login, setting 
 	return p
 })
 
-// Mask returns a command line or a message with a mark in place of each credential, as far as names and shapes tell.
+// Mask returns a command line or a message with a mark in place of each credential, as far as names, shapes and remembered values tell.
 func Mask(text string) string {
+	text = MaskKnown(text)
 	lower := strings.ToLower(text)
 	if slices.ContainsFunc(maskMarks, func(mark string) bool { return strings.Contains(lower, mark) }) {
 		p := maskPatterns()
