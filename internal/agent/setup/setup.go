@@ -240,7 +240,7 @@ var namedGrants = []struct {
 	what string
 }{
 	{api.GrantSSH, "fetch and push with your SSH keys, which they never see"},
-	{api.GrantGitHub, "use, and read, your GitHub token"},
+	{api.GrantGitHub, "use your GitHub token, which they never see"},
 	{api.GrantSigning, "sign commits with your key, which they never see"},
 }
 
