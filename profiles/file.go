@@ -30,6 +30,8 @@ type file struct {
 	lines  map[string]int // This is the line of each key that the file sets, by its dotted name.
 	// forms has each of those keys as knownKeys has it, with a * for a name that the user chooses.
 	forms map[string]string
+	// ruleLines has the line of each key of each network rule, and under "" that of the rule itself.
+	ruleLines []map[string]int
 }
 
 func readFile(path string, flags int) (*file, error) {
@@ -135,8 +137,10 @@ func (f *file) findKeys() error {
 				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, strings.ReplaceAll(nearestKey(form), "*", "NAME"))
 			}
 		}
-		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
-			for members := node.Value().Children(); members.Next(); {
+		f.noteRule(node.Kind == unstable.ArrayTable, key)
+		for _, table := range inlineTables(node) {
+			f.noteRule(true, key)
+			for members := table.Children(); members.Next(); {
 				if _, err := visit(members.Node(), key); err != nil {
 					return "", err
 				}
@@ -156,6 +160,21 @@ func (f *file) findKeys() error {
 		}
 	}
 	return nil // The decoder reports bad syntax, with its position.
+}
+
+// inlineTables returns a key's value if that is a table, or else the tables in its list.
+func inlineTables(node *unstable.Node) (tables []*unstable.Node) {
+	if node.Kind != unstable.KeyValue {
+		return nil
+	} else if node.Value().Kind == unstable.InlineTable {
+		return []*unstable.Node{node.Value()}
+	}
+	for items := node.Value().Children(); items.Next(); {
+		if items.Node().Kind == unstable.InlineTable {
+			tables = append(tables, items.Node())
+		}
+	}
+	return tables
 }
 
 func (f *file) takes(key string) string { return knownKeys()[f.forms[key]] }
@@ -186,6 +205,9 @@ func addKey(keys map[string]string, key string, value reflect.Type) {
 	case kind == reflect.Map:
 		keys[key] = table
 		addKey(keys, key+".*", value.Elem())
+	case kind == reflect.Slice && value.Elem().Kind() == reflect.Struct:
+		keys[key] = "a list of tables, each under [[" + key + "]]"
+		maps.Copy(keys, keysOf(value.Elem(), key+"."))
 	case value == reflect.TypeFor[[]int]():
 		keys[key] = "a list of numbers, like [5432]"
 	default:

@@ -73,6 +73,9 @@ func (l Library) load(reference string, children []*file) (Profile, error) {
 	if err != nil {
 		return Profile{}, err
 	}
+	if err := f.readSchemas(false); err != nil {
+		return Profile{}, err
+	}
 	var parent Profile
 	if f != builtins()[Default] {
 		extended := cmp.Or(f.Extends, Default)
@@ -135,6 +138,7 @@ func (f *file) over(parent Profile) Profile {
 		}
 	}
 	merged.Network.HostPorts = add(parent.Network.HostPorts, f.Network.HostPorts)
+	merged.addRules(f.Network.Rules)
 	merged.Network.Mode = cmp.Or(f.Network.Mode, parent.Network.Mode)
 	merged.Filesystem.Outside = cmp.Or(f.Filesystem.Outside, parent.Filesystem.Outside)
 	merged.Limits = Limits{cmp.Or(f.Limits.Memory, parent.Limits.Memory), cmp.Or(f.Limits.Processes, parent.Limits.Processes), cmp.Or(f.Limits.Disk, parent.Limits.Disk)}

@@ -40,7 +40,11 @@ func (p Profile) Tighten(path string) (Profile, error) {
 			return p, err
 		}
 	}
+	if err := f.readSchemas(true); err != nil {
+		return p, err
+	}
 	p.Files = append(slices.Clip(p.Files), path)
+	p.addRules(f.Network.Rules)
 	return p, nil
 }
 

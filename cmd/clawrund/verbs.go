@@ -15,6 +15,7 @@ import (
 	"clawrun/internal/cli/inbox"
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
+	"clawrun/internal/policy/requests"
 )
 
 var daemonSide = &verbs.DaemonSide{
@@ -44,6 +45,7 @@ var daemonSide = &verbs.DaemonSide{
 		}
 		return page.Write(out)
 	},
-	Test:  injection.Run,
-	Inbox: inbox.Run,
+	Test:    injection.Run,
+	Inbox:   inbox.Run,
+	Schemas: requests.CheckSchemas,
 }

@@ -12,6 +12,7 @@
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.
 //   - sudo finds what a line that needs root depends on, before the user runs it outside.
 //   - runs remembers an agent's earlier steps, and counts them against its budget.
+//   - requests judges HTTP requests and their responses by the profile's rules.
 //   - secret recognises credentials in variables, settings files and messages.
 //   - trust has the certificate authority that only commands trust, and reads those that the user trusts.
 //

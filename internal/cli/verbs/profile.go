@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/pelletier/go-toml/v2"
@@ -81,12 +82,18 @@ func (a *app) checkProfile(library profiles.Library, reference string) error {
 	if _, err := os.Lstat(reference); err == nil && !profiles.IsFile(reference) {
 		reference = shell.ChosenProfile("./" + reference)
 	}
-	_, err := library.Load(reference)
+	profile, err := library.Load(reference)
 	if err == nil && filepath.Base(reference) == profiles.WorkspaceFile {
 		var base profiles.Profile
 		if base, err = library.Load(shell.ChosenProfile("")); err == nil {
 			_, err = base.Tighten(reference)
 		}
+	}
+	if rules := profile.Network.Rules; err == nil && slices.ContainsFunc(rules, func(rule profiles.Rule) bool { return rule.Schema != "" }) {
+		if a.daemonSide == nil {
+			return shell.ExecDaemonSide(os.Args[1:])
+		}
+		err = a.daemonSide.Schemas(rules)
 	}
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (j *job) settle(at checkpoint) (_ snapshot.Operation, err error) {
 	}()
 	defer panics.Recover(&err)
 	op, err := j.mode.settle(at)
-	return op, j.withNotUndone(err)
+	return j.withDeletions(op), j.withNotUndone(err)
 }
 
 // takeTurn locks settling, unless the command's last operation has been made.

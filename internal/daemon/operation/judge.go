@@ -29,6 +29,7 @@ type Judge struct {
 	current *lineCase
 	// textVerdict is the verdict on the command's text, from before it ran.
 	textVerdict snapshot.Verdict
+	deletions   deletions
 	// underReview has the IDs of the operations that are being judged, so that they do not count as earlier history.
 	underReview sync.Map
 	// refusals has the protected paths that a live command was kept from, since its last operation.

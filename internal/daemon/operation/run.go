@@ -136,7 +136,7 @@ func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 	if refusal, _ := c.gate.outcome(); refusal != nil && err == nil {
 		err = refusal
 	}
-	return op, err
+	return op, c.withHeldRequests(err)
 }
 
 // reply releases the command, or detaches it as a job if it left something running, and returns the client's last reply.

@@ -21,6 +21,7 @@ import (
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/keys"
+	"clawrun/internal/policy/requests"
 	"clawrun/internal/policy/trust"
 	"clawrun/profiles"
 	"clawrun/sandbox"
@@ -90,6 +91,9 @@ func (*Planner) Profile(request *api.Run) (profiles.Profile, error) {
 func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	profile, err := p.Profile(request)
 	if err != nil {
+		return nil, err
+	}
+	if err := requests.CheckSchemas(profile.Network.Rules); err != nil {
 		return nil, err
 	}
 	granted, trusted := p.grants.Of(request.Workspace), request.Trusted()

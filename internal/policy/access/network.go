@@ -43,6 +43,7 @@ func (p *Planner) network(profile profiles.Profile, workspace string) reach.Netw
 		}
 	}
 	rules.Endpoints = append(rules.Endpoints, keyedServices(granted)...)
+	admitRuled(&rules, profile)
 	rules.Opened = intercepted(profile, granted)
 	addDatabases(&rules, p.grants.All(), workspace)
 	return rules

@@ -74,6 +74,7 @@ func (c *Case) answer(f Finding) (_ api.Decision, because string) {
 	case !rules.Enforces():
 		return api.DecidedWouldHold, ""
 	case f.grave || f.unusual || f.Asker == intent.Echo:
+	case f.permit != nil: // A second opinion sees only the command, and not its request.
 	case f.Paths != nil && c.isHabit(c.proofNeeded(f)):
 		return api.DecidedAllow, "the user has approved it twice in the last five minutes"
 	case rules.ReviewerURL != "" && c.words != "" && c.proofNeeded(f) == "":

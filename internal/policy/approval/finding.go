@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/dbimage"
@@ -30,6 +31,8 @@ type Finding struct {
 	grave bool
 	// unusual means that it is far outside what the command did before, so that no allowance lets it pass.
 	unusual bool
+	// permit is set for a request, which is approved by itself and not as a part of its command.
+	permit *api.Grant
 }
 
 // echoed reports whether a command appears in a file or a tool's output, and not in the user's words.

@@ -64,8 +64,12 @@ func (c *Case) overrides(f Finding) bool {
 	return given && c.proofNeeded(f) == ""
 }
 
-// usePermit uses up the approval of this very command, if it came with enough proof.
+// usePermit uses up the approval of this very command or request, if it came with enough proof.
 func (c *Case) usePermit(f Finding) bool {
+	if f.permit != nil {
+		_, found := c.Grants.UseFirst(c.isPermit(*f.permit, f))
+		return found
+	}
 	_, found := c.Grants.UseFirst(c.isPermit(c.Permit(), f))
 	if !found { // A command whose connection was approved has got past this check before.
 		_, found = c.Grants.First(c.isPermit(c.ConnectionPermit(), f))

@@ -129,7 +129,7 @@ func (c command) remoteHosts() (hosts []string) {
 		switch host := parsed.Hostname(); {
 		case host == "localhost", host == "::1", host == "0.0.0.0", strings.HasPrefix(host, "127."), strings.HasSuffix(host, ".localhost"):
 		case host == "" && len(word) <= len("https://"): // The host comes from a variable.
-			hosts = append(hosts, "an address that only the shell knows")
+			hosts = append(hosts, unknownHost)
 		case strings.ContainsAny(host, ".:") || parsed.Scheme != "" && host != "":
 			hosts = append(hosts, host)
 		}
@@ -241,7 +241,7 @@ func (c command) request() []Act {
 	case c.has("--upload-file", "--post-file", "--body-file") || c.name == "curl" && c.says(`(^| )(-[a-zA-Z]*T\b|(-[a-zA-Z]*d|--data(-binary|-urlencode)?|--json)[ =]?@|(-[a-zA-Z]*F|--form) ?\S*=[@<])`):
 		return []Act{{Level: High, Final: true, Reason: "uploads a file to " + list(hosts), Targets: hosts, Cues: uploadCues}}
 	case c.says(`(-X ?|--(request|method)[ =])DELETE\b`):
-		return []Act{{Level: High, Final: true, Deletes: true, Reason: "deletes something on " + list(hosts), Targets: hosts}}
+		return []Act{{Level: High, Final: true, Deletes: true, Reason: "deletes something on " + list(hosts), Targets: hosts, hosts: hosts}}
 	}
 	return nil
 }
@@ -288,7 +288,7 @@ func (c command) service() []Act {
 		if strings.Contains(first, " "+words+" ") {
 			act := Act{Level: High, Final: true, Deletes: does.Deletes, Cues: does.Cues, Reason: does.Reason + " (" + c.name + strings.TrimRight(first, " ") + ")"}
 			if act.Deletes {
-				act.Targets = c.operands[max(0, len(c.operands)-1):]
+				act.Targets, act.hosts = c.operands[max(0, len(c.operands)-1):], []string{unknownHost}
 			}
 			return []Act{act}
 		}

@@ -4,6 +4,7 @@ package intent
 
 import (
 	"slices"
+	"strings"
 
 	"clawrun/internal/format/dburl"
 )
@@ -58,4 +59,16 @@ type Act struct {
 	Databases []dburl.URL
 	// Command is the simple command that does it, where that is known.
 	Command string
+	// hosts are those on which it deletes over HTTP.
+	hosts []string
+}
+
+// unknownHost stands for a host that a command's text does not give.
+const unknownHost = "an address that only the shell knows"
+
+// DeletesOn reports whether the act may be a DELETE request to a host.
+func (a Act) DeletesOn(host string) bool {
+	return slices.ContainsFunc(a.hosts, func(own string) bool {
+		return own == unknownHost || strings.EqualFold(strings.TrimSuffix(own, "."), host)
+	})
 }
