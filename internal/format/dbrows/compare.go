@@ -11,7 +11,8 @@ import (
 // mostHashes rows are matched at a time, which takes about 130 MB. A larger table is read once for each part of its rows.
 const mostHashes = 1_800_000
 
-var seed = maphash.MakeSeed()
+// Names have a seed of their own. With one seed, the value "a" in a column b would hash as "b" does in a column a.
+var seed, nameSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
 // source is rows to read, with the place in them of each compared column.
 type source struct {

@@ -79,7 +79,7 @@ func Compare(blobs dbimage.Blobs, before, after *dbimage.Rows, options Options) 
 	before, after = cmp.Or(before, none), cmp.Or(after, none)
 	c := &comparison{blobs: blobs, Options: options, found: Difference{Columns: shared(before, after, len(options.Heirs) == 0)}, sampled: map[Kind]int{}}
 	for _, column := range c.found.Columns {
-		c.salts = append(c.salts, maphash.String(seed, column.Name))
+		c.salts = append(c.salts, maphash.String(nameSeed, column.Name))
 	}
 	c.keyed, c.before, c.after = c.found.Keyed(), []source{c.sourceOf(before)}, []source{c.sourceOf(after)}
 	if slices.Equal(c.before[0].places, c.after[0].places) {
