@@ -6,6 +6,7 @@
 //   - dbrows compares a table's rows at two moments.
 //   - docker reads the settings of Docker's command line, and an engine's list of containers.
 //   - dotenv reads .env files, shows them with placeholders, and keeps their real values through an edit.
+//   - exchange collects the HTTP requests of a command, and tells the writes among them.
 //   - fileedit works out what a call of an agent's edit tool makes of a file.
 //   - gitchange says what happened to a git repository in terms of branches, commits and stashes.
 //   - gitconfig parses git's configuration files without running git.

@@ -20,6 +20,9 @@ const lastBytes = 250 * time.Millisecond
 
 // noteOpening follows a connection whose requests are seen. The result is called when it has ended.
 func (c *execution) noteOpening(service reach.Service) (ended func()) {
+	if net.ParseIP(service.Host).IsLoopback() {
+		service.Host = "localhost" // Its contact has this name.
+	}
 	return c.contacts.requests.Open(net.JoinHostPort(service.Host, strconv.Itoa(int(service.Port))))
 }
 

@@ -182,8 +182,9 @@ func (m *names) learn(name string, answer []byte) {
 		case *dnsmessage.AAAAResource:
 			address = netip.AddrFrom16(body.AAAA)
 		}
-		if known := m.known[address]; address.IsValid() && !slices.Contains(known, name) {
-			m.known[address] = append(slices.Clone(known[max(0, len(known)-mostNames):]), name)
+		if address.IsValid() { // The latest name comes last, since a connection to a shared address is most likely for that one.
+			others := slices.DeleteFunc(slices.Clone(m.known[address]), func(known string) bool { return known == name })
+			m.known[address] = append(others[max(0, len(others)-mostNames):], name)
 		}
 	}
 }
