@@ -8,6 +8,8 @@
 //   - devices knows which devices make up a GPU, which can be granted, and which lead out of the sandbox.
 //   - envfile says which files are env files, and which of their values commands do not see.
 //   - grants stores what the user has allowed in each workspace.
+//   - keys says which variables and hosts a granted key has, finds its value, and keeps that in memory.
+//   - placeholder makes the worthless values that commands get in place of secrets.
 //   - intent reads what a command says it will do, and whether the user asked for that.
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.
 //   - sudo finds what a line that needs root depends on, before the user runs it outside.
@@ -31,6 +33,6 @@
 //
 // filedata reads file content for protected and loss. changetest makes change sets for tests.
 //
-// The daemon runs all of these. The command line also uses devices, hint, intent and secret.
+// The daemon runs all of these. The command line also uses devices, hint, intent, keys and secret.
 // The group may import broker, api, the five public packages, config, format and base.
 package policy

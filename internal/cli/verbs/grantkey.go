@@ -33,7 +33,7 @@ type keyFlags struct {
 	from  string
 }
 
-func isPreset(word string) bool { return keys.Preset(word).Host() != "" }
+func isPreset(word string) bool { return api.KeyPreset(word).Host() != "" }
 
 // namesKey reports whether the first argument of allow or revoke is about a key.
 func namesKey(kind string) bool { return api.GrantKind(kind) == api.GrantKey || isPreset(kind) }
@@ -70,7 +70,7 @@ func (g granting) parseKeys(flags keyFlags, withDefaults bool) (parsed []api.Gra
 		}
 		own := hosts
 		if len(own) == 0 && withDefaults {
-			if own = []string{g.usualHost(keys.Preset(name))}; own[0] == "" {
+			if own = []string{g.usualHost(api.KeyPreset(name))}; own[0] == "" {
 				return nil, errors.New("a key needs --host, to say where it may be sent; only github, npm, openai and anthropic need none")
 			}
 		} else if len(own) == 0 {
@@ -91,21 +91,21 @@ func (g granting) parseKeys(flags keyFlags, withDefaults bool) (parsed []api.Gra
 }
 
 func keyGrant(workspace, name, host string) api.Grant {
-	if keys.Preset(name) == keys.GitHub {
+	if api.KeyPreset(name) == api.PresetGitHub {
 		return api.Grant{Workspace: workspace, Kind: api.GrantGitHub, Value: host}
 	}
 	return api.Grant{Workspace: workspace, Kind: api.GrantKey, Value: name, Host: host}
 }
 
 func (g granting) keyHost(name, written string) (string, error) {
-	if keys.Preset(name) == keys.GitHub {
+	if api.KeyPreset(name) == api.PresetGitHub {
 		return grantKinds[api.GrantGitHub](g, written)
 	}
 	return keys.CleanHost(written)
 }
 
-func (g granting) usualHost(preset keys.Preset) string {
-	if preset == keys.NPM {
+func (g granting) usualHost(preset api.KeyPreset) string {
+	if preset == api.PresetNPM {
 		registry := g.keySources().NPMRegistry()
 		return registry.Scheme + "://" + registry.Host
 	}

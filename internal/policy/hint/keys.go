@@ -3,12 +3,12 @@ package hint
 import (
 	"regexp"
 
-	"clawrun/internal/policy/keys"
+	"clawrun/internal/api"
 )
 
 // keyGrant returns the arguments of `allow key` for a variable, or "" if its name is not that of a key for an API.
 func keyGrant(variable string) string {
-	if preset := keys.PresetOf(variable); preset != "" {
+	if preset := api.PresetOf(variable); preset != "" {
 		return string(preset)
 	}
 	// A key that signs requests is never sent, so a placeholder cannot stand for it.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,47 +23,13 @@ type Key struct {
 	Services []reach.Service
 }
 
-// Preset is the name of a key whose variables and host are known.
-type Preset string
-
-// These are the presets. That of GitHub is stored as a grant of the kind github.
-const (
-	GitHub    Preset = "github"
-	NPM       Preset = "npm"
-	OpenAI    Preset = "openai"
-	Anthropic Preset = "anthropic"
-)
-
-var presets = map[Preset]struct {
-	variables []string
-	host      string
-}{
-	GitHub:    {[]string{"GH_TOKEN", "GITHUB_TOKEN"}, "github.com"},
-	NPM:       {[]string{"NPM_TOKEN", "NODE_AUTH_TOKEN"}, "registry.npmjs.org"},
-	OpenAI:    {[]string{"OPENAI_API_KEY"}, "api.openai.com"},
-	Anthropic: {[]string{"ANTHROPIC_API_KEY"}, "api.anthropic.com"},
-}
-
-// Host returns the preset's usual host, or "" if there is no such preset.
-func (p Preset) Host() string { return presets[p].host }
-
-// PresetOf returns the preset that has a variable, or "".
-func PresetOf(variable string) Preset {
-	for name, preset := range presets {
-		if slices.Contains(preset.variables, variable) {
-			return name
-		}
-	}
-	return ""
-}
-
 // Of returns the keys among grants.
 func Of(granted []api.Grant) (found []Key) {
 	for _, grant := range granted {
 		if grant.Kind == api.GrantGitHub {
 			found = append(found, ofGitHub(grant))
 		} else if grant.Kind == api.GrantKey {
-			key := Key{Grant: grant, Variables: presets[Preset(grant.Value)].variables, Services: []reach.Service{serviceAt(grant.Host)}}
+			key := Key{Grant: grant, Variables: api.KeyPreset(grant.Value).Variables(), Services: []reach.Service{serviceAt(grant.Host)}}
 			if key.Variables == nil {
 				key.Variables = []string{grant.Value}
 			}
@@ -77,8 +42,8 @@ func Of(granted []api.Grant) (found []Key) {
 func ofGitHub(grant api.Grant) Key {
 	service := serviceAt(grant.Value)
 	key := Key{Grant: grant, Variables: []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}, Services: []reach.Service{service}}
-	if service.Host == GitHub.Host() {
-		key.Variables = presets[GitHub].variables
+	if service.Host == api.PresetGitHub.Host() {
+		key.Variables = api.PresetGitHub.Variables()
 	}
 	if _, err := netip.ParseAddr(service.Host); err != nil && service.Host != localhost {
 		for _, below := range []string{"api.", "uploads."} {
@@ -91,13 +56,13 @@ func ofGitHub(grant api.Grant) Key {
 // Name returns the name of the key's variable, or of its preset.
 func (k Key) Name() string {
 	if k.Kind == api.GrantGitHub {
-		return string(GitHub)
+		return string(api.PresetGitHub)
 	}
 	return k.Value
 }
 
 // IsNPM reports whether the key is npm's.
-func (k Key) IsNPM() bool { return Preset(k.Name()) == NPM }
+func (k Key) IsNPM() bool { return api.KeyPreset(k.Name()) == api.PresetNPM }
 
 // Call returns the brokered call that fetches the value, or nil if the key has no such source.
 func (k Key) Call() *api.BrokeredCall {

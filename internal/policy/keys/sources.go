@@ -102,7 +102,7 @@ func (s Sources) NPMRegistry() *url.URL {
 	if registry, err := url.Parse(written); err == nil && registry.Host != "" {
 		return registry
 	}
-	return &url.URL{Scheme: "https", Host: NPM.Host()}
+	return &url.URL{Scheme: "https", Host: api.PresetNPM.Host()}
 }
 
 // NPMTokenSettings returns the names under which the user's settings have a token for the key's host. The chosen registry's comes first.
