@@ -33,7 +33,7 @@ func (s *Server) Serve(ctx context.Context, opening reach.Opening) {
 	c := &connection{Server: s, Opening: opening}
 	c.http1, c.http2 = c.transport(ctx, false), c.transport(ctx, true)
 
-	var inside net.Conn = &watchedConn{Conn: opening.Inside, closed: cancel}
+	var inside net.Conn = &watchedConn{Conn: newBatchWriter(opening.Inside), closed: cancel}
 	if !opening.Plain {
 		inside = tls.Server(inside, &tls.Config{
 			GetCertificate:              func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate(opening.Host) },

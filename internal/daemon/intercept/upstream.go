@@ -47,7 +47,7 @@ func (c *connection) dial(ctx context.Context, http2 bool) (net.Conn, error) {
 		return nil, fmt.Errorf("cannot connect to it: %w", err)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	conn := &watchedConn{Conn: raw, closed: func() { stop() }}
+	conn := &watchedConn{Conn: newBatchReader(raw), closed: func() { stop() }}
 	if c.Plain {
 		return conn, nil
 	}
