@@ -81,7 +81,9 @@ func (w *Workspace) planApproval(id string, options ApproveOptions) (r record, r
 	}
 	if r.Entangled != "" {
 		reason := tree.ReasonEntangled
-		if rebuildable.PackageTree(r.Entangled) == r.Entangled {
+		if r.Unkept != "" {
+			reason = r.Unkept
+		} else if rebuildable.PackageTree(r.Entangled) == r.Entangled {
 			reason = tree.ReasonMixed
 		}
 		return r, remaining, conflictError([]Conflict{{Path: r.Entangled, Reason: reason}})

@@ -25,6 +25,9 @@ type Root struct {
 	Indexes []string `cbor:"-"`
 	// Outputs are the inodes of the files that the command's own output goes to.
 	Outputs []uint64 `cbor:"-"`
+	// EnvFiles can be set for one root of a staged command. EnvPatterns stand for them in the journal.
+	EnvFiles    EnvFiles `cbor:"-"`
+	EnvPatterns []string `cbor:"5,keyasint,omitempty"`
 }
 
 // Layer is the directories of the overlay to mount over a root.
@@ -85,7 +88,7 @@ func (st *Stage) openLayer(root Root) error {
 	st.layers = append(st.layers, &layer{Layer: &overlay.Layer{
 		Path: root.Path, Disposable: root.Disposable, Indexes: root.Indexes, Outputs: root.Outputs,
 		Upper: upper, Lower: lower, Owners: st.store.owners.In(lower), Covered: root.Covered, Hidden: root.Hidden,
-		Landed: map[string]bool{}, Adjusted: map[string]bool{},
+		EnvFiles: root.EnvFiles, Landed: map[string]bool{}, Adjusted: map[string]bool{},
 	}})
 	return nil
 }

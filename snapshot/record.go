@@ -8,6 +8,7 @@ import (
 	"clawrun/internal/format/exchange"
 	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/history"
+	"clawrun/snapshot/internal/overlay"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -50,6 +51,10 @@ type record struct {
 	User      string       `cbor:"34,keyasint,omitempty"`
 	// Entangled is the path of a conflict that no approval can get past.
 	Entangled string `cbor:"35,keyasint,omitempty"`
+	// Unkept is that conflict's reason, if it is an env file's.
+	Unkept string `cbor:"80,keyasint,omitempty"`
+	// EnvCopies are what a running command was given for its env files.
+	EnvCopies map[string]*overlay.EnvCopy `cbor:"81,keyasint,omitempty"`
 	// Git is worked out when the changes are saved, since git may prune the commits later.
 	Git gitchange.Account `cbor:"40,keyasint,omitzero"`
 	// Outside has the upper directories in which a running command writes outside its roots.
@@ -139,6 +144,7 @@ func (r *record) stopClock() { r.Duration = time.Since(time.Unix(0, r.Started)) 
 func (r *record) in(state State, reason string) record {
 	next := *r
 	next.State, next.Reason, next.Applying, next.Layers, next.Ended = state, reason, false, nil, time.Now().UnixNano()
+	next.EnvCopies = nil
 	next.Outside = nil
 	return next
 }

@@ -114,6 +114,7 @@ func (s *Store) holdInterrupted(j job) error {
 		if err = st.openLayer(roots[i]); err == nil {
 			started := time.Unix(0, r.Started)
 			st.layers[i].Start = tree.Time{Sec: started.Unix(), Nsec: int64(started.Nanosecond())}
+			err = st.rescueEnvFiles(roots[i], r.EnvCopies)
 		}
 	}
 	for i := 0; i < len(outside) && err == nil; i++ {

@@ -44,7 +44,9 @@ func (s *Store) BeginWith(op Operation, roots []Root, outside []Outside) (*Stage
 		return nil, err
 	}
 	st := &Stage{store: s, record: newRecord(op)}
-	if slices.ContainsFunc(roots, func(root Root) bool { return root.Path != op.Workspace || len(root.Covered)+len(root.Hidden) > 0 }) {
+	if slices.ContainsFunc(roots, func(root Root) bool {
+		return root.Path != op.Workspace || len(root.Covered)+len(root.Hidden)+len(root.EnvPatterns) > 0
+	}) {
 		st.record.Layers = roots
 	}
 	for _, o := range outside {
@@ -61,7 +63,10 @@ func (s *Store) BeginWith(op Operation, roots []Root, outside []Outside) (*Stage
 	}
 	defer w.Unlock()
 	for i := 0; i < len(roots) && err == nil; i++ {
-		err = st.makeLayer(roots[i])
+		if err = st.makeLayer(roots[i]); err == nil && roots[i].EnvFiles != nil {
+			st.record.EnvCopies = st.layers[i].EnvCopies
+			st.job.first = st.record
+		}
 	}
 	if err == nil {
 		err = s.write(st.record)
@@ -129,6 +134,7 @@ func (st *Stage) collect() (err error) {
 	if i := slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Reason == tree.ReasonEntangled || c.Reason == tree.ReasonMixed }); i >= 0 {
 		st.record.Entangled = conflicts[i].Path
 	}
+	st.record.refuseUnkept(conflicts)
 	return conflictError(conflicts)
 }
 

@@ -58,6 +58,7 @@ type Store struct {
 	// beforeStep is called between the steps of every change, so tests can fail each.
 	beforeStep func(step string) error
 	mask       func(string) string
+	envFilesOf EnvFilesOf
 	images     func() []dbimage.Content
 
 	mu       sync.Mutex
@@ -69,11 +70,14 @@ type Store struct {
 // Open opens or creates the store in dir, and finishes what a crash interrupted.
 // No change is ever applied to the directory private, even in a workspace that
 // holds it. Both paths are absolute and free of symlinks.
-func Open(dir, private string) (_ *Store, err error) {
+func Open(dir, private string) (*Store, error) { return OpenWith(dir, private, nil) }
+
+// OpenWith is Open for a store whose commands have env files.
+func OpenWith(dir, private string, envFiles EnvFilesOf) (_ *Store, err error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, private: private, beforeStep: func(string) error { return nil }, running: map[*layer]struct{}{}, closing: make(chan struct{})}
+	s := &Store{dir: dir, private: private, envFilesOf: envFiles, beforeStep: func(string) error { return nil }, running: map[*layer]struct{}{}, closing: make(chan struct{})}
 	s.unlocked = sync.NewCond(&s.mu)
 	defer func() {
 		if err != nil {

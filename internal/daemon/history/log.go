@@ -173,7 +173,7 @@ func (a asker) diff(request *api.Diff) (api.Reply, error) {
 	if reading.Brief && len(op.Roots) > 0 {
 		listed = outlinedOutside(changes)
 	}
-	effects := withoutCredentials(op, a.visible(op, listed, paths))
+	effects := a.withPlaceholders(withoutCredentials(op, a.visible(op, listed, paths)))
 	objects, unnamed := selectObjects(op, request.Paths)
 	if request.NoFiles {
 		effects = slices.Values([]snapshot.Effect{})

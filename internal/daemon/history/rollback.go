@@ -58,6 +58,9 @@ func (a asker) rollback(request *api.Rollback) (api.Reply, error) {
 	if err := a.Commands.CheckHostUse(append(others, r.workspace.Path()), r.workspace.Path(), r.plan.Changes); err != nil {
 		return api.Reply{}, api.Fail(api.Conflicts, "cannot roll back, and nothing was touched: %v", err)
 	}
+	if err := r.checkEnvFiles(); err != nil {
+		return api.Reply{}, err
+	}
 	if err := r.checkPlan(); err != nil {
 		return api.Reply{}, err
 	}

@@ -43,6 +43,9 @@ func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err 
 	if c.Plan, err = s.Planner.Plan(request); err != nil {
 		return nil, err
 	}
+	if len(c.Plan.EnvFiles.Patterns) > 0 {
+		c.Plan.EnvFiles.Committed = s.committedIn(request.Workspace)
+	}
 	c.Plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
 	c.memory = sync.OnceValue(func() []string { return c.Resolved(request.Memory) })
 	c.lease, err = s.Sandbox.Acquire(c.Plan.Sandbox)
@@ -160,6 +163,7 @@ func (c *Confinement) couldBeLive() bool {
 func (c *Confinement) locate(absolute string) string {
 	resolved := safefs.Resolve(absolute, safefs.FileType).Path
 	switch {
+	case c.isEnvFile(resolved): // A finding could quote a line of it.
 	case safefs.WithinAny(resolved, c.Plan.Sandbox.Files.Roots) && !safefs.MatchesAbove(c.hidden(), resolved):
 		return resolved
 	case safefs.WithinAny(absolute, []string{"/tmp", "/var/tmp"}):

@@ -39,6 +39,7 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 	for _, dir := range c.Plan.Sandbox.Files.Roots {
 		root := snapshot.Root{Path: dir, Disposable: c.Plan.Profile.Filesystem.Disposable, Outputs: c.Request.Outputs}
 		root.Covered, root.Hidden = c.lease.Masks(dir)
+		c.addEnvFiles(&root)
 		if index, inside := strings.CutPrefix(workspace.GitIndex(c.Request.Workspace), dir+"/"); inside {
 			root.Indexes = []string{index}
 		}

@@ -164,7 +164,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	if d.commands.Store, err = snapshot.Open(d.Home.Store(), string(d.Home)); err == nil {
+	if d.commands.Store, err = snapshot.OpenWith(d.Home.Store(), string(d.Home), operation.EnvFilesOf); err == nil {
 		service.Private, err = private.Open(d.Home.Private())
 	}
 	if err == nil {

@@ -88,3 +88,16 @@ func (s Set) Show(name string, content []byte) []byte { return s.rules(name).Sho
 func (s Set) Keep(name string, original, edited []byte) ([]byte, error) {
 	return s.rules(name).Keep(original, edited)
 }
+
+// From returns the set with names that are relative to dir, which is the workspace or holds it.
+func (s Set) From(dir string) Set {
+	prefix := strings.TrimPrefix(s.Workspace[len(dir):]+"/", "/")
+	outer := Set{Workspace: dir, IsLogin: s.IsLogin}
+	for _, pattern := range s.Patterns {
+		outer.Patterns = append(outer.Patterns, prefix+pattern)
+	}
+	if s.Committed != nil {
+		outer.Committed = func(name string) []byte { return s.Committed(strings.TrimPrefix(name, prefix)) }
+	}
+	return outer
+}

@@ -18,6 +18,8 @@ import (
 // repository is a git directory in a draft. Objects go by their raw IDs. What
 // cannot be read counts as absent, as it does for git.
 type repository struct {
+	readsBlobs bool // Otherwise a blob is read without its content.
+
 	*tree.Draft
 	dir     string
 	packs   []*pack
@@ -175,7 +177,10 @@ func (r *repository) readLoose(id string) (found object) {
 	input := bufio.NewReaderSize(io.LimitReader(stream, largestObject), 64)
 	header, _ := input.ReadSlice(0)
 	name, _, _ := bytes.Cut(header, []byte{' '})
-	if found.kind = map[string]kind{"commit": kindCommit, "tree": kindTree, "tag": kindTag}[string(name)]; found.kind != 0 {
+	if found.kind = map[string]kind{"commit": kindCommit, "tree": kindTree, "tag": kindTag}[string(name)]; r.readsBlobs && string(name) == "blob" {
+		found.kind = kindBlob
+	}
+	if found.kind != 0 {
 		found.body, _ = io.ReadAll(input)
 	}
 	return found

@@ -35,6 +35,8 @@ var errMalformed = errors.New("a malformed git object")
 
 // pack is a pack file with its index, of version 2.
 type pack struct {
+	readsBlobs bool // Otherwise a blob is read without its content.
+
 	name        string // The name has no extension.
 	index, data *tree.File
 	hashSize    int64
@@ -98,7 +100,7 @@ func (p *pack) read(offset int64, depth int) (found object, err error) {
 	if isDelta && err == nil {
 		found, err = p.read(p.baseOf(found.kind, offset, input), depth+1)
 	}
-	if err == nil && found.kind != kindBlob {
+	if err == nil && (found.kind != kindBlob || p.readsBlobs) {
 		var body []byte
 		if body, err = inflate(input); err == nil && isDelta {
 			body, err = patch(found.body, body)

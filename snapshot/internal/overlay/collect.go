@@ -100,7 +100,7 @@ func (l *Layer) Collect() (*Result, error) {
 	r.finishStandIns()
 	mixed := r.mixedTrees(during, lower)
 	r.settleCaches(lower)
-	r.Conflicts = append(mixed, r.Conflicts...)
+	r.Conflicts = slices.Concat(w.notKept, mixed, r.Conflicts)
 	return r, nil
 }
 
@@ -252,6 +252,11 @@ func (r *Result) capture(blobs *blob.Store, changes []tree.Change, wanted func(t
 			return errors.Join(err, capture.Wait(), ofUpper.Wait())
 		} else if !standIn {
 			capture.Add(lower, change.Path, change.Before)
+		}
+		if standIn, err := r.layer.saveStandIn(blobs, change.After); err != nil {
+			return errors.Join(err, capture.Wait(), ofUpper.Wait())
+		} else if standIn {
+			continue
 		}
 		if origin, moved := r.origins[change.Path]; moved {
 			capture.Add(lower, origin, change.After)

@@ -51,11 +51,15 @@ type Layer struct {
 	Wanted   func(name string) bool
 	// StandInAt is as in snapshot.Outside.
 	StandInAt func(name string) (StandIn, bool)
+	// EnvFiles may be nil. Seed fills in EnvCopies.
+	EnvFiles  EnvFiles
+	EnvCopies map[string]*EnvCopy
 
 	seed      *tree.Entry // This is the upper's root as it was before the command ran.
 	indexes   map[string]*safefs.Node
 	locked    []*safefs.Node // The layer holds the locks of these real files for the command.
 	originals originals
+	envDirs   map[string]*tree.Entry
 	standIns  map[*tree.Entry][]byte // This has the content of the entries that stand for no real file.
 	memory
 }
@@ -77,7 +81,14 @@ func (l *Layer) Seed() error {
 	}
 	l.seed = root
 	l.holdIndexes()
-	if err := l.cover(); err != nil {
+	copies, err := l.seedEnvFiles(root)
+	if err != nil {
+		return err
+	}
+	if err := l.cover(copies); err != nil {
+		return err
+	}
+	if err := l.noteEnvDirs(copies); err != nil {
 		return err
 	}
 	return l.Owners.Restore(&l.Upper.Node, root)
@@ -103,9 +114,8 @@ func (l *Layer) seedRoot() (*tree.Entry, error) {
 	return root, nil
 }
 
-// cover puts whiteouts over the covered paths, below copies of their ancestors.
-func (l *Layer) cover() error {
-	ancestors := map[string]bool{}
+// cover puts whiteouts over the covered paths, below copies of their ancestors. The ancestors of the seeded paths become copies too.
+func (l *Layer) cover(seeded []string) error {
 	for _, covered := range l.Covered {
 		parent, err := l.Upper.MkdirAll(path.Dir(covered))
 		if err != nil {
@@ -116,7 +126,10 @@ func (l *Layer) cover() error {
 		if err != nil {
 			return err
 		}
-		for ancestor := path.Dir(covered); ancestor != tree.Root; ancestor = path.Dir(ancestor) {
+	}
+	ancestors := map[string]bool{}
+	for _, name := range slices.Concat(l.Covered, seeded) {
+		for ancestor := path.Dir(name); ancestor != tree.Root; ancestor = path.Dir(ancestor) {
 			ancestors[ancestor] = true
 		}
 	}

@@ -37,7 +37,7 @@ func (l *Layer) Changing(name string, appends bool) {
 	o := &l.originals
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.closed || (&walk{Layer: l}).isHidden(name) {
+	if o.closed || (&walk{Layer: l}).isHidden(name) || l.EnvFiles != nil && l.EnvFiles.Has(name) {
 		return
 	} else if o.entries == nil {
 		o.entries, o.logs = map[string]*tree.Entry{}, map[string]addition{}

@@ -75,6 +75,8 @@ type walk struct {
 	// vanishedRefs are the files of git's refs that both the command and someone else removed.
 	// Either may only have packed the ref, which the other meant to delete.
 	vanishedRefs []tree.Conflict
+	// notKept are the env files whose edits would lose their real values.
+	notKept []tree.Conflict
 	// top and found are the upper as this walk sees it.
 	top   *tree.Entry
 	found map[string]map[string]*tree.Entry
@@ -187,7 +189,7 @@ func (w *walk) entry(v view, name string) (err error) {
 		}
 		w.found[v.path][name] = found.After
 	}
-	if v.merged() && (isWhiteout(found.After) && slices.Contains(w.Covered, found.Path) || w.unchanged(found.Path, found.After)) {
+	if w.isUntouchedEnvFile(v, found.Path, found.After) || v.merged() && (isWhiteout(found.After) && slices.Contains(w.Covered, found.Path) || w.unchanged(found.Path, found.After)) {
 		return nil
 	}
 	v = w.guard(v, name, found)
@@ -214,6 +216,9 @@ func (w *walk) entry(v view, name string) (err error) {
 	if err := w.startFromStandIn(&found); err != nil {
 		return err
 	}
+	if err := w.keepEnvValues(&found); err != nil {
+		return err
+	}
 	if found.Before == nil && found.After == nil {
 		if absolute := path.Join(w.Path, found.Path); removed && v.merged() && strings.Contains(absolute, ".git/refs/") && !w.isHidden(found.Path) {
 			w.vanishedRefs = append(w.vanishedRefs, tree.Conflict{Path: found.Path, Reason: tree.ReasonEntangled})
@@ -227,6 +232,7 @@ func (w *walk) entry(v view, name string) (err error) {
 			found.After = new(*found.Before)
 		}
 	}
+	onlyHoldsCopies, count := w.takeAsCopiedUp(&found), len(w.changes)
 	w.add(found)
 	if !found.Before.IsDir() && !found.After.IsDir() {
 		return nil
@@ -236,7 +242,11 @@ func (w *walk) entry(v view, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	return w.dir(child)
+	// What others have done to a directory that the command never touched is no change of the command's.
+	if err = w.dir(child); onlyHoldsCopies && len(w.changes) == count+1 {
+		w.changes, w.facts = w.changes[:count], w.facts[:count]
+	}
+	return err
 }
 
 func (w *walk) descend(v view, name string, found candidate) (child view, err error) {
