@@ -116,3 +116,9 @@ func (r Rules) restore(original, edited string, uses []use) (kept []byte, hidden
 	}
 	return kept, hidden
 }
+
+// Loses reports whether a secret that is assigned in one version of a file is nowhere in the next.
+func (r Rules) Loses(before, after []byte) bool {
+	secrets, _ := r.secrets(before)
+	return slices.ContainsFunc(secrets, func(s secret) bool { return s.active && !bytes.Contains(after, before[s.start:s.end]) })
+}

@@ -101,3 +101,6 @@ func (s Set) From(dir string) Set {
 	}
 	return outer
 }
+
+// Loses is as in dotenv.Rules.
+func (s Set) Loses(name string, before, after []byte) bool { return s.rules(name).Loses(before, after) }

@@ -122,7 +122,7 @@ func (c *Case) removed(found *tally, name string, content snapshot.Content, writ
 		} else if tracked || !c.Git.Commits(file, content) {
 			found.add(recoverable, c.asker(name, content), name)
 		}
-	case !c.Suspect(name) && (c.repacked(name, written) || readable && livesOn(name, content, written)):
+	case !c.Suspect(name) && !c.losesSecret(name, content, nil) && (c.repacked(name, written) || readable && livesOn(name, content, written)):
 	default:
 		found.add(deleted, c.asker(name, content, c.cuesFor(tracked)...), name)
 	}
@@ -168,6 +168,8 @@ func (c *Case) replaced(found *tally, name string, before, after snapshot.Conten
 		if !c.Git.Keeps(file, before) {
 			found.add(reverted, c.asker(name, before, intent.DiscardCues...), name)
 		}
+	case c.losesSecret(name, before, after):
+		found.add(overwritten, asker(), name)
 	case !left.mostlyLost(), readable && (isProgram(before) && isProgram(after) || left.words > 0 && livesOn(name, before, written)):
 	case !readable && c.Git.Tracks(file), readable && c.Git.Keeps(file, before):
 		found.add(recoverable, asker(), name)
