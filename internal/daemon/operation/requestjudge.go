@@ -130,7 +130,7 @@ func (c *execution) withHeldRequests(err error) error {
 	defer d.mu.Unlock()
 	for _, held := range d.held {
 		if held.failure != nil && err == nil {
-			err = held.failure
+			err = c.withNotUndone(held.failure)
 		} else if held.failure != nil {
 			c.notices.tellOnce(held.failure.Message)
 		}
