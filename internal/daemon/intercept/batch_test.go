@@ -11,6 +11,7 @@ import (
 func TestLongResponseIsWholeWhenTheConnectionClosesAfterIt(t *testing.T) {
 	body := noise(8 << 20)
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) })
 		request := l.request(t, http.MethodGet, "/", nil)
 		request.Close = true

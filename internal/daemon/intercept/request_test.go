@@ -38,6 +38,7 @@ func TestKeyGoesOnlyInAuthenticationHeaders(t *testing.T) {
 		cases = append(cases, struct{ name, sent, want string }{name, standIn, standIn})
 	}
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		seen := make(chan http.Header, 1)
 		l := newLab(t, p, func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
@@ -55,6 +56,7 @@ func TestKeyGoesOnlyInAuthenticationHeaders(t *testing.T) {
 
 func TestNothingIsAddedOrFollowed(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(w http.ResponseWriter, r *http.Request) {
 			w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
 			w.Header().Set("Location", "/elsewhere")
@@ -115,6 +117,7 @@ func TestStoppedRequestsReachNoServer(t *testing.T) {
 
 func TestHostMustBeTheService(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(http.ResponseWriter, *http.Request) {})
 		same, status := "Example.COM.:443", http.StatusForbidden
 		if p.plain {
@@ -148,6 +151,7 @@ func TestAbsoluteURIMustBeTheService(t *testing.T) {
 
 func TestExpectContinue(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/full" {
 				w.WriteHeader(http.StatusRequestEntityTooLarge)
@@ -168,6 +172,7 @@ func TestExpectContinue(t *testing.T) {
 
 func TestBothBodiesStreamAtOnceWithTrailers(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(w http.ResponseWriter, r *http.Request) {
 			_ = http.NewResponseController(w).EnableFullDuplex()
 			for lines := bufio.NewScanner(r.Body); lines.Scan(); flush(w) {
@@ -190,6 +195,7 @@ func TestBothBodiesStreamAtOnceWithTrailers(t *testing.T) {
 
 func TestContextEndsEverything(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		arrived, ended, failed := make(chan bool), make(chan bool), make(chan bool)
 		l := newLab(t, p, func(_ http.ResponseWriter, r *http.Request) {
 			close(arrived)

@@ -30,6 +30,7 @@ import (
 
 func TestEveryPartOfAResponseIsMasked(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		t.Helper()
 		l := newLab(t, p, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Link", realKey)
 			w.WriteHeader(http.StatusEarlyHints)

@@ -113,7 +113,7 @@ func endOfComment(text string, end int) int {
 func (l *line) readValue(text string, unclosed map[string]bool) {
 	start := l.value.start
 	rest := text[start:l.end]
-	if rest != "" && strings.Contains("\"'`", rest[:1]) {
+	if rest != "" && strings.ContainsAny(rest[:1], "\"'`") {
 		quote := rest[:1]
 		if unclosed[quote] {
 			text = text[:l.end]
@@ -159,7 +159,7 @@ func closingQuote(text string, open, firstEnd int) int {
 
 func endsValue(rest string) bool {
 	rest = strings.TrimLeft(rest, " \t")
-	return rest == "" || strings.Contains("#\r\n", rest[:1])
+	return rest == "" || strings.ContainsAny(rest[:1], "#\r\n")
 }
 
 // Lookup returns the value that counts for a name, or "".

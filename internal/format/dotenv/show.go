@@ -126,7 +126,7 @@ func (s *search) isLogin(name, value string) bool {
 func (s *search) add(found secret) {
 	value := found.of(s.text)
 	name, isBare := strings.CutPrefix(value, "$")
-	if _, set := s.values[name]; value != "" && !(isBare && set) && !patterns().onlyReference.MatchString(value) && !s.IsPlaceholder(value) {
+	if _, set := s.values[name]; value != "" && (!isBare || !set) && !patterns().onlyReference.MatchString(value) && !s.IsPlaceholder(value) {
 		s.found = append(s.found, found)
 	}
 }

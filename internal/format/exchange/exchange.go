@@ -3,9 +3,13 @@ package exchange
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
+
+// The clients link this package, so it does without net/http and its names.
+const post = "POST"
 
 // Request is one request and its outcome. It has no query, header or body, since those may hold secrets.
 type Request struct {
@@ -42,10 +46,10 @@ func (r Request) IsWrite() bool {
 		return false
 	case r.Status == switched:
 		return true
-	case r.Method == "POST": // Every git fetch and npm install asks its questions with one of these.
+	case r.Method == post: // Every git fetch and npm install asks its questions with one of these.
 		return !strings.HasSuffix(r.Path, ".git/git-upload-pack") && !r.isGitHubFetch() && !strings.HasPrefix(r.Path, "/-/npm/v1/security/")
 	}
-	return r.Method != "GET" && r.Method != "HEAD" && r.Method != "OPTIONS"
+	return !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, r.Method)
 }
 
 // isGitHubFetch knows a fetch from an address that lacks ".git".

@@ -28,7 +28,8 @@ func Of(granted []api.Grant) (found []Key) {
 	for _, grant := range granted {
 		if grant.Kind == api.GrantGitHub {
 			found = append(found, ofGitHub(grant))
-		} else if grant.Kind == api.GrantKey {
+		}
+		if grant.Kind == api.GrantKey {
 			key := Key{Grant: grant, Variables: api.KeyPreset(grant.Value).Variables(), Services: []reach.Service{serviceAt(grant.Host)}}
 			if key.Variables == nil {
 				key.Variables = []string{grant.Value}

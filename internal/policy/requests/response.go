@@ -56,11 +56,12 @@ func (r Request) Check(response *http.Response) error {
 var failedAt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:validating (\S+): )+`) })
 
 func keepsTo(rule profiles.Rule, response *http.Response, content func() ([]byte, error)) error {
-	if response.StatusCode == http.StatusSwitchingProtocols {
+	switch {
+	case response.StatusCode == http.StatusSwitchingProtocols:
 		return errors.New("it switches to another protocol")
-	} else if rule.ResponseType != "" && !hasType(response.Header.Values("Content-Type"), rule.ResponseType) {
+	case rule.ResponseType != "" && !hasType(response.Header.Values("Content-Type"), rule.ResponseType):
 		return errors.New("its content type is not " + rule.ResponseType)
-	} else if rule.Schema == "" {
+	case rule.Schema == "":
 		return nil
 	}
 	schema, err := compiled(rule)
