@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/client"
 	"clawrun/internal/format/dotenv"
 	"clawrun/internal/policy/envfile"
+	"clawrun/internal/policy/keys"
 	"clawrun/internal/policy/placeholder"
 	"clawrun/profiles"
 )
@@ -119,7 +120,7 @@ func (d dialogue) offerEnvFiles(known *record) error {
 			fmt.Fprintln(d.out, "A placeholder works only at a host that you name for its key:")
 		}
 		for _, name := range variables {
-			fmt.Fprintf(d.out, "  clawrun allow key %s --host HOST\n", display.Word(name))
+			fmt.Fprintln(d.out, "  clawrun allow key", cmp.Or(string(keys.PresetOf(name)), display.Word(name)+" --host HOST"))
 		}
 	}
 	return nil
