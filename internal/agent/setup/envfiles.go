@@ -11,12 +11,12 @@ import (
 	"strings"
 	"syscall"
 
+	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/client"
 	"clawrun/internal/format/dotenv"
 	"clawrun/internal/policy/envfile"
-	"clawrun/internal/policy/keys"
 	"clawrun/internal/policy/placeholder"
 	"clawrun/profiles"
 )
@@ -120,7 +120,7 @@ func (d dialogue) offerEnvFiles(known *record) error {
 			fmt.Fprintln(d.out, "A placeholder works only at a host that you name for its key:")
 		}
 		for _, name := range variables {
-			fmt.Fprintln(d.out, "  clawrun allow key", cmp.Or(string(keys.PresetOf(name)), display.Word(name)+" --host HOST"))
+			fmt.Fprintln(d.out, "  clawrun allow key", cmp.Or(string(api.PresetOf(name)), display.Word(name)+" --host HOST"))
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -25,9 +26,11 @@ type envRedactor struct {
 	files  envfile.Set
 	hidden []string
 	tell   func(line string)
+	// staged warns of symlinks, and finds values in history, as it does for a staged command.
+	staged stagedEnvFiles
 
 	mu sync.Mutex
-	// earlier has the latest versions of each file that the command has changed, oldest first.
+	// earlier has the latest versions of each file that the command has changed, newest first.
 	// A program may empty or remove a file, and then write it again with the placeholders that it read.
 	earlier map[string][][]byte
 }
@@ -37,7 +40,7 @@ func (c *execution) envRedactor() sandbox.Redactor {
 	if len(c.Plan.EnvFiles.Patterns) == 0 {
 		return nil
 	}
-	return &envRedactor{files: c.Plan.EnvFiles, hidden: c.hidden(), tell: c.notices.tellOnce, earlier: map[string][][]byte{}}
+	return &envRedactor{files: c.Plan.EnvFiles, hidden: c.hidden(), tell: c.notices.tellOnce, staged: stagedEnvFiles{c.Plan.EnvFiles, c}, earlier: map[string][][]byte{}}
 }
 
 func (r *envRedactor) name(absolute string) string {
@@ -46,7 +49,7 @@ func (r *envRedactor) name(absolute string) string {
 
 // Paths implements sandbox.Redactor.
 func (r *envRedactor) Paths() (paths []string) {
-	for _, name := range r.files.List() {
+	for _, name := range r.staged.List() {
 		if absolute := path.Join(r.files.Workspace, name); r.Has(absolute) && safefs.FileType(absolute) == unix.S_IFREG {
 			paths = append(paths, absolute)
 		}
@@ -71,17 +74,28 @@ func (r *envRedactor) Keep(absolute string, original, edited []byte) ([]byte, er
 	defer r.mu.Unlock()
 	name, versions := r.name(absolute), r.earlier[absolute]
 	kept, err := r.files.Keep(name, original, edited)
-	for _, version := range slices.Backward(versions) {
-		if err != nil || !placeholder.In(string(kept)) {
-			break
-		} else if restored, failure := r.files.Keep(name, version, kept); failure == nil {
-			kept = restored
-		}
+	if err == nil && !bytes.Equal(kept, original) {
+		kept = r.restore(name, r.restore(name, kept, slices.Values(versions)), r.staged.replacedAt(absolute))
 	}
 	if !bytes.Equal(r.files.Show(name, original), original) && !slices.ContainsFunc(versions, func(version []byte) bool { return bytes.Equal(version, original) }) {
-		r.earlier[absolute] = append(versions[max(0, len(versions)+1-mostVersions):], original)
+		r.earlier[absolute] = append([][]byte{original}, versions[:min(len(versions), mostVersions-1)]...)
 	}
 	return kept, err
+}
+
+// restore replaces the placeholders that are left with their values in earlier versions of the file.
+func (r *envRedactor) restore(name string, content []byte, versions iter.Seq[[]byte]) []byte {
+	if !placeholder.In(string(content)) {
+		return content
+	}
+	for version := range versions {
+		if restored, err := r.files.Keep(name, version, content); err == nil {
+			if content = restored; !placeholder.In(string(content)) {
+				break
+			}
+		}
+	}
+	return content
 }
 
 // Failed implements sandbox.Redactor.
