@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -73,16 +74,23 @@ func (e stagedEnvFiles) List() []string {
 
 // Keep turns to the file's history for the values that it no longer has, as after `git stash -u`.
 func (e stagedEnvFiles) Keep(name string, original, edited []byte) ([]byte, error) {
+	return e.keep(name, original, edited, nil)
+}
+
+// keep is Keep for any command. It tries the recent versions, which history may not have yet, first.
+func (e stagedEnvFiles) keep(name string, original, edited []byte, recent [][]byte) ([]byte, error) {
 	kept, err := e.Set.Keep(name, original, edited)
 	if err != nil || !placeholder.In(string(kept)) || bytes.Equal(kept, original) {
 		return kept, err
 	}
-	for earlier := range e.replacedAt(path.Join(e.Workspace, name)) {
-		if restored, err := e.Set.Keep(name, earlier, kept); err == nil {
-			kept = restored
-		}
-		if !placeholder.In(string(kept)) {
-			return kept, nil
+	for _, versions := range []iter.Seq[[]byte]{slices.Values(recent), e.replacedAt(path.Join(e.Workspace, name))} {
+		for earlier := range versions {
+			if restored, err := e.Set.Keep(name, earlier, kept); err == nil {
+				kept = restored
+			}
+			if !placeholder.In(string(kept)) {
+				return kept, nil
+			}
 		}
 	}
 	e.notices.tellOnce(fmt.Sprintf("%s has placeholders and not the real values, which return only to the file and the name that they came from; the user can copy those in a shell outside", display.Word(name)))

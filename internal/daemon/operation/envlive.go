@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/dotenv"
 	"clawrun/internal/policy/envfile"
-	"clawrun/internal/policy/placeholder"
 	"clawrun/sandbox"
 )
 
@@ -73,29 +71,11 @@ func (r *envRedactor) Keep(absolute string, original, edited []byte) ([]byte, er
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name, versions := r.name(absolute), r.earlier[absolute]
-	kept, err := r.files.Keep(name, original, edited)
-	if err == nil && !bytes.Equal(kept, original) {
-		kept = r.restore(name, r.restore(name, kept, slices.Values(versions)), r.staged.replacedAt(absolute))
-	}
+	kept, err := r.staged.keep(name, original, edited, versions)
 	if !bytes.Equal(r.files.Show(name, original), original) && !slices.ContainsFunc(versions, func(version []byte) bool { return bytes.Equal(version, original) }) {
 		r.earlier[absolute] = append([][]byte{original}, versions[:min(len(versions), mostVersions-1)]...)
 	}
 	return kept, err
-}
-
-// restore replaces the placeholders that are left with their values in earlier versions of the file.
-func (r *envRedactor) restore(name string, content []byte, versions iter.Seq[[]byte]) []byte {
-	if !placeholder.In(string(content)) {
-		return content
-	}
-	for version := range versions {
-		if restored, err := r.files.Keep(name, version, content); err == nil {
-			if content = restored; !placeholder.In(string(content)) {
-				break
-			}
-		}
-	}
-	return content
 }
 
 // Failed implements sandbox.Redactor.
