@@ -25,12 +25,13 @@ type EnvFilesOf func(root string, patterns []string) EnvFiles
 
 // refuseUnkept notes the first conflict of an env file, since applying its placeholders would destroy the real values.
 func (r *record) refuseUnkept(conflicts []Conflict) {
-	if i := slices.IndexFunc(conflicts, Conflict.isUnkept); i >= 0 {
+	if i := slices.IndexFunc(conflicts, Conflict.Unkept); i >= 0 {
 		r.Entangled, r.Unkept = conflicts[i].Path, conflicts[i].Reason
 	}
 }
 
-func (c Conflict) isUnkept() bool { return strings.HasPrefix(c.Reason, overlay.ReasonNotKept) }
+// Unkept reports whether the path is an env file whose real values cannot be put back into the command's edit.
+func (c Conflict) Unkept() bool { return strings.HasPrefix(c.Reason, overlay.ReasonNotKept) }
 
 // rescueEnvFiles lets an interrupted command's layer tell its edits from the copies that it was given.
 func (st *Stage) rescueEnvFiles(root Root, copies map[string]*overlay.EnvCopy) error {

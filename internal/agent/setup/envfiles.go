@@ -109,6 +109,7 @@ func (d dialogue) offerEnvFiles(known *record) error {
 		settings := filepath.Join(root, profiles.WorkspaceFile)
 		fmt.Fprintf(d.out, "Commands in %s can read the secrets in %s. They get placeholders instead with these lines in %s:\n  %s\n  %s\n",
 			display.Word(root), strings.Join(files, ", "), display.Word(settings), envFilesTable, envFilesLine)
+		fmt.Fprintln(d.out, "A secret that git has committed stays readable, as through `git show`.")
 		if !d.Yes && !d.DryRun && client.IsTerminal(0) {
 			if !d.agrees("Add them?") {
 				continue

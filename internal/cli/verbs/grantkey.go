@@ -160,7 +160,7 @@ func findValue(key keys.Key, sources keys.Sources, ring *keys.Ring) (value api.K
 	}
 	call := key.Call()
 	if call == nil {
-		return value, fmt.Errorf("the key has no value yet; set %s where clawrun is started, or grant the key again with --from 'COMMAND'", key.Variables[0])
+		return value, fmt.Errorf("the key has no value yet; %s", key.WaysToSet())
 	}
 	call.Untrusted = sources.Roots
 	value, err = host.Fetch(call)

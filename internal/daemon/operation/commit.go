@@ -74,13 +74,20 @@ func raced(conflict error) bool {
 
 // holdConflict holds changes that conflict. also is any further reason to hold them.
 func (s *staged) holdConflict(conflict error, also string) error {
-	waiting, _, err := s.holdOnce(approval.ConflictReason+conflict.Error()+also, "")
+	clash, _ := errors.AsType[*snapshot.ConflictError](conflict)
+	reason := approval.ConflictReason + conflict.Error()
+	if i := slices.IndexFunc(clash.Conflicts, snapshot.Conflict.Unkept); i >= 0 {
+		// The command's own edit is the cause, and nobody else's.
+		reason = (&snapshot.ConflictError{Conflicts: clash.Conflicts[i : i+1]}).Error()
+	}
+	waiting, _, err := s.holdOnce(reason+also, "")
 	if err != nil {
 		return giveUp(s.stage, err)
 	}
 	remedy := ""
-	clash, _ := errors.AsType[*snapshot.ConflictError](conflict)
 	switch inUse := slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.InUse); {
+	case slices.ContainsFunc(clash.Conflicts, snapshot.Conflict.Unkept):
+		remedy = fmt.Sprintf("it cannot be approved, and `clawrun reject %s` drops it", waiting.ID)
 	case inUse && s.couldBeLive():
 		s.service.LiveCommands.Learn(s.key())
 		remedy = "run the same command again: it will be live, and share that file and its locks; " +

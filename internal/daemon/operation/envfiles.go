@@ -93,7 +93,7 @@ func (e stagedEnvFiles) keep(name string, original, edited []byte, recent [][]by
 			}
 		}
 	}
-	e.notices.tellOnce(fmt.Sprintf("%s has placeholders and not the real values, which return only to the file and the name that they came from; the user can copy those in a shell outside", display.Word(name)))
+	e.notePlaceholders(name)
 	return kept, nil
 }
 

@@ -55,7 +55,7 @@ func (c *execution) valueOf(ctx context.Context, key keys.Key, atHand string) (a
 		if value := ring.Known(key); value.Secret != "" {
 			return value, nil
 		}
-		return api.KeyValue{}, fmt.Errorf("the key %s has no value; the user can set %s where clawrun is started, or grant the key again with --from 'COMMAND'", key.Name(), key.Variables[0])
+		return api.KeyValue{}, fmt.Errorf("the key %s has no value; the user can %s", key.Name(), key.WaysToSet())
 	}
 	call.Untrusted = slices.Concat(c.Plan.Sandbox.Files.Roots, c.service.Sealed)
 	value, err := ring.Fetch(ctx, key, func() (api.KeyValue, error) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,8 @@ type staged struct {
 	home    homeWrites
 	// diverged is the conflict which showed that the command works on a copy of files that another program is using.
 	diverged atomic.Pointer[error]
+	// withPlaceholders has the names of the env files whose placeholders have no real values to get back.
+	withPlaceholders sync.Map
 }
 
 func (c *execution) beginStaged(work sandbox.Work) error {
@@ -76,6 +79,7 @@ func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
 	case err != nil:
 		return snapshot.Operation{}, giveUp(s.stage, err)
 	case s.Request.DryRun:
+		s.tellOfEnvFiles(snapshot.Operation{})
 		return s.stage.Discard(DryRunReason)
 	case killed:
 		return snapshot.Operation{}, s.endKilled()
@@ -85,6 +89,7 @@ func (s *staged) settle(at checkpoint) (snapshot.Operation, error) {
 		return snapshot.Operation{}, giveUp(s.stage, err)
 	}
 	op, err := s.commit(judgement)
+	s.tellOfEnvFiles(op)
 	for _, kept := range s.stage.Yielded() {
 		s.notices.tellOnce(fmt.Sprintf("another program was writing the same cache, and its version stays; `clawrun diff %s` shows this command's", kept.ID))
 	}

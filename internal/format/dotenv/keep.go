@@ -12,7 +12,7 @@ import (
 var errUnreadable = errors.New("it is over 256 KiB, has over 2000 secrets, or is not UTF-8 text, so its secrets cannot be kept; have the user edit it outside clawrun")
 
 func misplaced(name string) error {
-	return fmt.Errorf("a placeholder would replace the real value of %s; keep each placeholder whole and under its own name, or have the user edit the file outside clawrun",
+	return fmt.Errorf("a placeholder would replace the real value of %s, which returns only to its whole placeholder under the same name; to rename it, have the user edit the file outside clawrun",
 		cmp.Or(name, "a secret in a comment"))
 }
 

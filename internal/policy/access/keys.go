@@ -41,6 +41,7 @@ func (p *Plan) offerKeys(request *api.Run, granted grants.List, ring *keys.Ring)
 	all, sources := keys.Of(granted), p.KeySources(request)
 	for _, key := range all {
 		values := []string{sources.Value(key), ring.Known(key).Secret}
+		ring.Update(key, sources.CallersValue(key))
 		for _, name := range key.Variables {
 			values = append(values, strings.TrimSpace(sources.Getenv(name)))
 		}

@@ -57,6 +57,16 @@ func (r *Ring) Keep(key Key, value api.KeyValue) {
 	slot.value, slot.since = value, time.Now()
 }
 
+// Update remembers the value that a caller has, if any, for callers that have none. Fetch still asks for a newer one.
+func (r *Ring) Update(key Key, value string) {
+	slot := r.slotOf(key)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if value != "" && value != slot.value.Secret {
+		slot.value, slot.since = api.KeyValue{Secret: value}, time.Time{}
+	}
+}
+
 // Known returns a key's latest value, however old.
 func (r *Ring) Known(key Key) api.KeyValue {
 	value, _ := r.read(r.slotOf(key))

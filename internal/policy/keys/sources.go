@@ -48,6 +48,17 @@ func (s Sources) Value(key Key) string {
 	return firstReal(found)
 }
 
+// WaysToSet says how the user can give a value to a key that has none.
+func (k Key) WaysToSet() string {
+	return "set " + k.Variables[0] + " where clawrun is started, list the .env file that has it under filesystem.env_files in .clawrun.toml, or grant the key again with --from 'COMMAND'"
+}
+
+// CallersValue is Value without the env files, where a command can write one.
+func (s Sources) CallersValue(key Key) string {
+	s.EnvFiles = envfile.Set{}
+	return s.Value(key)
+}
+
 // envFileRanks lists the files whose values win in development, least first. Any other, such as .env.production, ranks below them.
 var envFileRanks = []string{".env", ".env.development", ".env.local", ".env.development.local"}
 
