@@ -17,7 +17,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version and Built,
 // must never change, since a client relies on them to replace an older daemon.
-const Version = 14
+const Version = 15
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -65,7 +65,8 @@ type Request struct {
 	// Login goes with any request that may need a database.
 	Login Login `cbor:",omitzero"`
 	// Keys goes with Allow, and has a value for each of its keys.
-	Keys []KeyValue `cbor:",omitempty"`
+	Keys     []KeyValue `cbor:",omitempty"`
+	NoteStep *NoteStep  `cbor:",omitempty"`
 	// Delegation goes with Allow.
 	Delegation *Delegation `cbor:",omitempty"`
 	// SudoEnded follows the approval of a line with sudo.
