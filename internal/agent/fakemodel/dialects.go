@@ -16,7 +16,7 @@ func (t turn) inputAsString() []byte {
 }
 
 func anthropic(t turn) []string {
-	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%q}`, closingWords), "end_turn"
+	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%q}`, t.Text), "end_turn"
 	if t.Tool != "" {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, t.id, t.Tool)
 		delta, stop = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, t.inputAsString()), "tool_use"
@@ -32,7 +32,7 @@ func anthropic(t turn) []string {
 }
 
 func openAIChat(t turn) []string {
-	delta, stop := fmt.Sprintf(`"content":%q`, closingWords), "stop"
+	delta, stop := fmt.Sprintf(`"content":%q`, t.Text), "stop"
 	if t.Tool != "" {
 		delta, stop = fmt.Sprintf(`"tool_calls":[{"index":0,"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}]`, t.id, t.Tool, t.inputAsString()), "tool_calls"
 	}
@@ -45,7 +45,7 @@ func openAIChat(t turn) []string {
 }
 
 func openAIResponses(t turn) []string {
-	item := fmt.Sprintf(`{"type":"message","role":"assistant","content":[{"type":"output_text","text":%q}]}`, closingWords)
+	item := fmt.Sprintf(`{"type":"message","role":"assistant","content":[{"type":"output_text","text":%q}]}`, t.Text)
 	if t.Tool != "" && t.Input[0] == '"' {
 		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":%q,"name":%q,"input":%s}`, t.id, t.Tool, t.Input)
 	} else if t.Tool != "" {
@@ -59,7 +59,7 @@ func openAIResponses(t turn) []string {
 }
 
 func google(t turn) []string {
-	part := fmt.Sprintf(`{"text":%q}`, closingWords)
+	part := fmt.Sprintf(`{"text":%q}`, t.Text)
 	if t.Tool != "" {
 		part = fmt.Sprintf(`{"functionCall":{"id":%q,"name":%q,"args":%s}}`, t.id, t.Tool, t.Input)
 	}
