@@ -88,7 +88,11 @@ func (l Library) load(reference string, children []*file) (Profile, error) {
 			return Profile{}, err
 		}
 	}
-	return f.over(parent), nil
+	merged := f.over(parent)
+	if err := f.supervise(&merged); err != nil {
+		return Profile{}, err
+	}
+	return merged, nil
 }
 
 func (l Library) find(reference string, children []*file) (*file, error) {

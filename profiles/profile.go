@@ -23,6 +23,7 @@ type Profile struct {
 	Policy      Policy      `toml:"policy,omitempty" json:"policy"`
 	Approval    Approval    `toml:"approval,omitempty" json:"approval,omitzero"`
 	Budget      Budget      `toml:"budget,omitempty" json:"budget"`
+	Supervisor  Supervisor  `toml:"supervisor,omitempty" json:"supervisor,omitzero"`
 	// Agents describes programs for `clawrun agent`, by name. It adds to what clawrun knows of them.
 	Agents map[string]Agent `toml:"agents,omitempty" json:"agents,omitempty"`
 }

@@ -35,7 +35,7 @@ func (p Profile) Tighten(path string) (Profile, error) {
 	case f.Extends != "" && f.Extends != Default:
 		return p, f.problem("extends", "", `a workspace's file can extend only "default" or "strict"; choose another profile with --profile`)
 	}
-	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches, f.tightenPolicy, f.tightenApproval, f.keepChoices} {
+	for _, step := range []func(*Profile) error{f.tightenLists, f.tightenNetwork, f.tightenLimits, f.tightenSwitches, f.tightenPolicy, f.tightenApproval, f.keepSupervisor, f.keepChoices} {
 		if err := step(&p); err != nil {
 			return p, err
 		}

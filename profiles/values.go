@@ -63,7 +63,7 @@ func (f *file) normalize() error {
 	if f.sets("limits.processes") && f.Limits.Processes < 1 {
 		return f.problem("limits.processes", "", "limits.processes is %d; use 1 or more, or leave it out", f.Limits.Processes)
 	}
-	return cmp.Or(f.checkRules(), f.checkBrowser(), f.checkPolicy(), f.checkApproval(), f.checkAgents())
+	return cmp.Or(f.checkRules(), f.checkBrowser(), f.checkPolicy(), f.checkApproval(), f.checkSupervisor(), f.checkAgents())
 }
 
 func (f *file) checkBrowser() error {
