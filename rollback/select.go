@@ -34,7 +34,7 @@ func after(store *snapshot.Store, id string, wanted func(snapshot.Operation) boo
 		if op.ID == id {
 			break
 		}
-		if op.State == snapshot.StateCommitted && wanted(op) {
+		if op.State == snapshot.StateCommitted && op.Kind != snapshot.KindStep && wanted(op) {
 			ops = append(ops, op)
 		}
 	}

@@ -20,6 +20,7 @@ const (
 	KindEdit     Kind = "edit"    // An agent's own file tool made the change.
 	KindBrowser  Kind = "browser" // The managed browser's profile changed, or a browser call was held.
 	KindAccess   Kind = "access"  // A command was kept from a domain or a port, which approval allows.
+	KindStep     Kind = "step"    // A supervisor made an attempt, ran checks or asked for a fix.
 )
 
 // State says where an operation stands.
@@ -81,6 +82,7 @@ type Operation struct {
 	Settings  *Settings         // This is nil unless it changes some of the user's settings.
 	Answer    *Answer           // This is nil unless it was held, and the user has decided.
 	Sudo      *Sudo             // This is nil unless it asks the user to run a line with sudo.
+	Step      *Step             // This is nil unless its kind is KindStep.
 	// Databases has an entry for each database in history that it reached. Summary counts their effects too.
 	Databases []dbimage.Summary
 	// Requests are those that its command sent to the hosts that have a key or a rule.

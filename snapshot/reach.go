@@ -10,9 +10,9 @@ import (
 	"clawrun/snapshot/internal/history"
 )
 
-// Consequential is Notable, and also those that did something at a service which no rollback can undo.
+// Consequential is Notable, and also those that did something at a service which no rollback can undo, and a supervisor's steps.
 func (s *Store) Consequential() iter.Seq[Operation] {
-	return s.newestFirst(func(m history.Marks) bool { return m&(notable|history.Reached) != 0 })
+	return s.newestFirst(func(m history.Marks) bool { return m&(notable|history.Reached|history.Step) != 0 })
 }
 
 func (r *record) notUndone() []string {

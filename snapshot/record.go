@@ -67,6 +67,7 @@ type record struct {
 	Databases []storedDatabase `cbor:"70,keyasint,omitempty"`
 	Unsettled bool             `cbor:"71,keyasint,omitempty"`
 	Requests  exchange.List    `cbor:"72,keyasint,omitzero"`
+	Step      *Step            `cbor:"73,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }
@@ -97,7 +98,7 @@ func newRecord(op Operation) record {
 		ID: op.ID, Kind: op.Kind, State: StateRunning, Mode: op.Mode, Workspace: op.Workspace, Dir: op.Dir,
 		Argv: op.Argv, Intent: op.Intent, Started: time.Now().UnixNano(), Reverts: op.Reverts,
 		Profile: op.Profile, Removed: op.Removed, Run: op.Run, Partial: op.Partial, Request: op.Request, Line: op.Line, Permit: op.Permit,
-		Verdict: op.Verdict, User: op.User, ProofRule: op.ProofRule, Sudo: op.Sudo,
+		Verdict: op.Verdict, User: op.User, ProofRule: op.ProofRule, Sudo: op.Sudo, Step: op.Step,
 	}
 }
 
@@ -109,7 +110,7 @@ func (r *record) operation() Operation {
 		Roots: r.otherRoots(), Profile: r.Profile, Removed: r.Removed, SplitFrom: r.SplitFrom, Job: r.Job,
 		Run: r.Run, Continued: r.Continued, Ended: time.Unix(0, r.written()), Partial: r.Partial, Contacts: r.Contacts, Places: r.Places, Git: r.Git, Settings: r.Settings,
 		Summary: r.counts(), Wrote: len(r.parts()) > 0 || r.changesDatabases(), Answer: r.Answer, ProofRule: r.ProofRule, Sudo: r.Sudo,
-		Databases: r.databaseSummaries(), Unsettled: r.Unsettled, Requests: r.Requests,
+		Databases: r.databaseSummaries(), Unsettled: r.Unsettled, Requests: r.Requests, Step: r.Step,
 	}
 }
 
@@ -167,6 +168,9 @@ func (r *record) marks() (m history.Marks) {
 	}
 	if len(r.notUndone()) > 0 {
 		m |= history.Reached
+	}
+	if r.Step != nil {
+		m |= history.Step
 	}
 	return m
 }

@@ -48,6 +48,7 @@ type Operation struct {
 	Judgement    *Judgement `json:"verdict,omitempty"`
 	Answer       *Answer    `json:"answer,omitempty"`
 	Sudo         *Sudo      `json:"sudo,omitempty"`
+	Step         *Step      `json:"step,omitempty"`
 	Summary      Summary    `json:"summary"`
 	Changes      []Change   `json:"changes,omitzero" cbor:"changes"`
 	Tables       Tables     `json:"-" cbor:"tables,omitempty"`

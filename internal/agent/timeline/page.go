@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"clawrun/internal/agent/audit"
+	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 )
 
@@ -50,6 +51,9 @@ type step struct {
 	Diff, Output                               string
 	Actions                                    []action
 	Risky, Flagged, Failed, Changed, Truncated bool
+	// Supervised marks a supervisor's step, which is no command.
+	Supervised bool
+	Checks     []api.CheckResult
 }
 
 // action is a command line that the page offers for copying.

@@ -76,7 +76,18 @@ func patchOf(daemon client.Client, id string, room int) (string, error) {
 	return patch.String(), err
 }
 
+// stepOfSupervisor shows an attempt, a fix round or a round of checks, which comes after its commands.
+func stepOfSupervisor(op api.Operation) step {
+	return step{
+		Time: op.Started, Supervised: true, Command: op.Step.Title(), Status: op.Step.Standing(), Failed: op.Step.IsSetback(),
+		Reasons: []string{op.Step.Detail}, Summary: op.Step.Tally(), Checks: op.Step.Checks,
+	}
+}
+
 func stepOfOperation(op api.Operation) step {
+	if op.Step != nil {
+		return stepOfSupervisor(op)
+	}
 	s := step{Time: op.Started, ID: op.ID, Command: op.Command, Requests: op.RequestLines(), Changed: op.Summary != api.Summary{}, Failed: op.ExitCode != nil && *op.ExitCode != 0}
 	if s.Flagged = op.State == "held" || op.State == "denied"; s.Changed || len(op.NotUndone) > 0 {
 		s.Summary = op.Outcome()

@@ -143,6 +143,12 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 		if op.Kind == "access" { // It would look like a second run of the command that was blocked.
 			command += a.paint(faint, "  # its blocked connection")
 		}
+		if op.Step != nil {
+			summary.text, command = op.Step.Tally(), "(supervisor) "+command
+			if op.Step.Detail != "" {
+				command += a.paint(faint, "  # "+shorten(display.Harmless(op.Step.Detail)))
+			}
+		}
 		if op.UsedDocker {
 			command += a.paint(yellow, "  # used Docker, not wholly undoable")
 		}
@@ -176,6 +182,10 @@ func runLabel(run string) string {
 // standing returns the log's cell for an operation's state.
 func standing(op api.Operation) cell {
 	switch {
+	case op.Step != nil && op.Step.IsSetback():
+		return cell{display.Harmless(op.Step.Standing()), red}
+	case op.Step != nil:
+		return cell{display.Harmless(op.Step.Standing()), green}
 	case op.RolledBackBy != "":
 		return cell{"rolled back", faint}
 	case op.State == "held", op.State == "running":

@@ -50,6 +50,30 @@ func (a *app) printTables(daemon client.Client, op api.Operation) error {
 	return err
 }
 
+// printStep describes what a supervisor did or found.
+func printStep(op api.Operation, field func(name, value string)) {
+	lines := func(label, text string) {
+		for line := range strings.Lines(text) {
+			field(label, strings.TrimRight(line, "\r\n"))
+			label = ""
+		}
+	}
+	field("step", op.Step.Title())
+	field("request", op.Request)
+	field("workspace", op.Workspace)
+	field("run", op.Run)
+	field("ended", op.Started.Local().Format(time.DateTime)+" ("+ago(op.Started)+")")
+	field("outcome", op.Step.Standing())
+	lines("detail", op.Step.Detail)
+	for i, check := range op.Step.Checks {
+		field("check "+strconv.Itoa(i+1), check.Standing())
+		lines("  quote", check.Quote)
+		lines("  command", check.Command)
+		lines("  output", check.Output)
+		lines("  review", check.Review)
+	}
+}
+
 func (a *app) printOperation(op api.Operation) {
 	field := func(name, value string) {
 		if value != "" {
@@ -57,6 +81,10 @@ func (a *app) printOperation(op api.Operation) {
 		}
 	}
 	field("operation", op.ID)
+	if op.Step != nil {
+		printStep(op, field)
+		return
+	}
 	label := "command"
 	for line := range strings.SplitSeq(op.Command, "\n") {
 		field(label, line)

@@ -51,6 +51,9 @@ func (a asker) log(query *api.Log) (reply api.Reply, err error) {
 		if op.Kind == snapshot.KindAccess && !query.Held && !query.All {
 			continue // It is a question, and no change.
 		}
+		if op.Step != nil && !query.All && query.Run == "" && !report.Step(op.Step).IsSetback() {
+			continue
+		}
 		if a.inside != nil {
 			op.Request = "" // The request is left out, so that a command cannot learn the user's words by searching for them.
 		}
@@ -88,7 +91,7 @@ func before(later snapshot.Operation, ops iter.Seq[snapshot.Operation]) iter.Seq
 		passed := false
 		for op := range ops {
 			related := op.Workspace == later.Workspace && (op.Workspace != "" || op.Run == later.Run)
-			if passed && related && op.Job == "" && op.Kind != snapshot.KindAccess && !yield(op) {
+			if passed && related && op.Job == "" && op.Kind != snapshot.KindAccess && op.Kind != snapshot.KindStep && !yield(op) {
 				return
 			}
 			passed = passed || op.ID == later.ID

@@ -114,6 +114,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return a.approve(request.Approve)
 	case request.SudoEnded != nil:
 		return a.endSudo(request.SudoEnded)
+	case request.NoteStep != nil:
+		return a.noteStep(request.NoteStep)
 	case request.Watch:
 		return a.watch(ctx)
 	case request.Export:
@@ -134,6 +136,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 func (a asker) sees(op snapshot.Operation) bool {
 	if a.inside == nil {
 		return true
+	} else if op.Kind == snapshot.KindStep {
+		return false // It quotes the user's words, and shows the checks.
 	}
 	// Commands without a workspace have nothing in common but their conversation.
 	own := a.inside.Request

@@ -33,12 +33,15 @@ func Operation(op snapshot.Operation) api.Operation {
 			answer.Proof = &api.Proof{Level: api.ProofLevel(p.Level), Hash: p.Hash, Checker: p.Checker, Signature: p.Signature, Signer: p.Signer, Key: p.Key}
 		}
 	}
+	if op.Step != nil {
+		op.Argv = []string{} // In JSON it is always a list.
+	}
 	var sudo *api.Sudo
 	if op.Sudo != nil {
 		sudo = &api.Sudo{Line: op.Sudo.Line, Output: op.Sudo.Output}
 	}
 	return api.Operation{
-		User: op.User, Judgement: judgement, Answer: answer, Sudo: sudo,
+		User: op.User, Judgement: judgement, Answer: answer, Sudo: sudo, Step: Step(op.Step),
 		ID: op.ID, Kind: string(op.Kind), State: string(op.State), Mode: string(op.Mode),
 		Workspace: op.Workspace, Dir: op.Dir, Argv: op.Argv, Intent: op.Intent, ExitCode: op.ExitCode,
 		Started: op.Started.UTC().Truncate(time.Second), DurationMS: op.Duration.Milliseconds(),

@@ -43,6 +43,7 @@ const (
 	Changes
 	Unsettled
 	Reached
+	Step
 	Landed = Committed | Changes
 )
 

@@ -31,7 +31,7 @@ const (
 	worthIndexing = 256 << 10
 	// After a crash, at most this many records are read.
 	mostUnindexed = 4096
-	knownMarks    = Reached<<1 - 1
+	knownMarks    = Step | (Step - 1)
 )
 
 func (h *History[R]) indexPath() string { return filepath.Join(h.dir, "index") }
