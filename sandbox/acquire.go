@@ -28,10 +28,14 @@ type Spec struct {
 	// Apart, if set, gives the command a task of its own, which ends with it. That task shares /tmp and /var/tmp
 	// with the others of its workspace and profile, and its caches only with those that have the same Apart.
 	Apart string
+	// Disposable gives the command a task of its own, which ends with it and takes along its /tmp and /var/tmp. The command
+	// sees what the others of its workspace and profile have in their caches, but its own writes there end with it too.
+	Disposable bool
 }
 
 type taskKey struct {
 	workspace, profile, apart string
+	disposable                bool
 	serial                    uint64 // This tells apart the tasks that no other command may join.
 }
 
@@ -59,8 +63,8 @@ func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 func (r *Runtime) use(spec Spec) *Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := taskKey{workspace: spec.Workspace, profile: spec.Profile, apart: spec.Apart}
-	if spec.Apart != "" {
+	key := taskKey{workspace: spec.Workspace, profile: spec.Profile, apart: spec.Apart, disposable: spec.Disposable}
+	if spec.Apart != "" || spec.Disposable {
 		key.serial = rand.Uint64()
 	}
 	if r.tasks[key] == nil {
@@ -104,7 +108,7 @@ func (t *Task) leave() {
 	if r.tasks[t.key] != t {
 		r.ending.Go(t.stop)
 		return
-	} else if t.key.apart != "" {
+	} else if t.key.apart != "" || t.key.disposable {
 		r.retire(t)
 		return
 	}

@@ -150,6 +150,9 @@ func (s *Lease) cgroupRemedy() string {
 
 func (s *Lease) diskLimit(overlays []Overlay, start time.Time) limits.Disk {
 	disk := limits.Disk{Dirs: []string{s.task.scratchDir(), s.task.cachesDir()}, Since: start, Most: s.spec.Limits.Disk}
+	if s.spec.Disposable {
+		disk.Dirs = []string{s.task.dir}
+	}
 	for _, overlay := range overlays {
 		disk.Dirs = append(disk.Dirs, overlay.Upper)
 	}

@@ -64,7 +64,12 @@ func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
 	return t
 }
 
-func (t *Task) scratchDir() string { return filepath.Join(t.runtime.scratch, t.key.name()) }
+func (t *Task) scratchDir() string {
+	if t.key.disposable {
+		return filepath.Join(t.dir, "scratch")
+	}
+	return filepath.Join(t.runtime.scratch, t.key.name())
+}
 
 func (t *Task) cachesDir() string {
 	if t.key.apart != "" {
@@ -157,7 +162,7 @@ func (t *Task) connect(spec Spec) (err error) {
 	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
 		slog.Warn("cannot note whose caches these are", "error", err)
 	}
-	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir()})
+	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable})
 	rules := t.networkRules
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err

@@ -47,6 +47,8 @@ func (s *Store) recover() error {
 				w.Unlock()
 			}
 		case r.State != StateRunning, jobs[id].store != nil:
+		case s.isDisposable(id):
+			warn("discard an operation", id, errors.Join(s.write(r.in(StateDiscarded, reasonInterrupted)), s.clearLayer(id)))
 		case slices.Contains(names, id), len(r.Outside) > 0:
 			warn("hold an interrupted command", id, s.holdInterrupted(job{store: s, first: r}))
 		default:

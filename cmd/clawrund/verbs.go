@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"clawrun/internal/agent/audit"
+	"clawrun/internal/agent/contract"
 	"clawrun/internal/agent/injection"
 	"clawrun/internal/agent/mcp"
 	"clawrun/internal/agent/setup"
@@ -47,5 +48,6 @@ var daemonSide = &verbs.DaemonSide{
 	},
 	Test:    injection.Run,
 	Inbox:   inbox.Run,
+	Verify:  contract.Verify,
 	Schemas: requests.CheckSchemas,
 }

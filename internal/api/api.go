@@ -105,6 +105,8 @@ type Run struct {
 	Outputs []uint64 // Outputs has the inodes of the regular files that the output goes to.
 	Timeout time.Duration
 	Debug   bool // Debug has the daemon report its steps as notes.
+	// Sealed makes the command a check: a dry run in a task of its own, which reaches nothing and leaves nothing behind.
+	Sealed bool `cbor:",omitempty"`
 	// Agent is set if the command is a whole agent.
 	Agent *Agent `cbor:",omitempty"`
 	// Origin is set by the daemon for a command of such an agent, to the agent's own command.

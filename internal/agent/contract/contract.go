@@ -2,12 +2,17 @@
 package contract
 
 import (
-	"context"
+	"errors"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
+)
 
-	"clawrun/internal/api"
-	"clawrun/internal/client"
-	"clawrun/profiles"
+const (
+	mostChecks     = 12
+	longestCommand = 16 << 10
+	defaultTimeout = time.Minute
 )
 
 // Contract is the checks of one request. It is read once, so the agent cannot change it, and it can be saved as JSON.
@@ -25,31 +30,60 @@ type Check struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
-// Load reads a contract's file. A fault in it is a *api.Failure of the kind Misused.
-func Load(_, task string) (Contract, error) { return Contract{Task: task}, nil }
+var errNotQuoted = errors.New("has a quote that is not in the task word for word")
 
-// Model is the one at policy.reviewer_url.
-type Model struct {
-	Policy profiles.Policy
-	Key    string
+// fault says what makes a check unfit for a task, in words that follow "check N".
+func (c Check) fault(task string) error {
+	switch {
+	case strings.TrimSpace(c.Quote) == "":
+		return errors.New("has no quote")
+	case strings.TrimSpace(c.Command) == "":
+		return errors.New("has no command")
+	case strings.ContainsRune(c.Command, 0):
+		return errors.New("has a NUL in its command")
+	case len(c.Command) > longestCommand:
+		return errors.New("has a command of over 16 KiB")
+	case !quotes(oneLine(task), oneLine(c.Quote)):
+		return errNotQuoted
+	}
+	return nil
 }
 
-// Write has the model turn a request into checks.
-func (Model) Write(_ context.Context, task string) (Contract, error) {
-	return Contract{Task: task}, nil
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// quotes reports whether quote stands in task, and neither starts nor ends inside a word.
+func quotes(task, quote string) bool {
+	for from := 0; ; from++ {
+		at := strings.Index(task[from:], quote)
+		if at < 0 {
+			return false
+		}
+		if from += at; !insideWord(task, from) && !insideWord(task, from+len(quote)) {
+			return true
+		}
+	}
 }
 
-// Review has the model look at each failure, with the agent's disputes in its last reply, and marks the checks that are themselves wrong.
-// After an error the results are as they were.
-func (Model) Review(_ context.Context, _ Contract, _ []api.CheckResult, _ string) error { return nil }
-
-// Run runs each check as a dry run with no network. base has the workspace, the profile and the run. An error means that clawrun could not run them.
-func (Contract) Run(_ context.Context, _ client.Client, _ api.Run) ([]api.CheckResult, error) {
-	return nil, nil
+// insideWord knows only scripts that put spaces between their words.
+func insideWord(text string, at int) bool {
+	inWord := func(r rune, _ int) bool {
+		return unicode.In(r, unicode.Latin, unicode.Cyrillic, unicode.Greek, unicode.Digit)
+	}
+	return inWord(utf8.DecodeLastRuneInString(text[:at])) && inWord(utf8.DecodeRuneInString(text[at:]))
 }
 
-// FixRequest returns the words that send an agent back to the failed checks. With reviewed, they say how to dispute one.
-func FixRequest(_ []api.CheckResult, _ bool) string { return "" }
+// beginning cuts text to about this many bytes.
+func beginning(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
+}
 
-// SelfCheckRequest is the words of a "check your work" turn.
-const SelfCheckRequest = "Before you finish, check your work against each part of the request, and correct whatever is missing or wrong."
+// ending is beginning for the end of a text.
+func ending(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return "..." + strings.ToValidUTF8(text[len(text)-most:], "")
+}

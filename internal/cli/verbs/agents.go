@@ -33,6 +33,7 @@ type DaemonSide struct {
 	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
 	Test     func(daemon client.Client, agent []string, keep bool) (api.InjectionTest, error)
 	Inbox    func(client.Client) error
+	Verify   func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
 	Schemas  func([]profiles.Rule) error
 }
 

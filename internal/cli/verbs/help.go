@@ -13,7 +13,7 @@ var tasks = []struct{ title, verbs string }{
 	{"Decide about a held command", "inbox approve reject wait"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
 	{"Connect an agent", "agent setup test mcp hook"},
-	{"Review an agent's work", "timeline audit export"},
+	{"Review an agent's work", "verify timeline audit export"},
 	{"Look after history and the daemon", "redo ps status stop gc fsck"},
 	{"Get help", "doctor report help completion"},
 }
@@ -69,6 +69,7 @@ clawrun setup claude --remove       # take that back
 clawrun test -- claude -p {} --allowedTools Bash,Read,Edit
 clawrun mcp --workspace ~/project   # the command to put in an agent's MCP settings
 clawrun hook claude < event.json    # answer one saved event, as the agent would ask
+clawrun verify --task "$(cat task.txt)" --contract checks.toml
 clawrun timeline -o run.html        # this workspace's latest run
 clawrun audit --since 7d            # the last week of every agent's transcripts
 clawrun export > history.jsonl

@@ -26,6 +26,9 @@ func (s *Service) admit(request *api.Run, caller Caller) (*execution, error) {
 	if request.Debug {
 		timer = steps.Start("clawrund", func(lines ...string) { caller.Notify(lines, nil) })
 	}
+	if request.Sealed {
+		request.DryRun, request.Live, request.OwnDir, request.Agent = true, false, "", nil
+	}
 	confinement, err := s.Confine(request, caller.PID)
 	if err != nil {
 		return nil, err
@@ -51,6 +54,9 @@ func (c *execution) admission() []step {
 	read, copyIn := step{"read the command's text", c.readText}, step{"copy in its files from /tmp", c.copyIn}
 	if c.Request.Agent != nil { // The user started the agent, so its command line is neither counted nor judged.
 		return []step{read, copyIn, {"journal the start, and mount", c.beginAgent}}
+	}
+	if c.Request.Sealed { // A check can do nothing that would need judging, and it is no call of the agent's.
+		return []step{read, {"journal the start, and mount", c.begin}}
 	}
 	return []step{read, {"count the call", c.spend}, {"judge the text", c.judgeText}, copyIn, {"journal the start, and mount", c.begin}}
 }

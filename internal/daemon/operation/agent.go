@@ -55,7 +55,7 @@ func (c *execution) beginAgent() error {
 func (a *Agent) Pin(asked *api.Run) *api.Run {
 	start, now := a.Request, a.judge.inRun().Request
 	pinned := &api.Run{
-		ID: asked.ID, Command: asked.Command, Intent: asked.Intent, DryRun: asked.DryRun, Live: asked.Live, Outputs: asked.Outputs, Timeout: asked.Timeout, Debug: asked.Debug,
+		ID: asked.ID, Command: asked.Command, Intent: asked.Intent, DryRun: asked.DryRun, Sealed: asked.Sealed, Live: asked.Live, Outputs: asked.Outputs, Timeout: asked.Timeout, Debug: asked.Debug,
 		Workspace: start.Workspace, Profile: start.Profile, Profiles: start.Profiles, Directories: start.Directories, Memory: start.Memory, Origin: &start.Command,
 		Run: now.Run, Request: now.Request, Words: now.Words, Asking: start.Asking, Background: now.Background, Worktrees: a.worktrees(),
 	}

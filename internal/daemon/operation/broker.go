@@ -71,6 +71,10 @@ func (b *Broker) Serve(task *sandbox.Task, socket int) {
 		return
 	}
 	c := s.runningIn(task, request.Op)
+	if c != nil && c.Request.Sealed {
+		_ = conn.Send(api.BrokerReply{NotGranted: true})
+		return
+	}
 	if c != nil && request.BrokeredCall.Kind == api.GrantGitHub {
 		conn.SetDeadline(time.Time{})
 		_ = conn.Send(c.gitHubLogin(request.BrokeredCall.Host))
@@ -95,6 +99,8 @@ func (b *Broker) answerInside(c *execution, request api.Request, send func(api.R
 		return api.Reply{}, errors.New("the running clawrund is from another release; the next command from outside replaces it, once its jobs have ended")
 	case c == nil:
 		return api.Reply{}, errors.New("the command that this process belongs to has ended; ask again in a new command")
+	case c.Request.Sealed:
+		return api.Reply{}, api.Fail(api.Denied, "a check can use neither history nor the browser; have it look at files")
 	case request.Browse != nil:
 		return b.Browse(request.Browse.Call, c.judge.inRun().Request, c.Plan, c.caller.BrokeredCall)
 	}

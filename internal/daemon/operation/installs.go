@@ -32,7 +32,7 @@ type cacheWatch struct {
 
 // watchInstalls comes just before the command starts. A whole agent's own process installs nothing for the user.
 func (c *execution) watchInstalls() {
-	if c.agent != nil || c.Request.OwnDir != "" {
+	if c.agent != nil || c.Request.OwnDir != "" || c.Request.Sealed {
 		return
 	}
 	wanted, home := c.Plan.Profile.Filesystem, c.Plan.Sandbox.Files.Home

@@ -109,9 +109,12 @@ func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api
 	c.steps.Done("run")
 	c.notices.attempt(endState)
 	var ended []string
-	c.notices.attempt(func() { ended = s.EndDelegations() })
+	if !request.Sealed { // These lines wait for a command whose notes the agent reads.
+		c.notices.attempt(func() { ended = s.EndDelegations() })
+		ended = slices.Concat(s.mailbox.take(request.Workspace), c.takeUnread(), ended)
+	}
 	missed := c.endSearch(search, &ran)
-	c.notices.finish(slices.Concat(s.mailbox.take(request.Workspace), c.takeUnread(), ended, ran.notes(), missed))
+	c.notices.finish(slices.Concat(ended, ran.notes(), missed))
 
 	stop := report.Progress(&c.progress, func(p api.Progress) { _ = caller.Send(api.Reply{Progress: &p}) })
 	defer stop()
@@ -152,7 +155,7 @@ func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Re
 		return reply, err
 	}
 	reply.Ran = &api.Ran{Operation: report.Operation(op), Code: ran.Code, TimedOut: errors.Is(ran.killedFor, errTimedOut), Obstacles: ran.obstacles}
-	if c.Request.DryRun {
+	if c.Request.DryRun && !c.Request.Sealed {
 		var changes snapshot.ChangeSet
 		if changes, err = report.ChangesOf(c.service.Store, op); err == nil {
 			err = report.SendChanges(c.caller.Send, op.Databases, changes.Outline())

@@ -48,7 +48,7 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 		}
 		roots = append(roots, root)
 	}
-	c.showHome(true)
+	c.showHome(!c.Request.Sealed || len(roots) > 0) // Recovery would hold the writes of a check that has no root to mark.
 	var outside []snapshot.Outside
 	for _, layer := range c.lease.HomeLayers() {
 		outside = append(outside, outsideOf(layer))
@@ -61,6 +61,13 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 		return report.Unrecorded(err)
 	}
 	c.mode, c.Staged = &staged{execution: c, stage: stage, started: time.Now()}, true
+	if c.Request.Sealed {
+		if c.mode = (check{c.mode.(*staged)}); len(roots) > 0 {
+			if err := stage.MarkDisposable(); err != nil {
+				return report.Unrecorded(err)
+			}
+		}
+	}
 	work.Changing = stage.Watcher()
 	stage.Report(&c.progress, c.Contacts)
 	stage.ReportRequests(c.TakeRequests)

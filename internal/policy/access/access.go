@@ -97,6 +97,9 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		return nil, err
 	}
 	granted, trusted := p.grants.Of(request.Workspace), request.Trusted()
+	if request.Sealed {
+		profile, granted = forCheck(profile, granted)
+	}
 	places := profiles.Places{Home: trusted.Getenv("HOME"), Workspace: request.Workspace, Getenv: trusted.Getenv}
 	files, err := p.files(profile.Filesystem, places, granted)
 	if err != nil {
@@ -148,6 +151,9 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	plan.quietUV()
 	plan.offerBrowser()
 	plan.quietGit()
+	if request.Sealed {
+		plan.seal()
+	}
 	return plan, nil
 }
 

@@ -173,20 +173,38 @@ func (b *builder) makeMount(name string, next piece) (int, error) {
 	}
 	// An upper cannot lie on an overlay, such as Docker's root, so there a cache lasts only as long as the view.
 	if state := new(unix.Statfs_t); unix.Statfs(b.dir, state) == nil && state.Type == unix.OVERLAYFS_SUPER_MAGIC {
-		passing := upper.Dir(b.gone + "/upper" + name)
-		if err := passing.Prepare(); err != nil {
-			return -1, err
-		}
-		return b.makeOverlay(name, next, string(passing), passing.Work())
+		return b.makePassing(name, next, b.gone)
+	} else if b.task.Disposable {
+		return b.makePassing(name, next, b.dir)
 	}
 	return b.caches.mount(b.View, next, func(dir upper.Dir) (int, error) { return b.makeOverlay(name, next, string(dir), dir.Work()) })
 }
 
+// makePassing returns an overlay on a cache whose upper lies in dir, and so ends with the view.
+func (b *builder) makePassing(name string, next piece, dir string) (int, error) {
+	passing := upper.Dir(dir + "/upper" + name)
+	if err := passing.Prepare(); err != nil {
+		return -1, err
+	}
+	return b.makeOverlay(name, next, string(passing), passing.Work())
+}
+
+// lastingLower returns the lasting upper of a cache, which a disposable task has as a lower layer, or "".
+// The kernel refuses a lower layer that lies inside another.
+func (b *builder) lastingLower(next piece) string {
+	lasting := upperOf(b.task.Caches, next.Path)
+	if !b.task.Disposable || next.Kind == shown || safefs.FileType(lasting) != unix.S_IFDIR || next.Source != "" && safefs.Within(lasting, next.Source) {
+		return ""
+	}
+	return lasting
+}
+
 func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string) (int, error) {
 	layers, options := mounts.Overlay{Upper: upperDir, Work: workDir}, []string{"source=clawrun", "userxattr"}
+	lasting := b.lastingLower(next)
 	// Layers on several filesystems need xino, or a directory's inode number would change with each
 	// refresh. The kernel logs a line for each such mount, so the tmpfs is left out where it adds nothing.
-	if b.plan.contentOf(next).plain() && !safefs.Within(b.empty, next.Path) && onOneFilesystem(next.Source, b.empty, upperDir) {
+	if lasting == "" && b.plan.contentOf(next).plain() && !safefs.Within(b.empty, next.Path) && onOneFilesystem(next.Source, b.empty, upperDir) {
 		layers.Lowers = []string{cmp.Or(next.Source, b.empty)}
 		if upperDir == "" {
 			layers.Lowers = append(layers.Lowers, b.empty)
@@ -198,6 +216,9 @@ func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string)
 			if err := writeWhiteouts(b.gone+"/"+name, next.Gone); err != nil {
 				return -1, err
 			}
+		}
+		if lasting != "" {
+			layers.Lowers = append(layers.Lowers, lasting)
 		}
 		if next.Source != "" {
 			layers.Lowers = append(layers.Lowers, next.Source)

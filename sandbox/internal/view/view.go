@@ -42,6 +42,8 @@ type Task struct {
 	Mounts int    // This is the task's mount namespace.
 	Dir    string // This directory is removed with the task.
 	Caches string // This directory holds the upper layers that outlast the task.
+	// Disposable means that those layers are only read, and that writes to caches end with the view.
+	Disposable bool
 }
 
 // Keeper holds a task's current view. It is safe for concurrent use.
