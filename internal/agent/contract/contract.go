@@ -30,7 +30,8 @@ type Check struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
-var errNotQuoted = errors.New("has a quote that is not in the task word for word")
+// ErrNotQuoted marks the error for a contract that is sound, but is about another task.
+var ErrNotQuoted = errors.New("has a quote that is not in the task word for word")
 
 // fault says what makes a check unfit for a task, in words that follow "check N".
 func (c Check) fault(task string) error {
@@ -44,7 +45,7 @@ func (c Check) fault(task string) error {
 	case len(c.Command) > longestCommand:
 		return errors.New("has a command of over 16 KiB")
 	case !quotes(oneLine(task), oneLine(c.Quote)):
-		return errNotQuoted
+		return ErrNotQuoted
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ type file struct {
 	} `toml:"check"`
 }
 
-// Load reads a contract's file. A fault in it is a *api.Failure of the kind Misused.
+// Load reads a contract's file. A fault in it is a *api.Failure of the kind Misused. If its only faults are quotes, that is also ErrNotQuoted.
 func Load(path, task string) (Contract, error) {
 	text, err := read(path)
 	if err != nil {
@@ -47,10 +48,11 @@ func Load(path, task string) (Contract, error) {
 		return Contract{}, faulty("%s has %d checks; a contract can have at most %d, so join some or leave them out", path, count, mostChecks)
 	}
 	contract := Contract{Task: task}
+	var misquoted error
 	for i, entry := range written.Check {
 		check := Check{Quote: oneLine(entry.Quote), Command: strings.ReplaceAll(entry.Command, "\r\n", "\n")}
-		if err := check.fault(task); errors.Is(err, errNotQuoted) {
-			return Contract{}, faulty("%s: check %d %v, %q; copy it from the task", path, i+1, err, beginning(check.Quote, 200))
+		if err := check.fault(task); errors.Is(err, ErrNotQuoted) {
+			misquoted = cmp.Or(misquoted, error(notQuoted{faulty("%s: check %d %v, %q; copy it from the task", path, i+1, err, beginning(check.Quote, 200))}))
 		} else if err != nil {
 			return Contract{}, faulty("%s: check %d %v; %s", path, i+1, err, form)
 		}
@@ -61,8 +63,15 @@ func Load(path, task string) (Contract, error) {
 		}
 		contract.Checks = append(contract.Checks, check)
 	}
+	if misquoted != nil {
+		return Contract{}, misquoted
+	}
 	return contract, nil
 }
+
+type notQuoted struct{ error }
+
+func (e notQuoted) Unwrap() []error { return []error{e.error, ErrNotQuoted} }
 
 func faulty(format string, args ...any) error {
 	return api.Fail(api.Misused, "%s", display.Harmless(secret.Mask(fmt.Sprintf(format, args...))))

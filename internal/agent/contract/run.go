@@ -29,7 +29,8 @@ func (c Contract) Run(ctx context.Context, daemon client.Client, base api.Run) (
 		var output tail
 		reply, err := daemon.RunSealed(ctx, request, &output)
 		if err != nil {
-			return nil, fmt.Errorf("cannot run check %d: %w", i+1, err)
+			// The kind is dropped, since Misused would blame the contract.
+			return nil, cmp.Or(context.Cause(ctx), error(api.Fail(api.Failed, "cannot run check %d: %v", i+1, err)))
 		}
 		result := api.CheckResult{
 			Quote: secret.Mask(check.Quote), Command: secret.Mask(check.Command), Status: api.CheckFailed,
