@@ -107,6 +107,8 @@ type Run struct {
 	Debug   bool // Debug has the daemon report its steps as notes.
 	// Sealed makes the command a check: a dry run in a task of its own, which reaches nothing and leaves nothing behind.
 	Sealed bool `cbor:",omitempty"`
+	// WantsResult asks for a Result in the last reply.
+	WantsResult bool `cbor:",omitempty"`
 	// Agent is set if the command is a whole agent.
 	Agent *Agent `cbor:",omitempty"`
 	// Origin is set by the daemon for a command of such an agent, to the agent's own command.
@@ -126,6 +128,7 @@ type Reply struct {
 	Done         bool               `cbor:",omitempty"`
 	Failure      *Failure           `cbor:",omitempty"`
 	Notes        []string           `cbor:",omitempty"` // Each note is a line for stderr.
+	Result       *Result            `cbor:",omitempty"`
 	Ran          *Ran               `cbor:",omitempty"`
 	Operations   []Operation        `cbor:",omitempty"`
 	Changes      []Change           `cbor:",omitempty"` // Changes come in batches, which the client gathers in the last reply.
@@ -145,7 +148,7 @@ type Reply struct {
 // Last returns the reply as the last of its request, with err as its Failure.
 func (r Reply) Last(err error) Reply {
 	if err != nil {
-		r = Reply{Failure: AsFailure(err), Notes: r.Notes, Detached: r.Detached}
+		r = Reply{Failure: AsFailure(err), Notes: r.Notes, Detached: r.Detached, Result: r.Result}
 	}
 	r.Done = true
 	return r
@@ -217,6 +220,8 @@ type Failure struct {
 	Port   *call.PortError `json:"port_in_use,omitempty"`
 	Host   string          `json:"host,omitempty"`
 	Notice *Notice         `json:"-" cbor:"notice,omitempty"`
+	// Hold is the ID of the operation that waits, for a command that was held.
+	Hold string `json:"-" cbor:"hold,omitempty"`
 	// Sudo is what the user has yet to confirm.
 	Sudo *SudoPlan `json:"-" cbor:"sudo,omitempty"`
 	// NeedsTerminal means that the operation stays held until `clawrun approve` runs on the user's terminal.

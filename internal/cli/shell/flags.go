@@ -14,11 +14,13 @@ import (
 
 type runOptions struct {
 	workspace, profile, opIDFile, intent, override string
-	session                                        string
+	session, resultFile                            string
 	dryRun, live                                   bool
 	timeout                                        time.Duration
 	// readOnly is a dry run that fails if it changes anything, for an agent whose own mode is read-only.
 	readOnly bool
+	// reply is the daemon's last, once the command has ended.
+	reply api.Reply
 }
 
 // AddFlags adds the flags for running a command, so that the help can list them.
@@ -28,6 +30,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) *pflag.FlagSet {
 	flags.StringVar(&o.workspace, "workspace", "", "the `DIR` that the command may change (default: the recorded root or the run's, else the nearest one upwards that holds .git, else this one)")
 	flags.StringVar(&o.profile, "profile", "", "the `NAME` or file of what the command may reach: default, strict, ci or your own")
 	flags.StringVar(&o.opIDFile, "op-id-file", "", "write the operation's ID to `FILE`")
+	flags.StringVar(&o.resultFile, "result-file", "", "write what became of the command to `FILE`, as JSON")
 	flags.StringVar(&o.intent, "intent", "", "`TEXT` that says why, kept with the operation")
 	flags.StringVar(&o.override, "override", "", "pass policy, but never the sandbox, for this `REASON`, which is recorded")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "run the command, list its changes, and keep none")
@@ -65,7 +68,7 @@ func parseRun(flags *pflag.FlagSet, args, similar []string) (argv []string, viaB
 	if err := flags.Parse(args[:own]); err != nil {
 		return nil, false, misusedRun("%v", err)
 	}
-	for _, name := range []string{"workspace", "profile", "op-id-file", "timeout"} {
+	for _, name := range []string{"workspace", "profile", "op-id-file", "result-file", "timeout"} {
 		if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || name == "timeout" && value[0] == '-') {
 			return nil, false, misusedRun("--%s cannot be %q", name, value)
 		}

@@ -81,7 +81,9 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 	if err := o.writeID(request.ID); err != nil {
 		return 0, err
 	}
+	request.WantsResult = o.resultFile != ""
 	reply, lastErrors, err := daemon.Run(request, showProgress)
+	o.reply = reply
 	Say(reply.Notes...)
 	// The command itself may have removed the file, as `git clean` would.
 	if _, missing := os.Lstat(o.opIDFile); errors.Is(missing, fs.ErrNotExist) {

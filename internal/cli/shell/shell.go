@@ -77,9 +77,9 @@ func Run(args, similar []string) int {
 		return status(0, err)
 	}
 	if viaBash {
-		return status(options.run(flags, inBash(argv)))
+		return status(options.runWithResult(flags, inBash(argv)))
 	}
-	return status(options.run(flags, command.Spec{Argv: argv}))
+	return status(options.runWithResult(flags, command.Spec{Argv: argv}))
 }
 
 func inBash(argv []string) command.Spec { return command.Spec{Argv: argv, Program: systemBash()} }

@@ -12,7 +12,7 @@ var tasks = []struct{ title, verbs string }{
 	{"Every day", "log show diff undo rollback"},
 	{"Decide about a held command", "inbox approve reject wait"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
-	{"Connect an agent", "agent setup test mcp hook"},
+	{"Connect an agent", "agent setup test mcp hook tell"},
 	{"Review an agent's work", "verify timeline audit export"},
 	{"Look after history and the daemon", "redo ps status stop gc fsck"},
 	{"Get help", "doctor report help completion"},
@@ -69,6 +69,8 @@ clawrun setup claude --remove       # take that back
 clawrun test -- claude -p {} --allowedTools Bash,Read,Edit
 clawrun mcp --workspace ~/project   # the command to put in an agent's MCP settings
 clawrun hook claude < event.json    # answer one saved event, as the agent would ask
+clawrun tell request < prompt.txt   # give the run in CLAWRUN_RUN the user's words
+clawrun tell output fetch < page    # and what one of its tools returned
 clawrun verify --task "$(cat task.txt)" --contract checks.toml
 clawrun timeline -o run.html        # this workspace's latest run
 clawrun audit --since 7d            # the last week of every agent's transcripts

@@ -22,7 +22,10 @@ func (c *execution) holdBlocked(ran outcome) {
 		Mode: obstacles.Mode, Debugging: obstacles.Debugging, Ports: granted.Values(api.GrantPort),
 		Domains: slices.Concat(c.Plan.Profile.Network.Allow, granted.Values(api.GrantDomain)),
 	})
-	held, notices := c.askFor(wanted)
+	held, notices := c.askFor(slices.Clone(wanted))
+	for _, grant := range wanted {
+		c.notices.noteHold(held[grant.Value])
+	}
 	if ran.obstacles != nil {
 		ran.obstacles.Held = held
 	}

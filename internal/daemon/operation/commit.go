@@ -165,7 +165,7 @@ func heldFailure(op snapshot.Operation, cause error, remedy string) error {
 		}
 		remedy = fmt.Sprintf("see `clawrun diff %[1]s`, then `clawrun approve %[1]s` to apply it anyway%[2]s, or `clawrun reject %[1]s` and run the command again", id, cost)
 	}
-	failure := api.Fail(api.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy)
+	failure := api.Fail(api.Held, "held %s, and applied none of it: %s; %s", id, reason, remedy).Waiting(id)
 	if clashes {
 		failure.Conflicts = report.Conflicts(clash.Conflicts)
 	}

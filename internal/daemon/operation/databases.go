@@ -122,6 +122,7 @@ func (c *execution) holdConnection(reason string) error {
 		g.refusal = api.AsFailure(err)
 		return c.refuseConnection()
 	}
+	c.notices.noteHold(id)
 	if g.refusal == nil || id == held.ID {
 		g.refusal = line.HeldFailure(id, "let it send nothing there", f, verdict)
 		if id != held.ID {

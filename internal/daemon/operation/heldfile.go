@@ -83,6 +83,7 @@ func (c *execution) holdContent(absolute string, file setting, reason string) (i
 		_, err = c.service.Store.Reject(op.ID)
 		return op.ID, err
 	}
+	c.notices.noteHold(op.ID)
 	c.notices.tellOnce(fmt.Sprintf("held %[1]s, since %[2]s; the user can see "+howToDecide, op.ID, reason))
 	_ = c.caller.Send(api.Reply{Notice: &api.Notice{ // A background job has no client to send to.
 		Command: policy.Notify, ID: op.ID, Workspace: c.Request.Workspace, Untrusted: c.Plan.Sandbox.Files.Roots,

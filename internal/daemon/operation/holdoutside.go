@@ -53,6 +53,7 @@ func (s *staged) splitSettings() error {
 	held, err := s.stage.SplitOutside(id, state, reason)
 	if err == nil {
 		s.keepSettings(held)
+		s.notices.noteHold(waiting)
 		s.notices.tell(note)
 	}
 	return err

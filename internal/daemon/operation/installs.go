@@ -182,6 +182,7 @@ func (c *execution) holdInstalls(found installs.Found, at checkpoint) error {
 	if len(outdated) > 0 {
 		instead = ", in place of " + strings.Join(slices.Sorted(maps.Keys(outdated)), ", ")
 	}
+	c.notices.noteHold(id)
 	c.notices.tell(fmt.Sprintf(note+howToDecide, id, what, instead))
 	c.dropHolds(outdated, outdatedBy(id), "")
 	return nil

@@ -117,6 +117,7 @@ func (l *live) judgeChanges(changes recorded) error {
 			err = held
 		} else if failure != nil {
 			l.notices.tell(failure.Error())
+			l.notices.noteHold(api.AsFailure(failure).Hold)
 			if is && !changes.last {
 				_ = l.caller.Send(api.Reply{Notice: held.Notice}) // A background job has no client to send to.
 			}

@@ -20,7 +20,7 @@ type notices struct {
 
 	mu                  sync.Mutex
 	finishing, detached bool
-	last                []string
+	last, holds         []string
 	// keeps is set for a whole agent, whose model reads the lines at its next hook or command. With fullScreen, its user reads them once it has ended.
 	keeps, fullScreen bool
 	forModel, forUser []string

@@ -39,7 +39,7 @@ func (c *execution) takeQuestion() bool {
 func (c *execution) passByPrompt(id string, f approval.Finding) error {
 	j := c.judge
 	if _, err := c.service.Answer(approvalBy(api.ByPrompt, c.Request, id)); err != nil {
-		return api.Fail(api.Held, "held %s, and did not run it, since the answer at the prompt was not enough; stop and tell the user: %v", id, err)
+		return api.Fail(api.Held, "held %s, and did not run it, since the answer at the prompt was not enough; stop and tell the user: %v", id, err).Waiting(id)
 	}
 	if j.textVerdict = j.decide(j.current, f); approval.Holds(j.textVerdict) {
 		return fmt.Errorf("the command did not run, since another used the approval of %s; try it again", id)

@@ -98,6 +98,7 @@ func (j *Judge) partFor(g protectedChanges) heldPart {
 	if earlier := j.partHeldAlready(effectsAt(g.changes, paths)); earlier != "" {
 		part.State, part.Reason, waiting = snapshot.StateDiscarded, sameChangeAs(earlier), earlier
 	}
+	j.notices.noteHold(waiting)
 	part.note = fmt.Sprintf("held the change to %[2]s as %[1]s, since it would take effect outside the sandbox; the user can see "+howToDecide, waiting, what)
 	return part
 }
@@ -149,7 +150,7 @@ func (w heldWhole) failure(outcome string) *api.Failure {
 	if w.waiting == "" {
 		return api.Fail(api.Denied, "left out %[1]s, and %[2]s, since %[3]s, and this profile has nobody to ask; `clawrun diff %[1]s` shows it, to make outside clawrun", w.ID, outcome, w.why)
 	}
-	failure := api.Fail(api.Held, "held %s, and %s, since %s; %s", w.waiting, outcome, w.why, fmt.Sprintf(w.remedy, w.waiting))
+	failure := api.Fail(api.Held, "held %s, and %s, since %s; %s", w.waiting, outcome, w.why, fmt.Sprintf(w.remedy, w.waiting)).Waiting(w.waiting)
 	failure.Notice = w.notice
 	return failure
 }

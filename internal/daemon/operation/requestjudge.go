@@ -95,6 +95,7 @@ func (c *execution) holdRequest(line *lineCase, r requests.Request, f approval.F
 	if err != nil {
 		return c.refuseRequest(fmt.Sprintf("refused %v, and could not hold it: %v", r, err))
 	}
+	c.notices.noteHold(id)
 	failure := line.HeldFailure(id, "did not send the request", f, verdict)
 	if failure.Message = secret.Mask(failure.Message); id != op.ID {
 		failure.Notice = nil // The user has been told of the hold that this repeats.

@@ -101,7 +101,7 @@ func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api
 		err = c.start()
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {
-		return api.Reply{}, err
+		return api.Reply{Result: s.result(request, nil, nil, err)}, err
 	}
 	c.steps.Done("start the command")
 
@@ -145,6 +145,11 @@ func (c *execution) conclude(ran outcome) (snapshot.Operation, error) {
 // reply releases the command, or detaches it as a job if it left something running, and returns the client's last reply.
 func (c *execution) reply(ran outcome, op snapshot.Operation, err error) (api.Reply, error) {
 	reply := api.Reply{Notes: c.notices.final(), Detached: ran.goesOn}
+	exitCode := &ran.Code
+	if ran.lost != nil {
+		exitCode = nil
+	}
+	reply.Result = c.service.result(c.Request, exitCode, c.notices.notedHolds(), err)
 	if ran.goesOn {
 		c.leaveKeyHelper()
 		c.job.detach()

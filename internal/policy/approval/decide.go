@@ -137,7 +137,7 @@ func (c *Case) HeldFailure(id, outcome string, f Finding, v snapshot.Verdict) *a
 		because = "; " + v.Because
 	}
 	failure := api.Fail(api.Held, "held %[1]s, and %[2]s, since %[3]v%[4]s; stop and ask the user, and do not look for another way; "+
-		"they can see `clawrun %[5]s %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s` (or use `clawrun inbox`; `clawrun wait %[1]s` awaits the answer)", id, outcome, f, because, look)
+		"they can see `clawrun %[5]s %[1]s`, then run `clawrun approve %[1]s` or `clawrun reject %[1]s` (or use `clawrun inbox`; `clawrun wait %[1]s` awaits the answer)", id, outcome, f, because, look).Waiting(id)
 	failure.Notice = &api.Notice{
 		Command: c.Profile.Policy.Notify, ID: id, Workspace: c.Request.Workspace, Untrusted: c.Roots,
 		Text: secret.Mask(fmt.Sprintf("Held %[1]s, since %[2]v. See: clawrun %[3]s %[1]s", id, f, look)),
