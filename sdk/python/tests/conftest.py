@@ -33,3 +33,11 @@ def workspace(monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
         variables = dict(os.environ)
         yield project
         subprocess.run(["clawrun", "stop"], env=variables, cwd="/", check=True, capture_output=True)
+
+
+@pytest.fixture
+def enforcing(workspace: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Policy holds what is risky, where by default it would only record it."""
+    profile = workspace.parent.parent / "enforcing.toml"
+    profile.write_text('[policy]\nmode = "enforce"\n')
+    monkeypatch.setenv("CLAWRUN_PROFILE", str(profile))

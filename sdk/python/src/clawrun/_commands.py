@@ -31,7 +31,7 @@ def run(
     """
     if timeout == 0:
         raise UsageError("timeout cannot be 0; give a number of seconds, or None for no limit", "usage")
-    words = ["-c", "--", command] if isinstance(command, str) else ["--", *map(os.fspath, command)]
+    words = ["-c", "--", command] if isinstance(command, str) else ["--", *(os.fspath(word) for word in command)]
     with tempfile.TemporaryDirectory(prefix="clawrun-") as scratch, Path(scratch, "result").open("w+b") as result:
         id_file = Path(scratch, "id")
         flags = _process.flags(
