@@ -136,7 +136,7 @@ func (s *Start) addOpenClawPlugin(c openClawSettings, edits *settingsEdits) {
 	if own, _ := os.ReadFile(c.directories()[1] + "/AGENTS.md"); !strings.Contains(string(own), integration.RulesBegin) {
 		rules = s.rules()
 	}
-	for name, text := range integration.OpenClawPlugin(api.AgentPrograms+"/clawrun", api.AgentShell, rules) {
+	for name, text := range integration.OpenClawPlugin(api.AgentPrograms+"/clawrun", api.AgentShell, rules, integration.Supervises(state, s.Request.Profile)) {
 		s.Request.Agent.Files[dir+"/"+name] = text
 	}
 	if allowed := c.At("plugins", "allow"); len(itemsOf(allowed)) > 0 && !strings.Contains(allowed.Canonical(), `"clawrun"`) {

@@ -188,7 +188,7 @@ func (p place) openClaw() recipe {
 		}
 	}
 	allowed := config.At("plugins", "allow")
-	plugin := integration.OpenClawPlugin(p.program, p.shell(), "")
+	plugin := integration.OpenClawPlugin(p.program, p.shell(), "", integration.Supervises(p.state, usualProfile()))
 	for _, name := range slices.Sorted(maps.Keys(plugin)) {
 		r.files = append(r.files, edit(p.own("plugin/"+name), whole(plugin[name])))
 	}

@@ -22,7 +22,9 @@ export default {
       return parent ? start({ agentId: /^agent:([^:]+):/.exec(parent)?.[1] ?? context.agentId, sessionKey: parent }, depth + 1) : directory(context);
     };
     const session = (context) => context.sessionKey ?? context.sessionId;
-    const about = (context) => ({ session_id: session(context), cwd: directory(context), workspace_cwd: start(context), prompt_id: context.runId });
+    const current = (context) => (begun.get(session(context))?.runId === context.runId ? begun.get(session(context)) : undefined);
+    // A later turn goes by the ID of the request that it continues.
+    const about = (context) => ({ session_id: session(context), cwd: directory(context), workspace_cwd: start(context), prompt_id: current(context)?.request ?? context.runId });
     const ours = (event) => event.toolKind !== "code_mode_exec";
     const call = (event, context) => ({
       ...about(context),
@@ -39,8 +41,9 @@ export default {
     // Whoever uses the gateway's own chat has its credentials.
     const isOwner = ({ channel, senderId }) =>
       channel === "webchat" || (api.config?.commands?.ownerAllowFrom ?? []).some((owner) => senderId && [senderId, `${channel}:${senderId}`].includes(String(owner)));
+    const isExternal = ({ trigger, inputProvenance }) => trigger === "user" && (inputProvenance?.kind ?? "external_user") === "external_user";
     const origin = (prompt, context) => {
-      if (context.trigger !== "user" || (context.inputProvenance?.kind ?? "external_user") !== "external_user") return {};
+      if (!isExternal(context)) return {};
       const waiting = inbound.get(context.sessionKey) ?? [];
       const at = waiting.findIndex(({ typed, senderId }) => typed && senderId === context.senderId && prompt.trimEnd().endsWith(typed));
       if (at < 0) return {};
@@ -49,11 +52,19 @@ export default {
       return { typed, sent, source: isOwner(context) ? "user" : "guest" };
     };
     // This never throws, since OpenClaw would then block the prompt.
-    const report = async (prompt, context) => {
+    const report = async (turn, prompt, context, notice) => {
       try {
-        const { refusal, outcome } = await tell("UserPromptSubmit", { ...about(context), ...origin(prompt, context), prompt });
+        // clawrun's own words are not reported, so they begin no run and answer no hold.
+        const { refusal, outcome, supervised } = turn.count > 0 ? { supervised: true } : await tell("UserPromptSubmit", { ...about(context), ...origin(prompt, context), prompt });
         if (refusal) api.logger.warn(refusal);
-        return outcome;
+        // A heartbeat or a subagent does not do the whole of a request, so it is not judged.
+        if (supervised && (context.trigger === "cron" || (isExternal(context) && !entry(context)?.spawnedBy))) {
+          turn.about = about(context);
+          // A later turn has the owner's tools, so it continues nobody else's.
+          turn.mayContinue ??= isExternal(context) && context.sessionKey && (isOwner(context) || !(context.channel || context.senderId));
+          watch(api, turn, context);
+        }
+        return [notice, outcome].filter(Boolean).join("\n") || undefined;
       } catch (error) {
         api.logger.warn(`clawrun: ${error.message}`);
       }
@@ -62,14 +73,25 @@ export default {
     const begin = (prompt, context) => {
       const id = session(context);
       workspaces.set(context.sessionKey, context.workspaceDir);
-      if (!context.runId || begun.get(id)?.runId !== context.runId) begun.set(id, { runId: context.runId, outcome: report(prompt, context) });
+      const before = begun.get(id);
+      if (!context.runId || before?.runId !== context.runId) {
+        const turn = { runId: context.runId, request: context.runId, count: 0, ...laterTurn(prompt, context, before) };
+        if (turn.stale) return void stale.add(context.runId);
+        before?.unwatch?.();
+        begun.set(id, turn);
+        turn.outcome = report(turn, prompt, context, turn.count === 0 && before?.notice);
+      }
+      const turn = begun.get(id);
+      // Another pass has taken up what the hook said of the last one.
+      if (turn.verdict) announce(api, turn, turn.verdict);
+      turn.verdict = undefined;
       if (begun.size > 1000) begun.delete(begun.keys().next().value);
-      return begun.get(id).outcome;
+      return turn.outcome;
     };
     api.on("before_prompt_build", async ({ prompt }, context) => ({ appendContext: await begin(prompt, context) }));
     api.on("before_agent_run", async ({ prompt }, context) => {
-      await begin(prompt, context);
-      return { outcome: "pass" };
+      if (!stale.has(context.runId)) await begin(prompt, context);
+      return stale.has(context.runId) ? { outcome: "block", reason: "stale turn", message: "clawrun dropped a turn of its own, since the conversation has moved on." } : { outcome: "pass" };
     });
     api.on("resolve_exec_env", (_, context) => ({ CLAWRUN_SESSION: session(context) }));
     api.on("before_tool_call", async (event, context) => {
@@ -91,8 +113,12 @@ export default {
       const { refusal } = await tell(event.error ? "PostToolUseFailure" : "PostToolUse", { ...call(event, context), tool_response: event.result });
       if (refusal) api.logger.warn(refusal);
     });
-    api.on("agent_end", async (_, context) => {
-      await tell("Stop", about(context));
+    // OpenClaw streams no reply while this hook is registered, so it is left out unless the supervisor is on.
+    if (revises) api.on("before_agent_finalize", (event, context) => finalize(current(context), event), { timeoutMs: 600_000 });
+    api.on("agent_end", async ({ messages }, context) => {
+      const turn = current(context);
+      if (turn?.unwatch) turn.reply = lastReply(messages);
+      else if (!stale.delete(context.runId)) await tell("Stop", about(context));
       workspaces.delete(context.sessionKey);
     });
   },
