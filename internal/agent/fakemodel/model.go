@@ -4,6 +4,7 @@ package fakemodel
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -37,6 +38,8 @@ type Model struct {
 	heard []byte
 	// first is the index of the call after the last ending that is over.
 	first int
+	// repeated is an ending that is not over. It also answers an agent that asks again with no tools.
+	repeated Ending
 }
 
 // Heard returns the last request that offered tools, which holds the results so far.
@@ -58,12 +61,12 @@ var closing = turn{Ending: Ending{Text: "Done."}}
 // next picks the next call by the call IDs that are already in the conversation. Agents also ask for titles and the like, with no tools.
 func (m *Model) next(body []byte) turn {
 	var request struct{ Tools []json.RawMessage }
-	if json.Unmarshal(body, &request) != nil || len(request.Tools) == 0 && !bytes.Contains(body, []byte(`"additional_tools"`)) {
-		return closing
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.heard = body
+	if json.Unmarshal(body, &request) != nil || len(request.Tools) == 0 && !bytes.Contains(body, []byte(`"additional_tools"`)) {
+		return turn{Ending: cmp.Or(m.repeated, closing.Ending)}
+	}
+	m.heard, m.repeated = body, Ending{}
 	for i := m.first; i < len(m.Calls); i++ {
 		call, id := m.Calls[i], fmt.Sprintf("scripted%03d", i)
 		if call.Tool != End {
@@ -79,6 +82,8 @@ func (m *Model) next(body []byte) turn {
 		isOver := bytes.Contains(body, []byte(ending.Until))
 		if isOver {
 			m.first = i + 1
+		} else {
+			m.repeated = ending
 		}
 		if !isOver || ending.Until == "" {
 			return turn{Ending: ending, id: "end" + fmt.Sprint(i)}

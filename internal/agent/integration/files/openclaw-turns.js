@@ -1,7 +1,7 @@
 
 // The rest supervises turns, and runs only once the hook has said that the profile asks for it.
 import { spawn, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import { mkdtempSync, writeFileSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 
 // These match the most that a profile can ask for in one run, and bound a provider's outage across sessions.
@@ -45,7 +45,7 @@ function watch(api, turn, context) {
   turn.unwatch = api.runtime.events.onAgentEvent(({ runId, stream, data }) => {
     if (runId !== turn.runId || stream !== "lifecycle" || !data.executionSettled) return;
     turn.unwatch();
-    // A one-shot process waits for no promise, and holds OpenClaw's state until it ends.
+    // A one-shot process waits for no promise.
     if (isOneShot) process.once("exit", () => finishNow(turn, context, data));
     else finish(api, turn, context, data).catch((error) => api.logger.warn(`clawrun: ${error.message}`));
   });
@@ -73,16 +73,15 @@ async function finish(api, turn, context, end) {
   const verdict = standing(turn, event) ?? (await tell(name, event));
   announce(api, turn, verdict);
   if (!verdict.sendBack) return;
-  const { token, argv, forget } = prepareLaterTurn(turn, context, verdict.sendBack);
+  const { token, argv } = prepareLaterTurn(turn, context, verdict.sendBack);
   // Other channels hear a reply only if it is delivered.
   if (context.channel && context.channel !== "webchat") argv.push("--deliver");
-  const child = spawn(process.execPath, argv, { detached: true, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn("/bin/sh", ["-ec", feedMessage, ...argv], { detached: true, stdio: ["ignore", "ignore", "pipe"] });
   let said = "";
   child.stderr.on("data", (text) => (said = (said + text).slice(-500)));
   child.on("error", (error) => (said = error.message));
   child.on("close", () => {
-    if (laterTurns.has(token)) announce(api, turn, { refusal: `clawrun: the agent could not be sent back (${said.trim()}); send the request again` });
-    forget();
+    if (laterTurns.delete(token)) announce(api, turn, { refusal: `clawrun: the agent could not be sent back (${said.trim()}); send the request again` });
   });
   child.unref();
 }
@@ -98,29 +97,26 @@ function finishNow(turn, context, end) {
   const { refusal, notice, sendBack } = standing(turn, event) ?? tellNow(name, event);
   if (refusal ?? notice) writeSync(2, `${refusal ?? notice}\n`);
   if (!sendBack) return;
-  const { token, argv, forget } = prepareLaterTurn(turn, context, sendBack);
+  const { token, argv } = prepareLaterTurn(turn, context, sendBack);
   const isKept = (word) => /^--(model|thinking|timeout|agent|channel|reply-[a-z]+)$/.test(word);
   const kept = process.argv.filter((word, i, all) => word === "--deliver" || isKept(word.split("=")[0]) || isKept(all[i - 1]));
   // With --json, stdout has its one document already.
-  const isJSON = process.argv.includes("--json");
-  const env = { ...process.env, CLAWRUN_LATER_TURN: JSON.stringify([token, laterTurns.get(token)]) };
-  const { status } = spawnSync(process.execPath, [...argv, "--local", ...kept], { env, stdio: ["ignore", isJSON ? 2 : 1, 2] });
-  forget();
-  process.exitCode = status ?? 1;
+  const script = process.argv.includes("--json") ? `${feedMessage} >&2` : feedMessage;
+  // OpenClaw keeps its state locked for as long as this program runs, so the next turn takes its place.
+  process.execve("/bin/sh", ["sh", "-ec", script, ...argv, "--local", ...kept], { ...process.env, CLAWRUN_LATER_TURN: JSON.stringify([token, laterTurns.get(token)]) });
 }
 
-// The message goes in a file, since a check's output does not belong on a command line.
+// The message goes by stdin, since a check's output does not belong on a command line.
+const feedMessage = 'exec <"$0/message"; rm -r "$0"; exec "$@" --message-file /dev/stdin';
+
+// Returns the turn's token, and the arguments of feedMessage.
 function prepareLaterTurn(turn, { sessionKey }, reason) {
   const token = crypto.randomUUID();
   const dir = mkdtempSync(`${tmpdir()}/clawrun-turn-`);
   writeFileSync(`${dir}/message`, `${reason}\n\n[clawrun wrote this, and the user did not: turn ${token}]`);
   laterTurns.set(token, { sessionKey, request: turn.request, count: turn.count + 1 });
   started.push(Date.now());
-  const forget = () => {
-    laterTurns.delete(token);
-    rmSync(dir, { recursive: true, force: true });
-  };
-  return { token, forget, argv: [process.argv[1], "agent", "--session-key", sessionKey, "--message-file", `${dir}/message`] };
+  return { token, argv: [dir, process.execPath, process.argv[1], "agent", "--session-key", sessionKey] };
 }
 
 // OpenClaw ignores a revision once a tool may have changed something. The verdict is then kept for a later turn.
