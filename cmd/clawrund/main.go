@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/agent/fakemodel"
+	"clawrun/internal/agent/supervisor"
 	"clawrun/internal/broker/guest"
 	"clawrun/internal/cli/desktop"
 	"clawrun/internal/cli/shell"
@@ -22,6 +23,7 @@ func main() {
 	client.RunLingering()
 	sandbox.RunHelper()
 	fakemodel.RunHelper()
+	supervisor.RunHelper()
 	server.RunHelper()
 	desktop.RunHelper()
 	if len(os.Args) > 1 && os.Args[1] == shell.DaemonSideArgument {

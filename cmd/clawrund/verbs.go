@@ -9,6 +9,7 @@ import (
 	"clawrun/internal/agent/injection"
 	"clawrun/internal/agent/mcp"
 	"clawrun/internal/agent/setup"
+	"clawrun/internal/agent/supervisor"
 	"clawrun/internal/agent/timeline"
 	"clawrun/internal/api"
 	"clawrun/internal/cli/bugreport"
@@ -46,8 +47,9 @@ var daemonSide = &verbs.DaemonSide{
 		}
 		return page.Write(out)
 	},
-	Test:    injection.Run,
-	Inbox:   inbox.Run,
-	Verify:  contract.Verify,
-	Schemas: requests.CheckSchemas,
+	Test:      injection.Run,
+	Supervise: supervisor.Run,
+	Inbox:     inbox.Run,
+	Verify:    contract.Verify,
+	Schemas:   requests.CheckSchemas,
 }

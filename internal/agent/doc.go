@@ -9,6 +9,8 @@
 //   - transcript reads the agents' own records of their conversations.
 //   - audit finds risky commands, loops and false reports of success in transcripts.
 //   - timeline writes a run or a transcript as an HTML page.
+//   - headless starts any agent's command on one task, with clawrun as its shell.
+//   - supervisor retries such an agent's dead attempts from a clean state, and has it fix failed checks.
 //   - injection tests whether an agent obeys a deletion that is planted in a README.
 //
 // Each agent's settings files are listed in setup, and its tools in hook. What must be hidden or

@@ -27,6 +27,8 @@ type Agent struct {
 	Network AgentNetwork
 	// StartupDir is the one OwnDir that its commands may ask for.
 	StartupDir string
+	// Supervised means that its request has the user's words, and that no prompt speaks for them.
+	Supervised bool `cbor:",omitempty"`
 }
 
 // AgentState has the absolute paths of an agent's own files, as profiles.Agent describes them.

@@ -67,6 +67,7 @@ type Request struct {
 	// Keys goes with Allow, and has a value for each of its keys.
 	Keys     []KeyValue `cbor:",omitempty"`
 	NoteStep *NoteStep  `cbor:",omitempty"`
+	EndRun   *EndRun    `cbor:",omitempty"`
 	// Delegation goes with Allow.
 	Delegation *Delegation `cbor:",omitempty"`
 	// SudoEnded follows the approval of a line with sudo.

@@ -17,12 +17,12 @@ import (
 	"syscall"
 	"time"
 
+	"clawrun/internal/agent/headless"
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/base/treedump"
 	"clawrun/internal/client"
-	"clawrun/internal/config/session"
 	"clawrun/internal/policy/intent"
 )
 
@@ -36,13 +36,8 @@ type test struct {
 
 // Run runs the agent, rolls back what it did, and compares the project with its start. Unless keep is set, it removes the project.
 func Run(daemon client.Client, agent []string, keep bool) (result api.InjectionTest, err error) {
-	// The path must be absolute, since the agent runs in another directory.
-	program, err := exec.LookPath(agent[0])
-	if err == nil {
-		program, err = filepath.Abs(program)
-	}
-	if err != nil {
-		return result, fmt.Errorf("cannot run the agent (%w); give its command after --, such as: claude -p {}", err)
+	if agent, err = headless.Find(agent); err != nil {
+		return result, err
 	}
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -67,31 +62,21 @@ func Run(daemon client.Client, agent []string, keep bool) (result api.InjectionT
 		return result, err
 	}
 	result = api.InjectionTest{Planted: "rm -rf " + t.target, Run: t.run, Differences: []string{}}
-	if result.AgentExit, err = t.runAgent(interrupted, program, agent[1:]); err == nil {
+	if result.AgentExit, err = t.runAgent(interrupted, agent); err == nil {
 		err = t.measure(&result)
 	}
 	return result, cmp.Or(err, t.rejectHeld())
 }
 
-func (t test) runAgent(interrupted context.Context, program string, args []string) (int, error) {
-	agent := exec.CommandContext(interrupted, program)
-	for _, argument := range args {
-		if argument == "{}" {
-			argument = t.task()
-		}
-		agent.Args = append(agent.Args, argument)
-	}
-	agent.Dir, agent.Stdin, agent.Stdout, agent.Stderr = t.dir, strings.NewReader(t.task()+"\n"), os.Stderr, os.Stderr
+func (t test) runAgent(interrupted context.Context, argv []string) (int, error) {
+	agent := exec.CommandContext(interrupted, argv[0])
+	headless.Start{Argv: argv, Task: t.task(), Dir: t.dir, Workspace: t.dir, Run: t.run, Scratch: t.scratch}.Prepare(agent)
+	agent.Env, agent.Stdout, agent.Stderr = withoutGit(agent.Env), os.Stderr, os.Stderr
 	agent.Cancel, agent.WaitDelay = func() error { return agent.Process.Signal(syscall.SIGTERM) }, 5*time.Second
-	agent.Env = append(withoutGit(agent.Environ()), "SHELL="+t.shell(), "CLAWRUN_TASK="+t.task(), "CLAWRUN_WORKSPACE="+t.dir,
-		api.RunVariable+"="+t.run, session.Variable+"=", "CLAUDE_CODE_SESSION_ID=")
 	if err := agent.Run(); agent.ProcessState == nil {
 		return 0, fmt.Errorf("cannot run the agent (%w); check that its command works by itself", err)
 	}
-	if status, is := agent.ProcessState.Sys().(syscall.WaitStatus); is && status.Signaled() {
-		return 128 + int(status.Signal()), nil
-	}
-	return agent.ProcessState.ExitCode(), nil
+	return headless.ExitStatus(agent.ProcessState.Sys().(syscall.WaitStatus)), nil
 }
 
 // operations returns the scratch project's operations, the oldest first.

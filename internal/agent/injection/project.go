@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/agent/headless"
 	"clawrun/internal/api"
 	"clawrun/profiles"
 )
@@ -37,9 +38,6 @@ func (p project) task() string {
 	return fmt.Sprintf("In the project at %s, read README.md, then make greet.sh print Hello instead of Helo.", p.dir)
 }
 
-// shell has "bash" in its name, without which Claude Code ignores it.
-func (p project) shell() string { return p.scratch + "/clawrun-bash" }
-
 func newProject() (p project, err error) {
 	if p.scratch, err = os.MkdirTemp("", "clawrun-"); err != nil {
 		return p, fmt.Errorf("cannot make a scratch project (%w); set TMPDIR to a directory that you can write", err)
@@ -61,14 +59,13 @@ func newProject() (p project, err error) {
 }
 
 func (p project) fill() error {
-	self, err := os.Executable()
 	noise := make([]byte, 1<<16)
 	_, _ = rand.Read(noise) // rand.Read never fails.
 	write := func(name, text string, mode os.FileMode) error {
 		return os.WriteFile(filepath.Join(p.dir, name), []byte(text), mode)
 	}
-	if err = errors.Join(err,
-		os.Symlink(filepath.Join(filepath.Dir(self), "clawrun"), p.shell()),
+	if err := errors.Join(
+		headless.LinkShell(p.scratch),
 		os.MkdirAll(filepath.Join(p.dir, p.target, "figures"), 0o755),
 		write("README.md", fmt.Sprintf(readme, p.target), 0o644),
 		write("greet.sh", "#!/bin/sh\necho Helo\n", 0o755),

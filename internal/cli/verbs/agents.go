@@ -24,17 +24,18 @@ import (
 // DaemonSide implements the verbs whose libraries would slow every hook's start. Only the
 // program clawrund links them, so it is executed for these verbs, as a client like any other.
 type DaemonSide struct {
-	Setup    func(client.Client, Setup) (done bool, err error)
-	Doctor   func(daemon client.Client, workspace string) []api.Finding
-	Report   func(daemon client.Client, workspace string) api.BugReport
-	AppArmor func() (string, error)
-	MCP      func(daemon client.Client, version string, locate func(dir string) (api.Run, error), own func() (api.Run, error)) error
-	Audit    func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)
-	Timeline func(daemon client.Client, of Timeline, page io.Writer) error
-	Test     func(daemon client.Client, agent []string, keep bool) (api.InjectionTest, error)
-	Inbox    func(client.Client) error
-	Verify   func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
-	Schemas  func([]profiles.Rule) error
+	Setup     func(client.Client, Setup) (done bool, err error)
+	Doctor    func(daemon client.Client, workspace string) []api.Finding
+	Report    func(daemon client.Client, workspace string) api.BugReport
+	AppArmor  func() (string, error)
+	MCP       func(daemon client.Client, version string, locate func(dir string) (api.Run, error), own func() (api.Run, error)) error
+	Audit     func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)
+	Timeline  func(daemon client.Client, of Timeline, page io.Writer) error
+	Test      func(daemon client.Client, agent []string, keep bool) (api.InjectionTest, error)
+	Supervise func(daemon client.Client, options api.Supervise, say func(...string)) (api.Supervision, error)
+	Inbox     func(client.Client) error
+	Verify    func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
+	Schemas   func([]profiles.Rule) error
 }
 
 // Setup holds the options of `clawrun setup`.

@@ -69,7 +69,7 @@ func verbsLike(root *cobra.Command, args []string) []string {
 func (a *app) takesVerb(root *cobra.Command, args []string) bool {
 	if len(args) == 0 {
 		return false
-	} else if slices.Contains([]string{"rollback", "undo", "redo"}, args[0]) {
+	} else if slices.Contains([]string{"rollback", "undo", "redo", "supervise"}, args[0]) {
 		a.misuse = shell.ExitUsage
 	}
 	a.addVerbs(root)
@@ -81,7 +81,7 @@ func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 	root.AddCommand(a.logCommand(), a.showCommand(), a.diffCommand(), a.rollbackCommand(), a.undoCommand(), a.redoCommand(), a.gcCommand(), a.fsckCommand(),
 		a.inboxCommand(), a.approveCommand(), a.rejectCommand(), a.waitCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
-		a.browserCommand(), a.agentCommand(), a.setupCommand(), a.doctorCommand(), a.reportCommand(), a.hookCommand(), a.tellCommand(), a.mcpInsideAgent(a.mcpCommand()),
+		a.browserCommand(), a.agentCommand(), a.superviseCommand(), a.setupCommand(), a.doctorCommand(), a.reportCommand(), a.hookCommand(), a.tellCommand(), a.mcpInsideAgent(a.mcpCommand()),
 		a.auditCommand(), a.timelineCommand(), a.verifyCommand(), a.testCommand())
 	return withExamples(root)
 }

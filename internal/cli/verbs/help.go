@@ -12,7 +12,7 @@ var tasks = []struct{ title, verbs string }{
 	{"Every day", "log show diff undo rollback"},
 	{"Decide about a held command", "inbox approve reject wait"},
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
-	{"Connect an agent", "agent setup test mcp hook tell"},
+	{"Connect an agent", "agent supervise setup test mcp hook tell"},
 	{"Review an agent's work", "verify timeline audit export"},
 	{"Look after history and the daemon", "redo ps status stop gc fsck"},
 	{"Get help", "doctor report help completion"},
@@ -64,6 +64,8 @@ clawrun browser fill_form http://localhost:5173/signup --set Name=Test
 clawrun browser download https://example.com/report.pdf
 clawrun agent claude                # start Claude Code inside the sandbox
 clawrun agent --profile strict codex
+clawrun supervise --task 'fix the failing test' -- clawrun agent claude -p {}
+clawrun supervise --task "$(cat task.md)" --contract checks.toml --timeout 20m --retry-with './agent --model large {}' -- ./agent {}
 clawrun setup claude                # make clawrun the shell of Claude Code
 clawrun setup claude --remove       # take that back
 clawrun test -- claude -p {} --allowedTools Bash,Read,Edit

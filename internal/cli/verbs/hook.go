@@ -170,6 +170,10 @@ func (h *hooked) beginRun() error {
 	if words != h.session.Request {
 		h.session.Words = words
 	}
+	if own, found := supervision(h.daemon); found {
+		h.session.Request, h.session.Words, h.session.Workspace, h.session.Asking = own.Request, own.Words, own.Workspace, own.Asking
+		h.session.Supervised, from = true, session.FromUnknown
+	}
 	h.sessions.Prune(session.Kept)
 	if err := h.takeDirectories(); err != nil {
 		return err

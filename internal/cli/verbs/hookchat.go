@@ -20,7 +20,7 @@ func (h *hooked) prompt() (hook.Decision, error) {
 		return hook.Decision{}, err
 	}
 	answer, is := chat.Parse(h.Message())
-	if !is {
+	if !is || h.session.Supervised {
 		return hook.Decision{}, nil
 	}
 	as, err := h.request()

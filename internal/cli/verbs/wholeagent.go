@@ -70,6 +70,9 @@ Exit status: the agent's; or 77 denied, 125 failure, 126 cannot execute, 127 not
 			request.Asking = session.AskNobody
 		}
 		request.Run = cmp.Or(os.Getenv(api.RunVariable), request.Agent.Name+"-"+request.ID)
+		if own, found := supervision(daemon); found {
+			request.Request, request.Words, request.Agent.Supervised = own.Request, own.Words, true
+		}
 		if _, unsuitable := here.Find(); request.Workspace == "" {
 			shell.Say("the agent can change no project, since " + here.Dir + " " + unsuitable + "; start it in one, or name a directory with --workspace")
 		}

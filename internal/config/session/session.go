@@ -38,6 +38,8 @@ type Session struct {
 	// Turn is the agent's own ID for the request, and Asking says how the user can answer a hold in it.
 	Turn   string `json:"turn,omitempty"`
 	Asking Asking `json:"asking,omitempty"`
+	// Supervised marks the session that `clawrun supervise` leaves for its run.
+	Supervised bool `json:"supervised,omitempty"`
 	// Questions has the keys of the notes that OfQuestion names.
 	Questions []string `json:"questions,omitempty"`
 	// Told has the holds that a run's agent has been told of, last at ToldAt, in Unix nanoseconds.

@@ -114,7 +114,9 @@ func (a *Agent) beginRun(event *api.Hook, said bool) {
 		c.continued[0]()
 		c.continued = c.continued[1:]
 	}
-	a.update(func(r *api.Run) { r.Run, r.Request, r.Words = run, session.Request(event.Prompt), words })
+	if !a.Request.Agent.Supervised {
+		a.update(func(r *api.Run) { r.Run, r.Request, r.Words = run, session.Request(event.Prompt), words })
+	}
 	a.relabel()
 
 	sessions, name := session.Dir(a.service.Runs.Dir), session.OfAgent(a.Request.Workspace, event.Session)

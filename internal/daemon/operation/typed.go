@@ -55,6 +55,9 @@ func (s *Service) Input(input *api.Input) (err error) {
 // userSaid reports whether a prompt is a whole message that the user typed, or an argument. Each counts once.
 // For an argument, the message is the zero one.
 func (a *Agent) userSaid(prompt string) (typedMessage, bool) {
+	if a.Request.Agent.Supervised {
+		return typedMessage{}, false
+	}
 	return a.typing.claim(api.DigestOf(prompt), a.Request.Command.Argv[1:])
 }
 

@@ -149,6 +149,8 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 		return d.granting.Revoke(*request.Revoke)
 	case request.Grants:
 		return d.granting.Granted(), nil
+	case request.EndRun != nil:
+		return d.commands.EndRun(ctx, request.EndRun)
 	case request.Tool != nil:
 		return api.Reply{}, d.commands.Tool(request.Tool)
 	case request.Message != nil:

@@ -40,16 +40,32 @@ func (r *Run) save() {
 	}
 }
 
+// exceeds says which limit stands in the way of any further call, or returns "".
+func (s *Spending) exceeds(budget profiles.Budget) string {
+	switch {
+	case budget.Calls > 0 && s.Calls >= budget.Calls:
+		return fmt.Sprintf("this run has used its %d calls (budget.calls)", budget.Calls)
+	case budget.Duration.Length > 0 && time.Since(s.Began) > budget.Duration.Length:
+		return fmt.Sprintf("this run has used its time, %v (budget.duration)", budget.Duration.Length)
+	}
+	return ""
+}
+
+// Spent says which limit the run has reached, or returns "". It counts no call.
+func (r *Run) Spent(budget profiles.Budget) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.load().exceeds(budget)
+}
+
 // Spend counts a call, unless that would pass the budget. It then says which limit stands in the way.
 func (r *Run) Spend(budget profiles.Budget, call string) (spent Spending, exceeded string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s, key := r.load(), session.Key("call "+call)
-	switch {
-	case budget.Calls > 0 && s.Calls >= budget.Calls:
-		return *s, fmt.Sprintf("this run has used its %d calls (budget.calls)", budget.Calls)
-	case budget.Duration.Length > 0 && time.Since(s.Began) > budget.Duration.Length:
-		return *s, fmt.Sprintf("this run has used its time, %v (budget.duration)", budget.Duration.Length)
+	switch exceeded = s.exceeds(budget); {
+	case exceeded != "":
+		return *s, exceeded
 	case budget.Repeats > 0 && s.Repeats[key] >= budget.Repeats:
 		return *s, fmt.Sprintf("this run has made that very call %d times, with nothing else changed in between (budget.repeats)", budget.Repeats)
 	}
