@@ -7,23 +7,35 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/client"
+	"clawrun/internal/config/session"
 )
 
-// Operations returns a run's operations, the oldest first.
+// Operations returns a run's operations, the oldest first. After them come the other runs' holds that its commands have repeated.
 func Operations(daemon client.Client, run string) ([]api.Operation, error) {
 	reply, err := daemon.Ask(api.Request{Log: &api.Log{Limit: -1, All: true, Run: run}}, nil)
-	if err != nil && api.AsFailure(err).Kind == api.UnknownID {
-		return nil, nil
+	if err != nil && api.AsFailure(err).Kind != api.UnknownID {
+		return nil, err
 	}
-	slices.Reverse(reply.Operations)
-	return slices.DeleteFunc(reply.Operations, func(op api.Operation) bool { return op.Run != run }), err
+	ops := slices.DeleteFunc(reply.Operations, func(op api.Operation) bool { return op.Run != run })
+	slices.Reverse(ops)
+	for _, id := range session.Dir(daemon.Home.Sessions()).Load(session.OfTold(run)).Told {
+		if slices.ContainsFunc(ops, func(op api.Operation) bool { return op.ID == id }) {
+			continue
+		}
+		reply, err := daemon.Ask(api.Request{Show: &api.Ref{Prefix: id}}, nil)
+		if err != nil {
+			return nil, err
+		}
+		ops = append(ops, reply.Operations...)
+	}
+	return ops, nil
 }
 
 // RollBack takes back these operations, all or none. The rollback is part of their run, so that undoing the run passes over both.
 func RollBack(daemon client.Client, base api.Run, ops []api.Operation) (api.RolledBack, error) {
 	var ids []string
 	for _, op := range ops {
-		if op.State == "committed" {
+		if op.State == "committed" && op.Run == base.Run {
 			ids = append(ids, op.ID)
 		}
 	}

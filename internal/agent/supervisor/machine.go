@@ -234,7 +234,7 @@ func (m *machine) note(step api.Step) {
 func (m *machine) summarize(report *api.Supervision) error {
 	ops, err := Operations(m.daemon, m.Base.Run)
 	var changes []api.Change
-	if len(ops) > 0 {
+	if slices.ContainsFunc(ops, func(op api.Operation) bool { return op.Run == m.Base.Run }) {
 		if report.Summary, changes, err = netChanges(m.daemon, m.Base); err != nil {
 			m.remark("the undo is refused as things stand: " + err.Error())
 			report.Summary, changes, err = recordedChanges(m.daemon, ops)

@@ -16,19 +16,28 @@ import (
 
 // Address fits a line about a hold to how the user can answer, and notes that the run's agent has been told of that hold.
 func (s *Service) Address(request *api.Run, line string) string {
-	id := chat.HoldIn(line)
+	id, sessions := chat.HoldIn(line), session.Dir(s.Runs.Dir)
 	if id == "" || request.Run == "" || request.Asking == "" {
 		return line
 	} else if request.Asking == session.AskNobody {
+		// The hold may be an earlier run's, so only this note tells a supervisor of it.
+		if sessions.Load(session.OfRun(request.Run)).Supervised {
+			s.noteTold(request.Run, id)
+		}
 		return chat.Address(line, request.Asking)
 	}
 	// A message can neither run sudo nor choose to merge.
 	if op, _ := s.Store.Find(id); op.Sudo != nil || strings.Contains(line, id+" --merge") {
 		return line
 	}
+	s.noteTold(request.Run, id)
+	return chat.Address(line, request.Asking)
+}
+
+func (s *Service) noteTold(run, id string) {
 	s.telling.Lock()
 	defer s.telling.Unlock()
-	sessions, name := session.Dir(s.Runs.Dir), session.OfTold(request.Run)
+	sessions, name := session.Dir(s.Runs.Dir), session.OfTold(run)
 	told := sessions.Load(name).Told
 	if !slices.Contains(told, id) {
 		told = append(told, id)
@@ -36,7 +45,6 @@ func (s *Service) Address(request *api.Run, line string) string {
 	if err := sessions.Save(name, session.Session{Told: told, ToldAt: time.Now().UnixNano()}); err != nil {
 		slog.Warn("could not note that an agent was told of a hold", "op", id, "error", err)
 	}
-	return chat.Address(line, request.Asking)
 }
 
 // addressed passes each line of a command's last reply through Address.
