@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"clawrun/internal/api"
@@ -27,24 +26,37 @@ func takeSurvey(workspace string) survey {
 	found := survey{}
 	stdout, _ := os.Stdout.Stat()
 	stderr, _ := os.Stderr.Stat()
-	// The walk goes past whatever cannot be read, so it has no error.
-	_ = filepath.WalkDir(workspace, func(name string, entry fs.DirEntry, _ error) error {
-		relative := strings.TrimPrefix(name, workspace+"/")
-		if entry == nil || name == workspace {
-			return nil
-		} else if isGitsOwn(relative) && entry.IsDir() {
-			return fs.SkipDir
+	var walk func(dir string)
+	walk = func(dir string) {
+		for _, entry := range entriesOf(filepath.Join(workspace, dir)) {
+			name := path.Join(dir, entry.Name())
+			switch {
+			case isGitsOwn(name), os.SameFile(entry, stdout), os.SameFile(entry, stderr):
+			case entry.IsDir():
+				found[name] = stamp{mode: entry.Mode()}
+				walk(name)
+			default:
+				found[name] = stamp{entry.Mode(), entry.Size(), entry.ModTime().UnixNano(), entry.Sys().(*syscall.Stat_t).Ctim.Nano()}
+			}
 		}
-		switch info, _ := entry.Info(); {
-		case info == nil, isGitsOwn(relative), os.SameFile(info, stdout), os.SameFile(info, stderr):
-		case info.IsDir():
-			found[relative] = stamp{mode: info.Mode()}
-		default:
-			found[relative] = stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ctim.Nano()}
-		}
-		return nil
-	})
+	}
+	walk("")
 	return found
+}
+
+// entriesOf returns what can be read of a directory. It keeps the access time, which only the owner may ask for.
+func entriesOf(dir string) []fs.FileInfo {
+	const flags = os.O_RDONLY | syscall.O_DIRECTORY | syscall.O_NOFOLLOW
+	file, err := os.OpenFile(dir, flags|syscall.O_NOATIME, 0)
+	if err != nil {
+		file, err = os.OpenFile(dir, flags, 0)
+	}
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	entries, _ := file.Readdir(0)
+	return entries
 }
 
 // isGitsOwn reports whether git may rewrite a path with no change to the work, as `git status` does the index.
