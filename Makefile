@@ -24,8 +24,11 @@ WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0 pnpm@10.
 DAY_PACKAGES := vite@6.3.5 vitest@3.2.4 husky@$(HUSKY_VERSION) prettier@3.5.3 nanoid@5.1.5 ms@2.1.3 dayjs@1.11.13
 GIT_VERSION := 2.56.0
 NODE_VERSION := 24.16.0
+OPENAI_AGENTS_VERSION := 0.10.5
+LANGGRAPH_VERSION := 1.1.3
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 $(if $(SHORT),,openclaw@2026.9.6 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
 PEER_PACKAGES := @anthropic-ai/sandbox-runtime@0.0.84
+PYTHON_PACKAGES := ruff==0.16.9 mypy==1.20.0 pytest==9.1.1 flit-core==4.0.2 pip
 RUNC := $(TOOLS)/runc-$(RUNC_VERSION)/runc
 HUSKY := $(TOOLS)/husky-$(HUSKY_VERSION).tgz
 WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modules
@@ -35,12 +38,15 @@ NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs) docker.io docker-compose busybox-static)
 GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
+PYTHON := $(TOOLS)/python-$(firstword $(shell echo $(PYTHON_PACKAGES) | cksum))
+OPENAI_AGENTS := $(TOOLS)/openai-agents-$(OPENAI_AGENTS_VERSION)
+LANGGRAPH := $(TOOLS)/langgraph-$(LANGGRAPH_VERSION)
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 # The end-to-end tests run in their own directory, where go test shows what they skip.
 E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
 PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
 
-.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint clean
+.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -83,6 +89,22 @@ $(AGENTS)/installed:
 # Debian's git has no reftable. Without micromamba, the tests that need this one fail in CI, and are skipped elsewhere.
 $(NEWEST_GIT)/bin/git:
 	if command -v micromamba >/dev/null; then micromamba create -qy -p $(NEWEST_GIT) -c conda-forge git=$(GIT_VERSION); fi
+
+# $(call python-env,PACKAGES,PYTHON) makes the target's environment. Without micromamba, the Python on PATH must do.
+python-env = if command -v micromamba >/dev/null; then micromamba create -qy -p $(dir $(@D)) -c conda-forge $(1) $(2); \
+	else python3 -m venv $(dir $(@D)) && $(@D)/pip install -q $(1); fi
+
+# The package is checked on the oldest Python that it supports. Each framework has its own environment.
+$(PYTHON)/bin/pytest:
+	$(call python-env,$(PYTHON_PACKAGES),python=3.10)
+
+$(OPENAI_AGENTS)/bin/pytest:
+	$(call python-env,openai-agents==$(OPENAI_AGENTS_VERSION) pytest)
+
+$(LANGGRAPH)/bin/pytest:
+	$(call python-env,langgraph==$(LANGGRAPH_VERSION) pytest)
+
+python-tools: $(PYTHON)/bin/pytest $(OPENAI_AGENTS)/bin/pytest $(LANGGRAPH)/bin/pytest
 
 agents: $(AGENTS)/installed
 
@@ -153,6 +175,9 @@ day-packages: test-packages
 test-days: day-packages
 	$(E2E) -tags days -v $(if $(SHORT),-short) -parallel 3 -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^TestWorkingDays$$/$(DAYS)'
 
+test-python: build python-tools
+	sdk/python/test.sh $(BIN) $(PYTHON) $(OPENAI_AGENTS) $(LANGGRAPH)
+
 test-race: test-packages
 	$(E2E) -short -parallel 2 -timeout 90m -race-daemon $(if $(ONLY),-run '$(ONLY)')
 
@@ -189,9 +214,14 @@ bench:
 
 # With the flags of the build, so that the two share what they compile. The
 # linter's cache holds absolute paths, so each checkout has its own.
-lint: $(LINT)
+lint: $(LINT) lint-python
 	CGO_ENABLED=0 GOFLAGS=-trimpath GOLANGCI_LINT_CACHE=$(TOOLS)/lint-cache $(LINT) run ./...
 	CGO_ENABLED=0 go vet -trimpath -tags guest,agents,days ./...
+
+# The adapters' types need their frameworks, so test-python checks those.
+lint-python: $(PYTHON)/bin/pytest
+	cd sdk/python && $(PYTHON)/bin/ruff check -q && $(PYTHON)/bin/ruff format -q --check && \
+		$(PYTHON)/bin/mypy --exclude '/(openai_agents|langgraph)\.py$$' src
 
 clean:
 	rm -rf bin dist .tools
