@@ -49,12 +49,9 @@ Exit status: 0 go on; 77 the budget is spent, so the tool must not be called; 12
 	})
 }
 
-func (a *app) tellOfRun(daemon client.Client, run string, args []string, text string) error {
+func (a *app) tellOfRun(daemon client.Client, run string, args []string, text string) (err error) {
 	const longestOutput = 256 << 10
-	here, err := shell.Surroundings(daemon)
-	if err != nil {
-		return err
-	}
+	here, _ := shell.Surroundings(daemon) // The command whose output this is may have removed the current directory.
 	own := shell.OwnSession(daemon, session.OfRun(run), here)
 	if args[0] == "request" {
 		return keepRequest(daemon, run, own, text)

@@ -48,6 +48,18 @@ def test_a_refused_rollback_hides_nothing(workspace: Path) -> None:
         fail_after("touch other", KeyboardInterrupt(), edited=workspace / "README.md")
 
 
+@pytest.mark.parametrize("inherited", [False, True])
+def test_a_command_may_remove_its_directory(workspace: Path, monkeypatch: pytest.MonkeyPatch, inherited: bool) -> None:
+    sub = workspace / "sub"
+    sub.mkdir()
+    if inherited:
+        monkeypatch.chdir(sub)
+    run = clawrun.Run("Tidy up", cwd=None if inherited else sub)
+    assert run.run("rmdir ../sub && echo gone").stdout == "gone\n"
+    assert run.rollback().result == "rolled_back"
+    assert sub.is_dir()
+
+
 def test_an_empty_run_leaves_a_longer_id_alone(workspace: Path) -> None:
     clawrun.Run(id="job-12").run("touch kept")
     with pytest.raises(SystemExit), clawrun.Run(id="job-1") as run:

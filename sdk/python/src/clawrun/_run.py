@@ -1,5 +1,6 @@
 """A run: all that an agent does for one request of its user."""
 
+import os
 import secrets
 import threading
 import warnings
@@ -145,7 +146,8 @@ class Run:
         return _history.wait(id, timeout=timeout, env=self._env)
 
     def _tell(self, words: list[str], text: str) -> None:
-        _process.ask("tell", [], words, cwd=self._cwd, env=self._env, input=text)
+        cwd = self._cwd if self._cwd and os.path.isdir(self._cwd) else None  # A command may have removed it.
+        _process.ask("tell", [], words, cwd=cwd, env=self._env, input=text)
 
     def _has_operations(self) -> bool:
         # Until a run has an operation, clawrun reads its ID as a prefix, which may be another run's.
