@@ -20,7 +20,7 @@ type runOptions struct {
 	// readOnly is a dry run that fails if it changes anything, for an agent whose own mode is read-only.
 	readOnly bool
 	// reply is the daemon's last, once the command has ended.
-	reply api.Reply
+	reply *api.Reply
 }
 
 // AddFlags adds the flags for running a command, so that the help can list them.

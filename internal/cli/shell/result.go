@@ -25,14 +25,14 @@ func (o *runOptions) runWithResult(flags *pflag.FlagSet, spec command.Spec) (int
 	}
 	code, err := o.run(flags, spec)
 	_ = file.Truncate(0) // A live command may have written there. A pipe cannot be truncated, and need not be.
-	if unwritten := errors.Join(json.NewEncoder(file).Encode(resultOf(o.reply, err)), file.Close()); unwritten != nil {
+	if unwritten := errors.Join(json.NewEncoder(file).Encode(resultOf(cmp.Or(o.reply, &api.Reply{}), err)), file.Close()); unwritten != nil {
 		err = cmp.Or(err, fmt.Errorf("the command ran, but its result could not be written (%w); `clawrun log --all` lists it", unwritten))
 	}
 	return code, err
 }
 
 // resultOf completes the daemon's account of a command, which is missing if the daemon was not reached.
-func resultOf(reply api.Reply, err error) api.Result {
+func resultOf(reply *api.Reply, err error) api.Result {
 	result := *cmp.Or(reply.Result, &api.Result{})
 	result.Holds = append([]api.Hold{}, result.Holds...)
 	if err != nil {

@@ -83,7 +83,7 @@ func (o *runOptions) execute(daemon client.Client, request api.Run, here workspa
 	}
 	request.WantsResult = o.resultFile != ""
 	reply, lastErrors, err := daemon.Run(request, showProgress)
-	o.reply = reply
+	o.reply = &reply
 	Say(reply.Notes...)
 	// The command itself may have removed the file, as `git clean` would.
 	if _, missing := os.Lstat(o.opIDFile); errors.Is(missing, fs.ErrNotExist) {
