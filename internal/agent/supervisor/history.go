@@ -52,10 +52,25 @@ func askRollback(daemon client.Client, base api.Run, request api.Rollback) (api.
 		reply.RolledBack.Changes = reply.Changes
 		return *reply.RolledBack, nil
 	}
-	if conflicts := api.AsFailure(err).Conflicts; len(conflicts) > 0 {
-		err = fmt.Errorf("%w (%s %s)", err, display.Word(conflicts[0].Path), conflicts[0].Reason)
+	return api.RolledBack{}, inOneLine(api.AsFailure(err))
+}
+
+// inOneLine puts a refused rollback's first conflict and its remedies in the message.
+func inOneLine(failure *api.Failure) *api.Failure {
+	if len(failure.Conflicts) == 0 {
+		return failure
 	}
-	return api.RolledBack{}, err
+	first, told := failure.Conflicts[0], *failure
+	told.Message = fmt.Sprintf("nothing was touched, since %s %s", display.Word(first.Path), first.Reason)
+	if first.Later && first.By == "" {
+		told.Message += " outside clawrun (`clawrun agent` records an agent's own edits)"
+	} else if first.By != "" {
+		told.Message += " by " + first.By
+	}
+	for _, remedy := range failure.Remedies {
+		told.Message += fmt.Sprintf("; to %s, run `%s`", remedy.Effect, remedy.Command)
+	}
+	return &told
 }
 
 // netChanges returns what a run has changed in all, which is the inverse of what undoing it would change.
