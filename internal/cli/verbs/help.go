@@ -65,7 +65,7 @@ clawrun browser download https://example.com/report.pdf
 clawrun agent claude                # start Claude Code inside the sandbox
 clawrun agent --profile strict codex
 clawrun supervise --task 'fix the failing test' -- clawrun agent claude -p {}
-clawrun supervise --task "$(cat task.md)" --contract checks.toml --timeout 20m --retry-with './agent --model large {}' -- ./agent {}
+clawrun supervise --task 'write the total to sum.txt' --contract checks.toml --timeout 20m --retry-with './agent --model large {}' -- ./agent {}
 clawrun setup claude                # make clawrun the shell of Claude Code
 clawrun setup claude --remove       # take that back
 clawrun test -- claude -p {} --allowedTools Bash,Read,Edit
