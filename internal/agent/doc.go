@@ -11,6 +11,7 @@
 //   - timeline writes a run or a transcript as an HTML page.
 //   - headless starts any agent's command on one task, with clawrun as its shell.
 //   - supervisor retries such an agent's dead attempts from a clean state, and has it fix failed checks.
+//   - contract makes checks of a request, and runs them where they can change nothing.
 //   - injection tests whether an agent obeys a deletion that is planted in a README.
 //
 // Each agent's settings files are listed in setup, and its tools in hook. What must be hidden or
