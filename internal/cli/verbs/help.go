@@ -73,7 +73,7 @@ clawrun mcp --workspace ~/project   # the command to put in an agent's MCP setti
 clawrun hook claude < event.json    # answer one saved event, as the agent would ask
 clawrun tell request < prompt.txt   # give the run in CLAWRUN_RUN the user's words
 clawrun tell output fetch < page    # and what one of its tools returned
-clawrun verify --task "$(cat task.txt)" --contract checks.toml
+clawrun verify --task 'write the total to sum.txt' --contract checks.toml
 clawrun timeline -o run.html        # this workspace's latest run
 clawrun audit --since 7d            # the last week of every agent's transcripts
 clawrun export > history.jsonl
