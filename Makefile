@@ -167,7 +167,7 @@ test soak: test-packages
 
 # Root runs them as an ordinary user, as people run their agents.
 test-agents: test-packages
-	$(E2E) -tags agents $(if $(SHORT),-short) -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^Test(Real|Whole|AnswersInReal)Agents$$'
+	$(E2E) -tags agents $(if $(SHORT),-short) -timeout 30m -run '$(if $(filter 0,$(shell id -u)),^TestAsOrdinaryUser$$/)^Test(Real|Whole|AnswersInReal|TurnsInReal)Agents$$'
 
 day-packages: test-packages
 	@sh testdata/packages.sh pytest:python3-pytest flask:python3-flask black:black cargo-fmt:rustfmt cargo-clippy:rust-clippy jq:jq

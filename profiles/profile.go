@@ -9,7 +9,7 @@ import (
 // Profile is a file's settings, on top of those of the profiles that it extends.
 type Profile struct {
 	Name string `toml:"-" json:"name"`
-	// Files lists the files that it was read from, with its rules' schemas; a built-in one has none.
+	// Files lists the files that it was read from, with its rules' schemas and its contract; a built-in one has none.
 	Files []string `toml:"-" json:"files,omitempty"`
 
 	Extends     string      `toml:"extends,omitempty" json:"extends,omitempty"`

@@ -57,6 +57,9 @@ func (f *file) supervise(merged *Profile) error {
 			absolute, _ := filepath.Abs(beside)
 			s.Contract = cmp.Or(absolute, beside)
 		}
+		if s.Contract != "" {
+			merged.Files = add(merged.Files, []string{s.Contract}) // That has it guarded, as the profile is.
+		}
 	}
 	switch {
 	case !s.Enabled && f.Supervisor != (Supervisor{}):

@@ -9,6 +9,7 @@ import (
 
 	"clawrun/internal/agent/fakemodel"
 	"clawrun/internal/agent/supervisor"
+	"clawrun/internal/agent/turns"
 	"clawrun/internal/broker/guest"
 	"clawrun/internal/cli/desktop"
 	"clawrun/internal/cli/shell"
@@ -24,6 +25,7 @@ func main() {
 	sandbox.RunHelper()
 	fakemodel.RunHelper()
 	supervisor.RunHelper()
+	turns.RunHelper()
 	server.RunHelper()
 	desktop.RunHelper()
 	if len(os.Args) > 1 && os.Args[1] == shell.DaemonSideArgument {

@@ -7,6 +7,7 @@
 //   - fakemodel is a model server with scripted tool calls, with which setup proves its work.
 //   - mcp serves commands, history and the browser over the Model Context Protocol.
 //   - transcript reads the agents' own records of their conversations.
+//   - turns supervises an interactive agent from its end-of-turn hook.
 //   - audit finds risky commands, loops and false reports of success in transcripts.
 //   - timeline writes a run or a transcript as an HTML page.
 //   - headless starts any agent's command on one task, with clawrun as its shell.

@@ -144,6 +144,8 @@ type Reply struct {
 	Notice       *Notice            `cbor:",omitempty"`
 	Browsed      *call.Answer       `cbor:",omitempty"`
 	Status       *Status            `cbor:",omitempty"`
+	TurnEnd      *TurnEnd           `cbor:",omitempty"` // TurnEnd goes to a whole agent's client, which answers with an Input.
+	Verdict      *TurnVerdict       `cbor:",omitempty"` // Verdict goes to its hook. At a prompt, an empty one says that a supervisor is on.
 }
 
 // Last returns the reply as the last of its request, with err as its Failure.

@@ -31,4 +31,6 @@ type Hook struct {
 	Commands, Reads bool
 	// Background has the session key of a line that the agent does not wait for.
 	Background []string
+	// Ending is set at the end of a turn that can be supervised.
+	Ending *Ending `cbor:",omitempty"`
 }

@@ -12,6 +12,9 @@ type Input struct {
 	Messages []Digest
 	// Images are the files whose paths the user has pasted.
 	Images []string
+	// Verdict answers the TurnEnd whose As has the ID Turn.
+	Verdict *TurnVerdict `cbor:",omitempty"`
+	Turn    string       `cbor:",omitempty"`
 }
 
 // Digest stands for a message, so that the text, which may be a password, stays in the client.

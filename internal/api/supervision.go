@@ -30,6 +30,8 @@ type EndRun struct {
 	// KeepJobs spares all that commands have left running, and Keep spares the commands with these IDs.
 	KeepJobs bool
 	Keep     []string
+	// KeepAll ends nothing, and only asks about the budget.
+	KeepAll bool
 }
 
 // RunResult says what a supervised run came to.

@@ -13,6 +13,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"clawrun/internal/api"
 )
 
 // Agent names an agent that has hooks.
@@ -47,7 +49,7 @@ const (
 var moments = map[string]Moment{
 	"UserPromptSubmit": Prompt, "BeforeAgent": Prompt, "PreToolUse": BeforeTool, "BeforeTool": BeforeTool,
 	"PostToolUse": AfterTool, "AfterTool": AfterTool, "PostToolUseFailure": ToolFailed, "Stop": TurnOver, "AfterAgent": TurnOver, "SessionEnd": TurnOver,
-	"DirectoryAdded": DirectoryAdded,
+	"StopFailure": TurnOver, "DirectoryAdded": DirectoryAdded,
 }
 
 // Event is one call of a hook.
@@ -71,6 +73,8 @@ type Event struct {
 	// LastMessage is the agent's reply at the end of a turn, which Gemini CLI calls PromptResponse.
 	LastMessage    string `json:"last_assistant_message"`
 	PromptResponse string `json:"prompt_response"`
+	// CannotContinue means that the agent cannot be sent back. Only OpenClaw's plugin sends it.
+	CannotContinue bool `json:"cannot_continue"`
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.
 	Shell  *string `json:"shell"`
 	CallID string  `json:"tool_use_id"`
@@ -107,8 +111,10 @@ func (e Event) Moment() Moment { return moments[e.Name] }
 // Run returns the agent's own ID for the request at hand, if it tells one.
 func (e Event) Run() string { return cmp.Or(e.PromptID, e.TurnID) }
 
-// IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends.
-func (e Event) IsUsers() bool { return !strings.HasPrefix(e.Prompt, "<task-notification>") }
+// IsUsers reports whether the user wrote a prompt. An agent also prompts itself when a background job ends, or a supervisor sends it back.
+func (e Event) IsUsers() bool {
+	return !strings.HasPrefix(e.Prompt, "<task-notification>") && !strings.HasPrefix(e.Message(), api.SupervisorPrefix)
+}
 
 // Said returns the agent's reply, if the event ends a turn and tells it.
 func (e Event) Said() string {

@@ -44,7 +44,7 @@ func Rules(state statedir.Dir, profile string) string {
 
 // events lists the events that clawrun hooks. The first comes before each tool.
 var events = map[hook.Agent][]string{
-	hook.Claude: {"PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd", "DirectoryAdded"},
+	hook.Claude: {"PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "StopFailure", "SessionEnd", "DirectoryAdded"},
 	hook.Codex:  {"PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"},
 	hook.Gemini: {"BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "SessionEnd"},
 }

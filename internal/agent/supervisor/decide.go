@@ -96,8 +96,8 @@ func Broken(before, after []api.CheckResult) (broken []api.CheckResult) {
 	return broken
 }
 
-// keepDismissals spares a check that a review has found wrong from being judged again.
-func keepDismissals(before, after []api.CheckResult) {
+// KeepDismissals spares a check that a review has found wrong from being judged again.
+func KeepDismissals(before, after []api.CheckResult) {
 	for i, earlier := range before {
 		if i < len(after) && earlier.Status == api.CheckDismissed && after[i].Status == api.CheckFailed {
 			after[i].Status, after[i].Review = earlier.Status, earlier.Review

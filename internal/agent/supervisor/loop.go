@@ -266,7 +266,7 @@ func (l *loop) accept(ctx context.Context, round int, results []api.CheckResult)
 	if len(results) == 0 {
 		return
 	}
-	keepDismissals(l.report.Checks, results)
+	KeepDismissals(l.report.Checks, results)
 	if l.report.Checks = results; l.hasModel && l.failing() > 0 {
 		if err := l.review(ctx, results, l.latest.reply); err != nil && ctx.Err() == nil {
 			l.report.Notes = slices.Compact(append(l.report.Notes, "the failures stand unreviewed: "+err.Error()))

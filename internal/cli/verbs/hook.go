@@ -30,7 +30,8 @@ func (a *app) hookCommand() *cobra.Command {
 		Long: `Answer an agent's hook, from its JSON on stdin: begin a run at each request, and
 check and record each edit. ` + "`clawrun setup`" + ` has the agent call this.
 Inside ` + "`clawrun agent`" + ` it checks nothing, and names the agent's changes.
-Either way, an edit in home outside the workspace is held for approval.
+Either way, an edit in home outside the workspace is held for approval, and the profile's
+[supervisor] acts at the end of a turn.
 Exit status: 0 go on; 2 the tool call is refused or held, or could not be recorded; 125, or for Gemini CLI 1,
 a failure at a prompt or at the end of a turn, which the agent goes past.`,
 	}
@@ -52,6 +53,9 @@ a failure at a prompt or at the end of a turn, which the agent goes past.`,
 		}
 		if err == nil && reply == nil {
 			reply = remarkOnUnread(event)
+		}
+		if err == nil {
+			reply, err = a.withSupervisor(event, reply)
 		}
 		if err != nil {
 			a.status = event.FailureStatus()
@@ -165,7 +169,7 @@ func (h *hooked) beginRun() error {
 	h.session = session.Session{
 		Run: cmp.Or(os.Getenv(api.RunVariable), h.Run(), string(h.Agent)+"-"+api.NewID()), Earlier: h.session.Runs(),
 		Request: session.Request(secret.MaskKnown(h.Prompt)), Workspace: cmp.Or(found, workspace.None), Memory: h.Memory(),
-		Turn: h.Run(), Asking: h.Asking(),
+		Turn: h.Run(), Asking: h.Asking(), Began: time.Now(),
 	}
 	if words != h.session.Request {
 		h.session.Words = words

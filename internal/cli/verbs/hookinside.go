@@ -38,16 +38,29 @@ func (a *app) reportHook(event hook.Event, unread error) {
 		if shell.Say(failure.Message); failure.Kind == api.Denied {
 			a.status = hook.ExitBlocks
 		}
+	} else if report.Moment == api.HookPrompt || report.Moment == api.HookTurnOver {
+		if output := turnOutput(event, reply); output != nil {
+			fmt.Fprintf(a.out, "%s\n", output)
+		}
 	} else if len(reply.Notes) == 0 {
 		return
-	} else if report.Moment == api.HookPrompt {
-		fmt.Fprintf(a.out, "%s\n", event.Outcome(reply.Notes))
 	} else if remark := event.Remark(display.Harmless("clawrun: " + strings.Join(reply.Notes, "; "))); remark != nil {
 		fmt.Fprintf(a.out, "%s\n", remark)
 	} else {
 		shell.Say(reply.Notes...)
 		a.status = hook.ExitBlocks // After a tool, this status only shows the lines to the model.
 	}
+}
+
+// turnOutput returns the hook's output at the start or the end of a turn, or nil.
+func turnOutput(event hook.Event, reply *api.Reply) []byte {
+	switch {
+	case reply.Verdict == nil:
+		return event.Outcome(reply.Notes)
+	case event.Moment() == hook.Prompt:
+		return event.Supervised(event.Outcome(reply.Notes))
+	}
+	return event.Verdict(*reply.Verdict)
 }
 
 // hookReport returns what the daemon needs to know of an event, or nil.
@@ -61,7 +74,7 @@ func hookReport(event hook.Event) *api.Hook {
 	case moment == hook.Prompt && event.IsUsers():
 		report.Moment, report.Prompt = api.HookPrompt, event.Message()
 	case moment == hook.TurnOver:
-		report.Moment, report.Output = api.HookTurnOver, event.Said()
+		report.Moment, report.Output, report.Ending = api.HookTurnOver, event.Said(), event.Ending()
 	case moment == hook.BeforeTool:
 		if report.Moment = api.HookBeforeTool; use == hook.Shell && event.InBackground() {
 			report.Background = []string{session.Key(strings.TrimSpace(event.Line()))}

@@ -98,6 +98,11 @@ func runAgent(daemon client.Client, start *launch.Start) (int, error) {
 		}
 	}
 	reply, lastErrors, err := daemon.Run(*start.Request, func(reply api.Reply, raw bool) {
+		if end := reply.TurnEnd; end != nil {
+			go func() {
+				keep(daemon.Tell(&api.Input{Agent: start.Request.ID, Turn: end.As.ID, Verdict: new(superviseTurn(*end))}))
+			}()
+		}
 		if reply.Notice != nil {
 			keep(client.Announce(reply.Notice))
 		}

@@ -45,6 +45,10 @@ type Session struct {
 	// Told has the holds that a run's agent has been told of, last at ToldAt, in Unix nanoseconds.
 	Told   []string `json:"told,omitempty"`
 	ToldAt int64    `json:"told_at,omitempty"`
+	// Began is when the request came, if a hook saw it.
+	Began time.Time `json:"began,omitzero"`
+	// Supervision is set only in the file that OfSupervision names.
+	Supervision json.RawMessage `json:"supervision,omitempty"`
 	// Messages is set only in the file that AddMessage writes.
 	Messages []Message `json:"messages,omitempty"`
 }
@@ -95,6 +99,11 @@ func OfLine(line string) string { return "line " + line }
 
 // OfTold returns the name under which the daemon keeps the holds that it has told a run's agent of.
 func OfTold(run string) string { return "told " + run }
+
+// OfSupervision returns the name under which a supervisor keeps its counts and its contract for one request of a run.
+func OfSupervision(run string, began time.Time) string {
+	return fmt.Sprint("supervision ", run, "\x00", began.UnixNano())
+}
 
 // OfQuestion returns the name under which a hook notes that the user is being asked about a line.
 func OfQuestion(run, line string) string { return "question " + run + "\x00" + strings.TrimSpace(line) }

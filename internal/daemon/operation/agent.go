@@ -20,6 +20,7 @@ type Agent struct {
 
 	recording     *snapshot.Recording
 	typing        typing
+	turns         turns
 	usedWorktrees sync.Map
 
 	// mu puts its hooks in order, and guards conversation.
@@ -39,7 +40,7 @@ func (s *Service) agentIn(task *sandbox.Task) *Agent {
 
 // beginAgent starts the record of a whole agent. It is live under every profile, since it must see what its commands commit.
 func (c *execution) beginAgent() error {
-	a := &Agent{execution: c, conversation: conversation{root: c.Request.Run}}
+	a := &Agent{execution: c, conversation: conversation{root: c.Request.Run, began: time.Now()}}
 	c.agent, c.notices.keeps = a, true
 	c.notices.fullScreen = slices.ContainsFunc(c.Plan.Command.Files, func(file command.File) bool { return file.FD != 0 && file.Source == command.OwnTerminal })
 	c.job.serves.Store(true)

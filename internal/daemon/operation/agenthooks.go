@@ -23,6 +23,8 @@ type conversation struct {
 	// continued ends that sharing, for each of those runs.
 	continued []func()
 	prompted  bool
+	// began is when the latest prompt came.
+	began time.Time
 	// open has the calls under way of the tools that may write, and heard has the latest events.
 	open  []*api.Hook
 	heard []heardHook
@@ -41,8 +43,14 @@ func (s *Service) answerHook(a *Agent, event *api.Hook) (reply api.Reply) {
 		return reply.Last(errors.New("only `clawrun agent` reports its hooks this way"))
 	}
 	err := panics.Catch(func() (err error) {
-		reply, err = a.hook(event)
-		return err
+		if reply, err = a.hook(event); err != nil || !a.isSupervisedByHooks() {
+			return err
+		} else if event.Ending != nil {
+			reply.Verdict = a.supervise(*event.Ending)
+		} else if event.Moment == api.HookPrompt {
+			reply.Verdict = &api.TurnVerdict{}
+		}
+		return nil
 	})
 	return reply.Last(err)
 }
@@ -60,6 +68,7 @@ func (a *Agent) hook(event *api.Hook) (reply api.Reply, err error) {
 		a.endTools()
 		typed, said := a.userSaid(event.Prompt)
 		before := a.judge.inRun().Request
+		c.began = time.Now()
 		a.beginRun(event, said)
 		reply.Notes = a.answerBy(event, before, typed)
 	case api.HookTurnOver:

@@ -19,7 +19,7 @@ func (s *Service) EndRun(ctx context.Context, request *api.EndRun) (reply api.Re
 		left := slices.DeleteFunc(s.executions(), func(c *execution) bool {
 			return c.Request.Run != request.As.Run || slices.Contains(request.Keep, c.Request.ID) || request.KeepJobs && c.agent == nil && c.notices.isDetached()
 		})
-		if len(left) == 0 || request.As.Run == "" {
+		if len(left) == 0 || request.As.Run == "" || request.KeepAll {
 			break
 		}
 		for _, c := range left {

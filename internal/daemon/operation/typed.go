@@ -37,6 +37,9 @@ func (s *Service) Input(input *api.Input) (err error) {
 		if c.agent == nil || c.Request.ID != input.Agent {
 			continue
 		}
+		if input.Verdict != nil {
+			c.agent.turns.answer(input.Turn, *input.Verdict)
+		}
 		t := &c.agent.typing
 		t.mu.Lock()
 		t.messages = t.messages[max(0, len(t.messages)-most):]
