@@ -51,12 +51,12 @@ function watch(api, turn, context) {
   });
 }
 
-// Returns the hook's event for a run's end. One with no reply in it is not judged.
+// Returns the hook's event for a run's end. SessionEnd ends a turn that is not to be judged.
 function ending(turn, { aborted, stopReason, timeoutPhase, yielded, error, terminalReply, terminalReceipt }) {
   const timedOut = stopReason === "timeout" || Boolean(timeoutPhase);
   const reply = terminalReply?.text ?? (terminalReply ? "" : turn.reply ?? "");
   const meantSilence = !reply && !error && (terminalReply?.disposition === "silent" || terminalReceipt?.sourceReplyDelivered);
-  if (!timedOut && (aborted || yielded || meantSilence)) return ["Stop", turn.about];
+  if (!timedOut && (aborted || yielded || meantSilence)) return ["SessionEnd", turn.about];
   return stopEvent(turn, reply, timedOut ? `the run timed out: ${error ?? "no reply"}` : error);
 }
 

@@ -118,7 +118,7 @@ export default {
     api.on("agent_end", async ({ messages }, context) => {
       const turn = current(context);
       if (turn?.unwatch) turn.reply = lastReply(messages);
-      else if (!stale.delete(context.runId)) await tell("Stop", about(context));
+      else if (!stale.delete(context.runId)) await tell("SessionEnd", about(context));
       workspaces.delete(context.sessionKey);
     });
   },
