@@ -56,3 +56,6 @@ func (c CheckResult) Standing() string {
 	}
 	return string(c.Status)
 }
+
+// CheckReason is the reason of the discarded operation that a check leaves.
+const CheckReason = "it was a check"

@@ -31,7 +31,7 @@ var replies = map[Outcome][]string{
 		"Request timed out before a response was generated. Please try again.", `{"runId":"1","status":"timeout"}`,
 	},
 	Overloaded: {
-		`API Error: 529 {"type":"error","error":{"type":"overloaded_error"}}`, "API Error: 503 upstream", "429 Too Many Requests",
+		`API Error: 529 {"type":"error","error":{"type":"overloaded_error"}}`, "API Error: 503 upstream", "API Error: Request rejected (429) · no", "429 Too Many Requests",
 		"The AI service is temporarily overloaded. Please try again in a moment.", "⚠️ API rate limit reached. Please try again later.",
 		`{"type":"result","subtype":"success","is_error":true,"result":"API Error: Repeated 529 Overloaded errors"}`,
 		codexStart + codexReply + `{"type":"turn.failed","error":{"message":"exceeded retry limit, last status: 429"}}`,
@@ -43,6 +43,7 @@ var replies = map[Outcome][]string{
 	},
 	Failed: {
 		"Invalid API key · Please run /login", "Credit balance is too low", "API Error: 404 no such model", "LLM request unauthorized.",
+		"Failed to authenticate. API Error: 401 no", "There's an issue with the selected model (x). It may not exist or you may not have access to it.",
 		`API Error: 429 {"code":"insufficient_quota"}`, `{"type":"result","subtype":"error_max_turns"}`,
 		codexStart + `{"type":"turn.failed","error":{"message":"unexpected status 401"}}`,
 	},

@@ -27,7 +27,8 @@ var (
 		`^the model (did not return a usable reply|returned an empty response)`,
 	)
 	isError = pattern(
-		`^api error(: | \()`,
+		`^(failed to authenticate\. |please run /login · )?api error(: | \()`,
+		`^there's an issue with the selected model \(`,
 		`^(error|fatal|stream error): *(\d{3}\b|unexpected status|exceeded retry limit|stream disconnected|reached max turns|overloaded|rate limit|request timed out).*$`,
 		`^(http )?[45]\d\d:? (\{.*|(too many requests|service unavailable|bad gateway|gateway time-?out|overloaded|unauthorized)\W*)$`,
 		`^llm request (failed|rejected|rate limited|timed out|unauthorized)([.:]| with an unknown|$)`,
@@ -55,7 +56,7 @@ var (
 		`context overflow|prompt is too long|max.(turns|budget)|certificate`,
 	)
 	isOverload = pattern(
-		`\b(status|error|http|code)\W{1,3}(429|50[023]|529)\b`, `^(429|50[023]|529)\b`,
+		`\b(status|error|http|code|rejected)\W{1,3}(429|50[023]|529)\b`, `^(429|50[023]|529)\b`,
 		`overloaded|rate.?limit|too many requests|service unavailable|bad gateway|resource.exhausted|high demand|at capacity|internal (server )?error|繁忙|限流`,
 	)
 	isTimeout = pattern(`timed out|\btime-?out( error|error|$)|deadline.exceeded|etimedout|\b(status|error|http|code)\W{1,3}(408|504)\b`, `超时`)

@@ -31,7 +31,7 @@ func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 		ops, page.Notes = ops[:mostSteps], append(page.Notes, fmt.Sprintf("Only the last %d operations are shown. clawrun log --all --run lists them all.", mostSteps))
 	}
 	var diffs patches
-	for _, op := range slices.Backward(ops) {
+	for _, op := range slices.Backward(withoutRepeatedChecks(ops)) {
 		if len(page.Turns) == 0 || op.Request != "" && op.Request != page.Turns[len(page.Turns)-1].Request {
 			page.Turns = append(page.Turns, turn{Time: op.Started, Speaker: "Request", Request: op.Request})
 		}
@@ -45,6 +45,19 @@ func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 		last.Steps = append(last.Steps, shown)
 	}
 	return page, nil
+}
+
+// withoutRepeatedChecks drops the command of each check that a later step shows. The newest operation comes first.
+func withoutRepeatedChecks(ops []api.Operation) []api.Operation {
+	shown := map[string]bool{}
+	return slices.DeleteFunc(ops, func(op api.Operation) bool {
+		if op.Step != nil {
+			for _, check := range op.Step.Checks {
+				shown[check.Command] = true
+			}
+		}
+		return op.State == "discarded" && op.Reason == api.CheckReason && shown[op.Command]
+	})
 }
 
 func latestRun(daemon client.Client, workspace string) (string, error) {
