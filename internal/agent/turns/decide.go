@@ -46,7 +46,7 @@ func (t *turn) decide(ctx context.Context, ended api.StepKind) (string, error) {
 	} else if _, why := supervisor.Hindrance(t.operations); why != "" || outcome != deadrun.Finished {
 		return "", nil // The agent's own reply, or the hold's notice, tells the user.
 	}
-	if settings.CheckWork && !t.SelfChecked && !t.Final {
+	if settings.CheckWork && !t.SelfChecked && t.obstacle() == "" {
 		t.Asked, t.SelfChecked = api.StepSelfCheck, true
 		t.tell("the agent was sent back to check its work")
 		return contract.SelfCheckRequest, nil
@@ -69,9 +69,29 @@ func (t *turn) survey() error {
 	if err != nil {
 		return err
 	}
+	// The daemon selects by time, since an operation's view has only whole seconds.
+	recent, err := t.daemon.Ask(api.Request{Log: &api.Log{Limit: -1, All: true, Since: t.Since}}, nil)
+	if err != nil {
+		return err
+	}
+	jobs, err := t.daemon.Jobs()
+	if err != nil {
+		return err
+	}
 	earlier := map[string]bool{}
 	for _, op := range all {
-		earlier[op.ID] = op.Started.Add(time.Duration(op.DurationMS) * time.Millisecond).Before(t.Since)
+		earlier[op.ID] = op.Run == t.As.Run
+	}
+	for _, op := range recent.Operations {
+		earlier[op.ID] = false
+	}
+	t.job = ""
+	for _, job := range jobs {
+		if job.Agent != "" {
+			earlier[job.ID] = false // A whole agent's edits are those of a job that outlasts its turns.
+		} else if !earlier[job.ID] && slices.ContainsFunc(all, func(op api.Operation) bool { return op.ID == job.ID }) {
+			t.job = job.ID
+		}
 	}
 	t.operations = slices.DeleteFunc(all, func(op api.Operation) bool { return earlier[op.ID] || earlier[op.Job] })
 	reply, err := t.daemon.Ask(api.Request{EndRun: &api.EndRun{As: t.As, KeepAll: true}}, nil)
@@ -81,17 +101,10 @@ func (t *turn) survey() error {
 
 // takeBack rolls the turn back, or says why it cannot. It ends no job, since the user may be using it.
 func (t *turn) takeBack() string {
-	jobs, err := t.daemon.Jobs()
-	if err == nil {
-		err = t.survey() // A job may have written since.
-	}
-	if err != nil {
+	if err := t.survey(); err != nil { // A job may have written since the last survey.
 		return err.Error()
-	}
-	for _, job := range jobs {
-		if job.Agent == "" && job.Workspace == t.As.Workspace && job.Started.After(t.Since) {
-			return fmt.Sprintf("the job %s is still running, and could write again", job.ID)
-		}
+	} else if t.job != "" {
+		return fmt.Sprintf("the job %s is still running, and could write again", t.job)
 	}
 	if what := supervisor.Irreversible(t.operations); what != "" {
 		return "clawrun cannot undo " + what

@@ -45,8 +45,8 @@ type turn struct {
 	// operations are those of the turn, and report has what the user will be told.
 	operations []api.Operation
 	report     []string
-	// spent says which budget is used up, if any.
-	spent string
+	// spent says which budget is used up, if any, and job is one that the turn has left running.
+	spent, job string
 }
 
 // RunHelper does not return in the process that a hook, or `clawrun agent`, starts at the end of a turn.

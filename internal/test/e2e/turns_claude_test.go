@@ -40,7 +40,7 @@ func TestTurnsInRealAgents(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t)
-			m.run(t, "sh", "-ec", `git init -q; mkdir -p ../lab.tmp ~/.config/clawrun/profiles; cd ~/.config/clawrun
+			m.run(t, "sh", "-ec", `git init -q; mkdir -p ../lab.tmp "$CLAWRUN_HOME/profiles"; cd "$CLAWRUN_HOME"
 				printf '[supervisor]\nenabled = true\n%s\n' "$1" >profiles/default.toml; printf %s "$2" >checks.toml`, "sh", c.settings, checks)
 			lab, stop := startLab(t, m.dir)
 			defer stop()
@@ -52,7 +52,9 @@ func TestTurnsInRealAgents(t *testing.T) {
 
 			var steps, runs []string
 			for _, op := range slices.Backward(decode[[]api.Operation](t, m.mustInLab(t, lab, "clawrun log --all --json"))) {
-				if op.Step != nil {
+				if op.Request == "Check that clawrun works." {
+					continue
+				} else if op.Step != nil {
 					steps = append(steps, string(op.Step.Kind)+" "+op.Step.Outcome)
 				}
 				if op.Step != nil || strings.HasPrefix(op.Command, "echo ") {
