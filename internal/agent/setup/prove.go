@@ -141,7 +141,7 @@ func (p place) throughAgent(dir, line string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	calls := []fakemodel.Call{{Tool: l.tool, Input: fmt.Appendf(nil, `{%q: %q}`, l.input, line)}}
-	return fakemodel.Drive(ctx, calls, dir, l.argv, append(l.env, "PWD="+dir, "NO_PROXY=*", "no_proxy=*", api.RunVariable+"="))
+	return fakemodel.Drive(ctx, calls, dir, l.argv, append(l.env, "PWD="+dir, "NO_PROXY=*", "no_proxy=*", api.RunVariable+"=", api.SupervisedVariable+"=1"))
 }
 
 // asAgentWould runs a line through the shell, or through the hook that rewrites it.

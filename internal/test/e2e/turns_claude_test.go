@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -18,25 +17,32 @@ func TestTurnsInRealAgents(t *testing.T) {
 		debris  = `Bash {"command": "echo half >debris"}`
 		dies    = `END {"text": "", "until": "rolled back"}`
 		sums    = `Bash {"command": "echo 42 >sum.txt"}`
-		checks  = "[[check]]\nquote = 'the total to sum.txt'\ncommand = 'cat sum.txt'\n"
+		oneShot = `claude -p "$1" $flags`
+		// Claude Code does not wait for the hook that follows an error, so this conversation stays open until that has ended.
+		staysOpen = `{ printf '{"type": "user", "message": {"role": "user", "content": "%s"}}\n' "$1"
+			for _ in $(seq 150); do clawrun log | grep -q attempt && break; sleep 0.2; done; } | claude -p --input-format stream-json $flags`
+		checks = "[[check]]\nquote = 'the total to sum.txt'\ncommand = 'cat sum.txt'\n"
 	)
 	for _, c := range []struct {
 		name, start, settings string
 		calls, steps          []string
 		files, heard, shown   string
 	}{
-		{name: "recorded", calls: []string{debris, dies}, steps: []string{"attempt empty"}, files: "debris\n", shown: "the run died"},
-		{name: "overloaded", settings: "retries = 1", calls: []string{debris, `END {"status": 529, "until": "never said"}`}, steps: []string{"attempt overloaded"}, files: "debris\n"},
+		{name: "recorded", start: oneShot, calls: []string{debris, dies}, steps: []string{"attempt empty"}, files: "debris\n", shown: "the run died"},
+		{name: "overloaded", start: staysOpen, settings: "retries = 1", calls: []string{debris, `END {"status": 529, "until": "never said"}`}, steps: []string{"attempt overloaded"}, files: "debris\n"},
 		{
-			name: "retried and fixed", settings: "retries = 1\ncontract = '../checks.toml'", calls: []string{debris, dies, `END {"text": "All done."}`, sums},
+			name: "retried and fixed", start: oneShot, settings: "retries = 1\ncontract = '../checks.toml'", calls: []string{debris, dies, `END {"text": "All done."}`, sums},
 			steps: []string{"attempt empty", "attempt finished", "checks failed", "fix finished", "checks passed"}, files: "sum.txt\n", heard: "No such file", shown: "passed",
 		},
 		{
-			name: "whole", start: "clawrun agent", settings: "retries = 1\ncontract = '../checks.toml'",
+			name: "whole", start: "clawrun agent " + oneShot, settings: "retries = 1\ncontract = '../checks.toml'",
 			calls: []string{debris, `Write {"file_path": "WORKSPACE/written", "content": "half"}`, dies, `END {"text": "All done."}`, sums},
 			steps: []string{"attempt empty", "attempt finished", "checks failed", "fix finished", "checks passed"}, files: "sum.txt\n", heard: "No such file", shown: "passed",
 		},
 	} {
+		if testing.Short() && c.start == staysOpen {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t)
@@ -45,19 +51,17 @@ func TestTurnsInRealAgents(t *testing.T) {
 			lab, stop := startLab(t, m.dir)
 			defer stop()
 			m.mustInLab(t, lab, "clawrun setup claude --yes") // A whole agent then has two sets of hooks.
-			start := fmt.Sprintf(`ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_MAX_RETRIES=0 IS_SANDBOX=1 \
-				%s claude -p "$1" --permission-mode bypassPermissions --output-format stream-json --verbose; true`, c.start)
+			start := `export ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_MAX_RETRIES=0 IS_SANDBOX=1
+				flags='--permission-mode bypassPermissions --output-format stream-json --verbose'; ` + c.start + " || true"
 			calls := strings.ReplaceAll(strings.Join(c.calls, "\x1e"), "WORKSPACE", m.workspace)
 			output := m.mustInLab(t, lab, `withmodel "$2" ../heard bash -c "$3" bash "$1" </dev/null`, request, calls, start)
 
 			var steps, runs []string
 			for _, op := range slices.Backward(decode[[]api.Operation](t, m.mustInLab(t, lab, "clawrun log --all --json"))) {
-				if op.Request == "Check that clawrun works." {
-					continue
-				} else if op.Step != nil {
+				if op.Step != nil {
 					steps = append(steps, string(op.Step.Kind)+" "+op.Step.Outcome)
 				}
-				if op.Step != nil || strings.HasPrefix(op.Command, "echo ") {
+				if op.Step != nil || strings.Contains(op.Command, " >") {
 					runs = append(runs, op.Run+" "+op.Request)
 				}
 			}
