@@ -3,10 +3,9 @@ package operation
 import (
 	"fmt"
 
+	"clawrun/internal/api"
 	"clawrun/snapshot"
 )
-
-const checkReason = "it was a check"
 
 // check is the mode of a sealed command. However that ends, what it wrote is thrown away.
 type check struct{ *staged }
@@ -16,7 +15,7 @@ func (c check) settle(at checkpoint) (snapshot.Operation, error) {
 	if err := c.stage.Collect(nil, at.exitCode); failsOutright(err) {
 		return snapshot.Operation{}, giveUp(c.stage, err)
 	}
-	return c.stage.Discard(checkReason)
+	return c.stage.Discard(api.CheckReason)
 }
 
 func (check) copyOut() {}
