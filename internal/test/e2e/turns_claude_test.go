@@ -61,7 +61,7 @@ func TestTurnsInRealAgents(t *testing.T) {
 				if op.Step != nil {
 					steps = append(steps, string(op.Step.Kind)+" "+op.Step.Outcome)
 				}
-				if op.Step != nil || strings.Contains(op.Command, " >") {
+				if op.Step != nil || op.Command == "echo half >debris" || op.Command == "echo 42 >sum.txt" {
 					runs = append(runs, op.Run+" "+op.Request)
 				}
 			}
