@@ -28,12 +28,17 @@ type outcome struct {
 }
 
 // start runs the command. After an error, its record has been ended and its lease released.
-func (c *execution) start() error {
+func (c *execution) start(ctx context.Context) error {
 	c.job.settling.Lock()
 	defer c.job.settling.Unlock()
 	// The command is registered before it starts, since its tools may use the broker socket at once.
 	c.service.enter(c)
-	if err := c.process.Start(c.Plan.Command, c.caller.Passed); err != nil {
+	// A client that left before the start was journaled has found no operation to wait for, so its command must write nothing.
+	err := context.Cause(ctx)
+	if err == nil {
+		err = c.process.Start(c.Plan.Command, c.caller.Passed)
+	}
+	if err != nil {
 		close(c.job.ended)
 		c.mode.discard(err)
 		c.service.leave(c)

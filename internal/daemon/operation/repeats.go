@@ -112,8 +112,17 @@ func sameVersion(a, b snapshot.Version) bool {
 	return a.Mode() == b.Mode() && (a.Mode() == 0 || a.Same(b))
 }
 
+// retimesDirectory reports whether an effect keeps a directory and its mode. A command that is quicker than the clock's tick lacks that effect.
+func retimesDirectory(effect snapshot.Effect) bool {
+	return effect.Kind == snapshot.Metadata && effect.After.Mode()&unix.S_IFMT == unix.S_IFDIR && effect.Before.Mode() == effect.After.Mode()
+}
+
 func sameEffects(a, b iter.Seq[snapshot.Effect]) bool {
-	return slices.EqualFunc(slices.Collect(a), slices.Collect(b), func(a, b snapshot.Effect) bool {
+	left, right := slices.Collect(a), slices.Collect(b)
+	if slices.ContainsFunc(left, func(effect snapshot.Effect) bool { return !retimesDirectory(effect) }) {
+		left, right = slices.DeleteFunc(left, retimesDirectory), slices.DeleteFunc(right, retimesDirectory)
+	}
+	return slices.EqualFunc(left, right, func(a, b snapshot.Effect) bool {
 		return a.Path == b.Path && a.From == b.From && sameVersion(a.Before, b.Before) && sameVersion(a.After, b.After)
 	})
 }

@@ -98,7 +98,7 @@ func (s *Service) run(ctx context.Context, request *api.Run, caller Caller) (api
 	if err == nil {
 		endState, search = c.beginState(), c.beginSearch()
 		c.watchInstalls()
-		err = c.start()
+		err = c.start(ctx)
 	}
 	if ipc.CloseAll(caller.Passed); err != nil {
 		return api.Reply{Result: s.result(request, nil, nil, err)}, err

@@ -19,7 +19,7 @@ def test_commands_run_side_by_side(workspace: Path) -> None:
     async def main() -> None:
         async with aio.Run("Meet") as run:
             # Each waits for the other, in the /var/tmp that they share.
-            line = "touch /var/tmp/clawrun-{}; until [ -e /var/tmp/clawrun-{} ]; do sleep 0.05; done"
+            line = "cd /var/tmp; touch {}; until [ -e {} ]; do sleep 0.05; done"
             results = await asyncio.gather(*(run.run(line.format(*pair), timeout=60) for pair in ("ab", "ba")))
             assert [result.ok for result in results] == [True, True]
             assert len(await run.history(all=True)) == 2
@@ -34,11 +34,11 @@ def test_cancellation_ends_the_command_and_rolls_back(workspace: Path) -> None:
 
     async def work() -> None:
         async with run:
-            await run.run("trap '' TERM INT; touch made /var/tmp/clawrun-begun; sleep 600; true")
+            await run.run("trap '' TERM INT; touch made; cd /var/tmp; touch begun; sleep 600; true")
 
     async def main() -> None:
         task = asyncio.create_task(work())
-        assert (await aio.run("until [ -e /var/tmp/clawrun-begun ]; do sleep 0.05; done", timeout=60)).ok
+        assert (await aio.run("cd /var/tmp; until [ -e begun ]; do sleep 0.05; done", timeout=60)).ok
         task.cancel()
         await asyncio.sleep(0)
         task.cancel()
@@ -49,6 +49,19 @@ def test_cancellation_ends_the_command_and_rolls_back(workspace: Path) -> None:
         assert command.rolled_back_by
 
     asyncio.run(main())
+    assert jobs() == []
+    assert not (workspace / "made").exists()
+
+
+def test_an_early_cancellation_leaves_nothing(workspace: Path) -> None:
+    async def work() -> None:
+        async with aio.Run() as run:
+            await run.run("touch made; sleep 600; true")
+
+    for delay in (0, 0.005, 0.01, 0.02, 0.04, 0.08):
+        with pytest.raises(asyncio.TimeoutError):
+            asyncio.run(asyncio.wait_for(work(), delay))
+    assert clawrun.run("true").ok
     assert jobs() == []
     assert not (workspace / "made").exists()
 

@@ -21,9 +21,10 @@ def test_approval_applies_a_hold_without_running_it_again(workspace: Path) -> No
     assert "notes.txt" in hold.reason
     assert hold.id in first.message
 
-    again = clawrun.run("git clean -fdq; echo cleaned; exit 4")
-    assert again.operation
-    assert (again.status, again.holds, again.operation.state) == ("held", (hold,), "discarded")
+    for _ in range(5):
+        again = clawrun.run("git clean -fdq; echo cleaned; exit 4")
+        assert again.operation
+        assert (again.status, again.holds, again.operation.state) == ("held", (hold,), "discarded")
     assert waiting() == [hold.id]
     assert clawrun.wait(hold.id, timeout=0).result == "held"
     assert (workspace / "notes.txt").exists()
