@@ -74,6 +74,10 @@ func TestTurnsInRealAgents(t *testing.T) {
 			if !strings.Contains(m.run(t, "cat", "../heard"), c.heard) || !strings.Contains(output, c.shown) {
 				t.Errorf("the model never heard %q, or the user never saw %q", c.heard, c.shown)
 			}
+			// The readers of transcripts go by this mark, and would otherwise take the words for the user's.
+			if unmarked := m.run(t, "sh", "-c", `grep -rh "$1" ~/.claude/projects | grep '"type":"user"' | grep -v '"isMeta":true'; true`, "sh", api.SupervisorPrefix); unmarked != "" {
+				t.Errorf("the transcript has as the user's: %s", unmarked)
+			}
 			if t.Failed() {
 				t.Log(output)
 			}
