@@ -74,6 +74,8 @@ func Classify(end End) (_ Outcome, evidence string) {
 	switch {
 	case outcome == Fallback:
 		return Fallback, brief(reply)
+	case reply == "" && end.Code != 0:
+		return Empty, fmt.Sprint("the reply is empty, with exit status ", end.Code)
 	case reply == "":
 		return Empty, "the reply is empty"
 	case end.Code != 0:

@@ -92,9 +92,10 @@ func (r *report) take(e event) bool {
 		r.problem = cmp.Or(textOf(e.Error), textOf(e.Message), "the turn failed")
 	case e.RunID != "" && e.Status != "":
 		r.takePayloads(events(e.Result)[0])
-		if e.Status == "timeout" {
+		switch e.Status {
+		case "timeout":
 			r.problem = "the run timed out"
-		} else if e.Status == "error" {
+		case "error":
 			r.problem = cmp.Or(r.problem, textOf(e.Error), e.Summary, "the run failed")
 		}
 	case e.Meta != nil && e.Meta.DurationMs != nil:

@@ -53,6 +53,8 @@ func (s *script) rollBack(played) (api.RolledBack, []string, error) {
 	return api.RolledBack{Partial: s.now.rollback == api.ReversalPartial}, nil, nil
 }
 
+func (*script) predates(string) bool { return false }
+
 func (s *script) check(context.Context) (results []api.CheckResult, _ error) {
 	for _, letter := range s.state {
 		results = append(results, api.CheckResult{Status: map[rune]api.CheckStatus{'p': api.CheckPassed, 'f': api.CheckFailed}[letter]})

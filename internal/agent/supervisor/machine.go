@@ -248,3 +248,8 @@ func (m *machine) summarize(report *api.Supervision) error {
 	report.Notes = append(append([]string{}, m.notes...), report.Notes...)
 	return err
 }
+
+func (m *machine) predates(name string) bool {
+	_, existed := m.first[name]
+	return existed || strings.HasPrefix(name, moreNames)
+}

@@ -98,6 +98,9 @@ func (p paths) has(name string) bool {
 	return false
 }
 
+// moreNames starts the entry that stands for the rest of a long list.
+const moreNames = "and "
+
 // differences returns the first paths that are not as in an earlier survey. It passes over the explained ones,
 // and takes a restored one for unchanged if only its change time is new.
 func (s survey) differences(before survey, explained, restored paths) []string {
@@ -118,7 +121,7 @@ func (s survey) differences(before survey, explained, restored paths) []string {
 		}
 	}
 	if slices.Sort(names); len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+		names = append(names[:most], fmt.Sprintf("%s%d more", moreNames, len(names)-most))
 	}
 	return names
 }

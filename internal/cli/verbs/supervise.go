@@ -140,7 +140,7 @@ func summaryOf(r api.Supervision) string {
 	}
 	var changed []string
 	for _, change := range r.Changes {
-		if change.Change != "metadata" || change.Type != "directory" {
+		if (change.Change != "metadata" || change.Type != "directory") && !strings.HasPrefix(change.Path, ".git/") {
 			changed = append(changed, change.Path)
 		}
 	}

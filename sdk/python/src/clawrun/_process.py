@@ -78,6 +78,8 @@ def call(
         except ValueError as error:
             raise UsageError(f"cannot pass that to a program: {error}", "usage") from error
         except OSError as error:
+            if cwd is not None and not os.path.isdir(cwd):
+                raise UsageError(f"cwd is no directory: {cwd}", "usage") from error
             raise ClawrunError(f"cannot start clawrun: {error}") from error
         try:
             with (cancellation.get(Cancellation()) if cancellable else Cancellation()).watching(process):
