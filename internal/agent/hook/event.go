@@ -73,6 +73,8 @@ type Event struct {
 	// LastMessage is the agent's reply at the end of a turn, which Gemini CLI calls PromptResponse.
 	LastMessage    string `json:"last_assistant_message"`
 	PromptResponse string `json:"prompt_response"`
+	// SentBack says whether a hook has continued this turn already. An older plugin for OpenClaw leaves it out.
+	SentBack *bool `json:"stop_hook_active"`
 	// CannotContinue means that the agent cannot be sent back. Only OpenClaw's plugin sends it.
 	CannotContinue bool `json:"cannot_continue"`
 	// Shell is the shell that the agent will use. Only clawrun's plugins send it.

@@ -16,6 +16,8 @@ func (e Event) Ending() *api.Ending {
 	switch {
 	case e.Moment() != TurnOver, e.Name == "SessionEnd", e.Agent == OpenCode, e.Subagent != "":
 		return nil
+	case e.Agent == OpenClaw && e.SentBack == nil:
+		return nil // An older plugin sends no reply, so every turn would look dead.
 	case e.Agent == Gemini:
 		ending.Patience = 50 * time.Second
 	case e.Agent == Claude && ending.Final:

@@ -35,9 +35,9 @@ function canContinue(turn) {
   return Boolean(turn.mayContinue) && (isGateway || isOneShot) && turn.count < mostLaterTurns && started.length < mostEachMinute;
 }
 
-// After StopFailure the hook only records, so nothing is rolled back for a turn that cannot follow.
+// With cannot_continue the hook only records, so nothing is rolled back for a turn that cannot follow.
 function stopEvent(turn, reply, error) {
-  return [canContinue(turn) ? "Stop" : "StopFailure", { ...turn.about, last_assistant_message: reply, error, stop_hook_active: Boolean(turn.sentBack) }];
+  return ["Stop", { ...turn.about, last_assistant_message: reply, error, stop_hook_active: Boolean(turn.sentBack), cannot_continue: !canContinue(turn) }];
 }
 
 // agent_end comes after each of OpenClaw's own tries, and before its stock fallback, so only this event tells how the run ended.
