@@ -35,13 +35,17 @@ func TestSupervisedOpenClaw(t *testing.T) {
 		checked      = `contract = "contract.toml"`
 	)
 	for name, trial := range map[string]openClawTurns{
-		"recorded": {start: openClawAlone, calls: []string{half, dies}, files: "half\n", said: "clawrun", logged: "attempt"},
-		"retried":  {supervisor: "retries = 1", start: openClawAlone, calls: []string{half, dies, report}, files: "report\n", heard: "the user did not", logged: "attempt"},
-		"revised":  {supervisor: checked, start: openClawAlone, calls: []string{`END {"text": "Done."}`, report}, files: "report\n", heard: "test -e report", logged: "checks"},
-		"fixed":    {supervisor: checked, start: openClawGateway, calls: []string{half, `END {"text": "Done."}`, report}, files: "half\nreport\n", heard: "the user did not", logged: "checks"},
+		"recorded": {start: openClawAlone, calls: []string{half, dies}, files: "half\n", said: "clawrun: the run died", logged: "fallback"},
+		"retried":  {supervisor: "retries = 1", start: openClawAlone, calls: []string{half, dies, report}, files: "report\n", heard: "the user did not", logged: "attempt 2"},
+		"revised":  {supervisor: checked, start: openClawAlone, calls: []string{`END {"text": "Done."}`, report}, files: "report\n", heard: "test -e report", logged: "1 passed"},
+		"fixed":    {supervisor: checked, start: openClawGateway, calls: []string{half, `END {"text": "Done."}`, report}, files: "half\nreport\n", heard: "the user did not", logged: "1 passed"},
+		"overloaded": {
+			supervisor: "retries = 1", start: openClawGateway, calls: []string{half, `END {"status": 529, "until": "clawrun supervisor: "}`, report},
+			files: "report\n", said: "rolled back for retry 1 of 1", logged: "overloaded",
+		},
 		"wrapped": {
 			supervisor: "retries = 1", start: strings.Replace(openClawGateway, "$1 gateway", "clawrun agent $1 gateway", 1),
-			calls: []string{half, dies, report}, files: "report\n", heard: "the user did not", logged: "attempt",
+			calls: []string{half, dies, report}, files: "report\n", heard: "the user did not", logged: "attempt 2",
 		},
 	} {
 		t.Run(name, trial.try)
@@ -84,5 +88,7 @@ func (o openClawTurns) try(t *testing.T) {
 	if len(runs) != 1 {
 		t.Errorf("the commands are in the runs %v", runs)
 	}
-	t.Logf("%s\n%s", logged, output)
+	if t.Failed() {
+		t.Logf("%s\n%s", logged, output)
+	}
 }
