@@ -13,10 +13,12 @@ import (
 
 // Operation is one entry of the history.
 type Operation struct {
-	ID          string    `json:"id"`
-	Kind        string    `json:"kind"`
-	State       string    `json:"state"`
-	Mode        string    `json:"mode,omitempty"`
+	ID    string `json:"id"`
+	Kind  string `json:"kind"`
+	State string `json:"state"`
+	Mode  string `json:"mode,omitempty"`
+	// Device is the machine that it ran on, if it was read from a team's record.
+	Device      string    `json:"device,omitempty"`
 	Profile     string    `json:"profile,omitempty"`
 	Workspace   string    `json:"workspace"`
 	Dir         string    `json:"dir,omitempty"`
