@@ -19,6 +19,7 @@ type Operation struct {
 	Mode  string `json:"mode,omitempty"`
 	// Device is the machine that it ran on, if it was read from a team's record.
 	Device      string    `json:"device,omitempty"`
+	DeviceID    string    `json:"device_id,omitempty"`
 	Profile     string    `json:"profile,omitempty"`
 	Workspace   string    `json:"workspace"`
 	Dir         string    `json:"dir,omitempty"`
