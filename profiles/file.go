@@ -32,6 +32,8 @@ type file struct {
 	forms map[string]string
 	// ruleLines has the line of each key of each network rule, and under "" that of the rule itself.
 	ruleLines []map[string]int
+	// known says what each key takes that the file may have.
+	known map[string]string
 }
 
 func readFile(path string, flags int) (*file, error) {
@@ -53,12 +55,14 @@ func readFile(path string, flags int) (*file, error) {
 	return parse(path, text)
 }
 
-func parse(source string, text []byte) (*file, error) {
+func parse(source string, text []byte) (*file, error) { return parseWith(knownKeys(), source, text) }
+
+func parseWith(known map[string]string, source string, text []byte) (*file, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save it as UTF-8", source, err)
 	}
-	f := &file{source: source, text: text, lines: map[string]int{}, forms: map[string]string{}}
+	f := &file{source: source, text: text, lines: map[string]int{}, forms: map[string]string{}, known: known}
 	if err := f.findKeys(); err != nil {
 		return nil, err
 	}
@@ -127,14 +131,14 @@ func (f *file) findKeys() error {
 		for parts := node.Key(); parts.Next(); {
 			part, table := string(parts.Node().Data), f.forms[key]
 			form := strings.TrimPrefix(table+"."+part, ".")
-			if knownKeys()[table+".*"] != "" {
+			if f.known[table+".*"] != "" {
 				form = table + ".*"
 			}
 			key = strings.TrimPrefix(key+"."+part, ".")
 			f.forms[key] = form
 			f.lines[key] = 1 + bytes.Count(f.text[:parts.Node().Raw.Offset], []byte("\n"))
 			if f.takes(key) == "" {
-				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, strings.ReplaceAll(nearestKey(form), "*", "NAME"))
+				return "", f.problem(key, "", "unknown key %q; the nearest valid one is %q", key, strings.ReplaceAll(f.nearestKey(form), "*", "NAME"))
 			}
 		}
 		f.noteRule(node.Kind == unstable.ArrayTable, key)
@@ -177,7 +181,7 @@ func inlineTables(node *unstable.Node) (tables []*unstable.Node) {
 	return tables
 }
 
-func (f *file) takes(key string) string { return knownKeys()[f.forms[key]] }
+func (f *file) takes(key string) string { return f.known[f.forms[key]] }
 
 // knownKeys says what each key takes.
 var knownKeys = sync.OnceValue(func() map[string]string { return keysOf(reflect.TypeFor[Profile](), "") })
@@ -219,11 +223,11 @@ func addKey(keys map[string]string, key string, value reflect.Type) {
 }
 
 // nearestKey also finds a key that is right but in the wrong table.
-func nearestKey(wrong string) string {
+func (f *file) nearestKey(wrong string) string {
 	lastPart := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 	wrong = strings.ToLower(wrong)
 	distance := func(key string) int {
 		return min(2*levenshtein.ComputeDistance(wrong, key), 2*levenshtein.ComputeDistance(lastPart(wrong), lastPart(key))+3)
 	}
-	return slices.MinFunc(slices.Sorted(maps.Keys(knownKeys())), func(a, b string) int { return distance(a) - distance(b) })
+	return slices.MinFunc(slices.Sorted(maps.Keys(f.known)), func(a, b string) int { return distance(a) - distance(b) })
 }

@@ -40,34 +40,47 @@ func (h History) ReserveOn(volume int64) int64 {
 	return min(256<<20, volume/20)
 }
 
-// Load reads the file, which need not exist.
-func Load(path string) (History, error) {
-	// The values are wrapped in structs, since the decoder would otherwise read a bare 7 as an age of 7 nanoseconds.
-	var file struct {
-		History struct {
-			Keep        struct{ Age }   `toml:"keep"`
-			MaxSize     struct{ Size }  `toml:"max_size"`
-			KeepAtLeast struct{ Age }   `toml:"keep_at_least"`
-			Reserve     *struct{ Size } `toml:"reserve"`
-		} `toml:"history"`
-	}
-	set := &file.History
+// file is settings.toml. The amounts are wrapped in structs, since the decoder would otherwise read a bare 7 as an age of 7 nanoseconds.
+type file struct {
+	History struct {
+		Keep        struct{ Age }   `toml:"keep"`
+		MaxSize     struct{ Size }  `toml:"max_size"`
+		KeepAtLeast struct{ Age }   `toml:"keep_at_least"`
+		Reserve     *struct{ Size } `toml:"reserve"`
+	} `toml:"history"`
+	Sync Sync `toml:"sync"`
+}
+
+func readFile(path string) (file, error) {
+	var read file
+	set := &read.History
 	set.Keep.Age, set.MaxSize.Size, set.KeepAtLeast.Age = Age(7*day), 10<<30, Age(day)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	} else if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
+		err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF")))).DisallowUnknownFields().Decode(&read)
 	}
 	if unknown, is := errors.AsType[*toml.StrictMissingError](err); is {
-		err = fmt.Errorf("%s is no setting; [history] has keep, max_size, keep_at_least and reserve", strings.Join(unknown.Errors[0].Key(), "."))
+		err = fmt.Errorf("%s is no setting; [history] has keep, max_size, keep_at_least and reserve, "+
+			"and [sync] has url, anonymize, contents, every, device, key, timestamp_url and signers", strings.Join(unknown.Errors[0].Key(), "."))
 	} else if fault, is := errors.AsType[*toml.DecodeError](err); is {
 		line, _ := fault.Position()
 		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(fault.Error(), "toml: "))
 	}
 	if err != nil {
-		return History{}, fmt.Errorf("cannot use the settings in %s (%w); correct that file, or remove it", path, err)
+		return file{}, fmt.Errorf("cannot use the settings in %s (%w); correct that file, or remove it", path, err)
 	}
+	return read, nil
+}
+
+// Load reads [history] from the file, which need not exist.
+func Load(path string) (History, error) {
+	read, err := readFile(path)
+	if err != nil {
+		return History{}, err
+	}
+	set := read.History
 	history := History{Keep: set.Keep.Age, MaxSize: set.MaxSize.Size, KeepAtLeast: min(set.KeepAtLeast.Age, set.Keep.Age)}
 	if set.Reserve != nil {
 		history.Reserve = &set.Reserve.Size
