@@ -55,7 +55,8 @@ func TestSupervisedOpenClaw(t *testing.T) {
 func (o openClawTurns) try(t *testing.T) {
 	t.Helper()
 	m := newMachine(t)
-	settings := strings.NewReplacer("WORKSPACE'", m.workspace+"', model: 'lab/m'",
+	// A heartbeat would take calls from the model's script.
+	settings := strings.NewReplacer("WORKSPACE'", m.workspace+"', model: 'lab/m', heartbeat: { every: '0m' }",
 		"  agents:", "  gateway: { mode: 'local', auth: { mode: 'token', token: 'lab' } },\n  agents:").Replace(realAgents["openclaw"].settings)
 	m.run(t, "sh", "-ec", `git init -q; mkdir ../lab.tmp ~/.openclaw; printf %s "$1" >~/.openclaw/openclaw.json
 		printf '[supervisor]\nenabled = true\n%s\n' "$2" >../supervised.toml; printf %s "$3" >../contract.toml`, "sh", settings, o.supervisor, reportContract)
