@@ -127,6 +127,10 @@ func (c *collection) choose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	unread, err := s.unread()
+	if err != nil {
+		return err
+	}
 	const undecided = history.Held | history.Running | history.Unsettled
 	// Those that must stay count first.
 	ids := append(s.history.Having(history.Any), s.history.Having(func(m history.Marks) bool { return m&undecided != 0 })...)
@@ -140,7 +144,7 @@ func (c *collection) choose(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		age, landed := time.Since(time.Unix(0, r.written())), r.marks().Have(history.Landed)
-		inUse := r.marks()&undecided != 0 || slices.Contains(jobs, r.ID) && s.hasJob(r.ID)
+		inUse := r.marks()&undecided != 0 || unread[id] || slices.Contains(jobs, r.ID) && s.hasJob(r.ID)
 		owed := inUse || age < c.Grace || landed && !spared
 		stays := inUse || age < c.Age && (owed || !full)
 		if stays {

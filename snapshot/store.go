@@ -60,6 +60,7 @@ type Store struct {
 	mask       func(string) string
 	envFilesOf EnvFilesOf
 	images     func() []dbimage.Content
+	cursors    func() []Cursor
 
 	mu       sync.Mutex
 	locked   []*Workspace

@@ -44,6 +44,7 @@ type Request struct {
 	Edit     *Edit     `cbor:",omitempty"`
 	Tool     *Tool     `cbor:",omitempty"`
 	Export   bool      `cbor:",omitempty"`
+	Since    *Since    `cbor:",omitempty"`
 	Browse   *Browse   `cbor:",omitempty"`
 	As       *Run      `cbor:",omitempty"` // As limits the history in the answer to what this command may see.
 	Log      *Log      `cbor:",omitempty"`
@@ -143,6 +144,7 @@ type Reply struct {
 	Prompts      map[string]Prompts `cbor:",omitempty"` // Prompts is keyed by workspace.
 	Notice       *Notice            `cbor:",omitempty"`
 	Browsed      *call.Answer       `cbor:",omitempty"`
+	Updates      *Updates           `cbor:",omitempty"`
 	Status       *Status            `cbor:",omitempty"`
 	TurnEnd      *TurnEnd           `cbor:",omitempty"` // TurnEnd goes to a whole agent's client, which answers with an Input.
 	Verdict      *TurnVerdict       `cbor:",omitempty"` // Verdict goes to its hook. At a prompt, an empty one says that a supervisor is on.

@@ -118,6 +118,8 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 		return a.noteStep(request.NoteStep)
 	case request.Watch:
 		return a.watch(ctx)
+	case request.Since != nil:
+		return a.Since(request.Since)
 	case request.Export:
 		return a.export()
 	case request.Reject != nil:

@@ -65,6 +65,7 @@ func (h *History[R]) Expire(doomed map[ID]int64, gaps int, note func(previous [3
 			offsets = append(offsets, own.Offset)
 		}
 	}
+	renumbered := h.renumber(offsets)
 	first, err := tree.Encoding.Marshal(note(h.journal.Head().Hash))
 	if err = errors.Join(err, h.dropIndex()); err == nil {
 		err = h.journal.Rewrite(first, offsets, beforeStep)
@@ -79,5 +80,5 @@ func (h *History[R]) Expire(doomed map[ID]int64, gaps int, note func(previous [3
 		return errors.New("the new journal could not be synced")
 	}
 	h.saveIndex()
-	return nil
+	return renumbered()
 }

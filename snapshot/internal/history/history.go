@@ -77,6 +77,8 @@ type History[R Record] struct {
 	log *journal.Journal
 	mu  sync.Mutex
 	table[R]
+	// numbering is nil until a cursor needs it.
+	numbering *numbering
 }
 
 // Open reads the history whose files are in dir.
