@@ -1,15 +1,20 @@
-// Package chain writes, reads and verifies one machine's signed records in a bucket.
+// Package chain writes, reads and verifies one machine's signed records in a bucket. docs/format.md specifies the objects.
+//
+//	head.go      the signed header, which is also the head, a witness and the start of a stamp
+//	segment.go   a run of records under one header
+//	writer.go    the local chain; send.go, witness.go and stamp.go take it to a bucket
+//	read.go      another machine's chain; contents.go has its patches
+//	check.go     fsck for a bucket; checkdevice.go and compare.go name what is wrong
 package chain
 
 import (
-	"context"
-	"errors"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
 	"clawrun/internal/api"
-	"clawrun/internal/team/bucket"
 )
 
 // Record is an operation in one of its states. A later record with the same ID replaces it.
@@ -22,49 +27,52 @@ type Record struct {
 	Digest string `json:"digest,omitempty"`
 	// Contents is the SHA-256 of its patch, in hex, if that was sent.
 	Contents string `json:"contents,omitempty"`
+	// Shortened means that the operation was too large, so its lists are left out and its texts are cut.
+	Shortened bool `json:"shortened,omitempty"`
 }
 
-// Head is a machine's signed word on how long its chain is. It is the header of its latest segment.
-type Head struct {
-	// Device is the machine's ID, and Name what people call it.
-	Device, Name string
-	// Key is its public key, as in authorized_keys.
-	Key string
-	// The segment has the records from First up to Count, which are numbered from 0. Hash stands for all up to there.
-	First, Count uint64
-	Hash         string
-	Signed       time.Time
+const (
+	maxRecordCost = 1 << 20
+	maxID         = 64
+)
+
+// cost estimates the memory that a line takes once it is decoded. Its length alone would let a list of empty objects take a hundred times more.
+func cost(line []byte) int {
+	return len(line) + 64*(bytes.Count(line, []byte("{"))+bytes.Count(line, []byte(",")))
 }
 
-// Writer appends to this machine's chain. Whatever a crash interrupts, nothing is lost, and no two segments get one number.
-type Writer struct{}
-
-// OpenWriter locks the local state in dir, and makes the device's ID the first time.
-func OpenWriter(_, _ string, _ ssh.Signer) (*Writer, error) { return nil, errors.ErrUnsupported }
-
-// Head returns the head of all that has been appended, and Cursor what came with the last of it.
-func (*Writer) Head() Head { return Head{} }
-
-// Cursor returns what came with the last Append.
-func (*Writer) Cursor() []byte { return nil }
-
-// Append signs records into local segments, together with the caller's own note of how far it has read. It needs no network.
-func (*Writer) Append(_ []Record, _ []byte) error { return errors.ErrUnsupported }
-
-// Send uploads what the bucket lacks, then the head, witnesses some neighbours and, with a URL, has the head stamped. It returns how many records it sent.
-func (*Writer) Send(_ context.Context, _ bucket.Bucket, _ string) (int, error) {
-	return 0, errors.ErrUnsupported
+// line returns the record as JSON with a newline. One that is too large is shortened, since refusing it would stop all later ones.
+func (r Record) line() ([]byte, error) {
+	if id := r.Operation.ID; id == "" || len(id) > maxID {
+		return nil, fmt.Errorf("%q is not an operation's ID", cut(id, maxID))
+	}
+	line, err := json.Marshal(r)
+	if err == nil && cost(line) >= maxRecordCost {
+		r.Operation, r.Shortened = shortened(r.Operation), true
+		if line, err = json.Marshal(r); err == nil && cost(line) >= maxRecordCost {
+			err = fmt.Errorf("the record of %s is too large", r.Operation.ID)
+		}
+	}
+	return append(line, '\n'), err
 }
 
-// Close releases the lock.
-func (*Writer) Close() error { return nil }
-
-// ReadHead returns a device's head, with its signature checked.
-func ReadHead(_ context.Context, _ bucket.Bucket, _ string) (Head, error) {
-	return Head{}, errors.ErrUnsupported
+func shortened(op api.Operation) api.Operation {
+	const most = 1024
+	short := api.Operation{
+		ID: op.ID, Kind: op.Kind, State: op.State, Mode: op.Mode, Run: cut(op.Run, most), User: cut(op.User, most),
+		Profile: cut(op.Profile, most), Workspace: cut(op.Workspace, most), Dir: cut(op.Dir, most), Argv: []string{}, Command: cut(op.Command, 4*most),
+		Reason: cut(op.Reason, most), ExitCode: op.ExitCode, Started: op.Started, DurationMS: op.DurationMS, Summary: op.Summary,
+		Partial: op.Partial, UsedDocker: op.UsedDocker, RolledBackBy: op.RolledBackBy, SplitFrom: op.SplitFrom,
+	}
+	if verdict := op.Judgement; verdict != nil {
+		short.Judgement = &api.Judgement{Decision: verdict.Decision, Risk: verdict.Risk, Reason: cut(verdict.Reason, most)}
+	}
+	return short
 }
 
-// Read visits, in order, each verified segment of a device that follows a head, or all after the zero one.
-func Read(_ context.Context, _ bucket.Bucket, _ string, _ Head, _ func(Head, []Record) error) error {
-	return errors.ErrUnsupported
+func cut(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
 }
