@@ -30,6 +30,8 @@ type Proof struct {
 	Signer    string   `cbor:"8,keyasint,omitempty"`
 	Key       string   `cbor:"9,keyasint,omitempty"`
 	Signers   []string `cbor:"10,keyasint,omitempty"` // The key was in each of these files.
+	// Statement is the answer that was signed on another machine. Hash is then the hash of that.
+	Statement string `cbor:"11,keyasint,omitempty"`
 }
 
 var errOtherChanges = errors.New("its changes are no longer those that the proof was given for")

@@ -10,6 +10,7 @@ const (
 	ByChat    Route = "chat"   // The user typed the answer as a message to the agent.
 	ByPrompt  Route = "prompt" // The user answered the agent's own permission prompt.
 	ByButton  Route = "button" // The user clicked on a desktop notice.
+	ByRemote  Route = "remote" // A lead signed the answer on another machine.
 )
 
 // HasTerminal reports whether the user can be shown more, and asked for a password, on this route.
@@ -28,4 +29,7 @@ type Reject struct {
 	Ref
 	Route  Route
 	Reason string // Reason is passed on to the agent.
+	// Only the route ByRemote needs these, which are as in Approve.
+	Profiles, Home string `cbor:",omitempty"`
+	Proof          *Proof `cbor:",omitempty"`
 }

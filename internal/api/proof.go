@@ -23,6 +23,8 @@ type Proof struct {
 	Signature string `json:"signature,omitempty"`
 	Signer    string `json:"signer,omitempty"`
 	Key       string `json:"key,omitempty"`
+	// Remote is set in a request that passes on a lead's answer.
+	Remote *Remote `json:"-" cbor:"remote,omitempty"`
 }
 
 // Challenge says which proof a request lacks.

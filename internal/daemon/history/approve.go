@@ -178,7 +178,12 @@ func (a asker) reject(request api.Reject) (api.Reply, error) {
 		return api.Reply{}, err
 	}
 	defer done()
-	rejected, err := a.Store.Answered(op.ID, snapshot.Answer{Route: string(request.Route), Reason: secret.Mask(strings.ToValidUTF8(strings.TrimSpace(request.Reason), "?"))}, "it was rejected")
+	answer, err := a.Gate().Reject(op, request)
+	if err != nil {
+		return api.Reply{}, err
+	}
+	answer.Reason = secret.Mask(strings.ToValidUTF8(strings.TrimSpace(request.Reason), "?"))
+	rejected, err := a.Store.Answered(op.ID, answer, "it was rejected")
 	if err != nil {
 		return api.Reply{}, cannotChange("reject", op.ID, err)
 	}

@@ -12,11 +12,11 @@ import (
 	"clawrun/snapshot"
 )
 
-// Check verifies the proof of every approval in the record, and adds the outcome to checked.
+// Check verifies the proof of every approval and signed rejection in the record, and adds the outcome to checked.
 func (g Gate) Check(ctx context.Context, checked *api.Checked) (err error) {
 	var approved []snapshot.Operation
 	for op := range g.Store.Operations() {
-		if op.Answer != nil && op.Answer.Approved && (op.Answer.Proof != nil || op.ProofRule != snapshot.ProofRule{}) {
+		if a := op.Answer; a != nil && (a.Proof != nil || a.Route == string(api.ByRemote) || a.Approved && op.ProofRule != snapshot.ProofRule{}) {
 			approved = append(approved, op)
 		}
 	}
@@ -39,13 +39,20 @@ func (g Gate) Check(ctx context.Context, checked *api.Checked) (err error) {
 // checkRecorded says what is wrong with an approval. held is the digest of the changes that were held, if the journal still has it.
 func checkRecorded(op snapshot.Operation, held string) error {
 	proof, level := op.Answer.Proof, approval.ProofOf(op.Answer)
+	remote := op.Answer.Route == string(api.ByRemote)
 	switch needed := approval.ProofFor(intent.Level(op.Answer.Risk), op.ProofRule); {
-	case !level.Covers(needed):
+	case remote && proof == nil:
+		return errors.New("its answer came from another machine, and the record has no signature")
+	case op.Answer.Approved && !level.Covers(needed):
 		return fmt.Errorf("its approval needed a %s, and the record has none", needed)
 	case proof == nil:
 		return nil
-	case proof.Hash != hashOf(op, *proof), held != "" && held != proof.Changes:
+	case !remote && proof.Hash != hashOf(op, *proof), held != "" && held != proof.Changes:
 		return errors.New("its proof was given for another operation, or for other changes")
+	case remote:
+		if err := checkStatement(op); err != nil {
+			return err
+		}
 	case level == api.ByPassword:
 		return nil
 	}

@@ -60,12 +60,19 @@ func (g Gate) Approve(op snapshot.Operation, request *api.Approve) (answer snaps
 		c.risk = intent.Critical
 	}
 	answer = snapshot.Answer{Approved: true, Route: string(request.Route), Risk: string(c.risk)}
-	answer.Proof, err = g.admit(c)
+	if request.Route == api.ByRemote {
+		answer.Proof, err = g.admitRemote(c, api.Approving)
+	} else {
+		answer.Proof, err = g.admit(c)
+	}
 	return answer, err
 }
 
 // Delegate marks grants of one kind with the proof that was given for them, and records it. They need that of the gravest risk that they could pass.
 func (g Gate) Delegate(granted []api.Grant, request *api.Delegation) error {
+	if request.Proof != nil && request.Proof.Remote != nil {
+		return g.delegateRemote(granted, request)
+	}
 	first := granted[0]
 	argv, risk := []string{"clawrun", "allow", string(first.Kind)}, intent.Critical
 	for _, grant := range granted {
