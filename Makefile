@@ -10,6 +10,8 @@ PARTS ?= .
 DAYS ?= .
 RUN ?= $(if $(SHORT),^TestScripts$$/^demo$$,^TestScripts$$/^(demo|main_job)$$|^TestRealAgents$$/^codex$$)
 ARCHES ?= amd64 arm64
+IMAGE ?= localhost/clawrun:latest
+IMAGE_FILE ?= dist/clawrun-image.tar
 # go build records no commit in a linked git worktree, so --version is told of it here.
 STAMP = -X clawrun/internal/cli/verbs.checkout=$(shell git log -1 --format=%ct 2>/dev/null)-$(shell git describe --always --dirty --exclude='*' 2>/dev/null)
 VERSION ?= $(lastword $(shell CGO_ENABLED=0 go run -trimpath -ldflags='$(STAMP)' ./cmd/rollback --version))
@@ -23,6 +25,7 @@ HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0 pnpm@10.34.10
 DAY_PACKAGES := vite@6.3.5 vitest@3.2.4 husky@$(HUSKY_VERSION) prettier@3.5.3 nanoid@5.1.5 ms@2.1.3 dayjs@1.11.13
 GIT_VERSION := 2.56.0
+KUBERNETES_VERSION := 1.34.3
 NODE_VERSION := 24.16.0
 OPENAI_AGENTS_VERSION := 0.10.5
 LANGGRAPH_VERSION := 1.1.3
@@ -37,6 +40,11 @@ AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VER
 NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs) docker.io docker-compose busybox-static)
 GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
+DEBIAN_BASE := $(TOOLS)/base-$(firstword $(shell echo $(IMAGE_PACKAGES) | cat - internal/release/image/base.sh | cksum)).tar
+BASE ?= $(DEBIAN_BASE)
+KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
+NODE_PACKAGES := containerd runc containernetworking-plugins iptables passwd
+NODE := $(TOOLS)/node-$(firstword $(shell echo $(NODE_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
 LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 PYTHON := $(TOOLS)/python-$(firstword $(shell echo $(PYTHON_PACKAGES) | cksum))
 OPENAI_AGENTS := $(TOOLS)/openai-agents-$(OPENAI_AGENTS_VERSION)
@@ -46,7 +54,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
 PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
 
-.PHONY: build agents manual install uninstall dist demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
+.PHONY: build agents manual install uninstall dist image demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-kubernetes test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -130,6 +138,13 @@ $(TOOLS)/runc-$(RUNC_VERSION)/%/runc:
 dist: manual $(ARCHES:%=$(TOOLS)/runc-$(RUNC_VERSION)/%/runc)
 	for arch in $(ARCHES); do STAMP='$(STAMP)' sh internal/release/dist/dist.sh $$arch $(VERSION) $(TOOLS)/runc-$(RUNC_VERSION)/$$arch/runc $(SHARE) dist || exit; done
 
+$(DEBIAN_BASE):
+	sh internal/release/image/base.sh $@ $(IMAGE_PACKAGES)
+
+image: build $(BASE)
+	mkdir -p $(dir $(IMAGE_FILE))
+	CGO_ENABLED=0 go run -trimpath ./internal/release/image -base $(BASE) -name $(IMAGE) -out $(IMAGE_FILE) internal/release/image/clawrun-job $(addprefix $(BIN)/,$(PROGRAMS))
+
 demo: build
 	@sh testdata/demo.sh $(BIN)
 
@@ -197,6 +212,18 @@ guest-image:
 test-guest: guest-image
 	CGO_ENABLED=0 go test -trimpath -count=1 -v $(if $(SHORT),-tags guest -short -timeout 15m,-tags 'guest agents' -timeout 0) ./internal/test/e2e -run '^TestGuest$$/($(PARTS))' \
 		-guest.image $(GUEST) -guest.user $(GUEST_USER) -guest.cuts $(CUTS) -guest.run '$(RUN)'
+
+$(KUBERNETES)/bin/kubelet:
+	micromamba create -qy -p $(KUBERNETES) -c conda-forge kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
+
+# A pod's user namespace needs containerd 2, which no release of Debian before forky has.
+test-kubernetes: $(KUBERNETES)/bin/kubelet
+	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86 openssl:openssl
+	[ -e $(NODE)/disk ] || { rm -rf $(TOOLS)/node-* && SUITE=forky sh internal/test/guest/image.sh $(NODE) $(NODE_PACKAGES); }
+	$(MAKE) image BIN=$(NODE)/files/bin IMAGE_FILE=$(NODE)/files/image.tar
+	CGO_ENABLED=0 go run -trimpath ./internal/release/image -base $(BASE) -name localhost/pause:latest -out $(NODE)/files/pause.tar testdata/kubernetes/pause
+	PATH="$(KUBERNETES)/bin:$$PATH" CGO_ENABLED=0 go test -trimpath -count=1 -v -tags guest -timeout 90m ./internal/test/kubernetes \
+		-run '^TestKubernetes$$/($(PARTS))' -guest.image $(NODE) -files $(NODE)/files
 
 fuzz:
 	grep -rE --include='*_test.go' '^func Fuzz' cmd internal browser profiles rollback sandbox snapshot | \

@@ -2,6 +2,7 @@
 //
 //   - manual writes the man pages and the shell completions.
 //   - dist holds the scripts that pack the tarball and the Debian package.
+//   - image writes the OCI image, and holds its entrypoint.
 //
 // Like cmd, these may import any group but test, and nothing imports them.
 package release

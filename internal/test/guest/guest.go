@@ -101,3 +101,8 @@ func (m *Machine) Console() string {
 	text, _ := os.ReadFile(m.dir + "/console")
 	return string(text)
 }
+
+// Forward returns a command that puts a port of the host's loopback on the guest's, for as long as it runs.
+func (m *Machine) Forward(port string) *exec.Cmd {
+	return m.ssh("root", "sleep infinity", "-o", "ExitOnForwardFailure=yes", "-R", "127.0.0.1:"+port+":127.0.0.1:"+port)
+}

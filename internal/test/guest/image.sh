@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds a stock Debian 12 machine in DIR: kernel, initrd, disk, and the key that logs in to it.
-# Usage: image.sh DIR [PACKAGE...]
+# Usage: image.sh DIR [PACKAGE...]. SUITE names another release of Debian.
 set -eu
 [ "$(id -u)" = 0 ] || { echo "Only root can build the guest's image; use sudo." >&2; exit 1; }
 dir=$1
@@ -16,7 +16,7 @@ apt-config dump Acquire::http Acquire::https Acquire::Check-Date Acquire::Check-
 mmdebstrap --quiet --variant=essential --architectures=amd64 --aptopt="$dir/apt.conf" --dpkgopt=force-unsafe-io \
 	--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
 	--include="linux-image-cloud-amd64 zstd systemd-sysv udev dbus-user-session libpam-systemd apparmor sudo openssh-server
-		git iproute2 mawk mount procps python3 $*" bookworm "$root"
+		git iproute2 mawk mount procps python3 $*" "${SUITE:-bookworm}" "$root"
 
 ssh-keygen -q -t ed25519 -N '' -C guest -f "$dir/key"
 install -m 600 "$dir/key" "$root/key"
