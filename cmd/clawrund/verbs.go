@@ -18,6 +18,8 @@ import (
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
 	"clawrun/internal/policy/requests"
+	"clawrun/internal/team/remote"
+	"clawrun/internal/team/spans"
 )
 
 var daemonSide = &verbs.DaemonSide{
@@ -52,4 +54,6 @@ var daemonSide = &verbs.DaemonSide{
 	Inbox:     inbox.Run,
 	Verify:    contract.Verify,
 	Schemas:   requests.CheckSchemas,
+	Answer:    remote.Answer,
+	Spans:     spans.Export,
 }

@@ -71,3 +71,15 @@ type Remote struct {
 	// Statement is the JSON of one, and Device the ID of this machine.
 	Statement, Device string
 }
+
+// RemoteAnswer holds the options of approve, reject or allow with --from.
+type RemoteAnswer struct {
+	Action Action
+	// Targets are prefixes of IDs, or directories.
+	Targets          []string
+	URL, Device, Key string
+	Merge            bool
+	Reason           string
+	Workspace        string
+	For              time.Duration
+}

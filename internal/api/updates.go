@@ -22,9 +22,11 @@ type Updates struct {
 type Update struct {
 	// Time is when it came to that state.
 	Time time.Time
+	// Started is exact, where the operation has whole seconds.
+	Started time.Time
 	// Operation has at most MostUpdateChanges of its changes.
 	Operation Operation
-	// Digest stands for a held operation's exact changes.
+	// Digest stands for a held operation's command, directory, permit and exact changes.
 	Digest string
 	// Patch has no secrets of env files, and is cut at MostPatch bytes.
 	Patch []byte

@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
+	"clawrun/internal/config/statedir"
 	"clawrun/profiles"
 )
 
@@ -36,6 +38,8 @@ type DaemonSide struct {
 	Inbox     func(client.Client) error
 	Verify    func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
 	Schemas   func([]profiles.Rule) error
+	Answer    func(home statedir.Dir, request api.RemoteAnswer, say func(...string)) ([]api.Statement, error)
+	Spans     func(ctx context.Context, daemon client.Client, say func(...string)) (int, error)
 }
 
 // Setup holds the options of `clawrun setup`.

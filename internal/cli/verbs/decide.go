@@ -25,7 +25,7 @@ func (a *app) approveCommand() *cobra.Command {
 	a.takeKey(approve)
 	fromInbox := approve.Flags().Bool("from-inbox", false, "record that the answer was given in the inbox")
 	approve.Flags().Lookup("from-inbox").Hidden = true
-	return a.verb(approve, func(daemon client.Client, _ api.Ref) error {
+	a.verb(approve, func(daemon client.Client, _ api.Ref) error {
 		route := api.ByCommand
 		if *fromInbox {
 			route = api.ByInbox
@@ -37,16 +37,19 @@ func (a *app) approveCommand() *cobra.Command {
 			return api.Request{Approve: &api.Approve{Ref: ref, Route: route, Always: *always, Merge: *merge, Profiles: daemon.Home.Profiles(), Home: shell.Home(), SearchPath: os.Getenv("PATH")}}
 		})
 	})
+	return a.orAnswerFrom(approve, func() api.RemoteAnswer { return api.RemoteAnswer{Action: api.Approving, Merge: *merge} })
 }
 
 func (a *app) rejectCommand() *cobra.Command {
 	reject := &cobra.Command{Use: "reject OP...", Short: "Discard held operations", Args: someIDs}
 	reason := reject.Flags().String("reason", "", "tell the agent why")
-	return a.verb(reject, func(daemon client.Client, _ api.Ref) error {
+	a.takeKey(reject)
+	a.verb(reject, func(daemon client.Client, _ api.Ref) error {
 		return a.decide(daemon, reject.Flags().Args(), "Discarded %s (%v).\n", func(ref api.Ref) api.Request {
 			return api.Request{Reject: &api.Reject{Ref: ref, Route: api.ByCommand, Reason: *reason}}
 		})
 	})
+	return a.orAnswerFrom(reject, func() api.RemoteAnswer { return api.RemoteAnswer{Action: api.Rejecting, Reason: *reason} }, "key")
 }
 
 func someIDs(verb *cobra.Command, args []string) error {

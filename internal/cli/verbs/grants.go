@@ -84,11 +84,11 @@ The last two do not hold in prod.`,
 	database.addTo(allow)
 	var key keyFlags
 	allow.Flags().StringArrayVar(&key.hosts, "host", nil, "for a key: the `HOST`[:PORT] that gets it, by HTTPS, or localhost:PORT by HTTP; can be repeated")
-	allow.Flags().StringVar(&key.from, "from", "", "for a key: the `COMMAND` that prints it, which runs outside the sandbox")
+	allow.Flags().StringVar(&key.from, "from", "", "for a key: the `COMMAND` that prints it, which runs outside the sandbox; for a directory on another machine: the URL of the team's record")
 	a.takeKey(allow)
 	const longest = 24 * time.Hour
 	length := allow.Flags().Duration("for", time.Hour, "for a directory: how long, up to 24h")
-	return a.grantVerb(allow, func(daemon client.Client, g granting) error {
+	a.grantVerb(allow, func(daemon client.Client, g granting) error {
 		switch kind := api.GrantKind(g.args[0]); {
 		case allow.Flags().Changed("for") && kind != api.GrantDirectory, *length <= 0, *length > longest:
 			return misused(allow, "only a directory takes --for, and for up to 24h")
@@ -128,6 +128,7 @@ The last two do not hold in prod.`,
 		}
 		return a.confirm("Allowed %s in %s.\n", granted)
 	})
+	return a.orDelegateFrom(allow, &key.from, length)
 }
 
 // revoking returns the command line that takes a grant back.

@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/dbpatch"
 	"clawrun/internal/daemon/gitpatch"
+	"clawrun/internal/daemon/proofs"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/secret"
@@ -75,9 +76,9 @@ func (a asker) targets(rollback snapshot.Operation) (found []snapshot.Operation)
 }
 
 func (a asker) update(op snapshot.Operation, withPatch bool) api.Update {
-	update := api.Update{Time: op.Ended.UTC(), Operation: a.inFull(op)}
+	update := api.Update{Time: op.Ended.UTC(), Started: op.Started.UTC(), Operation: a.inFull(op)}
 	if op.State == snapshot.StateHeld {
-		update.Digest = a.Store.Digest(op.ID)
+		update.Digest = proofs.Digest(a.Store, op)
 	}
 	if !op.Wrote {
 		return update

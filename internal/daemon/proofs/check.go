@@ -61,7 +61,11 @@ func checkRecorded(op snapshot.Operation, held string) error {
 	} else if key != proof.Key || len(proof.Signers) == 0 {
 		return errors.New("its signature is not by the signer that the record names")
 	}
-	for _, name := range append([]string{op.ProofRule.Signers}, proof.Signers...) {
+	signers := proof.Signers
+	if !remote { // For another machine's answer, the ceiling's signers take the place of the hold's.
+		signers = append([]string{op.ProofRule.Signers}, signers...)
+	}
+	for _, name := range signers {
 		if name == "" {
 			continue
 		}

@@ -38,6 +38,8 @@ type claim struct {
 	given   *api.Proof
 	// terms has what the hash covers besides the operation.
 	terms snapshot.Proof
+	// onlySigners, if set, is the one file that says who may sign.
+	onlySigners string
 	// outcome starts a refusal, and retry is the command line that tries again.
 	outcome, retry string
 }
@@ -125,6 +127,9 @@ func (c claim) needs(risk intent.Level) api.ProofLevel {
 
 // signers returns the files that must each list a key: that of the hold, and the one that the profile names now.
 func (c claim) signers() []string {
+	if c.onlySigners != "" {
+		return []string{c.onlySigners}
+	}
 	then, now := c.op.ProofRule.Signers, access.Signers(c.profile.Approval, c.home)
 	if then != "" && c.profile.Approval.Signers == "" {
 		return []string{then}

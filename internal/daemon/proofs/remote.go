@@ -13,6 +13,7 @@ import (
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
@@ -49,6 +50,12 @@ func (g Gate) admitRemote(c claim, action api.Action) (*snapshot.Proof, error) {
 	if err != nil {
 		return nil, api.Fail(api.Denied, "%s: %v; the lead can sign a new answer", c.outcome, err)
 	}
+	// A broken ceiling must not leave the choice of signers to a profile.
+	policy, err := ceiling.Load()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.outcome, err)
+	}
+	c.onlySigners = policy.Signers()
 	proof := c.terms
 	proof.Level, proof.Signature = string(api.BySignature), c.given.Signature
 	proof.Statement, proof.Hash = c.given.Remote.Statement, api.StatementHash(c.given.Remote.Statement)
