@@ -53,7 +53,7 @@ There is no need to: clawrun does so itself, and the daemon leaves when idle.`,
 }
 
 func serveCommand() *cobra.Command {
-	options := server.Options{Version: verbs.Version()}
+	options := server.Options{Version: verbs.Version(), NewSyncer: newSyncer}
 	serve := &cobra.Command{
 		Use:    "serve",
 		Hidden: true,

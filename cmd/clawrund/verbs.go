@@ -53,6 +53,7 @@ var daemonSide = &verbs.DaemonSide{
 	Supervise: supervisor.Run,
 	Inbox:     inbox.Run,
 	Verify:    contract.Verify,
+	Sync:      syncNow,
 	Schemas:   requests.CheckSchemas,
 	Answer:    remote.Answer,
 	Spans:     spans.Export,

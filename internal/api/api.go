@@ -65,6 +65,8 @@ type Request struct {
 	Status   bool      `cbor:",omitempty"`
 	// Login goes with any request that may need a database.
 	Login Login `cbor:",omitzero"`
+	// SyncEnv has the caller's SyncVariables. A Run has them in its environment.
+	SyncEnv []string `cbor:",omitempty"`
 	// Keys goes with Allow, and has a value for each of its keys.
 	Keys     []KeyValue `cbor:",omitempty"`
 	NoteStep *NoteStep  `cbor:",omitempty"`

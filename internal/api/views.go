@@ -247,6 +247,8 @@ type Status struct {
 	// Held counts the operations that wait for a decision. It is nil if only a running daemon could tell.
 	Held   *int     `json:"held"`
 	Layers []Layers `json:"layers"`
+	// Sync has this machine's chains of records.
+	Sync []SyncStatus `json:"sync,omitempty"`
 }
 
 // Task is a warm containerd task.

@@ -92,7 +92,7 @@ func (c Client) connect() (socket int, err error) {
 // send hands the request to a running daemon. ErrNotRunning means that no daemon has read the request.
 func (c Client) send(request api.Request, fds []int) (*conn, error) {
 	if request.Version = api.Version; request.Run == nil { // A Run has the whole environment.
-		request.Login.Env = api.LoginIn(os.Environ()).Env
+		request.Login.Env, request.SyncEnv = api.LoginIn(os.Environ()).Env, api.SyncVariables(os.Environ())
 	}
 	frame, err := ipc.Encode(request)
 	if err != nil {

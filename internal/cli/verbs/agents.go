@@ -37,6 +37,7 @@ type DaemonSide struct {
 	Supervise func(daemon client.Client, options api.Supervise, say func(...string)) (api.Supervision, error)
 	Inbox     func(client.Client) error
 	Verify    func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
+	Sync      func(client.Client, api.Sync) (api.Synced, error)
 	Schemas   func([]profiles.Rule) error
 	Answer    func(home statedir.Dir, request api.RemoteAnswer, say func(...string)) ([]api.Statement, error)
 	Spans     func(ctx context.Context, daemon client.Client, say func(...string)) (int, error)

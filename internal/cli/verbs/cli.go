@@ -82,7 +82,7 @@ func (a *app) addVerbs(root *cobra.Command) *cobra.Command {
 		a.inboxCommand(), a.approveCommand(), a.rejectCommand(), a.waitCommand(), a.exportCommand(), a.statusCommand(), a.stopCommand(),
 		a.profileCommand(), a.allowCommand(), a.revokeCommand(), a.grantsCommand(), a.psCommand(),
 		a.browserCommand(), a.agentCommand(), a.superviseCommand(), a.setupCommand(), a.doctorCommand(), a.reportCommand(), a.hookCommand(), a.tellCommand(), a.mcpInsideAgent(a.mcpCommand()),
-		a.auditCommand(), a.timelineCommand(), a.verifyCommand(), a.testCommand())
+		a.syncCommand(), a.auditCommand(), a.timelineCommand(), a.verifyCommand(), a.testCommand())
 	return withExamples(root)
 }
 

@@ -22,11 +22,13 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		status.Sync = withOtherChains(daemon.Home, status.Sync)
 		if status.Agents, status.Layers = runningAgents(daemon), measureLayers(daemon.Home); a.json {
 			return a.printJSON(status)
 		}
 		fmt.Fprintf(a.out, "home        %s\n", display.Harmless(status.Home))
 		fmt.Fprintf(a.out, "held        %s\n", heldLine(status.Held))
+		a.printChains(status.Sync)
 		for _, layers := range status.Layers {
 			fmt.Fprintf(a.out, "layers      %s, last used %s\n", describeLayers(layers), layers.Used.Local().Format(time.DateTime))
 		}

@@ -14,7 +14,7 @@ var tasks = []struct{ title, verbs string }{
 	{"Choose what commands may reach", "allow revoke grants profile browser"},
 	{"Connect an agent", "agent supervise setup test mcp hook tell"},
 	{"Review an agent's work", "verify timeline audit export"},
-	{"Look after history and the daemon", "redo ps status stop gc fsck"},
+	{"Look after history and the daemon", "redo ps status stop gc fsck sync"},
 	{"Get help", "doctor report help completion"},
 }
 
@@ -74,6 +74,8 @@ clawrun hook claude < event.json    # answer one saved event, as the agent would
 clawrun tell request < prompt.txt   # give the run in CLAWRUN_RUN the user's words
 clawrun tell output fetch < page    # and what one of its tools returned
 clawrun verify --task 'write the total to sum.txt' --contract checks.toml
+clawrun sync s3://records/team      # send what is new
+clawrun sync file:///srv/record --anonymize
 clawrun timeline -o run.html        # this workspace's latest run
 clawrun audit --since 7d            # the last week of every agent's transcripts
 clawrun export > history.jsonl

@@ -57,6 +57,9 @@ func (d Dir) Browser() string { return filepath.Join(string(d), "browser") }
 // LiveCommands returns the file that remembers which commands to start live.
 func (d Dir) LiveCommands() string { return filepath.Join(string(d), "live-commands") }
 
+// Chains returns the directory of this machine's signed records, with one directory for each bucket.
+func (d Dir) Chains() string { return filepath.Join(string(d), "team", "chains") }
+
 // Grants returns the file that holds the user's grants.
 func (d Dir) Grants() string { return filepath.Join(string(d), "grants.json") }
 

@@ -45,6 +45,7 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 		ipc.CloseAll(passed)
 		err = d.Home.Unwritable(errors.New("it holds another user's history"))
 	default:
+		d.hear(request)
 		reply, err = d.handle(ctx, conn, request, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	}
 	// The other kinds of failure, such as a hold, are normal answers that the history records.
@@ -138,13 +139,7 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 	case request.Jobs:
 		return api.Reply{Jobs: d.commands.Jobs(nil)}, nil
 	case request.Allow != nil:
-		if request.Delegation != nil {
-			if err := d.history.Gate().Delegate(request.Allow, request.Delegation); err != nil {
-				return api.Reply{}, err
-			}
-		}
-		d.granting.KeepKeys(request.Allow, request.Keys)
-		return d.granting.Allow(request.Allow, request.Login)
+		return d.allow(request)
 	case request.Revoke != nil:
 		return d.granting.Revoke(*request.Revoke)
 	case request.Grants:
@@ -181,6 +176,16 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 	}
 }
 
+func (d *daemon) allow(request api.Request) (api.Reply, error) {
+	if request.Delegation != nil {
+		if err := d.history.Gate().Delegate(request.Allow, request.Delegation); err != nil {
+			return api.Reply{}, err
+		}
+	}
+	d.granting.KeepKeys(request.Allow, request.Keys)
+	return d.granting.Allow(request.Allow, request.Login)
+}
+
 // yieldToNewer ends a wait once a client has a newer clawrund, which it must not keep from starting. Its own client asks again.
 func (d *daemon) yieldToNewer(ctx context.Context, cancel context.CancelCauseFunc) {
 	select {
@@ -193,7 +198,7 @@ func (d *daemon) yieldToNewer(ctx context.Context, cancel context.CancelCauseFun
 func (d *daemon) status() (api.Reply, error) {
 	runtime, err := d.commands.Sandbox.Status()
 	status := &api.Status{Running: true, Home: string(d.Home), Tasks: []api.Task{}, Held: new(d.commands.Store.HeldCount())}
-	status.Daemon.PID = os.Getpid()
+	status.Daemon.PID, status.Sync = os.Getpid(), d.syncStatus()
 	status.Containerd.Address, status.Containerd.Namespace = runtime.Address, runtime.Namespace
 	for _, task := range runtime.Tasks {
 		status.Tasks = append(status.Tasks, api.Task(task))

@@ -38,6 +38,8 @@ type Options struct {
 	UID, GID    int
 	IdleTimeout time.Duration
 	Version     string
+	// NewSyncer makes the daemon's own syncs.
+	NewSyncer func(Options, SyncSource) Syncer
 }
 
 // Launch starts the daemon unless it is running, and returns once it listens.

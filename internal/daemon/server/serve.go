@@ -48,6 +48,7 @@ type daemon struct {
 	listener  *ipc.Listener
 	activity  activity
 	collector collector
+	syncer    Syncer
 	// built is the modification time of its program, and retiring means that a client has a newer one.
 	built    int64
 	retiring chan struct{}
@@ -101,6 +102,7 @@ func serve(options Options, ready func()) error {
 	d.serving = ctx
 	var leave context.CancelFunc
 	d.leaving, leave = context.WithCancel(context.Background())
+	stopSyncs := d.startSyncs(d.leaving)
 	accepting := make(chan struct{})
 	go func() {
 		defer close(accepting)
@@ -114,6 +116,7 @@ func serve(options Options, ready func()) error {
 		cancel(errStopped)
 	}
 	leave()
+	stopSyncs()
 	d.activity.wait()
 	d.collector.done.Wait()
 	cancel(nil)
@@ -256,7 +259,7 @@ func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
 			}
 			return false
 		}
-		if idle := d.activity.idleFor(d.IdleTimeout); !d.collectIfDue(ctx, idle) && idle {
+		if idle := d.activity.idleFor(d.IdleTimeout); !d.collectIfDue(ctx, idle) && idle && d.syncer.Flush() {
 			return false
 		}
 	}
