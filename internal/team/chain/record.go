@@ -4,7 +4,7 @@
 //	segment.go   a run of records under one header
 //	writer.go    the local chain; send.go, witness.go and stamp.go take it to a bucket
 //	read.go      another machine's chain; contents.go has its patches
-//	check.go     fsck for a bucket; checkdevice.go and compare.go name what is wrong
+//	check.go     fsck for a bucket; anchors.go has the evidence, and checkdevice.go and compare.go name what is wrong
 package chain
 
 import (

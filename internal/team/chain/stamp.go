@@ -34,7 +34,7 @@ func (s *sending) stamp(ctx context.Context) error {
 	name := numbered(s.device, stamps, s.head.Count)
 	object, err := get(ctx, s.bucket, name, maxStamp)
 	if err == nil {
-		var head signed
+		var head stamped
 		if head, err = parseStamp(object, s.device, nil); head.Count == s.head.Count && head.text() != s.head.text() {
 			return fmt.Errorf("%s is for another chain of this device; see `clawrun fsck --from`", name)
 		} else if err == nil && head.Count == s.head.Count {
@@ -118,17 +118,26 @@ func parseToken(parse func([]byte) (*timestamp.Timestamp, error), encoded, messa
 	return token, nil
 }
 
+// stamped is a head with the time at which an authority saw it.
+type stamped struct {
+	signed
+	at time.Time
+}
+
 // parseStamp returns a stamp's head even with an error, if only the token is at fault. Without roots, it does not check who made the token.
-func parseStamp(object []byte, device string, roots *x509.CertPool) (signed, error) {
-	head, encoded, err := parseSigned(object, device)
+func parseStamp(object []byte, device string, roots *x509.CertPool) (stamped, error) {
+	header, encoded, err := parseSigned(object, device)
 	if err != nil {
-		return signed{}, err
-	} else if head.Lost {
-		return signed{}, damaged("it is not a stamp")
+		return stamped{}, err
+	} else if header.Lost {
+		return stamped{}, damaged("it is not a stamp")
 	}
+	head := stamped{signed: header}
 	token, err := parseToken(timestamp.Parse, encoded, head.raw)
-	if err != nil || roots == nil {
+	if err != nil {
 		return head, err
+	} else if head.at = token.Time; roots == nil {
+		return head, nil
 	}
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), CurrentTime: token.Time, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping}}
 	for _, certificate := range token.Certificates {
