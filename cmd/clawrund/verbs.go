@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
 	"clawrun/internal/policy/requests"
+	"clawrun/internal/team/fsck"
 	"clawrun/internal/team/remote"
 	"clawrun/internal/team/spans"
 )
@@ -31,6 +32,9 @@ var daemonSide = &verbs.DaemonSide{
 	},
 	Report: func(daemon client.Client, workspace string) api.BugReport {
 		return bugreport.Gather(daemon.Home, verbs.Version(), func() []api.Finding { return doctor.Check(daemon.Home, workspace) })
+	},
+	CheckTeam: func(daemon client.Client, options api.CheckTeam) (api.TeamChecked, error) {
+		return fsck.Run(context.Background(), daemon.Home, options)
 	},
 	AppArmor: doctor.AppArmor,
 	MCP: func(daemon client.Client, version string, locate func(string) (api.Run, error), own func() (api.Run, error)) error {

@@ -5,6 +5,7 @@
 //	chain      one machine's signed records: writing, reading and verifying them
 //	syncer     sends this machine's records
 //	fleet      reads every machine's records, through a cache
+//	fsck       checks a whole bucket, with what this machine knows and trusts
 //	remote     approvals and delegations for another machine
 //	spans      operations as OpenTelemetry spans
 package team

@@ -29,6 +29,7 @@ type DaemonSide struct {
 	Setup     func(client.Client, Setup) (done bool, err error)
 	Doctor    func(daemon client.Client, workspace string) []api.Finding
 	Report    func(daemon client.Client, workspace string) api.BugReport
+	CheckTeam func(client.Client, api.CheckTeam) (api.TeamChecked, error)
 	AppArmor  func() (string, error)
 	MCP       func(daemon client.Client, version string, locate func(dir string) (api.Run, error), own func() (api.Run, error)) error
 	Audit     func(files []string, since time.Time, policy profiles.Policy) (api.Audit, error)

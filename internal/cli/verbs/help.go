@@ -84,6 +84,7 @@ clawrun status --json
 clawrun stop                        # the next command starts the daemon again
 clawrun gc --older-than 12h --dry-run
 clawrun fsck                        # after a disk error, see what can still be rolled back
+clawrun fsck --from s3://team/log   # has anyone tampered with the team's record?
 clawrun doctor                      # start here when a command does not run
 clawrun report -o report.txt        # a file to attach to a bug report
 `

@@ -87,11 +87,15 @@ the size, and go before history does, least recently used first.`,
 
 func (a *app) fsckCommand() *cobra.Command {
 	fsck := &cobra.Command{
-		Use: "fsck", Short: "Check all saved content and the journal",
+		Use: "fsck [--from URL]", Short: "Check all saved content and the journal, or a team's record",
 		Long: `Check all saved content, the journal's hash chain and the proofs of approvals, and name the
-operations that any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.`,
+operations that any damage affects. Exit status: 0 sound; 1 damaged; 125 it could not check.
+
+With --from, check every machine's signed chain in a team's record instead. It names each record
+that was changed, removed or reordered, and a cut tail that a time stamp, another machine or this
+one has seen.`,
 	}
-	return a.verb(fsck, func(daemon client.Client, _ api.Ref) error {
+	return a.orCheckTeam(a.verb(fsck, func(daemon client.Client, _ api.Ref) error {
 		reply, err := a.ask(daemon, api.Request{Check: true})
 		if err != nil {
 			return err
@@ -105,7 +109,7 @@ operations that any damage affects. Exit status: 0 sound; 1 damaged; 125 it coul
 		a.printChecked(reply.Checked, daemon.Home.Store())
 		a.printProofs(reply.Checked)
 		return nil
-	})
+	}))
 }
 
 var losses = map[string]string{
