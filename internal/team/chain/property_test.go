@@ -62,7 +62,7 @@ func TestFiveMachinesMakeOneRecord(t *testing.T) {
 					t.Errorf("a repeat wrote %q", m.written)
 				}
 			}
-			// A torn witness stays if its writer has since got other neighbours. It is reported, and blames no device.
+			// A torn witness or notice stays if no later sync has had cause to write it. It is reported, and blames no device.
 			for _, problem := range check(t, Checker{Bucket: m}).Problems {
 				if problem.DeviceID != "" || strings.HasPrefix(problem.Object, HeadsFolder) || strings.Contains(problem.Object, records) {
 					t.Fatalf("%+v", problem)

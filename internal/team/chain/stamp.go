@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,7 @@ import (
 
 const (
 	maxToken      = 64 << 10
+	maxDepth      = 32
 	maxStamp      = maxHead + maxToken
 	stampPatience = 10 * time.Second
 )
@@ -101,11 +103,14 @@ func post(ctx context.Context, address string, query []byte) ([]byte, error) {
 // parseToken checks that a token is for a message, and signed by the certificate in it.
 func parseToken(parse func([]byte) (*timestamp.Timestamp, error), encoded, message []byte) (token *timestamp.Timestamp, err error) {
 	defer func() {
-		// The library's BER reader indexes past the end of some malformed input.
+		// One hostile token must not end the check of a whole bucket.
 		if recover() != nil {
 			token, err = nil, damaged("its token is malformed")
 		}
 	}()
+	if !isDER(encoded, maxDepth) {
+		return nil, damaged("it has no valid token")
+	}
 	hash := sha256.Sum256(message)
 	switch token, err = parse(encoded); {
 	case err != nil:
@@ -116,6 +121,19 @@ func parseToken(parse func([]byte) (*timestamp.Timestamp, error), encoded, messa
 		return nil, damaged("its token is for something else")
 	}
 	return token, nil
+}
+
+// isDER reports whether each value lies within its parent. The library's BER reader does not check that, and can then take seconds for a kilobyte.
+func isDER(encoded []byte, depth int) bool {
+	for len(encoded) > 0 {
+		var value asn1.RawValue
+		rest, err := asn1.Unmarshal(encoded, &value)
+		if err != nil || value.IsCompound && (depth == 0 || !isDER(value.Bytes, depth-1)) {
+			return false
+		}
+		encoded = rest
+	}
+	return true
 }
 
 // stamped is a head with the time at which an authority saw it.
