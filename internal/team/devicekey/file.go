@@ -71,7 +71,7 @@ func makeOnce(name string, content func() ([]byte, error)) error {
 	return safefs.SyncDir(filepath.Dir(filepath.Dir(name)))
 }
 
-func ownKey(name string) (ssh.Signer, error) {
+func ownKey(name string, getenv func(string) string) (ssh.Signer, error) {
 	err := makeOnce(name, func() ([]byte, error) {
 		_, key, err := ed25519.GenerateKey(nil)
 		if err != nil {
@@ -86,13 +86,17 @@ func ownKey(name string) (ssh.Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make this machine's signing key: %w", err)
 	}
-	return fileKey(name)
+	return fileKey(name, getenv)
 }
 
-func fileKey(name string) (ssh.Signer, error) {
+// fileKey reads a private key, or finds in ssh-agent the one whose public half is in the file.
+func fileKey(name string, getenv func(string) string) (ssh.Signer, error) {
 	data, err := readKeyFile(name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the signing key: %w; correct key in [sync], or make one with ssh-keygen", err)
+	}
+	if public, _, _, _, err := ssh.ParseAuthorizedKey(data); err == nil && !bytes.Contains(data, []byte("PRIVATE KEY-----")) {
+		return agentKey(ssh.FingerprintSHA256(public), getenv)
 	}
 	signer, err := ssh.ParsePrivateKey(bytes.TrimSpace(data))
 	if locked, is := errors.AsType[*ssh.PassphraseMissingError](err); is {
