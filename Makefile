@@ -25,6 +25,8 @@ HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0 pnpm@10.34.10
 DAY_PACKAGES := vite@6.3.5 vitest@3.2.4 husky@$(HUSKY_VERSION) prettier@3.5.3 nanoid@5.1.5 ms@2.1.3 dayjs@1.11.13
 GIT_VERSION := 2.56.0
+# 4.18 takes no writes for its first 15 seconds.
+SEAWEEDFS_VERSION := 4.09
 KUBERNETES_VERSION := 1.34.3
 NODE_VERSION := 24.16.0
 OPENAI_AGENTS_VERSION := 0.10.5
@@ -38,6 +40,7 @@ WEB := $(TOOLS)/web-$(firstword $(shell echo $(WEB_PACKAGES) | cksum))/node_modu
 REGISTRY := $(TOOLS)/days-$(firstword $(shell echo $(DAY_PACKAGES) | cat - testdata/days/registry.py | cksum))/registry
 AGENTS := $(TOOLS)/$(if $(SHORT),few-)agents-$(firstword $(shell echo $(NODE_VERSION) $(AGENT_PACKAGES) | cksum))
 NEWEST_GIT := $(TOOLS)/git-$(GIT_VERSION)
+SEAWEEDFS := $(TOOLS)/seaweedfs-$(SEAWEEDFS_VERSION)
 GUEST_PACKAGES := $(if $(SHORT),,$(shell sh testdata/packages.sh --list mkfs.btrfs:btrfs-progs mkfs.xfs:xfsprogs) docker.io docker-compose busybox-static)
 GUEST := $(TOOLS)/$(if $(SHORT),small-)guest-$(firstword $(shell echo $(GUEST_PACKAGES) | cat - internal/test/guest/image.sh | cksum))
 DEBIAN_BASE := $(TOOLS)/base-$(firstword $(shell echo $(IMAGE_PACKAGES) | cat - internal/release/image/base.sh | cksum)).tar
@@ -98,6 +101,10 @@ $(AGENTS)/installed:
 $(NEWEST_GIT)/bin/git:
 	if command -v micromamba >/dev/null; then micromamba create -qy -p $(NEWEST_GIT) -c conda-forge git=$(GIT_VERSION); fi
 
+# The tests' S3 server. Without micromamba, they too fail in CI, and are skipped elsewhere.
+$(SEAWEEDFS)/bin/weed:
+	if command -v micromamba >/dev/null; then micromamba create -qy -p $(SEAWEEDFS) -c conda-forge seaweedfs=$(SEAWEEDFS_VERSION); fi
+
 # $(call python-env,PACKAGES,PYTHON) makes the target's environment. Without micromamba, the Python on PATH must do.
 python-env = if command -v micromamba >/dev/null; then micromamba create -qy -p $(dir $(@D)) -c conda-forge $(1) $(2); \
 	else python3 -m venv $(dir $(@D)) && $(@D)/pip install -q $(1); fi
@@ -150,8 +157,9 @@ demo: build
 
 # The end-to-end tests call this, with BIN set to a directory of their own. The
 # programs in older/ imitate a release that speaks an earlier protocol.
-test-tools: build manual $(if $(WITH_AGENTS),agents) $(if $(WITH_DAYS),$(REGISTRY)) $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git
+test-tools: build manual $(if $(WITH_AGENTS),agents) $(if $(WITH_DAYS),$(REGISTRY)) $(HUSKY) $(WEB) $(NEWEST_GIT)/bin/git $(SEAWEEDFS)/bin/weed
 	sh testdata/newest-git.sh $(NEWEST_GIT) $(BIN)/newest-git
+	[ ! -e $(SEAWEEDFS)/bin/weed ] || ln -f $(SEAWEEDFS)/bin/weed $(BIN)/ 2>/dev/null || cp $(SEAWEEDFS)/bin/weed $(BIN)/
 ifdef WITH_AGENTS
 	cp -PRl $(AGENTS) $(BIN)/agents 2>/dev/null || { rm -rf $(BIN)/agents; cp -PR $(AGENTS) $(BIN)/agents; }
 endif
@@ -176,7 +184,7 @@ test-packages:
 
 test: TESTFLAGS := -short -parallel 3 -timeout 20m
 soak: TESTFLAGS := -tags agents -timeout 90m
-test soak: test-packages
+test soak: test-packages $(SEAWEEDFS)/bin/weed
 	CGO_ENABLED=0 go test -trimpath -count=1 $(TESTFLAGS) $(PACKAGE_TESTS)
 	$(E2E) $(TESTFLAGS)
 

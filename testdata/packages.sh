@@ -9,7 +9,7 @@ lacks() { [ -n "$list" ] || ! "$@" >/dev/null 2>&1; }
 for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount \
 	cargo:cargo chromium:chromium curl:curl gh:gh dbus-daemon:dbus-daemon gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server \
-	fuser:psmisc inotifywait:inotify-tools less:less patch:patch pre-commit:pre-commit rsync:rsync script:bsdutils sqlite3:sqlite3 tmux:tmux vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool xz:xz-utils "$@"; do
+	fuser:psmisc inotifywait:inotify-tools less:less patch:patch pre-commit:pre-commit rsync:rsync script:bsdutils sqlite3:sqlite3 swtpm:swtpm tmux:tmux vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool xz:xz-utils "$@"; do
 	! lacks command -v "${need%:*}" || missing="$missing ${need#*:}"
 done
 ! lacks python3 -c 'import ensurepip' || missing="$missing python3-venv"

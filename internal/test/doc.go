@@ -5,6 +5,7 @@
 //   - guest builds and boots the virtual machine for tests that need systemd or could take a machine down.
 //   - kubernetes runs the image and the example Job on a real cluster, whose node is such a machine.
 //   - pgtest starts scratch PostgreSQL servers, also for the tests of other groups.
+//   - s3test starts scratch S3 servers, also for the tests of other groups.
 //   - dbtest makes images of databases in memory, also for the tests of other groups.
 //   - layering checks the direction of imports, and that every group has a doc.go.
 //   - compat checks that the interface of the last release is still there.

@@ -37,7 +37,10 @@ func within[T any](ctx context.Context, d directory, verb, name string, work fun
 	done := make(chan result, 1)
 	go func() {
 		root, err := unix.Open(string(d), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			done <- result{err: err}
+			return
+		} else if err != nil {
 			// Making it would hide a share that is not mounted, and wrapping the error would pass for a missing object.
 			done <- result{err: errors.New("the store cannot be opened: " + err.Error() + "; mount it, or make it with mkdir")}
 			return

@@ -189,7 +189,7 @@ func (c concealed) Is(target error) bool { return errors.Is(c.cause, target) }
 func conceal(err error, secrets ...string) error {
 	text := err.Error()
 	for _, secret := range secrets {
-		if secret != "" {
+		if len(secret) >= 8 { // Hiding a shorter one would garble ordinary words, and so give it away.
 			text = strings.NewReplacer(secret, "[hidden]", url.QueryEscape(secret), "[hidden]").Replace(text)
 		}
 	}
