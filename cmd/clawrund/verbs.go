@@ -58,6 +58,7 @@ var daemonSide = &verbs.DaemonSide{
 	Inbox:     inbox.Run,
 	Verify:    contract.Verify,
 	Sync:      syncNow,
+	Fleet:     openFleet,
 	Schemas:   requests.CheckSchemas,
 	Answer:    remote.Answer,
 	Spans:     spans.Export,

@@ -29,6 +29,9 @@ type Log struct {
 	All     bool      // All includes the commands that changed nothing.
 	Paths   []Path    // Paths selects the operations that changed something at these paths, or a table of that name.
 	Since   time.Time // Since selects those that ended after this time.
+	Until   time.Time // Until selects those that began before this time.
+	User    string    // User selects those of the user with this name.
+	Risk    string    // Risk selects those that policy found this risky, or more.
 	Text    string    // Text selects those whose command, intent or changed tables contain it, ignoring case.
 	Deleted bool      // Deleted selects those that deleted something, at Paths if there are any.
 	Held    bool      // Held selects those that wait for a decision.

@@ -27,24 +27,29 @@ func OfRun(daemon client.Client, run, workspace string) (page Page, err error) {
 	}
 	ops := reply.Operations
 	page = Page{Title: "Run " + ops[0].Run, Place: ops[0].Workspace, Notes: reply.Notes, Actions: []action{{"Undo the whole run", "rollback --run " + display.Word(ops[0].Run)}}}
+	page.addOperations(ops, func(op api.Operation, room int) (string, error) { return patchOf(daemon, op.ID, room) })
+	return page, nil
+}
+
+// addOperations takes a run's operations, newest first. patch need not return much more than room bytes.
+func (p *Page) addOperations(ops []api.Operation, patch func(op api.Operation, room int) (string, error)) {
 	if len(ops) > mostSteps {
-		ops, page.Notes = ops[:mostSteps], append(page.Notes, fmt.Sprintf("Only the last %d operations are shown. clawrun log --all --run lists them all.", mostSteps))
+		ops, p.Notes = ops[:mostSteps], append(p.Notes, fmt.Sprintf("Only the last %d operations are shown. clawrun log --all --run lists them all.", mostSteps))
 	}
 	var diffs patches
 	for _, op := range slices.Backward(withoutRepeatedChecks(ops)) {
-		if len(page.Turns) == 0 || op.Request != "" && op.Request != page.Turns[len(page.Turns)-1].Request {
-			page.Turns = append(page.Turns, turn{Time: op.Started, Speaker: "Request", Request: op.Request})
+		if len(p.Turns) == 0 || op.Request != "" && op.Request != p.Turns[len(p.Turns)-1].Request {
+			p.Turns = append(p.Turns, turn{Time: op.Started, Speaker: "Request", Request: op.Request})
 		}
-		shown, last := stepOfOperation(op), &page.Turns[len(page.Turns)-1]
+		shown, last := stepOfOperation(op), &p.Turns[len(p.Turns)-1]
 		if shown.Changed && op.State != "discarded" {
-			patch, err := patchOf(daemon, op.ID, diffs.room())
-			if diffs.attach(&shown, patch); err != nil {
+			text, err := patch(op, diffs.room())
+			if diffs.attach(&shown, text); err != nil {
 				shown.Reasons = append(shown.Reasons, "no diff: "+err.Error())
 			}
 		}
 		last.Steps = append(last.Steps, shown)
 	}
-	return page, nil
 }
 
 // withoutRepeatedChecks drops the command of each check that a later step shows. The newest operation comes first.

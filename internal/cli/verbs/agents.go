@@ -39,6 +39,7 @@ type DaemonSide struct {
 	Inbox     func(client.Client) error
 	Verify    func(daemon client.Client, base api.Run, task, file string) (api.Verified, error)
 	Sync      func(client.Client, api.Sync) (api.Synced, error)
+	Fleet     func(daemon client.Client, url string) (Fleet, error)
 	Schemas   func([]profiles.Rule) error
 	Answer    func(home statedir.Dir, request api.RemoteAnswer, say func(...string)) ([]api.Statement, error)
 	Spans     func(ctx context.Context, daemon client.Client, say func(...string)) (int, error)

@@ -41,6 +41,8 @@ type app struct {
 	colours  when
 	noPager  bool
 	endPager func()
+	// devices has the label of each machine by its ID, if a fleet is being read.
+	devices map[string]string
 }
 
 func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout), misuse: shell.ExitFailed} }

@@ -21,12 +21,15 @@ func (a *app) diffCommand() *cobra.Command {
 		if ids := diff.ArgsLenAtDash(); len(args) == 0 || ids != 1 && len(args) > 1 || slices.Contains(args[1:], "") {
 			return misused(diff, "diff takes one operation ID, which `clawrun log` lists, and any paths after --")
 		}
+		if flags := diff.Flags(); flags.Changed("from") && (len(args) > 1 || flags.Changed("stat") || flags.Changed("all")) {
+			return misused(diff, "a synced patch comes whole, so --from takes no --stat, --all or path; pipe it to `git apply --stat`")
+		}
 		return nil
 	}
 	diff.Flags().BoolVar(&request.Stat, "stat", false, "count the changed lines of each file instead")
 	all := diff.Flags().Bool("all", false, "with --stat, list every path, also git's own files, and where a terminal would get a summary")
 	a.forReading(diff)
-	return a.verbAnywhere(diff, true, func(daemon client.Client, ref api.Ref) error {
+	a.verbAnywhere(diff, true, func(daemon client.Client, ref api.Ref) error {
 		request.Ref, request.Paths = ref, userPaths(diff.Flags().Args()[1:])
 		switch {
 		case *all && !request.Stat:
@@ -51,6 +54,10 @@ func (a *app) diffCommand() *cobra.Command {
 		}
 		return err
 	})
+	device := deviceFlag(diff)
+	return a.orFrom(diff, a.reading(func(fleet Fleet, _ string) error {
+		return a.diffFromFleet(fleet, diff.Flags().Arg(0), *device)
+	}), "device")
 }
 
 func (a *app) printPatch(daemon client.Client, request api.Diff) error {
@@ -71,7 +78,7 @@ func (a *app) printPatch(daemon client.Client, request api.Diff) error {
 }
 
 func (a *app) printHeading(op api.Operation, whole bool) {
-	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), op.Brief())
+	fmt.Fprintf(a.out, "%s  %s  %s\n%v", a.paint(yellow, op.ID), ago(op.Started), a.paint(bold, shorten(display.Harmless(op.Command))), display.Harmless(op.Brief()))
 	if remarks := op.Remarks(); len(remarks) > 0 {
 		fmt.Fprint(a.out, ": ", places(op))
 	}

@@ -30,43 +30,92 @@ func (a *app) logCommand() *cobra.Command {
 	flags := log.Flags()
 	flags.UintVarP(&limit, "number", "n", 0, "list at most `N` operations")
 	flags.BoolVar(&query.All, "all", false, "also list commands that changed nothing and reached no service")
-	flags.Var((*moment)(&query.Since), "since", "only those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
+	filterFlags(log, &query, "only")
 	flags.StringVar(&query.Text, "grep", "", "only those with `TEXT` in their command, intent, request or changed tables, in any case")
 	flags.BoolVar(&query.Deleted, "deleted", false, "only those that deleted something, rows included, at PATH if one is given")
 	flags.BoolVar(&query.Held, "held", false, "only those that wait for approve or reject, with the reason")
 	flags.StringVar(&query.Run, "run", "", "only those of an agent's `RUN`")
 	a.forReading(log)
-	return a.verbAnywhere(log, false, func(daemon client.Client, _ api.Ref) error {
+	complete := func() error {
 		if query.Limit = int(limit); !flags.Changed("number") {
 			query.Limit = -1
 		}
-		if err := refuseEmpty(log, "run"); err != nil {
+		// A risky command that was refused has changed nothing.
+		query.All, query.Paths = query.All || query.Risk != "", userPaths(flags.Args())
+		return refuseEmpty(log, "run", "user")
+	}
+	a.verbAnywhere(log, false, func(daemon client.Client, _ api.Ref) error {
+		if err := complete(); err != nil {
 			return err
 		}
-		query.Paths = userPaths(flags.Args())
 		reply, err := a.ask(daemon, api.Request{Log: &query})
-		switch {
-		case err != nil:
-		case a.json:
-			err = a.printJSON(append([]api.Operation{}, reply.Operations...))
-		case len(reply.Operations) > 0 && query.Held:
-			a.page()
-			a.printHeld(reply.Operations)
-		case len(reply.Operations) > 0:
-			a.page()
-			a.printLog(reply.Operations, "")
-		case onTerminal():
-			shell.Say("no operations to list")
+		if err != nil {
+			return err
 		}
-		return err
+		return a.printOperations(reply.Operations, query.Held)
 	})
+	device := deviceFlag(log)
+	return a.orFrom(log, a.reading(func(fleet Fleet, _ string) error {
+		if err := complete(); err != nil {
+			return err
+		}
+		ops, err := fleet.Log(query, *device)
+		if err != nil {
+			return err
+		}
+		return a.printOperations(ops, query.Held)
+	}), "device")
 }
 
-// moment is the value of --since.
+// filterFlags adds the filters that log and inbox share. Each one's help begins with only.
+func filterFlags(verb *cobra.Command, query *api.Log, only string) {
+	flags := verb.Flags()
+	flags.Var((*moment)(&query.Since), "since", only+" those since `WHEN`: 90m, 2d, 14:30 or 2026-01-02")
+	flags.Var((*moment)(&query.Until), "until", only+" those that began before `WHEN`")
+	flags.StringVar(&query.User, "user", "", only+" those of the user with this `NAME`")
+	flags.Var((*risk)(&query.Risk), "risk", only+" those of this `LEVEL` of risk or higher: low, medium, high or critical")
+}
+
+func (a *app) printOperations(ops []api.Operation, held bool) error {
+	switch {
+	case a.json:
+		return a.printJSON(append([]api.Operation{}, ops...))
+	case len(ops) > 0 && held:
+		a.page()
+		a.printHeld(ops)
+	case len(ops) > 0:
+		a.page()
+		a.printLog(ops, "")
+	case onTerminal():
+		shell.Say("no operations to list")
+	}
+	return nil
+}
+
+// risk is the value of --risk.
+type risk string
+
+func (r *risk) String() string { return string(*r) }
+func (*risk) Type() string     { return "level" }
+
+func (r *risk) Set(text string) error {
+	if *r = risk(text); !slices.Contains([]string{"low", "medium", "high", "critical"}, text) {
+		return errors.New("it is low, medium, high or critical")
+	}
+	return nil
+}
+
+// moment is the value of --since or --until.
 type moment time.Time
 
-func (*moment) String() string { return "" }
-func (*moment) Type() string   { return "when" }
+func (*moment) Type() string { return "when" }
+
+func (m *moment) String() string {
+	if time.Time(*m).IsZero() {
+		return ""
+	}
+	return time.Time(*m).Format(time.RFC3339)
+}
 
 func (m *moment) Set(text string) error {
 	var age settings.Age
@@ -128,14 +177,16 @@ func (a *app) printHeld(ops []api.Operation) {
 
 func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 	here, _ := syscall.Getwd()
-	elsewhere := slices.ContainsFunc(ops, func(op api.Operation) bool { return op.Workspace != "" && !safefs.Within(here, op.Workspace) })
+	elsewhere := slices.ContainsFunc(ops, func(op api.Operation) bool {
+		return op.Workspace != "" && (op.DeviceID != "" || !safefs.Within(here, op.Workspace))
+	})
 	for _, op := range ops {
-		summary, workspace, command := cell{op.Brief(), plain}, "", shorten(display.Harmless(op.Command))
+		summary, workspace, command := cell{shorten(display.Harmless(op.Brief())), plain}, "", shorten(display.Harmless(op.Command))
 		if op.Loses() {
 			summary.colour = red
 		}
 		if elsewhere {
-			workspace = display.Harmless(op.Workspace)
+			workspace = shorten(display.Harmless(op.Workspace))
 		}
 		if op.Job != "" {
 			command = "(job " + op.Job + ") " + command
@@ -159,7 +210,7 @@ func (a *app) logRows(ops []api.Operation, indent string) (rows table) {
 			command += a.paint(faint, "  # "+places(op))
 		}
 		rows = append(rows, []cell{
-			{indent + op.ID, yellow}, {ago(op.Started), plain}, standing(op), summary, {workspace, faint}, {runLabel(op.Run), cyan}, {command, plain},
+			{indent + op.ID, yellow}, {a.devices[op.DeviceID], bold}, {ago(op.Started), plain}, standing(op), summary, {workspace, faint}, {runLabel(op.Run), cyan}, {command, plain},
 		})
 	}
 	return rows

@@ -17,7 +17,7 @@ func (a *app) showCommand() *cobra.Command {
 	show := &cobra.Command{Use: "show OP", Short: "Describe an operation and list its changes"}
 	all := show.Flags().Bool("all", false, "list every path, also git's own files, and where a terminal would get a summary")
 	a.forReading(show)
-	return a.verbAnywhere(show, true, func(daemon client.Client, ref api.Ref) error {
+	a.verbAnywhere(show, true, func(daemon client.Client, ref api.Ref) error {
 		reply, err := a.ask(daemon, api.Request{Show: &ref})
 		if err != nil {
 			return err
@@ -34,6 +34,10 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		return a.printTables(daemon, op)
 	})
+	device := deviceFlag(show)
+	return a.orFrom(show, a.reading(func(fleet Fleet, _ string) error {
+		return a.showFromFleet(fleet, show.Flags().Arg(0), *device, *all)
+	}), "device")
 }
 
 // printTables gives the schema's diff and the sample of rows, which the daemon words as a patch's comments.
@@ -81,6 +85,10 @@ func (a *app) printOperation(op api.Operation) {
 		}
 	}
 	field("operation", op.ID)
+	if op.DeviceID != "" {
+		field("device", display.Word(op.Device)+" ("+op.DeviceID+")")
+		field("user", op.User)
+	}
 	if op.Step != nil {
 		printStep(op, field)
 		return

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -128,7 +130,21 @@ type patchView struct {
 // outsideHeading begins the change to a path outside the workspace.
 var outsideHeading = regexp.MustCompile(`^(added|modified|deleted|renamed|metadata)  `)
 
-var shownEscapes = strings.NewReplacer("\x1b", "^[", "\r", "^M", "\b", "^H", "\u009b", `\u009b`)
+// showControls spells out each control character but the tab.
+func showControls(line string) string {
+	var shown strings.Builder
+	for _, r := range line {
+		switch {
+		case r == '\t' || !unicode.IsControl(r):
+			shown.WriteRune(r)
+		case r < 0x80:
+			shown.WriteString("^" + string(r^0x40))
+		default:
+			fmt.Fprintf(&shown, `\u%04x`, r)
+		}
+	}
+	return shown.String()
+}
 
 func (v *patchView) Write(data []byte) (int, error) {
 	for v.rest = append(v.rest, data...); ; {
@@ -137,7 +153,7 @@ func (v *patchView) Write(data []byte) (int, error) {
 			return len(data), nil
 		}
 		v.rest = rest
-		if text, c, shown := v.style(shownEscapes.Replace(string(line))); shown {
+		if text, c, shown := v.style(showControls(string(line))); shown {
 			if _, err := io.WriteString(v.out, v.paint(c, text)+"\n"); err != nil {
 				return 0, err
 			}

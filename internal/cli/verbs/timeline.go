@@ -26,7 +26,8 @@ func (a *app) timelineCommand() *cobra.Command {
 	verb := &cobra.Command{
 		Use: "timeline [-o FILE] [--run RUN | TRANSCRIPT]", Short: "Write an agent's run, or a transcript, as one HTML page",
 		Long: `Write one self-contained HTML page with each request, command, verdict, reason and
-diff of a run, by default this workspace's latest, or of a transcript.
+diff of a run, by default this workspace's latest, or of a transcript. With --from,
+the run is from any machine, and by default the latest of all.
 Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 	}
 	flags := verb.Flags()
@@ -37,6 +38,8 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		switch {
 		case len(args) > 1, len(args) == 1 && (args[0] == "" || flags.Changed("run")):
 			return misused(verb, "timeline takes one transcript, or else --run")
+		case len(args) == 1 && flags.Changed("from"):
+			return misused(verb, "a team's record has no transcripts, so --from goes with --run")
 		case len(args) == 0 && flags.Changed("session"):
 			return misused(verb, "--session picks from a transcript, so name one")
 		}
@@ -47,7 +50,7 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		}
 		return refuseEmpty(verb, "output", "run", "session")
 	}
-	return a.daemonSideVerb(verb, func(daemon client.Client) (err error) {
+	a.daemonSideVerb(verb, func(daemon client.Client) (err error) {
 		if of.Transcript != "" {
 			of.Policy, err = ownPolicy(daemon)
 		} else if of.Run == "" {
@@ -64,6 +67,14 @@ Exit status: 0 written; 2 there is no such run or session; 125 failure.`,
 		}
 		return a.deliver(page.Bytes(), *output)
 	})
+	device := deviceFlag(verb)
+	return a.orFrom(verb, a.reading(func(fleet Fleet, _ string) error {
+		var page bytes.Buffer
+		if err := fleet.Timeline(of.Run, *device, &page); err != nil {
+			return err
+		}
+		return a.deliver(page.Bytes(), *output)
+	}), "device")
 }
 
 // deliver writes the page to a file that only the user can read, since it holds their prompts and code.

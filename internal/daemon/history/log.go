@@ -20,6 +20,7 @@ import (
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/policy/intent"
 	"clawrun/snapshot"
 )
 
@@ -103,6 +104,11 @@ func matches(op snapshot.Operation, query *api.Log) bool {
 	if query.Deleted && op.Summary.Deleted == 0 && !anyObject(op, dbimage.Effect.Loses) {
 		return false
 	} else if query.Run != "" && op.Run != query.Run || op.State != snapshot.StateRunning && op.Ended.Before(query.Since) {
+		return false
+	}
+	if query.User != "" && op.User != query.User || !query.Until.IsZero() && !op.Started.Before(query.Until) {
+		return false
+	} else if query.Risk != "" && intent.Level(op.Verdict.Risk).Rank() < intent.Level(query.Risk).Rank() {
 		return false
 	}
 	return query.Text == "" || hasObjectLike(op, query.Text) || slices.ContainsFunc([]string{cmp.Or(op.Line, strings.Join(op.Argv, " ")), report.CommandOf(op), op.Intent, op.Request}, func(text string) bool {
