@@ -13,7 +13,7 @@ import (
 
 const longestName = 100
 
-func (d *device) name() string { return clip(cmp.Or(d.Head.Name, d.Announced.Name, d.ID), longestName) }
+func (d *device) name() string { return clip(cmp.Or(d.Announced.Name, d.ID), longestName) }
 
 // fullName quotes the name if need be, so that it cannot pass for another's name and ID.
 func (d *device) fullName() string { return display.Word(d.name()) + " (" + d.ID + ")" }
@@ -58,8 +58,6 @@ func (f *Fleet) Device(word string) (chain.Head, error) {
 		return chain.Head{}, api.Fail(api.Misused, "name a machine with --device")
 	case len(found) > 1:
 		return chain.Head{}, api.Fail(api.UnknownID, "several machines match %q, %s and %s among them; give --device the ID", word, found[0].fullName(), found[1].fullName())
-	case found[0].Head.Count == 0:
-		return found[0].Announced, nil
 	}
-	return found[0].Head, nil
+	return found[0].Announced, nil
 }

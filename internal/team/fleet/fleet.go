@@ -47,8 +47,12 @@ func Open(ctx context.Context, home statedir.Dir, url string, getenv func(string
 	if err != nil {
 		return nil, err
 	}
+	return open(ctx, objects, url, cacheDir(home, url))
+}
+
+func cacheDir(home statedir.Dir, url string) string {
 	name := sha256.Sum256([]byte(strings.TrimRight(url, "/")))
-	return open(ctx, objects, url, filepath.Join(string(home), "team", "fleet", fmt.Sprintf("%x", name[:8])))
+	return filepath.Join(string(home), "team", "fleet", fmt.Sprintf("%x", name[:8]))
 }
 
 func open(ctx context.Context, objects bucket.Bucket, url, dir string) (*Fleet, error) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/config/statedir"
 	"clawrun/internal/team/chain"
 )
 
@@ -18,7 +19,7 @@ const indexFormat = "fleet cache 1\n"
 type device struct {
 	ID string
 	// Head is that of the last cached segment, and Announced the latest that was seen in heads/.
-	// They differ if a sync was cut short, or if the chain is damaged.
+	// They differ if the segments between them could not be read.
 	Head, Announced chain.Head
 	// Version is that of the object in heads/, once all that it announces is cached.
 	Version string
@@ -38,15 +39,31 @@ func indexSum(body []byte) []byte {
 	return append([]byte(indexFormat), sum[:]...)
 }
 
-// loadIndex empties the cache if the index is missing or damaged.
-func (f *Fleet) loadIndex() error {
+// readIndex returns nil if the index is missing or damaged.
+func (f *Fleet) readIndex() (devices map[string]*device) {
 	data, _ := os.ReadFile(f.indexFile())
-	f.devices = map[string]*device{}
-	if at := len(indexFormat) + sha256.Size; len(data) > at && bytes.Equal(data[:at], indexSum(data[at:])) && json.Unmarshal(data[at:], &f.devices) == nil {
+	if at := len(indexFormat) + sha256.Size; len(data) <= at || !bytes.Equal(data[:at], indexSum(data[at:])) || json.Unmarshal(data[at:], &devices) != nil {
 		return nil
 	}
-	clear(f.devices)
+	return devices
+}
+
+// loadIndex empties the cache if it has no sound index.
+func (f *Fleet) loadIndex() error {
+	if f.devices = f.readIndex(); f.devices != nil {
+		return nil
+	}
+	f.devices = map[string]*device{}
 	return f.removeFiles()
+}
+
+// CachedHeads returns the latest head that was ever read of each device at a URL, and the cache's directory. It does not read the bucket.
+func CachedHeads(home statedir.Dir, url string) (heads []chain.Head, dir string) {
+	f := Fleet{dir: cacheDir(home, url)}
+	for _, d := range f.readIndex() {
+		heads = append(heads, d.Announced)
+	}
+	return heads, f.dir
 }
 
 func (f *Fleet) saveIndex() error {

@@ -65,7 +65,7 @@ func (f *Fleet) refresh() error {
 
 func (f *Fleet) changed() (updates []*update, _ error) {
 	unlisted, seen := maps.Clone(f.devices), 0
-	for object, err := range f.Bucket.List(f.ctx, "heads", "") {
+	for object, err := range f.Bucket.List(f.ctx, chain.HeadsFolder, "") {
 		if err != nil {
 			return nil, fmt.Errorf("cannot list the machines in %s: %w", f.url, err)
 		}
@@ -73,10 +73,10 @@ func (f *Fleet) changed() (updates []*update, _ error) {
 			f.faults["heads/"] = fmt.Errorf("it has over %d objects, and the rest were not read; remove those of machines that are gone", mostDevices)
 			return updates, nil
 		}
-		id := strings.TrimPrefix(object.Name, "heads/")
+		id := strings.TrimPrefix(object.Name, chain.HeadsFolder+"/")
 		delete(unlisted, id)
 		switch d := f.devices[id]; {
-		case len(id) != 16 || !isHex(id):
+		case !chain.IsDevice(id):
 			f.faults[clip(id, longestName)] = errors.New("this object in heads/ is not named after a device; remove it")
 		case d == nil || d.Version == "" || d.Version != object.Version:
 			updates = append(updates, &update{device: cmp.Or(d, &device{ID: id}), version: object.Version, listed: true})
@@ -93,30 +93,23 @@ func isHex(text string) bool { return text != "" && strings.Trim(text, "01234567
 // fetch caches a device's new segments. What is wrong with the device goes to u.fault, and only a local failure is returned.
 func (f *Fleet) fetch(u *update) (local error) {
 	u.Version = ""
-	if u.fault = f.announce(u); errors.Is(u.fault, errErased) {
+	if u.fault = f.announce(u); u.fault != nil {
 		return nil
 	}
-	forked := func(head chain.Head) {
-		if head.Count == u.Announced.Count && head.Hash != u.Announced.Hash {
-			u.fault = cmp.Or(u.fault, fmt.Errorf("it has signed two different chains of %d records", head.Count))
+	u.fault = chain.ReadTo(f.ctx, f.Bucket, u.Head, u.Announced, func(head chain.Head, records []chain.Record) error {
+		if err := checkTime(head); err != nil {
+			return err
 		}
-	}
-	forked(u.Head)
-	err := chain.Read(f.ctx, f.Bucket, u.ID, u.Head, func(head chain.Head, records []chain.Record) error {
-		if at := slices.IndexFunc(records, func(r chain.Record) bool { return len(r.Operation.ID) > 64 || !isHex(r.Operation.ID) }); at >= 0 {
+		if at := slices.IndexFunc(records, func(r chain.Record) bool { return !isHex(r.Operation.ID) }); at >= 0 {
 			return fmt.Errorf("record %d has no valid operation ID", head.First+uint64(at))
 		}
 		if head.Count > mostRecords || u.RowBytes+u.RecordBytes > mostDeviceBytes {
 			return fmt.Errorf("its chain is too large to read beyond record %d", head.First)
 		}
-		forked(head)
 		local = f.appendSegment(u.device, head, records)
 		return local
 	})
-	if err == nil && u.Head.Count < u.Announced.Count {
-		err = fmt.Errorf("it has signed %d records, but the bucket has only %d", u.Announced.Count, u.Head.Count)
-	}
-	if u.fault = cmp.Or(u.fault, err); u.fault == nil {
+	if u.fault == nil {
 		u.Version = u.version
 	}
 	return local
@@ -138,7 +131,17 @@ func (f *Fleet) announce(u *update) error {
 	case head.Count == u.Announced.Count && head.Count > 0 && head.Hash != u.Announced.Hash:
 		return fmt.Errorf("it has signed two different chains of %d records", head.Count)
 	default:
-		u.Announced = head
-		return nil
+		if err = checkTime(head); err == nil {
+			u.Announced = head
+		}
+		return err
 	}
+}
+
+// checkTime refuses a time that Go reads but cannot write, since the index could then not be saved.
+func checkTime(head chain.Head) error {
+	if _, err := head.Signed.MarshalJSON(); err != nil {
+		return errors.New("it has signed an impossible time")
+	}
+	return nil
 }
