@@ -58,7 +58,6 @@ func draftAll(ctx context.Context, home statedir.Dir, request api.RemoteAnswer, 
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = team.Close() }()
 	say(team.Warnings()...)
 	for _, target := range request.Targets {
 		d := draft{Statement: api.Statement{ID: api.NewID(), Action: request.Action, Signed: time.Now().UTC().Truncate(time.Millisecond)}}
