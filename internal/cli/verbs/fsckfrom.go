@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,19 @@ import (
 
 // problemsShown is how many problems of one device are printed as text.
 const problemsShown = 50
+
+const resend = "To repair a device, move its damaged objects and its heads/ID out of the bucket, keep them as evidence, and run `clawrun sync` on it."
+
+// teamRemedies are for the problems that resend does not mend.
+var teamRemedies = map[api.ProblemKind]string{
+	api.ProblemFork:       "A fork needs the device's key: find out who has it, or a copy of that machine's state directory.",
+	api.ProblemGone:       "A device that has gone comes back with its next sync. If it was erased on purpose, remove the witness or file named above.",
+	api.ProblemContents:   "Restore lost contents from a backup of the bucket. A sync does not send them again.",
+	api.ProblemSigner:     "Add the key of a device that you know to sync.signers, and move the objects of any other out of the bucket.",
+	api.ProblemStamp:      "Give --timestamp-ca the certificate of each authority that the team uses, and move any other stamp out of the bucket.",
+	api.ProblemInvalid:    "Move the objects that do not belong out of the bucket.",
+	api.ProblemUnreadable: "Make the objects that could not be checked readable, and check again.",
+}
 
 // orCheckTeam gives fsck the flag --from, and those that go with it.
 func (a *app) orCheckTeam(fsck *cobra.Command) *cobra.Command {
@@ -64,9 +78,12 @@ func (a *app) printTeamChecked(c api.TeamChecked) {
 	case stamps > 0:
 		fmt.Fprintf(a.out, "The authority of %s was not verified; give its certificate with --timestamp-ca FILE.\n", count(stamps, "time stamp"))
 	}
-	if !c.OK {
-		fmt.Fprintln(a.out, "Keep a copy of the bucket as evidence, and move the objects named above out of it. To have a machine send again\n"+
-			"what is missing, move its heads/ID out too, and run `clawrun sync` there.")
+	var said []string
+	for _, problem := range c.Problems {
+		if remedy := cmp.Or(teamRemedies[problem.Kind], resend); !slices.Contains(said, remedy) {
+			said = append(said, remedy)
+			fmt.Fprintln(a.out, remedy)
+		}
 	}
 }
 

@@ -31,8 +31,10 @@ const (
 // Checker verifies a whole bucket.
 type Checker struct {
 	Bucket bucket.Bucket
-	// Dir is this machine's state, as for OpenWriter. It has the heads that were seen at URL, and gets those that are found sound.
+	// Dir remembers the heads that a check has found sound at URL.
 	Dir, URL string
+	// Writers are the directories of this machine's writers, which remember the heads that they sent and witnessed.
+	Writers []string
 	// Cached are more heads that this machine has verified, and Cache is where it keeps them.
 	Cached []Head
 	Cache  string
@@ -100,21 +102,9 @@ func (c *Checker) discover(ctx context.Context) (devices map[string]*deviceCheck
 			device(head.Device).anchor(head, "this machine's cache "+display.Word(c.Cache))
 		}
 	}
-	seen := local(c.Dir).seen(c.URL)
-	entries, err := os.ReadDir(seen)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, strays, err
-	}
-	for _, entry := range entries {
-		id, how, _ := strings.Cut(entry.Name(), ".")
-		if !IsDevice(id) || !slices.Contains([]string{wasSent, wasWitnessed, wasChecked}, how) {
-			continue
-		}
-		head, err := local(c.Dir).recall(c.URL, id, how)
-		if err != nil {
+	for _, dir := range append([]string{c.Dir}, c.Writers...) {
+		if err := c.recallAll(local(dir), device); err != nil {
 			return nil, strays, err
-		} else if device(id).anchor(head.Head, "this machine's "+display.Word(filepath.Join(seen, entry.Name()))); how == wasChecked {
-			device(id).checked = head.Count
 		}
 	}
 	for _, top := range []string{witnessesFolder, devicesFolder, HeadsFolder} {
@@ -131,6 +121,28 @@ func (c *Checker) discover(ctx context.Context) (devices map[string]*deviceCheck
 		}
 	}
 	return devices, strays, nil
+}
+
+// recallAll gives each device the heads of it that a directory remembers.
+func (c *Checker) recallAll(dir local, device func(id string) *deviceCheck) error {
+	seen := dir.seen(c.URL)
+	entries, err := os.ReadDir(seen)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		id, how, _ := strings.Cut(entry.Name(), ".")
+		if !IsDevice(id) || !slices.Contains([]string{wasSent, wasWitnessed, wasChecked}, how) {
+			continue
+		}
+		head, err := dir.recall(c.URL, id, how)
+		if err != nil {
+			return err
+		} else if device(id).anchor(head.Head, "this machine's "+display.Word(filepath.Join(seen, entry.Name()))); how == wasChecked {
+			device(id).checked = head.Count
+		}
+	}
+	return nil
 }
 
 // belongs reports whether the parts of a name are those of an object that clawrun writes.

@@ -99,11 +99,11 @@ func TestOwnStateAndCacheSeeACut(t *testing.T) {
 	grow(t, ann, m, 3)
 	cached := []Head{ann.Head()}
 	must(t, ann.Append(next(ann, 1), nil))
-	wantProblems(t, check(t, Checker{Bucket: m, Dir: own}), "") // What is not sent yet is not cut.
+	wantProblems(t, check(t, Checker{Bucket: m, Writers: []string{own}}), "") // What is not sent yet is not cut.
 	wantProblems(t, check(t, Checker{Bucket: m, Dir: auditor}), "")
 
 	wantProblems(t, check(t, Checker{Bucket: before}), "")
-	for _, c := range []Checker{{Dir: own}, {Dir: auditor}, {Cached: cached}} {
+	for _, c := range []Checker{{Writers: []string{own}}, {Dir: auditor}, {Cached: cached}} {
 		c.Bucket = before
 		wantProblems(t, check(t, c), "cut ann 2+3")
 		c.Bucket, c.Device = newMemory(), "ann"

@@ -4,8 +4,10 @@ package fsck
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,13 +21,14 @@ import (
 	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/team/bucket"
 	"clawrun/internal/team/chain"
+	"clawrun/internal/team/fleet"
 )
 
 const maxFile = 16 << 20
 
 // Run checks the record at a URL.
 func Run(ctx context.Context, home statedir.Dir, options api.CheckTeam) (_ api.TeamChecked, err error) {
-	checker := chain.Checker{Dir: filepath.Join(string(home), "team"), URL: options.URL, Device: options.Device}
+	checker := chain.Checker{URL: options.URL, Device: options.Device}
 	if checker.Bucket, err = bucket.Open(options.URL, os.Getenv); err != nil {
 		return api.TeamChecked{}, api.Fail(api.Misused, "%v", err)
 	}
@@ -35,6 +38,20 @@ func Run(ctx context.Context, home statedir.Dir, options api.CheckTeam) (_ api.T
 	if checker.Signers, err = signers(home); err != nil {
 		return api.TeamChecked{}, err
 	}
+	if home, err = home.Prepare(); err != nil {
+		return api.TeamChecked{}, err
+	}
+	checker.Dir = filepath.Dir(home.Chains())
+	writers, err := os.ReadDir(home.Chains())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return api.TeamChecked{}, err
+	}
+	for _, writer := range writers {
+		if writer.IsDir() {
+			checker.Writers = append(checker.Writers, filepath.Join(home.Chains(), writer.Name()))
+		}
+	}
+	checker.Cached, checker.Cache = fleet.CachedHeads(home, options.URL)
 	return checker.Check(ctx)
 }
 
