@@ -16,6 +16,7 @@ import (
 var order = [][]string{
 	{"internal/test"},
 	{"cmd", "internal/release"},
+	{"internal/team"},
 	{"internal/cli", "internal/agent"},
 	{"internal/client", "internal/daemon"},
 	{"internal/policy", "internal/broker"},
