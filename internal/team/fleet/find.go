@@ -54,6 +54,7 @@ func (f *Fleet) withPrefix(d *device, prefix string) (found []chain.Record, _ er
 // Show is Find for an operation that is to be printed.
 func (f *Fleet) Show(prefix, device string) (api.Operation, error) {
 	record, err := f.Find(prefix, device)
+	f.patches[record.Operation.DeviceID+record.Operation.ID] = record.Contents
 	return forReading(record.Operation), err
 }
 
@@ -74,18 +75,15 @@ func forReading(op api.Operation) api.Operation {
 	return op
 }
 
-// Patch returns an operation's patch, once it has the hash that its machine signed.
+// Patch returns the patch of an operation from Show or Log, once it has the hash that its machine signed.
 func (f *Fleet) Patch(op api.Operation) ([]byte, error) {
-	record, err := f.Find(op.ID, op.DeviceID)
-	switch {
-	case err != nil:
-		return nil, err
-	case record.Contents != "":
-		return chain.ReadContents(f.ctx, f.Bucket, op.DeviceID, record.Contents)
-	case op.Summary == api.Summary{}:
+	if hash := f.patches[op.DeviceID+op.ID]; hash != "" {
+		return chain.ReadContents(f.ctx, f.Bucket, op.DeviceID, hash)
+	} else if op.Summary == (api.Summary{}) {
 		return nil, nil
 	}
-	return nil, api.Fail(api.Expired, "the patch of %s is not in the bucket; its machine, %s, must sync with --contents", op.ID, display.Word(op.Device))
+	return nil, api.Fail(api.Expired, "the patch of %[1]s was not synced, or was too large; run `clawrun diff %[1]s` on its machine, %[2]s, which must sync with --contents to share later ones",
+		op.ID, display.Word(op.Device))
 }
 
 // Run returns the name of the run with a prefix, or of the latest for "", and the ID of the machine that it ran on.

@@ -36,6 +36,8 @@ type Fleet struct {
 	url, dir string
 	devices  map[string]*device
 	faults   map[string]error
+	// patches has the hashes for the operations that were returned, by their device's ID and their own.
+	patches map[string]string
 }
 
 // Open brings the cache of the bucket at a URL up to date. getenv has the user's AWS variables and HOME.
@@ -56,7 +58,7 @@ func cacheDir(home statedir.Dir, url string) string {
 }
 
 func open(ctx context.Context, objects bucket.Bucket, url, dir string) (*Fleet, error) {
-	f := &Fleet{Bucket: objects, ctx: ctx, url: url, dir: dir}
+	f := &Fleet{Bucket: objects, ctx: ctx, url: url, dir: dir, patches: map[string]string{}}
 	if err := f.locked(f.refresh); err != nil {
 		return nil, err
 	}

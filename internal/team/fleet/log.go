@@ -40,6 +40,7 @@ type selection struct {
 type hit struct {
 	started, recorded int64
 	op                *api.Operation
+	contents          string
 }
 
 func newestFirst(a, b hit) int {
@@ -71,7 +72,9 @@ func (f *Fleet) list(s selection, devices []*device) ([]api.Operation, error) {
 	slices.SortStableFunc(hits, newestFirst)
 	ops := make([]api.Operation, len(hits))
 	for i, h := range hits {
-		ops[i] = *h.op
+		if ops[i] = *h.op; h.contents != "" {
+			f.patches[h.op.DeviceID+h.op.ID] = h.contents
+		}
 	}
 	return ops, nil
 }
@@ -114,7 +117,7 @@ func (f *Fleet) search(s selection, d *device, oldest *hit) (hits []hit, _ error
 		}
 		if h := r.hit(); s.matches(&record.Operation) {
 			h.op = new(forReading(record.Operation))
-			h.op.Changes = nil
+			h.op.Changes, h.contents = nil, record.Contents
 			hits = append(hits, h)
 		}
 	}
