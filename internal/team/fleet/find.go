@@ -62,7 +62,7 @@ func (f *Fleet) Show(prefix, device string) (api.Operation, error) {
 func forReading(op api.Operation) api.Operation {
 	op.State, op.Job = display.Harmless(op.State), display.Harmless(op.Job)
 	counts := map[string]*int{"added": &op.Files.Added, "modified": &op.Files.Modified, "deleted": &op.Files.Deleted, "renamed": &op.Files.Renamed, "metadata": &op.Files.Metadata}
-	op.Tables, op.Files = nil, api.Summary{}
+	const mostPlaces = 3
 	for i, c := range op.Changes {
 		op.Changes[i].Change = display.Harmless(c.Change)
 		if c.Database != "" && len(op.Tables) <= api.MostTables {
@@ -70,6 +70,13 @@ func forReading(op api.Operation) api.Operation {
 		}
 		if count := counts[c.Change]; count != nil && len(op.Git) > 0 && !op.Covers(c) {
 			*count++
+		}
+		switch {
+		case c.Database != "" || len(op.Places) > mostPlaces || op.Covers(c):
+		case len(op.Places) == mostPlaces:
+			op.Places = append(op.Places, "...")
+		default:
+			op.Places = append(op.Places, c.Path)
 		}
 	}
 	return op
