@@ -62,13 +62,13 @@ func (l Library) Names() []string {
 
 // Load reads a profile, given by name or by path, with all that it extends.
 func (l Library) Load(reference string) (Profile, error) {
-	profile, err := l.load(reference, nil)
+	profile, err := l.load(reference, nil, func(*file, Profile) {})
 	profile.Name = reference
 	return profile, err
 }
 
-// load reads the profile that the last of children extends.
-func (l Library) load(reference string, children []*file) (Profile, error) {
+// load reads the profile that the last of children extends. It calls visit with the profile as each file leaves it.
+func (l Library) load(reference string, children []*file, visit func(*file, Profile)) (Profile, error) {
 	f, err := l.find(reference, children)
 	if err != nil {
 		return Profile{}, err
@@ -84,7 +84,7 @@ func (l Library) load(reference string, children []*file) (Profile, error) {
 		} else if IsFile(extended) && !filepath.IsAbs(extended) {
 			extended = filepath.Join(filepath.Dir(f.source), extended)
 		}
-		if parent, err = l.load(extended, append(children, f)); err != nil {
+		if parent, err = l.load(extended, append(children, f), visit); err != nil {
 			return Profile{}, err
 		}
 	}
@@ -92,6 +92,7 @@ func (l Library) load(reference string, children []*file) (Profile, error) {
 	if err := f.supervise(&merged); err != nil {
 		return Profile{}, err
 	}
+	visit(f, merged)
 	return merged, nil
 }
 

@@ -37,6 +37,8 @@ type Rule struct {
 	Source string `toml:"-" json:"source,omitempty"`
 	// Narrows marks a rule of a workspace's file. A request must pass those and the profile's, and they admit no host.
 	Narrows bool `toml:"-" json:"narrows,omitempty"`
+	// Ceiling marks a rule of an administrator's, which narrows too. A request must pass those apart from a workspace's.
+	Ceiling bool `toml:"-" json:"ceiling,omitempty"`
 }
 
 const rulesKey = "network.rules"

@@ -184,6 +184,7 @@ type Obstacles struct {
 	NoWorkspace  bool
 	CouldBeLive  bool // The command was not live, but could have been.
 	Home         string
+	Bounds       *Bounds `cbor:",omitempty"` // Bounds is nil unless the machine has a ceiling.
 	// Held has the ID of the operation that waits for each blocked domain or port.
 	Held map[string]string `cbor:",omitempty"`
 	// Shown paths are exceptions to the Hidden ones, and no grant shows a Sealed one.

@@ -53,6 +53,8 @@ type Grant struct {
 	// OpenedBy is the operation whose approval made a path writable. The grant is Closed while that is rolled back, or the directory is gone.
 	OpenedBy string `json:"opened_by,omitempty"`
 	Closed   bool   `json:"closed,omitempty"`
+	// Forbidden says why the machine's policy keeps the grant from counting. It is set only in a list of grants.
+	Forbidden string `json:"forbidden,omitempty"`
 	// Proof is the level that was given for a grant that lets policy pass commands. It passes no risk that needs more.
 	Proof ProofLevel `json:"proof,omitempty"`
 	// The fields below are for grants that are limited in time or in uses.

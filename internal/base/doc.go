@@ -3,6 +3,7 @@
 //   - safefs resolves paths and changes files in trees that someone else can change meanwhile.
 //   - ipc sends typed messages and descriptors over unix sockets.
 //   - linediff finds the lines that differ between two texts.
+//   - overlap finds what two lists of patterns both admit.
 //   - rebuildable tells the files that a tool makes again, and the package trees among them.
 //   - layerdir says whose a lasting overlay layer is, when it was used, and how large it is.
 //   - display makes untrusted text safe to print on a terminal.

@@ -5,6 +5,8 @@
 // Before a command runs:
 //
 //   - access turns the profile and the grants into a sandbox's files, network and environment.
+//   - ceiling reads an administrator's policy, and bounds profiles by it.
+//   - bounds tells which grants and connections that policy forbids.
 //   - devices knows which devices make up a GPU, which can be granted, and which lead out of the sandbox.
 //   - envfile says which files are env files, and which of their values commands do not see.
 //   - grants stores what the user has allowed in each workspace.
@@ -33,6 +35,6 @@
 //
 // filedata reads file content for protected and loss. changetest makes change sets for tests.
 //
-// The daemon runs all of these. The command line also uses devices, hint, intent, keys and secret.
+// The daemon runs all of these. The command line also uses bounds, ceiling, devices, hint, intent, keys and secret.
 // The group may import broker, api, the five public packages, config, format and base.
 package policy

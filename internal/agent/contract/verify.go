@@ -7,6 +7,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/client"
 	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/reviewer"
 )
 
@@ -39,8 +40,11 @@ func Verify(daemon client.Client, base api.Run, task, path string) (verified api
 }
 
 func modelOf(base api.Run) (Model, error) {
-	profile, err := new(access.Planner).Profile(&base)
-	if err == nil && profile.Policy.ReviewerURL == "" {
+	var planner access.Planner
+	profile, err := planner.Profile(&base)
+	if err == nil && profile.Policy.ReviewerURL == "" && planner.Ceiling.Recent().Enforces() {
+		err = faulty("there are no checks to run, and this machine's policy, " + ceiling.Path + ", names no model to write them; give --contract FILE")
+	} else if err == nil && profile.Policy.ReviewerURL == "" {
 		err = faulty("there are no checks to run; give --contract FILE, or set policy.reviewer_url in the profile so that a model writes them")
 	}
 	return Model{Policy: profile.Policy, Key: base.Command.Getenv(reviewer.KeyVariable)}, err

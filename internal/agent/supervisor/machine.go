@@ -20,6 +20,7 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/client"
 	"clawrun/internal/config/session"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/reviewer"
 	"clawrun/profiles"
 )
@@ -78,7 +79,7 @@ func (m *machine) prepare() (err error) {
 	if err != nil {
 		return api.Fail(api.Misused, "%v", err)
 	}
-	profile, err := profiles.Library(m.Base.Profiles).Load(m.Base.Profile)
+	profile, err := ceiling.Over(profiles.Library(m.Base.Profiles).Load(m.Base.Profile))
 	if err != nil {
 		return api.Fail(api.Misused, "%v", err)
 	} else if profile.Policy.ReviewerURL != "" {

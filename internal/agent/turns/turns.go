@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/client"
 	"clawrun/internal/config/session"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/secret"
 	"clawrun/profiles"
 )
@@ -92,7 +93,7 @@ func (t *turn) supervise(ctx context.Context) (sendBack string, err error) {
 	if t.profile, err = profiles.Library(t.As.Profiles).Load(t.As.Profile); err == nil && t.As.Workspace != "" {
 		t.profile, err = t.profile.Tighten(filepath.Join(t.As.Workspace, profiles.WorkspaceFile))
 	}
-	if err != nil || !t.profile.Supervisor.Enabled {
+	if t.profile, err = ceiling.Over(t.profile, err); err != nil || !t.profile.Supervisor.Enabled {
 		return "", err
 	}
 	t.progress = progress{Asked: api.StepAttempt, Since: t.Began}

@@ -19,6 +19,7 @@ import (
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 	"clawrun/internal/config/statedir"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/keys"
@@ -115,7 +116,7 @@ func (g granting) usualHost(preset api.KeyPreset) string {
 func (g granting) keySources() keys.Sources {
 	profile, err := profiles.Library(g.profiles).Load(shell.ChosenProfile(""))
 	if err == nil {
-		profile, _ = profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile)) // The next command reports a faulty profile.
+		profile, _ = ceiling.Over(profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile))) // The next command reports a faulty profile.
 	}
 	files := envfile.Set{Workspace: g.workspace, Patterns: profile.Filesystem.EnvFiles}
 	return keys.Sources{Getenv: os.Getenv, EnvFiles: files, Roots: []string{g.workspace}}

@@ -219,6 +219,9 @@ func describeGrant(grant api.Grant) string {
 	if grant.Uses > 0 {
 		text += ", used " + count(grant.Uses, "time")
 	}
+	if grant.Forbidden != "" {
+		text += "; it does not count, since " + display.Harmless(grant.Forbidden)
+	}
 	return text
 }
 

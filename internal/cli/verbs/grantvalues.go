@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/config/workspace"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/devices"
 	"clawrun/profiles"
 	"clawrun/sandbox/command"
@@ -187,7 +188,7 @@ func (g granting) check(grant *api.Grant, read, write bool) error {
 func (g granting) isUnseen(named, resolved string, fileType uint32) (bool, error) {
 	profile, err := profiles.Library(g.profiles).Load(shell.ChosenProfile(""))
 	if err == nil {
-		profile, err = profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile))
+		profile, err = ceiling.Over(profile.Tighten(filepath.Join(g.workspace, profiles.WorkspaceFile)))
 	}
 	places := profiles.Places{Home: g.here.Home, Workspace: g.workspace, Getenv: os.Getenv}
 	unseen := slices.Concat(profile.Filesystem.Hidden, profile.Filesystem.Redacted, []string{profiles.PrivateCache, "/run"})

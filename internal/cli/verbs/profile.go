@@ -8,12 +8,12 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
 	"clawrun/internal/base/display"
 	"clawrun/internal/cli/shell"
 	"clawrun/internal/config/statedir"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/profiles"
 )
 
@@ -38,8 +38,8 @@ func (a *app) profileCommand() *cobra.Command {
 		}})
 	}
 	add("list", "List the built-in profiles and your own", 0, 0, a.listProfiles)
-	add("show [NAME]", "Print a profile, with all that it extends", 0, 1, a.showProfile)
-	add("check FILE", "Check a profile, or a workspace's .clawrun.toml", 1, 1, a.checkProfile)
+	add("show [NAME]", "Print a profile, with all that it extends and where each value came from", 0, 1, a.showProfile)
+	add("check FILE", "Check a profile, or a workspace's .clawrun.toml, or a machine's policy.toml", 1, 1, a.checkProfile)
 	return group
 }
 
@@ -67,22 +67,11 @@ func (a *app) listProfiles(library profiles.Library, _ string) error {
 	return table.Flush()
 }
 
-func (a *app) showProfile(library profiles.Library, reference string) error {
-	profile, err := library.Load(reference)
-	if err != nil {
-		return err
-	}
-	if a.json {
-		return a.printJSON(profile)
-	}
-	return toml.NewEncoder(a.out).SetArraysMultiline(true).Encode(profile)
-}
-
 func (a *app) checkProfile(library profiles.Library, reference string) error {
 	if _, err := os.Lstat(reference); err == nil && !profiles.IsFile(reference) {
 		reference = shell.ChosenProfile("./" + reference)
 	}
-	profile, err := library.Load(reference)
+	profile, err := loadToCheck(library, reference)
 	if err == nil && filepath.Base(reference) == profiles.WorkspaceFile {
 		var base profiles.Profile
 		if base, err = library.Load(shell.ChosenProfile("")); err == nil {
@@ -105,4 +94,16 @@ func (a *app) checkProfile(library profiles.Library, reference string) error {
 	}
 	fmt.Fprintf(a.out, "%s is valid.\n", display.Harmless(reference))
 	return nil
+}
+
+// loadToCheck reads a file with a ceiling's name as a ceiling, so that an administrator can try one before it stops every command.
+func loadToCheck(library profiles.Library, reference string) (profiles.Profile, error) {
+	if filepath.Base(reference) != filepath.Base(ceiling.Path) || filepath.Dir(reference) == string(library) {
+		return library.Load(reference)
+	}
+	top, err := ceiling.ReadDraft(reference)
+	if err != nil {
+		return profiles.Profile{}, err
+	}
+	return top.Bound(profiles.Profile{}), nil
 }

@@ -8,14 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"clawrun/browser"
 	"clawrun/browser/call"
 	"clawrun/internal/api"
 	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/bounds"
 	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -178,8 +181,23 @@ func Narrow(here, callers reach.Network) reach.Network {
 // Search asks the service that the profile names.
 func Search(ctx context.Context, v Visit) *call.Result {
 	if v.Plan.Profile.Network.Mode == profiles.None {
-		return call.Block(call.NetworkDenied, `network.mode is "none" here, so no query leaves; the user can change it in the profile or in .clawrun.toml`)
+		return call.Block(call.NetworkDenied, `network.mode is "none" here, so no query leaves; `+v.Plan.Remedy("network.mode", "the user can change it in the profile or in .clawrun.toml"))
 	}
 	settings := v.Plan.Profile.Browser
+	if refusal := searchRefusal(v.Plan.Bounds, settings); refusal != "" {
+		return call.Block(call.NetworkDenied, "no query leaves, since "+refusal)
+	}
 	return browser.Search(ctx, settings.Search, settings.SearchURL, v.As.Trusted().Env, v.Call.Query)
+}
+
+// searchRefusal says why the ceiling forbids the search service, which the daemon asks from outside the sandbox.
+func searchRefusal(b *api.Bounds, settings profiles.Browser) string {
+	if settings.SearchURL == "" && settings.Search != "brave" {
+		return ""
+	}
+	service, err := url.Parse(cmp.Or(settings.SearchURL, "https://api.search.brave.com"))
+	if err != nil {
+		return "" // The search reports that, and sends nothing.
+	}
+	return bounds.HostRefusal(b, strings.ToLower(service.Hostname()), cmp.Or(service.Port(), map[string]string{"http": "80", "https": "443"}[service.Scheme]))
 }

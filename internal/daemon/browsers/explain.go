@@ -38,7 +38,7 @@ func (v Visit) hint(address string, denials []reach.Denial) string {
 	if last := len(denials) - 1; last >= 0 && denials[last].Kind == reach.DeniedOpened {
 		return "blocked " + denials[last].Target + ", which has a rule in network.rules that the browser's requests cannot be held to; use a command such as curl"
 	}
-	return hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode}, Errors: address, Profile: v.Plan.Profile.Name}.Line()
+	return hint.Failure{Obstacles: api.Obstacles{Denials: denials, Mode: v.Network().Mode, Bounds: v.Plan.Bounds}, Errors: address, Profile: v.Plan.Profile.Name}.Line()
 }
 
 // denialsOf picks an address's denials from those of the whole browser. A denied

@@ -12,6 +12,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/bounds"
 	"clawrun/internal/policy/grants"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -98,7 +99,7 @@ func (s *Service) chooseHost(v *Visit, asker api.Asker) (err error) {
 	}
 	v.Call.Host = host.String()
 	if asker == api.AnAgent && !access.NamesHost(v.Plan.Profile, v.Call.Host) {
-		return api.Fail(api.Denied, "the browser on %s is not for commands to use; the user can add that to browser.hosts in the profile %s", host, v.Plan.Profile.Name)
+		return api.Fail(api.Denied, "the browser on %s is not for commands to use; %s", host, v.Plan.Remedy("browser.hosts", "the user can add that to browser.hosts in the profile "+v.Plan.Profile.Name))
 	}
 	return nil
 }
@@ -108,13 +109,16 @@ func (s *Service) checkLevel(v Visit) error {
 	level, allowed := v.Call.Level(), v.Plan.Profile.Browser.Level
 	encoded, _ := json.Marshal(v.Call)
 	permit, then := approval.OncePermit(string(encoded)), "the same call passes once"
-	if level == 2 && v.As.Run != "" {
+	if level == 2 && v.As.Run != "" && s.Grants.Check(api.Grant{Kind: api.GrantBrowser}) == nil {
 		permit, then = api.Grant{Kind: api.GrantBrowser, Value: v.As.Run}, "this run can use the browser"
 	}
 	if permit.Workspace = v.As.Workspace; level <= allowed || s.Grants.Use(permit) {
 		return nil
 	}
 	reason := fmt.Sprintf("it is a browser call of level %d, and the profile %s allows %d without asking", level, v.Plan.Profile.Name, allowed)
+	if bounds.Fixes(v.Plan.Bounds, "browser.level") != "" {
+		reason = fmt.Sprintf("it is a browser call of level %d, and this machine's policy, %s, allows %d without asking", level, v.Plan.Bounds.File, allowed)
+	}
 	id, err := s.HoldUnrun(snapshot.Operation{
 		ID: api.NewID(), Kind: snapshot.KindBrowser, Workspace: v.As.Workspace, Profile: v.Plan.Profile.Name, Run: v.As.Run, Request: v.As.Request, Argv: argvOf(v.Call),
 		ProofRule: v.Plan.ProofRule(),

@@ -12,13 +12,14 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/operation"
 	"clawrun/internal/daemon/tmpsync"
+	"clawrun/internal/policy/bounds"
 	"clawrun/internal/policy/hint"
 )
 
 // whyNot returns why a file tool may not use a resolved path, with the remedy, or "" if it may.
 func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	view, word := c.Obstacles(), display.Word(name)
-	user := hint.User{Home: view.Home, SearchPath: c.Plan.Sandbox.SearchPath}
+	user := hint.User{Home: view.Home, SearchPath: c.Plan.Sandbox.SearchPath, Bounds: view.Bounds}
 	inRoots, withheld := safefs.WithinAny(name, view.Roots), withheldBelow(view, step, name)
 	orHold := ""
 	if how := c.HowToHold(name); how != "" && !step.OnlyReads() {
@@ -28,7 +29,7 @@ func whyNot(c *operation.Confinement, step api.EditStep, name string) string {
 	switch {
 	case safefs.WithinAny(name, view.Sealed):
 		return word + " is clawrun's own state; `clawrun log` and `clawrun show` read it"
-	case safefs.MatchesAbove(c.Memory(), name):
+	case safefs.MatchesAbove(c.Memory(), name) && !bounds.Withholds(view.Bounds, name):
 		return ""
 	case view.Hides(name):
 		return word + " is hidden, as it may hold secrets; " + user.Offer(api.Grant{Kind: api.GrantPath, Value: name})

@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/daemon/gitpatch"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/format/dbimage"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/keys"
 	"clawrun/sandbox/reach"
@@ -26,9 +27,10 @@ import (
 
 // Service answers requests about grants.
 type Service struct {
-	Store  *snapshot.Store
-	Grants *grants.Store
-	Keys   *keys.Ring
+	Store   *snapshot.Store
+	Grants  *grants.Store
+	Keys    *keys.Ring
+	Ceiling *ceiling.Latest
 	// Reports is the directory that the report on each delegation is written to.
 	Reports string
 	// Flush brings the history of running jobs up to date.
@@ -40,7 +42,8 @@ type Service struct {
 
 // Granted lists the grants, and counts how often each workspace's operations asked the user for approval.
 func (s *Service) Granted() api.Reply {
-	reply := api.Reply{Notes: s.EndDelegations(), Grants: s.Grants.All(), Prompts: map[string]api.Prompts{}}
+	_, _ = s.Ceiling.Load() // A broken file marks every grant.
+	reply := api.Reply{Notes: s.EndDelegations(), Grants: s.Grants.Listed(), Prompts: map[string]api.Prompts{}}
 	for op := range s.Store.Operations() {
 		count := reply.Prompts[op.Workspace]
 		switch api.Decision(op.Verdict.Decision) {
@@ -61,6 +64,15 @@ func (s *Service) Granted() api.Reply {
 		reply.Prompts[op.Workspace] = count
 	}
 	return reply
+}
+
+// CheckCeiling refuses grants that the machine's ceiling forbids, before anyone is asked for a proof.
+// A lead's delegation is known only once its signature has been checked.
+func (s *Service) CheckCeiling(wanted []api.Grant, delegation *api.Delegation) error {
+	if _, err := s.Ceiling.Load(); err != nil || delegation != nil && delegation.Proof != nil && delegation.Proof.Remote != nil {
+		return err
+	}
+	return s.Grants.Check(wanted...)
 }
 
 // Allow adds grants. A directory that is delegated again keeps its start, so that its report misses nothing.

@@ -31,6 +31,9 @@ func (a asker) approve(request *api.Approve) (reply api.Reply, err error) {
 	if err := a.checkSudo(op, request); err != nil {
 		return reply, err
 	}
+	if err := a.checkCeiling(op, request); err != nil {
+		return reply, err
+	}
 	answer, err := a.Gate().Approve(op, request)
 	if err != nil {
 		return reply, err

@@ -22,6 +22,7 @@ func (c *execution) holdBlocked(ran outcome) {
 		Mode: obstacles.Mode, Debugging: obstacles.Debugging, Ports: granted.Values(api.GrantPort),
 		Domains: slices.Concat(c.Plan.Profile.Network.Allow, granted.Values(api.GrantDomain)),
 	})
+	wanted = slices.DeleteFunc(wanted, func(grant api.Grant) bool { return c.service.Grants.Check(grant) != nil })
 	held, notices := c.askFor(slices.Clone(wanted))
 	for _, grant := range wanted {
 		c.notices.noteHold(held[grant.Value])

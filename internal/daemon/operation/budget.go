@@ -6,6 +6,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/profiles"
 	"clawrun/snapshot"
 )
@@ -32,6 +33,9 @@ func (s *Service) spend(budget profiles.Budget, call string, op snapshot.Operati
 	spent, exceeded := s.Runs.Of(op.Run, op.Workspace).Spend(budget, call)
 	if exceeded == "" {
 		return nil
+	}
+	if s.Planner.Ceiling.Recent().SetsBudget(budget) {
+		exceeded += " (this machine's policy, " + ceiling.Path + ", bounds the budget)"
 	}
 	var total api.Summary
 	changing := 0

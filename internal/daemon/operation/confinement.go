@@ -2,7 +2,6 @@ package operation
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"clawrun/internal/config/statedir"
 	"clawrun/internal/daemon/tmpsync"
 	"clawrun/internal/policy/access"
+	"clawrun/internal/policy/bounds"
 	"clawrun/internal/policy/protected"
 	"clawrun/sandbox"
 	"clawrun/sandbox/reach"
@@ -68,7 +68,7 @@ func (c *Confinement) Obstacles() *api.Obstacles {
 	view := c.Plan.Sandbox.Files
 	hidden, redacted := c.lease.Withheld()
 	return &api.Obstacles{
-		Mode: reach.Mode(c.Plan.Profile.Network.Mode), Processes: c.Plan.Profile.Limits.Processes,
+		Mode: reach.Mode(c.Plan.Profile.Network.Mode), Processes: c.Plan.Profile.Limits.Processes, Bounds: c.Plan.Bounds,
 		Roots: view.Roots, Sealed: c.service.Sealed, Hidden: hidden, Redacted: redacted, Shown: view.Readable, Caches: view.Caches, Home: view.Home, Devices: view.Devices,
 		Debugging: slices.Collect(maps.Values(c.service.Planner.Debugging())),
 		Signs:     c.service.Grants.Of(c.Request.Workspace).Has(api.GrantSigning),
@@ -111,7 +111,7 @@ func (c *Confinement) Memory() []string { return c.memory() }
 // Resolved follows the symlinks in patterns, and leaves out those that a command could have redirected.
 func (c *Confinement) Resolved(patterns []string) (resolved []string) {
 	for _, pattern := range patterns {
-		if found := safefs.Resolve(pattern, safefs.FileType); !found.Through(c.Plan.Sandbox.Files.Roots) && !safefs.WithinAny(found.Path, c.service.Sealed) {
+		if found := safefs.Resolve(pattern, safefs.FileType); !found.Through(c.Plan.Sandbox.Files.Roots) && !safefs.WithinAny(found.Path, c.service.Sealed) && !bounds.Withholds(c.Plan.Bounds, found.Path) {
 			resolved = append(resolved, found.Path)
 		}
 	}
@@ -147,9 +147,9 @@ func (c *Confinement) whyNotLive() error {
 	case c.Request.DryRun:
 		return errors.New("a dry run cannot be live; leave --dry-run out")
 	case !profile.Live.Allowed:
-		return fmt.Errorf("live.allowed is false in the profile %s or in .clawrun.toml; the user can choose another profile", profile.Name)
+		return errors.New(c.Plan.Remedy("live.allowed", "live.allowed is false in the profile "+profile.Name+" or in .clawrun.toml; the user can choose another profile"))
 	case profile.Limits.Disk.Bytes > 0:
-		return errors.New("limits.disk cannot be enforced on a live command; the user can take it out of the profile")
+		return errors.New("limits.disk cannot be enforced on a live command; " + c.Plan.Remedy("limits.disk", "the user can take it out of the profile"))
 	default:
 		return c.lease.CanGoLive()
 	}

@@ -72,7 +72,7 @@ func (j *Judge) newCase(command string, text shellparse.Text) *lineCase {
 	request := j.inRun().Request
 	run := j.service.Runs.Of(request.Run, request.Workspace)
 	return &lineCase{run: run, Case: approval.New(approval.Facts{
-		Request: request, Profile: &j.Plan.Profile, Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
+		Request: request, Profile: &j.Plan.Profile, EnforcedBy: j.Plan.EnforcedBy(), Home: view.Home, Roots: view.Roots, Command: command, Reading: reader.Read(text),
 		Run: run, Grants: j.service.Grants, Contacts: j.contacts, Messages: j.messages,
 		Documents: func() []string { return reader.Documents(j.Request.Workspace) },
 		Repeats:   func(within time.Duration) []snapshot.Operation { return j.repeatsOf(secret.Mask(command), within) },

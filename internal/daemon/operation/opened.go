@@ -97,6 +97,9 @@ func (s *staged) sumUpOutside(changes snapshot.ChangeSet) string {
 // offerToRemember returns the clause that names `approve --always`, unless every change lies directly in home or in a dot-path.
 func (s *staged) offerToRemember() string {
 	home := s.lease.Home()
+	if b := s.Plan.Bounds; b != nil && (b.Enforces || b.Writable.Set || slices.Contains(b.Forbidden, api.GrantPath)) {
+		return ""
+	}
 	if !anyEffect(s.stage.Outside().Effects(), func(effect snapshot.Effect) bool {
 		return path.Dir(effect.Path) != home && !strings.HasPrefix(effect.Path, home+"/.")
 	}) {

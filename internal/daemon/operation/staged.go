@@ -273,6 +273,6 @@ func (s *staged) discardOverDisk() error {
 		defer s.collectDatabases(checkpoint{last: true})()
 		s.stage.DiscardUnread(reason)
 	}
-	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; the user can raise limits.disk in the profile %s or in .clawrun.toml",
-		reason, s.Plan.Profile.Name)
+	return fmt.Errorf("ended the command and kept none of its changes to the workspace, since %s; %s",
+		reason, s.Plan.Remedy("limits.disk", "the user can raise limits.disk in the profile "+s.Plan.Profile.Name+" or in .clawrun.toml"))
 }

@@ -21,7 +21,7 @@ func (c *execution) beginSearch() (search *unseen.Search) {
 			Commands: c.text.Commands, Program: c.Request.Command.Argv[0], Getenv: c.Request.Command.Getenv,
 			Init: task.Status().PID, Jobs: c.service.Jobs(task), IsRoot: !c.service.OneID,
 			Shows: func(dir string) bool { return !c.Obstacles().Hides(dir) },
-			User:  hint.User{Home: c.Plan.Sandbox.Files.Home, SearchPath: c.Plan.Sandbox.SearchPath},
+			User:  hint.User{Home: c.Plan.Sandbox.Files.Home, SearchPath: c.Plan.Sandbox.SearchPath, Bounds: c.Plan.Bounds},
 		})
 	})
 	return search

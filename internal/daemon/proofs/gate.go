@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -113,7 +114,7 @@ func riskOfAccess(granted []api.Grant) intent.Level {
 
 // profile returns as much of a command's profile as still loads. A broken file must not stop the approval that repairs it.
 func (g Gate) profile(command api.Run) profiles.Profile {
-	for _, try := range []api.Run{command, {Profile: command.Profile, Profiles: command.Profiles}, {Workspace: command.Workspace, Profiles: command.Profiles}, {Profiles: command.Profiles}} {
+	for _, try := range []api.Run{command, {Profile: command.Profile, Profiles: command.Profiles}, {Workspace: command.Workspace, Profiles: command.Profiles}, {Profiles: command.Profiles}, {Profiles: os.DevNull}} {
 		if profile, err := g.Planner.Profile(&try); err == nil {
 			return profile
 		}

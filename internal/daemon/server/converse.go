@@ -177,6 +177,9 @@ func (d *daemon) answer(ctx context.Context, conn *client, request api.Request, 
 }
 
 func (d *daemon) allow(request api.Request) (api.Reply, error) {
+	if err := d.granting.CheckCeiling(request.Allow, request.Delegation); err != nil {
+		return api.Reply{}, err
+	}
 	if request.Delegation != nil {
 		if err := d.history.Gate().Delegate(request.Allow, request.Delegation); err != nil {
 			return api.Reply{}, err

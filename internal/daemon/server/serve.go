@@ -189,7 +189,8 @@ func (d *daemon) connectServices() {
 	manager := &browsers.Manager{Dir: d.Home.Browser(), Store: commands.Store, Sandbox: commands.Sandbox, Hold: d.hold}
 	d.history = history.Service{Store: commands.Store, Grants: commands.Grants, Settings: commands.Settings, Commands: commands, Browsers: manager}
 	d.history.Layers = retention.Layers{Home: d.Home, Sandbox: commands.Sandbox, Private: commands.Private, Store: commands.Store}
-	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Keys: &commands.Planner.Keys, Reports: d.Home.Reports(), Flush: commands.Flush}
+	d.granting = granting.Service{Store: commands.Store, Grants: commands.Grants, Keys: &commands.Planner.Keys, Ceiling: &commands.Planner.Ceiling,
+		Reports: d.Home.Reports(), Flush: commands.Flush}
 	d.edits = edits.Service{Store: commands.Store, Commands: commands}
 	d.browsing = browsers.Service{Browsers: manager, Planner: commands.Planner, Grants: commands.Grants, HoldUnrun: commands.HoldUnrun, Address: commands.Address}
 	commands.Answer = func(request api.Request) (api.Reply, error) {

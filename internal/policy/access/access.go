@@ -18,6 +18,7 @@ import (
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/workspace"
 	"clawrun/internal/policy/agentstate"
+	"clawrun/internal/policy/ceiling"
 	"clawrun/internal/policy/envfile"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/keys"
@@ -44,16 +45,20 @@ type Planner struct {
 	Programs string
 	// Keys has the values of keys that were fetched, or seen when they were granted.
 	Keys keys.Ring
+	// Ceiling bounds every profile and grant.
+	Ceiling ceiling.Latest
 }
 
-// NewPlanner returns a planner for the user with this ID.
+// NewPlanner returns a planner for the user with this ID. From then on, only the grants that the ceiling allows count.
 func NewPlanner(granted *grants.Store, state string, uid int) *Planner {
-	return &Planner{grants: granted, state: state, uid: uid, authority: sync.OnceValues(trust.NewAuthority), account: sync.OnceValue(func() user.User {
+	p := &Planner{grants: granted, state: state, uid: uid, authority: sync.OnceValues(trust.NewAuthority), account: sync.OnceValue(func() user.User {
 		if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			return *account
 		}
 		return user.User{Username: strconv.Itoa(uid)}
 	})}
+	granted.Refusal = p.Refusal
+	return p
 }
 
 // User returns the name of the user's account, or else their ID.
@@ -76,20 +81,31 @@ type Plan struct {
 	Roots func() *x509.CertPool
 	// EnvFiles are shown with placeholders for their secrets.
 	EnvFiles envfile.Set
+	// Bounds is nil unless the machine has a ceiling.
+	Bounds *api.Bounds
 }
 
-// Profile loads a command's profile, and tightens it by the workspace's own file.
-func (*Planner) Profile(request *api.Run) (profiles.Profile, error) {
+// Profile loads a command's profile, and tightens it by the workspace's own file and the machine's ceiling.
+func (p *Planner) Profile(request *api.Run) (profiles.Profile, error) {
+	profile, _, err := p.profileAndCeiling(request)
+	return profile, err
+}
+
+func (p *Planner) profileAndCeiling(request *api.Run) (profiles.Profile, *ceiling.Ceiling, error) {
+	top, err := p.Ceiling.Load()
+	if err != nil {
+		return profiles.Profile{}, nil, err
+	}
 	profile, err := profiles.Library(request.Profiles).Load(cmp.Or(request.Profile, profiles.Default))
 	if err == nil && request.Workspace != "" {
-		return profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
+		profile, err = profile.Tighten(filepath.Join(request.Workspace, profiles.WorkspaceFile))
 	}
-	return profile, err
+	return top.Bound(profile), top, err
 }
 
 // Plan works out a command's access from the profile and the grants as they are now.
 func (p *Planner) Plan(request *api.Run) (*Plan, error) {
-	profile, err := p.Profile(request)
+	profile, top, err := p.profileAndCeiling(request)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +117,9 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		profile, granted = forCheck(profile, granted)
 	}
 	places := profiles.Places{Home: trusted.Getenv("HOME"), Workspace: request.Workspace, Getenv: trusted.Getenv}
-	files, err := p.files(profile.Filesystem, places, granted)
+	limits := p.boundedBy(top, profile, places)
+	granted = limits.grants(granted)
+	files, err := p.files(limits.paths(profile.Filesystem, places), places, granted)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +140,10 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 		p.showToAgent(&files, request.Agent)
 		profile.Environment.Pass = slices.Concat(profile.Environment.Pass, request.Agent.Secrets)
 	}
-	plan := &Plan{Profile: profile, State: state, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
+	if err := limits.files(&files, request); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Profile: profile, Bounds: limits.Bounds, State: state, Command: request.Command, Homes: []string{places.Home, p.account().HomeDir}}
 	plan.EnvFiles = envFiles(profile, request.Workspace, granted)
 	plan.filterEnvironment(granted, files.Sockets)
 	plan.keepReferenced(request.Workspace)
@@ -143,8 +164,10 @@ func (p *Planner) Plan(request *api.Run) (*Plan, error) {
 	if request.Agent != nil {
 		plan.prepareAgent(request.Agent)
 		plan.connectAgent(request.Agent.Network)
+		p.boundNetwork(plan)
 		return plan, nil
 	}
+	p.boundNetwork(plan)
 	plan.offerTools(granted)
 	plan.offerDocker(granted, trusted.Getenv)
 	plan.adaptTo(p.uid, granted)

@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/broker/guest"
+	"clawrun/internal/policy/bounds"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
 )
@@ -28,7 +29,9 @@ func (p *Planner) showToAgent(files *reach.Files, agent *api.Agent) {
 // prepareAgent sets a whole agent's variables. It gets none of the shims, since its commands inherit its variables and then get their own.
 func (p *Plan) prepareAgent(agent *api.Agent) {
 	for name, value := range agentVariables(agent) {
-		p.Command.Setenv(name, value)
+		if !bounds.Removes(p.Bounds, name) || agent.Environment[name] == "" {
+			p.Command.Setenv(name, value)
+		}
 	}
 	p.Sandbox.Apart, p.Sandbox.Limits.Disk = agent.Name, 0
 }

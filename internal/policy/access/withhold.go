@@ -10,6 +10,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/bounds"
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/secret"
 )
@@ -32,7 +33,7 @@ func namedBy(patterns []string, name string) bool {
 func (p *Plan) filterEnvironment(granted grants.List, sockets []string) {
 	allowed, wanted := granted.Values(api.GrantEnv), p.Profile.Environment
 	withholds := func(name string, sensitive bool) bool {
-		return (namedBy(wanted.Remove, name) || sensitive && !namedBy(wanted.Pass, name)) && !namedBy(allowed, name)
+		return bounds.Removes(p.Bounds, name) || (namedBy(wanted.Remove, name) || sensitive && !namedBy(wanted.Pass, name)) && !namedBy(allowed, name)
 	}
 	given, databases := p.Command, databasesOf(p.Profile, granted)
 	p.Command.Env = nil

@@ -18,6 +18,8 @@ import (
 type Facts struct {
 	Request *api.Run
 	Profile *profiles.Profile
+	// EnforcedBy is the ceiling's file if that enforces policy, which no override then passes.
+	EnforcedBy string
 	// Home is the user's home directory, and Roots are the directories that the command may write.
 	Home  string
 	Roots []string

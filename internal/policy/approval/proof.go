@@ -61,7 +61,7 @@ func (c *Case) OverridesAll() bool { return c.overrides(Finding{Level: intent.Cr
 // overrides reports whether an override lets a finding pass. It comes with no proof.
 func (c *Case) overrides(f Finding) bool {
 	_, given := c.Override()
-	return given && c.proofNeeded(f) == ""
+	return given && c.EnforcedBy == "" && c.proofNeeded(f) == ""
 }
 
 // usePermit uses up the approval of this very command or request, if it came with enough proof.
@@ -80,10 +80,18 @@ func (c *Case) usePermit(f Finding) bool {
 // lackingProof says what approving a finding will take, if it is more than a plain approval.
 func (c *Case) lackingProof(f Finding) string {
 	needed := c.proofNeeded(f)
-	if needed == "" {
-		return ""
-	} else if _, given := c.Override(); given {
+	var clauses []string
+	_, overridden := c.Override()
+	switch {
+	case c.EnforcedBy != "" && overridden:
+		clauses = append(clauses, "no override passes this machine's policy, "+c.EnforcedBy)
+	case c.EnforcedBy != "":
+		clauses = append(clauses, "this machine's policy, "+c.EnforcedBy+", enforces that")
+	case needed != "" && overridden:
 		return "an override does not pass a risk that needs the user's " + string(needed)
 	}
-	return "approving it needs the user's " + string(needed)
+	if needed != "" {
+		clauses = append(clauses, "approving it needs the user's "+string(needed))
+	}
+	return strings.Join(clauses, ", and ")
 }

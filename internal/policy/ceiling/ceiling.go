@@ -3,7 +3,9 @@ package ceiling
 
 import (
 	"fmt"
+	"time"
 
+	"clawrun/internal/api"
 	"clawrun/internal/config/settings"
 	"clawrun/profiles"
 )
@@ -17,11 +19,16 @@ type Ceiling struct {
 	file   *profiles.Ceiling
 	own    profiles.Profile
 	tables tables
+	// changed is when the file was last written or replaced.
+	changed time.Time
 }
 
 // tables has what a ceiling can say and a profile cannot.
 type tables struct {
-	Sync settings.Sync `toml:"sync"`
+	Sync   settings.Sync `toml:"sync"`
+	Grants struct {
+		Forbid []api.GrantKind `toml:"forbid"`
+	} `toml:"grants"`
 }
 
 // Load returns this machine's ceiling, or nil if it has none.
@@ -38,10 +45,10 @@ func Parse(path string, text []byte) (*Ceiling, error) {
 	if key, err := c.tables.Sync.Check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.at(key), err)
 	}
-	return c, nil
+	return c, c.checkKinds()
 }
 
-func (c *Ceiling) sets(key string) bool { return c != nil && c.file.Line(key) != 0 }
+func (c *Ceiling) sets(key string) bool { return c != nil && c.file != nil && c.file.Line(key) != 0 }
 
 // at returns the place of a key, as FILE:LINE.
 func (c *Ceiling) at(key string) string { return fmt.Sprintf("%s:%d", c.path, c.file.Line(key)) }

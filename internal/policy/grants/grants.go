@@ -20,6 +20,8 @@ import (
 type Store struct {
 	// Release tells this build of the daemon from any other.
 	Release int64
+	// Refusal, if set, says why the machine's ceiling forbids a grant, or returns "".
+	Refusal func(api.Grant) string
 
 	path string
 	mu   sync.Mutex
@@ -37,13 +39,6 @@ func Open(path string) (*Store, error) {
 		return nil, fmt.Errorf("cannot read the grants in %s (%w); correct that file, or remove it and grant them again", path, err)
 	}
 	return s, nil
-}
-
-// All returns every workspace's grants, oldest first.
-func (s *Store) All() []api.Grant {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(s.current(), func(grant api.Grant) bool { return hasEnded(grant) || grant.Closed })
 }
 
 func hasEnded(grant api.Grant) bool {
@@ -83,7 +78,7 @@ func (s *Store) UseFirst(wanted func(api.Grant) bool) (api.Grant, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all := s.current()
-	at := slices.IndexFunc(all, func(grant api.Grant) bool { return !hasEnded(grant) && wanted(grant) })
+	at := slices.IndexFunc(all, func(grant api.Grant) bool { return !hasEnded(grant) && wanted(grant) && s.refusal(grant) == "" })
 	if at < 0 {
 		return api.Grant{}, false
 	} else if grant := all[at]; grant.Kind == api.GrantOnce {
@@ -107,6 +102,9 @@ func (s *Store) Of(workspace string) List {
 
 // Add saves grants. Each replaces any with the same workspace, kind, value and host, and any of the same database.
 func (s *Store) Add(more []api.Grant) error {
+	if err := s.Check(more...); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all := s.current()

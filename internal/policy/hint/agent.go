@@ -10,6 +10,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/bounds"
 	"clawrun/sandbox/reach"
 )
 
@@ -80,6 +81,9 @@ func (a Agent) undescribed() string {
 		table = strconv.Quote(table)
 	}
 	describe := func(missed, key, value string) string {
+		if bounds.Removes(a.Bounds, value) || key == "state" && bounds.Withholds(a.Bounds, a.Home+strings.TrimPrefix(value, "~")) {
+			return fmt.Sprintf("%s %s; %s", display.Word(a.Name), missed, bounds.Says(a.Bounds, "withholds that"))
+		}
 		return fmt.Sprintf("%s %s; if that is its own, add [agents.%s] with %s = [%q] to the profile %s", display.Word(a.Name), missed, table, key, value, a.ProfileFile)
 	}
 	lines := strings.Split(a.Errors, "\n")

@@ -15,6 +15,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/bounds"
 	"clawrun/sandbox/reach"
 )
 
@@ -40,7 +41,7 @@ func (f Failure) Line() string {
 	return ""
 }
 
-func (f Failure) user() User { return User{Home: f.Home, SearchPath: f.SearchPath} }
+func (f Failure) user() User { return User{Home: f.Home, SearchPath: f.SearchPath, Bounds: f.Bounds} }
 
 func (f Failure) allow(blocked string, kind api.GrantKind, value string, flags ...string) string {
 	return blocked + "; " + f.user().Offer(api.Grant{Kind: kind, Value: value}, flags...)
@@ -78,20 +79,19 @@ func (f Failure) denial() string {
 	}))]
 	switch target := denial.Target; {
 	case denial.Kind == reach.DeniedPort && slices.ContainsFunc(f.Debugging, func(port uint16) bool { return fmt.Sprint(port) == target }):
-		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`, or the user can set browser.cdp = true in the profile, " +
-			"which gives commands the whole browser and its logins, whatever browser.level says"
+		return "blocked port " + target + ", the managed browser's debugging port; use `clawrun browser`" + f.orDebugging()
 	case denial.Kind == reach.DeniedPort:
-		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target) + f.waiting(target) + orDatabase(api.GrantPort, target)
+		return f.allow("blocked port "+target+" on the host's loopback, which is not in the profile's host_ports", api.GrantPort, target) + f.waiting(target) + f.orDatabase(api.GrantPort, target)
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(safefs.Resolve(target, safefs.FileType).Path, f.Sealed):
 		return "blocked " + target + ", which is clawrun's own and cannot be allowed; run clawrun's verbs outside"
 	case denial.Kind == reach.DeniedSocket && safefs.WithinAny(target, f.Roots):
 		return "blocked the host's socket " + target + ", which cannot be allowed inside the workspace; have the server put it elsewhere, or use its port"
 	case denial.Kind == reach.DeniedSocket:
-		return f.allow("blocked the host's socket "+target, api.GrantSocket, target) + orDatabase(api.GrantSocket, target)
+		return f.allow("blocked the host's socket "+target, api.GrantSocket, target) + f.orDatabase(api.GrantSocket, target)
 	case denial.Kind == reach.DeniedAbstract:
 		return "blocked the host's abstract socket @" + target + ", which cannot be allowed; use the service's socket file or port, or run this outside clawrun"
 	case denial.Kind == reach.DeniedAddress:
-		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), api.GrantAddress, target) + orDatabase(api.GrantAddress, target)
+		return f.allow("blocked the connection to "+target+", "+f.whyBlocked(target), api.GrantAddress, target) + f.orDatabase(api.GrantAddress, target)
 	case denial.Kind == reach.DeniedDomain && f.Mode != reach.None:
 		// A resolver also tries the name with each search domain after it.
 		for _, other := range denials {
@@ -100,6 +100,8 @@ func (f Failure) denial() string {
 			}
 		}
 		return f.allow("blocked "+target+", which is not on the profile's allowlist", api.GrantDomain, target) + f.waiting(target)
+	case denial.Kind == reach.DeniedProtocol && f.Bounds != nil && f.Bounds.Domains.Set:
+		return "blocked a connection to port " + target + " that is not HTTPS on port 443; use that, since " + bounds.Says(f.Bounds, "sets an allowlist")
 	case denial.Kind == reach.DeniedProtocol:
 		return "blocked a connection to port " + target + " that is not HTTPS on port 443, which is all that an allowlist admits; " +
 			"use that, or connect by address, which the user can then allow"
@@ -115,8 +117,29 @@ func (f Failure) denial() string {
 	case denial.Kind == reach.DeniedProcesses:
 		return f.limit("processes", target)
 	default:
-		return fmt.Sprintf("blocked %s, since network.mode is \"none\" here and no grant lifts that; the user can change it in the profile %s or in .clawrun.toml", target, f.Profile)
+		return fmt.Sprintf("blocked %s, since network.mode is \"none\" here and no grant lifts that; %s", target,
+			cmp.Or(bounds.Fixes(f.Bounds, "network.mode"), "the user can change it in the profile "+f.Profile+" or in .clawrun.toml"))
 	}
+}
+
+func (f Failure) orDebugging() string {
+	if fixed := bounds.Fixes(f.Bounds, "browser.cdp"); fixed != "" {
+		return ", since " + fixed
+	}
+	return ", or the user can set browser.cdp = true in the profile, which gives commands the whole browser and its logins, whatever browser.level says"
+}
+
+// orDatabase offers a database's grant only where the ceiling would allow it.
+func (f Failure) orDatabase(kind api.GrantKind, target string) string {
+	if f.Bounds != nil && (slices.Contains(f.Bounds.Forbidden, api.GrantDatabase) || !bounds.Listed(f.Bounds, api.Grant{Kind: kind, Value: target})) {
+		return ""
+	}
+	return orDatabase(kind, target)
+}
+
+// mayOfferKey reports whether the ceiling leaves both ways to pass a variable, whatever the key's host is.
+func (f Failure) mayOfferKey(name string) bool {
+	return f.Bounds == nil || !f.Bounds.Domains.Set && !slices.Contains(f.Bounds.Forbidden, api.GrantKey) && bounds.Refusal(f.Bounds, api.Grant{Kind: api.GrantEnv, Value: name}) == ""
 }
 
 // waiting names the held operation that asks the user for a domain or a port, if there is one.
@@ -135,7 +158,8 @@ func (f Failure) whyBlocked(target string) string {
 }
 
 func (f Failure) limit(key, value string) string {
-	return fmt.Sprintf("the command reached its limit on %s, %s; the user can raise limits.%[1]s in the profile %[3]s or in .clawrun.toml", key, value, f.Profile)
+	return fmt.Sprintf("the command reached its limit on %s, %s; %s", key, value,
+		cmp.Or(bounds.Fixes(f.Bounds, "limits."+key), "the user can raise limits."+key+" in the profile "+f.Profile+" or in .clawrun.toml"))
 }
 
 func (f Failure) match(pattern string) []string {
@@ -189,7 +213,7 @@ func (f Failure) variable() string {
 	for _, name := range f.Removed {
 		if strings.Contains(text, name) && regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(text) {
 			offer := f.user().Offer(api.Grant{Kind: api.GrantEnv, Value: name})
-			if grant := keyGrant(name); grant != "" {
+			if grant := keyGrant(name); grant != "" && f.mayOfferKey(name) {
 				offer = "to let commands send it to its server unseen, the user runs `clawrun allow key " + grant + "` in this workspace, outside clawrun, or `clawrun allow env " + name + "` to let them read it"
 			}
 			return "removed the variable " + name + " from the command's environment; " + offer

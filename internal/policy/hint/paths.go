@@ -11,6 +11,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/bounds"
 )
 
 // mentioned returns where the paths in a text lead on the host, last first.
@@ -139,6 +140,8 @@ func (f Failure) readOnly(paths []safefs.Resolution, makesDirectory bool) string
 func (f Failure) howToHold(name, home string) string {
 	switch {
 	case !safefs.Within(name, home):
+	case bounds.Fixes(f.Bounds, "filesystem.outside") != "":
+		return bounds.Fixes(f.Bounds, "filesystem.outside") + "; "
 	case f.HomeReadOnly:
 		return `it would be held for approval if filesystem.outside were "hold", which the user can set in the profile ` + f.Profile + " or in .clawrun.toml; otherwise, "
 	case f.Live:

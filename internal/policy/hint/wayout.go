@@ -12,13 +12,15 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/policy/bounds"
 	"clawrun/internal/policy/devices"
 )
 
 // User is what decides whether a path leads out of the sandbox.
 type User struct {
 	Home       string
-	SearchPath string // SearchPath is the user's PATH.
+	SearchPath string      // SearchPath is the user's PATH.
+	Bounds     *api.Bounds // Bounds has what the user cannot allow.
 }
 
 // A wayOut is a kind of thing that lets a command act outside the sandbox.
@@ -86,6 +88,9 @@ func (u User) WayOut(grant api.Grant) string {
 
 // Offer returns the remedy that names a grant, with a warning if that is a way out. flags go before the value.
 func (u User) Offer(grant api.Grant, flags ...string) string {
+	if refusal := bounds.Refusal(u.Bounds, grant); refusal != "" {
+		return "no grant allows it, since " + refusal
+	}
 	words := slices.Concat([]string{"clawrun", "allow", string(grant.Kind)}, flags)
 	if grant.Value != "" {
 		words = append(words, grant.Value)

@@ -72,8 +72,8 @@ func Judge(rules []profiles.Rule, service reach.Service, r *http.Request) (Reque
 			judged.Path = r.URL.EscapedPath()
 		}
 	}
-	for _, narrows := range []bool{false, true} {
-		set := slices.DeleteFunc(slices.Clone(rules), func(rule profiles.Rule) bool { return rule.Narrows != narrows })
+	for _, layer := range []profiles.Rule{{Narrows: true, Ceiling: true}, {}, {Narrows: true}} {
+		set := slices.DeleteFunc(slices.Clone(rules), func(rule profiles.Rule) bool { return rule.Narrows != layer.Narrows || rule.Ceiling != layer.Ceiling })
 		for _, method := range judged.Methods {
 			if len(set) == 0 || judged.admit(set, method, r.URL.Path, unclear != nil) {
 				continue
@@ -113,7 +113,11 @@ func refusal(r Request, cause string, rules []profiles.Rule) error {
 	if len(rules) > most {
 		named = append(named, fmt.Sprintf("%d more", len(rules)-most))
 	}
-	return fmt.Errorf("refused %v, since %s; only the user can change %s", r, cause, strings.Join(named, ", and "))
+	owner := "the user"
+	if rules[0].Ceiling {
+		owner = "this machine's administrator"
+	}
+	return fmt.Errorf("refused %v, since %s; only %s can change %s", r, cause, owner, strings.Join(named, ", and "))
 }
 
 func describe(rule profiles.Rule) string {
