@@ -108,6 +108,12 @@ The last two do not hold in prod.`,
 		}
 		granted, err := g.parse(true)
 		for i := 0; i < len(granted) && err == nil; i++ {
+			if wanted := granted[i]; write { // Checking this grant makes its directory.
+				wanted.Writable = true
+				if err := checkCeiling(wanted); err != nil {
+					return err
+				}
+			}
 			if err = g.check(&granted[i], read, write); granted[i].Kind == api.GrantDirectory {
 				granted[i].Since, granted[i].Expires = time.Now(), time.Now().Add(*length)
 			}
@@ -236,6 +242,7 @@ func (a *app) grantsCommand() *cobra.Command {
 			return err
 		}
 		listed := slices.DeleteFunc(append([]api.Grant{}, reply.Grants...), func(grant api.Grant) bool { return !all && grant.Workspace != g.workspace })
+		markForbidden(listed)
 		var asked api.Prompts
 		for workspace, more := range reply.Prompts {
 			if all || workspace == g.workspace {

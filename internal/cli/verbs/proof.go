@@ -91,6 +91,9 @@ var errTakesNoKey = api.Fail(api.Misused, "only a directory, a command, a domain
 
 // askAllow sends grants of one kind.
 func (a *app) askAllow(daemon client.Client, granted []api.Grant) (api.Reply, error) {
+	if err := checkCeiling(granted...); err != nil {
+		return api.Reply{}, err
+	}
 	request := api.Request{Allow: granted}
 	if !slices.Contains([]api.GrantKind{api.GrantDirectory, api.GrantCommand, api.GrantDomain, api.GrantPort}, granted[0].Kind) {
 		if a.key != "" {

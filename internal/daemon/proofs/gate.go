@@ -173,6 +173,7 @@ func hashOf(op snapshot.Operation, terms snapshot.Proof) string {
 
 // admit returns the proof to record, which is nil for a plain approval.
 func (g Gate) admit(c claim) (*snapshot.Proof, error) {
+	c.onlySigners = g.Planner.Ceiling.Recent().Signers()
 	needed, given, proof := c.needs(c.risk), c.given, c.terms
 	if needed == "" && given == nil {
 		return nil, nil

@@ -143,6 +143,9 @@ func (g Gate) delegateRemote(granted []api.Grant, request *api.Delegation) error
 	if err := g.Grants.Check(grant); err != nil {
 		return err
 	}
+	if err := g.Grants.Check(grant); err != nil {
+		return err
+	}
 	op := snapshot.Operation{ID: statement.ID, Kind: snapshot.KindCommand, Workspace: grant.Workspace, Dir: grant.Workspace, Argv: delegationArgv(statement), User: g.Planner.User()}
 	profile := g.profile(api.Run{Workspace: grant.Workspace, Profiles: request.As.Profiles})
 	proof, err := g.admitRemote(claim{op: op, profile: profile, home: request.Home, given: request.Proof, outcome: outcome}, api.Delegating)

@@ -2,7 +2,6 @@ package access
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ func (p *Planner) Refusal(grant api.Grant) string {
 	if top == nil {
 		return ""
 	}
-	return top.Refusal(grant, os.Getenv("HOME"), p.account().HomeDir)
+	return top.Refusal(grant, p.account().HomeDir)
 }
 
 // bounded applies a ceiling to one command's files and grants. Its zero value changes nothing.

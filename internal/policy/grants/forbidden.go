@@ -18,9 +18,12 @@ func (s *Store) refusal(grant api.Grant) string {
 }
 
 // Check returns the refusal of the first grant that the ceiling forbids, or nil.
-func (s *Store) Check(wanted ...api.Grant) error {
+func (s *Store) Check(wanted ...api.Grant) error { return Check(s.refusal, wanted) }
+
+// Check returns an error for the first grant that has a refusal, or nil.
+func Check(refusal func(api.Grant) string, wanted []api.Grant) error {
 	for _, grant := range wanted {
-		if why := s.refusal(grant); why != "" {
+		if why := refusal(grant); why != "" {
 			return api.Fail(api.Denied, "cannot allow %s: %s", strings.TrimSpace(string(grant.Kind)+" "+grant.Value), why)
 		}
 	}
