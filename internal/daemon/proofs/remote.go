@@ -143,11 +143,8 @@ func (g Gate) delegateRemote(granted []api.Grant, request *api.Delegation) error
 	if err := g.Grants.Check(grant); err != nil {
 		return err
 	}
-	if err := g.Grants.Check(grant); err != nil {
-		return err
-	}
 	op := snapshot.Operation{ID: statement.ID, Kind: snapshot.KindCommand, Workspace: grant.Workspace, Dir: grant.Workspace, Argv: delegationArgv(statement), User: g.Planner.User()}
-	profile := g.profile(api.Run{Workspace: grant.Workspace, Profiles: request.As.Profiles})
+	profile := g.profile(api.Run{Profile: g.lastProfile(grant.Workspace), Workspace: grant.Workspace, Profiles: request.As.Profiles})
 	proof, err := g.admitRemote(claim{op: op, profile: profile, home: request.Home, given: request.Proof, outcome: outcome}, api.Delegating)
 	if err != nil {
 		return err
@@ -157,6 +154,16 @@ func (g Gate) delegateRemote(granted []api.Grant, request *api.Delegation) error
 	}
 	granted[0] = grant
 	return nil
+}
+
+// lastProfile returns the profile that a workspace's commands last ran under. A sync has none of its own.
+func (g Gate) lastProfile(workspace string) string {
+	for op := range g.Store.Operations() {
+		if op.Workspace == workspace && op.Profile != "" {
+			return op.Profile
+		}
+	}
+	return ""
 }
 
 // delegated returns the grant that a statement stands for on this machine.
