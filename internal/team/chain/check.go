@@ -44,10 +44,13 @@ type Checker struct {
 	Authorities *x509.CertPool
 	// Signers, if not nil, is an allowed_signers file that must admit each device.
 	Signers []byte
+
+	admitted signers
 }
 
 // Check returns an error only if it could not look. What it finds is in the result.
 func (c Checker) Check(ctx context.Context) (api.TeamChecked, error) {
+	c.admitted = parseSigners(c.Signers)
 	devices, strays, err := c.discover(ctx)
 	if err != nil {
 		return api.TeamChecked{}, err

@@ -1,16 +1,13 @@
 package chain
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"sort"
 	"strings"
 
 	"clawrun/internal/api"
-	"clawrun/internal/base/sshsig"
 )
 
 // deviceCheck is the check of one device.
@@ -74,9 +71,7 @@ func (d *deviceCheck) check(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	d.weighAnchors()
-	if err := d.checkSigner(); err != nil {
-		return false, err
-	}
+	d.checkSigner()
 	for i, problem := range d.problems {
 		if problem.DeviceID != "" {
 			d.problems[i].Device = d.Name
@@ -224,21 +219,12 @@ func (d *deviceCheck) runAt(record uint64) (anchor, bool) {
 	return d.runs[i], true
 }
 
-// checkSigner leaves allowed_signers to ssh-keygen, which knows its namespaces, dates and certificates.
-func (d *deviceCheck) checkSigner() error {
+func (d *deviceCheck) checkSigner() {
 	latest := d.last
 	if d.head.Count > latest.Count {
 		latest = d.head
 	}
-	if d.checker.Signers == nil || latest.Count == 0 {
-		return nil
-	}
-	encoded := bytes.TrimPrefix(latest.raw, []byte(latest.text()))
-	signature := fmt.Sprintf("-----BEGIN SSH SIGNATURE-----\n%s-----END SSH SIGNATURE-----\n", encoded)
-	_, err := sshsig.Signed{Namespace: Namespace, Text: latest.text(), Signature: signature}.Signer(d.checker.Signers, latest.Signed)
-	if errors.Is(err, sshsig.ErrNotAllowed) {
+	if d.checker.Signers != nil && latest.Count > 0 && !d.checker.admitted.admit(latest.Key, latest.Signed) {
 		d.fault(api.TeamProblem{Kind: api.ProblemSigner, Message: "sync.signers does not admit its key, " + cut(latest.Key, 800)})
-		return nil
 	}
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/sshsig"
 )
 
 // signAnything signs a header that sign would refuse.
@@ -42,6 +43,9 @@ func TestEveryKindOfKeySignsAsOpenSSHDoes(t *testing.T) {
 		m := newMemory()
 		grow(t, w, m, 1)
 		wantProblems(t, check(t, Checker{Bucket: m, Signers: []byte(w.state.Key)}), "")
+		armored := "-----BEGIN SSH SIGNATURE-----\n" + string(w.head.raw[len(w.head.text()):]) + "-----END SSH SIGNATURE-----\n"
+		_, err = sshsig.Signed{Namespace: Namespace, Text: w.head.text(), Signature: armored}.Key()
+		must(t, err)
 		must(t, w.Close())
 	}
 }
