@@ -32,8 +32,8 @@ type Background struct {
 
 	mu  sync.Mutex
 	env []string
-	// flushing means that the daemon waits to exit, and flushed that it may.
-	flushing, flushed bool
+	// heard counts the callers. The daemon waits to exit after the first wanted of them, and may after the first flushed.
+	heard, wanted, flushed int
 }
 
 // NewBackground returns the syncs of a machine, whose Getenv it sets. changed returns a channel that closes at the next change in history, and held the IDs that wait for a decision.
@@ -50,7 +50,7 @@ func (b *Background) Hear(env []string) {
 		group := api.SyncGroup(older)
 		return slices.ContainsFunc(env, func(newer string) bool { return api.SyncGroup(newer) == group })
 	})
-	b.env, b.flushed = append(env, kept...), false
+	b.env, b.heard = append(env, kept...), b.heard+1
 	b.wake()
 }
 
@@ -68,10 +68,9 @@ func (b *Background) Flush() bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.flushing = !b.flushed; b.flushing {
-		b.wake()
-	}
-	return b.flushed
+	b.wanted = b.heard
+	b.wake()
+	return b.flushed == b.heard
 }
 
 // Pending returns the state of the configured chain and how far it has read, or nil if there is none.
@@ -101,10 +100,10 @@ type schedule struct {
 // due returns when the next sync is to start, if there is a reason for one.
 func (s *schedule) due(every time.Duration, held []string) (at time.Time, needed bool) {
 	switch {
-	case s.failures > 0:
-		return s.last.Add(min(firstPause<<min(s.failures-1, 16), longestPause)), true
 	case !slices.Equal(held, s.held):
 		return s.last, true
+	case s.failures > 0:
+		return s.last.Add(min(firstPause<<min(s.failures-1, 16), longestPause)), true
 	default:
 		return s.last.Add(every), s.unsent || len(held) > 0
 	}
@@ -143,7 +142,7 @@ func (b *Background) Run(ctx context.Context) {
 // syncIfDue returns a channel that says when to look again, or nil if only a change calls for that.
 func (b *Background) syncIfDue(ctx context.Context, set ceiling.Sync, plan *schedule) <-chan time.Time {
 	b.mu.Lock()
-	env, flushing := b.env, b.flushing
+	env, wanted, flushing := b.env, b.wanted, b.wanted > b.flushed
 	b.mu.Unlock()
 	held, every := b.held(), set.Interval(usualInterval)
 	// Without a caller's variables, it could reach another store than the user means.
@@ -160,11 +159,9 @@ func (b *Background) syncIfDue(ctx context.Context, set ceiling.Sync, plan *sche
 		}
 		plan.last = time.Now()
 	}
-	if flushing {
-		b.mu.Lock()
-		b.flushing, b.flushed = false, true
-		b.mu.Unlock()
-	}
+	b.mu.Lock()
+	b.flushed = wanted
+	b.mu.Unlock()
 	if at, needed := plan.due(every, held); needed && len(env) > 0 {
 		return time.After(time.Until(at))
 	}

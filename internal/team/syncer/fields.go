@@ -29,13 +29,13 @@ const (
 var fields = map[string]map[class]string{
 	"api.Operation": {
 		private:  "Request Intent",
-		plain:    "ID Kind State Mode ExitCode Started DurationMS Reverts Partial Requests RequestsOmitted UsedDocker RolledBackBy SplitFrom Job Judgement Answer Sudo Step Summary Changes Tables GitAccount",
+		plain:    "ID DeviceID Kind State Mode ExitCode Started DurationMS Reverts Partial Requests RequestsOmitted UsedDocker RolledBackBy SplitFrom Job Judgement Answer Sudo Step Summary Changes Tables GitAccount",
 		text:     "Profile Workspace Dir Argv Command Run Reason Connections NotUndone Places RemovedEnv",
 		userName: "User", hostName: "Device",
 	},
 	"api.Judgement":     {private: "Because Override", plain: "Decision Risk", text: "Reason AskedBy"},
 	"api.Answer":        {private: "Reason", plain: "Approved Route Proof"},
-	"api.Proof":         {private: "Hash Signature Key", plain: "Level", text: "Checker", userName: "Signer"},
+	"api.Proof":         {private: "Hash Signature Key Remote", plain: "Level", text: "Checker", userName: "Signer"},
 	"api.Sudo":          {content: "Output", plain: "Running", text: "Line"},
 	"api.Step":          {private: "Detail", plain: "Kind Number Outcome Checks"},
 	"api.CheckResult":   {private: "Quote", content: "Output Review", plain: "Status ExitCode TimedOut", text: "Command"},
@@ -43,7 +43,7 @@ var fields = map[string]map[class]string{
 	"api.Change":        {private: "PathBytes FromBytes", plain: "Change Type RowsBefore RowsAfter", text: "Path From Database"},
 	"api.GitAccount":    {plain: "Git Files"},
 	"exchange.Request":  {plain: "Status Stopped Count", text: "Method Host Path"},
-	"gitchange.Change":  {plain: "Kind Action Old New Gained Dropped Unmerged Uncounted Count Shared", text: "Repository Name From Worktree Names"},
+	"gitchange.Change":  {plain: "Kind Action Old New Gained Dropped Unmerged Uncounted Count Shared", text: "Repository Name From Worktree Names Text"},
 	"gitchange.Commits": {plain: "Count Newest"},
 	"gitchange.Commit":  {plain: "ID", text: "Subject"},
 }
@@ -105,12 +105,9 @@ func withoutContents(op api.Operation) api.Operation {
 
 // anonymize returns an operation with only the listed fields, and with pseudonyms in them.
 func (p *pseudonyms) anonymize(op api.Operation) api.Operation {
-	// A reason may quote what the user or the agent has said.
-	switch {
-	case op.Step != nil:
+	// A step's own words may quote the task, or the agent's reply.
+	if op.Step != nil {
 		op.Reason, op.Command = "", op.Step.Title()
-	case op.Answer != nil && op.Answer.Reason != "":
-		op.Reason = ""
 	}
 	replace := p.replacerFor(op)
 	treatments := map[class]func(string) string{plain: unchanged, text: replace, userName: p.person, hostName: p.host}

@@ -35,6 +35,8 @@ func (r *run) openPseudonyms(device string) (*pseudonyms, error) {
 	}
 	p := &pseudonyms{key: key, known: map[string]string{}}
 	host, _ := os.Hostname() // The kernel always has one.
+	short, _, _ := strings.Cut(host, ".")
+	p.learnHost(p.known, short)
 	p.learnHost(p.known, host)
 	p.learnHost(p.known, device)
 	accounts, _ := os.ReadFile("/etc/passwd") // Each record names its own user too.
@@ -86,10 +88,9 @@ func (p *pseudonyms) learnHome(dir string) {
 }
 
 func (p *pseudonyms) learnHost(known map[string]string, name string) {
-	if p.host(name) == name {
-		return
+	if pseudonym := p.host(name); pseudonym != name {
+		learn(known, name, pseudonym)
 	}
-	learn(known, name, p.host(name))
 }
 
 func learn(known map[string]string, name, pseudonym string) {
