@@ -70,7 +70,7 @@ func TestNoFieldKeepsANameOrAMessage(t *testing.T) {
 		}
 		return string(data)
 	}
-	op.User = "carol"
+	op.User, op.Requests[0].Host = "carol", "thinkpad"
 	before := encode(op)
 	if sent := encode(testPseudonyms("k").anonymize(op)); regexp.MustCompile(`carol|thinkpad|people|confidence|Y29uZmlk|printout`).MatchString(sent) || !strings.Contains(sent, "/x") {
 		t.Errorf("anonymized, it is %s", sent)
