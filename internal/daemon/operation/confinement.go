@@ -46,6 +46,7 @@ func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err 
 	if len(c.Plan.EnvFiles.Patterns) > 0 {
 		c.Plan.EnvFiles.Committed = s.committedIn(request.Workspace)
 	}
+	s.hideRecord(&c.Plan.Sandbox.Files)
 	c.Plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
 	c.memory = sync.OnceValue(func() []string { return c.Resolved(request.Memory) })
 	c.lease, err = s.Sandbox.Acquire(c.Plan.Sandbox)
