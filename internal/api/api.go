@@ -17,7 +17,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version and Built,
 // must never change, since a client relies on them to replace an older daemon.
-const Version = 17
+const Version = 18
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {

@@ -172,7 +172,7 @@ func (l *loop) takeBack(p *played) error {
 		// A new file, such as the agent's own log, costs no work. A change to an older one does, so nothing is built on that.
 		if p.Rollback = api.ReversalUnclean; slices.ContainsFunc(unrecorded, l.predates) {
 			return halt{api.RunRollbackFailed, "the last turn could not be rolled back, since no history has the changes to " + strings.Join(unrecorded, ", ") +
-				"; restore those, and start the agent as `clawrun agent AGENT ...`, which records its own edits too"}
+				"; restore those, and put `clawrun agent` before the agent's command, which records its own edits too"}
 		}
 	default:
 		p.Rollback = api.ReversalClean

@@ -45,7 +45,7 @@ func (a *app) printFleetInbox(fleet Fleet, url string, query api.Log, device str
 		return err
 	}
 	if err = a.flush(a.printWaiting(ops)); len(ops) > 0 && !a.json {
-		shell.Say(fmt.Sprintf("to approve one, run `clawrun approve --from %s OP --key FILE`", display.Word(url)))
+		shell.Say(fmt.Sprintf("to approve one, run `clawrun approve --from %s` with its ID, and with --key and your SSH key", display.Word(url)))
 	}
 	return err
 }

@@ -150,7 +150,7 @@ func summaryOf(r api.Supervision) string {
 	}
 	if len(r.Unrecorded) > 0 {
 		line("Unrecorded:", strings.Join(r.Unrecorded, ", "))
-		line("", "these changed outside this run's history, so no undo restores them; start the agent as `clawrun agent AGENT ...` to record its own edits")
+		line("", "these changed outside this run's history, so no undo restores them; put `clawrun agent` before the agent's command to record its own edits")
 	}
 	for _, what := range r.NotUndone {
 		line("Not undone:", what)
