@@ -119,7 +119,7 @@ func (a asker) answer(ctx context.Context, request api.Request) (api.Reply, erro
 	case request.Watch:
 		return a.watch(ctx)
 	case request.Since != nil:
-		return a.Since(request.Since)
+		return a.Since(ctx, request.Since)
 	case request.Export:
 		return a.export()
 	case request.Reject != nil:

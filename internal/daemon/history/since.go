@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -25,7 +26,7 @@ import (
 const mostUpdates, mostUpdateBytes = 1000, 4 << 20
 
 // Since returns the next operations that have come to a new state. Only the user may see them.
-func (s *Service) Since(request *api.Since) (api.Reply, error) {
+func (s *Service) Since(ctx context.Context, request *api.Since) (api.Reply, error) {
 	ops, end, err := s.Store.Since(request.Cursor)
 	if err != nil {
 		return api.Reply{}, fmt.Errorf("cannot follow the history (%w); %s", err, report.RemedyFor(err))
@@ -35,11 +36,14 @@ func (s *Service) Since(request *api.Since) (api.Reply, error) {
 		answer.Updates, size = append(answer.Updates, update), size+weight(update)
 	}
 	for op, next := range ops {
-		add(a.update(op, request.Patches))
+		add(a.update(ctx, op, request.Patches))
 		for _, target := range a.targets(op) {
-			update := a.update(target, request.Patches)
+			update := a.update(ctx, target, request.Patches)
 			update.Time, update.Restated = op.Ended.UTC(), true
 			add(update)
+		}
+		if ctx.Err() != nil {
+			return api.Reply{}, context.Cause(ctx) // A patch may have been cut short.
 		}
 		if len(answer.Updates) >= mostUpdates || size >= mostUpdateBytes {
 			answer.Cursor, answer.More = next, true
@@ -75,7 +79,7 @@ func (a asker) targets(rollback snapshot.Operation) (found []snapshot.Operation)
 	return found
 }
 
-func (a asker) update(op snapshot.Operation, withPatch bool) api.Update {
+func (a asker) update(ctx context.Context, op snapshot.Operation, withPatch bool) api.Update {
 	update := api.Update{Time: op.Ended.UTC(), Started: op.Started.UTC(), Operation: a.inFull(op)}
 	if op.State == snapshot.StateHeld {
 		update.Digest = proofs.Digest(a.Store, op)
@@ -92,7 +96,7 @@ func (a asker) update(op snapshot.Operation, withPatch bool) api.Update {
 		return nil
 	}, op.Databases[:min(len(op.Databases), api.MostUpdateChanges)], firstEffects(changes.Outline()))
 	if withPatch {
-		update.Patch = a.boundedPatch(op, changes)
+		update.Patch = a.boundedPatch(ctx, op, changes)
 	}
 	return update
 }
@@ -108,6 +112,9 @@ func firstEffects(effects iter.Seq[snapshot.Effect]) iter.Seq[snapshot.Effect] {
 	}
 }
 
+// largestPatched is the size of the largest file that a patch shows.
+const largestPatched = 1 << 20
+
 var errPatchTooLong = errors.New("it is too long")
 
 // patchBuffer takes writes while they fit in a patch, with room for a last line.
@@ -122,19 +129,32 @@ func (b *patchBuffer) Write(data []byte) (int, error) {
 }
 
 // boundedPatch returns the start of an operation's patch. If that is not all, its last line says so.
-func (a asker) boundedPatch(op snapshot.Operation, changes snapshot.ChangeSet) []byte {
+func (a asker) boundedPatch(ctx context.Context, op snapshot.Operation, changes snapshot.ChangeSet) []byte {
 	var patch patchBuffer
+	leftOut := 0
+	// One large file would take long to compare, and leave no room for the others.
+	small := func(yield func(snapshot.Effect) bool) {
+		for effect := range changes.Effects() {
+			if max(effect.Before.Size(), effect.After.Size()) > largestPatched {
+				leftOut++
+			} else if ctx.Err() != nil || !yield(effect) {
+				return
+			}
+		}
+	}
 	err := dbpatch.Reading{Objects: op.Databases}.Write(&patch, changes.Databases(), changes.Rows())
 	if err == nil {
-		err = gitpatch.Reading{}.Write(&patch, withoutSecrets(a.envFilesOf(op), withoutCredentials(op, changes.Effects())), op.Git.Changes...)
+		err = gitpatch.Reading{}.Write(&patch, withoutSecrets(a.envFilesOf(op), withoutCredentials(op, small)), op.Git.Changes...)
 	}
 	text := []byte(secret.MaskKnown(string(patch.text)))
-	if err == nil {
-		return text
-	}
 	why := "the rest was not kept, or cannot be read"
-	if errors.Is(err, errPatchTooLong) {
+	switch {
+	case errors.Is(err, errPatchTooLong):
 		why = fmt.Sprintf("it is over %d MiB", api.MostPatch>>20)
+	case err == nil && leftOut == 0:
+		return text
+	case err == nil:
+		why = fmt.Sprintf("files over %d MiB are left out (%d)", largestPatched>>20, leftOut)
 	}
 	return fmt.Appendf(text[:bytes.LastIndexByte(text, '\n')+1], "# This patch is incomplete: %s.\n", why)
 }

@@ -43,7 +43,7 @@ func (d *daemon) startSyncs(ctx context.Context) (stop func()) {
 			case ctx.Err() != nil:
 				return api.Reply{}, errStopped
 			case request.Since != nil:
-				return d.history.Since(request.Since)
+				return d.history.Since(ctx, request.Since)
 			case request.Allow != nil:
 				return d.allow(request)
 			}
