@@ -115,6 +115,8 @@ func firstEffects(effects iter.Seq[snapshot.Effect]) iter.Seq[snapshot.Effect] {
 // largestPatched is the size of the largest file that a patch shows.
 const largestPatched = 1 << 20
 
+func isLarge(file snapshot.Version) bool { return file.Mode() != 0 && file.Size() > largestPatched }
+
 var errPatchTooLong = errors.New("it is too long")
 
 // patchBuffer takes writes while they fit in a patch, with room for a last line.
@@ -135,7 +137,7 @@ func (a asker) boundedPatch(ctx context.Context, op snapshot.Operation, changes 
 	// One large file would take long to compare, and leave no room for the others.
 	small := func(yield func(snapshot.Effect) bool) {
 		for effect := range changes.Effects() {
-			if max(effect.Before.Size(), effect.After.Size()) > largestPatched {
+			if isLarge(effect.Before) || isLarge(effect.After) {
 				leftOut++
 			} else if ctx.Err() != nil || !yield(effect) {
 				return

@@ -45,7 +45,6 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 		ipc.CloseAll(passed)
 		err = d.Home.Unwritable(errors.New("it holds another user's history"))
 	default:
-		d.hear(request)
 		reply, err = d.handle(ctx, conn, request, operation.Caller{PID: int(peer.Pid), Passed: passed})
 	}
 	// The other kinds of failure, such as a hold, are normal answers that the history records.
@@ -62,6 +61,7 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 // handle answers a request, with an error if that panics.
 func (d *daemon) handle(ctx context.Context, conn *client, request api.Request, caller operation.Caller) (_ api.Reply, err error) {
 	defer panics.Recover(&err)
+	d.hear(request)
 	if request.Run != nil {
 		ctx, caller, done := d.follow(ctx, conn, caller)
 		defer done()
