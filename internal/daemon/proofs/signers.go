@@ -32,7 +32,7 @@ func (g Gate) verify(c claim, proof *snapshot.Proof) error {
 	proof.Signers = c.signers()
 	for i, list := range lists {
 		if proof.Signer, err = signed(proof).Signer(list, time.Now()); err != nil {
-			return api.Fail(api.Denied, "%s: %v (%s); use a key that %s lists for the namespace %s, or add this one's public key there",
+			return api.Fail(api.Denied, "%s: %v (%s); use a key that %s lists for the namespace %s, or have that file's owner add this key",
 				c.outcome, err, proof.Key, display.Word(proof.Signers[i]), api.SignatureNamespace)
 		}
 	}
