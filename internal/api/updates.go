@@ -35,4 +35,7 @@ type Update struct {
 }
 
 // These bound an Update.
-const MostUpdateChanges, MostPatch = 200, 4 << 20
+const (
+	MostUpdateChanges = 200
+	MostPatch         = 4 << 20
+)

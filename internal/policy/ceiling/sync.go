@@ -30,7 +30,7 @@ func (c *Ceiling) Sync(settingsFile string) (Sync, error) {
 	}
 	fixed := c.tables.Sync
 	if c.sets("sync.url") {
-		own.Every = "" // Nor must an endless interval.
+		own.Every, own.Key = "", "" // Nor must an endless interval, or a key that cannot sign.
 	}
 	take(c, "sync.url", &own.URL, fixed.URL)
 	take(c, "sync.anonymize", &own.Anonymize, fixed.Anonymize)

@@ -81,7 +81,7 @@ func configure(config *v1.Config, entrypoint string) {
 // readAccounts returns the base's own lists of users and groups.
 func readAccounts(base v1.Image) (map[string]string, error) {
 	root := mutate.Extract(base)
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	files := map[string]string{}
 	for archive := tar.NewReader(root); len(files) < len(accounts); {
 		header, err := archive.Next()

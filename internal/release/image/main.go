@@ -31,7 +31,7 @@ func build(basePath, name, out string, programs []string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	base, err := openBase(basePath, scratch+"/base")
 	if err != nil {
 		return fmt.Errorf("%s is neither a tar file of a root filesystem nor an OCI image archive: %w", basePath, err)

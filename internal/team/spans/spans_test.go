@@ -64,7 +64,8 @@ func listen(t *testing.T, protocol string) (*receiver, string) {
 			t.Setenv(name, "")
 		}
 	}
-	r, url := &receiver{}, ""
+	var url string
+	r := &receiver{}
 	if protocol == "grpc" {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {

@@ -50,7 +50,7 @@ func (b *Background) Hear(env []string) {
 		group := api.SyncGroup(older)
 		return slices.ContainsFunc(env, func(newer string) bool { return api.SyncGroup(newer) == group })
 	})
-	b.env, b.heard = append(env, kept...), b.heard+1
+	b.env, b.heard = slices.Concat(env, kept), b.heard+1
 	b.wake()
 }
 
