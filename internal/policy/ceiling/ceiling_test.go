@@ -139,7 +139,7 @@ func TestNetwork(t *testing.T) {
 func TestSync(t *testing.T) {
 	dir, c := t.TempDir(), parsed(t, "[sync]\nurl = 's3://team'\ncontents = false")
 	got, err := c.Sync(written(t, dir, "settings.toml", "\uFEFF[sync]\r\nurl = 'file:///mine'\r\ncontents = true\r\nanonymize = true\r\nevery = 'forever'\r\nkey = '/missing'\r\n"))
-	if err != nil || got.URL != "s3://team" || !got.FixedURL || got.Contents || !got.Anonymize || got.FixedAnonymize || got.Interval(time.Minute) != time.Minute {
+	if err != nil || got.URL != "s3://team" || !got.FixedURL || got.Contents || !got.Anonymize || got.FixedAnonymize || got.Key != "" || got.Interval(time.Minute) != time.Minute {
 		t.Errorf("%+v, %v", got, err)
 	}
 	if got, err := c.Sync(written(t, dir, "settings.toml", "[")); err != nil || got.URL != "s3://team" {
