@@ -14,8 +14,10 @@ import json, sys
 spec = json.load(sys.stdin)
 del spec["linux"]["maskedPaths"], spec["linux"]["readonlyPaths"]
 spec["process"]["capabilities"] = {}
+# runc wants to find a cgroup mount, which Docker and the kubelet give, and ctr does not.
+spec["mounts"].append({"destination": "/sys/fs/cgroup", "type": "cgroup", "source": "cgroup", "options": ["ro", "nosuid", "noexec", "nodev"]})
 spec["root"]["path"], spec["hostname"] = "/srv/root", "by-ctr"
 json.dump(spec, sys.stdout)' >/srv/spec.json
 ctr container rm draft
-ctr image mount $image /srv/root >&2
+ctr image mount --rw $image /srv/root >&2
 ctr run --rm --config /srv/spec.json by-ctr
