@@ -170,9 +170,9 @@ ifdef WITH_RACE
 	CGO_ENABLED=1 go build -race -trimpath -tags 'netgo osusergo' -ldflags='$(STAMP) -linkmode=external -extldflags=-static' -o $(BIN)/ ./cmd/clawrund
 endif
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ github.com/containerd/containerd/v2/cmd/ctr
-	sed 's/^const Version = .*/const Version = 1/' internal/api/api.go >$(TOOLS)/wire.older
-	echo '{"Replace": {"internal/api/api.go": "$(TOOLS)/wire.older"}}' >$(TOOLS)/older.json
-	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(TOOLS)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
+	sed 's/^const Version = .*/const Version = 1/' internal/api/api.go >$(BIN)/wire.older
+	echo '{"Replace": {"internal/api/api.go": "$(BIN)/wire.older"}}' >$(BIN)/older.json
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -overlay $(BIN)/older.json -o $(BIN)/older/ ./cmd/clawrun ./cmd/clawrund
 
 # The race detector needs cgo. The sweeps of faults are slow, and rollbacktest's tests start a daemon.
 check: lint
