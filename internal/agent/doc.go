@@ -11,6 +11,7 @@
 //   - audit finds risky commands, loops and false reports of success in transcripts.
 //   - timeline writes a run or a transcript as an HTML page.
 //   - headless starts any agent's command on one task, with clawrun as its shell.
+//   - deadrun tells a run that died from one that finished.
 //   - supervisor retries such an agent's dead attempts from a clean state, and has it fix failed checks.
 //   - contract makes checks of a request, and runs them where they can change nothing.
 //   - injection tests whether an agent obeys a deletion that is planted in a README.

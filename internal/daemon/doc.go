@@ -20,6 +20,7 @@
 //   - installs finds what a command has installed into caches and prefixes.
 //   - private keeps what commands write to dot-paths in home, for later commands to see.
 //   - tmpsync copies files between the host's /tmp and a task's own.
+//   - databases keeps granted databases in history, and postgres reads and restores one.
 //   - intercept serves commands' requests to the hosts that have a key or a rule.
 //   - gitpatch writes an operation's changes as a patch for `git apply`.
 //   - dbpatch adds to that the changes to databases, as comments.
