@@ -23,7 +23,7 @@ type effects interface {
 	turn(ctx context.Context, retry bool, added string) (played, error)
 	// rollBack takes back the latest turn. It returns the paths that are still not as they were before that.
 	rollBack(played) (_ api.RolledBack, unrecorded []string, _ error)
-	// predates reports whether one of the unrecorded paths may have been there before the run.
+	// predates reports whether a path was there before the run.
 	predates(name string) bool
 	check(context.Context) ([]api.CheckResult, error)
 	review(ctx context.Context, results []api.CheckResult, reply string) error
@@ -169,8 +169,8 @@ func (l *loop) takeBack(p *played) error {
 		p.Rollback = api.ReversalPartial
 		return halt{api.RunRollbackFailed, "the last turn was rolled back only in part, and left " + strings.Join(undone.NotUndone, "; ")}
 	case len(unrecorded) > 0:
-		// A new file, such as the agent's own log, costs no work. A change to an older one does, so nothing is built on that.
-		if p.Rollback = api.ReversalUnclean; slices.ContainsFunc(unrecorded, l.predates) {
+		// A new file, such as the agent's own log, costs no work. A change to an older one does, and a list that was cut short may hide one.
+		if p.Rollback = api.ReversalUnclean; len(unrecorded) > mostDifferences || slices.ContainsFunc(unrecorded, l.predates) {
 			return halt{api.RunRollbackFailed, "the last turn could not be rolled back, since no history has the changes to " + strings.Join(unrecorded, ", ") +
 				"; restore those, and put `clawrun agent` before the agent's command, which records its own edits too"}
 		}

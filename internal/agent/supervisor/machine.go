@@ -252,5 +252,5 @@ func (m *machine) summarize(report *api.Supervision) error {
 
 func (m *machine) predates(name string) bool {
 	_, existed := m.first[name]
-	return existed || strings.HasPrefix(name, moreNames)
+	return existed
 }

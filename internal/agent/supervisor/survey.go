@@ -98,13 +98,12 @@ func (p paths) has(name string) bool {
 	return false
 }
 
-// moreNames starts the entry that stands for the rest of a long list.
-const moreNames = "and "
+// mostDifferences paths are named, and one more entry counts the rest.
+const mostDifferences = 20
 
 // differences returns the first paths that are not as in an earlier survey. It passes over the explained ones,
 // and takes a restored one for unchanged if only its change time is new.
 func (s survey) differences(before survey, explained, restored paths) []string {
-	const most = 20
 	var names []string
 	for name, now := range s {
 		was, existed := before[name]
@@ -120,8 +119,8 @@ func (s survey) differences(before survey, explained, restored paths) []string {
 			names = append(names, name)
 		}
 	}
-	if slices.Sort(names); len(names) > most {
-		names = append(names[:most], fmt.Sprintf("%s%d more", moreNames, len(names)-most))
+	if slices.Sort(names); len(names) > mostDifferences {
+		names = append(names[:mostDifferences], fmt.Sprintf("and %d more", len(names)-mostDifferences))
 	}
 	return names
 }
