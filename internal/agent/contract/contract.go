@@ -73,15 +73,7 @@ func insideWord(text string, at int) bool {
 	return inWord(utf8.DecodeLastRuneInString(text[:at])) && inWord(utf8.DecodeRuneInString(text[at:]))
 }
 
-// beginning cuts text to about this many bytes.
-func beginning(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
-}
-
-// ending is beginning for the end of a text.
+// ending is display.Clip for the end of a text.
 func ending(text string, most int) string {
 	if len(text) <= most {
 		return text

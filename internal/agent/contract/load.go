@@ -52,13 +52,13 @@ func Load(path, task string) (Contract, error) {
 	for i, entry := range written.Check {
 		check := Check{Quote: oneLine(entry.Quote), Command: strings.ReplaceAll(entry.Command, "\r\n", "\n")}
 		if err := check.fault(task); errors.Is(err, ErrNotQuoted) {
-			misquoted = cmp.Or(misquoted, error(notQuoted{faulty("%s: check %d %v, %q; copy it from the task", path, i+1, err, beginning(check.Quote, 200))}))
+			misquoted = cmp.Or(misquoted, error(notQuoted{faulty("%s: check %d %v, %q; copy it from the task", path, i+1, err, display.Clip(check.Quote, 200))}))
 		} else if err != nil {
 			return Contract{}, faulty("%s: check %d %v; %s", path, i+1, err, form)
 		}
 		if entry.Timeout != nil {
 			if check.Timeout, err = time.ParseDuration(*entry.Timeout); err != nil || check.Timeout <= 0 {
-				return Contract{}, faulty(`%s: check %d has the timeout %q; write a length of time like "90s" or "5m"`, path, i+1, beginning(*entry.Timeout, 40))
+				return Contract{}, faulty(`%s: check %d has the timeout %q; write a length of time like "90s" or "5m"`, path, i+1, display.Clip(*entry.Timeout, 40))
 			}
 		}
 		contract.Checks = append(contract.Checks, check)
@@ -94,9 +94,9 @@ func read(path string) ([]byte, error) {
 func explain(cause error) string {
 	if unknown, is := errors.AsType[*toml.StrictMissingError](cause); is {
 		line, _ := unknown.Errors[0].Position()
-		return fmt.Sprintf(":%d: there is no key %s", line, beginning(strings.Join(unknown.Errors[0].Key(), "."), 80))
+		return fmt.Sprintf(":%d: there is no key %s", line, display.Clip(strings.Join(unknown.Errors[0].Key(), "."), 80))
 	}
-	message := beginning(strings.TrimPrefix(cause.Error(), "toml: "), 200)
+	message := display.Clip(strings.TrimPrefix(cause.Error(), "toml: "), 200)
 	// go-toml does not export its error for a value of the wrong type, so only the text can tell.
 	if strings.Contains(message, "cannot decode") || strings.Contains(message, "cannot store") {
 		message = "this is the wrong type of value"

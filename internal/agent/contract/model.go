@@ -51,7 +51,7 @@ func (m Model) Write(ctx context.Context, task string) (Contract, error) {
 		Checks []struct{ Quote, Command string }
 	}
 	if !decode(answer, &written) && !decode(answer, &written.Checks) {
-		return Contract{}, faulty("the model at policy.reviewer_url answered %q, which is not a contract in JSON; %s", beginning(oneLine(secret.Mask(answer)), 80), remedy)
+		return Contract{}, faulty("the model at policy.reviewer_url answered %q, which is not a contract in JSON; %s", display.Clip(oneLine(secret.Mask(answer)), 80), remedy)
 	}
 	contract := Contract{Task: task}
 	for i, entry := range written.Checks {
@@ -98,7 +98,7 @@ func Disputes(reply string) map[int]string {
 	reasons := map[int]string{}
 	for _, found := range dispute.FindAllStringSubmatch(reply, -1) {
 		if number, err := strconv.Atoi(found[1]); err == nil && number >= 1 && number <= mostChecks {
-			reasons[number] = beginning(secret.Mask(strings.TrimSpace(found[2])), 1000)
+			reasons[number] = display.Clip(secret.Mask(strings.TrimSpace(found[2])), 1000)
 		}
 	}
 	return reasons
@@ -136,7 +136,7 @@ func (m Model) Review(ctx context.Context, contract Contract, results []api.Chec
 		} else if review.Verdict == "check_is_wrong" {
 			reviewed[i].Status = api.CheckDismissed
 		}
-		reviewed[i].Review = beginning(display.Harmless(oneLine(secret.Mask(review.Reason))), 500)
+		reviewed[i].Review = display.Clip(display.Harmless(oneLine(secret.Mask(review.Reason))), 500)
 	}
 	copy(results, reviewed)
 	return nil

@@ -47,3 +47,11 @@ func CommandLine(argv []string) string {
 	}
 	return strings.Join(words, " ")
 }
+
+// Clip cuts a text that has more than longest bytes, between two characters, and marks the cut.
+func Clip(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "..."
+}

@@ -16,6 +16,7 @@ import (
 	"clawrun/internal/format/dburl"
 	"clawrun/internal/policy/access"
 	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/blocked"
 	"clawrun/internal/policy/secret"
 	"clawrun/sandbox/reach"
 	"clawrun/snapshot"
@@ -112,7 +113,7 @@ func (c *execution) holdConnection(reason string) error {
 		return nil
 	}
 	held := c.operation("")
-	held.ID, held.Verdict, held.Reason, held.Permit = api.NewID(), verdict, secret.Mask(f.String()), permitOf(line.ConnectionPermit())
+	held.ID, held.Verdict, held.Reason, held.Permit = api.NewID(), verdict, secret.Mask(f.String()), blocked.Permit(line.ConnectionPermit())
 	if c.endsAtRefusal() && c.service.waitingFor(held) == "" { // The command's own operation becomes the hold.
 		g.hold, g.refusal = &held, line.HeldFailure(c.Request.ID, "let it send nothing there", f, verdict)
 		return c.refuseConnection()

@@ -7,6 +7,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/daemon/report"
+	"clawrun/internal/policy/blocked"
 	"clawrun/internal/policy/secret"
 	"clawrun/snapshot"
 )
@@ -35,7 +36,7 @@ func maskArguments(argv []string) []string {
 // HoldUnrun journals a call that must not start until it is approved, which grants the permit. A repeated call reuses the hold.
 func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason string) (id string, err error) {
 	op = s.forRecord(op)
-	op.Permit = permitOf(permit)
+	op.Permit = blocked.Permit(permit)
 	s.holdingUnrun.Lock()
 	defer s.holdingUnrun.Unlock()
 	if id := s.waitingFor(op); id != "" {
@@ -46,8 +47,6 @@ func (s *Service) HoldUnrun(op snapshot.Operation, permit api.Grant, reason stri
 	}
 	return op.ID, nil
 }
-
-func permitOf(grant api.Grant) string { return string(grant.Kind) + ":" + grant.Value }
 
 // waitingFor returns the ID of the hold whose approval gives the same permit, or "".
 func (s *Service) waitingFor(op snapshot.Operation) string {

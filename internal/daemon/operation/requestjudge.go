@@ -11,6 +11,7 @@ import (
 	"clawrun/internal/daemon/intercept"
 	"clawrun/internal/format/exchange"
 	"clawrun/internal/policy/approval"
+	"clawrun/internal/policy/blocked"
 	"clawrun/internal/policy/requests"
 	"clawrun/internal/policy/secret"
 	"clawrun/sandbox/reach"
@@ -85,7 +86,7 @@ func (c *execution) judgeDeletion(r requests.Request) intercept.Verdict {
 func (c *execution) holdRequest(line *lineCase, r requests.Request, f approval.Finding, verdict snapshot.Verdict) intercept.Verdict {
 	const mostWaiting = 20
 	d, permit, op := &c.judge.deletions, line.RequestPermit(r), c.operation("")
-	op.ID, op.Verdict, op.Permit = api.NewID(), verdict, permitOf(permit)
+	op.ID, op.Verdict, op.Permit = api.NewID(), verdict, blocked.Permit(permit)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if c.service.waitingFor(op) == "" && d.waiting(c.service.Store.Held()) >= mostWaiting {

@@ -41,16 +41,9 @@ func (c *execution) TakeRequests() exchange.List { return c.contacts.requests.Ta
 func forHistory(r exchange.Request) exchange.Request {
 	// A secret that the final cut would go through must be whole when it is masked.
 	const longestMethod, longestPath, longestMasked = 20, 200, 4096
-	r.Method, r.Host = cutText(display.Harmless(r.Method), longestMethod), cutText(display.Harmless(r.Host), longestPath)
-	r.Path = cutText(display.Harmless(secret.Mask(r.Path[:min(len(r.Path), longestMasked)])), longestPath)
+	r.Method, r.Host = display.Clip(display.Harmless(r.Method), longestMethod), display.Clip(display.Harmless(r.Host), longestPath)
+	r.Path = display.Clip(display.Harmless(secret.Mask(r.Path[:min(len(r.Path), longestMasked)])), longestPath)
 	return r
-}
-
-func cutText(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
 }
 
 // isModel reports whether HOST[:PORT] serves the agent's model. It is called all the time, and an undo must not stop to ask about that.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/display"
 	"clawrun/internal/format/gitchange"
 	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
@@ -108,9 +109,7 @@ func (c *Case) made(name string) bool {
 func stashes(drop snapshot.Drop) string {
 	const longest = 100
 	first := drop.Tip
-	if first.Subject = secret.Mask(first.Subject); len(first.Subject) > longest {
-		first.Subject = strings.ToValidUTF8(first.Subject[:longest], "") + "..."
-	}
+	first.Subject = display.Clip(secret.Mask(first.Subject), longest)
 	if more := len(drop.Commits) - 1; more > 0 {
 		return fmt.Sprintf("%v and %d more", first, more)
 	}

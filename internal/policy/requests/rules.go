@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"clawrun/internal/base/display"
 	"clawrun/profiles"
 	"clawrun/sandbox/reach"
 )
@@ -56,10 +57,7 @@ func (r Request) String() string {
 
 func shorten(text string) string {
 	const most = 300
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "..."
-	}
-	return text
+	return display.Clip(text, most)
 }
 
 // Judge returns an error that names the rules if they refuse a request. It changes the request to the form that it has judged.

@@ -13,7 +13,7 @@ import (
 
 const longestName = 100
 
-func (d *device) name() string { return clip(cmp.Or(d.Announced.Name, d.ID), longestName) }
+func (d *device) name() string { return display.Clip(cmp.Or(d.Announced.Name, d.ID), longestName) }
 
 // fullName quotes the name if need be, so that it cannot pass for another's name and ID.
 func (d *device) fullName() string { return display.Word(d.name()) + " (" + d.ID + ")" }

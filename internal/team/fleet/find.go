@@ -151,7 +151,7 @@ func (f *Fleet) findRun(prefix string, devices []*device) (run string, owners []
 		if p.run == run {
 			owners = append(owners, p.device)
 		} else if run != prefix {
-			return "", nil, api.Fail(api.UnknownID, "several runs match %q (%s and %s among them); give more of the name", prefix, display.Word(clip(run, longestName)), display.Word(clip(p.run, longestName)))
+			return "", nil, api.Fail(api.UnknownID, "several runs match %q (%s and %s among them); give more of the name", prefix, display.Word(display.Clip(run, longestName)), display.Word(display.Clip(p.run, longestName)))
 		}
 	}
 	return run, owners, nil

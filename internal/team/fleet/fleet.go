@@ -121,21 +121,14 @@ func (f *Fleet) Warnings() (lines []string) {
 			lines = append(lines, fmt.Sprintf("and %d more", len(f.faults)-most))
 			break
 		}
-		name := display.Word(clip(id, longestName))
+		name := display.Word(display.Clip(id, longestName))
 		if d := f.devices[id]; d != nil {
 			name = d.fullName()
 		}
-		lines = append(lines, fmt.Sprintf("device %s: %s", name, display.Harmless(clip(f.faults[id].Error(), 300))))
+		lines = append(lines, fmt.Sprintf("device %s: %s", name, display.Harmless(display.Clip(f.faults[id].Error(), 300))))
 	}
 	if len(lines) > 0 {
 		lines = append(lines, fmt.Sprintf("operations may be missing here; `clawrun fsck --from %s` says more", display.Word(f.url)))
 	}
 	return lines
-}
-
-func clip(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
 }

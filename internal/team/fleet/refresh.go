@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"clawrun/internal/base/display"
 	"clawrun/internal/team/chain"
 )
 
@@ -77,7 +78,7 @@ func (f *Fleet) changed() (updates []*update, _ error) {
 		delete(unlisted, id)
 		switch d := f.devices[id]; {
 		case !chain.IsDevice(id):
-			f.faults[clip(id, longestName)] = errors.New("this object in heads/ is not named after a device; remove it")
+			f.faults[display.Clip(id, longestName)] = errors.New("this object in heads/ is not named after a device; remove it")
 		case d == nil || d.Version == "" || d.Version != object.Version:
 			updates = append(updates, &update{device: cmp.Or(d, &device{ID: id}), version: object.Version, listed: true})
 		}
