@@ -24,6 +24,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 HUSKY_VERSION := 9.1.7
 WEB_PACKAGES := vite@6.3.5 playwright-core@1.64.1 puppeteer-core@24.9.0 pnpm@10.34.10
 DAY_PACKAGES := vite@6.3.5 vitest@3.2.4 husky@$(HUSKY_VERSION) prettier@3.5.3 nanoid@5.1.5 ms@2.1.3 dayjs@1.11.13
+BUILD_PACKAGES := react@18.3.1 react-dom@18.3.1 typescript@5.8.3 eslint@9.27.0 jest@29.7.0 webpack@5.99.9 date-fns@4.1.0 rxjs@7.8.2 lodash@4.17.21 express@5.1.0 core-js@3.42.0
 GIT_VERSION := 2.56.0
 # 4.18 takes no writes for its first 15 seconds.
 SEAWEEDFS_VERSION := 4.09
@@ -241,9 +242,17 @@ fuzz:
 $(TOOLS)/peers/node_modules:
 	npm install --silent --no-audit --no-fund --prefix $(@D) $(PEER_PACKAGES)
 
+# A project's lock file, and a cache from which `npm ci` can install it offline.
+$(TOOLS)/npm-ci:
+	rm -rf $@.new && mkdir -p $@.new && echo {} >$@.new/package.json
+	cd $@.new && npm install --silent --no-audit --no-fund --package-lock-only --save-exact --omit-lockfile-registry-resolved=false $(BUILD_PACKAGES)
+	cd $@.new && npm ci --silent --no-audit --no-fund --ignore-scripts --cache cache && rm -rf node_modules
+	mv $@.new $@
+
 bench:
-	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time
-	$(MAKE) $(TOOLS)/peers/node_modules
+	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time \
+		'/usr/share/cargo/registry/aho-corasick-*:librust-regex+default-dev' '/usr/share/cargo/registry/serde_json-*:librust-serde-json-dev'
+	$(MAKE) $(TOOLS)/peers/node_modules $(TOOLS)/npm-ci
 	CGO_ENABLED=0 go test -trimpath -v -tags agents -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/test/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/daemon/operation
 

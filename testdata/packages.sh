@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the programs that the tests and benchmarks run, if any is missing. Each argument is one more, as PROGRAM:PACKAGE.
+# Installs the programs that the tests and benchmarks run, if any is missing. Each argument is one more, as PROGRAM:PACKAGE or /PATH:PACKAGE.
 # Only root installs them; anyone else is told what is missing. With --list, it prints all the packages instead.
 set -eu
 PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
@@ -10,7 +10,11 @@ for need in bash:bash bwrap:bubblewrap gcc:build-essential git:git make:make \
 	pgrep:procps python3:python3 setfacl:acl setfattr:attr unshare:util-linux mount:mount \
 	cargo:cargo chromium:chromium curl:curl gh:gh dbus-daemon:dbus-daemon gpg:gnupg ip:iproute2 lsof:lsof npm:npm psql:postgresql-client ssh:openssh-client sshd:openssh-server \
 	fuser:psmisc inotifywait:inotify-tools less:less patch:patch pre-commit:pre-commit rsync:rsync script:bsdutils sqlite3:sqlite3 swtpm:swtpm tmux:tmux vim:vim Xvfb:xvfb xauth:xauth xdotool:xdotool xz:xz-utils "$@"; do
-	! lacks command -v "${need%:*}" || missing="$missing ${need#*:}"
+	# shellcheck disable=SC2086 # a path is a pattern
+	case $need in
+	/*) ! lacks ls -d ${need%:*} ;;
+	*) ! lacks command -v "${need%:*}" ;;
+	esac || missing="$missing ${need#*:}"
 done
 ! lacks python3 -c 'import ensurepip' || missing="$missing python3-venv"
 ! lacks python3 -c 'import django' || missing="$missing python3-django"

@@ -118,10 +118,11 @@ func buildSuite() error {
 		cp ../../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../../.tools/web-*/node_modules "$1"
 		[ ! -d ../../../.tools/peers ] || cp -PR ../../../.tools/peers "$1"
+		[ -z "$7" ] || [ ! -d ../../../.tools/npm-ci ] || cp -R ../../../.tools/npm-ci "$1"
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
-		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, makeSwitch(testing.Short()), makeSwitch(withAgents), makeSwitch(*raceDaemon), makeSwitch(withDays))
+		mkdir -m 1777 "$1/scratch"`, "sh", suite, self, makeSwitch(testing.Short()), makeSwitch(withAgents), makeSwitch(*raceDaemon), makeSwitch(withDays), flag.Lookup("test.bench").Value.String())
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, output)
 	}

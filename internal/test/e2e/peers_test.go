@@ -107,7 +107,6 @@ func BenchmarkLargeFile(b *testing.B) {
 }
 
 func BenchmarkEverydayWork(b *testing.B) {
-	const goEnv = `export GOCACHE="$PWD/cache" PATH="$0/bin:$PATH" CGO_ENABLED=0; `
 	tree := withGoTree(b)
 	tree.run(b, "sh", "-ec", "git init -q; git config gc.auto 0; git config maintenance.auto false; git add -Af; git commit -qm all; sleep 1; git status")
 	for _, work := range []struct {
@@ -115,10 +114,6 @@ func BenchmarkEverydayWork(b *testing.B) {
 		in         machine
 		rounds     int
 	}{
-		{"go-build", goEnv + "rm -rf cache; go build -o gofmt cmd/gofmt", newMachine(b), 3},
-		{"go-test", goEnv + "go test -vet=off -count=1 -short strconv sort", newMachine(b), 5},
-		{"npm-install", `[ -e package.json ] || { echo {} >package.json; tar -czf a.tgz -C "$1/node_modules" playwright-core; }
-			rm -rf node_modules; npm install --offline --no-audit --no-fund --cache /tmp/npm-$$ ./a.tgz; rm -r /tmp/npm-$$`, newMachine(b), 5},
 		{"git-status", "git status --short", tree, 15},
 		{"grep", "grep -rl --exclude-dir=.git Zyzzyva . || true", tree, 7},
 	} {
