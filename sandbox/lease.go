@@ -25,6 +25,17 @@ type Lease struct {
 	home  *view.Home
 	group *limits.Group
 	below submounts.Set
+
+	spare  *spareLayer
+	staged *staging
+	// unmounting is set if the command was reported as ended before its mounts had gone. Init hangs up once they have.
+	unmounting *initConn
+}
+
+// staging is how a staged command was started. The next one is likely to need the same.
+type staging struct {
+	overlay Overlay
+	plain   bool // It had no terminal and no cgroup.
 }
 
 func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
@@ -40,13 +51,28 @@ func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 func (s *Lease) Release() {
 	s.task.release(func() {
 		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
+		if s.unmounting != nil {
+			awaitHangUp(s.unmounting) // Until then, its mounts keep the view from forgetting what was looked up.
+		}
 		if s.group != nil {
 			s.group.Remove()
 		}
+		s.spare.close()
 		s.closeHome()
 		s.task.views.Release(s.view)
+		s.makeSpares()
 		layerdir.Touch(s.task.caches)
 	})
+}
+
+func (s *Lease) makeSpares() {
+	if s.staged == nil || s.task.key.apart != "" || s.task.key.disposable {
+		return
+	}
+	if s.staged.plain {
+		s.task.views.IfIdle(s.task.standBy)
+	}
+	s.task.makeSpareLayer(s.staged.overlay)
 }
 
 // End is Release for a task's only lease. It returns once the task is gone.

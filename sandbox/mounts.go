@@ -21,18 +21,36 @@ type Overlay struct {
 	UserXattr         bool
 }
 
+// mount needs the host's mounts. id names the mount.
+func (o Overlay) mount(id string) (int, error) {
+	renames := "redirect_dir=on"
+	if o.UserXattr {
+		renames = "userxattr" // The kernel refuses redirect_dir together with userxattr.
+	}
+	mount, err := mounts.Overlay{Lowers: []string{o.Root}, Upper: o.Upper, Work: o.Work}.Create("source="+protocol.MountSource(id), renames)
+	if err != nil {
+		return -1, fmt.Errorf("%w on %s (%w); %s", ErrNoOverlay, o.Root, err, view.OverlayRemedy)
+	}
+	return mount, nil
+}
+
 // makeMounts makes what the command alone will have: its overlays or, if it has none, an empty token.
 func (p *Process) makeMounts() error {
-	source := "source=" + protocol.MountSource(p.id)
-	err := p.lease.task.views.WithHostMounts(func() error {
-		for _, overlay := range p.work.Overlays {
-			renames := "redirect_dir=on"
-			if overlay.UserXattr {
-				renames = "userxattr" // The kernel refuses redirect_dir together with userxattr.
+	overlays := p.work.Overlays
+	if len(overlays) > 0 {
+		if mount, id, is := p.lease.takeSpare(overlays[0]); is {
+			p.made.Add(protocol.Place{Path: overlays[0].Root, Root: true, Own: true}, mount)
+			if p.mountID, overlays = id, overlays[1:]; len(overlays) == 0 {
+				return nil
 			}
-			mount, err := mounts.Overlay{Lowers: []string{overlay.Root}, Upper: overlay.Upper, Work: overlay.Work}.Create(source, renames)
+		}
+	}
+	source := "source=" + protocol.MountSource(p.mountID)
+	err := p.lease.task.views.WithHostMounts(func() error {
+		for _, overlay := range overlays {
+			mount, err := overlay.mount(p.mountID)
 			if err != nil {
-				return fmt.Errorf("%w on %s (%w); %s", ErrNoOverlay, overlay.Root, err, view.OverlayRemedy)
+				return err
 			}
 			p.made.Add(protocol.Place{Path: overlay.Root, Root: true, Own: true}, mount)
 		}

@@ -60,8 +60,9 @@ type Process struct {
 
 	lease    *Lease
 	id       string
+	mountID  string // This names the mounts by which its processes are known.
 	work     Work
-	init     *ipc.Conn[protocol.Order, protocol.Report]
+	init     *initConn
 	started  time.Time
 	gone     chan struct{}
 	attempts attempts
@@ -81,7 +82,7 @@ type Process struct {
 
 // Prepare makes the mounts of a command, under a name that no other running command has. Call Start next.
 func (s *Lease) Prepare(id string, work Work) (*Process, error) {
-	p := &Process{Terminal: -1, lease: s, id: id, work: work, gone: make(chan struct{}), attempts: attempts{lease: s}}
+	p := &Process{Terminal: -1, lease: s, id: id, mountID: id, work: work, gone: make(chan struct{}), attempts: attempts{lease: s}}
 	for _, overlay := range work.Overlays {
 		p.overlays = append(p.overlays, &fixup.Overlay{Root: overlay.Root, Upper: overlay.Upper, Redirects: !overlay.UserXattr})
 	}
@@ -111,21 +112,21 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	launch := &protocol.Launch{ID: p.id, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Alone: p.work.Alone}
+	launch := &protocol.Launch{ID: p.mountID, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Alone: p.work.Alone}
 	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
-	var ends [2]int
 	if err = cmp.Or(err, encodeErr); err == nil {
-		ends, err = ipc.Pair()
+		p.init, err = s.task.commandSocket()
 	}
 	if err != nil {
 		ipc.CloseAll(own)
 		return err
 	}
-	p.init, p.started = ipc.NewConn[protocol.Order, protocol.Report](ends[0]), time.Now()
-	if err = s.task.init.Send(protocol.Setup{}, ends[1]); err == nil {
-		err = p.init.SendFrame(order, slices.Concat([]int{s.namespace()}, own, passed)...)
+	p.started = time.Now()
+	err = p.init.SendFrame(order, slices.Concat([]int{s.namespace()}, own, passed)...)
+	ipc.CloseAll(own)
+	if len(p.work.Overlays) > 0 {
+		s.staged = &staging{overlay: p.work.Overlays[0], plain: spec.Terminal == nil && len(cgroups) == 0}
 	}
-	ipc.CloseAll(append(own, ends[1]))
 	var report protocol.Report
 	var handed []int
 	if err == nil {
@@ -195,8 +196,10 @@ func (p *Process) Signal(signal syscall.Signal) { _ = p.init.Send(protocol.Order
 // once more: it then returns when all that the command started has ended too.
 func (p *Process) Wait() (command.Exit, error) {
 	report, _, err := p.init.Receive()
-	for ; err == nil && report.Stopped; report, _, err = p.init.Receive() {
-		p.work.Stopped()
+	for ; err == nil && (report.Stopped || report.Empty && !p.wroteNothing()); report, _, err = p.init.Receive() {
+		if report.Stopped {
+			p.work.Stopped()
+		}
 	}
 	if err != nil || report.Exit == nil {
 		return command.Exit{}, p.lost(err)
@@ -204,12 +207,28 @@ func (p *Process) Wait() (command.Exit, error) {
 	if p.redaction.exited(report.Last); report.Last {
 		p.init.Close()
 		close(p.gone)
+	} else if report.Empty {
+		report.Exit.Quiescent, p.lease.unmounting = true, p.init
+		close(p.gone)
 	}
 	p.lease.task.network.Tend()
 	if p.disk.Most > 0 && p.disk.Exceeded() {
 		p.overDisk.Store(true)
 	}
 	return *report.Exit, nil
+}
+
+// wroteNothing reports whether all the uppers are empty. If no process is left either, no file is open for writing, and none can be opened.
+func (p *Process) wroteNothing() bool {
+	return !slices.ContainsFunc(p.work.Overlays, func(overlay Overlay) bool {
+		upper, err := safefs.Open(overlay.Upper)
+		if err != nil {
+			return true
+		}
+		defer upper.Close()
+		names, err := upper.Names()
+		return err != nil || len(names) > 0
+	}) && !p.lease.WroteHome()
 }
 
 // lost gives the task's processes time to go, so that they write no more.
@@ -234,7 +253,7 @@ type Member struct {
 // Processes lists the command's whole tree.
 func (p *Process) Processes() []Member {
 	var members []Member
-	for _, process := range procs.List(p.lease.task.proc(), protocol.MountSource(p.id)) {
+	for _, process := range procs.List(p.lease.task.proc(), protocol.MountSource(p.mountID)) {
 		if process.Name != protocol.InitName {
 			members = append(members, Member(process))
 		}

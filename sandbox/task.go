@@ -41,6 +41,7 @@ type Task struct {
 	stirred   chan struct{}
 	rules     atomic.Pointer[func() reach.Network]
 	endpoints endpoints.Set
+	spares    spares
 
 	// These are set once the task has started.
 	cgroup     *limits.Group
@@ -162,7 +163,7 @@ func (t *Task) connect(spec Spec) (err error) {
 	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
 		slog.Warn("cannot note whose caches these are", "error", err)
 	}
-	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable})
+	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable, Outdated: t.spares.drop})
 	rules := t.networkRules
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
@@ -186,6 +187,7 @@ func (t *Task) proc() string { return fmt.Sprintf("/proc/%d/root/proc", t.pid.Lo
 func (t *Task) stop() {
 	defer close(t.stopped)
 	if t.init != nil {
+		t.spares.drop()
 		t.init.Close()
 	}
 	containerd, err := t.runtime.engine()

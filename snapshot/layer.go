@@ -4,6 +4,8 @@ import (
 	"path"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/overlay"
 	"clawrun/snapshot/internal/tree"
@@ -28,6 +30,9 @@ type Root struct {
 	// EnvFiles can be set for one root of a staged command. EnvPatterns stand for them in the journal.
 	EnvFiles    EnvFiles `cbor:"-"`
 	EnvPatterns []string `cbor:"5,keyasint,omitempty"`
+	// Spare can be set for the first root of a staged command, to a directory with an empty "upper" and
+	// "work". If that can be renamed into the store, it becomes the root's layer.
+	Spare string `cbor:"-"`
 }
 
 // Layer is the directories of the overlay to mount over a root.
@@ -62,6 +67,9 @@ func (st *Stage) layerName(kind string, index int) string {
 
 func (st *Stage) makeLayer(root Root) error {
 	names := []string{st.job.first.ID, st.layerName("upper", len(st.layers)), st.layerName("work", len(st.layers))}
+	if len(st.layers) == 0 && root.Spare != "" && unix.Renameat2(unix.AT_FDCWD, root.Spare, st.store.layers.FD(), names[0], unix.RENAME_NOREPLACE) == nil {
+		names = nil
+	}
 	for _, name := range names[min(len(st.layers), 1):] {
 		dir, err := st.store.layers.Mkdir(name)
 		if err != nil {

@@ -48,6 +48,9 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 		}
 		roots = append(roots, root)
 	}
+	if len(roots) > 0 {
+		roots[0].Spare = c.lease.SpareLayer()
+	}
 	c.showHome(!c.Request.Sealed || len(roots) > 0) // Recovery would hold the writes of a check that has no root to mark.
 	var outside []snapshot.Outside
 	for _, layer := range c.lease.HomeLayers() {

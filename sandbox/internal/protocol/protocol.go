@@ -14,7 +14,7 @@ import (
 )
 
 // Version changes with any change to these messages.
-const Version = 3
+const Version = 4
 
 // Paths inside a task.
 const (
@@ -84,10 +84,12 @@ type Place struct {
 	Own  bool // Only this command mounts the filesystem, so it ends with the command's last process.
 }
 
-// Order is a message to init about one command. The first has Launch.
+// Order is a message to init about one command. The first has Launch, unless a Standby comes before it.
 type Order struct {
-	Launch *Launch        `cbor:",omitempty"`
-	Signal syscall.Signal `cbor:",omitempty"` // SIGKILL reaches the command's whole tree, and other signals its process group.
+	// Standby brings a view's namespace, in a copy of which a child is to wait. Any order but a Launch ends that child.
+	Standby bool           `cbor:",omitempty"`
+	Launch  *Launch        `cbor:",omitempty"`
+	Signal  syscall.Signal `cbor:",omitempty"` // SIGKILL reaches the command's whole tree, and other signals its process group.
 }
 
 // Report is a message from init about one command. The first says whether it
@@ -98,4 +100,6 @@ type Report struct {
 	Exit    *command.Exit `cbor:",omitempty"`
 	Last    bool          `cbor:",omitempty"`
 	Stopped bool          `cbor:",omitempty"`
+	// Empty marks an early copy of the Exit. The task has no process left, but the command's mounts have yet to go.
+	Empty bool `cbor:",omitempty"`
 }

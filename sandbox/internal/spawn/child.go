@@ -10,8 +10,9 @@ import (
 // failure is what a child that gives up writes to its parent.
 type failure struct{ step, errno uint32 }
 
-// vfork returns the child's PID, 0 in the child, or an errno below zero.
-func vfork() (result int)
+// cloneAndWait is vfork with more flags. It returns the child's PID, 0 in the child, or an errno below zero. The parent waits
+// until the kernel clears sharing, as it does at the child's exec or exit. The kernel's own wait would count towards the load average.
+func cloneAndWait(flags uintptr, sharing *uint32) (result int)
 
 //go:linkname enterSyscall runtime.entersyscall
 func enterSyscall()
@@ -23,9 +24,9 @@ func exitSyscall()
 //
 //go:nosplit
 //go:norace
-func forkAndWait(flags uintptr, steps []step, report uintptr) (pid uintptr, errno syscall.Errno) {
+func forkAndWait(flags uintptr, p *Program) (pid uintptr, errno syscall.Errno) {
 	enterSyscall()
-	pid, errno = forkAndRun(flags, steps, report)
+	pid, errno = forkAndRun(flags, p)
 	exitSyscall()
 	return pid, errno
 }
@@ -39,9 +40,10 @@ func forkAndWait(flags uintptr, steps []step, report uintptr) (pid uintptr, errn
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno syscall.Errno) {
-	if flags == unix.CLONE_VFORK {
-		if result := vfork(); result < 0 {
+func forkAndRun(flags uintptr, p *Program) (pid uintptr, errno syscall.Errno) {
+	if flags&unix.CLONE_VM != 0 {
+		p.sharing = 1
+		if result := cloneAndWait(flags|unix.CLONE_CHILD_CLEARTID|uintptr(unix.SIGCHLD), &p.sharing); result < 0 {
 			return 0, syscall.Errno(-result)
 		} else if result > 0 {
 			return uintptr(result), 0
@@ -49,6 +51,8 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 	} else if pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); errno != 0 || pid != 0 {
 		return pid, errno
 	}
+next:
+	steps := p.steps
 	result := failure{step: uint32(len(steps)), errno: uint32(unix.ENOENT)}
 	for i := range steps {
 		s := &steps[i]
@@ -74,7 +78,11 @@ func forkAndRun(flags uintptr, steps []step, report uintptr) (pid uintptr, errno
 			result.errno = uint32(errno)
 		}
 	}
-	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, report, uintptr(unsafe.Pointer(&result)), unsafe.Sizeof(result), 0, 0, 0)
+	if errno == 0 && p.next != nil {
+		p = p.next
+		goto next
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, uintptr(p.report), uintptr(unsafe.Pointer(&result)), unsafe.Sizeof(result), 0, 0, 0)
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 125, 0, 0, 0, 0, 0)
 	}

@@ -33,6 +33,8 @@ type Program struct {
 	// The child sends its seccomp listener and a failure to report. It closes on exec.
 	report  int
 	outcome int
+	next    *Program // A standby goes on to this.
+	sharing uint32   // This is zero once the child has stopped sharing memory.
 }
 
 // New starts a program in which no descriptor above highestFD is given a meaning.
@@ -48,7 +50,8 @@ func New(highestFD int) (*Program, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(outcome))
 	}
-	return &Program{report: report, outcome: outcome}, nil
+	const usual = 96 // This many steps spare most programs from growing their list.
+	return &Program{report: report, outcome: outcome, steps: make([]step, 0, usual)}, nil
 }
 
 func (p *Program) add(what string, trap uintptr, args ...uintptr) {
@@ -80,11 +83,10 @@ func (p *Program) texts(list []string) []uintptr {
 	return pointers
 }
 
-// Fork starts the child with the given CLONE_ flags. With CLONE_VFORK alone, the child
-// shares this process's memory, and must exec. Call Outcome next.
+// Fork starts the child with the given CLONE_ flags. With CLONE_VM, the child shares
+// this process's memory, and Fork returns once it has called exec or ended. Call Outcome next.
 func (p *Program) Fork(flags uintptr) (int, error) {
-	defer p.pinned.Unpin()
-	defer func() { _ = unix.Close(p.report) }()
+	defer p.release()
 	if p.err != nil {
 		return 0, errors.Join(p.err, unix.Close(p.outcome))
 	}
@@ -97,13 +99,18 @@ func (p *Program) Fork(flags uintptr) (int, error) {
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
 		return 0, errors.Join(err, unix.Close(p.outcome))
 	}
-	pid, errno := forkAndWait(flags, p.steps, uintptr(p.report))
+	pid, errno := forkAndWait(flags, p)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) // The same call has just succeeded.
 	if errno != 0 {
 		_ = unix.Close(p.outcome)
 		return 0, errno
 	}
 	return int(pid), nil
+}
+
+func (p *Program) release() {
+	p.pinned.Unpin()
+	_ = unix.Close(p.report)
 }
 
 // ExecError means that every step succeeded but the exec.

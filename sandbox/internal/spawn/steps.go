@@ -2,7 +2,6 @@ package spawn
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"syscall"
 	"unsafe"
@@ -13,6 +12,7 @@ import (
 const (
 	currentDir = ^uintptr(-unix.AT_FDCWD - 1)
 	sigsetSize = 8
+	lastSignal = 64
 )
 
 // CopyMounts gives the child a mount namespace of its own, with the mounts of another.
@@ -28,17 +28,25 @@ func (p *Program) JoinCgroup(procs int) {
 
 // Filter installs a seccomp filter, whose listener Outcome returns with the child's root.
 func (p *Program) Filter(filter []unix.SockFilter) {
+	control, body := unix.UnixRights(0, 0), &unix.Iovec{Base: (*byte)(unsafe.Pointer(p.ownPID())), Len: 4}
+	message := &unix.Msghdr{Iov: body, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
+	p.open("/", unix.O_PATH, (*int32)(unsafe.Pointer(&control[unix.CmsgLen(4)])))
+	p.installFilter(filter, (*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)])))
+	p.add("hand over the seccomp listener", unix.SYS_SENDMSG, uintptr(p.report), address(p, message))
+}
+
+func (p *Program) open(path string, flags uintptr, fd *int32) {
+	p.add("open "+path+" in the view", unix.SYS_OPENAT, currentDir, p.text(path), flags|unix.O_CLOEXEC)
+	p.steps[len(p.steps)-1].result = fd
+}
+
+func (p *Program) installFilter(filter []unix.SockFilter, listener *int32) {
 	// Once a call has been taken up, only a fatal signal interrupts it. The filter
 	// is no reason to slow the processor's speculation down.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	control, body := unix.UnixRights(0, 0), &unix.Iovec{Base: (*byte)(unsafe.Pointer(p.ownPID())), Len: 4}
-	message := &unix.Msghdr{Iov: body, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
-	p.add("open the view", unix.SYS_OPENAT, currentDir, p.text("/"), unix.O_PATH|unix.O_CLOEXEC)
-	p.steps[len(p.steps)-1].result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(4)]))
 	p.add("install the seccomp filter, which needs Linux 5.19 and no other supervisor", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 		address(p, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}))
-	p.steps[len(p.steps)-1].result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)]))
-	p.add("hand over the seccomp listener", unix.SYS_SENDMSG, uintptr(p.report), address(p, message))
+	p.steps[len(p.steps)-1].result = listener
 }
 
 // Attach puts the detached mount at path.
@@ -117,18 +125,25 @@ func (p *Program) Limit(resource int, limit syscall.Rlimit) {
 	p.add("set resource limit "+strconv.Itoa(resource), unix.SYS_PRLIMIT64, 0, uintptr(resource), address(p, &limit))
 }
 
-// ResetSignals removes the runtime's handlers, and only then unblocks signals.
-func (p *Program) ResetSignals(ignored []syscall.Signal) {
-	const what, lastSignal, ignore = "reset signals", 64, 1
-	type action struct{ handler, _, _, _ uint64 } // The blank fields are the flags, restorer and mask.
-	byDefault, ignoring := address(p, &action{}), address(p, &action{handler: ignore})
+// signalAction's blank fields are the flags, restorer and mask.
+type signalAction struct{ handler, _, _, _ uint64 }
+
+// DefaultSignals removes the runtime's handlers.
+func (p *Program) DefaultSignals() {
+	byDefault := address(p, &signalAction{})
 	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
-		switch {
-		case signal == unix.SIGKILL, signal == unix.SIGSTOP:
-		case slices.Contains(ignored, signal):
-			p.add(what, unix.SYS_RT_SIGACTION, uintptr(signal), ignoring, 0, sigsetSize)
-		default:
-			p.add(what, unix.SYS_RT_SIGACTION, uintptr(signal), byDefault, 0, sigsetSize)
+		if signal != unix.SIGKILL && signal != unix.SIGSTOP {
+			p.add("reset signals", unix.SYS_RT_SIGACTION, uintptr(signal), byDefault, 0, sigsetSize)
+		}
+	}
+}
+
+// UnblockSignals must come after DefaultSignals. It first has some ignored.
+func (p *Program) UnblockSignals(ignored []syscall.Signal) {
+	const what, ignore = "reset signals", 1
+	for _, signal := range ignored {
+		if signal > 0 && signal <= lastSignal && signal != unix.SIGKILL && signal != unix.SIGSTOP {
+			p.add(what, unix.SYS_RT_SIGACTION, uintptr(signal), address(p, &signalAction{handler: ignore}), 0, sigsetSize)
 		}
 	}
 	p.add(what, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, address(p, new(uint64)), 0, sigsetSize)

@@ -3,6 +3,7 @@ package taskinit
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,14 @@ func (d *descriptors) closeMounts() {
 	d.owned = slices.DeleteFunc(slices.Clone(d.owned), func(fd int) bool { return slices.Contains(d.mounts, fd) })
 	ipc.CloseAll(d.mounts)
 }
+
+func (d *descriptors) highest() int {
+	return slices.Max(slices.Concat([]int{2}, d.owned, slices.Collect(maps.Keys(d.byNumber))))
+}
+
+// mayShareMemory reports whether the child can do without a copy of init's memory, which would take a tenth of a
+// command's time. A terminal's leader never execs, and a memory limit must not reach init.
+func (d *descriptors) mayShareMemory() bool { return d.terminal < 0 && len(d.cgroups) == 0 }
 
 func (d *descriptors) arrange(launch *protocol.Launch) error {
 	spec, places := launch.Command, 1+len(launch.Places)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,14 +24,22 @@ import (
 func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 	defer daemon.Close()
 	order, passed, err := daemon.Receive()
+	var ready *standby
+	if err == nil && order.Standby && len(passed) == 1 {
+		ready = t.standBy(passed[0])
+		order, passed, err = daemon.Receive()
+	}
 	if err != nil || order.Launch == nil {
+		ready.dismiss()
 		ipc.CloseAll(passed)
 		return
 	}
 	files := &descriptors{owned: passed, terminal: -1}
 	var p *process
 	if err = files.arrange(order.Launch); err == nil {
-		p, err = t.launch(order.Launch, files)
+		p, err = t.launch(order.Launch, files, ready)
+	} else {
+		ready.dismiss()
 	}
 	ipc.CloseAll(files.owned)
 	if err != nil {
@@ -69,29 +76,27 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 	}
 }
 
-func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, error) {
-	spec := launch.Command
-	if len(spec.Argv) == 0 {
-		return nil, errors.New("there is no command to run")
-	}
-	provideScratchDirs(launch)
-	// A process substitution can finish just after the command, and its writes belong to that command.
-	p := &process{children: t.children, source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
-	if launch.Live {
-		p.linger = 20 * time.Millisecond
-	}
-	program, err := t.fork(p, launch, files)
+// launch uses the standby up, if there is one.
+func (t *task) launch(launch *protocol.Launch, files *descriptors, ready *standby) (*process, error) {
+	p, err := t.newProcess(launch, files)
 	if err != nil {
+		ready.dismiss()
 		return nil, err
+	}
+	program := t.resume(ready, p, launch, files)
+	if program == nil {
+		if program, err = t.fork(p, launch, files); err != nil {
+			return nil, err
+		}
 	}
 	// If init kept the mounts open, the daemon would never see them unmounted.
 	files.closeMounts()
-	if p.handed, p.group, err = program.Outcome(); err == nil && len(p.handed) != 2 {
+	handed, group, err := program.Outcome()
+	if p.handed, p.group = append(p.handed, handed...), cmp.Or(group, p.pid); err == nil && len(p.handed) != 2 {
 		err = errors.New("it was killed as it started")
 	}
-	p.group = cmp.Or(p.group, p.pid)
 	if failed, is := errors.AsType[spawn.ExecError](err); is {
-		p.notStarted = execFailure(spec.Argv[0], failed.Errno)
+		p.notStarted = execFailure(launch.Command.Argv[0], failed.Errno)
 	} else if err != nil {
 		ipc.CloseAll(p.handed)
 		p.forward(unix.SIGKILL)
@@ -101,8 +106,17 @@ func (t *task) launch(launch *protocol.Launch, files *descriptors) (*process, er
 	return p, nil
 }
 
-func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ *spawn.Program, err error) {
-	spec := launch.Command
+// newProcess makes the command's mount points, and begins to watch its mounts.
+func (t *task) newProcess(launch *protocol.Launch, files *descriptors) (_ *process, err error) {
+	if len(launch.Command.Argv) == 0 {
+		return nil, errors.New("there is no command to run")
+	}
+	provideScratchDirs(launch)
+	// A process substitution can finish just after the command, and its writes belong to that command.
+	p := &process{children: t.children, source: protocol.MountSource(launch.ID), ending: launch.Alone, linger: 200 * time.Millisecond}
+	if launch.Live {
+		p.linger = 20 * time.Millisecond
+	}
 	var own []int
 	for i, place := range launch.Places {
 		if place.Own {
@@ -114,10 +128,13 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 			}
 		}
 	}
-	if p.unmounted, err = t.mounts.Watch(own); err != nil {
-		return nil, err
-	}
-	program, err := spawn.New(slices.Max(slices.Concat([]int{2}, files.owned, slices.Collect(maps.Keys(files.byNumber)))))
+	p.unmounted, err = t.mounts.Watch(own)
+	return p, err
+}
+
+func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (*spawn.Program, error) {
+	spec := launch.Command
+	program, err := spawn.New(files.highest())
 	if err != nil {
 		return nil, err
 	}
@@ -125,13 +142,7 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 		program.JoinCgroup(cgroup)
 	}
 	program.CopyMounts(files.view)
-	for i, place := range launch.Places {
-		program.Attach(files.mounts[i], place.Path)
-	}
-	program.JoinUserNamespace(t.userNamespace)
-	program.NewSession(files.terminal)
-	program.KeepOnly(files.byNumber)
-	program.DropPrivileges(t.lastCapability)
+	t.confine(program, launch, files)
 	if at := slices.IndexFunc(spec.Files, func(file command.File) bool { return file.Source == command.OwnTerminal }); at >= 0 {
 		program.Foreground(spec.Files[at].FD)
 	}
@@ -143,27 +154,45 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (_ 
 		filter = append(supervisor.Reads(), filter...)
 	}
 	program.Filter(filter)
-	program.Chdir(spec.Dir)
-	program.Umask(spec.Umask)
-	for resource, limit := range spec.Limits {
-		// A hard limit cannot be raised, so the daemon's hard limit caps the caller's limits.
-		var own syscall.Rlimit
-		if syscall.Getrlimit(resource, &own) == nil {
-			program.Limit(resource, syscall.Rlimit{Cur: min(limit.Cur, own.Max), Max: min(limit.Max, own.Max)})
-		}
-	}
-	program.ResetSignals(spec.Ignored)
-	program.Exec(searchPath(spec), spec.Argv, spec.Env)
-	// Copying init's memory would take a tenth of a command's time. But a terminal's
-	// leader never execs, and a memory limit must not reach init.
+	program.DefaultSignals()
+	execute(program, spec)
 	var flags uintptr
-	if files.terminal < 0 && len(files.cgroups) == 0 {
-		flags = unix.CLONE_VFORK
+	if files.mayShareMemory() {
+		flags = unix.CLONE_VM
 	}
 	if p.pid, p.exited, err = t.children.fork(program, flags); err != nil {
 		return nil, fmt.Errorf("cannot start a process: %w", err)
 	}
 	return program, nil
+}
+
+// confine adds the steps that follow the copy of the view, up to the loss of all privileges.
+func (t *task) confine(program *spawn.Program, launch *protocol.Launch, files *descriptors) {
+	for i, place := range launch.Places {
+		program.Attach(files.mounts[i], place.Path)
+	}
+	program.JoinUserNamespace(t.userNamespace)
+	program.NewSession(files.terminal)
+	program.KeepOnly(files.byNumber)
+	program.DropPrivileges(t.lastCapability)
+}
+
+// execute adds the steps that pass on what the caller's own child would have inherited, and the exec.
+func execute(program *spawn.Program, spec command.Spec) {
+	program.Chdir(spec.Dir)
+	program.Umask(spec.Umask)
+	for resource, limit := range spec.Limits {
+		// A hard limit cannot be raised, so the daemon's hard limit caps the caller's limits.
+		var own syscall.Rlimit
+		if syscall.Getrlimit(resource, &own) != nil {
+			continue
+		}
+		if limit = (syscall.Rlimit{Cur: min(limit.Cur, own.Max), Max: min(limit.Max, own.Max)}); limit != own {
+			program.Limit(resource, limit)
+		}
+	}
+	program.UnblockSignals(spec.Ignored)
+	program.Exec(searchPath(spec), spec.Argv, spec.Env)
 }
 
 // provideScratchDirs makes the directories that the caller counts on and that

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawrun/internal/base/ipc"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/procs"
 	"clawrun/sandbox/internal/protocol"
@@ -26,6 +27,7 @@ type process struct {
 	children   *reaper
 	source     string
 	handed     []int // These are the command's seccomp listener and root directory.
+	namespace  []int // A standby's mount namespace is kept open, so that its exit does not wait for the unmounting.
 	exited     <-chan unix.WaitStatus
 	unmounted  <-chan struct{}
 	notStarted *command.Exit
@@ -58,6 +60,10 @@ func (p *process) wait(signals <-chan syscall.Signal, report func(protocol.Repor
 	if p.notStarted != nil {
 		exit = *p.notStarted
 	}
+	if p.namespace != nil && p.children.none() {
+		report(protocol.Report{Exit: &exit, Empty: true})
+	}
+	ipc.CloseAll(p.namespace)
 	switch {
 	case p.endsWithin(p.linger):
 	case p.ending || exit.Code == 128+int(unix.SIGPIPE):

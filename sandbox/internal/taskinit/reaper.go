@@ -83,3 +83,8 @@ func (r *reaper) signal(child, target int, signal syscall.Signal) {
 		_ = unix.Kill(target, signal) // This fails only if the target has ended.
 	}
 }
+
+// none reports whether init is the task's only process, since every other one descends from it.
+func (*reaper) none() bool {
+	return errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
+}

@@ -44,6 +44,8 @@ type Task struct {
 	Caches string // This directory holds the upper layers that outlast the task.
 	// Disposable means that those layers are only read, and that writes to caches end with the view.
 	Disposable bool
+	// Outdated, if set, is called when the current view or the host's mounts change. It must let go of every copy of them.
+	Outdated func()
 }
 
 // Keeper holds a task's current view. It is safe for concurrent use.
@@ -121,6 +123,9 @@ func (k *Keeper) Acquire(files reach.Files) (*View, error) {
 }
 
 func (k *Keeper) update(mounts *table, files reach.Files) error {
+	if mounts != k.table {
+		k.outdated()
+	}
 	planned, err := makePlan(k.host, mounts, files)
 	if err != nil {
 		return err
@@ -162,6 +167,20 @@ func (k *Keeper) Release(v *View) {
 	v.looked = false
 }
 
+// IfIdle calls use with the namespace that the next staged command is likely to get, unless some view is in use. None is acquired meanwhile.
+func (k *Keeper) IfIdle(use func(namespace int)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.inUse) > 0 || k.current == nil {
+		return
+	}
+	namespace := k.current.Namespace
+	if at := slices.IndexFunc(k.current.idleHomes, func(h *Home) bool { return h.spec.Scratch != "" }); at >= 0 {
+		namespace = k.current.idleHomes[at].Namespace
+	}
+	use(namespace)
+}
+
 // Tend lets running commands see the host's changes, and lets go of filesystems
 // that the host has unmounted. Call it often.
 func (k *Keeper) Tend() {
@@ -174,6 +193,9 @@ func (k *Keeper) Tend() {
 		}
 	}
 	mounts, err := k.host.Mounts.current()
+	if mounts != k.table {
+		k.outdated()
+	}
 	if k.mounter.dropUnless(mounts); err == nil && k.current != nil && mounts != k.table &&
 		slices.ContainsFunc(k.current.plan.Pieces, func(p piece) bool { return p.Mount != 0 && !mounts.has(p.Mount) }) {
 		k.drop()
@@ -188,7 +210,14 @@ func (k *Keeper) Close() {
 	k.drop()
 }
 
+func (k *Keeper) outdated() {
+	if k.task.Outdated != nil {
+		k.task.Outdated()
+	}
+}
+
 func (k *Keeper) drop() {
+	k.outdated()
 	if k.current != nil && k.inUse[k.current] == 0 {
 		k.current.close()
 	}
