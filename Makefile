@@ -58,7 +58,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
 PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
 
-.PHONY: build agents manual install uninstall dist image demo check test soak test-agents test-days day-packages test-race test-compat baseline test-guest guest-image test-kubernetes test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
+.PHONY: build agents manual install uninstall dist image demo check test soak test-agents test-days day-packages test-race test-compat baseline counts test-guest guest-image test-kubernetes test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
 
 # Static, since clawrund is also PID 1 of a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
@@ -212,6 +212,9 @@ test-compat: $(APIDIFF)
 baseline: $(APIDIFF)
 	sh internal/test/compat/apidiff.sh $(APIDIFF) --record
 	CGO_ENABLED=0 go test -trimpath -count=1 ./internal/test/compat -record
+
+counts: test-packages
+	$(E2E) -v -run '^TestWarmTrueCounts$$' -record-counts
 
 guest-image:
 	sh testdata/packages.sh mmdebstrap:mmdebstrap mke2fs:e2fsprogs qemu-img:qemu-utils qemu-system-x86_64:qemu-system-x86

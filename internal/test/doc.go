@@ -7,6 +7,7 @@
 //   - pgtest starts scratch PostgreSQL servers, also for the tests of other groups.
 //   - s3test starts scratch S3 servers, also for the tests of other groups.
 //   - dbtest makes images of databases in memory, also for the tests of other groups.
+//   - counter counts the system calls and instructions of running Go programs.
 //   - layering checks the direction of imports, and that every group has a doc.go.
 //   - compat checks that the interface of the last release is still there.
 //

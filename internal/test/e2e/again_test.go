@@ -12,7 +12,7 @@ import (
 
 // With -short, each long test runs for one user only: these as the ordinary one, and those as root.
 const (
-	leftToOrdinaryUser = `^Test(Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|NewestGit|Workflow)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|injection|browser|managed_browser|` +
+	leftToOrdinaryUser = `^Test(Enforce|Everyday|Killed|GoTree|History|NoRollback|GitApplies|NewestGit|Workflow|WarmTrue)|^TestScripts$/^(toolchains|vite|setup|timeline|audit|injection|browser|managed_browser|` +
 		`approvals|budget|policy|reading|retention|history|undo|force_and_merge|rollback_git|git_refs|git_index|git_worktrees|sqlite|usage|damage|hooks|allowlist|` +
 		`database_(covered|django|holds|rollback|views)|key_(clients|leaks)|request_(history|rules)|supervise_(checks|model|retries|stops|turns|words)|fleet|fsck_from|remote_answers|spans|sync)$`
 	leftToRoot = `^TestBrowserTools|^TestScripts$/^browser_(remote|window)$`
