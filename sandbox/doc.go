@@ -3,13 +3,14 @@
 // keeps one warm containerd task for each workspace and profile, whose init forks
 // each command.
 //
-// The calling process must be root in its user namespace, and must call
-// RunHelper first in main, since the shim and the init are the same program.
+// The calling process must be root in its user namespace, and must call RunHelper first in
+// main, since it is also each task's shim and init. Config.Helper can name a smaller program for those, built on helper.
 //
 // A client can import command (what to start) and reach (what it may reach) without
 // linking the runtime. The packages in internal run in the daemon, unless their line says otherwise:
 //
-//   - engine embeds containerd, and is also the shim's process.
+//   - engine embeds containerd.
+//   - shim is the parent of a task's init, in a process of its own, and calls runc.
 //   - oci writes a task's runtime spec, which also says what is in its /dev.
 //   - leftovers waits for old shims, and removes the scratch directories of earlier boots.
 //   - taskinit is PID 1 of a task, and forks each command with spawn.

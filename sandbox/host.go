@@ -34,6 +34,13 @@ func (r *Runtime) findRunc(spec Spec) (string, error) {
 	return "", fmt.Errorf("runc is missing: there is no %s and no runc on PATH; run `make install` in clawrun's source, or install your distribution's runc package", bundled)
 }
 
+func (r *Runtime) checkHelper() error {
+	if err := unix.Access(r.config.Helper, unix.X_OK); err != nil {
+		return fmt.Errorf("%s cannot be run (%w), and no sandbox starts without it; run `make install` in clawrun's source, or copy it there with the other programs", r.config.Helper, err)
+	}
+	return nil
+}
+
 // UserNamespaceError explains a failure to create or use a user namespace, from
 // the settings that forbid them on common systems.
 func UserNamespaceError(cause error) error {

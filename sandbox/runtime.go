@@ -1,8 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -12,31 +12,17 @@ import (
 	"time"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/sandbox/helper"
 	"clawrun/sandbox/internal/engine"
 	"clawrun/sandbox/internal/leftovers"
 	"clawrun/sandbox/internal/limits"
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/network"
-	"clawrun/sandbox/internal/protocol"
-	"clawrun/sandbox/internal/taskinit"
 	"clawrun/sandbox/internal/view"
 )
 
 // RunHelper does not return if this process was started as a task's shim or init.
-func RunHelper() {
-	switch {
-	case engine.IsShim():
-		engine.RunShim()
-	case os.Args[0] == protocol.Init && os.Getpid() == 1:
-		if err := taskinit.Main(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-	default:
-		return
-	}
-	os.Exit(0)
-}
+func RunHelper() { helper.Run() }
 
 // Config is what every task of a runtime has in common. Paths are absolute and
 // free of symlinks.
@@ -48,6 +34,8 @@ type Config struct {
 	IdleTimeout time.Duration // A task that is unused for this long is stopped.
 	// Redact returns a file's content without its secrets.
 	Redact func(content []byte) []byte
+	// Helper is a program that calls helper.Run, and serves as each task's shim and init. If it is empty, this program does.
+	Helper string
 	// Tools are more names for this program, relative to command.ToolsDir.
 	Tools []string
 	// Files are shown in command.OwnDir, by their names.
@@ -84,6 +72,7 @@ func Open(config Config) (*Runtime, error) {
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
+	r.config.Helper = cmp.Or(config.Helper, r.self)
 	if err := os.MkdirAll(r.emptyDir(), 0o700); err != nil {
 		return nil, err
 	}
@@ -111,7 +100,7 @@ func Open(config Config) (*Runtime, error) {
 		return nil, err
 	}
 	go r.followMounts(r.mounts)
-	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.shimLock()) })
+	r.engine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Start(r.engineDir(), r.config.Helper, r.shimLock()) })
 	go func() { _, _ = r.engine() }() // The first caller that needs the engine gets the error.
 	return r, nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -85,7 +86,7 @@ func (t *Task) logPath() string { return filepath.Join(t.dir, "init.log") }
 
 func (t *Task) start(spec Spec) error {
 	runc, err := t.runtime.findRunc(spec)
-	if err != nil {
+	if err = cmp.Or(err, t.runtime.checkHelper()); err != nil {
 		return err
 	}
 	ready, err := t.boot(runc, spec.NeverRoot)
@@ -113,7 +114,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	if err := os.MkdirAll(t.controlDir(), 0o700); err != nil {
 		return ready, err
 	}
-	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratchDir(), Control: t.controlDir(), Init: t.runtime.self, UID: t.runtime.config.UID}.Spec()
+	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratchDir(), Control: t.controlDir(), Init: t.runtime.config.Helper, Tools: t.runtime.self, UID: t.runtime.config.UID}.Spec()
 	if err != nil {
 		return ready, err
 	}
@@ -123,7 +124,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	}
 	defer listener.Close()
 	pid, err := containerd.Run(engine.Task{
-		ID: t.id, Spec: spec, Shim: t.runtime.self, Runc: runc, Log: t.logPath(),
+		ID: t.id, Spec: spec, Runc: runc, Log: t.logPath(),
 		Labels: map[string]string{"clawrun.workspace": strings.ToValidUTF8(t.key.workspace, "?")},
 	})
 	if err == nil {

@@ -1,4 +1,4 @@
-// Clawrund is clawrun's daemon. The same program serves as each task's containerd shim, init and tools.
+// Clawrund is clawrun's daemon. The same program serves as the tools inside a task, and as the daemon-side verbs.
 package main
 
 import (
@@ -16,13 +16,11 @@ import (
 	"clawrun/internal/cli/verbs"
 	"clawrun/internal/client"
 	"clawrun/internal/daemon/server"
-	"clawrun/sandbox"
 )
 
 func main() {
 	guest.Run()
 	client.RunLingering()
-	sandbox.RunHelper()
 	fakemodel.RunHelper()
 	supervisor.RunHelper()
 	turns.RunHelper()
@@ -30,6 +28,11 @@ func main() {
 	desktop.RunHelper()
 	if len(os.Args) > 1 && os.Args[1] == shell.DaemonSideArgument {
 		os.Exit(verbs.Clawrun(os.Args[2:], daemonSide))
+	}
+	// A daemon of an earlier release starts its tasks' shims like this, even once the program has been replaced.
+	if len(os.Args) > 1 && os.Args[1] == "-namespace" {
+		fmt.Fprintln(os.Stderr, "clawrun has been upgraded since the running clawrund started")
+		os.Exit(1)
 	}
 
 	root := &cobra.Command{

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
 )
@@ -30,7 +33,12 @@ func (c Client) launch(clawrund, self string, waiting *statusLine) error {
 }
 
 func runLauncher(clawrund, self string) error {
-	said, err := exec.Command(clawrund).CombinedOutput()
+	// The helper starts sooner. Without it, history can still be read, and a command's refusal names what is missing.
+	launcher := exec.Command(filepath.Join(filepath.Dir(clawrund), api.HelperProgram), "launch", clawrund)
+	if unix.Access(launcher.Path, unix.X_OK) != nil || unix.Access(clawrund, unix.X_OK) != nil {
+		launcher = exec.Command(clawrund)
+	}
+	said, err := launcher.CombinedOutput()
 	if cause, explained := strings.CutPrefix(strings.TrimSpace(string(said)), "clawrund: "); err != nil && explained {
 		return errors.New(cause)
 	} else if err != nil {

@@ -1,4 +1,5 @@
 // Package daemon groups the code that runs only in clawrund, which owns the sandbox and the store.
+// The exception is launcher, which starts the daemon, and usually runs in clawrun-helper.
 //
 // server accepts each request and hands it to one of five services:
 //

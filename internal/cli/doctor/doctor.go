@@ -66,7 +66,7 @@ func (d *doctor) noteError(check string, err error, detail string) (passed bool)
 func Check(state statedir.Dir, workspace string) []api.Finding {
 	self, _ := os.Executable() // On failure, the check reports the programs as missing.
 	d := &doctor{state: state, workspace: workspace, bin: filepath.Dir(self)}
-	passed := []bool{d.kernel(), d.noteError("user namespaces", server.TryUserNamespace(), "allowed"), d.runc(), d.filesystems(), d.diskSpace()}
+	passed := []bool{d.kernel(), d.noteError("user namespaces", server.TryUserNamespace(), "allowed"), d.helper(), d.runc(), d.filesystems(), d.diskSpace()}
 	if slices.Contains(passed, false) {
 		d.note("sandbox", api.Warned, "no command was tried, and so no overlay", "fix the above, and run `clawrun doctor` again")
 	} else {
@@ -86,6 +86,15 @@ func (d *doctor) kernel() bool {
 		err = fmt.Errorf("this is Linux %s, and clawrun needs 5.19 or later; install a newer kernel (on Ubuntu 22.04: `sudo apt install linux-generic-hwe-22.04`)", release)
 	}
 	return d.noteError("kernel", err, "Linux "+release)
+}
+
+func (d *doctor) helper() bool {
+	program := filepath.Join(d.bin, api.HelperProgram)
+	err := unix.Access(program, unix.X_OK)
+	if err != nil {
+		err = fmt.Errorf("%s cannot be run (%w); run `make install` in clawrun's source, or copy it there with the other programs", program, err)
+	}
+	return d.noteError("helper", err, "at "+program)
 }
 
 func (d *doctor) runc() bool {

@@ -192,7 +192,7 @@ func (c *Confinement) ProtectedIn(plan snapshot.ChangeSet) ([]protected.Finding,
 // ownFiles returns the settings and the programs, which agents run outside the sandbox.
 func (s *Service) ownFiles() []string {
 	own := []string{s.Settings.Path, path.Join(path.Dir(s.Settings.Path), statedir.AgentsDir)}
-	for _, name := range []string{"clawrun", "clawrund", "clawrun-runc", "rollback"} {
+	for _, name := range []string{"clawrun", "clawrund", api.HelperProgram, "clawrun-runc", "rollback"} {
 		own = append(own, path.Join(s.Programs, name))
 	}
 	return own

@@ -10,6 +10,7 @@ import (
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/config/statedir"
+	"clawrun/internal/daemon/launcher"
 )
 
 var errAlreadyServed = errors.New("another clawrund is listening")
@@ -18,7 +19,7 @@ var errAlreadyServed = errors.New("another clawrund is listening")
 // recovering after its launcher was interrupted, in which case it stays and begins to listen.
 func lockStore(state statedir.Dir) (*os.File, error) {
 	const lookEvery = 50 * time.Millisecond
-	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(launcher.Patience); time.Now().Before(deadline); {
 		lock, err := safefs.Lock(filepath.Join(state.Store(), "lock"), lookEvery)
 		if err == nil {
 			return lock, nil

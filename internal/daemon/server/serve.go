@@ -23,6 +23,7 @@ import (
 	"clawrun/internal/daemon/edits"
 	"clawrun/internal/daemon/granting"
 	"clawrun/internal/daemon/history"
+	"clawrun/internal/daemon/launcher"
 	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/operation"
 	"clawrun/internal/daemon/postgres"
@@ -63,14 +64,14 @@ type daemon struct {
 // Serve runs the daemon that Launch starts. `clawrun stop` ends it with SIGTERM.
 func Serve(options Options) error {
 	slog.SetDefault(newLogger(rotatingLog{file: os.Stderr, home: options.Home}))
-	announce := os.NewFile(readyFD, "ready")
-	unix.CloseOnExec(readyFD)
+	announce := os.NewFile(launcher.ReadyFD, "ready")
+	unix.CloseOnExec(launcher.ReadyFD)
 	// The launcher may have been killed, and the daemon is of use all the same.
 	answer := func(word string) {
 		_, _ = announce.WriteString(word)
 		_ = announce.Close()
 	}
-	err := serve(options, func() { answer(readyWord) })
+	err := serve(options, func() { answer(launcher.ReadyWord) })
 	if err != nil {
 		slog.Error("ended with an error", "error", err)
 		answer(err.Error()) // This comes second, so that a launcher that still waits finds the error in the log.
@@ -162,7 +163,7 @@ func (d *daemon) open() (lock *os.File, err error) {
 	// The sandbox comes first: recovery must not read a layer that is still being written.
 	service.Sandbox, err = sandbox.Open(sandbox.Config{
 		Dir: d.Home.Run(), Caches: d.Home.Caches(), Hidden: service.Sealed, UID: d.UID, GID: d.GID, IdleTimeout: d.IdleTimeout,
-		Redact: secret.Redact, Tools: guest.Names(), Files: livemode.Files, Broker: broker.Serve,
+		Helper: filepath.Join(service.Programs, api.HelperProgram), Redact: secret.Redact, Tools: guest.Names(), Files: livemode.Files, Broker: broker.Serve,
 	})
 	if err != nil {
 		return nil, d.explain(err)

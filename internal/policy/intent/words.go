@@ -13,7 +13,7 @@ import (
 // Words is what the user said to the agent, or "" if no hook has reported it.
 type Words string
 
-// Lazily compiles a pattern on first use, since clawrund is also every task's init and must start quickly.
+// Lazily compiles a pattern on first use, since the first command waits for clawrund to start.
 func Lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -118,6 +118,7 @@ func buildSuite() error {
 		cp ../../../.tools/husky-*.tgz "$1/husky.tgz"
 		cp -R ../../../.tools/web-*/node_modules "$1"
 		[ ! -d ../../../.tools/peers ] || cp -PR ../../../.tools/peers "$1"
+		[ ! -d ../../../.tools/released ] || cp -R ../../../.tools/released "$1"
 		[ -z "$7" ] || [ ! -d ../../../.tools/npm-ci ] || cp -R ../../../.tools/npm-ci "$1"
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done

@@ -99,11 +99,26 @@ func TestEveryGroupIsDescribed(t *testing.T) {
 	}
 }
 
-// Lip Gloss runs tmux when it is initialised, which a task's init and shims must not do.
+// Lip Gloss runs tmux when it is initialised, which the tools in a task must not do.
 func TestNothingLinksLipGloss(t *testing.T) {
 	for _, dependency := range listPackages(t, "Deps")["clawrun/cmd/clawrund"] {
 		if strings.Contains(dependency, "lipgloss") {
 			t.Errorf("clawrund links %s", dependency)
+		}
+	}
+}
+
+// The first command waits for three starts of the helper, and each task keeps two running.
+func TestHelperStaysLight(t *testing.T) {
+	dependencies := listPackages(t, "Deps")["clawrun/cmd/clawrun-helper"]
+	if !slices.Contains(dependencies, "clawrun/sandbox/helper") {
+		t.Fatal("clawrun-helper was not listed")
+	}
+	for _, dependency := range dependencies {
+		for _, name := range []string{"containerd", "protobuf", "gvisor", "net/http", "cobra", "clawrun/snapshot", "clawrun/internal/policy"} {
+			if strings.Contains(dependency, name) {
+				t.Errorf("clawrun-helper links %s", dependency)
+			}
 		}
 	}
 }

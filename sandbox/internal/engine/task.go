@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"net/url"
-	"path/filepath"
 	"time"
 
 	containersapi "github.com/containerd/containerd/api/services/containers/v1"
@@ -20,11 +18,11 @@ import (
 
 // Task is a container to run through runc.
 type Task struct {
-	ID         string
-	Spec       *specs.Spec
-	Labels     map[string]string
-	Shim, Runc string // These are the paths of the two programs.
-	Log        string // This file gets init's output.
+	ID     string
+	Spec   *specs.Spec
+	Labels map[string]string
+	Runc   string // This is the program's path.
+	Log    string // This file gets init's output.
 }
 
 func callContext() (context.Context, context.CancelFunc) {
@@ -39,18 +37,17 @@ func (e *Engine) Run(task Task) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	runc, err := typeurl.MarshalAnyToProto(&options.Options{BinaryName: task.Runc, Root: filepath.Join(e.dir, "runc")})
+	runc, err := typeurl.MarshalAnyToProto(&options.Options{BinaryName: task.Runc})
 	if err != nil {
 		return 0, err
 	}
 	if _, err := e.containers.Create(ctx, &containersapi.CreateContainerRequest{Container: &containersapi.Container{
 		ID: task.ID, Spec: spec, Labels: task.Labels,
-		Runtime: &containersapi.Container_Runtime{Name: task.Shim, Options: runc},
+		Runtime: &containersapi.Container_Runtime{Name: runtimeName, Options: runc},
 	}}); err != nil {
 		return 0, plain(err)
 	}
-	output := (&url.URL{Scheme: "file", Path: task.Log}).String()
-	if _, err := e.tasks.Create(ctx, &tasksapi.CreateTaskRequest{ContainerID: task.ID, Stdout: output, Stderr: output}); err != nil {
+	if _, err := e.tasks.Create(ctx, &tasksapi.CreateTaskRequest{ContainerID: task.ID, Stdout: task.Log, Stderr: task.Log}); err != nil {
 		return 0, plain(err)
 	}
 	started, err := e.tasks.Start(ctx, &tasksapi.StartRequest{ContainerID: task.ID})

@@ -40,6 +40,7 @@ func freshMount(filesystem, destination string, options ...string) specs.Mount {
 type Task struct {
 	Root, Scratch, Control string // Spec creates the first two directories.
 	Init                   string // This program becomes PID 1.
+	Tools                  string // This program is every tool.
 	UID                    int    // This is the user's ID outside the user namespace.
 }
 
@@ -62,6 +63,7 @@ func (t Task) Spec() (*specs.Spec, error) {
 		freshMount("tmpfs", "/run", "mode=755", "nodev"),
 		freshMount("tmpfs", protocol.Root, "mode=755", "nodev"),
 		readOnlyBind(t.Init, protocol.Init),
+		readOnlyBind(t.Tools, protocol.Tools),
 		readOnlyBind(t.Control, protocol.Control),
 	})
 	spec := &specs.Spec{

@@ -24,7 +24,7 @@ func (t *task) finishView() error {
 	}
 	for _, name := range t.Tools {
 		tool := path.Join(command.ToolsDir, name)
-		if err := errors.Join(os.MkdirAll(path.Dir(tool), 0o755), os.Symlink(protocol.Init, tool)); err != nil {
+		if err := errors.Join(os.MkdirAll(path.Dir(tool), 0o755), os.Symlink(protocol.Tools, tool)); err != nil {
 			return err
 		}
 	}
