@@ -56,7 +56,8 @@ LANGGRAPH := $(TOOLS)/langgraph-$(LANGGRAPH_VERSION)
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 # The end-to-end tests run in their own directory, where go test shows what they skip.
 E2E := CGO_ENABLED=0 go test -C internal/test/e2e -trimpath -count=1
-PACKAGE_TESTS = $$(go list ./... | grep -v /internal/test/e2e)
+# The slowest package starts first, so that it does not run alone at the end.
+PACKAGE_TESTS = $$(go list ./snapshot ./... | grep -v /internal/test/e2e)
 
 .PHONY: build agents manual install uninstall dist image demo check test soak test-agents test-days day-packages test-race test-compat baseline counts test-guest guest-image test-kubernetes test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
 
