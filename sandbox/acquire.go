@@ -52,7 +52,7 @@ func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 		return nil, err
 	}
 	task := r.use(spec)
-	if err := task.started(); err != nil {
+	if err := task.prepared(); err != nil {
 		task.abandon()
 		task.release(nil)
 		return nil, err

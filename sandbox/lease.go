@@ -40,6 +40,12 @@ type staging struct {
 
 func (t *Task) newLease(spec Spec, below submounts.Set) (*Lease, error) {
 	current, err := t.views.Acquire(spec.Files)
+	if failure := t.started(); failure != nil {
+		if t.abandon(); err == nil {
+			t.views.Release(current)
+		}
+		err = failure
+	}
 	if err != nil {
 		t.release(nil)
 		return nil, err

@@ -15,6 +15,7 @@ import (
 
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/layerdir"
+	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/endpoints"
@@ -34,8 +35,9 @@ type Task struct {
 	key       taskKey
 	id, dir   string
 	caches    string
-	started   func() error
-	pid       atomic.Int32 // This is init's PID, or 0 until init is ready.
+	prepared  func() error
+	booted    chan struct{} // This is closed once init is ready, or has failed.
+	pid       atomic.Int32  // This is init's PID, or 0 until init is ready.
 	init      *ipc.Conn[protocol.Setup, protocol.Ready]
 	ended     chan struct{}
 	stopped   chan struct{} // This is closed once the task has been removed completely.
@@ -44,10 +46,13 @@ type Task struct {
 	endpoints endpoints.Set
 	spares    spares
 
+	// These are set once the task is prepared.
+	views   *view.Keeper
+	started func() error
+
 	// These are set once the task has started.
 	cgroup     *limits.Group
 	namespaces []int
-	views      *view.Keeper
 	network    *network.Network
 	connected  atomic.Bool
 	broker     *ipc.Listener
@@ -60,9 +65,9 @@ type Task struct {
 
 func (r *Runtime) newTask(key taskKey, spec Spec) *Task {
 	t := &Task{runtime: r, key: key, id: fmt.Sprintf("clawrun-%s-%08x", key.name(), rand.Uint32()), ended: make(chan struct{}), stopped: make(chan struct{})}
-	t.stirred = make(chan struct{}, 1)
+	t.stirred, t.booted = make(chan struct{}, 1), make(chan struct{})
 	t.dir, t.caches = filepath.Join(r.tasksDir(), t.id), t.cachesDir()
-	t.started = sync.OnceValue(func() error { return t.start(spec) })
+	t.prepared = sync.OnceValue(func() error { return t.prepare(spec) })
 	return t
 }
 
@@ -84,17 +89,45 @@ func (t *Task) controlDir() string { return filepath.Join(t.dir, "control") }
 
 func (t *Task) logPath() string { return filepath.Join(t.dir, "init.log") }
 
-func (t *Task) start(spec Spec) error {
+// prepare starts the task in the background. Its first view takes about as long as
+// runc does, and is built meanwhile, since only its last step needs the container.
+func (t *Task) prepare(spec Spec) error {
 	runc, err := t.runtime.findRunc(spec)
 	if err = cmp.Or(err, t.runtime.checkHelper()); err != nil {
 		return err
 	}
-	ready, err := t.boot(runc, spec.NeverRoot)
+	if err := os.MkdirAll(t.controlDir(), 0o700); err != nil {
+		return t.explain(protocol.Ready{}, err)
+	}
+	mounts := func() (int, error) {
+		if <-t.booted; t.pid.Load() == 0 {
+			return -1, errors.New("the task did not start")
+		}
+		return t.namespaces[0], nil
+	}
+	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: mounts, Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable, Outdated: t.spares.drop})
+	t.started = sync.OnceValue(func() error { return panics.Catch(func() error { return t.start(runc, spec) }) })
+	go func() { _ = t.started() }() // Each command gets the error.
+	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
+		slog.Warn("cannot note whose caches these are", "error", err)
+	}
+	return nil
+}
+
+func (t *Task) start(runc string, spec Spec) error {
+	if err := t.explain(t.boot(runc, spec.NeverRoot)); err != nil {
+		return err
+	}
+	return t.connect(spec)
+}
+
+// explain returns why init is not ready, or nil.
+func (t *Task) explain(ready protocol.Ready, err error) error {
 	switch {
 	case ready.NoUserNamespaces:
 		return UserNamespaceError(ready.Err())
 	case err == nil && ready.Error == "":
-		return t.connect(spec)
+		return nil
 	case err == nil:
 		err = ready.Err()
 	}
@@ -107,11 +140,9 @@ func (t *Task) start(spec Spec) error {
 const nonRootID = 1000
 
 func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err error) {
+	defer close(t.booted)
 	containerd, err := t.runtime.engine()
 	if err != nil {
-		return ready, err
-	}
-	if err := os.MkdirAll(t.controlDir(), 0o700); err != nil {
 		return ready, err
 	}
 	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratchDir(), Control: t.controlDir(), Init: t.runtime.config.Helper, Tools: t.runtime.self, UID: t.runtime.config.UID}.Spec()
@@ -159,12 +190,8 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	return ready, err
 }
 
-// connect gives a running task its network, its broker socket and the keeper of its views.
+// connect gives a running task its network and its broker socket.
 func (t *Task) connect(spec Spec) (err error) {
-	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
-		slog.Warn("cannot note whose caches these are", "error", err)
-	}
-	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: t.namespaces[0], Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable, Outdated: t.spares.drop})
 	rules := t.networkRules
 	if t.network, err = network.Start(network.Config{Namespace: t.namespaces[1], Rules: rules, Services: spec.Services(), Unpublished: spec.Unpublished}); err != nil {
 		return err
@@ -204,6 +231,8 @@ func (t *Task) stop() {
 	if t.network != nil {
 		t.tending.Wait()
 		t.network.Close()
+	}
+	if t.views != nil {
 		t.views.Close()
 	}
 	ipc.CloseAll(t.namespaces)

@@ -134,6 +134,7 @@ func serve(options Options, ready func()) error {
 func (d *daemon) open() (lock *os.File, err error) {
 	unix.Umask(0o022)
 	liftLimits()
+	ipc.GrowTable(512)
 	// AppArmor can grant a user namespace and withhold its capabilities.
 	if err := hasCapabilities(); err != nil {
 		return nil, sandbox.UserNamespaceError(err)

@@ -146,7 +146,11 @@ func (b *builder) makeMounts(made []int) (err error) {
 			slog.Warn("commands do not see a path", "path", next.Path, "error", err)
 		}
 	}
-	if err := unix.Setns(b.task.Mounts, unix.CLONE_NEWNS); err != nil {
+	tasks, err := b.task.Mounts()
+	if err != nil {
+		return err
+	}
+	if err := unix.Setns(tasks, unix.CLONE_NEWNS); err != nil {
 		return err
 	}
 	for i, next := range b.plan.Pieces {

@@ -39,7 +39,8 @@ type Host struct {
 
 // Task is what one task's views have in common.
 type Task struct {
-	Mounts int    // This is the task's mount namespace.
+	// Mounts returns the task's mount namespace, once there is one.
+	Mounts func() (int, error)
 	Dir    string // This directory is removed with the task.
 	Caches string // This directory holds the upper layers that outlast the task.
 	// Disposable means that those layers are only read, and that writes to caches end with the view.
