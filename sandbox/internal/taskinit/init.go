@@ -33,6 +33,7 @@ func Main() error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
+	ipc.GrowTable(512) // A command's descriptors have numbers up to about 255.
 	signal.Notify(make(chan os.Signal, 1))
 	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // Only ps needs the name.
 
