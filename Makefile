@@ -16,8 +16,9 @@ IMAGE_FILE ?= dist/clawrun-image.tar
 STAMP = -X clawrun/internal/cli/verbs.checkout=$(shell git log -1 --format=%ct 2>/dev/null)-$(shell git describe --always --dirty --exclude='*' 2>/dev/null)
 VERSION ?= $(lastword $(shell CGO_ENABLED=0 go run -trimpath -ldflags='$(STAMP)' ./cmd/rollback --version))
 TOOLS := $(CURDIR)/.tools
-PROGRAMS := clawrun rollback clawrund clawrun-runc
+PROGRAMS := clawrun rollback clawrund clawrun-helper clawrun-runc
 
+RELEASED := 4029dcf
 RUNC_VERSION := v1.5.3
 LINT_VERSION := 2.12.2
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
@@ -61,7 +62,7 @@ PACKAGE_TESTS = $$(go list ./snapshot ./... | grep -v /internal/test/e2e)
 
 .PHONY: build agents manual install uninstall dist image demo check test soak test-agents test-days day-packages test-race test-compat baseline counts test-guest guest-image test-kubernetes test-packages test-tools fuzz bench lint lint-python python-tools test-python clean
 
-# Static, since clawrund is also PID 1 of a task. Go renames each binary into
+# Static, since clawrund and clawrun-helper also run inside a task. Go renames each binary into
 # place, so a running daemon does not stop a rebuild.
 build: $(RUNC)
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w $(STAMP)' -o $(BIN)/ ./cmd/...
@@ -253,10 +254,20 @@ $(TOOLS)/npm-ci:
 	cd $@.new && npm ci --silent --no-audit --no-fund --ignore-scripts --cache cache && rm -rf node_modules
 	mv $@.new $@
 
+# The first command is timed beside the last release, which is built from git's history.
+$(TOOLS)/released/$(RELEASED): $(RUNC)
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive $(RELEASED) | tar -x -C $(@D)/source
+	CGO_ENABLED=0 go build -C $(@D)/source -trimpath -buildvcs=false -ldflags='-s -w' -o $(@D)/ ./cmd/...
+	install -m 755 $(RUNC) $(@D)/clawrun-runc
+	rm -rf $(@D)/source && touch $@
+
 bench:
 	sh testdata/packages.sh restic:restic rg:ripgrep socat:socat time:time \
 		'/usr/share/cargo/registry/aho-corasick-*:librust-regex+default-dev' '/usr/share/cargo/registry/serde_json-*:librust-serde-json-dev'
 	$(MAKE) $(TOOLS)/peers/node_modules $(TOOLS)/npm-ci
+	@if git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null; then $(MAKE) $(TOOLS)/released/$(RELEASED); \
+	else echo 'The last release, commit $(RELEASED), is not in this clone, so BenchmarkFirstCommand is skipped. `git fetch --unshallow` gets it.'; fi
 	CGO_ENABLED=0 go test -trimpath -v -tags agents -run '^$$' -bench '$(if $(filter 0,$(shell id -u)),AsOrdinaryUser/)$(if $(findstring |,$(BENCH)),($(BENCH)),$(BENCH))' -benchtime 1x -timeout 60m ./internal/test/e2e
 	CGO_ENABLED=0 go test -trimpath -run '^$$' -bench . ./internal/daemon/operation
 
