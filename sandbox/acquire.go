@@ -22,6 +22,7 @@ type Spec struct {
 	Limits     reach.Limits
 	SearchPath string // runc is looked up in this, the caller's PATH.
 	Caller     int    // This is the caller's PID.
+	SameMounts bool   // The caller is in this process's mount namespace, so its mounts need not be read.
 	// Unpublished keeps the ports that are opened inside off the host's loopback. NeverRoot
 	// shows root another ID, for a program that refuses that one. The first command's hold for the task.
 	Unpublished, NeverRoot bool
@@ -47,7 +48,7 @@ func (k taskKey) name() string {
 // Acquire prepares for one command: it finds or starts the task, and gets a view
 // of the host as it is now. Release the lease after use.
 func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
-	below, err := submounts.Find(spec.Files.Roots, spec.Caller)
+	below, err := r.mountsBelow(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +59,13 @@ func (r *Runtime) Acquire(spec Spec) (*Lease, error) {
 		return nil, err
 	}
 	return task.newLease(spec, below)
+}
+
+func (r *Runtime) mountsBelow(spec Spec) (submounts.Set, error) {
+	if spec.SameMounts && r.host.Mounts.NoneInside(spec.Files.Roots) {
+		return submounts.Subvolumes(spec.Files.Roots)
+	}
+	return submounts.Find(spec.Files.Roots, spec.Caller)
 }
 
 func (r *Runtime) use(spec Spec) *Task {

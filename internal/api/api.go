@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"clawrun/browser/call"
+	"clawrun/internal/base/ipc"
 	"clawrun/internal/config/session"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/reach"
@@ -17,7 +18,7 @@ import (
 
 // Version grows with any change to these messages. Hello, and a request's Version and Built,
 // must never change, since a client relies on them to replace an older daemon.
-const Version = 18
+const Version = 19
 
 // Built returns the modification time of a program, or 0.
 func Built(program string) int64 {
@@ -81,6 +82,26 @@ type Request struct {
 	Foresee   *Run           `cbor:",omitempty"` // Foresee asks for a note on why this command would be held before it runs, if it would.
 }
 
+// Encode spares a command's client the time that the encoder takes to learn of all the other requests.
+func (r Request) Encode() (ipc.Frame[Request], error) {
+	if r.Run == nil {
+		return ipc.Encode(r)
+	}
+	frame, err := ipc.Encode(struct {
+		Version int
+		Built   int64
+		Run     *Run
+	}{r.Version, r.Built, r.Run})
+	return ipc.Frame[Request](frame), err
+}
+
+// OwnMounts identifies this process's mount namespace, or returns 0.
+func OwnMounts() uint64 {
+	var stat syscall.Stat_t
+	_ = syscall.Stat("/proc/self/ns/mnt", &stat)
+	return stat.Ino
+}
+
 // Run asks for a command to be run. Its descriptors come with it.
 type Run struct {
 	ID        string
@@ -107,6 +128,7 @@ type Run struct {
 	DryRun  bool
 	Live    bool
 	Outputs []uint64 // Outputs has the inodes of the regular files that the output goes to.
+	Mounts  uint64   // Mounts is the caller's OwnMounts.
 	Timeout time.Duration
 	Debug   bool // Debug has the daemon report its steps as notes.
 	// Sealed makes the command a check: a dry run in a task of its own, which reaches nothing and leaves nothing behind.

@@ -94,15 +94,14 @@ func (c Client) send(request api.Request, fds []int) (*conn, error) {
 	if request.Version = api.Version; request.Run == nil { // A Run has the whole environment.
 		request.Login.Env, request.SyncEnv = api.LoginIn(os.Environ()).Env, api.SyncVariables(os.Environ())
 	}
-	frame, err := ipc.Encode(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach clawrund: %w", err)
-	}
-	daemon, err := c.dial()
+	daemon, err := c.dial() // The daemon wakes up while the request is encoded.
 	if err != nil {
 		return nil, err
 	}
-	sendErr := daemon.SendFrame(frame, fds...)
+	frame, sendErr := request.Encode()
+	if sendErr == nil {
+		sendErr = daemon.SendFrame(frame, fds...)
+	}
 	if sendErr != nil && !errors.Is(sendErr, unix.EPIPE) && !errors.Is(sendErr, unix.ECONNRESET) {
 		daemon.Close()
 		return nil, fmt.Errorf("cannot reach clawrund: %w", sendErr)

@@ -28,7 +28,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 	if streams.terminal != nil {
 		streams.terminal.keys = c.Keys
 	}
-	request.Outputs, request.Debug = streams.files, c.Steps != nil
+	request.Outputs, request.Debug, request.Mounts = streams.files, c.Steps != nil, api.OwnMounts()
 	c.Steps.Done("find the workspace, and open the streams")
 	daemon, err := c.sendOrStart(api.Request{Run: &request}, streams.passed)
 	if err != nil {
@@ -57,6 +57,7 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 			}
 		}
 	}()
+	daemon.Expect(api.Reply{Ran: &api.Ran{}})
 	reply, err = c.await(daemon.Receive, func(reply api.Reply, fds []int) error {
 		if reply.Terminal && len(fds) == 1 {
 			return streams.attachTerminal(fds[0])

@@ -34,6 +34,8 @@ type Confinement struct {
 	memory func() []string
 }
 
+var ownMounts = sync.OnceValue(api.OwnMounts)
+
 // Confine works out what a request may reach, and gets its task. Call Release afterwards.
 func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err error) {
 	c := &Confinement{service: s, Request: request}
@@ -48,6 +50,7 @@ func (s *Service) Confine(request *api.Run, callerPID int) (_ *Confinement, err 
 	}
 	s.hideRecord(&c.Plan.Sandbox.Files)
 	c.Plan.Sandbox.Caller, c.hidden = callerPID, sync.OnceValue(c.hiddenInRoots)
+	c.Plan.Sandbox.SameMounts = request.Mounts != 0 && request.Mounts == ownMounts()
 	c.memory = sync.OnceValue(func() []string { return c.Resolved(request.Memory) })
 	c.lease, err = s.Sandbox.Acquire(c.Plan.Sandbox)
 	return c, err

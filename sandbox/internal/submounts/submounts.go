@@ -31,6 +31,12 @@ func Find(roots []string, caller int) (below Set, err error) {
 	return below, err
 }
 
+// Subvolumes is Find for roots that are known to have no mount inside.
+func Subvolumes(roots []string) (below Set, err error) {
+	err = below.addSubvolumes(roots)
+	return below, err
+}
+
 func (b *Set) addMounts(roots []string, caller int) error {
 	callers, err := mountsIn(roots, strconv.Itoa(caller))
 	if err != nil {

@@ -16,31 +16,40 @@ import (
 // that it saw is still so: the stamp of each directory asked and each file read.
 type survey struct {
 	stamps map[string]stamp
-	stats  map[string]*unix.Stat_t
+	// implied has the missing paths whose making would change the stamp of a directory above them.
+	implied map[string]bool
+	stats   map[string]*unix.Stat_t
 	// A change within one tick of the kernel's clock could leave a stamp as it is.
 	racy bool
 }
 
 type stamp struct {
 	inode uint64
+	isDir bool
 	ctime unix.Timespec
 }
 
 func newSurvey() *survey {
-	return &survey{stamps: map[string]stamp{}, stats: map[string]*unix.Stat_t{}}
+	return &survey{stamps: map[string]stamp{}, implied: map[string]bool{}, stats: map[string]*unix.Stat_t{}}
 }
 
 func stampOf(absolute string) stamp {
 	var stat unix.Stat_t
 	_ = unix.Lstat(absolute, &stat) // A missing path gets the zero stamp.
-	return stamp{stat.Ino, stat.Ctim}
+	return stamp{stat.Ino, stat.Mode&unix.S_IFMT == unix.S_IFDIR, stat.Ctim}
 }
 
 func (s *survey) note(absolute string) {
-	if _, noted := s.stamps[absolute]; noted || safefs.Within(absolute, "/proc") {
+	if _, noted := s.stamps[absolute]; noted || s.implied[absolute] || safefs.Within(absolute, "/proc") {
 		return
 	}
 	now := stampOf(absolute)
+	if parent := path.Dir(absolute); now == (stamp{}) && parent != absolute {
+		if s.note(parent); s.implied[parent] || s.stamps[parent].isDir {
+			s.implied[absolute] = true
+			return
+		}
+	}
 	s.stamps[absolute] = now
 	s.racy = s.racy || time.Since(time.Unix(now.ctime.Unix())).Abs() < 20*time.Millisecond
 }

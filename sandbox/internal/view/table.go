@@ -47,6 +47,12 @@ func (h *HostMounts) current() (*table, error) {
 	return h.table, nil
 }
 
+// NoneInside reports whether it is certain that nothing is mounted below any of the directories.
+func (h *HostMounts) NoneInside(dirs []string) bool {
+	mounts, err := h.current()
+	return err == nil && !slices.ContainsFunc(dirs, func(dir string) bool { return len(mounts.below(dir)) > 0 })
+}
+
 type table struct{ mounts []*mountinfo.Info }
 
 // holding returns the mount that a path lies on.
