@@ -25,7 +25,7 @@ func (p Places) Expand(paths []string) []string {
 	expanded := make([]string, 0, len(paths))
 	put := func(base, rest string) {
 		if filepath.IsAbs(base) {
-			expanded = append(expanded, filepath.Join(base, rest))
+			expanded = append(expanded, join(base, rest))
 		}
 	}
 	moved := map[string]string{}
@@ -54,4 +54,16 @@ func (p Places) Expand(paths []string) []string {
 		}
 	}
 	return expanded
+}
+
+// join is filepath.Join for an absolute base. Every command expands hundreds of paths, and nearly all need no cleaning.
+func join(base, rest string) string {
+	joined := base + "/"
+	if rest != "" {
+		joined = base + "/" + rest + "/"
+	}
+	if strings.Contains(joined, "//") || strings.Contains(joined, "./") {
+		return filepath.Clean(joined)
+	}
+	return joined[:len(joined)-1]
 }
