@@ -20,6 +20,11 @@ import (
 // answer decides on a call that the command's filter has held up.
 func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	p.lastCalls.Delete(call.Thread())
+	if p.reader != nil {
+		if answer, answered := p.reader.Answer(p.root, call); answered {
+			return answer
+		}
+	}
 	if answer, answered := p.redaction.answerRead(call); answered {
 		return answer
 	}

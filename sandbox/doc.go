@@ -20,6 +20,8 @@
 //   - submounts finds the mounts inside a workspace.
 //   - supervisor builds the seccomp filter, and answers the calls that it holds up.
 //   - fixup makes an overlay behave like a plain filesystem.
+//   - reader runs a staged command on a read-only view until it writes, and then moves it with tracing.
+//   - tracing stops processes with ptrace, and has them make system calls.
 //   - covers protects hidden and read-only paths from a live command.
 //   - endpoints tells a task's own sockets and FIFOs from the host's.
 //   - network judges and forwards a task's connections. All of its traffic passes through there.

@@ -23,6 +23,7 @@ import (
 	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/procs"
 	"clawrun/sandbox/internal/protocol"
+	"clawrun/sandbox/internal/reader"
 	"clawrun/sandbox/internal/supervisor"
 	"clawrun/sandbox/reach"
 )
@@ -35,6 +36,8 @@ type Work struct {
 	// A command has either an overlay on each root, or is live.
 	Overlays []Overlay
 	Live     *Live
+	// Reader may be set for a command with overlays.
+	Reader *Reader
 	// Alone ends what the command leaves running.
 	Alone bool
 	// Prompt, if set, is called when a shell opens command.PromptPath, which waits for it.
@@ -74,6 +77,7 @@ type Process struct {
 	overlays  []*fixup.Overlay
 	covers    *covers.Set
 	redaction *redaction
+	reader    *reader.Reader
 	lastCalls sync.Map // This maps a thread ID to its lastCall.
 	accesses  accessLog
 	moves     moveLog
@@ -108,11 +112,12 @@ func (s *Lease) Prepare(id string, work Work) (*Process, error) {
 func (p *Process) Start(spec command.Spec, passed []int) error {
 	s := p.lease
 	cgroups, err := s.limit(&spec, p.id, p.work.Live != nil)
+	p.offerReadOnlyView(&spec)
 	own := slices.Concat(p.made.FDs, cgroups)
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	launch := &protocol.Launch{ID: p.mountID, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Alone: p.work.Alone}
+	launch := &protocol.Launch{ID: p.mountID, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Reader: p.reader != nil, Alone: p.work.Alone}
 	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
 	if err = cmp.Or(err, encodeErr); err == nil {
 		p.init, err = s.task.commandSocket()

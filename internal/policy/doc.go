@@ -13,6 +13,7 @@
 //   - keys says which variables and hosts a granted key has, finds its value, and keeps that in memory.
 //   - placeholder makes the worthless values that commands get in place of secrets.
 //   - intent reads what a command says it will do, and whether the user asked for that.
+//   - readers recognises the lines that are likely only to read the workspace.
 //   - scripts finds the scripts and make recipes that a command runs, for intent to read.
 //   - sudo finds what a line that needs root depends on, before the user runs it outside.
 //   - runs remembers an agent's earlier steps, and counts them against its budget.

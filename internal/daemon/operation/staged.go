@@ -71,7 +71,7 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 			}
 		}
 	}
-	work.Changing = stage.Watcher()
+	work.Changing, work.Reader = stage.Watcher(), c.asReader(roots)
 	stage.Report(&c.progress, c.Contacts)
 	stage.ReportRequests(c.TakeRequests)
 	for _, layer := range stage.Layers() {

@@ -149,15 +149,19 @@ func (p *Program) UnblockSignals(ignored []syscall.Signal) {
 	p.add(what, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, address(p, new(uint64)), 0, sigsetSize)
 }
 
+// FirstExec is the sixth argument of Exec's calls, which the kernel ignores. A filter that holds up
+// execve must let those pass, since its listener reaches the daemon only after them.
+const FirstExec = 0x636c6177
+
 // Exec runs the first of the paths that can be run. As with execvp, a file in no
 // known format is taken as a script for /bin/sh.
 func (p *Program) Exec(paths, argv, env []string) {
 	arguments, environment, shell := p.texts(argv), address(p, &p.texts(env)[0]), p.text("/bin/sh")
 	for _, path := range paths {
 		file := p.text(path)
-		p.add("execute", unix.SYS_EXECVE, file, address(p, &arguments[0]), environment)
+		p.add("execute", unix.SYS_EXECVE, file, address(p, &arguments[0]), environment, 0, 0, FirstExec)
 		asScript := append([]uintptr{shell, file}, arguments[1:]...)
-		p.add("execute", unix.SYS_EXECVE, shell, address(p, &asScript[0]), environment)
+		p.add("execute", unix.SYS_EXECVE, shell, address(p, &asScript[0]), environment, 0, 0, FirstExec)
 		p.steps[len(p.steps)-1].onlyAfter = unix.ENOEXEC
 	}
 }

@@ -44,3 +44,5 @@ var olderShapes = map[uint32]shape{
 	unix.SYS_UTIMES:    {kind: Adjust, target: name{0, 1}, follows: true, staged: true},
 	unix.SYS_FUTIMESAT: {kind: Adjust, target: name{1, 2}, follows: true, staged: true},
 }
+
+var olderAccessShapes = map[uint32]shape{unix.SYS_ACCESS: {target: name{0, 1}, mode: 2}}

@@ -16,6 +16,6 @@ var (
 const sysOpen, sysRmdir, sysMknod = -1, -2, -3
 
 var (
-	olderChowns []chown
-	olderShapes map[uint32]shape
+	olderChowns                    []chown
+	olderShapes, olderAccessShapes map[uint32]shape
 )

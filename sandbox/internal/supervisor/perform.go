@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"os"
 	"strconv"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -83,19 +82,9 @@ func (c *Call) masked(mode uint64) uint32 {
 
 // Give puts a copy of a descriptor in the caller, and returns the answer that has its number.
 func (c *Call) Give(fd int, closeOnExec bool) Answer {
-	request := struct { // This is struct seccomp_notif_addfd.
-		id                           uint64
-		_, source, _, flagsOfTheCopy uint32
-	}{id: c.id, source: uint32(fd)}
-	if closeOnExec {
-		request.flagsOfTheCopy = unix.O_CLOEXEC
+	number, err := c.add(fd, 0, 0, closeOnExec)
+	if err != nil {
+		return Result(err)
 	}
-	for {
-		number, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(c.listener), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&request)))
-		if errno == 0 {
-			return Answer{value: int64(number)}
-		} else if errno != unix.EINTR {
-			return Result(errno)
-		}
-	}
+	return Answer{value: int64(number)}
 }

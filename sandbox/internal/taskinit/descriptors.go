@@ -19,6 +19,8 @@ type descriptors struct {
 	owned    []int       // These are closed once the command has started.
 	terminal int         // This is the command's side of the terminal, or -1.
 	master   []int       // This holds the terminal's master, if there is a terminal.
+	// userNamespace is set for a reader, which has one of its own.
+	userNamespace int
 	// These come in the order that protocol.Launch describes.
 	view            int
 	mounts, cgroups []int

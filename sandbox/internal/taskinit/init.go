@@ -20,10 +20,12 @@ import (
 type task struct {
 	protocol.Setup
 	userNamespace            int
+	userLimits               int // This is /proc/sys/user, opened while it was still writable.
 	lastCapability           int
 	children                 *reaper
 	mounts                   *mounts.Watcher
 	stagedFilter, liveFilter []unix.SockFilter
+	readers                  readerNamespaces
 }
 
 // Main serves the daemon until it hangs up.
@@ -74,6 +76,9 @@ func (t *task) prepare() (err error) {
 	}
 	for unix.Prctl(unix.PR_CAPBSET_READ, uintptr(t.lastCapability+1), 0, 0, 0) == nil {
 		t.lastCapability++
+	}
+	if t.userLimits, err = mounts.Open("/proc/sys/user", unix.S_IFDIR); err != nil {
+		return fmt.Errorf("%w: %w", errNoUserNamespace, err)
 	}
 	if t.userNamespace, err = t.newUserNamespace(); err != nil {
 		return err

@@ -128,7 +128,9 @@ func (t *task) newProcess(launch *protocol.Launch, files *descriptors) (_ *proce
 			}
 		}
 	}
-	p.unmounted, err = t.mounts.Watch(own)
+	if p.unmounted, err = t.mounts.Watch(own); err == nil && launch.Reader {
+		files.userNamespace, err = t.lendNamespace(p.unmounted)
+	}
 	return p, err
 }
 
@@ -149,6 +151,9 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (*s
 	filter := t.stagedFilter
 	if launch.Live {
 		filter = t.liveFilter
+	}
+	if launch.Reader {
+		filter = slices.Concat(supervisor.OneID(t.UID, t.GID), supervisor.ReaderTraps(spawn.FirstExec), supervisor.Filter(false))
 	}
 	if launch.Reads {
 		filter = append(supervisor.Reads(), filter...)
@@ -171,7 +176,7 @@ func (t *task) confine(program *spawn.Program, launch *protocol.Launch, files *d
 	for i, place := range launch.Places {
 		program.Attach(files.mounts[i], place.Path)
 	}
-	program.JoinUserNamespace(t.userNamespace)
+	program.JoinUserNamespace(cmp.Or(files.userNamespace, t.userNamespace))
 	program.NewSession(files.terminal)
 	program.KeepOnly(files.byNumber)
 	program.DropPrivileges(t.lastCapability)

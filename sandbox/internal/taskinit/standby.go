@@ -34,7 +34,7 @@ func (t *task) standBy(view int) *standby {
 }
 
 func (s *standby) fits(launch *protocol.Launch, files *descriptors) bool {
-	if s == nil || launch.Live || launch.Reads || !files.mayShareMemory() {
+	if s == nil || launch.Live || launch.Reads || launch.Reader || !files.mayShareMemory() {
 		return false
 	}
 	var own, wanted unix.Stat_t

@@ -23,7 +23,7 @@ func (t *task) newUserNamespace() (int, error) {
 	}
 	// With a cgroup namespace, a command could mount the cgroup that it shares
 	// with the user's own processes, and freeze or kill them through it.
-	holder.WriteFile("/proc/sys/user/max_cgroup_namespaces", "0")
+	holder.WriteFile(fmt.Sprintf("/proc/self/fd/%d/max_cgroup_namespaces", t.userLimits), "0")
 	holder.Pause()
 	pid, _, err := t.children.fork(holder, unix.CLONE_NEWUSER)
 	if err != nil {
