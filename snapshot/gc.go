@@ -43,7 +43,7 @@ func (s *Store) Size() int64 { return s.blobs.Size() + s.history.Size() }
 type collection struct {
 	Retention
 	store  *Store
-	marks  blob.Marks
+	marks  *blob.Marks
 	links  map[string]bool      // These kept inodes are still needed.
 	marked map[history.ID]bool  // The keys are the kept operations, and the values say whether their changes were final.
 	doomed map[history.ID]int64 // These operations expire. The values are the offsets of their records.
@@ -58,7 +58,8 @@ type collection struct {
 func (s *Store) Collect(ctx context.Context, retention Retention, progress *Progress) (Collected, error) {
 	s.tending.Lock()
 	defer s.tending.Unlock()
-	c := &collection{Retention: retention, store: s, links: map[string]bool{}, marked: map[history.ID]bool{}, doomed: map[history.ID]int64{}}
+	c := &collection{Retention: retention, store: s, marks: s.blobs.NewMarks(), links: map[string]bool{}, marked: map[history.ID]bool{}, doomed: map[history.ID]int64{}}
+	defer c.marks.Close()
 	before := s.Size()
 	progress.begin("reading the history", 0)
 	if _, err := s.blobs.Refresh(); err != nil {
@@ -86,7 +87,7 @@ func (s *Store) Collect(ctx context.Context, retention Retention, progress *Prog
 
 	progress.begin("freeing space", 0)
 	s.trash.Empty()
-	s.blobs.Pin(&c.marks)
+	s.blobs.Pin(c.marks)
 	defer s.blobs.Pin(nil)
 	if len(c.doomed)+gaps > 0 {
 		note := func(previous [32]byte) record {
@@ -180,9 +181,8 @@ func (c *collection) choose(ctx context.Context) error {
 	return nil
 }
 
-// needs is what one record needs, and nothing that was marked before it.
+// needs is what the latest record to be marked needs, and nothing that was marked before it. Its blobs are the latest batch of the marks.
 type needs struct {
-	blobs []blob.ID
 	links []string
 	size  int64
 }
@@ -192,11 +192,12 @@ const recordOverhead = 72 + history.RowSize
 
 // mark keeps all that a record needs.
 func (c *collection) mark(r *record) (own needs, err error) {
+	c.marks.BeginBatch()
 	encoded, err := tree.Encoding.Marshal(r)
 	own.size = int64(len(encoded)) + recordOverhead
 	keepBlob := func(id blob.ID) {
-		if size, isNew := c.store.blobs.Mark(&c.marks, id); isNew {
-			own.blobs, own.size = append(own.blobs, id), own.size+size
+		if size, isNew := c.store.blobs.Mark(c.marks, id); isNew {
+			own.size += size
 		}
 	}
 	keep := func(entry *tree.Entry) {
@@ -240,9 +241,7 @@ func (c *collection) mark(r *record) (own needs, err error) {
 }
 
 func (c *collection) unmark(own needs) {
-	for _, id := range own.blobs {
-		c.marks.Remove(id)
-	}
+	c.marks.Withdraw()
 	for _, name := range own.links {
 		delete(c.links, name)
 	}
@@ -283,7 +282,7 @@ func (c *collection) markImages() {
 	}
 	for _, content := range c.store.images() {
 		for _, id := range content.Blobs {
-			size, _ := c.store.blobs.Mark(&c.marks, id)
+			size, _ := c.store.blobs.Mark(c.marks, id)
 			c.size += size
 		}
 	}
@@ -296,7 +295,7 @@ func (c *collection) markNotes(layer string) error {
 	return c.store.readNotes(layer, func(logged loggedNote) {
 		if before := logged.Note.Before; before != nil {
 			for _, chunk := range before.Content.Chunks {
-				c.store.blobs.Mark(&c.marks, chunk.ID)
+				c.store.blobs.Mark(c.marks, chunk.ID)
 			}
 		}
 	})

@@ -49,7 +49,7 @@ func FuzzPack(f *testing.F) {
 		index, err = os.ReadFile(p.indexPath())
 		must(f, err)
 		for _, data := range blobs {
-			saved := store.index[Sum(data).key()]
+			saved, _ := store.listed(Sum(data).key())
 			records = append(records, pack[int(saved.offset)-recordHeaderSize:saved.offset+saved.length])
 		}
 	})

@@ -31,8 +31,10 @@ const (
 	indexEntrySize   = recordHeaderSize + 4
 	// Collecting a pack needs this much free space at most.
 	packTargetSize = 64 << 20
-	maxCompressed  = 2 * MaxSize
-	zstdMagic      = "\x28\xb5\x2f\xfd"
+	// Collecting a pack holds a list of its records in memory.
+	packTargetRecords = 1 << 18
+	maxCompressed     = 2 * MaxSize
+	zstdMagic         = "\x28\xb5\x2f\xfd"
 )
 
 type pack struct {
@@ -45,6 +47,7 @@ type pack struct {
 	sealed     bool  // No more records are appended to the pack.
 	settled    int64 // Operations may depend on the records up to this offset.
 	synced     int64 // The records up to this offset are durable and indexed.
+	records    int   // This many records were added to that run, though some may have been dropped since.
 	listed     int64 // The index has this many records.
 }
 
@@ -160,10 +163,13 @@ func (p *pack) locate(header []byte, at int64) location {
 func (p *pack) advance(header []byte) location {
 	saved := p.locate(header, p.size)
 	p.size += saved.recordSize()
+	p.records++
 	return saved
 }
 
-func (p *pack) hasRoom() bool { return !p.sealed && p.size < packTargetSize }
+func (p *pack) hasRoom() bool {
+	return !p.sealed && p.size < packTargetSize && p.records < packTargetRecords
+}
 
 func (p *pack) isCurrent(number int64) bool {
 	onDisk, err := os.Stat(p.path)

@@ -5,7 +5,6 @@ package blob
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -54,12 +53,14 @@ type shelf struct {
 	dir     string
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
+	// mostInMemory bounds the entries that the index, or a set of marks, keeps in memory.
+	mostInMemory int
 
 	mu       sync.RWMutex
 	packs    []*pack // The oldest pack comes first, and only the last one grows.
 	byNumber map[uint32]*pack
 	issued   uint32 // This is the last pack number that was used.
-	index    map[key]location
+	index    *table
 	lost     int    // This counts the times that saved blobs went missing or failed to sync.
 	pins     *Marks // This collects every blob that is used before and during a sweep.
 }
@@ -93,8 +94,11 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	removeLeftovers(dir)
-	return &Store{shelf: &shelf{dir: dir, encoder: encoder, decoder: decoder}}, nil
+	return &Store{shelf: &shelf{dir: dir, encoder: encoder, decoder: decoder, mostInMemory: mostInMemory}}, nil
 }
+
+// SetMostInMemory sets how many entries of the index stay in memory. Call it before any other method.
+func (s *Store) SetMostInMemory(entries int) { s.mostInMemory = entries }
 
 // Epoch marks the start of a batch of work.
 type Epoch int
@@ -152,22 +156,26 @@ func (s *Store) forget() {
 	for _, pack := range s.packs {
 		_ = pack.file.Close() // Unsynced records are given up, and s.lost reports that.
 	}
+	if s.index != nil {
+		s.index.close()
+	}
 	s.packs, s.byNumber, s.index = nil, nil, nil
 	s.lost++
 }
 
 func (s *Store) load(numbers []int64) error {
-	s.index, s.byNumber = map[key]location{}, map[uint32]*pack{}
+	s.index, s.byNumber = newTable(s.dir, s.mostInMemory), map[uint32]*pack{}
 	for _, number := range numbers {
 		pack, err := openPack(packPath(s.dir, number), number, 0)
 		if err != nil {
 			return err
 		}
 		s.shelve(pack)
-		if err := pack.load(func(id ID, saved location) { s.index[id.key()] = saved }, s.verify); err != nil {
+		if err := pack.load(func(id ID, saved location) { s.index.setUnmerged(id.key(), saved) }, s.verify); err != nil {
 			return err
 		}
 	}
+	s.index.merge(0)
 	return nil
 }
 
@@ -186,8 +194,24 @@ func (s *Store) find(k key) (location, bool) {
 	if s.pins != nil {
 		s.pins.add(k)
 	}
-	saved, found := s.index[k]
+	return s.listed(k)
+}
+
+// listed is find without the pin. A blob whose entry cannot be read counts as missing, so Put saves it again and Get fails.
+func (s *Store) listed(k key) (location, bool) {
+	if s.index == nil {
+		return location{}, false
+	}
+	saved, found, _ := s.index.get(k)
 	return saved, found
+}
+
+// eachListed needs the lock, for reading at least.
+func (s *Store) eachListed(visit func(listing)) error {
+	if s.index == nil {
+		return nil
+	}
+	return s.index.each(visit)
 }
 
 // Has reports whether the store lists a blob.
@@ -247,7 +271,7 @@ func (s *Store) Put(data []byte) (ID, error) {
 		s.dropUnsynced()
 		return id, err
 	}
-	s.index[id.key()] = saved
+	s.index.set(id.key(), saved)
 	return id, nil
 }
 
@@ -276,10 +300,12 @@ func (s *Store) dropUnsynced() {
 		}
 	}
 	if len(shrunk) > 0 {
-		maps.DeleteFunc(s.index, func(_ key, saved location) bool {
+		if err := s.index.deleteFunc(func(saved listing) bool {
 			size, did := shrunk[saved.packNumber]
 			return did && int64(saved.offset) > size
-		})
+		}); err != nil {
+			s.forget()
+		}
 		s.lost++
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,37 +19,6 @@ import (
 // rewriting is added to the name of a pack's successor until it is whole.
 const rewriting = ".new"
 
-// Marks is a set of blobs to keep. It is safe for concurrent use.
-type Marks struct {
-	mu  sync.Mutex
-	set map[key]struct{}
-}
-
-func (m *Marks) add(k key) (isNew bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.set == nil {
-		m.set = map[key]struct{}{}
-	}
-	before := len(m.set)
-	m.set[k] = struct{}{}
-	return len(m.set) > before
-}
-
-func (m *Marks) has(k key) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	_, found := m.set[k]
-	return found
-}
-
-// Remove takes a mark back.
-func (m *Marks) Remove(id ID) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.set, id.key())
-}
-
 // Mark adds a blob to marks, and returns the space that it takes unless it was marked already.
 func (s *Store) Mark(marks *Marks, id ID) (size int64, isNew bool) {
 	if !marks.add(id.key()) {
@@ -58,7 +26,7 @@ func (s *Store) Mark(marks *Marks, id ID) (size int64, isNew bool) {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if saved, found := s.index[id.key()]; found {
+	if saved, found := s.listed(id.key()); found {
 		size = saved.recordSize() + int64(indexEntrySize)
 	}
 	return size, true
@@ -87,12 +55,14 @@ func (s *Store) Size() (size int64) {
 func (s *Store) Sweep(slack float64, step func(name string) error) error {
 	s.mu.RLock()
 	packs, kept := slices.Clone(s.packs), map[uint32]int64{}
-	for k, saved := range s.index {
-		if s.pins.has(k) {
+	err := s.eachListed(func(saved listing) {
+		if s.pins.has(saved.key) {
 			kept[saved.packNumber] += saved.recordSize()
 		}
+	})
+	if s.mu.RUnlock(); err != nil {
+		return err
 	}
-	s.mu.RUnlock()
 	// The packs that need the least room come first, and free room for the rest.
 	slices.SortStableFunc(packs, func(a, b *pack) int { return cmp.Compare(kept[a.packNumber], kept[b.packNumber]) })
 	for _, p := range packs {
@@ -145,12 +115,6 @@ func (s *Store) dropIndex(p *pack, step func(string) error) error {
 	return safefs.SyncDir(s.dir)
 }
 
-// listing is an entry of the index in memory.
-type listing struct {
-	key
-	location
-}
-
 // rewrite replaces a pack, in one rename, by one with its pinned blobs alone.
 func (s *Store) rewrite(old *pack, step func(string) error) (err error) {
 	survivors, err := s.condemn(old)
@@ -199,12 +163,17 @@ func (s *Store) condemn(p *pack) (survivors []listing, err error) {
 		return nil, err
 	}
 	p.sealed = true
-	for k, saved := range s.index {
-		if saved.packNumber == p.packNumber && s.pins.has(k) {
-			survivors = append(survivors, listing{k, saved})
-		} else if saved.packNumber == p.packNumber {
-			delete(s.index, k)
+	if err := s.index.deleteFunc(func(saved listing) bool {
+		if saved.packNumber != p.packNumber {
+			return false
+		} else if !s.pins.has(saved.key) {
+			return true
 		}
+		survivors = append(survivors, saved)
+		return false
+	}); err != nil {
+		s.forget()
+		return nil, err
 	}
 	slices.SortFunc(survivors, func(a, b listing) int { return cmp.Compare(a.offset, b.offset) })
 	return survivors, nil
@@ -252,8 +221,8 @@ func (s *Store) replace(old, next *pack, survivors []listing) error {
 	}
 	next.path, s.packs[at], s.byNumber[old.packNumber] = old.path, next, next
 	for _, moved := range survivors {
-		if s.index[moved.key].packNumber == old.packNumber { // Otherwise the blob was found damaged meanwhile, and saved again elsewhere.
-			s.index[moved.key] = moved.location
+		if saved, found := s.listed(moved.key); !found || saved.packNumber == old.packNumber { // Otherwise the blob was found damaged meanwhile, and saved again elsewhere.
+			s.index.set(moved.key, moved.location)
 		}
 	}
 	// Until its name is durable, nothing may be added to it, and no index may describe it.
