@@ -48,22 +48,29 @@ func (s *Store) save(r record, parts []part, fill func(*blob.Store) error) (_ re
 // preImages saves what the changes are about to replace.
 func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 	return func(blobs *blob.Store) error {
-		capture := tree.NewCapture(w.progress.counting(blobs, "saving what will be replaced", sizeOf(parts, oldSide)))
+		blobs = w.progress.counting(blobs, "saving what will be replaced", sizeOf(parts, oldSide))
 		for _, p := range parts {
 			root, err := w.root(p.root)
+			if err == nil {
+				err = tree.Update(p.changes, func(some []tree.Change) error { return saveOld(blobs, root, some) })
+			}
 			if err != nil {
-				return errors.Join(err, capture.Wait())
+				return err
 			}
-			cursor := root.Cursor()
-			for _, change := range p.changes {
-				if change.NeedsContent() {
-					capture.Add(cursor, change.Path, change.Before)
-				}
-			}
-			cursor.Close()
 		}
-		return capture.Wait()
+		return nil
 	}
+}
+
+func saveOld(blobs *blob.Store, root *safefs.Dir, changes []tree.Change) error {
+	cursor, capture := root.Cursor(), tree.NewCapture(blobs)
+	defer cursor.Close()
+	for _, change := range changes {
+		if change.NeedsContent() {
+			capture.Add(cursor, change.Path, change.Before)
+		}
+	}
+	return capture.Wait()
 }
 
 // saveAndApply applies changes from the store. If that fails after the intent,

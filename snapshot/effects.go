@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -92,6 +93,35 @@ func (c ChangeSet) list(outline bool) iter.Seq[Effect] {
 	}
 }
 
+// Finder returns a function that gives what Effects has for one path. It suits a set that is too large to be put in a map.
+func (c ChangeSet) Finder() func(path string) (Effect, bool) {
+	sources, moved := make([]map[int]int, len(c.parts)), make([]map[int]bool, len(c.parts))
+	for i, p := range c.parts {
+		sources[i], moved[i] = p.renames()
+	}
+	return func(wanted string) (Effect, bool) {
+		absolute := Operation{Workspace: c.workspace}.Absolute(wanted)
+		for i, p := range c.parts {
+			if !safefs.Within(absolute, p.root) {
+				continue
+			}
+			within, at, found := tree.Locate(p.changes, path.Clean("./"+absolute[len(p.root):]))
+			if !found {
+				continue
+			}
+			sources, moved := sources[i], moved[i]
+			if &within[0] != &p.changes[0] {
+				sources, moved = nil, nil
+			}
+			effect, listed := effectAt(within, at, c.blobs, sources, moved)
+			if effect.Path, effect.From = shown(c.workspace, p.root, effect.Path), shown(c.workspace, p.root, effect.From); listed && effect.Path == wanted {
+				return effect, true
+			}
+		}
+		return Effect{}, false
+	}
+}
+
 func (p part) effects(blobs *blob.Store, outline bool, yield func(Effect) bool) bool {
 	sources, moved := p.renames()
 	whole := map[int]int{}
@@ -104,28 +134,42 @@ func (p part) effects(blobs *blob.Store, outline bool, yield func(Effect) bool) 
 		}
 		sources[to] = from
 	}
-	for i, change := range p.changes {
-		effect := Effect{Path: change.Path, Before: Version{entry: change.Before, blobs: blobs}, After: Version{entry: change.After, blobs: blobs}}
-		holdsMore := i+1 < len(p.changes) && tree.Below(p.changes[i+1].Path, change.Path)
-		switch source, renamed := sources[i]; {
-		case change.Incidental, moved[i], holdsMore && !renamed && (change.Before == nil || change.After == nil):
-			continue
-		case renamed:
-			effect.Kind, effect.From, effect.Before.entry = Renamed, p.changes[source].Path, p.changes[source].Before
-		case change.Before == nil:
-			effect.Kind = Added
-		case change.After == nil:
-			effect.Kind = Deleted
-		case change.Before.SameData(change.After):
-			effect.Kind = Metadata
-		default:
-			effect.Kind = Modified
-		}
-		if !yield(effect) {
+	return yieldEffects(p.changes, blobs, sources, moved, yield)
+}
+
+// yieldEffects takes the moves as renames returns them. No part of a move is in a page.
+func yieldEffects(changes []tree.Change, blobs *blob.Store, sources map[int]int, moved map[int]bool, yield func(Effect) bool) bool {
+	for i := range changes {
+		if changes[i].Rest != nil {
+			if !yieldEffects(changes[i].WithRest(), blobs, nil, nil, yield) {
+				return false
+			}
+		} else if effect, listed := effectAt(changes, i, blobs, sources, moved); listed && !yield(effect) {
 			return false
 		}
 	}
 	return true
+}
+
+func effectAt(changes []tree.Change, i int, blobs *blob.Store, sources map[int]int, moved map[int]bool) (effect Effect, listed bool) {
+	change := changes[i]
+	effect = Effect{Path: change.Path, Before: Version{entry: change.Before, blobs: blobs}, After: Version{entry: change.After, blobs: blobs}}
+	holdsMore := i+1 < len(changes) && tree.Below(changes[i+1].Path, change.Path)
+	switch source, renamed := sources[i]; {
+	case change.Incidental, moved[i], holdsMore && !renamed && (change.Before == nil || change.After == nil):
+		return effect, false
+	case renamed:
+		effect.Kind, effect.From, effect.Before.entry = Renamed, changes[source].Path, changes[source].Before
+	case change.Before == nil:
+		effect.Kind = Added
+	case change.After == nil:
+		effect.Kind = Deleted
+	case change.Before.SameData(change.After):
+		effect.Kind = Metadata
+	default:
+		effect.Kind = Modified
+	}
+	return effect, true
 }
 
 // renames pairs a deleted entry with an added one that has its data and its

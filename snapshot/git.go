@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/memo"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/gitchange"
 	"clawrun/snapshot/internal/gitrepo"
@@ -76,8 +77,8 @@ func (g *Git) around(absolute string) (sides [2]*tree.Draft, name string, found 
 	sides[0] = &tree.Draft{Root: root, Owners: g.store.owners.In(root), Blobs: g.store.blobs}
 	sides[1] = sides[0].Real()
 	for _, change := range holder.changes {
-		// Only what was saved can be read, and a work tree's files are not needed.
-		if change.Before.IsDir() || change.After.IsDir() || !change.Before.SameData(change.After) && g.isGits(path.Join(holder.root, change.Path)) {
+		// Only what was saved can be read, and a work tree's files are not needed, but a page may hold directories.
+		if change.Rest != nil || change.Before.IsDir() || change.After.IsDir() || !change.Before.SameData(change.After) && g.isGits(path.Join(holder.root, change.Path)) {
 			sides[1].Changes = append(sides[1].Changes, change)
 		}
 	}
@@ -119,7 +120,7 @@ func (g *Git) checkoutOf(dir string) *checkout {
 	}
 	gitDir, own := dir+"/.git", ""
 	if safefs.FileType(gitDir) == 0 {
-		g.checkouts[dir] = g.checkoutOf(path.Dir(dir))
+		memo.Put(g.checkouts, dir, g.checkoutOf(path.Dir(dir)))
 		return g.checkouts[dir]
 	}
 	if target, linked := strings.CutPrefix(g.small(gitDir), "gitdir: "); linked {

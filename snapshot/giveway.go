@@ -62,7 +62,8 @@ func (st *Stage) adapt(conflict Conflict, last bool) bool {
 		if conflict.Reason == tree.ReasonGitLock && safefs.Within(absolute, p.root) && !result.AwaitGit(p.changes, absolute[len(p.root)+1:]) {
 			return false
 		}
-		if !result.Adapt(p.changes, st.store.blobs, last) {
+		var harmless bool
+		if p.changes, harmless = result.Adapt(p.changes, st.store.blobs, last); !harmless {
 			return false
 		}
 	}
@@ -115,7 +116,7 @@ func stillSaved(parts []part) func(*blob.Store) error {
 	return func(blobs *blob.Store) error {
 		lost := func(entry *tree.Entry) bool { return entry.IsFile() && !entry.Content.SavedIn(blobs) }
 		for _, p := range parts {
-			if slices.ContainsFunc(p.changes, func(c tree.Change) bool { return c.NeedsContent() && (lost(c.Before) || lost(c.After)) }) {
+			if tree.Any(p.changes, func(c tree.Change) bool { return c.NeedsContent() && (lost(c.Before) || lost(c.After)) }) {
 				return blob.ErrUnavailable
 			}
 		}

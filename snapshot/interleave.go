@@ -54,7 +54,7 @@ func (s *Store) pauseRecordings(parts []part) *turns.Turn[*Recording] {
 func checkpointConcerned(near []*Recording, parts []part) {
 	for _, r := range near {
 		if slices.ContainsFunc(parts, func(p part) bool {
-			return slices.ContainsFunc(p.changes, func(change tree.Change) bool { return !change.KeepsDir() && r.concerns(path.Join(p.root, change.Path)) })
+			return tree.Any(p.changes, func(change tree.Change) bool { return !change.KeepsDir() && r.concerns(path.Join(p.root, change.Path)) })
 		}) {
 			r.checkpointForOthers()
 		}
@@ -63,7 +63,7 @@ func checkpointConcerned(near []*Recording, parts []part) {
 
 func (r *Recording) concerned(parts []part) (changes []tree.Change) {
 	for _, p := range parts {
-		for _, change := range p.changes {
+		for change := range tree.All(p.changes) {
 			if change.Path = path.Join(p.root, change.Path); !change.KeepsDir() {
 				if t, name := r.find(change.Path); t.Tree != nil && t.Noted(name) {
 					changes = append(changes, change)

@@ -121,6 +121,7 @@ func (st *Stage) AddTransient(root string) (*safefs.Dir, error) {
 // collect returns what stands in the way of the layer's changes.
 func (l *layer) collect(w *Workspace) (conflicts []tree.Conflict, err error) {
 	defer l.consultGit(w.store)()
+	l.Paging = w.store.paging
 	if l.result, err = l.Collect(); err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func (s *Store) Changes(id string) (ChangeSet, error) {
 		if _, err := s.blobs.Refresh(); err != nil {
 			return ChangeSet{}, err
 		}
-		changes, err := tree.LoadManifest(s.blobs, stored.Manifest)
+		changes, err := tree.LoadManifest(s.blobs, stored.Manifest, s.paging)
 		if err != nil {
 			return ChangeSet{}, err
 		}

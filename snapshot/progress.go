@@ -55,7 +55,7 @@ func sizeOf(parts []part, wanted sides) (size int64) {
 		}
 	}
 	for _, p := range parts {
-		for _, change := range p.changes {
+		for change := range tree.All(p.changes) {
 			if wanted.before && change.NeedsContent() {
 				add(change.Before)
 			}

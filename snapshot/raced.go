@@ -15,9 +15,14 @@ const reasonNoBase = "was changed while the command ran, and the version that th
 // starts from their version, and would overwrite it. So this puts back the version that both started from.
 func (s *Store) rewindRaced(r record, set ChangeSet, isRebuildable func(root, name string) bool) error {
 	raced := map[string]*tree.Change{}
-	for _, p := range set.parts {
+	for i := range set.parts {
+		p := &set.parts[i]
+		needsBase := func(change tree.Change) bool {
+			return r.raced(change) && !change.Incidental && !change.Before.Equivalent(change.After) && !isRebuildable(p.root, change.Path)
+		}
+		p.changes = tree.PageInAny(p.changes, needsBase)
 		for i, change := range p.changes {
-			if r.raced(change) && !change.Incidental && !change.Before.Equivalent(change.After) && !isRebuildable(p.root, change.Path) {
+			if needsBase(change) {
 				raced[path.Join(p.root, change.Path)] = &p.changes[i]
 			}
 		}
@@ -81,7 +86,7 @@ func (s *Store) firstReplaced(paths map[string]*tree.Change, since time.Time) (m
 			return nil, err
 		}
 		for _, p := range set.parts {
-			for _, change := range p.changes {
+			for change := range tree.All(p.changes) {
 				if absolute := path.Join(p.root, change.Path); paths[absolute] != nil {
 					found[absolute] = change.Before
 				}

@@ -36,6 +36,7 @@ type rig struct {
 	t     *testing.T
 	dir   string
 	store *Store
+	paged bool // The store pages out all that it can.
 }
 
 func must[T any](value T, err error) T {
@@ -56,7 +57,9 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) workspace() string { return r.dir + "/ws" }
 
-func (r *rig) open() { r.store = must(Open(r.dir+"/store", r.dir+"/store")) }
+func (r *rig) open() {
+	r.store = must(open(r.dir+"/store", r.dir+"/store", nil, r.paged || smallPages))
+}
 
 func (r *rig) close() {
 	if err := r.store.Close(); err != nil {
@@ -89,6 +92,11 @@ func (r *rig) commit(quiescent bool) error {
 	if err = stage.Collect(nil, new(0)); err == nil {
 		_, err = stage.Commit(quiescent)
 	}
+	return holdAfter(stage, err)
+}
+
+// holdAfter ends a stage whose commit has failed, as the daemon does.
+func holdAfter(stage *Stage, err error) error {
 	if err != nil && !errors.Is(err, ErrPartlyApplied) {
 		if _, holdErr := stage.Hold(err.Error()); holdErr != nil {
 			_, _ = stage.Discard(err.Error())

@@ -32,6 +32,11 @@ var scenarios = map[string]scenario{
 	}, func(r *rig) error { return r.rollBack(rollbackID, UndoOptions{Force: true}, otherID, commandID) }},
 	"approval, home around": homeScenarios["approval, home around"],
 	"rollback, home around": homeScenarios["rollback, home around"],
+	"paged removal":         {commandID, addBulk, removeBulk},
+	"paged rollback": {rollbackID, func(r *rig) error { return errors.Join(addBulk(r), removeBulk(r)) }, func(r *rig) error {
+		r.store.pageEverything()
+		return r.rollBack(rollbackID, UndoOptions{}, commandID)
+	}},
 	// One pack goes whole, and another keeps what the held operation and the last need.
 	"gc": {"", func(r *rig) error {
 		r.write("a0a0a0a0a0a0", "seq 5000 >first", StateCommitted)

@@ -126,7 +126,9 @@ func (s *Store) removeLayer(name string, parts ...part) {
 	noticeable := func(c tree.Change) bool {
 		return c.Before != nil && (c.Before.Shared != nil || c.RenamePair != "" || c.Before.Content.Size > smallFile)
 	}
-	if slices.ContainsFunc(parts, func(p part) bool { return len(p.changes) > fewChanges || slices.ContainsFunc(p.changes, noticeable) }) {
+	if slices.ContainsFunc(parts, func(p part) bool {
+		return len(p.changes) > fewChanges || tree.IsPaged(p.changes) || slices.ContainsFunc(p.changes, noticeable)
+	}) {
 		s.removeOrWarn(name)
 		return
 	}

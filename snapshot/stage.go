@@ -179,6 +179,12 @@ func (st *Stage) Save() (ChangeSet, error) {
 // SplitOff takes saved changes out of the stage: those at and below the paths,
 // which are as in an Effect. They become the operation id, held or discarded.
 func (st *Stage) SplitOff(paths []string, id string, state State, reason string) (Operation, error) {
+	// What a split takes out of a page is a copy, which a later capture would not fill in.
+	if slices.ContainsFunc(st.parts, func(p part) bool { return tree.IsPaged(p.changes) }) {
+		if _, err := st.Save(); err != nil {
+			return Operation{}, err
+		}
+	}
 	rest, splitOff := split(st.parts, st.record.Workspace, paths)
 	return st.splitInto(rest, splitOff, id, state, reason)
 }

@@ -41,6 +41,7 @@ type Store struct {
 	layers       *safefs.Dir
 	kept         *safefs.Dir // This holds inodes that lost some of their names, for a rollback to link to.
 	trash        trash.Bin
+	paging       tree.Paging
 	turns        turns.Queue[*Recording]
 
 	// ledgerMu is held while the ledger's files are read or written, since operations in different workspaces can share a repository.
@@ -74,7 +75,11 @@ type Store struct {
 func Open(dir, private string) (*Store, error) { return OpenWith(dir, private, nil) }
 
 // OpenWith is Open for a store whose commands have env files.
-func OpenWith(dir, private string, envFiles EnvFilesOf) (_ *Store, err error) {
+func OpenWith(dir, private string, envFiles EnvFilesOf) (*Store, error) {
+	return open(dir, private, envFiles, smallPages)
+}
+
+func open(dir, private string, envFiles EnvFilesOf, pageEverything bool) (_ *Store, err error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
@@ -98,6 +103,9 @@ func OpenWith(dir, private string, envFiles EnvFilesOf) (_ *Store, err error) {
 		return nil, err
 	}
 	s.sparing = s.blobs
+	if s.paging = pagingIn(dir); pageEverything {
+		s.pageEverything()
+	}
 	if s.history, err = history.Open[record](dir); err != nil {
 		return nil, err
 	}

@@ -197,7 +197,7 @@ func (u *undoing) narrow(p part) []tree.Change {
 	wanted := func(name string) bool { return len(only) == 0 || safefs.WithinAny(path.Join(p.root, name), only) }
 	barred := func(name string) bool { return safefs.WithinAny(path.Join(p.root, name), except) }
 	named := slices.Concat(u.Only, u.Except)
-	for _, change := range p.changes {
+	for change := range tree.All(p.changes) {
 		if change.Incidental {
 			continue
 		}

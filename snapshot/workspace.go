@@ -258,7 +258,7 @@ func (w *Workspace) announce(p part) {
 		if !overlap(p.root, running.Path) {
 			continue
 		}
-		for _, change := range p.changes {
+		for change := range tree.All(p.changes) {
 			path, err := filepath.Rel(running.Path, filepath.Join(p.root, change.Path))
 			if _, known := running.Landed[path]; err == nil && change.KeepsDir() {
 				running.Adjusted[path] = true

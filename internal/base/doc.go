@@ -6,6 +6,8 @@
 //   - overlap finds what two lists of patterns both admit.
 //   - rebuildable tells the files that a tool makes again, and the package trees among them.
 //   - layerdir says whose a lasting overlay layer is, when it was used, and how large it is.
+//   - spool keeps data out of memory, in a file with no name.
+//   - memo bounds the maps that remember an answer for each directory.
 //   - display makes untrusted text safe to print on a terminal.
 //   - panics keeps a panic in one goroutine from ending the process.
 //   - system finds the operating system's own programs, and ignores PATH.

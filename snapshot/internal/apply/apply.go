@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 
@@ -63,7 +64,8 @@ type Job struct {
 	BeforeStep func(step string) error
 }
 
-// swap replaces a path, with all below it, in one rename.
+// swap replaces a path, with all below it, in one rename. One that starts with the head
+// of a page stands for several, which singles returns, and its staging place is their directory.
 type swap struct {
 	changes []tree.Change // The change of the path itself comes first, then those below it.
 	// The staging place is where the new entry waits, and where the old one goes.
@@ -75,6 +77,10 @@ type swap struct {
 
 // stagedPath returns where a change's entry lies while it is in the staging place.
 func (s swap) stagedPath(change tree.Change) string {
+	if s.isPage() {
+		dir, _ := path.Split(s.changes[0].Path)
+		return s.stagingPath + "/" + change.Path[len(dir):]
+	}
 	return s.stagingPath + change.Path[len(s.changes[0].Path):]
 }
 
@@ -83,7 +89,7 @@ type run struct {
 	swaps   []swap
 	inPlace []tree.Change
 	links   links
-	swapped int
+	swapped int                     // This counts single swaps.
 	open    map[string]*safefs.Node // These are the leased old files, by path.
 	locks   []string                // The run holds the git locks at these paths.
 
@@ -185,6 +191,11 @@ func (r *run) plan() error {
 			if err := r.checkForeign(s); err != nil {
 				return err
 			}
+			if s.isPage() {
+				if err := makeDir(r.Scratch, s.stagingPath, nil); err != nil {
+					return err
+				}
+			}
 			r.swaps = append(r.swaps, s)
 		}
 		i += len(s.changes)
@@ -202,7 +213,7 @@ func (r *run) forward() error {
 	if err := r.leaseAhead(mover.workspace); err != nil {
 		return err
 	}
-	for _, s := range r.swaps {
+	for _, s := range r.singleSwaps {
 		if err := r.BeforeStep("swap"); err != nil {
 			return err
 		}
@@ -240,7 +251,7 @@ func (r *run) forward() error {
 func (r *run) backward() error {
 	mover := r.newMover()
 	defer mover.close()
-	for _, s := range slices.Backward(r.swaps[:r.swapped]) {
+	for s := range r.swappedBackward {
 		if err := r.BeforeStep("undo"); err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func (r *run) build() error {
 	}
 	isBuilt := func(c tree.Change) bool { return c.RenamePair == "" && !c.After.IsDir() && !comesFromKept(c) }
 	isDir := func(c tree.Change) bool { return c.RenamePair == "" && c.After.IsDir() }
-	if err := r.each(slices.Collect(r.arrivals(isDir)), makeDir); err != nil {
+	if err := r.inOrder(r.arrivals(isDir), makeDir); err != nil {
 		return err
 	}
 	if err := r.inParallel(r.arrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared == nil }), r.makeLeaf); err != nil {
@@ -69,7 +69,7 @@ func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[a
 			if s.moved || s.filled && !alsoFilled {
 				continue
 			}
-			for _, change := range s.changes {
+			for change := range tree.All(s.changes) {
 				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(change.RenamePair, change.Path), s.stagedPath(change), change.After}) {
 					return
 				}
@@ -81,9 +81,13 @@ func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[a
 type maker func(parent *safefs.Dir, name string, entry *tree.Entry) error
 
 func (r *run) each(arrivals []arrival, build maker) error {
+	return r.inOrder(slices.Values(arrivals), build)
+}
+
+func (r *run) inOrder(arrivals iter.Seq[arrival], build maker) error {
 	cursor := r.Scratch.Cursor()
 	defer cursor.Close()
-	for _, a := range arrivals {
+	for a := range arrivals {
 		parent, name, err := cursor.Parent(a.scratch)
 		if err == nil {
 			err = build(parent, name, a.entry)

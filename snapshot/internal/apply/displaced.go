@@ -39,22 +39,20 @@ func (r *run) handOverOld() {
 func (r *run) handOverNew() {
 	staging := stagingCursors{}
 	defer staging.close()
-	for i, s := range r.swaps[:r.swapped] {
-		if s.moved || s.changes[0].After == nil {
+	for i, s := range r.singleSwaps {
+		if i == r.swapped {
+			break
+		} else if s.moved || s.changes[0].After == nil {
 			continue
 		}
-		changes := make(map[string]tree.Change, len(s.changes))
-		for _, change := range s.changes {
-			changes[change.Path] = change
-		}
 		if parent, name, err := staging.of(s).Parent(s.stagingPath); err == nil {
-			r.handOverTree(parent, name, s.changes[0].Path, changes, i < mostOpen)
+			r.handOverTree(parent, name, s.changes[0].Path, s.changes, i < mostOpen)
 		}
 	}
 }
 
 // handOverTree passes on the files that someone has written or has open, and with always, a top one in any case.
-func (r *run) handOverTree(parent *safefs.Dir, name, at string, changes map[string]tree.Change, always bool) {
+func (r *run) handOverTree(parent *safefs.Dir, name, at string, changes []tree.Change, always bool) {
 	if dir, err := parent.OpenDir(name); err == nil {
 		defer dir.Close()
 		children, _ := dir.Names()
@@ -63,7 +61,7 @@ func (r *run) handOverTree(parent *safefs.Dir, name, at string, changes map[stri
 		}
 		return
 	}
-	change := changes[at]
+	change, _ := tree.Find(changes, at)
 	if stat, err := parent.Stat(name); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || change.RenamePair != "" {
 		return
 	}

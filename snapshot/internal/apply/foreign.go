@@ -15,7 +15,7 @@ func foreignConflict(path string) error {
 // checkForeign fails if a swap could not be made, or taken back, by this user.
 func (r *run) checkForeign(s swap) error {
 	isForeign := func(entry *tree.Entry) bool { return entry != nil && (entry.Foreign || !r.Owners.CanOwn(entry)) }
-	for _, change := range s.changes {
+	for change := range tree.All(s.changes) {
 		switch {
 		case change.RenamePair != "":
 		case isForeign(change.After) && (r.Donor != nil || !comesFromKept(change) || !r.stillHolds(place{r.Kept, keptName(change.After.ForeignInode())}, change.After)):
@@ -68,7 +68,7 @@ func (r *run) releaseForeign(applied bool) {
 	if applied {
 		inodes = nil
 		for _, s := range r.swaps {
-			for _, change := range s.changes {
+			for change := range tree.All(s.changes) {
 				if comesFromKept(change) {
 					inodes = append(inodes, change.After.ForeignInode())
 				}

@@ -69,7 +69,7 @@ func (m mover) restoreAccessTimes(changes []tree.Change) {
 	if !hasRenames(changes) {
 		return
 	}
-	for _, change := range changes {
+	for change := range tree.All(changes) {
 		if change.After == nil || change.Before != nil || change.RenamePair == "" && !change.After.IsDir() {
 			continue
 		}

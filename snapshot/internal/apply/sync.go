@@ -17,9 +17,9 @@ const syncEachLimit = 256
 func (r *run) syncNew() error {
 	arriving := 0
 	for _, s := range r.swaps {
-		for _, change := range s.changes {
+		for i, change := range s.changes {
 			if change.After != nil && !s.moved {
-				arriving++
+				arriving += tree.Count(s.changes[i : i+1])
 			}
 		}
 	}
@@ -29,7 +29,7 @@ func (r *run) syncNew() error {
 	staging := stagingCursors{}
 	defer staging.close()
 	for _, s := range r.swaps {
-		for _, change := range s.changes {
+		for change := range tree.All(s.changes) {
 			if s.moved {
 				break
 			}

@@ -22,7 +22,7 @@ type Trash struct {
 // It returns nil if nothing is there, or if something outside can still reach a file.
 func NewTrash(scratch *safefs.Dir, changes []tree.Change) *Trash {
 	names, _ := scratch.Names()
-	if len(names) == 0 || slices.ContainsFunc(changes, func(c tree.Change) bool {
+	if len(names) == 0 || tree.IsPaged(changes) || slices.ContainsFunc(changes, func(c tree.Change) bool {
 		return c.RenamePair != "" || c.Before != nil && (c.Before.Shared != nil || c.Before.Busy)
 	}) {
 		return nil
@@ -70,7 +70,7 @@ func (t *Trash) entries(index int, name string) []arrival {
 func (r *run) takeBack() error {
 	for i, s := range r.swaps {
 		index, has := r.Trash.indexes[s.changes[0].Path]
-		if !has || s.moved {
+		if !has || s.moved || tree.IsPaged(s.changes) {
 			continue
 		}
 		old := r.Trash.entries(index, s.stagingPath)

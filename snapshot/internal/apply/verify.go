@@ -35,7 +35,7 @@ func (r *run) verifyUntouched() error {
 	if r.Again {
 		same = (*tree.Entry).Unchanged
 	}
-	for _, change := range r.Changes {
+	for change := range tree.All(r.Changes) {
 		if change.Before != nil && !change.KeepsDir() && !change.Beside {
 			if err := check(workspace, change.Path, change, same); err != nil {
 				return err
@@ -50,7 +50,7 @@ func (r *run) verifyDisplaced() error {
 	staging := stagingCursors{}
 	defer staging.close()
 	for _, s := range r.swaps {
-		for _, change := range s.changes {
+		for change := range tree.All(s.changes) {
 			if change.Before != nil {
 				if err := check(staging.of(s), s.stagedPath(change), change, (*tree.Entry).Unchanged); err != nil {
 					return err

@@ -36,8 +36,10 @@ func Retime(d *tree.Draft, facts Facts) (retimed []string, err error) {
 			asked++
 		}
 	}
-	for _, change := range d.Changes {
-		if asked < mostAsked && bringsContent(change) {
+	for change := range tree.All(d.Changes) {
+		if asked == mostAsked {
+			break
+		} else if bringsContent(change) {
 			ask(change.Path)
 		}
 	}
@@ -52,16 +54,19 @@ func Retime(d *tree.Draft, facts Facts) (retimed []string, err error) {
 		return nil, err
 	}
 	now := tree.Now()
-	for i, change := range d.Changes {
-		// An output that comes back must go on looking as old as it is.
-		if !bringsContent(change) || !facts.IsSource(change.Path) || s.isTarget(change.Path) || IsSavedProgram(d.Blobs, change.After) {
-			continue
+	err = tree.Update(d.Changes, func(changes []tree.Change) error {
+		for i, change := range changes {
+			// An output that comes back must go on looking as old as it is.
+			if !bringsContent(change) || !facts.IsSource(change.Path) || s.isTarget(change.Path) || IsSavedProgram(d.Blobs, change.After) {
+				continue
+			}
+			fresh := *change.After
+			fresh.Mtime = now
+			changes[i].After, retimed = &fresh, append(retimed, change.Path)
 		}
-		fresh := *change.After
-		fresh.Mtime = now
-		d.Changes[i].After, retimed = &fresh, append(retimed, change.Path)
-	}
-	return retimed, nil
+		return nil
+	})
+	return retimed, err
 }
 
 // bringsContent is false for a file that only gets a name back, which a new time would part from its other names.

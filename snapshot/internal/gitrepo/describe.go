@@ -87,7 +87,7 @@ func newDescription(source Source, dir string) *description {
 		return nil
 	}
 	standing := map[string]*tree.Entry{}
-	for _, change := range source.Changes[at:tree.Subtree(source.Changes, at)] {
+	for change := range tree.All(source.Changes[at:tree.Subtree(source.Changes, at)]) {
 		for _, companion := range change.Companions.All() {
 			standing[path.Join(path.Dir(change.Path), companion.Path)] = companion.Entry
 		}

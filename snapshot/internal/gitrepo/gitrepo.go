@@ -81,6 +81,17 @@ func candidates(changes []tree.Change) []string {
 	return slices.Sorted(maps.Keys(dirs))
 }
 
+// IsTelling reports whether a path has a name by which this package finds repositories, refs and indexes
+// in a change set. It looks for those only among the changes in memory.
+func IsTelling(name string) bool {
+	switch path.Base(name) {
+	case "objects", "refs", "logs", "worktrees", "HEAD", "FETCH_HEAD", "index", packedRefs, "shallow", tablesDir, listName, "config", ".git":
+		return true
+	}
+	name = "/" + name
+	return isSharedIndex(name) || strings.Contains(name, "/.git/") || strings.Contains(name, "/refs/") || strings.Contains(name, "/"+tablesDir+"/")
+}
+
 // guard relies on git's own rule that if an object exists, so do all the objects that it refers to.
 type guard struct{ now, planned *repository }
 
@@ -182,7 +193,7 @@ func (g guard) removed() (gone map[string]bool, since tree.Time) {
 			}
 		}
 	}
-	for _, change := range g.planned.Changes {
+	for change := range tree.All(g.planned.Changes) {
 		if name, isObject := strings.CutPrefix(change.Path, g.now.path("objects")+"/"); isObject && change.After == nil && change.Before.IsFile() {
 			note(looseID(name), change.Before)
 		}

@@ -4,6 +4,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"clawrun/internal/base/memo"
 )
 
 // gitsOwn matches the names that git uses at the top of its directory.
@@ -44,6 +46,8 @@ func (l *Locator) around(dir string) string {
 	case path.Dir(dir) != dir:
 		found = l.around(path.Dir(dir))
 	}
-	l.dirs[dir] = found
+	if !known {
+		memo.Put(l.dirs, dir, found)
+	}
 	return found
 }

@@ -28,19 +28,22 @@ func (r *Result) AwaitGit(changes []tree.Change, lock string) bool {
 	return false
 }
 
-// Adapt fits saved changes, which could not be applied, to what others have done since Collect. It reports whether that
+// Adapt fits saved changes, which could not be applied, to what others have done since Collect, and reuses the slice. It reports whether that
 // was all harmless, so that another attempt makes sense. With last, every cache that can gives way, lest it be written again.
-func (r *Result) Adapt(changes []tree.Change, blobs *blob.Store, last bool) bool {
+func (r *Result) Adapt(changes []tree.Change, blobs *blob.Store, last bool) ([]tree.Change, bool) {
 	l := r.layer
 	lower := l.Lower.Cursor()
 	defer lower.Close()
+	if tree.IsPaged(changes) {
+		changes = r.pageInStale(changes, last, lower)
+	}
 	for i := 0; i < len(changes); i++ {
 		change := &changes[i]
 		now, err := l.Owners.DescribePath(lower, change.Path)
 		switch {
 		case err != nil:
-			return false
-		case r.Needless[change.Path]:
+			return nil, false
+		case r.Needless[change.Path], change.Rest != nil:
 		case last && i > 0 && r.giveWay(changes, i):
 			i = tree.Subtree(changes, i) - 1
 		case isCurrent(*change, now, lower):
@@ -53,15 +56,15 @@ func (r *Result) Adapt(changes []tree.Change, blobs *blob.Store, last bool) bool
 			change.Before = now
 		case l.isCache(change.Path) && r.planJoin(change.Path, now):
 			if change.Before = now; r.join(change, blobs) != nil {
-				return false
+				return nil, false
 			}
 		case i > 0 && r.giveWay(changes, i):
 			i = tree.Subtree(changes, i) - 1
 		default:
-			return false
+			return nil, false
 		}
 	}
-	return true
+	return changes, true
 }
 
 // isCurrent reports whether the real entry is still the one that a change replaces, and is free to be replaced.

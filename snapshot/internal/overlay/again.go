@@ -39,7 +39,7 @@ func (r *Result) Settle(committed bool) {
 	l.originals.advance(l.memory)
 	lower := l.Lower.Cursor()
 	defer lower.Close()
-	for _, change := range r.Changes {
+	for change := range tree.All(r.Changes) {
 		if r.joined[change.Path] {
 			delete(l.ours, change.Path) // The real file has lines that the upper lacks, so it must never be replaced.
 			continue

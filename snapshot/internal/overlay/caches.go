@@ -43,6 +43,13 @@ func (l *Layer) isGuarded(change tree.Change) bool {
 // settleCaches takes the clashes over caches out of the conflicts. The command's version wins, and the other is saved as the
 // pre-image. Where another program is still at work on the file, it is the command's version that gives way.
 func (r *Result) settleCaches(lower *safefs.Cursor) {
+	if tree.IsPaged(r.Changes) && len(r.Conflicts) > 0 {
+		clashing := map[string]bool{}
+		for _, conflict := range r.Conflicts {
+			clashing[conflict.Path] = true
+		}
+		r.Changes = tree.PageInAny(r.Changes, func(change tree.Change) bool { return clashing[change.Path] })
+	}
 	gone := "" // The command's changes below this directory give way together.
 	r.Conflicts = slices.DeleteFunc(r.Conflicts, func(conflict tree.Conflict) bool {
 		if gone != "" && tree.Below(conflict.Path, gone) {
@@ -95,7 +102,7 @@ func (r *Result) settleCache(conflict tree.Conflict, lower *safefs.Cursor) bool 
 func (r *Result) giveWay(changes []tree.Change, at int) bool {
 	l, name := r.layer, changes[at].Path
 	names := []string{name}
-	for _, change := range changes[at:tree.Subtree(changes, at)] {
+	for change := range tree.All(changes[at:tree.Subtree(changes, at)]) {
 		_, appends := l.originals.log(change.Path)
 		switch {
 		case change.KeepsDir() && change.Incidental, r.revived[change.Path]:

@@ -40,10 +40,11 @@ type Result struct {
 // change: it lists a real directory only if the command removed or moved it.
 // File contents are left for Capture.
 func (l *Layer) Collect() (*Result, error) {
-	w := walk{Layer: l, found: map[string]map[string]*tree.Entry{}, origins: map[string]string{}}
+	w := walk{Layer: l, found: map[string]map[string]*tree.Entry{}, origins: map[string]string{}, pager: l.Paging.NewPager()}
 	if err := w.root(); err != nil {
 		return nil, err
 	}
+	w.pageOut(true)
 	r := &Result{
 		Trespasses: w.trespasses, layer: l, irregular: w.irregular, root: w.top, seen: w.found,
 		Changes: w.changes[:0], origins: w.origins, marked: map[string]bool{}, grown: map[string]bool{},
@@ -63,11 +64,15 @@ func (l *Layer) Collect() (*Result, error) {
 	}
 	lower := l.Lower.Cursor()
 	defer lower.Close()
-	end, revived := tree.Now(), l.seen == nil && revivesFiles(w.candidates) && revivesFiles(l.withoutCaches(w.candidates))
+	end, revived := tree.Now(), l.seen == nil && w.hasStrayCopy() && revivesFiles(w.allCandidates) && revivesFiles(l.withoutCaches(w.allCandidates))
 	during := func(t tree.Time) bool { return t.After(l.Start) && !t.After(end) }
 	// Lock conflicts count only if the command has changed something.
 	var locked []tree.Conflict
 	for c := range w.candidates {
+		if c.Rest != nil { // Only what was found to have no clash was paged out.
+			r.Changes = append(r.Changes, c.Change)
+			continue
+		}
 		c.retimed = c.Before.IsFile() && l.changedByOthers(c, during) && l.onlyRetimed(c, lower)
 		twice := l.updatedTwice(c, during, lower)
 		changed := settle(&c.Change, during) || twice
@@ -94,6 +99,7 @@ func (l *Layer) Collect() (*Result, error) {
 		r.Conflicts = slices.Concat(r.Conflicts, w.vanishedRefs, locked, l.takeLocks(lower), l.databaseConflicts(r.Changes, during, lower))
 	}
 	r.dropIncidental()
+	r.Changes = w.pager.Finish(r.Changes)
 	if err := tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) }); err != nil {
 		return nil, err
 	}
@@ -206,7 +212,12 @@ func (r *Result) Capture(blobs *blob.Store) error {
 			return err
 		}
 	}
-	if err := r.capture(blobs, r.Changes, tree.Change.NeedsContent); err != nil {
+	torn := false
+	if err := tree.Update(r.Changes, func(some []tree.Change) error {
+		err := r.capture(blobs, some, tree.Change.NeedsContent)
+		torn = torn || slices.ContainsFunc(some, isTorn)
+		return err
+	}); err != nil {
 		return err
 	}
 	for _, change := range r.Changes {
@@ -217,16 +228,21 @@ func (r *Result) Capture(blobs *blob.Store) error {
 	if blobs != nil && len(r.grown) > 0 {
 		r.markAppends(blobs)
 	}
-	return r.captureTorn(blobs)
+	if !torn {
+		return nil
+	}
+	return tree.Update(r.Changes, func(some []tree.Change) error { return r.captureTorn(blobs, some) })
 }
+
+func isTorn(change tree.Change) bool { return change.Before != nil && change.Before.Torn }
 
 // captureTorn takes the real files that are being written as it finds them. They
 // hold the operation, and its diff needs something to start from.
-func (r *Result) captureTorn(blobs *blob.Store) error {
+func (r *Result) captureTorn(blobs *blob.Store, changes []tree.Change) error {
 	lower, capture := r.layer.Lower.Cursor(), tree.NewCapture(blobs).Lenient()
 	defer lower.Close()
-	for _, change := range r.Changes {
-		if change.Before != nil && change.Before.Torn {
+	for _, change := range changes {
+		if isTorn(change) {
 			capture.Add(lower, change.Path, change.Before)
 		}
 	}

@@ -17,7 +17,7 @@ func (l *Layer) databaseConflicts(changes []tree.Change, during func(tree.Time) 
 		change, ours := tree.Find(changes, name)
 		return ours && !change.InPlace()
 	}
-	for _, main := range sqliteunit.Candidates(changes) {
+	for main := range sqliteunit.Candidates(changes) {
 		files := sqliteunit.DataFiles(main)
 		if !slices.ContainsFunc(files, changesData) {
 			continue

@@ -54,6 +54,8 @@ type Layer struct {
 	// EnvFiles may be nil. Seed fills in EnvCopies.
 	EnvFiles  EnvFiles
 	EnvCopies map[string]*EnvCopy
+	// Paging is for the removals that Collect finds.
+	Paging tree.Paging
 
 	seed      *tree.Entry // This is the upper's root as it was before the command ran.
 	indexes   map[string]*safefs.Node

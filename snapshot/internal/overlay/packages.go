@@ -25,7 +25,7 @@ func (r *Result) mixedTrees(during func(tree.Time) bool, lower *safefs.Cursor) (
 		}
 		inside := changes[i:tree.Subtree(changes, i)]
 		i += len(inside) - 1
-		if slices.ContainsFunc(inside[1:], changesPackage) && (r.lostPackage(top.Path) || l.othersInstalled(inside, during, lower)) && !l.isDisposable(top.Path) && l.isCache(top.Path) {
+		if tree.Any(inside[1:], changesPackage) && (r.lostPackage(top.Path) || l.othersInstalled(inside, during, lower)) && !l.isDisposable(top.Path) && l.isCache(top.Path) {
 			conflicts = append(conflicts, tree.Conflict{Path: top.Path, Reason: tree.ReasonMixed})
 		}
 	}
@@ -42,6 +42,7 @@ func changesPackage(change tree.Change) bool {
 }
 
 // othersInstalled reports whether someone else has changed packages in a tree. It takes the command's changes to that tree.
+// Those in pages need no look, since nobody has touched their entries.
 func (l *Layer) othersInstalled(changes []tree.Change, during func(tree.Time) bool, lower *safefs.Cursor) bool {
 	root := changes[0].Path
 	for name := range l.Landed {

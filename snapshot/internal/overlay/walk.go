@@ -67,6 +67,7 @@ type walk struct {
 	changes []tree.Change
 	facts   []facts
 	origins map[string]string
+	pager   *tree.Pager
 	// irregular means that the upper's new directories are not exactly what the
 	// command saw, so they cannot be moved into the workspace as they are.
 	irregular bool
@@ -87,6 +88,7 @@ func (w *walk) add(c candidate) {
 	if w.changes, w.facts = append(w.changes, c.Change), append(w.facts, c.facts); c.origin != "" {
 		w.origins[c.Path] = c.origin
 	}
+	w.pageOut(false)
 }
 
 // candidates yields them in order. The changes up to the one at hand may be overwritten meanwhile.
@@ -232,7 +234,7 @@ func (w *walk) entry(v view, name string) (err error) {
 			found.After = new(*found.Before)
 		}
 	}
-	onlyHoldsCopies, count := w.takeAsCopiedUp(&found), len(w.changes)
+	onlyHoldsCopies := w.takeAsCopiedUp(&found)
 	w.add(found)
 	if !found.Before.IsDir() && !found.After.IsDir() {
 		return nil
@@ -243,8 +245,9 @@ func (w *walk) entry(v view, name string) (err error) {
 		return err
 	}
 	// What others have done to a directory that the command never touched is no change of the command's.
-	if err = w.dir(child); onlyHoldsCopies && len(w.changes) == count+1 {
-		w.changes, w.facts = w.changes[:count], w.facts[:count]
+	err = w.dir(child)
+	if last := len(w.changes) - 1; onlyHoldsCopies && w.changes[last].Path == found.Path {
+		w.changes, w.facts = w.changes[:last], w.facts[:last]
 	}
 	return err
 }

@@ -46,18 +46,21 @@ func saveCompanions(blobs *blob.Store, owners tree.Owners, rootPath string, chan
 	if err := capture.Wait(); err != nil || len(byHost) == 0 {
 		return err
 	}
-	for i, change := range changes {
-		if companions := byHost[change.Path]; companions != nil {
-			changes[i].Companions = new(slices.DeleteFunc(companions, func(c tree.Companion) bool { return c.Entry != nil && (c.Entry.Torn || !c.Entry.Hashed) }))
+	list := func(changes []tree.Change) error {
+		for i, change := range changes {
+			if companions := byHost[change.Path]; companions != nil {
+				changes[i].Companions = new(slices.DeleteFunc(companions, func(c tree.Companion) bool { return c.Entry != nil && (c.Entry.Torn || !c.Entry.Hashed) }))
+			}
 		}
+		return nil
 	}
-	return nil
+	return tree.Update(changes, list)
 }
 
 // Companions returns the companions of the changes in a root, by their absolute paths.
 func Companions(root string, changes []tree.Change) map[string]*tree.Entry {
 	companions := map[string]*tree.Entry{}
-	for _, change := range changes {
+	for change := range tree.All(changes) {
 		for _, companion := range change.Companions.All() {
 			companions[path.Join(root, path.Dir(change.Path), companion.Path)] = companion.Entry
 		}
@@ -68,7 +71,7 @@ func Companions(root string, changes []tree.Change) map[string]*tree.Entry {
 // Groups returns the sets of absolute paths that are only sound together, and that the changes touch.
 func Groups(root string, changes []tree.Change) [][]string {
 	groups := gitrepo.Groups(changes)
-	for _, main := range sqliteunit.Candidates(changes) {
+	for main := range sqliteunit.Candidates(changes) {
 		groups = append(groups, sqliteunit.Files(main))
 	}
 	for _, group := range groups {

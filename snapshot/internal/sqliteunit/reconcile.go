@@ -32,7 +32,7 @@ func Reconcile(v *tree.Inverse) (conflicts []tree.Conflict, err error) {
 	dropped := map[string]bool{}
 	at, done := v.Draft.Peeker()
 	defer done()
-	for _, main := range Candidates(v.Changes) {
+	for main := range Candidates(v.Changes) {
 		if !slices.ContainsFunc(Files(main)[1:], func(name string) bool {
 			_, changed := v.Change(name)
 			return changed || v.Companions[name] != nil || at(name).IsFile()

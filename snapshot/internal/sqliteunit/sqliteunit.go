@@ -4,6 +4,7 @@ package sqliteunit
 
 import (
 	"bytes"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -43,18 +44,37 @@ func Files(main string) []string { return append(DataFiles(main), main+sharedMem
 // DataFiles is Files without the one that SQLite builds again.
 func DataFiles(main string) []string { return []string{main, main + "-wal", main + "-journal"} }
 
-// Candidates returns the paths that, by names and sizes alone, may be databases of which the changes touch a file.
-func Candidates(changes []tree.Change) (mains []string) {
-	for _, change := range changes {
-		if !change.Before.IsFile() && !change.After.IsFile() {
-			continue
+// Candidates yields the paths that, by names and sizes alone, may be databases of which the changes touch a file.
+// Only a database's main file may be among those that are paged out.
+func Candidates(changes []tree.Change) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var mains []string
+		for _, change := range changes {
+			if change.Rest != nil || !change.Before.IsFile() && !change.After.IsFile() {
+				continue
+			}
+			if main := Main(change.Path); main != change.Path || hasPages(change.Before) || hasPages(change.After) {
+				mains = append(mains, main)
+			}
 		}
-		if main := Main(change.Path); main != change.Path || hasPages(change.Before) || hasPages(change.After) {
-			mains = append(mains, main)
+		slices.Sort(mains)
+		mains = slices.Compact(mains)
+		for _, main := range mains {
+			if !yield(main) {
+				return
+			}
+		}
+		for _, head := range changes {
+			if head.Rest == nil {
+				continue
+			}
+			for _, change := range head.WithRest() {
+				if _, listed := slices.BinarySearch(mains, change.Path); !listed && (hasPages(change.Before) || hasPages(change.After)) && !yield(change.Path) {
+					return
+				}
+			}
 		}
 	}
-	slices.Sort(mains)
-	return slices.Compact(mains)
 }
 
 func hasPages(e *tree.Entry) bool {
@@ -82,7 +102,7 @@ func hasMagic(file *tree.File, err error) bool {
 func Companions(v *tree.Inverse, add func(host, name string)) {
 	at, done := v.Draft.Peeker()
 	defer done()
-	for _, main := range Candidates(v.Changes) {
+	for main := range Candidates(v.Changes) {
 		if dir, _ := v.Change(path.Dir(main)); !dir.KeepsDir() {
 			continue
 		}

@@ -36,6 +36,8 @@ type Change struct {
 	Beside bool `cbor:"-"`
 	// Companions are saved for a rollback, and never applied.
 	Companions *Companions `cbor:"7,keyasint,omitempty"`
+	// Rest has the changes that come between this one and the next in the slice. All yields them too.
+	Rest *Page `cbor:"-"`
 }
 
 // NeedsContent reports whether the store must have the content of both sides.
@@ -121,6 +123,7 @@ func Prune(changes []Change) []Change {
 // rest, which comes first. A directory above a chosen path is made with the rest,
 // and removed with the chosen.
 func Split(changes []Change, chosen func(path string) bool) (rest, splitOff []Change) {
+	changes = PageInAny(changes, func(c Change) bool { return chosen(c.Path) })
 	whole, above := make([]bool, len(changes)), map[string]bool{}
 	for i, top := 0, ""; i < len(changes); i++ {
 		name := changes[i].Path

@@ -50,7 +50,7 @@ func search(changes []Change, name string) (int, bool) {
 
 // Changed reports whether a path is not the real one.
 func (d *Draft) Changed(name string) bool {
-	_, found := search(d.Changes, name)
+	_, found := Find(d.Changes, name)
 	return found
 }
 
@@ -62,8 +62,8 @@ func (d *Draft) At(name string) (*Entry, error) {
 }
 
 func (d *Draft) at(cursor *safefs.Cursor, name string) (*Entry, error) {
-	if i, found := search(d.Changes, name); found {
-		return d.Changes[i].After, nil
+	if change, found := Find(d.Changes, name); found {
+		return change.After, nil
 	}
 	return d.Owners.DescribePath(cursor, name)
 }
@@ -78,14 +78,14 @@ func (d *Draft) Names(name string) (names []string, err error) {
 	if err = unlessMissing(err); err != nil {
 		return nil, err
 	}
-	at, found := search(d.Changes, name)
+	within, at, found := Locate(d.Changes, name)
 	if !found {
 		return names, nil
 	}
 	names = slices.DeleteFunc(names, func(child string) bool { return d.Changed(path.Join(name, child)) })
-	for i := at + 1; i < len(d.Changes) && Below(d.Changes[i].Path, name); i = Subtree(d.Changes, i) {
-		if d.Changes[i].After != nil {
-			names = append(names, path.Base(d.Changes[i].Path))
+	for child := range Tops(within[at+1 : Subtree(within, at)]) {
+		if child[0].After != nil {
+			names = append(names, path.Base(child[0].Path))
 		}
 	}
 	slices.Sort(names)
@@ -99,6 +99,12 @@ func (d *Draft) append(next []Change) {
 	} else if len(d.Changes) == 0 {
 		d.Changes = next
 		return
+	}
+	// Paging in one set's changes can put them among the pages of the other.
+	for length := 0; length != len(d.Changes)+len(next); {
+		length = len(d.Changes) + len(next)
+		d.Changes = pageInAround(d.Changes, next)
+		next = pageInAround(next, d.Changes)
 	}
 	earlier, joined := d.Changes, make([]Change, 0, len(d.Changes)+len(next))
 	for _, change := range next {
@@ -124,6 +130,7 @@ func (c Change) then(next Change) Change {
 
 // Spare leaves in place what the draft would remove at or below a path whose directory stays.
 func (d *Draft) Spare(name string) {
+	d.Changes = PageInAny(d.Changes, func(c Change) bool { return c.Path == name || Below(c.Path, name) })
 	for i, change := range d.Changes {
 		if change.After == nil && change.Before != nil && (change.Path == name || Below(change.Path, name)) {
 			d.Changes[i].After, d.Changes[i].Incidental = change.Before, true
@@ -150,7 +157,7 @@ func (d *Draft) Finish() error {
 	for i := range d.Changes {
 		d.Changes[i].RenamePair = ""
 	}
-	d.Changes, d.mixed = Prune(slices.DeleteFunc(d.Changes, Change.idle)), false
+	d.Changes, d.mixed = PageInMoves(Prune(slices.DeleteFunc(d.Changes, Change.idle))), false
 	d.Kept = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(d.Kept))), func(dir string) bool {
 		entry, _ := d.At(dir)
 		return !entry.IsDir()

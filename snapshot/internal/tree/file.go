@@ -53,7 +53,7 @@ func (d *Draft) origin(entry *Entry) string {
 	}
 	if d.origins == nil {
 		d.origins = map[blob.ID]string{}
-		for _, change := range d.Changes {
+		for change := range All(d.Changes) {
 			if change.Before.IsFile() {
 				d.origins[fingerprint(change.Before)] = change.Path
 			}

@@ -33,7 +33,7 @@ func FuzzManifest(f *testing.F) {
 	}
 	saved, err := SaveManifest(blobs, seed)
 	must(f, err)
-	if got, err := LoadManifest(blobs, saved); err != nil || !reflect.DeepEqual(got, seed) {
+	if got, err := LoadManifest(blobs, saved, Paging{}); err != nil || !reflect.DeepEqual(got, seed) {
 		f.Fatalf("saved %+v, and loaded %+v, %v", seed, got, err)
 	}
 	reader := saved.Reader(blobs)
@@ -47,7 +47,7 @@ func FuzzManifest(f *testing.F) {
 		load := func(data []byte) ([]Change, error) {
 			content, err := SaveBytes(blobs, data)
 			must(t, err)
-			return LoadManifest(blobs, content)
+			return LoadManifest(blobs, content, Paging{})
 		}
 		changes, err := load(data)
 		if err != nil || len(data) == 0 {
@@ -58,7 +58,7 @@ func FuzzManifest(f *testing.F) {
 		}
 		first, err := SaveManifest(blobs, changes)
 		must(t, err)
-		again, err := LoadManifest(blobs, first)
+		again, err := LoadManifest(blobs, first, Paging{})
 		must(t, err)
 		if second, err := SaveManifest(blobs, again); err != nil || len(again) != len(changes) || !reflect.DeepEqual(first, second) {
 			t.Fatalf("saved %+v, and loaded %+v, %v", changes, again, err)

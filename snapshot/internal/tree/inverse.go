@@ -24,8 +24,8 @@ func (v *Inverse) Change(name string) (Change, bool) { return Find(v.Changes, na
 
 // Find returns the change at a path of a change set.
 func Find(changes []Change, name string) (Change, bool) {
-	if at, found := search(changes, name); found {
-		return changes[at], true
+	if within, at, found := Locate(changes, name); found {
+		return within[at], true
 	}
 	return Change{}, false
 }

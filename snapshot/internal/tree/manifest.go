@@ -23,11 +23,12 @@ var (
 func SaveManifest(blobs *blob.Store, changes []Change) (Content, error) {
 	var manifest Content
 	var pending bytes.Buffer
-	for i := range changes {
-		if err := Encoding.MarshalToBuffer(&changes[i], &pending); err != nil {
+	left := Count(changes)
+	for change := range All(changes) {
+		if err := Encoding.MarshalToBuffer(&change, &pending); err != nil {
 			return Content{}, err
 		}
-		for pending.Len() >= blob.MaxSize || i == len(changes)-1 && pending.Len() > 0 {
+		for left--; pending.Len() >= blob.MaxSize || left == 0 && pending.Len() > 0; {
 			piece := pending.Next(blob.MaxSize)
 			id, err := blobs.Put(piece)
 			if err != nil {
@@ -70,14 +71,21 @@ func readManifest(blobs *blob.Store, manifest Content, visit func(change Change,
 }
 
 // LoadManifest reads a change set back.
-func LoadManifest(blobs *blob.Store, manifest Content) (changes []Change, err error) {
-	const sample = 4096
+func LoadManifest(blobs *blob.Store, manifest Content, paging Paging) (changes []Change, err error) {
+	pager := paging.NewPager()
 	err = readManifest(blobs, manifest, func(change Change, bytesRead int) bool {
+		if changes = append(changes, change); pager.Due(len(changes), false) {
+			changes = pager.PageOut(changes, false, nil, nil)
+		}
 		// Growing a huge slice late would need room for it twice.
-		if changes = append(changes, change); len(changes) == sample {
-			changes = slices.Grow(changes, int(manifest.Size*sample/int64(bytesRead)*21/20))
+		if len(changes) == cap(changes) && len(changes) > max(4*paging.Threshold, 4096) {
+			expected := int(manifest.Size * int64(len(changes)) / int64(bytesRead) * 21 / 20)
+			changes = slices.Grow(changes, expected-len(changes))
 		}
 		return true
 	})
+	if err == nil && pager.Due(len(changes), true) {
+		changes = pager.Finish(pager.PageOut(changes, true, nil, nil))
+	}
 	return changes, err
 }

@@ -76,7 +76,7 @@ func MayHaveMoved(changes []Change) func(*Entry) bool {
 }
 
 // PairMoves makes rename pairs of the files that go and come again unchanged. hash
-// fills in the content of the candidates.
+// fills in the content of the candidates. A set with pages must come from PageInMoves.
 func PairMoves(changes []Change, hash func(candidates []Change) error) error {
 	coming, going := comingsAndGoings(changes)
 	if len(coming) == 0 || len(going) == 0 {
@@ -149,7 +149,7 @@ func WholeMoves(changes []Change) map[int]int {
 		}
 		from, found := tops[strings.TrimSuffix(arriving[partner].RenamePair, arriving[partner].Path[len(arriving[0].Path):])]
 		if found && slices.EqualFunc(changes[from:Subtree(changes, from)], arriving, func(old, moved Change) bool {
-			return old.Path[len(changes[from].Path):] == moved.Path[len(arriving[0].Path):] &&
+			return old.Rest == nil && moved.Rest == nil && old.Path[len(changes[from].Path):] == moved.Path[len(arriving[0].Path):] &&
 				(moved.RenamePair == old.Path || old.Before.IsDir() && old.Before.Equivalent(moved.After) && old.Before.Mtime == moved.After.Mtime)
 		}) {
 			moves[to] = from

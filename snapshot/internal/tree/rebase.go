@@ -17,24 +17,12 @@ import (
 func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 	cursor := d.Root.Cursor()
 	defer cursor.Close()
-	r := rebase{Draft: d, cursor: cursor, changes: changes, found: make([]*Entry, len(changes)), remaining: changes[:0]}
-	hashing := NewCapture(nil)
-	var err error
-	leaf := "" // This is the last path that is not a directory now, and so has nothing below it.
-	for i, change := range changes {
-		if leaf != "" && Below(change.Path, leaf) {
-			continue
-		}
-		if r.found[i], err = d.at(cursor, change.Path); err != nil {
-			break
-		} else if !r.found[i].IsDir() {
-			leaf = change.Path
-		}
-		if (sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After)) && !d.Changed(change.Path) {
-			hashing.Add(cursor, change.Path, r.found[i])
-		}
+	r := rebase{Draft: d, cursor: cursor, changes: changes, remaining: changes[:0]}
+	if IsPaged(changes) {
+		r.remaining = nil // What remains of a page may take more room than its head.
 	}
-	if err = cmp.Or(err, hashing.Wait()); err == nil {
+	err := r.look("")
+	if err == nil {
 		err = r.fixRenames()
 	}
 	for i := 0; i < len(changes) && err == nil; {
@@ -44,7 +32,8 @@ func (d *Draft) Add(changes []Change) ([]Conflict, error) {
 		return nil, err
 	}
 	if len(r.evicted) > 0 {
-		r.remaining = append(r.remaining, r.evicted...)
+		slices.SortStableFunc(r.evicted, func(a, b Change) int { return Compare(a.Path, b.Path) })
+		r.remaining = append(pageInAround(r.remaining, r.evicted), r.evicted...)
 		// A directory that was to be kept is listed twice, and goes after all.
 		slices.Reverse(r.remaining)
 		slices.SortStableFunc(r.remaining, func(a, b Change) int { return Compare(a.Path, b.Path) })
@@ -64,6 +53,73 @@ type rebase struct {
 	remaining []Change // This reuses the part of changes that has been dealt with.
 	evicted   []Change
 	conflicts []Conflict
+}
+
+// look finds what is at each path now, and leaves the pages for later. leaf, if
+// set, is a path that is not a directory now, and so has nothing below it.
+func (r *rebase) look(leaf string) (err error) {
+	r.found = make([]*Entry, len(r.changes))
+	hashing := NewCapture(nil)
+	for i, change := range r.changes {
+		if change.Rest != nil || leaf != "" && Below(change.Path, leaf) {
+			continue
+		}
+		if r.found[i], err = r.at(r.cursor, change.Path); err != nil {
+			break
+		} else if !r.found[i].IsDir() {
+			leaf = change.Path
+		}
+		if (sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After)) && !r.Changed(change.Path) {
+			hashing.Add(r.cursor, change.Path, r.found[i])
+		}
+	}
+	return cmp.Or(err, hashing.Wait())
+}
+
+// parent is a directory whose entries are being rebased.
+type parent struct {
+	path         string
+	isDir, stays bool
+	// vacated, unless it is nil, gets the name of each entry, and whether nothing will be there.
+	vacated       map[string]bool
+	entriesChange bool
+}
+
+// entries rebases the changes from i on that are below a directory, and returns the index after them.
+func (r *rebase) entries(i int, dir *parent) (_ int, err error) {
+	for i < len(r.changes) && Below(r.changes[i].Path, dir.path) && err == nil {
+		child, at, occupied := r.changes[i], len(r.remaining), false
+		if child.Rest != nil {
+			i, err = i+1, r.page(child, dir)
+			continue
+		}
+		if i, occupied, err = r.subtree(i, dir.stays); dir.vacated != nil {
+			dir.vacated[path.Base(child.Path)] = !occupied
+		}
+		if at < len(r.remaining) && r.remaining[at].Before.Type() != r.remaining[at].After.Type() {
+			dir.entriesChange = true
+		}
+	}
+	return i, err
+}
+
+// page rebases a head and its page like any other changes, and pages out what remains of them.
+func (r *rebase) page(head Change, dir *parent) error {
+	paged := rebase{Draft: r.Draft, cursor: r.cursor, changes: head.WithRest(), evicted: r.evicted, conflicts: r.conflicts}
+	paged.remaining = paged.changes[:0]
+	leaf := dir.path
+	if dir.isDir {
+		leaf = ""
+	}
+	if err := paged.look(leaf); err != nil {
+		return err
+	}
+	if _, err := paged.entries(0, dir); err != nil {
+		return err
+	}
+	r.remaining = append(r.remaining, head.Rest.pager.PageOut(paged.remaining, true, nil, nil)...)
+	r.evicted, r.conflicts = paged.evicted, paged.conflicts
+	return nil
 }
 
 // subtree rebases change i and those below it. It returns the index after them,
@@ -96,19 +152,14 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	if step.Before != step.After || step.KeepsDir() {
 		r.remaining = append(r.remaining, step)
 	}
-	vacated, entriesChange := map[string]bool{}, false
-	for next = i + 1; next < len(r.changes) && Below(r.changes[next].Path, change.Path); {
-		child, childAt := r.changes[next].Path, len(r.remaining)
-		if next, occupied, err = r.subtree(next, step.After.IsDir()); err != nil {
-			return 0, false, err
-		}
-		if now.IsDir() {
-			vacated[path.Base(child)] = !occupied
-		}
-		if childAt < len(r.remaining) {
-			entriesChange = entriesChange || r.remaining[childAt].Before.Type() != r.remaining[childAt].After.Type()
-		}
+	dir := parent{path: change.Path, isDir: now.IsDir(), stays: step.After.IsDir()}
+	if dir.isDir && (!change.KeepsDir() || !dir.stays) {
+		dir.vacated = map[string]bool{}
 	}
+	if next, err = r.entries(i+1, &dir); err != nil {
+		return 0, false, err
+	}
+	vacated, entriesChange := dir.vacated, dir.entriesChange
 	if remade && len(r.remaining) == at+1 { // Nothing below the directory remains, so it need not be made again.
 		r.remaining = r.remaining[:at]
 		return next, now != nil, nil

@@ -1,6 +1,9 @@
 package tree
 
-import "path"
+import (
+	"path"
+	"slices"
+)
 
 // standing returns the change of a directory that is only passed through, and gets a new time if its entries change.
 func standing(name string, dir *Entry) Change {
@@ -12,6 +15,10 @@ func standing(name string, dir *Entry) Change {
 // Select returns the changes at the wanted paths, with the other half of each move
 // and the directories that they need, but never one at a barred path. It reuses the slice.
 func Select(changes []Change, wanted, barred func(path string) bool) []Change {
+	changes = PageIn(changes, func(paged []Change) bool {
+		head := paged[0].Path
+		return slices.ContainsFunc(paged, func(c Change) bool { return wanted(c.Path) != wanted(head) || barred(c.Path) != barred(head) })
+	})
 	chosen := make([]bool, len(changes))
 	for i, change := range changes {
 		chosen[i] = wanted(change.Path) || change.RenamePair != "" && wanted(change.RenamePair)

@@ -1,0 +1,5 @@
+//go:build !smallpages
+
+package snapshot
+
+const smallPages = false
