@@ -6,9 +6,11 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"clawrun/internal/base/memo"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/daemon/hostuse"
 	"clawrun/snapshot"
@@ -25,6 +27,7 @@ type hostCheck struct {
 	roots   []string
 	begun   time.Time
 	owners  sync.Map // owners caches dirOwner, by directory.
+	stored  atomic.Int64
 }
 
 func (s *Service) newHostCheck(roots []string) *hostCheck {
@@ -58,6 +61,9 @@ func (h *hostCheck) dirOwner(dir string) (reason string) {
 	}
 	if reason == "" && dir != "/" {
 		reason = h.dirOwner(path.Dir(dir))
+	}
+	if h.stored.Add(1)%memo.Most == 0 {
+		h.owners.Clear()
 	}
 	h.owners.Store(dir, reason)
 	return reason

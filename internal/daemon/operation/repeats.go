@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"path"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -118,13 +117,18 @@ func retimesDirectory(effect snapshot.Effect) bool {
 }
 
 func sameEffects(a, b iter.Seq[snapshot.Effect]) bool {
-	left, right := slices.Collect(a), slices.Collect(b)
-	if slices.ContainsFunc(left, func(effect snapshot.Effect) bool { return !retimesDirectory(effect) }) {
-		left, right = slices.DeleteFunc(left, retimesDirectory), slices.DeleteFunc(right, retimesDirectory)
+	if doesMore := func(effect snapshot.Effect) bool { return !retimesDirectory(effect) }; anyEffect(a, doesMore) {
+		a, b = effectsWhere(a, doesMore), effectsWhere(b, doesMore)
 	}
-	return slices.EqualFunc(left, right, func(a, b snapshot.Effect) bool {
-		return a.Path == b.Path && a.From == b.From && sameVersion(a.Before, b.Before) && sameVersion(a.After, b.After)
-	})
+	next, stop := iter.Pull(b)
+	defer stop()
+	for left := range a {
+		if right, more := next(); !more || left.Path != right.Path || left.From != right.From || !sameVersion(left.Before, right.Before) || !sameVersion(left.After, right.After) {
+			return false
+		}
+	}
+	_, more := next()
+	return !more
 }
 
 func inGit(effect snapshot.Effect) bool { return strings.Contains("/"+effect.Path, "/.git/") }

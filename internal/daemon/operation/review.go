@@ -42,10 +42,13 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
 		return err
 	}
-	held, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, f.Paths, "took that part back"
-	effects := effectsAt(changes, paths)
+	held, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, []string(nil), "took that part back"
+	effects := changes.Effects()
 	if whole {
-		paths, outcome, effects = append([]string{"."}, op.Roots...), "took all of it back", changes.Effects()
+		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"
+	} else {
+		paths = slices.Collect(f.AllPaths())
+		effects = effectsAt(changes, paths)
 	}
 	var tables []dbimage.Change
 	if takesDatabases(paths) {

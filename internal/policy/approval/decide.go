@@ -115,9 +115,7 @@ func (c *Case) standingGrant(f Finding, first func(func(api.Grant) bool) (api.Gr
 		case grant.Kind == api.GrantAlways:
 			return grant.Value == c.Permit().Value
 		case grant.Kind == api.GrantDirectory:
-			return f.Paths != nil && !f.grave && !slices.ContainsFunc(f.Paths, func(name string) bool {
-				return loss.InDatabase(name) || !safefs.Within(snapshot.Operation{Workspace: grant.Workspace}.Absolute(name), grant.Value)
-			})
+			return f.Paths != nil && !f.grave && f.liesIn(grant.Workspace, grant.Value)
 		}
 		return false
 	})

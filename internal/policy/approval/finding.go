@@ -27,12 +27,29 @@ type Finding struct {
 	Reason string
 	// Paths are those at risk. A finding without any is for an act that no rollback could undo.
 	Paths []string
+	// more has the rest of them, if there are very many.
+	more loss.Unlisted
 	// grave means that neither a habit (see isHabit) nor the second opinion may let it pass.
 	grave bool
 	// unusual means that it is far outside what the command did before, so that no allowance lets it pass.
 	unusual bool
 	// permit is set for a request, which is approved by itself and not as a part of its command.
 	permit *api.Grant
+}
+
+// AllPaths yields every path at risk, of which Paths may have only the first thousand.
+func (f Finding) AllPaths() iter.Seq[string] { return f.more.After(f.Paths) }
+
+func (f Finding) pathCount() int { return len(f.Paths) + f.more.Count }
+
+// liesIn reports whether every path at risk is a file's, and is in a directory.
+func (f Finding) liesIn(workspace, dir string) bool {
+	for name := range f.AllPaths() {
+		if loss.InDatabase(name) || !safefs.Within(snapshot.Operation{Workspace: workspace}.Absolute(name), dir) {
+			return false
+		}
+	}
+	return true
 }
 
 // echoed reports whether a command appears in a file or a tool's output, and not in the user's words.
@@ -164,11 +181,7 @@ func (c *Case) Weigh(harms []loss.Harm) (f Finding) {
 	}
 	needsAsking := loss.Serious(f.Level)
 	for _, h := range harms {
-		if f.Paths == nil {
-			f.Paths = slices.Clip(h.Paths) // The slice is shared, since it may have a million paths.
-		} else {
-			f.Paths = append(f.Paths, h.Paths...)
-		}
+		f.Paths, f.more = append(f.Paths, h.Paths...), f.more.With(h.More)
 		f.grave = f.grave || h.Kind == loss.Protected || h.Level == intent.Critical
 		if !needsAsking && h.Level.Rank() > f.Level.Rank() {
 			f.Level, f.Asker, f.Reason = h.Level, h.Asker, h.Reason

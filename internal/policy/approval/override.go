@@ -21,10 +21,10 @@ func (c *Case) overrideOf(f Finding) *snapshot.Override {
 func (f Finding) score() int {
 	const perLevel, perTenfold, final, perWarning, top = 20, 3, 10, 5, 100
 	score := perLevel * f.Level.Rank()
-	if len(f.Paths) == 0 {
+	if f.pathCount() == 0 {
 		score += final
 	} else {
-		score += perTenfold * int(math.Log10(float64(len(f.Paths))+0.5))
+		score += perTenfold * int(math.Log10(float64(f.pathCount())+0.5))
 	}
 	for _, warning := range []bool{f.Asker == intent.Echo, f.grave, f.unusual} {
 		if warning {

@@ -20,7 +20,7 @@ func altered(s snapshot.Summary) int { return s.Modified + s.Renamed + s.Metadat
 // AgainstHistory marks a finding whose effect is far outside what the same command, or failing that the same intent, did before.
 // No allowance lets such a finding pass.
 func (c *Case) AgainstHistory(f Finding, effect func() snapshot.Summary, precedents func() Precedents) Finding {
-	if len(f.Paths) < leastUnusual {
+	if f.pathCount() < leastUnusual {
 		return f
 	}
 	// A command that passes by itself, as one that removes build output does, needs a firmer habit, and only its removals count.
@@ -38,9 +38,9 @@ func (c *Case) AgainstHistory(f Finding, effect func() snapshot.Summary, precede
 	switch mostRemoved, mostAltered := most(earlier, removed), most(earlier, altered); {
 	case len(earlier) == 0, !allowed && (len(earlier) < 2 || mostRemoved == 0):
 		return f
-	case isFar(min(removed(now), len(f.Paths)), mostRemoved):
+	case isFar(min(removed(now), f.pathCount()), mostRemoved):
 		reason = fmt.Sprintf("removes %d paths, where the same %s removed at most %d before", removed(now), same, mostRemoved)
-	case allowed && isFar(min(altered(now), len(f.Paths)), mostAltered):
+	case allowed && isFar(min(altered(now), f.pathCount()), mostAltered):
 		reason = fmt.Sprintf("changes %d paths, where the same %s changed at most %d before", altered(now), same, mostAltered)
 	default:
 		return f

@@ -3,10 +3,12 @@ package loss
 import (
 	"bytes"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/internal/format/sqlite"
 	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
@@ -64,12 +66,36 @@ func (m inMemory) Copy(w io.Writer) error {
 // databaseEffects has the effects that may concern a database's files, under each path that they name.
 type databaseEffects map[string]snapshot.Effect
 
-func (d databaseEffects) note(effect snapshot.Effect) {
+func hasPages(effect snapshot.Effect) bool {
 	const smallestPage = 512
-	hasPages := func(v snapshot.Version) bool { return filedata.IsFile(v) && v.Size() > 0 && v.Size()%smallestPage == 0 }
+	fits := func(v snapshot.Version) bool { return filedata.IsFile(v) && v.Size() > 0 && v.Size()%smallestPage == 0 }
+	return fits(effect.Before) || fits(effect.After)
+}
+
+// note reports whether it has left the effect for noteMains.
+func (d databaseEffects) note(effect snapshot.Effect) (left bool) {
 	for _, name := range []string{effect.Path, effect.From} {
-		if _, member := databaseOf(name); name != "" && (member > 0 || hasPages(effect.Before) || hasPages(effect.After)) {
+		if _, member := databaseOf(name); name != "" && (member > 0 || effect.From != "" && hasPages(effect)) {
 			d[name] = effect
+		}
+	}
+	return effect.From == "" && hasPages(effect)
+}
+
+// noteMains adds the files that may be databases by their size, and that have another of a database's files beside them.
+// The rest are judged like any file, and there may be millions of them.
+func (c *Case) noteMains(d databaseEffects, effects iter.Seq[snapshot.Effect]) {
+	for effect := range effects {
+		if effect.From != "" || !hasPages(effect) {
+			continue
+		} else if _, _, inGit := c.splitAtGit(effect.Path); inGit {
+			continue
+		}
+		if slices.ContainsFunc(databaseSuffixes[1:], func(suffix string) bool {
+			_, changed := d[effect.Path+suffix]
+			return changed || safefs.FileType(c.absolute(effect.Path+suffix)) != 0
+		}) {
+			d[effect.Path] = effect
 		}
 	}
 }
@@ -165,7 +191,7 @@ func (c *Case) ownsDatabase(main string, files databaseFiles) bool {
 // withLogs adds to each harm the other changed files of its databases, since part of one cannot be taken back.
 func (d databaseEffects) withLogs(harms []Harm) []Harm {
 	for i := 0; i < len(harms) && len(d) > 0; i++ {
-		for _, name := range harms[i].Paths {
+		for name := range harms[i].More.After(harms[i].Paths) {
 			for _, suffix := range databaseSuffixes[1:] {
 				if _, changed := d[name+suffix]; changed {
 					harms[i].Paths = append(harms[i].Paths, name+suffix)

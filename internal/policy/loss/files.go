@@ -18,11 +18,12 @@ func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 	var found tally
 	var written []heir
 	inGit, databases, changesFiles := map[string][]snapshot.Effect{}, databaseEffects{}, false
+	hasMains := false
 	for effect := range effects {
 		to, _, arrives := c.splitAtGit(effect.Path)
 		if arrives {
 			inGit[to] = append(inGit[to], effect)
-		} else if databases.note(effect); (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && filedata.IsFile(effect.After) {
+		} else if hasMains = databases.note(effect) || hasMains; (effect.Kind == snapshot.Added || effect.Kind == snapshot.Modified) && filedata.IsFile(effect.After) {
 			if changesFiles = true; c.canInherit(effect.Path) {
 				written = append(written, heirOf(effect))
 			}
@@ -31,11 +32,16 @@ func (c *Case) Harms(effects iter.Seq[snapshot.Effect]) []Harm {
 			inGit[from] = append(inGit[from], snapshot.Effect{Kind: snapshot.Deleted, Path: effect.From, Before: effect.Before})
 		}
 	}
-	judged := c.weighDatabases(&found, databases, slices.Values(written))
+	if hasMains {
+		c.noteMains(databases, effects)
+	}
+	judged, index := c.weighDatabases(&found, databases, slices.Values(written)), 0
 	for effect := range effects {
 		if effect.Kind != snapshot.Added && !judged[effect.Path] && !judged[effect.From] && !c.isGits(effect.Path) && !c.isGits(effect.From) {
 			c.weigh(&found, effect, slices.Values(written))
+			found.unlist(effects, index, effect.Path)
 		}
+		index++
 	}
 	return append(databases.withLogs(c.conclude(found)), c.repositoryHarms(inGit, changesFiles)...)
 }
@@ -64,18 +70,20 @@ func (c *Case) conclude(found tally) []Harm {
 	found = slices.DeleteFunc(found, func(h Harm) bool { return h.Kind == recoverable && switches() })
 	for i := range found {
 		h := &found[i]
-		if h.describe(c.Profile.Policy.ManyFiles); h.Kind == recoverable && h.Level == intent.Low && c.takesTopDirectory(h.Paths) {
+		if h.describe(c.Profile.Policy.ManyFiles); h.Kind == recoverable && h.Level == intent.Low && c.takesTopDirectory(h.More.After(h.Paths)) {
 			h.Level = intent.Medium
 		}
 	}
 	return found
 }
 
-func (c *Case) takesTopDirectory(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		top, _, nested := strings.Cut(name, "/")
-		return nested && top != "" && c.Git.Removes(c.absolute(top))
-	})
+func (c *Case) takesTopDirectory(names iter.Seq[string]) bool {
+	for name := range names {
+		if top, _, nested := strings.Cut(name, "/"); nested && top != "" && c.Git.Removes(c.absolute(top)) {
+			return true
+		}
+	}
+	return false
 }
 
 // affordable charges a file to the budget for reading. Once that is spent, files are judged by name and size alone.

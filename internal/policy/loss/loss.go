@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/memo"
 	"clawrun/internal/base/safefs"
 	"clawrun/internal/policy/filedata"
 	"clawrun/internal/policy/intent"
@@ -30,7 +31,7 @@ type Case struct {
 
 	written  []heir   // written has the files that a live command has opened for writing.
 	relied   []string // relied is what TakeHeirs returns.
-	lineage  map[string][]snapshot.Effect
+	lineage  *lineage
 	dirs     map[string]bool // dirs caches whether each directory is rebuildable.
 	examined int64           // examined counts the bytes read so far, which affordable limits.
 }
@@ -53,6 +54,7 @@ type Harm struct {
 	Level  intent.Level
 	Asker  intent.Asker // Asker is User, Agent or empty.
 	Paths  []string     // Paths are relative to the workspace, or absolute outside it.
+	More   Unlisted     // More has the rest of them, if there are very many.
 	Reason string
 	Kind   Kind
 }
@@ -92,10 +94,11 @@ func (t *tally) add(kind Kind, asker intent.Asker, name string) {
 
 func (h *Harm) describe(many int) {
 	const named = 3
-	if len(h.Paths) >= many && h.Kind != Rebuildable {
+	total := len(h.Paths) + h.More.Count
+	if total >= many && h.Kind != Rebuildable {
 		h.Level = h.Level.Raised()
 	}
-	count, names := fmt.Sprint(len(h.Paths), " files"), strings.Join(h.Paths[:min(len(h.Paths), named)], ", ")
+	count, names := fmt.Sprint(total, " files"), strings.Join(h.Paths[:min(len(h.Paths), named)], ", ")
 	if len(h.Paths) == 1 {
 		count = "1 file"
 	} else if len(h.Paths) > named {
@@ -115,7 +118,7 @@ func (c *Case) isRebuildable(name string) bool {
 		if c.dirs == nil {
 			c.dirs = map[string]bool{}
 		}
-		c.dirs[dir] = !path.IsAbs(dir) && safefs.MatchesAnywhere(patterns, dir)
+		memo.Put(c.dirs, dir, !path.IsAbs(dir) && safefs.MatchesAnywhere(patterns, dir))
 	}
 	return c.dirs[dir] || slices.ContainsFunc(patterns, func(pattern string) bool {
 		return safefs.Matches(pattern, path.Base(name)) || strings.Contains(pattern, "/") && safefs.MatchesAnywhere([]string{pattern}, name)
@@ -131,19 +134,6 @@ func (c *Case) onlyEdits() bool {
 	return !slices.ContainsFunc(c.Commands, func(argv []string) bool {
 		return !slices.Contains([]string{"sed", "echo", "printf", "cat", "tee", "cd", "mkdir", "touch", "grep", "head", "tail", "ls"}, argv[0])
 	})
-}
-
-// history returns the agent's own effects on a path, newest first.
-func (c *Case) history(name string) []snapshot.Effect {
-	if c.lineage == nil {
-		c.lineage = map[string][]snapshot.Effect{}
-		for set := range c.Earlier {
-			for effect := range set.Effects() {
-				c.lineage[effect.Path] = append(c.lineage[effect.Path], effect)
-			}
-		}
-	}
-	return c.lineage[name]
 }
 
 // isOwn reports whether all of a file's uncommitted content is the agent's own work, which nobody has touched since.
