@@ -75,7 +75,7 @@ func BenchmarkCargoBuild(b *testing.B) {
 
 // BenchmarkGoTest tests packages of the standard library, copied into a module. The build cache is in home, as it usually is.
 func BenchmarkGoTest(b *testing.B) {
-	const test = "go test -short ./..."
+	const test = "go test -short -count=1 ./..."
 	benchBuild(b, 3, `
 		for name in container/list encoding/csv text/scanner; do cp -R "$0/src/$name" .; done
 		chmod -R u+w .

@@ -112,14 +112,14 @@ func takeTurn(listener int, handle func(*Call) Answer, turns *sync.WaitGroup, de
 	defer turns.Done()
 	turns.Add(1)
 	relief := time.AfterFunc(time.Duration(math.MaxInt64), func() { takeTurn(listener, handle, turns, deep) })
-	for {
-		waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-		if _, err := unix.Poll(waiting, -1); err != nil && !errors.Is(err, unix.EINTR) || waiting[0].Revents&unix.POLLHUP != 0 {
+	for calls := 0; ; calls++ {
+		ready, open := await(listener, calls >= busyCalls)
+		if !open {
 			relief.Stop()
 			turns.Done()
 			return
 		}
-		if waiting[0].Revents&unix.POLLIN == 0 {
+		if !ready {
 			continue
 		}
 		// Either ioctl fails only if the caller has been killed or interrupted meanwhile.
