@@ -15,6 +15,7 @@
 //   - blob stores content by its hash, in packs.
 //   - tree describes files and change sets, and drafts a tree without touching it.
 //   - overlay reads a staged command's upper layer as a change set, and finds clashes.
+//   - ahead compresses and flushes a staged command's files while it runs.
 //   - live notes what a live command is about to change, and makes checkpoints.
 //   - turns orders the steps of live commands among other changes.
 //   - reconcile fits old changes onto a root that has moved on.

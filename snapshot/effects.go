@@ -186,6 +186,9 @@ func (p part) renames() (sources map[int]int, moved map[int]bool) {
 		return fingerprint{entry.Mtime, entry.Content.Chunks[0].ID}
 	}
 	sources, moved = map[int]int{}, map[int]bool{}
+	if !slices.ContainsFunc(p.changes, func(change tree.Change) bool { return change.After == nil }) {
+		return sources, moved
+	}
 	mayHaveMoved := tree.MayHaveMoved(p.changes)
 	added, renamed := map[fingerprint][]int{}, map[string]int{}
 	for i, change := range p.changes {

@@ -159,6 +159,7 @@ func (st *Stage) roots() []string {
 
 // closeLayers lets go of the roots, and leaves the layers on disk.
 func (st *Stage) closeLayers() {
+	st.ahead.Close()
 	st.store.mu.Lock()
 	for _, l := range st.layers {
 		delete(st.store.running, l)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -132,6 +133,40 @@ func (s *Store) removeLayer(name string, parts ...part) {
 		s.removeOrWarn(name)
 		return
 	}
+	s.removeLater(name)
+}
+
+// removeUppers is removeLayer for a stage's own directory. That is also cleared later if it is large,
+// as long as the volume has plenty of room, and no program can be using what was replaced.
+func (s *Store) removeUppers(name string, parts []part) {
+	inReach := func(c tree.Change) bool {
+		return c.Before != nil && (c.Before.Shared != nil || c.RenamePair != "" || c.Before.Busy || c.Before.IsDir() && c.After != nil && !c.After.IsDir())
+	}
+	count := 0
+	for _, p := range parts {
+		count += len(p.changes)
+	}
+	if count <= fewChanges || slices.ContainsFunc(parts, func(p part) bool { return slices.ContainsFunc(p.changes, inReach) }) ||
+		!trash.HasRoom(s.layers, sizeInUppers(parts), count) {
+		s.removeLayer(name, parts...)
+		return
+	}
+	s.removeLater(name)
+}
+
+// sizeInUppers bounds the bytes that are left in the uppers, where each of their entries may have changed places with the real one.
+func sizeInUppers(parts []part) (size int64) {
+	for _, p := range parts {
+		for _, c := range p.changes {
+			if c.After != nil {
+				size += max(c.After.Content.Size, cmp.Or(c.Before, c.After).Content.Size)
+			}
+		}
+	}
+	return size
+}
+
+func (s *Store) removeLater(name string) {
 	s.cleaning.Go(func() {
 		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
 		s.removeOrWarn(name)

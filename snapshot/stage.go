@@ -8,6 +8,7 @@ import (
 
 	"clawrun/internal/base/panics"
 	"clawrun/internal/format/dbimage"
+	"clawrun/snapshot/internal/ahead"
 	"clawrun/snapshot/internal/blob"
 	"clawrun/snapshot/internal/tree"
 )
@@ -24,6 +25,7 @@ type Stage struct {
 	progress *Progress
 	layers   []*layer
 	settings *Settings
+	ahead    *ahead.Worker
 
 	workspace *Workspace // The workspace is locked from Collect until the operation ends.
 	parts     []part
@@ -106,6 +108,7 @@ func (st *Stage) KeepOpen(open bool) error {
 //
 // A *ConflictError means that the changes are known but must not be committed.
 func (st *Stage) Collect(argv []string, exitCode *int) error {
+	st.ahead.Stop()
 	st.record, st.yielded, st.stayed = st.job.next(argv, exitCode), nil, Operation{}
 	st.record.Settings, st.settings = st.settings, nil
 	st.record.Continued = st.open && !st.job.begun
@@ -147,7 +150,7 @@ func (st *Stage) Untouched() bool { return st.Empty() && !dbimage.Changed(st.mad
 // capture fills in the changes' content, and saves it unless blobs is nil.
 func (st *Stage) capture(blobs *blob.Store) error {
 	if blobs != nil {
-		blobs = st.progress.counting(st.store.sparing, "saving the changes", sizeOf(st.parts, bothSides))
+		blobs = st.progress.counting(st.ahead.Blobs(st.store.sparing), "saving the changes", sizeOf(st.parts, bothSides))
 	}
 	for _, l := range st.layers {
 		if l.result != nil {
@@ -220,6 +223,9 @@ func (st *Stage) Commit(quiescent bool) (Operation, error) {
 		return Operation{}, errOutside
 	}
 	err := st.save(st.capture)
+	if err == nil {
+		err = st.ahead.Flushed()
+	}
 	if err == nil {
 		st.record.Databases, err = st.store.saveDatabases(st.made.changes)
 	}
@@ -333,6 +339,8 @@ func (st *Stage) finish(committed bool) {
 		st.release()
 		return
 	}
+	st.ahead.Close()
+	st.ahead = nil
 	for _, l := range st.layers {
 		if l.result != nil {
 			l.result.Settle(committed && !l.Outside)
@@ -349,5 +357,5 @@ func (st *Stage) finish(committed bool) {
 func (st *Stage) release() {
 	st.closeLayers()
 	_ = os.Remove(st.job.path()) // The rest of the layer may be removed later, and recovery ignores it without this file.
-	st.store.removeLayer(st.job.first.ID, st.parts...)
+	st.store.removeUppers(st.job.first.ID, st.parts)
 }

@@ -16,6 +16,9 @@ type Cursor struct {
 // Cursor starts a cursor below d.
 func (d *Dir) Cursor() *Cursor { return &Cursor{root: d} }
 
+// Root returns the directory that the cursor's paths start from.
+func (c *Cursor) Root() *Dir { return c.root }
+
 // Parent returns the directory that holds unsafePath, valid until the next
 // call, and the entry's name in it. The root is its own entry ".".
 func (c *Cursor) Parent(unsafePath string) (*Dir, string, error) {

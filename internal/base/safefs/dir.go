@@ -13,6 +13,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -170,6 +172,9 @@ func (d *Dir) Names() ([]string, error) {
 
 // Xattrs reads the extended attributes of the entry name without opening it.
 func (d *Dir) Xattrs(name string) ([]Xattr, error) {
+	if d.lacksXattrs(name) {
+		return nil, nil
+	}
 	entry := d.ProcPath() + "/" + name
 	xattrs, err := readXattrs(
 		func(buffer []byte) (int, error) { return unix.Llistxattr(entry, buffer) },
@@ -177,6 +182,22 @@ func (d *Dir) Xattrs(name string) ([]Xattr, error) {
 	)
 	return xattrs, d.wrap("read xattrs of", name, err)
 }
+
+// lacksXattrs spares most entries the lookup through /proc, from Linux 6.13. It reports false if it cannot tell.
+func (d *Dir) lacksXattrs(name string) bool {
+	text, err := unix.BytePtrFromString(name)
+	if err != nil || !hasListxattrat() {
+		return false
+	}
+	size, _, errno := unix.Syscall6(unix.SYS_LISTXATTRAT, uintptr(d.fd), uintptr(unsafe.Pointer(text)), unix.AT_SYMLINK_NOFOLLOW, 0, 0, 0)
+	return errno == 0 && size == 0
+}
+
+// With unknown flags, a kernel that has the call answers EINVAL.
+var hasListxattrat = sync.OnceValue(func() bool {
+	_, _, errno := unix.Syscall6(unix.SYS_LISTXATTRAT, 0, 0, ^uintptr(0), 0, 0, 0)
+	return errno == unix.EINVAL
+})
 
 // Readlink returns the target of the symlink name.
 func (d *Dir) Readlink(name string) (string, error) {

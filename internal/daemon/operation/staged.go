@@ -71,6 +71,9 @@ func (c *execution) beginStaged(work sandbox.Work) error {
 			}
 		}
 	}
+	if !c.Request.DryRun && !c.Request.Sealed {
+		stage.WorkAhead()
+	}
 	work.Changing, work.Reader = stage.Watcher(), c.asReader(roots)
 	stage.Report(&c.progress, c.Contacts)
 	stage.ReportRequests(c.TakeRequests)

@@ -3,6 +3,7 @@ package apply
 import (
 	"errors"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
@@ -26,6 +27,7 @@ func (r *run) syncNew() error {
 	if arriving > syncEachLimit {
 		return r.Root.SyncVolume()
 	}
+	var syncs syncGroup
 	staging := stagingCursors{}
 	defer staging.close()
 	for _, s := range r.swaps {
@@ -33,12 +35,12 @@ func (r *run) syncNew() error {
 			if s.moved {
 				break
 			}
-			if err := syncEntry(staging.of(s), s.stagedPath(change), change.After); err != nil {
-				return err
+			if err := syncs.add(staging.of(s), s.stagedPath(change), change.After); err != nil {
+				return errors.Join(err, syncs.wait())
 			}
 		}
 	}
-	return nil
+	return syncs.wait()
 }
 
 // syncWorkspace covers the renames too, since every swap's parent is changed in place.
@@ -46,18 +48,26 @@ func (r *run) syncWorkspace() error {
 	if len(r.inPlace) > syncEachLimit {
 		return r.Root.SyncVolume()
 	}
+	var syncs syncGroup
 	workspace := r.Root.Cursor()
 	defer workspace.Close()
 	for _, change := range r.inPlace {
-		if err := syncEntry(workspace, change.Path, change.After); err != nil && !safefs.IsMissing(err) {
-			return err
+		if err := syncs.add(workspace, change.Path, change.After); err != nil && !safefs.IsMissing(err) {
+			return errors.Join(err, syncs.wait())
 		}
 	}
-	return nil
+	return syncs.wait()
 }
 
-// syncEntry skips symlinks and special files, which are synced with their directory.
-func syncEntry(cursor *safefs.Cursor, path string, entry *tree.Entry) error {
+// syncGroup syncs the first few inodes in turn, and the rest side by side, so that they share the disk's flushes.
+type syncGroup struct {
+	count   int
+	workers errgroup.Group
+}
+
+// add skips symlinks and special files, which are synced with their directory.
+func (g *syncGroup) add(cursor *safefs.Cursor, path string, entry *tree.Entry) error {
+	const inTurn, atOnce = 4, 16
 	if !entry.IsFile() && !entry.IsDir() {
 		return nil
 	}
@@ -65,6 +75,18 @@ func syncEntry(cursor *safefs.Cursor, path string, entry *tree.Entry) error {
 	if err != nil {
 		return err
 	}
+	if g.count++; g.count <= inTurn {
+		return syncAndClose(node)
+	} else if g.count == inTurn+1 {
+		g.workers.SetLimit(atOnce)
+	}
+	g.workers.Go(func() error { return syncAndClose(node) })
+	return nil
+}
+
+func (g *syncGroup) wait() error { return g.workers.Wait() }
+
+func syncAndClose(node *safefs.Node) error {
 	defer node.Close()
 	if err := node.Sync(); !errors.Is(err, unix.EINVAL) { // Some filesystems cannot sync a directory.
 		return err

@@ -46,6 +46,9 @@ type Store struct {
 	*shelf
 	reserve func(volume int64) int64
 	counter *atomic.Int64
+
+	prepared     *Prepared
+	onlyPrepares bool
 }
 
 // shelf is what all handles on one directory share.
@@ -70,11 +73,17 @@ var ErrReserve = errors.New("the disk is down to its free-space reserve")
 
 // Sparing returns a handle that leaves free, on a volume of a given size, what reserve says.
 func (s *Store) Sparing(reserve func(volume int64) int64) *Store {
-	return &Store{s.shelf, reserve, s.counter}
+	handle := *s
+	handle.reserve = reserve
+	return &handle
 }
 
 // Counting returns a handle that adds the size of each blob that it puts or gets to counter.
-func (s *Store) Counting(counter *atomic.Int64) *Store { return &Store{s.shelf, s.reserve, counter} }
+func (s *Store) Counting(counter *atomic.Int64) *Store {
+	handle := *s
+	handle.counter = counter
+	return &handle
+}
 
 func (s *Store) count(size int) {
 	if s.counter != nil {
@@ -246,13 +255,16 @@ func (s *Store) check(k key) (saved location, intact bool) {
 func (s *Store) Put(data []byte) (ID, error) {
 	defer s.count(len(data))
 	id := Sum(data)
+	if s.onlyPrepares {
+		return id, s.prepare(id, data)
+	}
 	damaged, intact := s.check(id.key())
 	if intact {
 		return id, nil
 	}
 	record := buffers.Get().(*[]byte)
 	defer buffers.Put(record)
-	*record = s.encoder.EncodeAll(data, append((*record)[:0], make([]byte, recordHeaderSize)...))
+	*record = s.compress(id, data, append((*record)[:0], make([]byte, recordHeaderSize)...))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

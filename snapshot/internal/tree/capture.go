@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,12 +16,17 @@ import (
 )
 
 // Capture fills in the content of file entries. One goroutine reads, in the
-// order given, while the others hash and compress.
+// order given, while the others hash and compress. Many small files are read in parallel too.
 type Capture struct {
 	blobs   *blob.Store
 	workers *errgroup.Group
 	failed  context.Context
 	lenient bool
+
+	serial     bool
+	err        error // This is a serial capture's failure.
+	smallFiles int
+	batch      batch
 }
 
 // NewCapture starts a capture that saves into blobs, or only hashes if it is nil.
@@ -51,17 +57,22 @@ func (o Owners) CaptureLatest(blobs *blob.Store, root *safefs.Dir, path string) 
 }
 
 // Wait finishes the capture. Only then are the entries complete.
-func (c *Capture) Wait() error { return c.workers.Wait() }
+func (c *Capture) Wait() error {
+	c.startBatch()
+	return cmp.Or(c.workers.Wait(), c.err)
+}
 
 // Add captures the entry at path, unless it is no file or needs no more work.
-// One that no longer matches its description is marked Torn.
+// One that no longer matches its description is marked Torn. The cursor's root must stay open until Wait.
 func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
-	if !entry.IsFile() || c.failed.Err() != nil || entry.Hashed && (c.blobs == nil || entry.Content.IntactIn(c.blobs)) {
+	if !entry.IsFile() || c.hasFailed() || entry.Hashed && c.blobs == nil {
+		return
+	} else if c.postpone(cursor.Root(), path, entry) || entry.Hashed && entry.Content.IntactIn(c.blobs) {
 		return
 	}
 	err := c.read(cursor, path, entry)
 	// After any failure the read may have stopped short, and a retry must repeat it.
-	entry.Hashed = err == nil && c.failed.Err() == nil
+	entry.Hashed = err == nil && !c.hasFailed()
 	switch {
 	case err == nil:
 	case errors.Is(err, unix.EACCES):
@@ -72,7 +83,7 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 	case safefs.IsMissing(err), errors.Is(err, io.EOF), errors.Is(err, unix.ENXIO):
 		entry.Torn = true
 	default:
-		c.workers.Go(func() error { return err })
+		c.start(func() error { return err })
 	}
 }
 
@@ -105,7 +116,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 		start += max(0, spans[0].Start-start) / blob.MaxSize * blob.MaxSize // Skipping whole chunks keeps the boundaries where reading the hole would put them.
 		buffer := buffers.Get().(*[blob.MaxSize]byte)
 		window := buffer[:min(blob.MaxSize, content.Size-start)]
-		if _, err := file.ReadAt(window, start); err != nil || c.failed.Err() != nil {
+		if _, err := file.ReadAt(window, start); err != nil || c.hasFailed() {
 			return err
 		}
 		piece := firstChunk(window, content.Size-start <= blob.MaxSize)
@@ -117,7 +128,7 @@ func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 		content.Chunks = append(content.Chunks, Chunk{Offset: start})
 		start += int64(len(piece))
 		chunk := &content.Chunks[len(content.Chunks)-1]
-		c.workers.Go(func() (err error) {
+		c.start(func() (err error) {
 			defer panics.Recover(&err)
 			defer buffers.Put(buffer)
 			if c.blobs == nil {
