@@ -78,7 +78,7 @@ func (s *Store) damageOf(r *record, verified blob.Verified) Damage {
 	// A blob that was damaged may have been saved again since.
 	blobLost := func(id blob.ID) bool { return !verified.Has(id) && !s.blobs.Intact(id) }
 	isLost := func(entry *tree.Entry) bool {
-		return entry != nil && slices.ContainsFunc(entry.Content.Chunks, func(chunk tree.Chunk) bool { return blobLost(chunk.ID) })
+		return entry != nil && slices.ContainsFunc(entry.Content.SavedChunks(), func(chunk tree.Chunk) bool { return blobLost(chunk.ID) })
 	}
 	for _, stored := range r.parts() {
 		err := tree.ReadManifest(s.blobs, stored.Manifest, func(change tree.Change) {

@@ -52,6 +52,9 @@ func (w *Workspace) preImages(parts []part) func(*blob.Store) error {
 		for _, p := range parts {
 			root, err := w.root(p.root)
 			if err == nil {
+				err = tree.SaveUnread(blobs, root, p.changes)
+			}
+			if err == nil {
 				err = tree.Update(p.changes, func(some []tree.Change) error { return saveOld(blobs, root, some) })
 			}
 			if err != nil {
@@ -66,7 +69,7 @@ func saveOld(blobs *blob.Store, root *safefs.Dir, changes []tree.Change) error {
 	cursor, capture := root.Cursor(), tree.NewCapture(blobs)
 	defer cursor.Close()
 	for _, change := range changes {
-		if change.NeedsContent() {
+		if change.NeedsWhole() {
 			capture.Add(cursor, change.Path, change.Before)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -55,13 +56,33 @@ func (v Version) Mode() uint32 {
 func (v Version) Size() int64 { return v.entry.Content.Size }
 
 // Same reports whether both have the same type and data.
-func (v Version) Same(other Version) bool { return v.entry != nil && v.entry.SameData(other.entry) }
+// If one has an unread start, their sizes and modification times decide.
+func (v Version) Same(other Version) bool {
+	if v.entry.IsFile() && other.entry.IsFile() && (v.entry.IsUnread() || other.entry.IsUnread()) {
+		return v.Size() == other.Size() && v.entry.Mtime == other.entry.Mtime
+	}
+	return v.entry != nil && v.entry.SameData(other.entry)
+}
+
+// Unread returns how many bytes at the start of a file history does not have, since the change left them alone.
+func (v Version) Unread() int64 {
+	if v.entry == nil {
+		return 0
+	}
+	return v.entry.Content.SavedFrom()
+}
+
+// ModTime returns the modification time.
+func (v Version) ModTime() time.Time { return time.Unix(v.entry.Mtime.Sec, v.entry.Mtime.Nsec) }
+
+// CopyEnd writes what follows the Unread bytes to w.
+func (v Version) CopyEnd(w io.Writer) error { return v.entry.Content.CopyFrom(v.Unread(), w, v.blobs) }
 
 // Target returns where a symlink points.
 func (v Version) Target() string { return v.entry.More().Target }
 
 // Copy writes a regular file's content to w. The store has it unless the effect
-// is Metadata or Renamed, or belongs to a dry run.
+// is Metadata or Renamed, or belongs to a dry run, or some of it is Unread.
 func (v Version) Copy(w io.Writer) error {
 	if v.rewritten != nil {
 		_, err := io.WriteString(w, *v.rewritten)

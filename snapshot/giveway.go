@@ -114,7 +114,9 @@ func (st *Stage) giveWay(adapted bool) error {
 // stillSaved stands in for saving content that has been put into the store already.
 func stillSaved(parts []part) func(*blob.Store) error {
 	return func(blobs *blob.Store) error {
-		lost := func(entry *tree.Entry) bool { return entry.IsFile() && !entry.Content.SavedIn(blobs) }
+		lost := func(entry *tree.Entry) bool {
+			return entry.IsFile() && !(tree.Content{Chunks: entry.Content.SavedChunks()}).SavedIn(blobs)
+		}
 		for _, p := range parts {
 			if tree.Any(p.changes, func(c tree.Change) bool { return c.NeedsContent() && (lost(c.Before) || lost(c.After)) }) {
 				return blob.ErrUnavailable

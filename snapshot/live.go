@@ -22,6 +22,8 @@ import (
 // ErrForeign refuses a live change to a path whose owner or group this user could not restore.
 var ErrForeign = live.ErrForeign
 
+var errEnded = errors.New("the command's recording has ended")
+
 // Recording is a live command's history, divided by checkpoints into operations. The first has the
 // command's own ID. It is safe for concurrent use; Close must end it.
 type Recording struct {
@@ -185,7 +187,7 @@ func (r *Recording) before(prepare func(t *live.Tree, name string) error, absolu
 	}
 	defer r.takeTurn().End()
 	if r.member.Ended {
-		return errors.New("the command's recording has ended")
+		return errEnded
 	}
 	r.noteCall()
 	r.checkpointOthers(append(others, absolute))
@@ -222,6 +224,23 @@ func (r *Recording) Create(absolute string) error { return r.before((*live.Tree)
 
 // Write comes before a call that lets a file's content be changed, or creates the file.
 func (r *Recording) Write(absolute string) error { return r.before((*live.Tree).Write, absolute) }
+
+// Append comes before a call that opens a file so that it can only be added to. The old content
+// of a large file is then not saved, so call SaveAppended before anything that could lift that limit.
+func (r *Recording) Append(absolute string) error { return r.before((*live.Tree).Append, absolute) }
+
+// SaveAppended saves the old content of the files that were passed to Append.
+func (r *Recording) SaveAppended() (err error) {
+	defer r.takeTurn().End()
+	if r.member.Ended {
+		return errEnded
+	}
+	_, err = r.follow()
+	for _, t := range r.trees {
+		err = errors.Join(err, t.SaveAppended())
+	}
+	return err
+}
 
 // Remove comes before a call that takes an entry away.
 func (r *Recording) Remove(absolute string) error { return r.before((*live.Tree).Remove, absolute) }

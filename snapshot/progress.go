@@ -56,10 +56,10 @@ func sizeOf(parts []part, wanted sides) (size int64) {
 	}
 	for _, p := range parts {
 		for change := range tree.All(p.changes) {
-			if wanted.before && change.NeedsContent() {
+			if wanted.before && change.NeedsWhole() {
 				add(change.Before)
 			}
-			if wanted.after && change.NeedsContent() {
+			if wanted.after && change.NeedsWhole() {
 				add(change.After)
 			}
 		}

@@ -48,6 +48,8 @@ type Undoing struct {
 	Merged, Forced []string
 	// Unsaved lists the files that go back to their old names as they are now, for want of their old content.
 	Unsaved []string
+	// Unchecked lists the large files that get their old end back, while any later edit before that stays.
+	Unchecked []string
 	// Left lists the rebuildable paths that stay as they are, for which Narrowed is set. A directory of
 	// installed packages is left whole, if going back would mix two installs.
 	Left []Conflict
@@ -265,6 +267,7 @@ func (u *undoing) finish(d *reconcile.Draft, whole bool) error {
 	add(&r.Merged, d.Merged)
 	add(&r.Forced, d.Forced)
 	add(&r.Unsaved, d.Unsaved)
+	add(&r.Unchecked, d.Unchecked)
 	if !u.KeepTimes && !d.Transient && len(u.conflicts)+len(u.inTheWay) == 0 {
 		retimed, err := u.retime(d)
 		if add(&r.Retimed, retimed); err != nil {

@@ -49,6 +49,10 @@ func (r Reading) Write(w io.Writer, effects iter.Seq[snapshot.Effect], git ...gi
 			if _, err := fmt.Fprintf(w, "# %s, which a patch cannot carry: %s\n", effect.Kind, quote(effect.Path)); err != nil {
 				return err
 			}
+		case len(pairs) == 1 && !pairs[0].sameData && pairs[0].isUnread():
+			if err := pairs[0].noteUnread(w); err != nil {
+				return err
+			}
 		}
 	}
 	if uncovered > mostUncovered {
@@ -172,7 +176,9 @@ func (p filePair) write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if !isText {
+	if !isText && p.isUnread() {
+		return nil // A comment has named it.
+	} else if !isText {
 		return p.writeBinary(w)
 	}
 	_, err = io.WriteString(w, p.header()+hunks.String())
@@ -180,6 +186,9 @@ func (p filePair) write(w io.Writer) error {
 }
 
 func (p filePair) hunks() (hunks udiff.UnifiedDiff, isText bool, err error) {
+	if p.isUnread() {
+		return p.endHunks()
+	}
 	before, oldIsText, err := p.before.text()
 	if err != nil || !oldIsText {
 		return hunks, false, err

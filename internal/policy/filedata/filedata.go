@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,6 +39,10 @@ func Whole(content snapshot.Content) (data []byte, read bool) {
 func Same(content snapshot.Content, saved snapshot.Version) bool {
 	if version, isSaved := content.(snapshot.Version); isSaved {
 		return version.Same(saved)
+	}
+	if file, onDisk := content.(diskFile); onDisk && saved.Unread() > 0 {
+		stat, err := safefs.Lstat(file.name)
+		return err == nil && stat.Size == saved.Size() && time.Unix(stat.Mtim.Unix()).Equal(saved.ModTime())
 	}
 	return IsFile(saved) && Equal(content, saved)
 }

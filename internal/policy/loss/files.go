@@ -55,6 +55,7 @@ func (c *Case) weigh(found *tally, effect snapshot.Effect, written heirs) {
 	case !filedata.IsFile(effect.Before), effect.Before.Size() == 0:
 	case effect.Kind == snapshot.Renamed:
 		c.moved(found, effect.From, effect.Path, effect.Before)
+	case effect.Kind == snapshot.Modified && effect.Before.Unread() > 0 && effect.After.Size() > effect.Before.Size(): // The file was only appended to.
 	case effect.Kind == snapshot.Modified && filedata.IsFile(effect.After):
 		c.replaced(found, effect.Path, effect.Before, effect.After, written)
 	default:

@@ -37,7 +37,7 @@ func (r *run) build() error {
 			return err
 		}
 	}
-	isBuilt := func(c tree.Change) bool { return c.RenamePair == "" && !c.After.IsDir() && !comesFromKept(c) }
+	isBuilt := func(c tree.Change) bool { return linkSource(c) == "" && !c.After.IsDir() && !comesFromKept(c) }
 	isDir := func(c tree.Change) bool { return c.RenamePair == "" && c.After.IsDir() }
 	if err := r.inOrder(r.arrivals(isDir), makeDir); err != nil {
 		return err
@@ -48,7 +48,7 @@ func (r *run) build() error {
 	if err := r.linkForeign(); err != nil {
 		return err
 	}
-	if err := r.linkRenamed(slices.Collect(r.arrivals(func(c tree.Change) bool { return c.RenamePair != "" }))); err != nil {
+	if err := r.linkRenamed(slices.Collect(r.arrivals(func(c tree.Change) bool { return linkSource(c) != "" }))); err != nil {
 		return err
 	}
 	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared != nil }))); err != nil {
@@ -57,6 +57,9 @@ func (r *run) build() error {
 	// Attributes come last, since filling a directory moves its time, and new entries would inherit its default ACL.
 	return r.inParallel(r.entries(isDir, true), r.restore)
 }
+
+// linkSource returns the path in the workspace of the inode that a change gives a name, or "" if there is none.
+func linkSource(c tree.Change) string { return cmp.Or(c.RenamePair, c.LinkTo) }
 
 // arrivals yields the wanted entries that have to be made. A renamed file has the path that it comes from.
 func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
@@ -70,7 +73,7 @@ func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[a
 				continue
 			}
 			for change := range tree.All(s.changes) {
-				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(change.RenamePair, change.Path), s.stagedPath(change), change.After}) {
+				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(linkSource(change), change.Path), s.stagedPath(change), change.After}) {
 					return
 				}
 			}

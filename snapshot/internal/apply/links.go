@@ -119,7 +119,7 @@ func (r *run) search() {
 func (r *run) settleLinks() {
 	leaving := map[tree.Inode]uint64{}
 	for change := range tree.All(r.Changes) {
-		if change.Before != nil && change.Before.Shared != nil && change.RenamePair == "" {
+		if change.Before != nil && change.Before.Shared != nil && linkSource(change) == "" {
 			leaving[*change.Before.Shared]++
 		}
 	}
@@ -127,7 +127,7 @@ func (r *run) settleLinks() {
 	defer staging.close()
 	for _, s := range r.swaps {
 		for change := range tree.All(s.changes) {
-			if change.Before == nil || change.Before.Shared == nil || change.RenamePair != "" {
+			if change.Before == nil || change.Before.Shared == nil || linkSource(change) != "" {
 				continue
 			}
 			if inode := *change.Before.Shared; leaving[inode] < inode.Links {

@@ -21,14 +21,21 @@ func (t *Tree) Read() (*Segment, error) {
 	names := slices.SortedFunc(maps.Keys(t.notes), tree.Compare)
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
-	hashing := tree.NewCapture(nil).Lenient()
 	for _, name := range names {
-		now, err := t.Owners.DescribePath(cursor, name)
-		if err != nil {
+		var err error
+		if s.after[name], err = t.Owners.DescribePath(cursor, name); err != nil {
 			return nil, err
 		}
+	}
+	grown, err := t.leaveUnread(cursor, names, s.after)
+	if err != nil {
+		return nil, err
+	}
+	hashing := tree.NewCapture(nil).Lenient()
+	for _, name := range names {
+		now := s.after[name]
 		switch before := t.notes[name].Before; {
-		case !now.IsFile():
+		case !now.IsFile(), now.IsUnread():
 		// A write through a mapping may leave the times alone. It is found once the file is closed.
 		case before.IsFile() && before.Hashed && before.Seen == now.Seen && tree.HasWriter(cursor, name):
 			now = before
@@ -42,7 +49,10 @@ func (t *Tree) Read() (*Segment, error) {
 	}
 	for _, name := range names {
 		note := *t.notes[name]
-		if note.At != "" {
+		if before := grown[name]; before != nil {
+			s.Changes = append(s.Changes, tree.Change{Path: name, Before: before, After: s.after[name], Overwrite: true})
+			continue
+		} else if note.At != "" {
 			if note.takeContent(s.after[note.At]); note.Before == s.after[t.notes[name].At] {
 				note.Before = s.after[name]
 			}
@@ -51,7 +61,7 @@ func (t *Tree) Read() (*Segment, error) {
 			s.Changes = append(s.Changes, change)
 		}
 	}
-	s.Changes = tree.Prune(s.Changes)
+	s.Changes = tree.Prune(t.pairLinks(s))
 	if err := tree.PairMoves(s.Changes, func([]tree.Change) error { return nil }); err != nil {
 		return nil, err
 	}
@@ -91,7 +101,7 @@ func (t *Tree) saveContent(s *Segment) error {
 		}
 	}
 	for _, change := range s.Changes {
-		if change.NeedsContent() {
+		if change.NeedsWhole() {
 			add(change.Path)
 			add(t.notes[change.Path].At)
 		}
@@ -101,7 +111,7 @@ func (t *Tree) saveContent(s *Segment) error {
 	}
 	sqliteunit.MarkUnsettled(cursor, s.Changes)
 	for _, change := range s.Changes {
-		if at := t.notes[change.Path].At; at != "" && change.NeedsContent() && change.Before.IsFile() {
+		if at := t.notes[change.Path].At; at != "" && change.NeedsWhole() && change.Before.IsFile() {
 			change.Before.Content = s.after[at].Content
 		}
 	}
@@ -111,17 +121,17 @@ func (t *Tree) saveContent(s *Segment) error {
 // Begin starts the next segment. It keeps the paths that can change with no
 // further call: files that are open for writing, and those that a call under way is aimed at.
 func (t *Tree) Begin(previous *Segment, underWay []string) error {
-	notes := t.notes
+	notes, unsaved := t.notes, t.unsaved
 	t.Reset()
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
 	for _, name := range slices.SortedFunc(maps.Keys(notes), tree.Compare) {
-		now := previous.after[name]
+		now, isAppended := previous.after[name], unsaved[name] != nil && unsaved[name].Appended
 		// A writer may have written and left since the file was read.
-		if !notes[name].Aimed || !slices.Contains(underWay, name) && (!now.IsFile() || notes[name].At != "" || !tree.HasWriter(cursor, name) && !now.MovedOn(cursor, name)) {
+		if !notes[name].Aimed || !slices.Contains(underWay, name) && (!now.IsFile() || notes[name].At != "" && !isAppended || !tree.HasWriter(cursor, name) && !now.MovedOn(cursor, name)) {
 			continue
 		}
-		if err := t.inherit(name, now); err != nil {
+		if err := t.inherit(name, now, unsaved[name]); err != nil {
 			return err
 		}
 		if t.watch(name); slices.Contains(underWay, name) {
@@ -142,7 +152,7 @@ func (t *Tree) Rebase(name string, entry *tree.Entry) error {
 	if t.watched[name] != nil {
 		defer t.watch(name)
 	}
-	return t.inherit(name, entry)
+	return t.inherit(name, entry, t.unsaved[name])
 }
 
 // Adopt starts a note where another command's starts, so that a write which
@@ -152,11 +162,12 @@ func (t *Tree) Adopt(name string, other *Tree, otherName string) error {
 	if t.Noted(name) || theirs == nil || !theirs.Aimed || theirs.At != "" || theirs.Before.IsDir() {
 		return nil
 	}
-	return t.inherit(name, theirs.Before)
+	return t.inherit(name, theirs.Before, nil)
 }
 
-// inherit notes an entry whose content is saved, or else what the tree has.
-func (t *Tree) inherit(name string, entry *tree.Entry) error {
+// inherit notes an entry whose content is saved, or else what the tree has. unsaved is the file's note
+// if no call could have destroyed its content, and then an unread one need not be saved now either.
+func (t *Tree) inherit(name string, entry *tree.Entry, unsaved *Note) error {
 	if earlier := t.notes[name]; earlier != nil {
 		delete(t.unsaved, earlier.At)
 		delete(t.notes, name)
@@ -166,6 +177,11 @@ func (t *Tree) inherit(name string, entry *tree.Entry) error {
 	}
 	if entry == nil || !entry.IsFile() || entry.Hashed && entry.Content.SavedIn(t.Blobs) {
 		return t.add(&Note{Path: name, Before: entry, Aimed: true})
+	}
+	if entry.IsUnread() && unsaved != nil && unsaved.Inode == entry.Seen.Inode {
+		before := *entry
+		before.Content, before.Hashed = tree.Content{Size: entry.Content.Size}, false
+		return t.add(&Note{Path: name, Before: &before, Aimed: true, Appended: unsaved.Appended})
 	}
 	return t.save(name)
 }

@@ -53,7 +53,7 @@ func (t *Tree) Follow() (moved []string, err error) {
 		case now == "" && t.awaited[name]: // An unfinished call of this command may have removed the file, so its note stays.
 			t.unwatch(name)
 		default:
-			strayed = append(strayed, &Note{Path: now, Before: t.notes[name].Before, Aimed: true})
+			strayed = append(strayed, &Note{Path: now, Before: t.notes[name].Before, Aimed: true, Appended: t.notes[name].Appended})
 			if err = t.forget(name); err == nil && t.awaited[name] {
 				err = t.note(name, true)
 			}

@@ -25,6 +25,8 @@ type Note struct {
 	Aimed bool `cbor:"5,keyasint,omitempty"`
 	// Dropped takes an earlier note back.
 	Dropped bool `cbor:"6,keyasint,omitempty"`
+	// Appended means that the file at At may have grown, so that its old content is only its start.
+	Appended bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Tree is one root, with the notes since the last checkpoint. It is not safe for concurrent use.
@@ -42,7 +44,8 @@ type Tree struct {
 	shared  map[uint64]*tree.Inode
 	foreign map[uint64]*tree.Entry // This has each noted file that this user could not make again, as it was first seen.
 	watched map[string]*safefs.Node
-	awaited map[string]bool // A system call on each of these paths may not have finished.
+	awaited map[string]bool   // A system call on each of these paths may not have finished.
+	linked  map[string]string // These are the new names of large files that are not saved, each with the name that it was made from.
 	links   linkIndex
 	moving  []move
 }
@@ -56,7 +59,7 @@ func (t *Tree) Reset() {
 		t.unwatch(name)
 	}
 	t.watched, t.awaited = map[string]*safefs.Node{}, map[string]bool{}
-	t.foreign = map[uint64]*tree.Entry{}
+	t.foreign, t.linked = map[uint64]*tree.Entry{}, map[string]string{}
 	t.notes, t.unsaved, t.shared = map[string]*Note{}, map[string]*Note{}, map[uint64]*tree.Inode{}
 }
 
@@ -151,7 +154,7 @@ func (t *Tree) save(name string) error {
 	if err != nil {
 		return err
 	}
-	now, err := t.Owners.CaptureLatest(t.Blobs, t.Root, name)
+	now, err := t.captureOld(note)
 	switch {
 	case err != nil:
 		return err
@@ -173,7 +176,7 @@ func (t *Tree) save(name string) error {
 // takeContent completes a note from the file as it is now. If someone else has
 // taken that file away, its loss is not the command's doing.
 func (n *Note) takeContent(now *tree.Entry) {
-	if n.At = ""; now.IsFile() && now.Seen.Inode == n.Inode {
+	if n.At, n.Appended = "", false; now.IsFile() && now.Seen.Inode == n.Inode {
 		before := *n.Before
 		before.Content, before.Hashed = now.Content, true
 		n.Before = &before
@@ -200,6 +203,9 @@ func (t *Tree) Adjust(name string, byDescriptor bool) error {
 }
 
 func (t *Tree) alter(name string, content, byDescriptor bool) error {
+	if err := t.saveLinked(); err != nil {
+		return err
+	}
 	now, err := t.describe(name)
 	if err != nil {
 		return err
@@ -235,7 +241,9 @@ func (t *Tree) Link(source, name string) error {
 			return err
 		}
 		// From now on the file can be written through the new name, whose note has no old content.
-		if err := t.save(source); err != nil {
+		if note := t.unsaved[source]; note != nil && !note.Appended && note.Before.Content.Size >= tree.Large {
+			t.linked[name] = source
+		} else if err := t.save(source); err != nil {
 			return err
 		}
 	}
@@ -245,6 +253,9 @@ func (t *Tree) Link(source, name string) error {
 
 // Remove comes before a call that takes an entry away, or puts another in its place.
 func (t *Tree) Remove(name string) error {
+	if err := t.saveLinked(); err != nil {
+		return err
+	}
 	now, err := t.describe(name)
 	if err != nil {
 		return err
@@ -271,6 +282,9 @@ func (t *Tree) Move(from, to string, exchange bool) error {
 		return err
 	}
 	target, err := t.describe(to)
+	if err == nil {
+		err = t.saveLinked()
+	}
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (l *Layer) Collect() (*Result, error) {
 			lookalikes = append(lookalikes, c.Change)
 		}
 	}
-	if err := r.capture(nil, lookalikes, everything); err != nil {
+	if err := r.hashUnlessLarge(lookalikes); err != nil {
 		return nil, err
 	}
 	lower := l.Lower.Cursor()
@@ -100,7 +100,7 @@ func (l *Layer) Collect() (*Result, error) {
 	}
 	r.dropIncidental()
 	r.Changes = w.pager.Finish(r.Changes)
-	if err := tree.PairMoves(r.Changes, func(candidates []tree.Change) error { return r.capture(nil, candidates, everything) }); err != nil {
+	if err := tree.PairMoves(r.Changes, r.hashMoves); err != nil {
 		return nil, err
 	}
 	r.finishStandIns()
@@ -208,13 +208,13 @@ func settle(change *tree.Change, during func(tree.Time) bool) bool {
 // unless blobs is nil.
 func (r *Result) Capture(blobs *blob.Store) error {
 	if blobs != nil {
-		if err := r.joinLogs(blobs); err != nil {
+		if err := errors.Join(r.joinLogs(blobs), r.saveGrowth(blobs)); err != nil {
 			return err
 		}
 	}
 	torn := false
 	if err := tree.Update(r.Changes, func(some []tree.Change) error {
-		err := r.capture(blobs, some, tree.Change.NeedsContent)
+		err := r.capture(blobs, some, tree.Change.NeedsWhole)
 		torn = torn || slices.ContainsFunc(some, isTorn)
 		return err
 	}); err != nil {

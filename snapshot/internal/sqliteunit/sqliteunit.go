@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -75,6 +76,17 @@ func Candidates(changes []tree.Change) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// HasLog reports whether, by names and sizes alone, a real file may be part of a database that has more than its main file.
+func HasLog(cursor *safefs.Cursor, name string, entry *tree.Entry) bool {
+	return Main(name) != name || hasPages(entry) && slices.ContainsFunc(Files(name)[1:], func(other string) bool {
+		parent, base, err := cursor.Parent(other)
+		if err == nil {
+			_, err = parent.Stat(base)
+		}
+		return err == nil
+	})
 }
 
 func hasPages(e *tree.Entry) bool {

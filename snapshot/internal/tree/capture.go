@@ -89,7 +89,7 @@ func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 
 func (c *Capture) read(cursor *safefs.Cursor, path string, entry *Entry) error {
 	content := &entry.Content
-	content.Chunks, content.Sparse = nil, nil
+	content.Chunks, content.Sparse, content.Unread = nil, nil, nil
 	if content.Size == 0 {
 		return nil
 	}

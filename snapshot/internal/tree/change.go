@@ -24,6 +24,8 @@ type Change struct {
 	// RenamePair is the other name of a file that was renamed: the path that it comes from,
 	// or goes to. The store does not have its content.
 	RenamePair string `cbor:"5,keyasint,omitempty"`
+	// LinkTo is another name of a file that only gains or loses this one. The store does not have its content.
+	LinkTo string `cbor:"11,keyasint,omitempty"`
 	// Incidental marks a directory that stays, whose times at most moved, and
 	// only because of work inside it; or a git index that was only refreshed.
 	Incidental bool `cbor:"4,keyasint,omitempty"`
@@ -40,8 +42,8 @@ type Change struct {
 	Rest *Page `cbor:"-"`
 }
 
-// NeedsContent reports whether the store must have the content of both sides.
-func (c Change) NeedsContent() bool { return !c.InPlace() && c.RenamePair == "" }
+// NeedsContent reports whether the store must have the content of both sides, or if it Resizes, their ends.
+func (c Change) NeedsContent() bool { return !c.InPlace() && c.RenamePair == "" && c.LinkTo == "" }
 
 // KeepsDir reports whether the path is a directory before and after.
 func (c Change) KeepsDir() bool { return c.Before.IsDir() && c.After.IsDir() }

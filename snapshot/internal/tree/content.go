@@ -16,6 +16,7 @@ type Content struct {
 	Size   int64   `cbor:"1,keyasint,omitempty"`
 	Chunks []Chunk `cbor:"2,keyasint,omitempty"`
 	Sparse *[]Span `cbor:"3,keyasint,omitempty"` // A pointer saves room, since most files have no holes.
+	Unread *Unread `cbor:"4,keyasint,omitempty"`
 }
 
 // Holes returns the spans that take no space on disk.
@@ -101,7 +102,7 @@ func (c Content) WriteOver(file *safefs.Node, old Content, blobs *blob.Store) er
 	}
 	reader := c.Reader(blobs)
 	defer reader.Close()
-	for offset := int64(0); offset < c.Size; {
+	for offset := c.SavedFrom(); offset < c.Size; {
 		piece, err := reader.at(offset)
 		i, saved := c.search(offset)
 		j, was := old.search(offset)
@@ -145,8 +146,11 @@ func (r *Reader) at(offset int64) ([]byte, error) {
 }
 
 func (r *Reader) load(offset int64) (err error) {
-	chunks, end := r.content.Chunks, r.content.Size
-	next, _ := r.content.search(offset + 1)
+	if offset < r.content.SavedFrom() {
+		return blob.ErrUnavailable
+	}
+	chunks, end := r.content.SavedChunks(), r.content.Size
+	next, _ := Content{Chunks: chunks}.search(offset + 1)
 	if next < len(chunks) {
 		end = min(end, chunks[next].Offset)
 	}

@@ -32,6 +32,8 @@ type Draft struct {
 	Kept    []string // These directories stay only because others put things in them.
 	Forced  []string // Force overwrites these paths.
 	Unsaved []string // These files are moved as they are now, since their old content was not saved.
+	// Unchecked has the files that get their old end back, and keep any later edit of their unread start.
+	Unchecked []string
 	// Backdated has the files that already have their old content, and would only get their old time too.
 	Backdated []string
 

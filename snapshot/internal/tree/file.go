@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -40,11 +41,17 @@ func (d *Draft) Open(name string) (*File, error) {
 	if file.real, err = cursor.Open(name, unix.S_IFREG); err != nil {
 		return nil, err
 	}
+	if entry.IsUnread() {
+		file.saved = entry.Content.Reader(d.Blobs)
+	}
 	return file, nil
 }
 
 // origin returns the real path of a file that is only moved or adjusted, and so is not saved.
 func (d *Draft) origin(entry *Entry) string {
+	if entry.IsUnread() && entry.Content.Unread.Origin != "" {
+		return entry.Content.Unread.Origin
+	}
 	fingerprint := func(entry *Entry) (sum blob.ID) {
 		for _, chunk := range entry.Content.Chunks {
 			sum = blob.Sum(append(sum[:], chunk.ID[:]...))
@@ -81,12 +88,16 @@ func (f *File) readAll(largest int64) (data []byte, err error) {
 		return nil, ErrTooLarge
 	}
 	data = make([]byte, f.Size)
-	if f.real != nil {
-		_, err = f.real.ReadAt(data, 0)
-	} else {
-		_, err = io.ReadFull(f.saved, data)
-	}
+	_, err = f.fill(data, 0)
 	return data, err
+}
+
+// fill is ReadAt without the cache.
+func (f *File) fill(buffer []byte, offset int64) (int, error) {
+	if f.saved == nil {
+		return f.real.ReadAt(buffer, offset)
+	}
+	return joined{f.real, f.saved}.ReadAt(buffer, offset)
 }
 
 // Bytes returns the whole content of a file of at most largest bytes, and nil for no entry.
@@ -94,7 +105,7 @@ func (e *Entry) Bytes(blobs *blob.Store, largest int64) ([]byte, error) {
 	if e == nil {
 		return nil, nil
 	}
-	if e.Content.Size > largest {
+	if e.Content.Size > largest || e.IsUnread() {
 		return nil, ErrTooLarge
 	}
 	reader, data := e.Content.Reader(blobs), make([]byte, e.Content.Size)
@@ -122,7 +133,7 @@ func (f *File) ReadAt(buffer []byte, offset int64) (done int, err error) {
 func (f *File) from(offset int64) (_ []byte, err error) {
 	const cached = 16 << 20
 	size := int64(16 << 10)
-	if f.saved != nil {
+	if f.real == nil {
 		size = blob.MaxSize
 	}
 	start := offset - offset%size
@@ -131,13 +142,7 @@ func (f *File) from(offset int64) (_ []byte, err error) {
 			clear(f.blocks)
 		}
 		block := make([]byte, min(size, f.Size-start))
-		if f.saved != nil {
-			f.saved.offset = start
-			_, err = io.ReadFull(f.saved, block)
-		} else {
-			_, err = f.real.ReadAt(block, start)
-		}
-		if err != nil {
+		if _, err = f.fill(block, start); err != nil {
 			return nil, err
 		}
 		f.blocks[start] = block
@@ -149,28 +154,16 @@ func (f *File) from(offset int64) (_ []byte, err error) {
 func (f *File) Close() {
 	if f.saved != nil {
 		f.saved.Close()
-	} else {
+	}
+	if f.real != nil {
 		f.real.Close()
 	}
 }
 
 // SaveBytes stores data as the content of a file.
 func SaveBytes(blobs *blob.Store, data []byte) (Content, error) {
-	content := Content{Size: int64(len(data))}
-	for offset := 0; offset < len(data); {
-		piece := firstChunk(data[offset:min(offset+blob.MaxSize, len(data))], len(data)-offset <= blob.MaxSize)
-		if piece == nil {
-			offset += blob.MaxSize
-			continue
-		}
-		id, err := putOrSum(blobs, piece)
-		if err != nil {
-			return content, err
-		}
-		content.Chunks = append(content.Chunks, Chunk{Offset: int64(offset), ID: id})
-		offset += len(piece)
-	}
-	return content, nil
+	chunks, err := chunksOf(blobs, bytes.NewReader(data), 0, int64(len(data)))
+	return Content{Size: int64(len(data)), Chunks: chunks}, err
 }
 
 // putOrSum only hashes the piece if blobs is nil.

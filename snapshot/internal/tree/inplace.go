@@ -14,7 +14,7 @@ const comparedAtOnce = 64 << 10
 
 // Extends reports whether c is old with more at its end. Both must be saved in blobs.
 func (c Content) Extends(old Content, blobs *blob.Store) bool {
-	if c.Size <= old.Size || c.Sparse != nil || old.Sparse != nil {
+	if c.Size <= old.Size || c.Sparse != nil || old.Sparse != nil || c.SavedFrom() != old.SavedFrom() {
 		return false
 	}
 	ours, theirs := c.Reader(blobs), old.Reader(blobs)
@@ -22,9 +22,9 @@ func (c Content) Extends(old Content, blobs *blob.Store) bool {
 	defer theirs.Close()
 	// Equal chunks need not be read.
 	for i := 0; i < min(len(c.Chunks), len(old.Chunks)) && c.Chunks[i] == old.Chunks[i]; i++ {
-		ours.offset, theirs.offset = c.Chunks[i].Offset, c.Chunks[i].Offset
+		theirs.offset = c.Chunks[i].Offset
 	}
-	for theirs.offset < old.Size {
+	for theirs.offset = max(theirs.offset, old.SavedFrom()); theirs.offset < old.Size; {
 		a, errA := ours.at(theirs.offset)
 		b, errB := theirs.at(theirs.offset)
 		size := min(len(a), len(b))
@@ -38,10 +38,15 @@ func (c Content) Extends(old Content, blobs *blob.Store) bool {
 
 // Check reads the content from an offset on, and fails if the store cannot give it.
 func (c Content) Check(from int64, blobs *blob.Store) error {
+	return c.CopyFrom(max(from, c.SavedFrom()), io.Discard, blobs)
+}
+
+// CopyFrom writes the content from an offset on to w.
+func (c Content) CopyFrom(from int64, w io.Writer, blobs *blob.Store) error {
 	reader := c.Reader(blobs)
 	defer reader.Close()
 	reader.offset = from
-	_, err := io.Copy(io.Discard, reader)
+	_, err := io.Copy(w, reader)
 	return err
 }
 
@@ -80,7 +85,8 @@ func (c Change) IsHalfWritten(file *safefs.Node, blobs *blob.Store) bool {
 	defer oldReader.Close()
 	defer newReader.Close()
 	var found, old, wanted [comparedAtOnce]byte
-	for offset := int64(0); offset < stat.Size; offset += comparedAtOnce {
+	oldReader.offset, newReader.offset = after.SavedFrom(), after.SavedFrom()
+	for offset := after.SavedFrom(); offset < stat.Size; offset += comparedAtOnce {
 		size, _ := file.ReadAt(found[:], offset)
 		oldSize, _ := io.ReadFull(oldReader, old[:])
 		newSize, _ := io.ReadFull(newReader, wanted[:])

@@ -20,7 +20,7 @@ func pageOut(dir string, size int, changes []Change) []Change {
 
 // A directory that is not there stands for a disk that takes nothing.
 func TestAPageKeepsEveryField(t *testing.T) {
-	if entry, content := reflect.TypeFor[Entry]().NumField(), reflect.TypeFor[Content]().NumField(); entry != 13 || content != 3 {
+	if entry, content := reflect.TypeFor[Entry]().NumField(), reflect.TypeFor[Content]().NumField(); entry != 13 || content != 4 {
 		t.Fatalf("an entry has %d fields and its content %d: add the new one to appendEntry, and here", entry, content)
 	}
 	usual := Entry{

@@ -99,9 +99,9 @@ func (p *Pager) pageable(changes []Change, complete bool, allowed func(i int) bo
 	return sizes
 }
 
-// onlyComesOrGoes reports whether a change has one entry, and says nothing else.
+// onlyComesOrGoes reports whether a change has one entry, and says nothing else. A page has no room for where unread content lies.
 func (c Change) onlyComesOrGoes() bool {
-	return (c.Before == nil) != (c.After == nil) && c == Change{Path: c.Path, Before: c.Before, After: c.After}
+	return (c.Before == nil) != (c.After == nil) && c == Change{Path: c.Path, Before: c.Before, After: c.After} && !c.only().IsUnread()
 }
 
 func (c Change) isFollowedBy(next Change) bool {

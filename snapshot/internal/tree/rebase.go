@@ -69,11 +69,16 @@ func (r *rebase) look(leaf string) (err error) {
 		} else if !r.found[i].IsDir() {
 			leaf = change.Path
 		}
-		if (sameSize(r.found[i], change.Before) || sameSize(r.found[i], change.After)) && !r.Changed(change.Path) {
+		isRead := func(side *Entry) bool { return sameSize(r.found[i], side) && !side.IsUnread() }
+		if (isRead(change.Before) || isRead(change.After)) && !r.Changed(change.Path) {
 			hashing.Add(r.cursor, change.Path, r.found[i])
 		}
 	}
-	return cmp.Or(err, hashing.Wait())
+	err = cmp.Or(err, hashing.Wait())
+	for i := 0; i < len(r.changes) && err == nil; i++ {
+		err = r.bind(i)
+	}
+	return err
 }
 
 // parent is a directory whose entries are being rebased.
@@ -132,6 +137,8 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 			return 0, false, err
 		} else if resolved {
 			step, reason = resolution, ""
+		} else if change.Resizes() && (now == nil || r.forces(change.Path)) {
+			reason = ReasonNeverRead
 		}
 	}
 	remade := change.KeepsDir() && change.Incidental && !now.IsDir() && reason == "" && (r.Force || parentStays && r.forces(change.Path))
@@ -205,7 +212,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	before, after := change.Before, change.After
 	done := Change{Path: change.Path, Before: now, After: now, Incidental: true}
-	pending := Change{Path: change.Path, Before: now, After: after, RenamePair: change.RenamePair, Incidental: change.Incidental}
+	pending := Change{Path: change.Path, Before: now, After: after, RenamePair: change.RenamePair, LinkTo: change.LinkTo, Incidental: change.Incidental}
 	pending.Overwrite = change.Overwrite && now.IsFile() && now.Shared == nil
 	switch {
 	case now != nil && now.Torn:
@@ -219,7 +226,7 @@ func (r *rebase) step(change Change, now *Entry) (Change, string) {
 	case now.Equivalent(after) && now.Mtime == after.Mtime:
 		// Names of one inode are put in place together, and a file that the set
 		// unlinks from its other names is not done while it still has them.
-		if change.RenamePair != "" {
+		if change.RenamePair != "" || change.LinkTo != "" {
 			return done, ""
 		}
 		if after.Shared != nil || now.Shared != nil && now.Equivalent(before) && before.Shared != nil {

@@ -21,8 +21,11 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 	if r.Resolve == nil && !r.forces(change.Path) {
 		return step, false, nil
 	}
-	if err := r.hash(i); err != nil || now != nil && now.Torn {
-		return step, false, err
+	// A later edit that is neither merged nor overwritten need not be read.
+	if unread := change.Before.IsUnread() || change.After.IsUnread(); !unread || !change.Resizes() && (r.Follow || r.forces(change.Path)) {
+		if err := r.hash(i); err != nil || now != nil && now.Torn {
+			return step, false, err
+		}
 	}
 	step = Change{Path: change.Path, Before: now}
 	if r.Resolve != nil && change.RenamePair == "" {
@@ -34,6 +37,10 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 	switch {
 	case !r.forces(change.Path), change.RenamePair != "", now != nil && now.Foreign && (!now.IsDir() || !change.After.IsDir()):
 		return step, false, nil
+	case change.Resizes():
+		if step.After, err = r.forceResize(i); step.After == nil {
+			return step, false, err
+		}
 	case now.IsDir() && change.After.IsDir(), now.IsFile() && change.InPlace() && !change.KeepsDir() && !now.SameData(change.After):
 		step.After = now.WithAttributesOf(change.After) // Only the attributes are restored, since the change did not touch the rest.
 	case change.InPlace() && !change.KeepsDir() && !now.IsFile():
