@@ -25,6 +25,9 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 			return answer
 		}
 	}
+	if p.work.Live.watchesAppends() && call.EscapesAppend() {
+		return p.work.Live.escapeAppend()
+	}
 	if answer, answered := p.redaction.answerRead(call); answered {
 		return answer
 	}
@@ -55,6 +58,9 @@ func (p *Process) answer(call *supervisor.Call) supervisor.Answer {
 	case err == nil && (p.proxied(access.Target) || p.proxied(access.Source)):
 		return p.delegate(call, access)
 	case err == nil && p.work.Live != nil:
+		if answer, answered := p.openForTouch(call, access); answered {
+			return answer
+		}
 		err = p.record(call, access)
 	case err == nil:
 		p.observe(access)
@@ -107,7 +113,7 @@ func (p *Process) record(call *supervisor.Call, a supervisor.Access) error {
 			return unix.ENXIO // The host's socket or FIFO must be unreachable, as it is through an overlay.
 		}
 		if fileType == unix.S_IFREG || fileType == 0 {
-			return recorder.Write(target)
+			return p.work.Live.recordWrite(call, target)
 		}
 	case supervisor.Create:
 		return recorder.Create(target)

@@ -32,6 +32,10 @@ type Live struct {
 	ReadOnly []string
 	// Redactor may be nil. With one, every open is trapped.
 	Redactor Redactor
+	// Appends may be nil. With one, each call that could get round O_APPEND is trapped.
+	Appends AppendRecorder
+
+	appends appendWatch
 }
 
 // keepCovers renews a live command's covers until it ends. A user gets few inotify instances, so only an agent, which runs all day, takes one.

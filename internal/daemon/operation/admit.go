@@ -168,7 +168,7 @@ func (c *execution) begin() (err error) {
 	case mountsBelow && notLive != nil:
 		return fmt.Errorf("there is a mount or a Btrfs subvolume inside the workspace, so a command can run only live, but %w", notLive)
 	}
-	goesLive := len(roots) > 0 && notLive == nil && (c.wantsLive(interactive) || asked || mountsBelow)
+	goesLive := len(roots) > 0 && notLive == nil && (c.wantsLive(interactive) || asked || mountsBelow || c.suitsLive())
 	if interactive && !c.Request.DryRun && livemode.HookPrompt(spec) {
 		work.Prompt = c.job.prompt
 	}

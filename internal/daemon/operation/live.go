@@ -44,12 +44,13 @@ func (c *execution) beginLive(work sandbox.Work) (err error) {
 	guarded := guardedRecorder{l, c.NewGuard()}
 	recorder := overdueRecorder{guarded, guarded}
 	// An agent's writes are judged whole and afterwards, since one call of an edit, such as a rename over the old file, looks like a loss.
-	if c.agent == nil {
-		l.calls = c.judge.newCallJudge()
-	} else {
+	// So are a plain command's, which is live only for speed, and must be held where a staged one would be.
+	if c.agent != nil {
 		recorder.next = agentRecorder{guarded}
+	} else if c.plain == nil {
+		l.calls = c.judge.newCallJudge()
 	}
-	work.Live, c.judge.retries = &sandbox.Live{Recorder: recorder, ReadOnly: guarded.guard.ReadOnly(), Redactor: c.envRedactor()}, true
+	work.Live, c.judge.retries = &sandbox.Live{Recorder: recorder, ReadOnly: guarded.guard.ReadOnly(), Redactor: c.envRedactor(), Appends: l.appendRecorder(recorder)}, true
 	c.Plan.Command.Setenv(api.LiveVariable, "1")
 	c.process, err = c.lease.Prepare(c.Request.ID, work)
 	return err

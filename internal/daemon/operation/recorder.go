@@ -37,6 +37,11 @@ func (g guardedRecorder) unless(refused protected.Reason, absolute string, recor
 	if err == nil {
 		err = record()
 	}
+	return g.explain(absolute, err)
+}
+
+// explain tells why a change could not be recorded, and returns the error for the call.
+func (g guardedRecorder) explain(absolute string, err error) error {
 	if errors.Is(err, snapshot.ErrForeign) {
 		g.notices.tellOnce(fmt.Sprintf("refused to change %s, which %v; the user can change it outside clawrun", absolute, snapshot.ErrForeign))
 		return syscall.EPERM
@@ -59,12 +64,14 @@ func (g guardedRecorder) Create(absolute string) error {
 }
 
 // Write implements sandbox.Recorder.
-func (g guardedRecorder) Write(absolute string) error {
+func (g guardedRecorder) Write(absolute string) error { return g.write(absolute, g.recording.Write) }
+
+func (g guardedRecorder) write(absolute string, record func(string) error) error {
 	if err := g.spareOnWrite(absolute, hostuse.IsPIDFile(absolute)); err != nil {
 		return err
 	}
 	g.calls.making(absolute)
-	return g.unless(g.guard.Write(absolute), absolute, func() error { return g.recording.Write(absolute) })
+	return g.unless(g.guard.Write(absolute), absolute, func() error { return record(absolute) })
 }
 
 // Remove implements sandbox.Recorder.

@@ -17,6 +17,7 @@ import (
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/steps"
+	"clawrun/internal/daemon/livemode"
 	"clawrun/internal/daemon/report"
 	"clawrun/internal/daemon/statefiles"
 	"clawrun/internal/daemon/tmpsync"
@@ -37,6 +38,7 @@ type execution struct {
 	// line is the agent's own command line, if the agent wrapped it in more shell code.
 	line     string
 	text     shellparse.Text
+	plain    []livemode.Step // These are set if the command is live only because they concern something large.
 	files    *tmpsync.Transfer
 	process  *sandbox.Process
 	progress snapshot.Progress

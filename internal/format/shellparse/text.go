@@ -24,6 +24,8 @@ type Text struct {
 	Unsure []string
 	// Redirections are the files that it sends output to.
 	Redirections []string
+	// Appends means that it appends output to a file.
+	Appends bool
 	// RunsOutput means that a shell or an interpreter takes its program from another command.
 	RunsOutput bool
 	// Words are all its arguments and redirections, which may name files.
@@ -182,6 +184,7 @@ func (r *reader) statements(statements []*syntax.Stmt, depth int) {
 			if node.Op == syntax.RdrOut || node.Op == syntax.AppOut {
 				r.Redirections = append(r.Redirections, literal(node.Word))
 			}
+			r.Appends = r.Appends || node.Op == syntax.AppOut || node.Op == syntax.AppAll
 		case *syntax.BinaryCmd:
 			if call, isCall := node.Y.Cmd.(*syntax.CallExpr); isCall && (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) {
 				r.RunsOutput = r.RunsOutput || runsStdin(words(call))

@@ -48,6 +48,14 @@ func (c *Case) Moving(source, absolute string) []Harm {
 	return c.conclude(found)
 }
 
+// Renaming returns what a staged command would lose by giving a file or directory a name that is free.
+func (c *Case) Renaming(source, absolute string) []Harm {
+	var found tally
+	moving, _ := filedata.OnDisk(source)
+	c.moved(&found, c.relative(source), c.relative(absolute), moving)
+	return c.conclude(found)
+}
+
 // Unasked returns the worst of the harms that nobody is known to have wanted, or the zero one.
 func Unasked(harms []Harm) (worst Harm) {
 	for _, harm := range harms {

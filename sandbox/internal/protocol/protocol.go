@@ -74,6 +74,7 @@ type Launch struct {
 	Cgroups int
 	Live    bool
 	Reads   bool // A live command's opens for reading are trapped too.
+	Appends bool // So are its calls that could get round O_APPEND.
 	Reader  bool // A staged command starts on a read-only view.
 	Alone   bool // No process may outlive the command.
 }

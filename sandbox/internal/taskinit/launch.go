@@ -155,6 +155,9 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (*s
 	if launch.Reader {
 		filter = slices.Concat(supervisor.OneID(t.UID, t.GID), supervisor.ReaderTraps(spawn.FirstExec), supervisor.Filter(false))
 	}
+	if launch.Appends {
+		filter = append(supervisor.Appends(), filter...)
+	}
 	if launch.Reads {
 		filter = append(supervisor.Reads(), filter...)
 	}
