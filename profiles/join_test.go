@@ -2,18 +2,19 @@ package profiles
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func TestJoinIsFilepathJoin(t *testing.T) {
-	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"/", ".", "..", "a", ".b"}), 0, 6), func(parts []string) string { return strings.Join(parts, "") })
-	rapid.Check(t, func(t *rapid.T) {
-		base, rest := "/"+text.Draw(t, "base"), text.Draw(t, "rest")
-		if got, want := join(base, rest), filepath.Join(base, rest); got != want {
-			t.Fatalf("got %q, want %q", got, want)
+	texts := []string{""}
+	for i := 0; len(texts[i]) < 4; i++ {
+		texts = append(texts, texts[i]+"/", texts[i]+".", texts[i]+"a")
+	}
+	for _, base := range texts {
+		for _, rest := range texts {
+			if got, want := join("/"+base, rest), filepath.Join("/"+base, rest); got != want {
+				t.Fatalf("/%s and %s gave %q, want %q", base, rest, got, want)
+			}
 		}
-	})
+	}
 }
