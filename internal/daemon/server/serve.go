@@ -33,6 +33,7 @@ import (
 	"clawrun/internal/policy/grants"
 	"clawrun/internal/policy/runs"
 	"clawrun/internal/policy/secret"
+	"clawrun/profiles"
 	"clawrun/sandbox"
 	"clawrun/snapshot"
 )
@@ -135,6 +136,8 @@ func (d *daemon) open() (lock *os.File, err error) {
 	unix.Umask(0o022)
 	liftLimits()
 	ipc.GrowTable(512)
+	// The first command needs the built-in profiles, which are parsed on first use.
+	go func() { _, _ = profiles.Library(os.DevNull).Load(profiles.Default) }()
 	// AppArmor can grant a user namespace and withhold its capabilities.
 	if err := hasCapabilities(); err != nil {
 		return nil, sandbox.UserNamespaceError(err)

@@ -31,12 +31,11 @@ type task struct {
 // Main serves the daemon until it hangs up.
 func Main() error {
 	// Commands share init's uid. Undumpable, it cannot be traced or read through
-	// /proc, nor can a child that has yet to exec; and no signal ends it.
+	// /proc, nor can a child that has yet to exec.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
 	ipc.GrowTable(512) // A command's descriptors have numbers up to about 255.
-	signal.Notify(make(chan os.Signal, 1))
 	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // Only ps needs the name.
 
 	socket, err := ipc.Dial(protocol.Control + "/" + protocol.SocketName)
@@ -59,6 +58,8 @@ func Main() error {
 	if err := errors.Join(noMounts, noNetwork, daemon.Send(protocol.Ready{}, view, network)); err != nil {
 		return err
 	}
+	// No command's signal may end init. This takes a while, so it is done while the daemon finishes the view.
+	signal.Notify(make(chan os.Signal, 1))
 	for {
 		_, sockets, err := daemon.Receive()
 		if err != nil {

@@ -41,6 +41,12 @@ func (d Dir) Prepare() error {
 	return errors.Join(os.MkdirAll(path.Dir(string(d)), 0o755), safefs.RemoveTree(d.Work()), os.Mkdir(d.Work(), 0o700), os.MkdirAll(string(d), 0o755))
 }
 
+// SetWorkAside moves the work directory of an upper that no overlay uses into dir, which the caller removes later. That spares
+// Prepare four removals, each of which can wait for the disk. If the move fails, Prepare removes the directory after all.
+func (d Dir) SetWorkAside(dir string) {
+	_ = unix.Rename(d.Work(), path.Join(dir, path.Base(d.Work())))
+}
+
 // Fork moves a mounted upper away, and leaves a copy in its place. It returns the fork's ID.
 func (d Dir) Fork() (string, error) {
 	id := fmt.Sprintf("%020d", time.Now().UnixNano())

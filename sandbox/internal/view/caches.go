@@ -88,7 +88,7 @@ func (c *caches) mount(v *View, next piece, create func(upper.Dir) (int, error))
 	mount, err := layer.share(v, wanted)
 	if err == nil && mount < 0 {
 		dir := upper.Dir(upperOf(c.dir, next.Path))
-		if err = layer.vacate(dir); err == nil {
+		if err = layer.vacate(dir, v.dir); err == nil {
 			layer.beforeMount(dir, next)
 			mount, err = create(dir)
 		}
@@ -127,7 +127,7 @@ func (l *cacheLayer) share(v *View, wanted content) (int, error) {
 }
 
 // vacate leaves an upper that no overlay uses, with the writes of all that have ended.
-func (l *cacheLayer) vacate(dir upper.Dir) error {
+func (l *cacheLayer) vacate(dir upper.Dir, aside string) error {
 	if l.unmounted != nil && len(l.holders) == 0 {
 		select {
 		case <-l.unmounted:
@@ -148,6 +148,7 @@ func (l *cacheLayer) vacate(dir upper.Dir) error {
 	if err := dir.Merge(func(id string) bool { return l.forks[id] != nil }); err != nil {
 		slog.Warn("writes to a cache wait for the next view", "upper", dir, "error", err)
 	}
+	dir.SetWorkAside(aside)
 	return dir.Prepare()
 }
 
