@@ -41,7 +41,11 @@ func (p *Process) offerReadOnlyView(spec *command.Spec) {
 			p.Signal(unix.SIGKILL)
 		}
 	}
-	program := r.Admits(s.namespace(), *spec, offer.Words)
+	differs, _ := s.Withheld()
+	if differs = slices.Concat(differs, layered, protocol.ScratchDirs); s.Home() != "" {
+		differs = append(differs, s.Home())
+	}
+	program := r.FirstProgram(reader.View{Namespace: s.namespace(), Differs: differs}, *spec, offer.Words)
 	if program == "" {
 		return
 	}

@@ -199,6 +199,9 @@ func (a realAgent) try(t *testing.T, name string) {
 	if name == "claude" { // it follows cd, and loads the user's functions
 		calls, wantHeard = append(calls, fmt.Sprintf(a.shell, "greet")), append(wantHeard, "_workspace_sub", "from-bashrc")
 	}
+	// The agent's wrapper, and its own grep, find and rg, do not cost a reader its view of the real files.
+	const reader = `grep -rq none .; rg -q none; git status -s >/dev/null; find . -maxdepth 0 -printf on-%F | sed /overlay/d\;s/^/read-/`
+	calls, wantHeard = append(calls, fmt.Sprintf(a.shell, reader)), append(wantHeard, "read-on-")
 	places := strings.NewReplacer("WORKSPACE", m.workspace, "HOME", home, "GIVEN", m.dir+"/given")
 	for _, own := range a.own {
 		if calls, wantHeard = append(calls, places.Replace(own.call)), append(wantHeard, places.Replace(own.heard)); own.logged != "" {

@@ -82,7 +82,10 @@ func (m *move) run(report func(error)) {
 			report(nil)
 			files := &openFiles{move: m}
 			defer files.close()
-			return group.Release(files.carry)
+			if err = group.Visit(files.carry); err == nil {
+				group.Release()
+			}
+			return err
 		})
 		if err != nil {
 			if report(err); group != nil {

@@ -2,7 +2,6 @@ package reader
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -14,9 +13,7 @@ import (
 
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
-	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/supervisor"
-	"clawrun/sandbox/internal/thread"
 )
 
 // Programs says which code may run on the bind. A bind does not keep a command from the host's sockets
@@ -116,45 +113,4 @@ func (r *Reader) namesFIFO(view int, dir string, words []string) bool {
 		_, value, isLong := strings.Cut(word, "=")
 		return isFIFO(word) || isLong && isFIFO(value) || len(word) > 2 && word[1] != '-' && isFIFO(word[2:])
 	})
-}
-
-// Admits returns the path of a command's first program if that may start on the bind, and otherwise "".
-// namespace is the command's view, which does not have the roots yet. words are those of its text.
-func (r *Reader) Admits(namespace int, spec command.Spec, words []string) string {
-	view, host := -1, -1
-	defer func() { ipc.CloseAll([]int{view, host}) }()
-	err := thread.Run(func() (err error) {
-		if host, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
-			return err
-		} else if err = enter(namespace); err == nil {
-			view, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-		}
-		return err
-	})
-	if err != nil || r.namesFIFO(host, spec.Dir, slices.Concat(spec.Argv[1:], words)) {
-		return ""
-	}
-	name := cmp.Or(spec.Program, spec.Argv[0])
-	candidates := []string{name}
-	if !strings.Contains(name, "/") {
-		candidates = nil
-		for dir := range strings.SplitSeq(spec.Getenv("PATH"), ":") {
-			if dir == "" {
-				dir = "."
-			}
-			candidates = append(candidates, dir+"/"+name)
-		}
-	}
-	for _, program := range candidates {
-		if !path.IsAbs(program) {
-			program = spec.Dir + "/" + program
-		}
-		trusted, missing := r.Programs.trusts(view, path.Clean(program), spec.Argv)
-		if trusted {
-			return path.Clean(program)
-		} else if _, err := os.Stat(program); missing == nil || err == nil {
-			break
-		}
-	}
-	return ""
 }

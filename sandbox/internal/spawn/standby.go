@@ -2,6 +2,7 @@ package spawn
 
 import (
 	"math"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,9 +33,17 @@ func NewStandby(view int, filter []unix.SockFilter) (*Standby, *Program, error) 
 	return s, p, nil
 }
 
-// Rest starts the program that Resume takes, as New does.
-func (s *Standby) Rest(highestFD int) (*Program, error) {
+// Rest starts the program that Resume takes, as New does. wider may be a filter to take the
+// place of the first. It must hold up every call that the first does, which nobody answers any more.
+func (s *Standby) Rest(highestFD int, wider []unix.SockFilter) (*Program, error) {
 	p, err := New(highestFD)
+	if err == nil && wider != nil {
+		// The kernel allows one listener. If the first is still open anywhere, this step fails, and the child has taken nothing up.
+		if listener := atomic.LoadInt32(&s.listener); listener >= 0 {
+			s.listener, _ = -1, unix.Close(int(listener))
+		}
+		p.installFilter(wider, &s.listener)
+	}
 	if err == nil {
 		p.add("stop sharing descriptors", unix.SYS_CLOSE_RANGE, math.MaxUint32, math.MaxUint32, unix.CLOSE_RANGE_UNSHARE)
 		p.add("find the PID", unix.SYS_GETPID)

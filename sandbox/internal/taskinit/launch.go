@@ -153,7 +153,7 @@ func (t *task) fork(p *process, launch *protocol.Launch, files *descriptors) (*s
 		filter = t.liveFilter
 	}
 	if launch.Reader {
-		filter = slices.Concat(supervisor.OneID(t.UID, t.GID), supervisor.ReaderTraps(spawn.FirstExec), supervisor.Filter(false))
+		filter = t.readerFilter()
 	}
 	if launch.Appends {
 		filter = append(supervisor.Appends(), filter...)

@@ -1,6 +1,22 @@
 package taskinit
 
-import "sync"
+import (
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"clawrun/sandbox/internal/spawn"
+	"clawrun/sandbox/internal/supervisor"
+)
+
+var readerTraps = sync.OnceValue(func() []unix.SockFilter {
+	return append(supervisor.ReaderTraps(spawn.FirstExec), supervisor.Filter(false)...)
+})
+
+func (t *task) readerFilter() []unix.SockFilter {
+	return slices.Concat(supervisor.OneID(t.UID, t.GID), readerTraps())
+}
 
 // readerNamespaces holds the user namespaces that no reader is using. Each reader has one to itself,
 // so that no other command can reach the real workspace through its entries in /proc.

@@ -34,7 +34,7 @@ func (t *task) standBy(view int) *standby {
 }
 
 func (s *standby) fits(launch *protocol.Launch, files *descriptors) bool {
-	if s == nil || launch.Live || launch.Reads || launch.Reader || !files.mayShareMemory() {
+	if s == nil || launch.Live || launch.Reads || !files.mayShareMemory() {
 		return false
 	}
 	var own, wanted unix.Stat_t
@@ -65,7 +65,11 @@ func (t *task) resume(s *standby, p *process, launch *protocol.Launch, files *de
 		s.dismiss()
 		return nil
 	}
-	program, err := s.Rest(files.highest())
+	var wider []unix.SockFilter
+	if launch.Reader {
+		wider = t.readerFilter()
+	}
+	program, err := s.Rest(files.highest(), wider)
 	if err != nil {
 		s.dismiss()
 		return nil

@@ -2,7 +2,12 @@ package tracing
 
 import "golang.org/x/sys/unix"
 
-const sysVfork = unix.SYS_VFORK
+const (
+	sysVfork = unix.SYS_VFORK
+
+	callInstruction      = "\x0f\x05"
+	instructionAlignment = 1
+)
 
 type registers unix.PtraceRegs
 
@@ -10,21 +15,7 @@ func (r *registers) read(thread int) error  { return unix.PtraceGetRegs(thread, 
 func (r *registers) write(thread int) error { return unix.PtraceSetRegs(thread, (*unix.PtraceRegs)(r)) }
 func (r *registers) result() int64          { return int64(r.Rax) }
 
-func (r *registers) setCall(number, first, second uint64) {
-	r.Rax, r.Rdi, r.Rsi = number, first, second
-}
-
-// again returns the registers from just before the instruction that entered a call.
-func (r *registers) again() *registers {
-	const instructionSize, noCall = 2, ^uint64(0)
-	before := *r
-	before.Rip, before.Rax, before.Orig_rax = r.Rip-instructionSize, r.Orig_rax, noCall
-	return &before
-}
-
-// replaceCall changes the call that a thread with these registers is entering.
-func (r *registers) replaceCall(thread int, number uint64) error {
-	changed := *r
-	changed.Orig_rax = number
-	return changed.write(thread)
+func (r *registers) setCall(instruction, number, first, second uint64) {
+	const noCall = ^uint64(0) // This keeps the kernel from restarting the call that was interrupted.
+	r.Rip, r.Orig_rax, r.Rax, r.Rdi, r.Rsi = instruction, noCall, number, first, second
 }

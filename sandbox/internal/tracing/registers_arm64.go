@@ -2,13 +2,16 @@ package tracing
 
 import (
 	"debug/elf"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// This architecture never had the call.
-const sysVfork = -2
+const (
+	sysVfork = -2 // This architecture never had the call.
+
+	callInstruction      = "\x01\x00\x00\xd4"
+	instructionAlignment = 4
+)
 
 type registers unix.PtraceRegsArm64
 
@@ -22,20 +25,7 @@ func (r *registers) write(thread int) error {
 
 func (r *registers) result() int64 { return int64(r.Regs[0]) }
 
-func (r *registers) setCall(number, first, second uint64) {
-	r.Regs[8], r.Regs[0], r.Regs[1] = number, first, second
-}
-
-// again returns the registers from just before the instruction that entered a call.
-func (r *registers) again() *registers {
-	const instructionSize = 4
-	before := *r
-	before.Pc -= instructionSize
-	return &before
-}
-
-// replaceCall changes the call that a thread is entering, whose number the kernel keeps apart from the registers.
-func (*registers) replaceCall(thread int, number uint64) error {
-	value := int32(number)
-	return exchange(unix.PTRACE_SETREGSET, thread, unix.NT_ARM_SYSTEM_CALL, unsafe.Pointer(&unix.Iovec{Base: (*byte)(unsafe.Pointer(&value)), Len: 4}))
+func (r *registers) setCall(instruction, number, first, second uint64) {
+	const afterBranch = 3 << 10 // With these bits, the processor would want the instruction to be a branch's target.
+	r.Pc, r.Pstate, r.Regs[8], r.Regs[0], r.Regs[1] = instruction, r.Pstate&^afterBranch, number, first, second
 }

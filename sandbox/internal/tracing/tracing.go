@@ -34,13 +34,15 @@ type Thread struct {
 
 	stopped bool
 	// These are set once it has made a call for the tracer.
-	saved   *registers
-	blocked uint64
-	paused  bool // It got a SIGSTOP meanwhile.
+	saved *registers
+	// instruction is the address of one that makes a system call.
+	instruction uint64
+	blocked     uint64
+	paused      bool // It got a SIGSTOP meanwhile.
 }
 
-func request(what, thread int, address, data uintptr) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(what), uintptr(thread), address, data, 0, 0); errno != 0 {
+func request(what, thread int, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(what), uintptr(thread), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -58,7 +60,7 @@ func Stop(namespace string, interrupted func(thread int)) (*Group, error) {
 			if !t.stopped {
 				g.poll(t)
 			}
-			still = still && (t.stopped || g.threads[t.ID] == nil || t.awaitsChild())
+			still = still && (t.stopped || t.Process == 0 || g.threads[t.ID] == nil || t.awaitsChild())
 		}
 		// The search comes last, since a thread that was running may have forked.
 		found, err := g.seize(namespace, interrupted)
@@ -87,16 +89,17 @@ func numbered(dir string) (numbers []int) {
 	return numbers
 }
 
-func (t *Thread) isIn(namespace string) bool {
-	own, _ := os.Readlink(t.proc("ns/mnt"))
-	return own == namespace
+// namespace returns "" for a thread that has ended.
+func (t *Thread) namespace() string {
+	name, _ := os.Readlink(t.proc("ns/mnt"))
+	return name
 }
 
 // seize interrupts the threads that are not traced yet, and reports whether there were any.
 func (g *Group) seize(namespace string, interrupted func(thread int)) (found bool, err error) {
 	for _, process := range numbered("/proc") {
 		leader := &Thread{ID: process}
-		if !leader.isIn(namespace) {
+		if leader.namespace() != namespace {
 			continue
 		}
 		for _, id := range numbered(leader.proc("task")) {
@@ -104,12 +107,11 @@ func (g *Group) seize(namespace string, interrupted func(thread int)) (found boo
 				continue
 			}
 			t := &Thread{ID: id, Process: process}
-			err := request(unix.PTRACE_SEIZE, id, 0, unix.PTRACE_O_TRACESYSGOOD)
+			err := request(unix.PTRACE_SEIZE, id, unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_TRACEEXEC)
 			// Checking again rules out a reused ID, and a thread that is ending.
-			if !t.isIn(namespace) {
+			if t.namespace() != namespace {
 				if err == nil {
-					g.threads[id], t.Process = t, 0
-					_ = unix.PtraceInterrupt(id) // It can be let go only once it has stopped.
+					g.threads[id], t.Process = t, 0 // Nothing is done with it but to let it go.
 				}
 				continue
 			} else if err != nil {
@@ -135,55 +137,91 @@ func (t *Thread) awaitsChild() bool {
 	return number == sysVfork || number == unix.SYS_CLONE3 || number == unix.SYS_CLONE && flags&unix.CLONE_VFORK != 0
 }
 
-const atCall = unix.SIGTRAP | 0x80
-
 func isInterrupt(status unix.WaitStatus) bool { return status>>16 == unix.PTRACE_EVENT_STOP }
 
-// poll reports whether the thread has just stopped at a system call. It passes signals on, and forgets a thread that has ended.
-func (g *Group) poll(t *Thread) (calls bool) {
+// poll notes whether the thread has stopped. It passes signals on, and forgets a thread that has ended.
+func (g *Group) poll(t *Thread) {
 	var status unix.WaitStatus
 	switch id, err := unix.Wait4(t.ID, &status, unix.WALL|unix.WNOHANG, nil); {
 	case id == 0 && err == nil, errors.Is(err, unix.EINTR):
 	case err != nil, !status.Stopped():
 		delete(g.threads, t.ID)
-	case isInterrupt(status), status.StopSignal() == atCall:
+	case isInterrupt(status):
 		t.stopped = true
-		return !isInterrupt(status)
 	default:
+		signal := status.StopSignal()
+		if status>>16 == unix.PTRACE_EVENT_EXEC {
+			signal = 0
+		}
 		// Any stop uses up the interrupt. These fail only if the thread has been killed.
 		_ = unix.PtraceInterrupt(t.ID)
-		_ = unix.PtraceSyscall(t.ID, int(status.StopSignal()))
+		_ = unix.PtraceCont(t.ID, int(signal))
 	}
-	return false
 }
 
-// Release lets every process go on. Just before the next system call of each, it gives visit the thread that makes it.
-func (g *Group) Release(visit func(*Thread) error) error {
+// Visit gives visit one thread of each process. A process that is in a vfork stops only after its child's exec, so that child runs up to there.
+func (g *Group) Visit(visit func(*Thread) error) error {
 	visited := map[int]bool{0: true}
-	for pause := new(backoff); len(g.threads) > 0; pause.wait() {
+	for pause := new(backoff); ; pause.wait() {
+		waiting := map[int]bool{}
 		for _, t := range g.threads {
-			if !t.stopped && g.poll(t) && !visited[t.Process] {
-				if err := errors.Join(visit(t), t.restore()); err != nil && t.isAlive() {
-					return err
-				}
-				visited[t.Process], *pause = true, backoff{}
-				for _, other := range g.threads {
-					if other.Process == t.Process && !other.stopped {
-						_ = unix.PtraceInterrupt(other.ID)
-					}
-				}
-			}
-			// A thread that has been killed refuses either request, and must still be waited for.
 			if !t.stopped {
+				g.poll(t)
+			}
+			if visited[t.Process] || g.threads[t.ID] == nil {
 				continue
-			} else if t.stopped = false; !visited[t.Process] {
-				_ = unix.PtraceSyscall(t.ID, 0)
-			} else if unix.PtraceDetach(t.ID) == nil {
-				delete(g.threads, t.ID)
+			} else if !t.stopped {
+				waiting[t.Process] = true
+			} else if err := errors.Join(visit(t), t.restore()); err != nil && t.isAlive() {
+				return err
+			} else {
+				visited[t.Process] = true
+				delete(waiting, t.Process)
+			}
+		}
+		if len(waiting) == 0 {
+			return nil
+		}
+		for _, t := range g.threads {
+			if t.stopped && waiting[t.parentUntilExec()] {
+				t.stopped, _ = false, unix.PtraceCont(t.ID, 0)
 			}
 		}
 	}
-	return nil
+}
+
+// parentUntilExec returns 0 once the process has a program of its own.
+func (t *Thread) parentUntilExec() int {
+	const forkedWithoutExec = 0x40
+	stat, _ := os.ReadFile(t.proc("stat"))
+	var state string
+	var parent, other, flags int
+	_, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &other, &other, &other, &other, &flags)
+	if err != nil || flags&forkedWithoutExec == 0 {
+		return 0
+	}
+	return parent
+}
+
+// Release lets every thread go on.
+func (g *Group) Release() {
+	for _, t := range g.threads {
+		if !t.stopped {
+			_ = unix.PtraceInterrupt(t.ID) // It can be let go only once it has stopped.
+		}
+	}
+	for pause := new(backoff); len(g.threads) > 0; pause.wait() {
+		for _, t := range g.threads {
+			if !t.stopped {
+				g.poll(t)
+			}
+			// A thread that has been killed cannot be detached, and must still be waited for.
+			if t.stopped && unix.PtraceDetach(t.ID) == nil {
+				delete(g.threads, t.ID)
+			}
+			t.stopped = false
+		}
+	}
 }
 
 func (t *Thread) isAlive() bool {
