@@ -112,7 +112,7 @@ func (t *task) Kill(_ context.Context, signal uint32, all bool) error {
 		return err
 	}
 	if t.status == runtime.PausedStatus && syscall.Signal(signal) == syscall.SIGKILL {
-		_, _ = t.container.Ask("resume") // With cgroup v1, a frozen process dies only once it is thawed.
+		t.container.Thaw()
 	}
 	return nil
 }

@@ -95,6 +95,7 @@ func (p *Process) Wait() uint32 {
 	}
 	// The shim was killed. The task ends too, since the next daemon would not wait for it.
 	_ = p.Signal(unix.SIGKILL)
+	p.container.Thaw()
 	_ = p.withInit(func(pidfd int) error {
 		for {
 			if _, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {

@@ -54,6 +54,11 @@ func (c Container) Ask(args ...string) ([]byte, error) {
 	return answer, nil
 }
 
+// Thaw lets a task that was killed while paused die, which under cgroup v1 it cannot do frozen.
+func (c Container) Thaw() {
+	_, _ = c.Ask("resume") // This fails for a task that is not paused.
+}
+
 // Delete ends the container, and removes its cgroups and runc's state. It is no error if there is none.
 func (c Container) Delete() error {
 	_, err := c.Ask("delete", "--force")

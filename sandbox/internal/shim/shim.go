@@ -61,7 +61,7 @@ func Main(args []string) error {
 	pid, err := container.run(output)
 	_ = output.Close()
 	if err == nil {
-		err = supervise(pid, flush)
+		err = supervise(container, pid, flush)
 	}
 	err = errors.Join(err, container.Delete())
 	flush()
@@ -70,7 +70,7 @@ func Main(args []string) error {
 
 // supervise returns once init has ended, which it does only after every other process of its PID namespace.
 // It calls flush before it reports that, so that the daemon finds init's last words in the log.
-func supervise(pid int, flush func()) error {
+func supervise(container Container, pid int, flush func()) error {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return fmt.Errorf("open init's pidfd: %w", err)
@@ -81,7 +81,9 @@ func supervise(pid int, flush func()) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	go func() {
 		_, _, _ = daemon.Receive()
-		_ = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
+		if unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0) == nil {
+			container.Thaw()
+		}
 	}()
 	status, err := reap(pid)
 	if err != nil {
