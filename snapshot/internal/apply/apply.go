@@ -44,7 +44,7 @@ type Job struct {
 	Owners  tree.Owners
 	// Scratch is an empty directory on Root's volume. What is replaced ends up there.
 	Scratch *safefs.Dir
-	// Donor, if set, holds every new entry at its path, and gives them up.
+	// Donor, if set, holds every new entry at its path, and gives up those that it can.
 	Donor *safefs.Dir
 	// Trash, if set, may hold some of the new entries, and gives them up.
 	Trash *Trash
@@ -72,6 +72,7 @@ type swap struct {
 	stagingRoot *safefs.Dir
 	stagingPath string
 	moved       bool // The staging place is the entry's old place in the root.
+	donated     bool // The staging place is the new entry's place in the donor.
 	filled      bool // The new entry came from the trash, and need not be built.
 }
 
@@ -165,9 +166,7 @@ func (r *run) plan() error {
 	for _, from := range moves {
 		vacated[from] = true
 	}
-	if hasRenames(r.Changes) {
-		r.Donor = nil // The donor holds copies, but a moved file must keep its inode.
-	}
+	donated := r.donated()
 	for i := 0; i < len(r.Changes); {
 		first := r.Changes[i]
 		if first.InPlace() {
@@ -185,8 +184,8 @@ func (r *run) plan() error {
 		case first.Overwrite:
 			r.overwrites = append(r.overwrites, first)
 		default:
-			if r.Donor != nil && first.After != nil {
-				s.stagingRoot, s.stagingPath = r.Donor, first.Path
+			if first.After != nil && donated(i) {
+				s.stagingRoot, s.stagingPath, s.donated = r.Donor, first.Path, true
 			}
 			if err := r.checkForeign(s); err != nil {
 				return err

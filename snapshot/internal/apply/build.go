@@ -29,7 +29,7 @@ const batchSize = 64
 // build makes every new entry in its staging place, from the store. Each blob is checked
 // as it is read, so damage is found before the workspace is touched.
 func (r *run) build() error {
-	if r.Donor != nil {
+	if r.Donor != nil && !hasRenames(r.Changes) {
 		return nil
 	}
 	if r.Trash != nil {
@@ -69,7 +69,7 @@ func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
 func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[arrival] {
 	return func(yield func(arrival) bool) {
 		for _, s := range r.swaps {
-			if s.moved || s.filled && !alsoFilled {
+			if s.moved || s.donated || s.filled && !alsoFilled {
 				continue
 			}
 			for change := range tree.All(s.changes) {

@@ -18,7 +18,7 @@ func (r *run) checkForeign(s swap) error {
 	for change := range tree.All(s.changes) {
 		switch {
 		case change.RenamePair != "":
-		case isForeign(change.After) && (r.Donor != nil || !comesFromKept(change) || !r.stillHolds(place{r.Kept, keptName(change.After.ForeignInode())}, change.After)):
+		case isForeign(change.After) && (s.donated || !comesFromKept(change) || !r.stillHolds(place{r.Kept, keptName(change.After.ForeignInode())}, change.After)):
 			return foreignConflict(change.Path)
 		case change.Before.ForeignInode() != 0:
 			r.foreign = append(r.foreign, change)

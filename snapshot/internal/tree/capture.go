@@ -27,6 +27,7 @@ type Capture struct {
 	err        error // This is a serial capture's failure.
 	smallFiles int
 	batch      batch
+	names      map[linkedFile][]*Entry
 }
 
 // NewCapture starts a capture that saves into blobs, or only hashes if it is nil.
@@ -59,6 +60,7 @@ func (o Owners) CaptureLatest(blobs *blob.Store, root *safefs.Dir, path string) 
 // Wait finishes the capture. Only then are the entries complete.
 func (c *Capture) Wait() error {
 	c.startBatch()
+	defer c.fillOtherNames()
 	return cmp.Or(c.workers.Wait(), c.err)
 }
 
@@ -67,7 +69,7 @@ func (c *Capture) Wait() error {
 func (c *Capture) Add(cursor *safefs.Cursor, path string, entry *Entry) {
 	if !entry.IsFile() || c.hasFailed() || entry.Hashed && c.blobs == nil {
 		return
-	} else if c.postpone(cursor.Root(), path, entry) || entry.Hashed && entry.Content.IntactIn(c.blobs) {
+	} else if c.isOtherName(entry) || c.postpone(cursor.Root(), path, entry) || entry.Hashed && entry.Content.IntactIn(c.blobs) {
 		return
 	}
 	err := c.read(cursor, path, entry)

@@ -3,9 +3,13 @@ package tree
 import (
 	"cmp"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
+	"clawrun/internal/base/panics"
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
 )
@@ -50,7 +54,23 @@ func (c Content) SavedIn(blobs *blob.Store) bool {
 
 // IntactIn is SavedIn, and reads all of it to be sure.
 func (c Content) IntactIn(blobs *blob.Store) bool {
-	return !slices.ContainsFunc(c.Chunks, func(chunk Chunk) bool { return !blobs.Intact(chunk.ID) })
+	if len(c.Chunks) <= 1 {
+		return len(c.Chunks) == 0 || blobs.Intact(c.Chunks[0].ID)
+	} else if !c.SavedIn(blobs) {
+		return false
+	}
+	var checks errgroup.Group
+	checks.SetLimit(runtime.GOMAXPROCS(0))
+	for _, chunk := range c.Chunks {
+		checks.Go(func() (err error) {
+			defer panics.Recover(&err)
+			if !blobs.Intact(chunk.ID) {
+				return blob.ErrUnavailable
+			}
+			return nil
+		})
+	}
+	return checks.Wait() == nil
 }
 
 // search returns the index of the first chunk from offset on, and whether it starts just there.
