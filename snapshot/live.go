@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ type Recording struct {
 	began int64
 	calls chan struct{}
 	made  madeChanges
+	// unlogged has the notes that wait while batching is set.
+	unlogged bytes.Buffer
+	batching bool
 }
 
 func (r *Recording) takeTurn() *turns.Turn[*Recording] { return r.store.turns.Take(nil, &r.member) }
@@ -118,11 +122,10 @@ func (r *Recording) open() error {
 			return err
 		}
 		r.trees = append(r.trees, recordedTree{&live.Tree{Root: dir, Owners: s.owners.In(dir), Blobs: s.sparing, Held: held, Log: func(note *live.Note) error {
-			encoded, err := tree.Encoding.Marshal(loggedNote{Root: i, Note: note})
-			if err == nil {
-				_, err = r.log.Write(encoded)
+			if err := tree.Encoding.MarshalToBuffer(loggedNote{Root: i, Note: note}, &r.unlogged); err != nil || r.batching {
+				return err
 			}
-			return err
+			return r.flushNotes()
 		}}, root.Path})
 		r.trees[i].Reset()
 	}
@@ -135,6 +138,19 @@ func (r *Recording) open() error {
 			r.trees[logged.Root].Restore(logged.Note)
 		}
 	})
+}
+
+func (r *Recording) flushNotes() error {
+	_, err := r.log.Write(r.unlogged.Bytes())
+	r.unlogged = bytes.Buffer{}
+	return err
+}
+
+// inOneWrite logs all the notes that a step makes together, since the rename of a directory makes several for each file.
+func (r *Recording) inOneWrite(step func() error) error {
+	r.batching = true
+	defer func() { r.batching = false }()
+	return errors.Join(step(), r.flushNotes())
 }
 
 // readNotes visits those of a layer, if it has any. The last may be torn.
@@ -268,11 +284,11 @@ func (r *Recording) Move(source, absolute string, exchange bool, rename func() e
 		return rename() // The kernel refuses a rename between roots, and one outside them needs no record.
 	}
 	return r.before(func(t *live.Tree, name string) error {
-		err := t.Move(sourceName, name, exchange)
+		err := r.inOneWrite(func() error { return t.Move(sourceName, name, exchange) })
 		if err == nil {
 			err = rename()
 		}
-		return errors.Join(err, t.Moved(err == nil))
+		return errors.Join(err, r.inOneWrite(func() error { return t.Moved(err == nil) }))
 	}, absolute, source)
 }
 

@@ -11,20 +11,27 @@ import (
 // Segment is what has changed since the last checkpoint.
 type Segment struct {
 	Changes []tree.Change
-	// after has every noted path as it is now.
+	// after has what is at each noted path now, if anything is.
 	after map[string]*tree.Entry
 }
 
 // Read compares the noted paths with the tree, and saves the content that the changes need.
 func (t *Tree) Read() (*Segment, error) {
-	s := &Segment{after: map[string]*tree.Entry{}}
+	s := &Segment{after: make(map[string]*tree.Entry, len(t.notes))}
 	names := slices.SortedFunc(maps.Keys(t.notes), tree.Compare)
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
+	leaf := "" // This is the last path that is not a directory now, and so has nothing below it.
 	for _, name := range names {
-		var err error
-		if s.after[name], err = t.Owners.DescribePath(cursor, name); err != nil {
+		if leaf != "" && tree.Below(name, leaf) {
+			continue
+		}
+		now, err := t.Owners.DescribePath(cursor, name)
+		if err != nil {
 			return nil, err
+		}
+		if s.after[name] = now; !now.IsDir() {
+			leaf = name
 		}
 	}
 	grown, err := t.leaveUnread(cursor, names, s.after)
@@ -38,11 +45,10 @@ func (t *Tree) Read() (*Segment, error) {
 		case !now.IsFile(), now.IsUnread():
 		// A write through a mapping may leave the times alone. It is found once the file is closed.
 		case before.IsFile() && before.Hashed && before.Seen == now.Seen && tree.HasWriter(cursor, name):
-			now = before
+			s.after[name] = before
 		case t.unsaved[name] != nil, before.IsFile() && before.Content.Size == now.Content.Size:
 			hashing.Add(cursor, name, now)
 		}
-		s.after[name] = now
 	}
 	if err := hashing.Wait(); err != nil {
 		return nil, err

@@ -5,9 +5,6 @@ package live
 import (
 	"errors"
 	"path"
-	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
 	"clawrun/snapshot/internal/blob"
@@ -273,88 +270,4 @@ func (t *Tree) Remove(name string) error {
 		t.hold(name, now)
 	}
 	return t.save(name)
-}
-
-// Move comes before a rename. A tree that is only moved is described, but not saved.
-func (t *Tree) Move(from, to string, exchange bool) error {
-	source, err := t.describe(from)
-	if err != nil || source == nil || from == to {
-		return err
-	}
-	target, err := t.describe(to)
-	if err == nil {
-		err = t.saveLinked()
-	}
-	if err != nil {
-		return err
-	}
-	if !exchange {
-		if err := t.Remove(to); err != nil {
-			return err
-		}
-	}
-	if source.IsDir() || target.IsDir() {
-		t.links = linkIndex{}
-	}
-	t.links.added = append(t.links.added, from, to)
-	sides := [][2]string{{from, to}}
-	if exchange {
-		sides = append(sides, [2]string{to, from})
-	}
-	for _, side := range sides {
-		if err := t.noteTree(side[0], side[1]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// noteTree notes a path with all below it, and the places where they will be.
-func (t *Tree) noteTree(from, to string) error {
-	for _, name := range []string{from, to} {
-		if err := t.note(name, true); err != nil {
-			return err
-		}
-	}
-	if note := t.unsaved[from]; note != nil {
-		t.moving = append(t.moving, move{note, to})
-	}
-	dir, err := t.Root.OpenDir(from)
-	switch {
-	case safefs.IsMissing(err):
-		return nil
-	case errors.Is(err, unix.EACCES):
-		return ErrForeign
-	case err != nil:
-		return err
-	}
-	names, err := dir.Names()
-	dir.Close()
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = t.noteTree(path.Join(from, names[i]), path.Join(to, names[i]))
-	}
-	return err
-}
-
-// move is an unsaved file that a rename is about to take elsewhere.
-type move struct {
-	note *Note
-	to   string
-}
-
-// Moved comes after the rename that Move was told of, with whether it succeeded.
-func (t *Tree) Moved(succeeded bool) (err error) {
-	moving := t.moving
-	if t.moving = nil; !succeeded {
-		return nil
-	}
-	for _, m := range moving {
-		delete(t.unsaved, m.note.At)
-	}
-	for _, m := range slices.Backward(moving) {
-		m.note.At = m.to
-		t.Restore(m.note)
-		err = errors.Join(err, t.Log(m.note))
-	}
-	return err
 }
