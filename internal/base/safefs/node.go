@@ -200,8 +200,11 @@ func (n *Node) NextData(offset int64) (start, end int64, err error) {
 	return start, end, n.wrap("seek in", err)
 }
 
-// CopyFrom fills the empty file with another's content, and leaves its holes unwritten.
+// CopyFrom fills the empty file with another's content, and leaves its holes unwritten. It makes a reflink where it can.
 func (n *Node) CopyFrom(source *Node) error {
+	if unix.IoctlFileClone(n.fd, source.fd) == nil {
+		return nil
+	}
 	stat, err := source.Info()
 	var start, end int64
 	for err == nil && end < stat.Size {

@@ -32,9 +32,10 @@ func StartsWith(cursor *safefs.Cursor, name string, entry *Entry, startCursor *s
 	}
 	var workers errgroup.Group
 	count := int64(min(runtime.GOMAXPROCS(0), 4))
+	from := min(file.SharedStart(other), size) // Where there are reflinks, an overlay's copy is one.
 	for i := range count {
 		workers.Go(func() error {
-			return compare(file, other, Content{Size: size, Sparse: &holes}.data(), Span{Start: size * i / count, End: size * (i + 1) / count})
+			return compare(file, other, Content{Size: size, Sparse: &holes}.data(), Span{Start: from + (size-from)*i/count, End: from + (size-from)*(i+1)/count})
 		})
 	}
 	isUntouched := func(node *safefs.Node, e *Entry) bool {
