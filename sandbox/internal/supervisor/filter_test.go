@@ -101,3 +101,22 @@ func TestReadsHoldsTheOpensOfFilesAndChangesNoOtherVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendsHoldsWhatGetsRoundTheFlagAndChangesNoOtherVerdict(t *testing.T) {
+	run, plain := interpreter(t, append(Appends(), Filter(true)...)), interpreter(t, Filter(true))
+	for number := range uint32(1024) {
+		for _, second := range []uint64{unix.F_SETFL, unix.F_SETFD, unix.TCGETS, unix.TIOCSTI, unix.FICLONE, uint64(subvolumeRequests[0])} {
+			for _, third := range []uint64{0, unix.O_APPEND} {
+				want := plain(nativeArch, number, 1, second, third)
+				escapes := slices.Contains(appendEscapes, number) || number == unix.SYS_FCNTL && second == unix.F_SETFL && third == 0 ||
+					number == unix.SYS_IOCTL && want == allow[0].K && second != unix.TCGETS
+				if escapes {
+					want = held[0].K
+				}
+				if got := run(nativeArch, number, 1, second, third); got != want || escapes && !(&Call{notification: notification{Number: int32(number)}}).EscapesAppend() {
+					t.Errorf("call %d with %#x and %#x gives %#x, want %#x", number, second, third, got, want)
+				}
+			}
+		}
+	}
+}
