@@ -3,6 +3,7 @@
 package reader
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -68,12 +69,20 @@ func (r *Reader) judge(view supervisor.View, call *supervisor.Call) (cause strin
 		return "", nil
 	}
 	places, known := view.Touched(call)
-	if at := slices.IndexFunc(places, r.isOnBind); at >= 0 {
-		return "use " + places[at].Path, nil
+	if known && len(places) == 1 && places[0].Path == "" && isProcessOwn(call.Opens()) {
+		return "", nil
+	} else if at := slices.IndexFunc(places, r.isOnBind); at >= 0 {
+		return "use " + cmp.Or(places[at].Path, call.Opens()), nil
 	} else if !known {
 		return fmt.Sprint("make system call ", call.Number), nil
 	}
 	return "", nil
+}
+
+// isProcessOwn knows the paths by which readers open their own pipes, and their settings in /proc.
+func isProcessOwn(written string) bool {
+	return written == "/dev/stdout" || written == "/dev/stderr" || safefs.Matches("/proc/self/task/*/comm", written) ||
+		safefs.Matches("/proc/self/*", written) && written != "/proc/self/mem"
 }
 
 // isOnBind errs towards yes for a place with no path, and for a process's own memory.
