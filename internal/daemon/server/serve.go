@@ -229,14 +229,8 @@ func liftLimits() {
 	}
 }
 
-// hasCapabilities makes a call that needs a capability and changes nothing.
-func hasCapabilities() error {
-	bits, err := unix.PrctlRetInt(unix.PR_GET_SECUREBITS, 0, 0, 0, 0)
-	if err != nil {
-		return err
-	}
-	return unix.Prctl(unix.PR_SET_SECUREBITS, uintptr(bits), 0, 0, 0)
-}
+// hasCapabilities makes a call that changes nothing, and needs a capability that AppArmor is asked about.
+func hasCapabilities() error { return unix.Chroot("/") }
 
 // awaitEnd reports whether the daemon was told to stop, rather than found idle.
 func (d *daemon) awaitEnd(ctx context.Context, stop <-chan os.Signal) bool {
