@@ -30,7 +30,9 @@ type conn = ipc.Conn[api.Request, api.Reply]
 
 // Client talks to the daemon of one state directory.
 type Client struct {
-	Home statedir.Dir
+	// Streams means that the batches of a list are only passed on as they arrive, and not merged into the last reply.
+	Streams bool
+	Home    statedir.Dir
 	// Inside is set within a sandboxed command, where requests go through the broker socket.
 	Inside bool
 	// Agent is set within a whole agent's task, from which commands are run through the broker socket too.
@@ -166,7 +168,9 @@ func (c Client) await(receive func() (api.Reply, []int, error), each func(api.Re
 			continue
 		}
 		status.clear()
-		gathered.Changes, gathered.Stats = append(gathered.Changes, reply.Changes...), append(gathered.Stats, reply.Stats...)
+		if !c.Streams {
+			gathered.Changes, gathered.Stats = append(gathered.Changes, reply.Changes...), append(gathered.Stats, reply.Stats...)
+		}
 		switch {
 		case err != nil:
 			return reply, fmt.Errorf("clawrund ended before it had finished (see %s); `clawrun log` starts it again, "+

@@ -1,12 +1,7 @@
 package verbs
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"path"
-	"slices"
-	"strings"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
@@ -14,82 +9,6 @@ import (
 )
 
 var changeColours = map[string]colour{"added": green, "deleted": red, "modified": yellow, "renamed": cyan}
-
-// group is the changes of one kind below a directory, or a single one.
-type group struct {
-	api.FileStat
-	first, count int
-}
-
-// mostLines is the longest list that is printed to a terminal by default.
-const mostLines = 40
-
-// summarize returns one group for each change if there are few. Otherwise it groups them by directory,
-// at the greatest depth that keeps the list short. It also returns how many are left over.
-func summarize(stats []api.FileStat, whole bool) (groups []group, rest int) {
-	if whole || len(stats) <= mostLines {
-		for i, stat := range stats {
-			groups = append(groups, group{stat, i, 1})
-		}
-		return groups, 0
-	}
-	groups = groupAt(stats, 1)
-	for depth := 2; depth < 12; depth++ {
-		deeper := groupAt(stats, depth)
-		if len(deeper) > mostLines {
-			break
-		}
-		groups = deeper
-	}
-	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(b.count-a.count, a.first-b.first) })
-	for _, left := range groups[min(mostLines, len(groups)):] {
-		rest += left.count
-	}
-	return slices.SortedFunc(slices.Values(groups[:min(mostLines, len(groups))]), func(a, b group) int { return a.first - b.first }), rest
-}
-
-func groupAt(stats []api.FileStat, depth int) []group {
-	groups := map[[3]string]group{}
-	for i, stat := range stats {
-		dir := dirAt(stat.Path, depth)
-		key := [3]string{stat.Change.Change, dir}
-		if stat.Database != "" {
-			key = [3]string{stat.Type, stat.Path, stat.Database}
-		} else if path.IsAbs(stat.From) {
-			key[2] = dirAt(stat.From, depth)
-		}
-		found, known := groups[key]
-		if !known {
-			groups[key] = group{stat, i, 1}
-			continue
-		}
-		found.Change, found.Binary = api.Change{Path: dir, Change: key[0], Type: "directory"}, false
-		if key[2] != dir {
-			found.From = key[2]
-		}
-		found.count, found.Insertions, found.Deletions = found.count+1, found.Insertions+stat.Insertions, found.Deletions+stat.Deletions
-		groups[key] = found
-	}
-	return slices.Collect(maps.Values(groups))
-}
-
-// dirAt returns the directory of a path, cut to a depth below the workspace, home or the root.
-func dirAt(name string, depth int) string {
-	if home := shell.Home(); home != "" && strings.HasPrefix(name, home+"/") {
-		depth += strings.Count(home, "/")
-	} else if path.IsAbs(name) {
-		depth++
-	}
-	names := strings.SplitN(name, "/", depth+1)
-	return cmp.Or(strings.Join(names[:max(1, min(depth, len(names)-1))], "/"), name)
-}
-
-func (g group) name() string {
-	if g.count == 1 {
-		return shell.ChangeName(g.Change)
-	}
-	return fmt.Sprintf("%s (%d paths)", shell.ChangeName(g.Change), g.count)
-}
 
 func (a *app) printRest(groups []group, rest, total int, how string) {
 	if rest > 0 {
@@ -100,26 +19,58 @@ func (a *app) printRest(groups []group, rest, total int, how string) {
 	}
 }
 
-// printChanges summarises a long list on a terminal, unless the whole list was asked for.
-func (a *app) printChanges(changes []api.Change, whole bool, how string) {
-	stats := make([]api.FileStat, len(changes))
-	for i, change := range changes {
-		stats[i].Change = change
-	}
-	groups, rest := summarize(stats, whole || !onTerminal())
-	for _, g := range groups {
-		fmt.Fprintf(a.out, "  %s  %s\n", a.paint(changeColours[g.Change.Change], fmt.Sprintf("%-8s", g.Change.Change)), g.name())
-	}
-	a.printRest(groups, rest, len(changes), how)
+// changeList prints changes as they arrive. On a terminal it summarises a long list, unless the whole list was asked for.
+type changeList struct {
+	app     *app
+	git     api.GitAccount
+	whole   bool
+	how     string
+	summary *summary
 }
 
-// printAccount lists what happened to repositories, and then the other changes. Git's own files are listed only with whole.
-func (a *app) printAccount(git api.GitAccount, changes []api.Change, whole bool, how string) {
+// listAccount prints what happened to repositories, and returns the list for the other changes. Git's own files are listed only with whole.
+func (a *app) listAccount(git api.GitAccount, whole bool, how string) *changeList {
 	a.printGit(git)
-	if !whole {
-		changes = git.Uncovered(changes)
+	l := &changeList{app: a, git: git, whole: whole, how: how}
+	if !whole && onTerminal() {
+		l.summary = &summary{}
 	}
-	a.printChanges(changes, whole, how)
+	return l
+}
+
+func (l *changeList) add(changes []api.Change) {
+	if !l.whole {
+		changes = l.git.Uncovered(changes)
+	}
+	for _, change := range changes {
+		if stat := (api.FileStat{Change: change}); l.summary != nil {
+			l.summary.add(stat)
+		} else {
+			l.print(group{FileStat: stat, count: 1})
+		}
+	}
+}
+
+func (l *changeList) end() {
+	if l.summary == nil {
+		return
+	}
+	groups, rest := l.summary.groups()
+	for _, g := range groups {
+		l.print(g)
+	}
+	l.app.printRest(groups, rest, l.summary.total, l.how)
+}
+
+func (l *changeList) print(g group) {
+	fmt.Fprintf(l.app.out, "  %s  %s\n", l.app.paint(changeColours[g.Change.Change], fmt.Sprintf("%-8s", g.Change.Change)), g.name())
+}
+
+// printAccount is listAccount for changes that are at hand.
+func (a *app) printAccount(git api.GitAccount, changes []api.Change, whole bool, how string) {
+	list := a.listAccount(git, whole, how)
+	list.add(changes)
+	list.end()
 }
 
 func (a *app) printGit(git api.GitAccount) {

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/display"
+	"clawrun/internal/cli/shell"
 	"clawrun/internal/client"
 )
 
@@ -18,26 +20,46 @@ func (a *app) showCommand() *cobra.Command {
 	all := show.Flags().Bool("all", false, "list every path, also git's own files, and where a terminal would get a summary")
 	a.forReading(show)
 	a.verbAnywhere(show, true, func(daemon client.Client, ref api.Ref) error {
-		reply, err := a.ask(daemon, api.Request{Show: &ref})
-		if err != nil {
-			return err
-		}
-		op := reply.Operations[0]
-		if op.Changes = append([]api.Change{}, reply.Changes...); a.json {
-			return a.printJSON(op)
-		}
-		a.page()
-		a.printOperation(op)
-		a.printAccount(op.GitAccount, op.Changes, *all, "--all")
-		if len(op.Tables) == 0 {
-			return nil
-		}
-		return a.printTables(daemon, op)
+		return a.show(daemon, ref, *all)
 	})
 	device := deviceFlag(show)
 	return a.orFrom(show, a.reading(func(fleet Fleet, _ string) error {
 		return a.showFromFleet(fleet, show.Flags().Arg(0), *device, *all)
 	}), "device")
+}
+
+// show prints an operation's changes as they arrive, since there may be millions.
+func (a *app) show(daemon client.Client, ref api.Ref, all bool) error {
+	var text *changeList
+	var json *jsonList
+	daemon.Streams = true
+	reply, err := daemon.Ask(api.Request{Show: &ref}, func(part api.Reply) (err error) {
+		switch {
+		case len(part.Operations) > 0 && a.json:
+			json, err = beginJSONList(a.out, part.Operations[0])
+		case len(part.Operations) > 0:
+			a.page()
+			a.printOperation(part.Operations[0])
+			text = a.listAccount(part.Operations[0].GitAccount, all, "--all")
+		case json != nil:
+			err = json.add(part.Changes)
+		case text != nil:
+			text.add(part.Changes)
+		}
+		return err
+	})
+	switch shell.Say(reply.Notes...); {
+	case err != nil:
+		return err
+	case json != nil:
+		return json.end()
+	case text == nil:
+		return errors.New("clawrund is older than this clawrun; run `clawrun stop`, and try again")
+	}
+	if text.end(); len(reply.Operations[0].Tables) == 0 {
+		return nil
+	}
+	return a.printTables(daemon, reply.Operations[0])
 }
 
 // printTables gives the schema's diff and the sample of rows, which the daemon words as a patch's comments.

@@ -161,13 +161,17 @@ func (a asker) findWithChanges(ref api.Ref) (op snapshot.Operation, changes snap
 	return a.Store.WithGit(op), changes, err
 }
 
-// show sends an operation's changes, and then returns the operation.
+// show sends an operation and its changes, and then returns the operation.
 func (a asker) show(ref api.Ref) (api.Reply, error) {
 	op, changes, err := a.findWithChanges(ref)
+	reply := api.Reply{Operations: []api.Operation{a.inFull(op)}}
+	if err == nil {
+		err = a.send(reply)
+	}
 	if err == nil {
 		err = report.SendChanges(a.send, op.Databases, a.visible(op, changes.Outline(), nil))
 	}
-	return api.Reply{Operations: []api.Operation{a.inFull(op)}}, err
+	return reply, err
 }
 
 // diff sends an operation's patch or the sizes of its changes, and then returns the operation.
