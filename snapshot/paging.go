@@ -10,12 +10,12 @@ import (
 
 // pagingIn says when a huge change set leaves memory, for the store in dir. One that the trash could keep comes back.
 func pagingIn(dir string) tree.Paging {
-	return tree.Paging{Dir: dir, Threshold: 20_000, MostKeptWhole: trash.MostChanges, PageSize: 2048, Pinned: isPinned}
+	return tree.Paging{Dir: dir, Threshold: 20_000, MostKeptWhole: trash.MostChanges, PageSize: 2048, MostNames: 100_000, Pinned: isPinned}
 }
 
 // pageEverything is for tests, whose few changes and blobs then go the way of millions.
 func (s *Store) pageEverything() {
-	s.paging.Threshold, s.paging.MostKeptWhole, s.paging.PageSize = 0, 0, 5
+	s.paging.Threshold, s.paging.MostKeptWhole, s.paging.PageSize, s.paging.MostNames = 0, 0, 5, 3
 	s.blobs.SetMostInMemory(4)
 }
 

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"clawrun/internal/base/treedump"
@@ -217,6 +219,48 @@ func tell(t *testing.T, seed uint64, paged bool) *story {
 		t.Fatalf("seed %d: the store is damaged: %+v", seed, checked)
 	}
 	return s
+}
+
+// A command that ran beside a huge removal must not bring one of its files back unseen.
+func TestAPagedRemovalClashesWithACommandBesideIt(t *testing.T) {
+	r := newRig(t)
+	if err := addBulk(r); err != nil {
+		t.Fatal(err)
+	}
+	beside := must(r.store.Begin(Operation{ID: otherID, Kind: KindCommand, Mode: ModeStaged, Workspace: r.workspace()}, []Root{{Path: r.workspace()}}))
+	r.shell(beside.Layers()[0].Upper, "mkdir kept; echo edited >kept/6; echo new >kept/60")
+	if err := removeBulk(r); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := fmt.Sprint(conflictsOf(beside.Collect(nil, new(0)))), fmt.Sprint([]Conflict{{Path: "kept/6", Reason: tree.ReasonDeleted}}); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if _, inMemory := beside.layers[0].Landed["kept/6"]; inMemory {
+		t.Error("the removal's paths were copied out of their pages")
+	}
+	must(beside.Discard("it is a test's"))
+}
+
+// A file in a page that someone touches after it was saved is no conflict, but one that they edit is.
+func TestAPagedFileIsCheckedAgainBeforeItGoes(t *testing.T) {
+	for script, stays := range map[string]bool{"touch bulk/b/4": false, "echo edited >bulk/b/4": true} {
+		r := newRig(t)
+		if err := addBulk(r); err != nil {
+			t.Fatal(err)
+		}
+		meddle := sync.OnceFunc(func() { r.shell(r.workspace(), script) })
+		r.store.beforeStep = func(step string) error {
+			if step == "prepare" {
+				meddle()
+			}
+			return nil
+		}
+		err := removeBulk(r)
+		_, refused := errors.AsType[*ConflictError](err)
+		if _, missing := os.Stat(r.workspace() + "/bulk/b/4"); refused != stays || (missing == nil) != stays {
+			t.Errorf("after %s, the commit says %v, and the file %v", script, err, missing)
+		}
+	}
 }
 
 func TestPagingChangesNoOutcome(t *testing.T) {

@@ -144,9 +144,9 @@ func (s *Store) removeUppers(name string, parts []part) {
 	}
 	count := 0
 	for _, p := range parts {
-		count += len(p.changes)
+		count += tree.Count(p.changes)
 	}
-	if count <= fewChanges || slices.ContainsFunc(parts, func(p part) bool { return slices.ContainsFunc(p.changes, inReach) }) ||
+	if count <= fewChanges || slices.ContainsFunc(parts, func(p part) bool { return tree.Any(p.changes, inReach) }) ||
 		!trash.HasRoom(s.layers, sizeInUppers(parts), count) {
 		s.removeLayer(name, parts...)
 		return

@@ -258,13 +258,22 @@ func (w *Workspace) announce(p part) {
 		if !overlap(p.root, running.Path) {
 			continue
 		}
-		for change := range tree.All(p.changes) {
-			path, err := filepath.Rel(running.Path, filepath.Join(p.root, change.Path))
-			if _, known := running.Landed[path]; err == nil && change.KeepsDir() {
-				running.Adjusted[path] = true
-			} else if err == nil && !known {
-				running.Landed[path] = change.Before == nil
+		changes, heads := slices.Values(p.changes), []tree.Change(nil)
+		if !safefs.Within(p.root, running.Path) {
+			changes = tree.All(p.changes) // The stage's root may lie in a page.
+		}
+		for change := range changes {
+			var err error
+			switch change.Path, err = filepath.Rel(running.Path, filepath.Join(p.root, change.Path)); {
+			case err != nil:
+			case change.Rest != nil:
+				heads = append(heads, change)
+			case change.KeepsDir():
+				running.Adjusted[change.Path] = true
+			default:
+				running.NoteLanded(change.Path, change.Before == nil)
 			}
 		}
+		running.NoteLandedPages(heads)
 	}
 }

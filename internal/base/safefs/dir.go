@@ -151,22 +151,29 @@ func (d *Dir) Stat(name string) (unix.Stat_t, error) {
 }
 
 // Names lists the directory in byte order.
-func (d *Dir) Names() ([]string, error) {
+func (d *Dir) Names() (names []string, err error) {
+	if err := d.List(func(some []string) bool { names = append(names, some...); return true }); err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// List passes the directory's names to visit, some at a time and in no order, until that returns false. The slice is reused.
+func (d *Dir) List(visit func(names []string) bool) error {
 	if _, err := unix.Seek(d.fd, 0, 0); err != nil {
-		return nil, d.wrap("list", "", err)
+		return d.wrap("list", "", err)
 	}
 	var names []string
 	buffer := make([]byte, 8192)
 	for {
 		n, err := unix.Getdents(d.fd, buffer)
-		if err != nil {
-			return nil, d.wrap("list", "", err)
+		if err != nil || n == 0 {
+			return d.wrap("list", "", err)
 		}
-		if n == 0 {
-			slices.Sort(names)
-			return names, nil
+		if _, _, names = unix.ParseDirent(buffer[:n], -1, names[:0]); !visit(names) {
+			return nil
 		}
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 	}
 }
 
@@ -293,9 +300,16 @@ func (d *Dir) empty(name string) error {
 		return err
 	}
 	defer dir.Close()
-	children, err := dir.Names()
-	for _, child := range children {
-		err = errors.Join(err, dir.RemoveAll(child))
+	// A huge directory goes in rounds, so that its names are never all in memory.
+	const round = 50_000
+	for more := true; more && err == nil; {
+		var children []string
+		err = dir.List(func(some []string) bool { children = append(children, some...); return len(children) < round })
+		more = len(children) >= round
+		slices.Sort(children)
+		for _, child := range children {
+			err = errors.Join(err, dir.RemoveAll(child))
+		}
 	}
 	return err
 }

@@ -48,14 +48,14 @@ func (r *run) build() error {
 	if err := r.linkForeign(); err != nil {
 		return err
 	}
-	if err := r.linkRenamed(slices.Collect(r.arrivals(func(c tree.Change) bool { return linkSource(c) != "" }))); err != nil {
+	if err := r.linkRenamed(slices.Collect(r.unusualArrivals(func(c tree.Change) bool { return linkSource(c) != "" }))); err != nil {
 		return err
 	}
-	if err := r.buildLinked(slices.Collect(r.arrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared != nil }))); err != nil {
+	if err := r.buildLinked(slices.Collect(r.unusualArrivals(func(c tree.Change) bool { return isBuilt(c) && c.After.Shared != nil }))); err != nil {
 		return err
 	}
 	// Attributes come last, since filling a directory moves its time, and new entries would inherit its default ACL.
-	return r.inParallel(r.entries(isDir, true), r.restore)
+	return r.inParallel(r.entries(tree.All, isDir, true), r.restore)
 }
 
 // linkSource returns the path in the workspace of the inode that a change gives a name, or "" if there is none.
@@ -63,16 +63,21 @@ func linkSource(c tree.Change) string { return cmp.Or(c.RenamePair, c.LinkTo) }
 
 // arrivals yields the wanted entries that have to be made. A renamed file has the path that it comes from.
 func (r *run) arrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
-	return r.entries(wanted, false)
+	return r.entries(tree.All, wanted, false)
 }
 
-func (r *run) entries(wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[arrival] {
+// unusualArrivals is arrivals for a test that passes nothing in the pages which tree.Unusual leaves out.
+func (r *run) unusualArrivals(wanted func(tree.Change) bool) iter.Seq[arrival] {
+	return r.entries(tree.Unusual, wanted, false)
+}
+
+func (r *run) entries(among func([]tree.Change) iter.Seq[tree.Change], wanted func(tree.Change) bool, alsoFilled bool) iter.Seq[arrival] {
 	return func(yield func(arrival) bool) {
 		for _, s := range r.swaps {
 			if s.moved || s.donated || s.filled && !alsoFilled {
 				continue
 			}
-			for change := range tree.All(s.changes) {
+			for change := range among(s.changes) {
 				if change.After != nil && wanted(change) && !yield(arrival{cmp.Or(linkSource(change), change.Path), s.stagedPath(change), change.After}) {
 					return
 				}

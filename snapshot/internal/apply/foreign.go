@@ -57,7 +57,7 @@ func (r *run) keepForeign() error {
 
 // linkForeign puts the kept files in their staging places.
 func (r *run) linkForeign() error {
-	return r.inParallel(r.arrivals(comesFromKept), func(parent *safefs.Dir, name string, entry *tree.Entry) error {
+	return r.inParallel(r.unusualArrivals(comesFromKept), func(parent *safefs.Dir, name string, entry *tree.Entry) error {
 		return r.Kept.Link(keptName(entry.ForeignInode()), parent, name)
 	})
 }
@@ -68,7 +68,7 @@ func (r *run) releaseForeign(applied bool) {
 	if applied {
 		inodes = nil
 		for _, s := range r.swaps {
-			for change := range tree.All(s.changes) {
+			for change := range tree.Unusual(s.changes) {
 				if comesFromKept(change) {
 					inodes = append(inodes, change.After.ForeignInode())
 				}

@@ -118,7 +118,7 @@ func (r *run) search() {
 // back. It is best effort: without it, a later rollback searches or copies.
 func (r *run) settleLinks() {
 	leaving := map[tree.Inode]uint64{}
-	for change := range tree.All(r.Changes) {
+	for change := range tree.Unusual(r.Changes) {
 		if change.Before != nil && change.Before.Shared != nil && linkSource(change) == "" {
 			leaving[*change.Before.Shared]++
 		}
@@ -126,7 +126,7 @@ func (r *run) settleLinks() {
 	staging := stagingCursors{}
 	defer staging.close()
 	for _, s := range r.swaps {
-		for change := range tree.All(s.changes) {
+		for change := range tree.Unusual(s.changes) {
 			if change.Before == nil || change.Before.Shared == nil || linkSource(change) != "" {
 				continue
 			}

@@ -39,6 +39,9 @@ func (r *Result) Settle(committed bool) {
 	l.originals.advance(l.memory)
 	lower := l.Lower.Cursor()
 	defer lower.Close()
+	if committed {
+		l.forgetOwnPages(r.Changes)
+	}
 	for change := range tree.All(r.Changes) {
 		if r.joined[change.Path] {
 			delete(l.ours, change.Path) // The real file has lines that the upper lacks, so it must never be replaced.
@@ -46,7 +49,7 @@ func (r *Result) Settle(committed bool) {
 		} else if !committed {
 			continue
 		}
-		delete(l.Landed, change.Path)
+		l.forgetLanded(change.Path)
 		// Someone may have written to the file since it landed.
 		if now, _ := l.Owners.DescribePath(lower, change.Path); now != nil && (!now.IsFile() || now.Foreign || sameSizeAndTime(now, change.After)) {
 			l.ours[change.Path] = now.Seen

@@ -24,7 +24,7 @@ func (l *Layer) updatedTwice(c candidate, during func(tree.Time) bool, lower *sa
 	if !c.Before.IsFile() || c.Before.Content.Size == 0 || c.origin != "" || !c.Before.SameData(c.After) || !l.changedByOthers(c, during) {
 		return false
 	}
-	wasNew, landed := l.Landed[c.Path]
+	wasNew, landed := l.landed(c.Path)
 	// touch sets both times, and a write moves one.
 	weWrote := during(c.After.Mtime) && (!c.marks.copiedUp || c.After.Atime != c.After.Mtime)
 	switch theyWrote := landed || during(c.Before.Mtime); {

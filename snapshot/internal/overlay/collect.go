@@ -86,7 +86,7 @@ func (l *Layer) Collect() (*Result, error) {
 			c.Incidental = true // The command and someone else both made this directory.
 		}
 		reason := l.clash(c, during, lower)
-		if wasNew, landed := l.Landed[c.Path]; c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
+		if wasNew, landed := l.landed(c.Path); c.Before == nil && landed && !wasNew || revived && c.dirChanged && c.isStrayCopy() {
 			reason = tree.ReasonDeleted
 		} else if twice {
 			reason = tree.ReasonUpdatedTwice

@@ -40,7 +40,7 @@ func (l *Layer) interference(name string, during func(tree.Time) bool, lower *sa
 	if !entry.IsFile() {
 		return ""
 	}
-	if _, landed := l.Landed[name]; l.changedByOthers(candidate{Change: tree.Change{Path: name, Before: entry}, facts: facts{landed: landed}}, during) {
+	if _, landed := l.landed(name); l.changedByOthers(candidate{Change: tree.Change{Path: name, Before: entry}, facts: facts{landed: landed}}, during) {
 		return tree.ReasonEntangled
 	}
 	file, err := lower.Open(name, unix.S_IFREG)

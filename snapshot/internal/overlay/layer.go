@@ -28,6 +28,7 @@ type Layer struct {
 	Start tree.Time
 	// Landed holds the paths that other operations have replaced since Start, and
 	// whether each was new. Ctimes cannot tell: a tree moved into place keeps its own.
+	// Those of a huge operation are kept in its pages, so add through NoteLanded and read through landed.
 	Landed map[string]bool
 	// Adjusted holds the directories whose times other operations have set since Start.
 	Adjusted map[string]bool
@@ -57,12 +58,13 @@ type Layer struct {
 	// Paging is for the removals that Collect finds.
 	Paging tree.Paging
 
-	seed      *tree.Entry // This is the upper's root as it was before the command ran.
-	indexes   map[string]*safefs.Node
-	locked    []*safefs.Node // The layer holds the locks of these real files for the command.
-	originals originals
-	envDirs   map[string]*tree.Entry
-	standIns  map[*tree.Entry][]byte // This has the content of the entries that stand for no real file.
+	seed        *tree.Entry // This is the upper's root as it was before the command ran.
+	indexes     map[string]*safefs.Node
+	locked      []*safefs.Node // The layer holds the locks of these real files for the command.
+	originals   originals
+	landedPages landedPages
+	envDirs     map[string]*tree.Entry
+	standIns    map[*tree.Entry][]byte // This has the content of the entries that stand for no real file.
 	memory
 }
 

@@ -45,10 +45,8 @@ func changesPackage(change tree.Change) bool {
 // Those in pages need no look, since nobody has touched their entries.
 func (l *Layer) othersInstalled(changes []tree.Change, during func(tree.Time) bool, lower *safefs.Cursor) bool {
 	root := changes[0].Path
-	for name := range l.Landed {
-		if tree.Below(name, root) && inPackage(name) {
-			return true
-		}
+	if l.anyLanded(func(name string) bool { return tree.Below(name, root) && inPackage(name) }) {
+		return true
 	}
 	for i, change := range changes {
 		switch before := change.Before; {

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"errors"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/base/spool"
 	"clawrun/snapshot/internal/tree"
 )
 
@@ -153,22 +153,24 @@ func (w *walk) dir(v view) error {
 	if v.merged() {
 		listed = listed[:1]
 	}
-	var names []string
+	names := spool.NewSorter(w.Paging.Dir, w.Paging.MostNames)
 	for _, dir := range listed {
 		if dir != nil {
-			more, err := dir.Names()
-			if err != nil && !safefs.IsMissing(err) {
+			if err := dir.List(func(some []string) bool { names.Add(some...); return true }); err != nil && !safefs.IsMissing(err) {
 				return err
 			}
-			names = append(names, more...)
 		}
 	}
 	if v.merged() {
-		names = slices.AppendSeq(names, maps.Keys(w.seen[v.path]))
+		for name := range w.seen[v.path] {
+			names.Add(name)
+		}
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if err := w.entry(v, name); err != nil {
+	for name, err := range names.Sorted() {
+		if err == nil {
+			err = w.entry(v, name)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -180,7 +182,7 @@ func (w *walk) entry(v view, name string) (err error) {
 	if w.Wanted != nil && !w.Wanted(found.Path) {
 		return nil
 	}
-	_, replaced := w.Landed[found.Path]
+	_, replaced := w.landed(found.Path)
 	found.landed = v.landed || replaced
 	if found.After, err = w.Owners.Describe(v.upper, name); err != nil {
 		return err
@@ -274,7 +276,8 @@ func (w *walk) descend(v view, name string, found candidate) (child view, err er
 	from, fromPath := v.under, v.underPath
 	// With directory renames or xino on, the overlay marks every new directory opaque.
 	// One that someone else made too hid nothing, and the two merge.
-	madeByBoth := (w.Outside || !w.UserXattr()) && (w.Landed[found.Path] || child.changed && child.real != nil && tree.BornAfter(&child.real.Node, w.Start))
+	wasNew, _ := w.landed(found.Path)
+	madeByBoth := (w.Outside || !w.UserXattr()) && (wasNew || child.changed && child.real != nil && tree.BornAfter(&child.real.Node, w.Start))
 	switch redirect := found.redirect; {
 	case found.marks.opaque && !madeByBoth:
 		return child, nil

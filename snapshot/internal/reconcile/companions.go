@@ -60,7 +60,7 @@ func saveCompanions(blobs *blob.Store, owners tree.Owners, rootPath string, chan
 // Companions returns the companions of the changes in a root, by their absolute paths.
 func Companions(root string, changes []tree.Change) map[string]*tree.Entry {
 	companions := map[string]*tree.Entry{}
-	for change := range tree.All(changes) {
+	for change := range tree.Unusual(changes) {
 		for _, companion := range change.Companions.All() {
 			companions[path.Join(root, path.Dir(change.Path), companion.Path)] = companion.Entry
 		}

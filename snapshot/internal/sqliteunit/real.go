@@ -41,7 +41,7 @@ func MarkUnsettled(cursor *safefs.Cursor, changes []tree.Change) {
 
 // Unsettled returns the conflicts of the changes that would restore such a file.
 func Unsettled(changes []tree.Change) (conflicts []tree.Conflict) {
-	for change := range tree.All(changes) {
+	for change := range tree.Unusual(changes) {
 		if change.After != nil && change.After.More().Unsettled {
 			conflicts = append(conflicts, tree.Conflict{Path: change.Path, Reason: ReasonUnsettled})
 		}

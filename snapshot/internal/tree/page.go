@@ -24,6 +24,7 @@ type Page struct {
 	piece    spool.Piece
 	checksum uint32
 	count    int
+	unusual  bool   // Some change in it passes isUnusual.
 	lastTop  string // This is the name of the last of the neighbours.
 }
 
@@ -44,6 +45,28 @@ func All(changes []Change) iter.Seq[Change] {
 			}
 		}
 	}
+}
+
+// Unusual is All for a caller that looks only for companions, or for entries that are foreign, have
+// several names or have rare fields. It passes over the pages that have none.
+func Unusual(changes []Change) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		for i, change := range changes {
+			if change.Rest != nil && !change.Rest.unusual && !change.isUnusual() {
+				continue
+			}
+			for change := range All(changes[i : i+1]) {
+				if !yield(change) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c Change) isUnusual() bool {
+	entry := c.only()
+	return c.Companions != nil || entry.Foreign || entry.Shared != nil || entry.Rare != nil
 }
 
 // Any reports whether any change of a set passes a test.
@@ -99,13 +122,15 @@ func Update(changes []Change, update func(some []Change) error) error {
 			return err
 		}
 		if data := encodePage(paged); !bytes.Equal(data, old) {
-			head.Rest.write(data)
+			head.Rest.write(paged, data)
 		}
 	}
 	return nil
 }
 
-func (p *Page) write(data []byte) {
+// write takes a head and the changes after it, and their encoding.
+func (p *Page) write(changes []Change, data []byte) {
+	p.unusual = slices.ContainsFunc(changes[1:], Change.isUnusual)
 	p.piece, p.checksum = p.pager.spool.Add(data), crc32.ChecksumIEEE(data)
 	p.pager.latest.Store(nil)
 }

@@ -18,6 +18,8 @@ type Paging struct {
 	MostKeptWhole int
 	// PageSize is the most changes in a page, with its head.
 	PageSize int
+	// MostNames is the most names of one directory that are sorted in memory.
+	MostNames int
 	// Pinned, if set, names the paths that must stay in memory, since some code looks for them only there.
 	Pinned func(name string) bool
 }
@@ -55,7 +57,7 @@ func (p *Pager) PageOut(changes []Change, complete bool, allowed func(i int) boo
 			end = i + 1
 		} else {
 			head.Rest = &Page{pager: p, count: end - i - 1, lastTop: path.Base(changes[lastTop].Path)}
-			head.Rest.write(encodePage(changes[i:end]))
+			head.Rest.write(changes[i:end], encodePage(changes[i:end]))
 		}
 		if changes[count] = head; kept != nil {
 			kept(i)

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"cmp"
-	"path"
 	"slices"
 
 	"clawrun/internal/base/safefs"
@@ -81,52 +80,6 @@ func (r *rebase) look(leaf string) (err error) {
 	return err
 }
 
-// parent is a directory whose entries are being rebased.
-type parent struct {
-	path         string
-	isDir, stays bool
-	// vacated, unless it is nil, gets the name of each entry, and whether nothing will be there.
-	vacated       map[string]bool
-	entriesChange bool
-}
-
-// entries rebases the changes from i on that are below a directory, and returns the index after them.
-func (r *rebase) entries(i int, dir *parent) (_ int, err error) {
-	for i < len(r.changes) && Below(r.changes[i].Path, dir.path) && err == nil {
-		child, at, occupied := r.changes[i], len(r.remaining), false
-		if child.Rest != nil {
-			i, err = i+1, r.page(child, dir)
-			continue
-		}
-		if i, occupied, err = r.subtree(i, dir.stays); dir.vacated != nil {
-			dir.vacated[path.Base(child.Path)] = !occupied
-		}
-		if at < len(r.remaining) && r.remaining[at].Before.Type() != r.remaining[at].After.Type() {
-			dir.entriesChange = true
-		}
-	}
-	return i, err
-}
-
-// page rebases a head and its page like any other changes, and pages out what remains of them.
-func (r *rebase) page(head Change, dir *parent) error {
-	paged := rebase{Draft: r.Draft, cursor: r.cursor, changes: head.WithRest(), evicted: r.evicted, conflicts: r.conflicts}
-	paged.remaining = paged.changes[:0]
-	leaf := dir.path
-	if dir.isDir {
-		leaf = ""
-	}
-	if err := paged.look(leaf); err != nil {
-		return err
-	}
-	if _, err := paged.entries(0, dir); err != nil {
-		return err
-	}
-	r.remaining = append(r.remaining, head.Rest.pager.PageOut(paged.remaining, true, nil, nil)...)
-	r.evicted, r.conflicts = paged.evicted, paged.conflicts
-	return nil
-}
-
 // subtree rebases change i and those below it. It returns the index after them,
 // and whether anything will be at the path.
 func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err error) {
@@ -166,7 +119,6 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 	if next, err = r.entries(i+1, &dir); err != nil {
 		return 0, false, err
 	}
-	vacated, entriesChange := dir.vacated, dir.entriesChange
 	if remade && len(r.remaining) == at+1 { // Nothing below the directory remains, so it need not be made again.
 		r.remaining = r.remaining[:at]
 		return next, now != nil, nil
@@ -174,20 +126,20 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 		r.Forced = append(r.Forced, change.Path)
 	}
 	if now.IsDir() && !change.KeepsDir() && r.Surplus != nil {
-		evicted, err := r.evictSurplus(change.Path, vacated)
-		if entriesChange = entriesChange || evicted; err != nil {
+		evicted, err := r.evictSurplus(&dir)
+		if dir.entriesChange = dir.entriesChange || evicted; err != nil {
 			return 0, false, err
 		}
 	}
 	if now.IsDir() && !step.After.IsDir() {
-		names, err := r.Names(change.Path)
+		names, err := r.staying(&dir)
 		switch {
 		case err != nil:
 			return 0, false, err
-		case !slices.ContainsFunc(names, func(name string) bool { return !vacated[name] }):
+		case len(names) == 0:
 		case (step.After != nil || !change.Before.IsDir()) && r.forces(change.Path):
 			r.Forced = append(r.Forced, change.Path)
-			return next, step.After != nil, r.evict(change.Path, vacated)
+			return next, step.After != nil, r.evict(change.Path, names)
 		case step.After != nil:
 			r.remaining = r.remaining[:at]
 			r.conflicts = append(r.conflicts, Conflict{change.Path, "other files were put in it"})
@@ -199,7 +151,7 @@ func (r *rebase) subtree(i int, parentStays bool) (next int, occupied bool, err 
 		}
 	}
 	// A directory that others have worked in has no earlier time to go back to.
-	if step.KeepsDir() && step.After.Mtime == now.Mtime && entriesChange && !r.timeIsOurs(change, now) {
+	if step.KeepsDir() && step.After.Mtime == now.Mtime && dir.entriesChange && !r.timeIsOurs(change, now) {
 		touched := *step.After
 		touched.Mtime = Now()
 		r.remaining[at].After = &touched

@@ -54,25 +54,22 @@ func (r *rebase) resolve(i int) (step Change, resolved bool, err error) {
 }
 
 // evict removes what others have put in a directory that has to go.
-func (r *rebase) evict(dir string, vacated map[string]bool) error {
-	names, err := r.Names(dir)
+func (r *rebase) evict(dir string, names []string) (err error) {
 	for i := 0; i < len(names) && err == nil; i++ {
-		if !vacated[names[i]] {
-			err = r.remove(path.Join(dir, names[i]))
-		}
+		err = r.remove(path.Join(dir, names[i]))
 	}
 	return err
 }
 
 // evictSurplus removes the surplus among the entries of a directory that the set does not list, and marks them vacated.
-func (r *rebase) evictSurplus(dir string, vacated map[string]bool) (evicted bool, err error) {
-	names, err := r.Names(dir)
+func (r *rebase) evictSurplus(dir *parent) (evicted bool, err error) {
+	names, err := r.staying(dir)
 	for i := 0; i < len(names) && err == nil; i++ {
-		if _, listed := vacated[names[i]]; listed {
+		if _, listed := dir.vacated[names[i]]; listed {
 			continue
 		}
-		if child := path.Join(dir, names[i]); r.Surplus(child) {
-			r.Forced, vacated[names[i]], evicted = append(r.Forced, child), true, true
+		if child := path.Join(dir.path, names[i]); r.Surplus(child) {
+			r.Forced, dir.vacated[names[i]], evicted = append(r.Forced, child), true, true
 			err = r.remove(child)
 		}
 	}
@@ -85,7 +82,10 @@ func (r *rebase) remove(name string) error {
 		r.conflicts = append(r.conflicts, Conflict{name, ReasonForeign})
 	} else if entry != nil {
 		if r.evicted = append(r.evicted, Change{Path: name, Before: entry}); entry.IsDir() {
-			err = r.evict(name, nil)
+			var names []string
+			if names, err = r.Names(name); err == nil {
+				err = r.evict(name, names)
+			}
 		}
 	}
 	return err
