@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"clawrun/internal/api"
@@ -97,21 +99,49 @@ func (m machine) measured(b *testing.B, name, program string, args ...string) {
 	b.ReportMetric(total, name+"-MB")
 }
 
+// manyFiles returns a command that makes files at a path that is a Python f-string of i. Every so many has content of its own, and the rest none.
+func manyFiles(count, every int, name string) string {
+	return fmt.Sprintf(`python3 -c 'import os
+made = None
+for i in range(%d):
+    name = f"%s"
+    if made != os.path.dirname(name): os.makedirs(made := os.path.dirname(name), exist_ok=True)
+    with open(name, "w") as file: file.write("" if i %% %d else str(i))'`, count, name, every)
+}
+
 func BenchmarkMemory(b *testing.B) {
-	for name, fill := range map[string]string{
-		"5GiB-file": `head -c 5G /dev/urandom >all`,
-		"million-files": `python3 -c 'import os
-for i in range(1000000):
-    dir = f"all/package-{i // 1000}/lib{i // 100 % 10}"
-    if i % 100 == 0: os.makedirs(dir)
-    with open(f"{dir}/module-{i % 100}.js", "w") as file: file.write(str(i))'`,
+	const nested = "all/package-{i // 1000}/lib{i // 100 % 10}/module-{i % 100}.js"
+	for _, c := range []struct {
+		name, fill, remove string
+		held               bool
+		// slow cases run only if -bench has their whole name.
+		slow bool
+	}{
+		{name: "5GiB-file", fill: "head -c 5G /dev/urandom >all", remove: "rm all"},
+		{name: "million-files", fill: manyFiles(1_000_000, 1, nested), remove: "rm -r all"},
+		{name: "one-directory-held", fill: manyFiles(1_000_000, 4, "all/module-{i}.js"), remove: "find all -type f -delete", held: true, slow: true},
+		{name: "ten-million", fill: manyFiles(10_000_000, 4, nested), remove: "rm -r all", slow: true},
 	} {
-		b.Run(name, func(b *testing.B) {
+		if c.slow && !strings.Contains(flag.Lookup("test.bench").Value.String(), c.name) {
+			continue
+		}
+		b.Run(c.name, func(b *testing.B) {
 			const digest = "tar -c --sort=name all | cksum"
 			m := newMachine(b)
-			before := m.run(b, "sh", "-ec", fill+"; "+digest)
-			m.measured(b, "remove", "clawrun", "--", "rm", "-r", "all")
+			before := m.run(b, "sh", "-ec", c.fill+"; "+digest)
+			latest := func() string {
+				return decode[[]api.Operation](b, m.run(b, "clawrun", "log", "-n", "1", "--json"))[0].ID
+			}
+			if c.held {
+				m.run(b, "sh", "-c", `printf '[policy]\nmode = "enforce"\n' >../enforce.toml`)
+				m.measured(b, "hold", "sh", "-c", `clawrun --profile ../enforce.toml -c "$0"; test $? = 75`, c.remove)
+				m.measured(b, "approve", "clawrun", "approve", latest())
+			} else {
+				m.measured(b, "remove", "clawrun", append([]string{"--"}, strings.Fields(c.remove)...)...)
+			}
+			m.measured(b, "show", "clawrun", "show", latest())
 			m.measured(b, "rollback", "clawrun", "undo")
+			m.measured(b, "gc", "clawrun", "gc")
 			if after := m.run(b, "sh", "-ec", digest); after != before {
 				b.Fatal("it came back changed")
 			}
