@@ -231,8 +231,9 @@ func (p *Process) wroteNothing() bool {
 			return true
 		}
 		defer upper.Close()
-		names, err := upper.Names()
-		return err != nil || len(names) > 0
+		wrote := false
+		err = upper.List(func(names []string) bool { wrote = len(names) > 0; return !wrote })
+		return err != nil || wrote
 	}) && !p.lease.WroteHome()
 }
 

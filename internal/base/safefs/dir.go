@@ -159,6 +159,26 @@ func (d *Dir) Names() (names []string, err error) {
 	return names, nil
 }
 
+// FirstNames returns the first so many of the wanted names, in byte order. It never holds many more.
+func (d *Dir) FirstNames(most int, wanted func(name string) bool) (names []string, err error) {
+	first := func() []string {
+		slices.Sort(names)
+		return names[:min(len(names), most)]
+	}
+	err = d.List(func(some []string) bool {
+		for _, name := range some {
+			if wanted(name) {
+				names = append(names, name)
+			}
+		}
+		if len(names)/2 > most {
+			names = first()
+		}
+		return true
+	})
+	return first(), err
+}
+
 // List passes the directory's names to visit, some at a time and in no order, until that returns false. The slice is reused.
 func (d *Dir) List(visit func(names []string) bool) error {
 	if _, err := unix.Seek(d.fd, 0, 0); err != nil {

@@ -2,6 +2,7 @@
 package envfile
 
 import (
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -59,8 +60,8 @@ func expand(dir *safefs.Dir, at, pattern string) (found []string) {
 	first, rest, goesOn := strings.Cut(pattern, "/")
 	names := []string{first}
 	if strings.Contains(first, "*") {
-		names, _ = dir.Names() // A command cannot list such a directory either.
-		names = slices.DeleteFunc(names, func(name string) bool { return !safefs.Matches(first, name) })
+		// A command cannot list an unreadable directory either.
+		names, _ = dir.FirstNames(math.MaxInt, func(name string) bool { return safefs.Matches(first, name) })
 	}
 	for _, name := range names {
 		if !goesOn {

@@ -253,11 +253,12 @@ func (r Reader) Documents(workspace string) (texts []string) {
 		return nil
 	}
 	defer dir.Close()
-	entries, _ := dir.Names()
+	entries, _ := dir.FirstNames(most, func(entry string) bool {
+		name := strings.ToLower(entry)
+		return strings.HasPrefix(name, "readme") || slices.Contains([]string{".md", ".txt", ".rst"}, path.Ext(name))
+	})
 	for _, entry := range entries {
-		if name := strings.ToLower(entry); len(texts) < most && (strings.HasPrefix(name, "readme") || slices.Contains([]string{".md", ".txt", ".rst"}, path.Ext(name))) {
-			texts = append(texts, r.file(path.Join(workspace, entry)))
-		}
+		texts = append(texts, r.file(path.Join(workspace, entry)))
 	}
 	return texts
 }

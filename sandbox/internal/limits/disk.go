@@ -48,11 +48,18 @@ func (d Disk) Exceeded() bool {
 // written returns the space written below dir, and closes dir. A file that vanishes meanwhile counts as empty.
 func (d Disk) written(dir *safefs.Dir) (total int64) {
 	defer dir.Close()
+	_ = dir.List(func(names []string) bool {
+		total += d.writtenAt(dir, names)
+		return true
+	})
+	return total
+}
+
+func (d Disk) writtenAt(dir *safefs.Dir, names []string) (total int64) {
 	const clockTick = 10 * time.Millisecond
 	recent := func(at unix.StatxTimestamp) bool {
 		return time.Unix(at.Sec, int64(at.Nsec)).After(d.Since.Add(-clockTick))
 	}
-	names, _ := dir.Names()
 	for _, name := range names {
 		var stat unix.Statx_t
 		if unix.Statx(dir.FD(), name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil {

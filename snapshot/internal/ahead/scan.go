@@ -3,6 +3,7 @@ package ahead
 import (
 	"errors"
 	"path"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -92,7 +93,9 @@ func (s *scan) dir(parent *safefs.Dir, lower *safefs.Cursor, name string, known 
 
 // list reports whether it has dealt with every file of a directory.
 func (s *scan) list(dir *safefs.Dir, lower *safefs.Cursor, name string, known *directory) bool {
-	names, err := dir.Names()
+	var names []string
+	err := dir.List(func(some []string) bool { names = append(names, some...); return len(names) < mostEntries })
+	slices.Sort(names)
 	all, children := err == nil, map[string]*directory{}
 	for _, child := range names {
 		if s.ended() {
