@@ -40,7 +40,7 @@ func (f *openFiles) counterpart(old int) (int, error) {
 		return -1, err
 	}
 	kind := stat.Mode & unix.S_IFMT
-	if stat.Mnt_id != f.reader.Bind || stat.Nlink == 0 || kind != unix.S_IFREG && kind != unix.S_IFDIR {
+	if stat.Mnt_id != f.reader.Bind || stat.Nlink == 0 || kind != unix.S_IFREG && kind != unix.S_IFDIR && kind != unix.S_IFIFO {
 		return -1, nil
 	}
 	for _, known := range f.pairs {
@@ -48,7 +48,7 @@ func (f *openFiles) counterpart(old int) (int, error) {
 			return known.fresh, nil
 		}
 	}
-	flags, err := unix.FcntlInt(uintptr(old), unix.F_GETFL, 0)
+	own, err := unix.FcntlInt(uintptr(old), unix.F_GETFL, 0)
 	if err != nil {
 		return -1, err
 	}
@@ -56,15 +56,17 @@ func (f *openFiles) counterpart(old int) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	const carried = unix.O_DIRECTORY | unix.O_NONBLOCK | unix.O_NOATIME // The kernel does not pass a descriptor with O_PATH.
-	fresh, err := safefs.OpenAnyLength(f.view, path.Join(f.reader.Root, name), &unix.OpenHow{Flags: uint64(flags&carried | unix.O_CLOEXEC), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
+	// The kernel does not pass a descriptor with O_PATH, and without O_NONBLOCK a FIFO would wait for a writer.
+	flags := own&(unix.O_DIRECTORY|unix.O_NOATIME) | unix.O_NONBLOCK | unix.O_CLOEXEC
+	fresh, err := safefs.OpenAnyLength(f.view, path.Join(f.reader.Root, name), &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS})
 	if safefs.IsMissing(err) {
 		return -1, nil
 	} else if err != nil {
 		return -1, err
 	}
 	f.owned, f.pairs = append(f.owned, fresh), append(f.pairs, pair{old, fresh, stat.Ino})
-	if offset, _ := unix.Seek(old, 0, io.SeekCurrent); offset > 0 && kind == unix.S_IFREG {
+	_, err = unix.FcntlInt(uintptr(fresh), unix.F_SETFL, own)
+	if offset, _ := unix.Seek(old, 0, io.SeekCurrent); err == nil && offset > 0 && kind == unix.S_IFREG {
 		_, err = unix.Seek(fresh, offset, io.SeekStart)
 	}
 	return fresh, err
