@@ -24,7 +24,8 @@ const (
 	// Patience is how long a start may take, since a daemon may be finishing a large commit, or recovering one.
 	Patience = 10 * time.Minute
 	// ReadyFD is the daemon's pipe to its launcher, on which it writes ReadyWord, or why it cannot start.
-	ReadyFD   = 3
+	ReadyFD = 3
+	// ReadyWord means that the daemon is listening.
 	ReadyWord = "ready"
 )
 

@@ -76,11 +76,12 @@ func (p *planner) add(simple shellparse.Simple) bool {
 		return false
 	}
 	name := path.Base(simple.Name)
-	if slices.Contains(builtins, simple.Name) {
+	switch {
+	case slices.Contains(builtins, simple.Name):
 		return true
-	} else if simple.Name != "cd" && !p.isSystems(simple.Name) {
+	case simple.Name != "cd" && !p.isSystems(simple.Name):
 		return false
-	} else if slices.Contains(readers, name) {
+	case slices.Contains(readers, name):
 		return true
 	}
 	args, known := p.expand(simple.Args)

@@ -42,7 +42,8 @@ func (j *Judge) ReviewApplied(op snapshot.Operation, changes snapshot.ChangeSet,
 		_, err := store.Amend(op.ID, approval.Graver(op.Verdict, verdict))
 		return err
 	}
-	held, paths, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, []string(nil), "took that part back"
+	held, outcome := snapshot.Operation{ID: api.NewID(), State: snapshot.StateHeld, Reason: secret.Mask(f.String())}, "took that part back"
+	var paths []string
 	effects := changes.Effects()
 	if whole {
 		paths, outcome = append([]string{"."}, op.Roots...), "took all of it back"

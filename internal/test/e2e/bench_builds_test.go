@@ -11,7 +11,8 @@ type buildStep struct{ name, before, line string }
 
 // benchBuild runs the steps in order, under clawrun and bare. Each round has new
 // machines, since a store that has seen a build's output need not save it again.
-func benchBuild(b *testing.B, rounds int, setUp string, steps ...buildStep) {
+func benchBuild(b *testing.B, setUp string, steps ...buildStep) {
+	const rounds = 3
 	b.Helper()
 	const toolchain = `export PATH="$0/bin:$PATH" CGO_ENABLED=0; `
 	shell := func(line string) []string { return []string{"-ec", toolchain + line, goRoot(), suite} }
@@ -55,7 +56,7 @@ func reportSamples(b *testing.B, name string, times []float64) float64 {
 // BenchmarkNpmCi installs the Makefile's BUILD_PACKAGES from npm's cache.
 func BenchmarkNpmCi(b *testing.B) {
 	const install = "npm ci --offline --no-audit --no-fund --no-update-notifier"
-	benchBuild(b, 3, `cp "$1"/npm-ci/package*.json .; cp -R "$1/npm-ci/cache" ~/.npm`,
+	benchBuild(b, `cp "$1"/npm-ci/package*.json .; cp -R "$1/npm-ci/cache" ~/.npm`,
 		buildStep{name: "empty", line: install},
 		buildStep{name: "again", before: `[ "$(find node_modules -type f | wc -l)" -ge 20000 ]`, line: install},
 	)
@@ -63,7 +64,7 @@ func BenchmarkNpmCi(b *testing.B) {
 
 // BenchmarkCargoBuild builds an example of the regex crate, from Debian's copies of the crates.
 func BenchmarkCargoBuild(b *testing.B) {
-	benchBuild(b, 3, `
+	benchBuild(b, `
 		mkdir src .cargo
 		cp /usr/share/cargo/registry/regex-1*/examples/shootout-regex-dna.rs src/main.rs
 		printf '%s\n' '[package]' 'name = "dna"' 'version = "0.1.0"' 'edition = "2021"' '[dependencies]' 'regex = "1"' 'serde_json = "1"' >Cargo.toml
@@ -76,7 +77,7 @@ func BenchmarkCargoBuild(b *testing.B) {
 // BenchmarkGoTest tests packages of the standard library, copied into a module. The build cache is in home, as it usually is.
 func BenchmarkGoTest(b *testing.B) {
 	const test = "go test -short -count=1 ./..."
-	benchBuild(b, 3, `
+	benchBuild(b, `
 		for name in container/list encoding/csv text/scanner; do cp -R "$0/src/$name" .; done
 		chmod -R u+w .
 		rm ./*/example*_test.go
@@ -89,5 +90,5 @@ func BenchmarkGoTest(b *testing.B) {
 
 // BenchmarkGoBuild compiles gofmt and all that it imports, with the build cache in the workspace.
 func BenchmarkGoBuild(b *testing.B) {
-	benchBuild(b, 3, "go telemetry off", buildStep{name: "cold", line: `GOCACHE="$PWD/cache" go build -o gofmt cmd/gofmt`})
+	benchBuild(b, "go telemetry off", buildStep{name: "cold", line: `GOCACHE="$PWD/cache" go build -o gofmt cmd/gofmt`})
 }

@@ -35,7 +35,7 @@ func Main() error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
-	ipc.GrowTable(512) // A command's descriptors have numbers up to about 255.
+	ipc.GrowTable(512)                                                // A command's descriptors have numbers up to about 255.
 	_ = os.WriteFile("/proc/self/comm", []byte(protocol.InitName), 0) // Only ps needs the name.
 
 	socket, err := ipc.Dial(protocol.Control + "/" + protocol.SocketName)

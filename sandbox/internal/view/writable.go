@@ -4,10 +4,12 @@ package view
 // commands can write: those with a layer for that, and those of the host itself.
 func (v *View) Writable() (layered, direct []string) {
 	for _, p := range v.plan.Pieces {
-		if p.Kind == cache || p.Kind == private {
+		switch p.Kind {
+		case cache, private:
 			layered = append(layered, p.Path)
-		} else if p.Kind == shared {
+		case shared:
 			direct = append(direct, p.Path)
+		default:
 		}
 	}
 	return layered, direct
