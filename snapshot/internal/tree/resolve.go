@@ -117,7 +117,8 @@ func (r *rebase) fixRenames() error {
 		case now.SameData(going.Before) || coming.After.Content.IntactIn(r.Blobs):
 			going.RenamePair, coming.RenamePair = "", ""
 		case isLeaf:
-			going.RenamePair, coming.RenamePair, coming.After = "", "", new(*now)
+			// The later edit goes along, so the file does not count as overwritten.
+			going.RenamePair, coming.RenamePair, going.Before, coming.After = "", "", now, new(*now)
 			r.Unsaved = append(r.Unsaved, coming.Path)
 		default:
 			r.conflicts = append(r.conflicts, Conflict{going.Path, ReasonNeverSaved})
