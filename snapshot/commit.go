@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -129,7 +130,7 @@ func (w *Workspace) applyOver(caches []string, done record, fallback *record, pa
 			applied.Unlinked = append(applied.Unlinked, shown(done.Workspace, p.root, name))
 		}
 	}
-	if done.Kind == KindRollback && fallback != nil {
+	if done.Applied = time.Now().UnixNano(); done.Kind == KindRollback && fallback != nil {
 		done.stopClock()
 	}
 	// The intent is durable, so this record need not be: if it is lost, or cannot

@@ -68,6 +68,8 @@ type record struct {
 	Unsettled bool             `cbor:"71,keyasint,omitempty"`
 	Requests  exchange.List    `cbor:"72,keyasint,omitzero"`
 	Step      *Step            `cbor:"73,keyasint,omitempty"`
+	// Applied is when the last of its changes had been made, in Unix nanoseconds, unless its command made them itself.
+	Applied int64 `cbor:"82,keyasint,omitempty"`
 	// Expiry is set in the record that a collection writes, which belongs to no operation.
 	Expiry *expiry `cbor:"30,keyasint,omitempty"`
 }

@@ -48,7 +48,7 @@ type Undoing struct {
 	Merged, Forced []string
 	// Unsaved lists the files that go back to their old names as they are now, for want of their old content.
 	Unsaved []string
-	// Unchecked lists the large files that get their old end back, while any later edit before that stays.
+	// Unchecked lists the files that history did not read, and that someone may have edited since. Such an edit stays.
 	Unchecked []string
 	// Left lists the rebuildable paths that stay as they are, for which Narrowed is set. A directory of
 	// installed packages is left whole, if going back would mix two installs.
@@ -158,7 +158,7 @@ func (u *undoing) add(id, workspace string, p part) error {
 	if started := timeAt(r.Started); u.since == (tree.Time{}) || u.since.After(started) {
 		u.since = started
 	}
-	d.Transient = p.transient
+	d.Transient, d.Explains = p.transient, u.store.explainer(id, d.Path)
 	caches := d.Expend(p.changes, u.git.rebuildableIn(d.Path, u.Rebuildable))
 	found, err := d.AddSoundly(p.changes, companions, timeAt(r.written()))
 	for _, conflict := range found {

@@ -192,7 +192,7 @@ func (r *reversal) notUndone() (rest []string) {
 		rest = append(rest, fmt.Sprintf("the changes to %s, which stays as it is (%s); the tool that made it can make it again", display.Word(left.Path), left.Reason))
 	}
 	if len(r.plan.Unchecked) > 0 {
-		rest = append(rest, fmt.Sprintf("any later edit within the old bytes of %s, of which history has only the end", firstOf(r.plan.Unchecked)))
+		rest = append(rest, fmt.Sprintf("any later edit within the old bytes of %s, which history did not read", firstOf(r.plan.Unchecked)))
 	}
 	rest = slices.Concat(rest, contact.Describe(contacts, databases), requests.NotUndone())
 	if r.options.Elsewhere && slices.ContainsFunc(r.ops, func(op snapshot.Operation) bool { return len(op.Roots) > 0 }) {

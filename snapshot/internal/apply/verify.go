@@ -21,7 +21,8 @@ func check(cursor *safefs.Cursor, unsafePath string, change tree.Change, same fu
 	if err != nil && !safefs.IsMissing(err) {
 		return err
 	}
-	if err != nil || change.Before.Torn || !same(change.Before, &stat) {
+	// The store has no content for a link, so the file must keep another name.
+	if err != nil || change.Before.Torn || !same(change.Before, &stat) || change.LinkTo != "" && stat.Nlink < 2 {
 		return changedMeanwhile(change.Path)
 	}
 	return nil

@@ -35,10 +35,25 @@ func (r *rebase) bind(i int) error {
 		}
 	}
 	if r.Resuming && change.Resizes() && change.Overwrite {
-		_, err := r.bindStart(i)
+		same, err := r.bindStart(i)
+		change.Overwrite = same // A file that has been rewritten since is a conflict, and no write that was cut short.
 		return err
 	}
+	if now.IsUnread() {
+		// A later set has left this file, which may have the sides' inode and samples although it was edited in between.
+		change.Before, change.After = change.Before.inNoFile(), change.After.inNoFile()
+	}
 	return nil
+}
+
+// inNoFile returns an entry whose unread content, if it has any, equals that of no real file.
+func (e *Entry) inNoFile() *Entry {
+	if !e.IsUnread() {
+		return e
+	}
+	apart := *e
+	apart.Content = e.Content.in(0, "")
+	return &apart
 }
 
 func (r *rebase) open(name string) *lazyFile {
@@ -63,6 +78,9 @@ func (r *rebase) recognise(name string, now *Entry, wanted Content) (bool, error
 	}
 	if !r.Changed(name) {
 		now.Content, now.Hashed = wanted.in(now.Seen.Inode, name), true
+		if r.Explains != nil && !r.Explains(now.Seen.Ctime) {
+			r.Unchecked = append(r.Unchecked, name)
+		}
 	}
 	return true, nil
 }
@@ -135,7 +153,7 @@ func (r *rebase) bindLink(i int) error {
 	if !(*side).IsUnread() || now == nil && change.After == nil {
 		return nil
 	}
-	wanted := **side
+	wanted, known := **side, len(r.conflicts)
 	other, err := r.at(r.cursor, change.LinkTo)
 	if err != nil {
 		return err
@@ -161,6 +179,10 @@ func (r *rebase) bindLink(i int) error {
 		default:
 			r.conflicts = append(r.conflicts, Conflict{change.LinkTo, ReasonModified})
 		}
+	}
+	if r.Resuming && len(r.conflicts) > known {
+		// Recovery goes on past a conflict, and this name may now be the only one that has the bytes.
+		change.Before, change.After = now, now
 	}
 	return nil
 }

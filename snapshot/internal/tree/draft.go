@@ -26,13 +26,15 @@ type Draft struct {
 	Expendable func(name string) bool
 	// Surplus, if set, names what others may not leave in a directory that a set makes or removes.
 	Surplus func(name string) bool
+	// Explains, if set, reports whether a recorded operation may have given a file this change time.
+	Explains func(ctime Time) bool
 
 	// Changes starts from the real tree.
 	Changes []Change
 	Kept    []string // These directories stay only because others put things in them.
 	Forced  []string // Force overwrites these paths.
 	Unsaved []string // These files are moved as they are now, since their old content was not saved.
-	// Unchecked has the files that get their old end back, and keep any later edit of their unread start.
+	// Unchecked has the files whose unread bytes someone may have edited since. Such an edit stays.
 	Unchecked []string
 	// Backdated has the files that already have their old content, and would only get their old time too.
 	Backdated []string

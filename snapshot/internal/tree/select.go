@@ -53,6 +53,9 @@ func (d *Draft) Nest(changes []Change, dir string) ([]Change, error) {
 		if changes[i].Path = path.Join(dir, change.Path); change.RenamePair != "" {
 			changes[i].RenamePair = path.Join(dir, change.RenamePair)
 		}
+		if change.LinkTo != "" {
+			changes[i].LinkTo = path.Join(dir, change.LinkTo)
+		}
 	}
 	for dir != Root {
 		dir = path.Dir(dir)
