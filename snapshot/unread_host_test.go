@@ -3,9 +3,13 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"clawrun/internal/base/treedump"
+	"clawrun/snapshot/internal/tree"
 )
 
 func (r *largeRig) plan(options UndoOptions, ids ...string) (Undoing, error) {
@@ -119,6 +123,7 @@ func TestAnEditThatKeepsSizeTimeAndSamplesIsReported(t *testing.T) {
 	for name, file := range map[string]string{"mv": "other", "mv of a directory": "e/big", "chmod": "d/big", "ln": "d/big", "append": "d/big"} {
 		t.Run(name, func(t *testing.T) {
 			r := newLargeRig(t)
+			r.host("sleep 0.02")
 			id := r.run(r.cheapActs()[name])
 			for range 2 {
 				if plan := must(r.plan(UndoOptions{}, id)); plan.Unchecked != nil {
@@ -131,6 +136,11 @@ func TestAnEditThatKeepsSizeTimeAndSamplesIsReported(t *testing.T) {
 			r.run(func(job *Recording) { must(0, job.Write(r.path("new"))); r.host("echo >new") })
 			if plan := must(r.plan(UndoOptions{}, id)); !slices.Contains(plan.Unchecked, file) {
 				t.Fatalf("the plan calls %q unchecked", plan.Unchecked)
+			}
+			if name == "mv of a directory" {
+				if plan := must(r.plan(UndoOptions{}, r.run(r.move("e", "f")), id)); !slices.Equal(plan.Unchecked, []string{"f/big"}) {
+					t.Fatalf("after another move, the plan calls %q unchecked", plan.Unchecked)
+				}
 			}
 		})
 	}
@@ -150,5 +160,69 @@ func TestAStagedMoveOfAnUnreadFileRaisesNoDoubt(t *testing.T) {
 	must(stage.Commit(true))
 	if plan := must(r.plan(UndoOptions{}, commandID)); plan.Unchecked != nil {
 		t.Fatalf("nobody has touched %q", plan.Unchecked)
+	}
+}
+
+// Commands and the host take turns. Any of the commands are then rolled back, in any way.
+func TestARollbackOfUnreadFilesIsRefusedOrCanBeRedone(t *testing.T) {
+	hostActs := []string{
+		editing("$f", 0), "echo host >>$f", "touch $f", "cp -p $f ../copy; mv ../copy $f",
+		"mv $f $f.1; echo new >$f", "cp $f $f.2; : >$f; seq 5 >>$f", "cp -p $f $f.3; rm $f",
+	}
+	for seed := range uint64(5 / stride()) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r, random := newLargeRig(t), rand.New(rand.NewPCG(seed, 1))
+			var ids []string
+			for range 5 {
+				if random.IntN(3) == 0 {
+					act := hostActs[random.IntN(len(hostActs))]
+					t.Log(act)
+					r.host("f=$(ls -S d*/* | head -1); " + act)
+				} else {
+					ids = append(ids, r.run(r.randomAct(random)))
+				}
+			}
+			slices.Reverse(ids)
+			for _, options := range []UndoOptions{{}, {Merge: true}, {Force: true}, {Merge: true, Force: true}} {
+				taken := slices.DeleteFunc(slices.Clone(ids), func(string) bool { return random.IntN(4) == 0 })
+				t.Logf("roll back %q with %+v", taken, options)
+				before, back := r.files(), r.nextID()
+				if err := r.rollBack(back, options, taken...); err == nil && len(taken) > 0 {
+					r.undo(UndoOptions{KeepTimes: true}, back)
+				} else if err != nil && !errors.As(err, new(*ConflictError)) {
+					t.Fatal(err)
+				}
+				if difference := treedump.Difference(before, r.files()); difference != "" {
+					t.Fatal(difference)
+				}
+			}
+		})
+	}
+}
+
+// A huge removal is paged, and an unread file is not, so a rollback of both joins the two kinds.
+func TestUnreadFilesRollBackWithAPagedRemoval(t *testing.T) {
+	for _, options := range []UndoOptions{{}, {Force: true}} {
+		r := newLargeRig(t)
+		r.host("cd d; for i in $(seq 1050); do echo $i >$i; done; touch -d 2001-01-01 * .")
+		r.store.paging.Threshold, r.store.paging.MostKeptWhole, r.store.paging.PageSize = 0, 0, 64
+		before, moved := r.files(), r.run(r.move("d", "e"))
+		stage := must(r.store.Begin(Operation{ID: commandID, Kind: KindCommand, Mode: ModeStaged, Workspace: r.workspace()}, []Root{{Path: r.workspace()}}))
+		r.shell(stage.Layers()[0].Upper, "mknod e c 0 0")
+		must(0, stage.Collect(nil, new(0)))
+		must(stage.Commit(true))
+		if !tree.IsPaged(must(r.store.Changes(commandID)).parts[0].changes) {
+			t.Fatal("the removal is not paged")
+		}
+		r.undo(UndoOptions{}, r.undo(options, commandID, moved))
+		r.wantSound()
+		r.undo(options, commandID)
+		if plan := must(r.plan(options, moved)); plan.Unchecked != nil {
+			t.Fatalf("nobody has touched %d files", len(plan.Unchecked))
+		}
+		r.undo(options, moved)
+		if difference := treedump.Difference(before, r.files()); difference != "" {
+			t.Fatal(difference)
+		}
 	}
 }

@@ -78,9 +78,9 @@ func (r *rebase) recognise(name string, now *Entry, wanted Content) (bool, error
 	}
 	if !r.Changed(name) {
 		now.Content, now.Hashed = wanted.in(now.Seen.Inode, name), true
-		if r.Explains != nil && !r.Explains(now.Seen.Ctime) {
-			r.Unchecked = append(r.Unchecked, name)
-		}
+	}
+	if now.IsUnread() && r.Explains != nil && !r.Explains(now.Seen.Ctime) {
+		r.Unchecked = append(r.Unchecked, now.Content.Unread.Origin)
 	}
 	return true, nil
 }
@@ -96,12 +96,14 @@ func (r *rebase) adopt(i int, known Content) error {
 		if !(*side).IsUnread() {
 			continue
 		}
-		adopted, err := **side, error(nil)
+		var err error
+		adopted := **side
 		if adopted.Content.Size == known.Size {
 			adopted.Content = now.Content
 		} else if adopted.Content, err = r.withEnd(change.Path, now.Content, adopted.Content); err != nil {
 			return err
 		}
+		adopted.Seen.Ctime = now.Seen.Ctime // The next set asks what explains it too.
 		*side = &adopted
 	}
 	return nil
