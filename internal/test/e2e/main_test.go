@@ -120,6 +120,8 @@ func buildSuite() error {
 		[ ! -d ../../../.tools/peers ] || cp -PR ../../../.tools/peers "$1"
 		[ ! -d ../../../.tools/released ] || cp -R ../../../.tools/released "$1"
 		[ -z "$7" ] || [ ! -d ../../../.tools/npm-ci ] || cp -R ../../../.tools/npm-ci "$1"
+		# Benchmarks time copies, as make install leaves them. A file that the linker has just written is cached in smaller pages, and starts slower.
+		[ -z "$7" ] || for program in "$1"/bin/clawrun* "$1/bin/rollback"; do install "$program" "$1/copy"; mv "$1/copy" "$program"; done
 		cp "$2" "$1/bin/e2e.test"
 		for helper in treetest fscalls netpeer withmodel; do ln "$1/bin/e2e.test" "$1/bin/$helper"; done
 		chmod -R a+rX "$1"
