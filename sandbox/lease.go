@@ -120,7 +120,7 @@ func (s *Lease) Withheld() (hidden, redacted []string) { return s.view.Withheld(
 
 // Scratch returns where the task's own /tmp and /var/tmp lie on the host: below
 // this directory, under those names. Commands can change all that is in them.
-func (s *Lease) Scratch() string { return s.task.scratchDir() }
+func (s *Lease) Scratch() string { return s.task.scratch }
 
 // limit sets up the lease's limits, or refuses, and returns the open cgroup.procs files of its cgroups.
 func (s *Lease) limit(spec *command.Spec, id string, live bool) ([]int, error) {
@@ -181,7 +181,7 @@ func (s *Lease) cgroupRemedy() string {
 }
 
 func (s *Lease) diskLimit(overlays []Overlay, start time.Time) limits.Disk {
-	disk := limits.Disk{Dirs: []string{s.task.scratchDir(), s.task.cachesDir()}, Since: start, Most: s.spec.Limits.Disk}
+	disk := limits.Disk{Dirs: []string{s.task.scratch, s.task.caches}, Since: start, Most: s.spec.Limits.Disk}
 	if s.spec.Disposable {
 		disk.Dirs = []string{s.task.dir}
 	}

@@ -101,6 +101,10 @@ func (t *Task) makeSpareLayer(like Overlay) {
 		l.close()
 		return
 	}
+	// The store would remove this attribute while the command waits. Only a second mount would read it.
+	for _, name := range []string{"user.overlay.uuid", "trusted.overlay.uuid"} {
+		_ = unix.Removexattr(l.Upper, name)
+	}
 	l.upper, t.spares.layer = identify(l.Upper), l
 }
 

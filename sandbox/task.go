@@ -31,20 +31,20 @@ import (
 // Task is a warm container: the PID, IPC, UTS and network namespaces, the scratch
 // directories and the caches that the commands of one workspace and profile share.
 type Task struct {
-	runtime   *Runtime
-	key       taskKey
-	id, dir   string
-	caches    string
-	prepared  func() error
-	booted    chan struct{} // This is closed once init is ready, or has failed.
-	pid       atomic.Int32  // This is init's PID, or 0 until init is ready.
-	init      *ipc.Conn[protocol.Setup, protocol.Ready]
-	ended     chan struct{}
-	stopped   chan struct{} // This is closed once the task has been removed completely.
-	stirred   chan struct{}
-	rules     atomic.Pointer[func() reach.Network]
-	endpoints endpoints.Set
-	spares    spares
+	runtime         *Runtime
+	key             taskKey
+	id, dir         string
+	caches, scratch string
+	prepared        func() error
+	booted          chan struct{} // This is closed once init is ready, or has failed.
+	pid             atomic.Int32  // This is init's PID, or 0 until init is ready.
+	init            *ipc.Conn[protocol.Setup, protocol.Ready]
+	ended           chan struct{}
+	stopped         chan struct{} // This is closed once the task has been removed completely.
+	stirred         chan struct{}
+	rules           atomic.Pointer[func() reach.Network]
+	endpoints       endpoints.Set
+	spares          spares
 
 	// These are set once the task is prepared.
 	views   *view.Keeper
@@ -105,7 +105,8 @@ func (t *Task) prepare(spec Spec) error {
 		}
 		return t.namespaces[0], nil
 	}
-	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: mounts, Dir: t.dir, Caches: t.cachesDir(), Disposable: t.key.disposable, Outdated: t.spares.drop})
+	t.views = view.NewKeeper(&t.runtime.host, view.Task{Mounts: mounts, Dir: t.dir, Caches: t.caches, Disposable: t.key.disposable, Outdated: t.spares.drop})
+	t.scratch = t.scratchDir()
 	t.started = sync.OnceValue(func() error { return panics.Catch(func() error { return t.start(runc, spec) }) })
 	go func() { _ = t.started() }() // Each command gets the error.
 	if err := layerdir.Create(t.caches, layerdir.Owner{Workspace: t.key.workspace, Profile: t.key.profile, Agent: t.key.apart}); err != nil {
@@ -145,7 +146,7 @@ func (t *Task) boot(runc string, neverRoot bool) (ready protocol.Ready, err erro
 	if err != nil {
 		return ready, err
 	}
-	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratchDir(), Control: t.controlDir(), Init: t.runtime.config.Helper, Tools: t.runtime.self, UID: t.runtime.config.UID}.Spec()
+	spec, err := oci.Task{Root: filepath.Join(t.dir, "root"), Scratch: t.scratch, Control: t.controlDir(), Init: t.runtime.config.Helper, Tools: t.runtime.self, UID: t.runtime.config.UID}.Spec()
 	if err != nil {
 		return ready, err
 	}

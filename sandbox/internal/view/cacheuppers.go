@@ -1,13 +1,19 @@
 package view
 
-import "clawrun/sandbox/reach"
+import (
+	"slices"
+
+	"clawrun/sandbox/reach"
+)
 
 // CacheLayers returns the view's caches and prefixes, each after those that it lies in.
-func (v *View) CacheLayers() (layers []reach.CacheLayer) {
-	for _, next := range v.plan.Pieces {
-		if next.Kind == cache || next.Kind == private {
-			layers = append(layers, reach.CacheLayer{Root: next.Path, Upper: upperOf(v.caches.dir, next.Path)})
+func (v *View) CacheLayers() []reach.CacheLayer {
+	v.listing.Do(func() {
+		for _, next := range v.plan.Pieces {
+			if next.Kind == cache || next.Kind == private {
+				v.cacheLayers = append(v.cacheLayers, reach.CacheLayer{Root: next.Path, Upper: upperOf(v.caches.dir, next.Path)})
+			}
 		}
-	}
-	return layers
+	})
+	return slices.Clone(v.cacheLayers)
 }

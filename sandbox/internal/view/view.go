@@ -70,14 +70,16 @@ type Keeper struct {
 type View struct {
 	Namespace int
 
-	plan      plan
-	essential []string
-	dir       string
-	overlays  []overlay
-	caches    *caches
-	mirrors   *os.File // This is a writable mount of the view's own root, if a proxy may need one.
-	mirroring sync.Mutex
-	looked    bool // Commands have looked up paths since the last refresh.
+	plan        plan
+	essential   []string
+	dir         string
+	overlays    []overlay
+	caches      *caches
+	mirrors     *os.File // This is a writable mount of the view's own root, if a proxy may need one.
+	mirroring   sync.Mutex
+	looked      bool // Commands have looked up paths since the last refresh.
+	listing     sync.Once
+	cacheLayers []reach.CacheLayer
 	// The keeper's lock guards these.
 	idleHomes, busyHomes []*Home
 }

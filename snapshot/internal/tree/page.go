@@ -216,7 +216,8 @@ func (c Change) cached() []Change {
 // Tops yields the subtrees of neighbours, from memory or from their pages.
 func Tops(neighbours []Change) iter.Seq[[]Change] {
 	return func(yield func([]Change) bool) {
-		for i, end := 0, 0; i < len(neighbours); i = end {
+		var end int
+		for i := 0; i < len(neighbours); i = end {
 			if end = Subtree(neighbours, i); neighbours[i].Rest == nil {
 				if !yield(neighbours[i:end]) {
 					return

@@ -21,11 +21,12 @@ type parent struct {
 // entries rebases the changes from i on that are below a directory, and returns the index after them.
 func (r *rebase) entries(i int, dir *parent) (_ int, err error) {
 	for i < len(r.changes) && Below(r.changes[i].Path, dir.path) && err == nil {
-		child, at, occupied := r.changes[i], len(r.remaining), false
+		child, at := r.changes[i], len(r.remaining)
 		if child.Rest != nil {
 			i, err = i+1, r.page(child, dir)
 			continue
 		}
+		var occupied bool
 		if i, occupied, err = r.subtree(i, dir.stays); dir.vacated != nil {
 			dir.vacated[path.Base(child.Path)] = !occupied
 		}
