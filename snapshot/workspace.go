@@ -45,7 +45,12 @@ type Conflict struct {
 
 // Lasting reports whether neither approving nor force can get past the conflict.
 func (c Conflict) Lasting() bool {
-	return c.Reason == tree.ReasonForeign || c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonNeverRead || c.Reason == tree.ReasonEntangled || c.Reason == tree.ReasonMixed || reconcile.IsUnsound(c.Reason) || c.Unkept()
+	return c.Reason == tree.ReasonForeign || c.Unsaved() || c.Reason == tree.ReasonEntangled || c.Reason == tree.ReasonMixed || reconcile.IsUnsound(c.Reason) || c.Unkept()
+}
+
+// Unsaved reports whether a file's old content is gone, and was never saved since the operation left it alone.
+func (c Conflict) Unsaved() bool {
+	return c.Reason == tree.ReasonNeverSaved || c.Reason == tree.ReasonNeverRead
 }
 
 // Edited reports whether the path is still there, with other content or attributes.

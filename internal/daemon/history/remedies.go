@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -34,6 +35,7 @@ func (r *reversal) refusal(cause error) error {
 	case len(conflicts) == 0:
 		return cannotChange("roll back", r.subject(), cause)
 	}
+	remedies := r.remedies(conflicts)
 	var views []api.Conflict
 	for _, conflict := range conflicts {
 		views = append(views, report.Conflict(conflict.Conflict, conflict.By))
@@ -51,20 +53,21 @@ func (r *reversal) refusal(cause error) error {
 	if failure.Conflicts = views; r.workspace != nil {
 		report.ReadGitConflicts(r.Store, r.workspace.Path(), failure.Conflicts)
 	}
-	failure.Remedies = r.remedies(conflicts)
+	failure.Remedies = remedies
 	return failure
 }
 
 // remedies returns ways past a refusal. It plans each one first, and offers only those that would work.
+// If force would fail for want of a file's content, that becomes the reason of its conflict.
 func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remedy) {
 	offer := func(effect string, argv ...string) {
 		remedies = append(remedies, api.Remedy{Command: display.CommandLine(argv), Effect: effect})
 	}
 	var plan rollback.Plan // This is the last one that was tried.
+	var err error
 	works := func(amend func(*snapshot.UndoOptions)) bool {
 		options := r.options
 		amend(&options)
-		var err error
 		plan = rollback.Plan{}
 		plan, err = rollback.New(r.Store, r.workspace, r.ops, options)
 		return err == nil && (options.Merge || plan.Changes.Summary() != snapshot.Summary{})
@@ -80,7 +83,7 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 	}
 	if apart, args := r.exceptions(conflicts); len(apart) > mostNamed {
 		offer("take back only some paths", append(r.argv(), "--path", "PATH")...)
-	} else if works(func(o *snapshot.UndoOptions) { o.Except = slices.Concat(o.Except, apart) }) {
+	} else if works(func(o *snapshot.UndoOptions) { o.Except = slices.Concat(o.Except, apart) }) && plan.Changes.Summary() != (snapshot.Summary{}) {
 		offer("take back all the rest", append(r.argv(), args...)...)
 	}
 	if !r.request.Force && works(func(o *snapshot.UndoOptions) { o.Force = true }) {
@@ -89,11 +92,26 @@ func (r *reversal) remedies(conflicts []rollback.Conflict) (remedies []api.Remed
 			effect += "; only the user can, outside"
 		}
 		offer(effect, append(r.argv(), "--force")...)
+	} else if forced, is := errors.AsType[*rollback.ConflictError](err); is && !r.request.Force {
+		explainUnsaved(conflicts, forced.Conflicts)
 	}
 	if id := conflicts[0].Operation; id != "" {
 		offer("see what it changed, to take what you need", "clawrun", "diff", id)
 	}
 	return remedies
+}
+
+// explainUnsaved gives conflicts the reasons of a forced rollback, where those say that history lacks the content.
+func explainUnsaved(conflicts, forced []rollback.Conflict) {
+	reasons := map[string]string{}
+	for _, conflict := range forced {
+		if conflict.Unsaved() {
+			reasons[conflict.Path] = conflict.Reason
+		}
+	}
+	for i, conflict := range conflicts {
+		conflicts[i].Reason = cmp.Or(reasons[conflict.Path], conflict.Reason)
+	}
 }
 
 const mostNamed = 4
