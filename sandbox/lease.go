@@ -58,7 +58,7 @@ func (s *Lease) Release() {
 	s.task.release(func() {
 		time.Sleep(time.Millisecond) // The pause lets the caller get its answer first.
 		if s.unmounting != nil {
-			awaitHangUp(s.unmounting) // Until then, its mounts keep the view from forgetting what was looked up.
+			dismiss(s.unmounting) // Until then, its mounts keep the view from forgetting what was looked up.
 		}
 		if s.group != nil {
 			s.group.Remove()

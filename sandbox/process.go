@@ -204,6 +204,8 @@ func (p *Process) Wait() (command.Exit, error) {
 	for ; err == nil && (report.Stopped || report.Empty && !p.wroteNothing()); report, _, err = p.init.Receive() {
 		if report.Stopped {
 			p.work.Stopped()
+		} else {
+			_ = p.init.Send(protocol.Order{})
 		}
 	}
 	if err != nil || report.Exit == nil {

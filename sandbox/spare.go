@@ -178,16 +178,17 @@ func (s *spares) drop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.standby != nil {
-		_ = s.standby.Send(protocol.Order{})
-		awaitHangUp(s.standby)
+		dismiss(s.standby)
 	}
 	s.layer.close()
 	s.layer, s.standby = nil, nil
 }
 
-func awaitHangUp(conn *initConn) {
+// dismiss has init let go of what it keeps for a connection, and waits until it has.
+func dismiss(conn *initConn) {
 	defer conn.Close()
 	conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.Send(protocol.Order{})
 	for {
 		if _, _, err := conn.Receive(); err != nil {
 			return

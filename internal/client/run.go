@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
+	"clawrun/internal/base/ipc"
 	"clawrun/internal/broker/host"
 	"clawrun/sandbox/command"
 )
@@ -57,7 +58,6 @@ func (c Client) Run(request api.Run, progress func(reply api.Reply, raw bool)) (
 			}
 		}
 	}()
-	daemon.Expect(api.Reply{Ran: &api.Ran{}})
 	reply, err = c.await(daemon.Receive, func(reply api.Reply, fds []int) error {
 		if reply.Terminal && len(fds) == 1 {
 			return streams.attachTerminal(fds[0])
@@ -117,4 +117,12 @@ func inherit(spec *command.Spec) {
 	for resource := range spec.Limits {
 		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // This fails only for an unknown resource.
 	}
+}
+
+// Rehearse has the encoder learn the types of a command's messages on another processor, while this one works out what to send.
+func Rehearse() {
+	go func() {
+		_, _ = api.Request{Run: &api.Run{Command: command.Spec{Files: make([]command.File, 1), Limits: make([]syscall.Rlimit, 1)}}}.Encode()
+		ipc.Expect(api.Reply{Ran: &api.Ran{}})
+	}()
 }

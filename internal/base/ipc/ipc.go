@@ -125,7 +125,7 @@ func (c *Conn[Out, In]) SendFrame(frame Frame[Out], fds ...int) (err error) {
 }
 
 // Expect learns the types in a message like this one. A new process can do that while it waits, rather than once the message is there.
-func (*Conn[Out, In]) Expect(like In) {
+func Expect[In any](like In) {
 	if body, err := encoding.Marshal(like); err == nil {
 		_ = decoding.Unmarshal(body, new(In))
 	}

@@ -102,6 +102,6 @@ type Report struct {
 	Exit    *command.Exit `cbor:",omitempty"`
 	Last    bool          `cbor:",omitempty"`
 	Stopped bool          `cbor:",omitempty"`
-	// Empty marks an early copy of the Exit. The task has no process left, but the command's mounts have yet to go.
+	// Empty marks an early copy of the Exit. The task has no process left, but the command's mounts stay until the next order.
 	Empty bool `cbor:",omitempty"`
 }

@@ -60,8 +60,9 @@ func (p *process) wait(signals <-chan syscall.Signal, report func(protocol.Repor
 	if p.notStarted != nil {
 		exit = *p.notStarted
 	}
-	if p.namespace != nil && p.children.none() {
+	if p.namespace != nil && signals != nil && p.children.none() {
 		report(protocol.Report{Exit: &exit, Empty: true})
+		<-signals
 	}
 	ipc.CloseAll(p.namespace)
 	switch {
