@@ -12,6 +12,7 @@
 //   - panics keeps a panic in one goroutine from ending the process.
 //   - system finds the operating system's own programs, and ignores PATH.
 //   - sshsig makes and checks SSH signatures with the system's ssh-keygen.
+//   - stack grows a goroutine's stack ahead of its use.
 //   - steps times the steps of a command, for CLAWRUN_DEBUG.
 //   - fixture sets files up for tests.
 //   - treedump describes directory trees for tests to compare.

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime"
 	"syscall"
 	"time"
 
 	"clawrun/internal/api"
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/panics"
+	"clawrun/internal/base/stack"
 	"clawrun/internal/daemon/operation"
 )
 
@@ -32,7 +32,7 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	// A client that neither asks nor reads must not keep a stopping daemon alive.
 	const patience = 2 * time.Second
 	defer context.AfterFunc(ctx, func() { conn.SetDeadline(time.Now().Add(patience)) })()
-	growStack()
+	stack.Grow()
 	request, passed, err := conn.Receive()
 	if int(peer.Uid) == os.Geteuid() && d.givesWay(request) || conn.Send(api.Reply{Hello: api.Version}) != nil || err != nil {
 		ipc.CloseAll(passed)
@@ -58,14 +58,6 @@ func (d *daemon) converse(ctx context.Context, socket int, parting func()) {
 	}
 	parting()
 	_ = conn.Send(reply.Last(err)) // The client may be gone, and the history has the outcome.
-}
-
-// growStack grows a new goroutine's stack once, while its client is still encoding, rather than in steps while that waits.
-//
-//go:noinline
-func growStack() {
-	var frame [24 << 10]byte
-	runtime.KeepAlive(&frame)
 }
 
 // handle answers a request, with an error if that panics.

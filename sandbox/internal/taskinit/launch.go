@@ -14,6 +14,7 @@ import (
 
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
+	"clawrun/internal/base/stack"
 	"clawrun/sandbox/command"
 	"clawrun/sandbox/internal/protocol"
 	"clawrun/sandbox/internal/spawn"
@@ -27,6 +28,7 @@ func (t *task) serve(daemon *ipc.Conn[protocol.Report, protocol.Order]) {
 	var ready *standby
 	if err == nil && order.Standby && len(passed) == 1 {
 		ready = t.standBy(passed[0])
+		stack.Grow()
 		order, passed, err = daemon.Receive()
 	}
 	if err != nil || order.Launch == nil {
