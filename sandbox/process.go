@@ -117,7 +117,10 @@ func (p *Process) Start(spec command.Spec, passed []int) error {
 	if temp := spec.Getenv("TMPDIR"); temp != "" && temp[0] == '/' && !s.canWrite(temp) {
 		spec.Setenv("TMPDIR", "/tmp")
 	}
-	launch := &protocol.Launch{ID: p.mountID, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Live: p.work.Live != nil, Reads: p.redaction != nil, Appends: p.work.Live.watchesAppends(), Reader: p.reader != nil, Alone: p.work.Alone}
+	launch := &protocol.Launch{
+		ID: p.mountID, Command: spec, Places: p.made.Places, Cgroups: len(cgroups), Alone: p.work.Alone,
+		Live: p.work.Live != nil, Reads: p.redaction != nil, Appends: p.work.Live.watchesAppends(), Reader: p.reader != nil,
+	}
 	order, encodeErr := ipc.Encode(protocol.Order{Launch: launch})
 	if err = cmp.Or(err, encodeErr); err == nil {
 		p.init, err = s.task.commandSocket()

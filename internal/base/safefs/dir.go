@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -150,53 +149,6 @@ func (d *Dir) Stat(name string) (unix.Stat_t, error) {
 	return stat, d.wrap("stat", name, err)
 }
 
-// Names lists the directory in byte order.
-func (d *Dir) Names() (names []string, err error) {
-	if err := d.List(func(some []string) bool { names = append(names, some...); return true }); err != nil {
-		return nil, err
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// FirstNames returns the first so many of the wanted names, in byte order. It never holds many more.
-func (d *Dir) FirstNames(most int, wanted func(name string) bool) (names []string, err error) {
-	first := func() []string {
-		slices.Sort(names)
-		return names[:min(len(names), most)]
-	}
-	err = d.List(func(some []string) bool {
-		for _, name := range some {
-			if wanted(name) {
-				names = append(names, name)
-			}
-		}
-		if len(names)/2 > most {
-			names = first()
-		}
-		return true
-	})
-	return first(), err
-}
-
-// List passes the directory's names to visit, some at a time and in no order, until that returns false. The slice is reused.
-func (d *Dir) List(visit func(names []string) bool) error {
-	if _, err := unix.Seek(d.fd, 0, 0); err != nil {
-		return d.wrap("list", "", err)
-	}
-	var names []string
-	buffer := make([]byte, 8192)
-	for {
-		n, err := unix.Getdents(d.fd, buffer)
-		if err != nil || n == 0 {
-			return d.wrap("list", "", err)
-		}
-		if _, _, names = unix.ParseDirent(buffer[:n], -1, names[:0]); !visit(names) {
-			return nil
-		}
-	}
-}
-
 // Xattrs reads the extended attributes of the entry name without opening it.
 func (d *Dir) Xattrs(name string) ([]Xattr, error) {
 	if d.lacksXattrs(name) {
@@ -296,58 +248,8 @@ func (d *Dir) Exchange(name string, other *Dir, otherName string) error {
 	return d.wrap("exchange", name, unix.Renameat2(d.fd, name, other.fd, otherName, unix.RENAME_EXCHANGE))
 }
 
-// RemoveAll removes the entry name and all below it. A missing one is no error.
-func (d *Dir) RemoveAll(name string) error {
-	err := unix.Unlinkat(d.fd, name, 0)
-	if errors.Is(err, unix.EISDIR) {
-		err = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
-	}
-	if errors.Is(err, unix.ENOTEMPTY) {
-		if err := d.empty(name); err != nil {
-			return err
-		}
-		err = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
-	}
-	if errors.Is(err, unix.ENOENT) {
-		return nil
-	}
-	return d.wrap("remove", name, err)
-}
-
-func (d *Dir) empty(name string) error {
-	dir, err := d.OpenDir(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	// A huge directory goes in rounds, so that its names are never all in memory.
-	const round = 50_000
-	for more := true; more && err == nil; {
-		var children []string
-		err = dir.List(func(some []string) bool { children = append(children, some...); return len(children) < round })
-		more = len(children) >= round
-		slices.Sort(children)
-		for _, child := range children {
-			err = errors.Join(err, dir.RemoveAll(child))
-		}
-	}
-	return err
-}
-
 // Within reports whether the clean path inner is outer or lies below it.
 func Within(inner, outer string) bool {
 	rest, found := strings.CutPrefix(inner, outer)
 	return found && (rest == "" || rest[0] == '/' || outer == "/")
-}
-
-// RemoveTree removes a tree whose content commands wrote. A missing one is no error.
-func RemoveTree(absolute string) error {
-	parent, err := Open(path.Dir(absolute))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.RemoveAll(path.Base(absolute))
 }
