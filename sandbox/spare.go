@@ -13,6 +13,7 @@ import (
 
 	"clawrun/internal/base/ipc"
 	"clawrun/internal/base/safefs"
+	"clawrun/sandbox/internal/mounts"
 	"clawrun/sandbox/internal/protocol"
 )
 
@@ -101,6 +102,7 @@ func (t *Task) makeSpareLayer(like Overlay) {
 		l.close()
 		return
 	}
+	mounts.OpenWork(l.Work)
 	// The store would remove this attribute while the command waits. Only a second mount would read it.
 	for _, name := range []string{"user.overlay.uuid", "trusted.overlay.uuid"} {
 		_ = unix.Removexattr(l.Upper, name)

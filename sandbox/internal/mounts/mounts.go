@@ -4,6 +4,7 @@ package mounts
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 
@@ -74,6 +75,13 @@ func (o Overlay) Create(options ...string) (int, error) {
 	// A volatile overlay skips a sync of the whole disk on unmount. With metacopy
 	// or index on, the upper alone would not tell the whole change.
 	return Create("overlay", 0, append(options, "upperdir="+layers[0], "workdir="+layers[1], "volatile")...)
+}
+
+// OpenWork opens up what the kernel makes with mode 0 in a work directory, which would stop the user's own du or rm.
+func OpenWork(dir string) {
+	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
+		_ = os.Chmod(dir+made, 0o700)
+	}
 }
 
 // Open returns a handle on a path without symlinks, which must be of the given S_IF type.

@@ -229,16 +229,9 @@ func (b *builder) makeOverlay(name string, next piece, upperDir, workDir string)
 		}
 	}
 	if workDir != "" {
-		defer openWork(workDir)
+		defer mounts.OpenWork(workDir)
 	}
 	return layers.Create(options...)
-}
-
-// openWork opens up what the kernel makes with mode 0 in a work directory, which would stop the user's own du or rm.
-func openWork(dir string) {
-	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
-		_ = os.Chmod(dir+made, 0o700)
-	}
 }
 
 // onOneFilesystem ignores empty paths.

@@ -149,7 +149,7 @@ func (b *homeBuilder) makeOverlay(name string, area piece) (int, error) {
 		if err := b.addUpper(name, area, &layers); err != nil {
 			return -1, err
 		}
-		defer openWork(layers.Work)
+		defer mounts.OpenWork(layers.Work)
 	}
 	return layers.Create("source=clawrun", "userxattr", "xino=on")
 }
