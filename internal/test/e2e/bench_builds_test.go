@@ -12,8 +12,8 @@ type buildStep struct{ name, before, line string }
 // benchBuild runs the steps in order, under clawrun and bare. Each round has new
 // machines, since a store that has seen a build's output need not save it again.
 func benchBuild(b *testing.B, setUp string, steps ...buildStep) {
-	const rounds = 3
 	b.Helper()
+	const rounds = 3
 	const toolchain = `export PATH="$0/bin:$PATH" CGO_ENABLED=0; `
 	shell := func(line string) []string { return []string{"-ec", toolchain + line, goRoot(), suite} }
 	for _, mode := range modes {
