@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"clawrun/internal/api"
-	"clawrun/internal/base/ipc"
 	"clawrun/internal/broker/host"
 	"clawrun/sandbox/command"
 )
@@ -117,12 +116,4 @@ func inherit(spec *command.Spec) {
 	for resource := range spec.Limits {
 		_ = syscall.Getrlimit(resource, &spec.Limits[resource]) // This fails only for an unknown resource.
 	}
-}
-
-// Rehearse has the encoder learn the types of a command's messages on another processor, while this one works out what to send.
-func Rehearse() {
-	go func() {
-		_, _ = api.Request{Run: &api.Run{Command: command.Spec{Files: make([]command.File, 1), Limits: make([]syscall.Rlimit, 1)}}}.Encode()
-		ipc.Expect(api.Reply{Ran: &api.Ran{}})
-	}()
 }

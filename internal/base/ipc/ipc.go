@@ -124,13 +124,6 @@ func (c *Conn[Out, In]) SendFrame(frame Frame[Out], fds ...int) (err error) {
 	return err
 }
 
-// Expect learns the types in a message like this one. A new process can do that while it waits, rather than once the message is there.
-func Expect[In any](like In) {
-	if body, err := encoding.Marshal(like); err == nil {
-		_ = decoding.Unmarshal(body, new(In))
-	}
-}
-
 // Receive reads one message. The caller owns the descriptors that came with it.
 func (c *Conn[Out, In]) Receive() (message In, fds []int, err error) {
 	var header [4]byte

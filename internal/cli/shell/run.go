@@ -26,7 +26,6 @@ func (o *runOptions) run(flags *pflag.FlagSet, spec command.Spec) (int, error) {
 	if !inAgent && InsideSandbox() {
 		return join(spec, flags)
 	}
-	client.Rehearse()
 	daemon, err := client.New()
 	if daemon.Agent = inAgent; err != nil && !inAgent {
 		return 0, err
