@@ -98,18 +98,18 @@ func (n *Note) change(after *tree.Entry) (tree.Change, bool) {
 func (t *Tree) saveContent(s *Segment) error {
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
-	capture := tree.NewCapture(t.Blobs).Lenient()
-	added := map[string]bool{}
-	add := func(name string) {
-		if name != "" && !added[name] {
-			added[name] = true
-			capture.Add(cursor, name, s.after[name])
-		}
-	}
+	// The names are chosen first, since the capture's workers change the entries that the choice depends on.
+	var names []string
 	for _, change := range s.Changes {
 		if change.NeedsWhole() {
-			add(change.Path)
-			add(t.notes[change.Path].At)
+			names = append(names, change.Path, t.notes[change.Path].At)
+		}
+	}
+	capture, added := tree.NewCapture(t.Blobs).Lenient(), map[string]bool{"": true}
+	for _, name := range names {
+		if !added[name] {
+			added[name] = true
+			capture.Add(cursor, name, s.after[name])
 		}
 	}
 	if err := capture.Wait(); err != nil {
