@@ -236,8 +236,7 @@ func (p *Process) wroteNothing() bool {
 			return true
 		}
 		defer upper.Close()
-		wrote := false
-		err = upper.List(func(names []string) bool { wrote = len(names) > 0; return !wrote })
+		wrote, err := upper.HasNames()
 		return err != nil || wrote
 	}) && !p.lease.WroteHome()
 }

@@ -15,6 +15,12 @@ func (d *Dir) Names() (names []string, err error) {
 	return names, nil
 }
 
+// HasNames reports whether the directory has any entry. It stops at the first.
+func (d *Dir) HasNames() (some bool, err error) {
+	err = d.List(func(names []string) bool { some = len(names) > 0; return !some })
+	return some, err
+}
+
 // FirstNames returns the first so many of the wanted names, in byte order. It never holds many more.
 func (d *Dir) FirstNames(most int, wanted func(name string) bool) (names []string, err error) {
 	first := func() []string {

@@ -156,7 +156,7 @@ func (o *Overlay) makeMovable(view int, root *safefs.Dir, name string, a supervi
 	case a.Flags&unix.RENAME_EXCHANGE == 0 && a.Target.Type() == unix.S_IFDIR:
 		if target, err := root.OpenDir(o.relative(a.Target.Path)); err == nil {
 			defer target.Close()
-			if names, _ := target.Names(); len(names) > 0 {
+			if occupied, _ := target.HasNames(); occupied {
 				return Done{unix.ENOTEMPTY}
 			}
 		}

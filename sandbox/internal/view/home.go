@@ -92,8 +92,8 @@ func (h *Home) Written() bool {
 			return true
 		}
 		stat, statErr := upper.Info()
-		names, listErr := upper.Names()
-		if upper.Close(); statErr != nil || listErr != nil || len(names) > 0 || stat.Mode != h.modes[i] {
+		written, listErr := upper.HasNames()
+		if upper.Close(); statErr != nil || listErr != nil || written || stat.Mode != h.modes[i] {
 			return true
 		}
 	}
